@@ -1,0 +1,55 @@
+// Package column describes a target's columns without SQL, and checks values against them.
+// It may import only record.
+package column
+
+// Kind is a family of column types.
+type Kind string
+
+// The kinds of column. Beside each stands the form of its cells.
+const (
+	Integer   Kind = "integer"   // decimal digits, with a sign if negative
+	Decimal   Kind = "decimal"   // exactly Scale digits after the point
+	Float     Kind = "float"     // the shortest text that gives the same float64
+	Bit       Kind = "bit"       // an unsigned decimal integer
+	Text      Kind = "text"      // UTF-8
+	Binary    Kind = "binary"    // the bytes
+	Enum      Kind = "enum"      // the member, spelled as the column spells it
+	Set       Kind = "set"       // members in the column's order, joined by commas
+	JSON      Kind = "json"      // a valid document
+	Date      Kind = "date"      // 2006-01-02
+	DateTime  Kind = "datetime"  // 2006-01-02 15:04:05, and exactly Scale digits of fraction
+	Timestamp Kind = "timestamp" // as DateTime, in UTC
+	Time      Kind = "time"      // -838:59:59, and exactly Scale digits of fraction
+	Year      Kind = "year"      // four digits
+	Geometry  Kind = "geometry"  // MySQL's own bytes: the SRID, then WKB
+	Any       Kind = "any"       // an SQLite column that declares no type: the value as it is
+)
+
+// Type is what a column can hold. It crosses the network in place of SQL, so whoever makes DDL
+// from it checks or quotes every string in it.
+type Type struct {
+	Kind      Kind     `json:"kind"`
+	Bits      int      `json:"bits,omitempty"` // Integer: 8 to 64; Float: 32 or 64; Bit: 1 to 64
+	Unsigned  bool     `json:"unsigned,omitempty"`
+	Precision int      `json:"precision,omitempty"` // digits in all; 0 is unlimited
+	Scale     int      `json:"scale,omitempty"`     // digits after the point, or of a second
+	Chars     int64    `json:"chars,omitempty"`     // the limit of a CHAR or VARCHAR
+	Bytes     int64    `json:"bytes,omitempty"`     // the limit of a TEXT or Binary; 0 is unlimited
+	Fixed     bool     `json:"fixed,omitempty"`     // CHAR or BINARY: padded to its length
+	Charset   string   `json:"charset,omitempty"`   // MySQL's name; empty is utf8mb4
+	Collation string   `json:"collation,omitempty"`
+	Members   []string `json:"members,omitempty"`   // of an Enum or Set
+	ZeroDates bool     `json:"zeroDates,omitempty"` // the server takes 0000-00-00
+}
+
+// Column is one column of a target or of a query's result.
+type Column struct {
+	Name      string `json:"name"`
+	Type      Type   `json:"type"`
+	Nullable  bool   `json:"nullable,omitempty"`
+	Default   bool   `json:"default,omitempty"`   // it has a default, or is auto-increment
+	Generated bool   `json:"generated,omitempty"` // computed by the database, and never written
+}
+
+// Required reports whether a new row must name the column.
+func (c Column) Required() bool { return !c.Nullable && !c.Default && !c.Generated }

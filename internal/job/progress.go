@@ -1,0 +1,77 @@
+package job
+
+import (
+	"encoding/json"
+
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/row"
+)
+
+// Counts says what became of records and rows. Where each record gives one row,
+// Read = Resumed + Filtered + Rejected + Written + Unchanged + Unmatched.
+type Counts struct {
+	Read      int64 `json:"read"`      // records, with the resumed ones
+	Resumed   int64 `json:"resumed"`   // records that earlier runs committed
+	Filtered  int64 `json:"filtered"`  // records that gave no row
+	Rejected  int64 `json:"rejected"`  // records
+	Written   int64 `json:"written"`   // rows
+	Unchanged int64 `json:"unchanged"` // rows that the table already held
+	Unmatched int64 `json:"unmatched"` // rows that an update found no key for
+	Deleted   int64 `json:"deleted"`   // rows
+}
+
+// Plus returns the sum of two counts.
+func (c Counts) Plus(d Counts) Counts {
+	return Counts{
+		Read: c.Read + d.Read, Resumed: c.Resumed + d.Resumed,
+		Filtered: c.Filtered + d.Filtered, Rejected: c.Rejected + d.Rejected,
+		Written: c.Written + d.Written, Unchanged: c.Unchanged + d.Unchanged,
+		Unmatched: c.Unmatched + d.Unmatched, Deleted: c.Deleted + d.Deleted,
+	}
+}
+
+// Position says how far a run is committed. Its batches are numbered from 1.
+type Position struct {
+	Batch  int64  `json:"batch"`
+	Counts Counts `json:"counts"` // of this run, up to and with Batch
+}
+
+// Source identifies a source in the ledger. Two are the same if either part is.
+type Source struct {
+	Name string `json:"name"` // as typed and cleaned, and without secrets
+	Path string `json:"path"` // a file's absolute path with links resolved; else empty
+}
+
+// Watermark says how far a source is committed. The zero Watermark is its start.
+type Watermark struct {
+	Source  string          `json:"source"`            // the source's name
+	Records int64           `json:"records,omitempty"` // committed so far
+	Done    bool            `json:"done,omitempty"`    // the source ended here
+	State   json.RawMessage `json:"state,omitempty"`   // whatever lets this kind of source go on
+	// Kept is something large that a source needs in order to resume, such as its list of
+	// groups. It is sent once; the ledger holds it until another replaces it.
+	Kept []byte `json:"kept,omitempty"`
+	// Spellings is what was settled about each field, by name.
+	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
+}
+
+// Reject is a record that could not become a row.
+type Reject struct {
+	Source string `json:"source"`
+	Line   int64  `json:"line"`
+	Text   []byte `json:"text,omitempty"`
+	Reason string `json:"reason"`
+	// Key holds the cells of Table.Key, so that a sync spares the record's row. It is nil
+	// if the key could not be read.
+	Key row.Cells `json:"key,omitempty"`
+}
+
+// Batch is consecutive items' results, to be written in one transaction.
+type Batch struct {
+	Number     int64
+	Records    int64 // read, with the filtered and rejected ones
+	Filtered   int64
+	Rows       []row.Row   // in source order
+	Rejects    []Reject    // found by workers, in source order
+	Watermarks []Watermark // one for each source that the batch touched
+}

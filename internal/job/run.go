@@ -1,0 +1,82 @@
+package job
+
+import "github.com/towline/towline/internal/column"
+
+// Run identifies one attempt at a job to the ledger.
+type Run struct {
+	Job    string `json:"job"`  // 16 hex digits, from the target, the scope and the sources' names
+	ID     string `json:"id"`   // 16 random hex digits
+	Name   string `json:"name"` // --name; a source has its own watermark under each name
+	Target Target `json:"target"`
+	DryRun bool   `json:"dryRun,omitempty"` // nothing may be written, not even the ledger
+}
+
+// Table is a target as its database describes it. A sharded target is described by its
+// --like table, and so is a missing one.
+type Table struct {
+	Label   string          `json:"label"`             // for people: shop.weights
+	Columns []column.Column `json:"columns,omitempty"` // empty if there is nothing to describe yet
+	Key     []int           `json:"key,omitempty"`     // scope and key, as positions in Columns
+	Exists  bool            `json:"exists,omitempty"`
+}
+
+// State is where a job stands.
+type State string
+
+// The states of a job.
+const (
+	Running     State = "running"
+	Done        State = "done"
+	Failed      State = "failed"
+	Interrupted State = "interrupted"
+)
+
+// Open asks the ledger to make a run the only one of its job, and of its sources, that may write.
+type Open struct {
+	Label   string   `json:"label"` // the sources, for people
+	Sources []Source `json:"sources"`
+	// Previous is the run that this one takes over from. Naming it keeps a late copy of this
+	// message from taking the job back from a later run.
+	Previous string `json:"previous,omitempty"`
+}
+
+// Opened is what the ledger knows of a job.
+type Opened struct {
+	// Holder is the job's run now. If it is not the asking one, nothing else is filled in:
+	// ask again with it as Previous. A dry run holds nothing, and is answered as if it did.
+	Holder   string     `json:"holder"`
+	Finished bool       `json:"finished,omitempty"` // the last run that began also finished
+	Emptied  bool       `json:"emptied,omitempty"`  // rows were written, and the table is gone or empty
+	Sources  []Progress `json:"sources,omitempty"`  // in the order of Open.Sources
+	Table    Table      `json:"table"`
+}
+
+// Progress is what the ledger knows of a source.
+type Progress struct {
+	// Watermark.Source is the name that the source goes by: the stored one, if it was found by path.
+	Watermark Watermark `json:"watermark"`
+	Recipe    string    `json:"recipe,omitempty"` // Begin.Recipe of the run that moved it; empty if none did
+}
+
+// Begin readies the target and the ledger for a run's first batch. Repeating it changes nothing.
+type Begin struct {
+	Recipe string `json:"recipe"` // a digest of the function and of how sources are read
+	// Afresh forgets the sources' watermarks and rejects. In a weights table it also removes
+	// their rows.
+	Afresh  bool  `json:"afresh,omitempty"`
+	Resumed int64 `json:"resumed,omitempty"` // records below the watermarks
+}
+
+// Created is the answer to a request that a missing table be made.
+type Created struct {
+	Table Table  `json:"table"`
+	DDL   string `json:"ddl,omitempty"` // what was run, or what a dry run would
+}
+
+// Finished is the ledger's last word on a run.
+type Finished struct {
+	Counts Counts `json:"counts"`
+	// Rejects counts the stored rejects of the job's sources, with those of runs that it resumed.
+	Rejects int64    `json:"rejects,omitempty"`
+	Notes   []string `json:"notes,omitempty"`
+}

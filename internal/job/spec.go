@@ -1,0 +1,105 @@
+// Package job holds the words that every part shares: what a job is, how far it has come and
+// what became of its records. It does no I/O, and may import only record, column and row.
+package job
+
+import (
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/record"
+)
+
+// Spec is a job as its user stated it.
+type Spec struct {
+	Name     string // --name
+	Restart  bool
+	DryRun   bool
+	Rate     float64 // records a second; 0 is unlimited
+	Reading  Reading
+	Function Function
+	Target   Target
+}
+
+// Reading says what the sources are and how to read them. It may hold passwords, and never
+// leaves the streamer.
+type Reading struct {
+	Sources   []string // files, folders, globs, URLs or "-"
+	Format    string   // --format; empty leaves it to the extension
+	Fields    bool     // a flag speaks of fields, so an unknown extension means CSV
+	Encoding  string
+	Delimiter string
+	Record    string
+	Sheet     string
+	Columns   string          // --columns as typed: "a,b,c" or "sku=1,price=7"
+	Paths     []string        // the fields that --map names, which may be paths
+	Spelling  record.Spelling // --decimal and --date-order
+	Remote    Remote
+	Query     Query
+}
+
+// Remote holds the options of HTTP and SFTP sources.
+type Remote struct {
+	Headers    []string // --header, each "Name: value"
+	SSHKey     string   // --ssh-key, a path
+	KnownHosts string   // --known-hosts, a path
+}
+
+// Query is a source that is a query.
+type Query struct {
+	From     string // a database's URL or path
+	SQL      string
+	By       []string
+	Each     string
+	PerGroup bool
+	Args     []string
+}
+
+// Pair is a flag's COLUMN=VALUE.
+type Pair struct {
+	Column string `json:"column"`
+	Value  string `json:"value"`
+}
+
+// Function says what workers do to each record.
+type Function struct {
+	Set          []Pair        `json:"set,omitempty"`
+	Where        string        `json:"where,omitempty"`
+	Exec         string        `json:"exec,omitempty"`
+	PerGroup     bool          `json:"perGroup,omitempty"`     // an item is one whole group
+	Timeout      time.Duration `json:"timeout,omitempty"`      // for one record of Exec
+	RestartAfter int64         `json:"restartAfter,omitempty"` // records; 0 is never
+	MaxMemory    int64         `json:"maxMemory,omitempty"`    // bytes; 0 picks the default
+}
+
+// Pure reports whether running the function twice on a record does no harm.
+func (f Function) Pure() bool { return f.Exec == "" }
+
+// Mode says how rows meet those that the target already has.
+type Mode string
+
+// The modes, as --mode spells them.
+const (
+	Append  Mode = "append"
+	Upsert  Mode = "upsert"
+	Update  Mode = "update"
+	Sync    Mode = "sync"
+	Replace Mode = "replace"
+)
+
+// Target says where rows land, and how.
+type Target struct {
+	Table      string   `json:"table"` // t, db.t, or a pattern such as inventory_{day}; empty with Discard
+	Like       string   `json:"like,omitempty"`
+	Mode       Mode     `json:"mode"`
+	Key        []string `json:"key,omitempty"` // as typed; empty in a keyed mode means the primary key
+	Scope      []Pair   `json:"scope,omitempty"`
+	Map        []Pair   `json:"map,omitempty"`
+	Version    string   `json:"version,omitempty"` // a row replaces another only if this column is higher
+	Weights    bool     `json:"weights,omitempty"` // the main job: file and line are filled in
+	Discard    bool     `json:"discard,omitempty"`
+	MaxDelete  Limit    `json:"maxDelete,omitzero"`
+	MaxRejects Limit    `json:"maxRejects,omitzero"`
+}
+
+// Sharded reports whether each row's table depends on a field.
+func (t Target) Sharded() bool { return strings.Contains(t.Table, "{") }

@@ -1,0 +1,131 @@
+// Package row is the one format in which rows travel from workers to writers, whatever the
+// database. It imports nothing of Towline's.
+//
+// A row is its line, its flags, then three length-prefixed parts: shard, record text and cells.
+// It has one cell for each column of the target, in the table's order.
+package row
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// State says whether a cell holds a value.
+type State uint8
+
+// The states of a cell.
+const (
+	Absent  State = iota // not named: a new row takes the default, an old one keeps its value
+	Null                 // SQL NULL
+	Present              // Data holds the value, in the form that column.Kind states
+)
+
+// Cell is one column's value in one row.
+type Cell struct {
+	State State
+	Data  []byte
+}
+
+// Cells is a row's encoded cells. Each starts with a varint: its state, plus its length.
+type Cells []byte
+
+// Append adds a cell.
+func (c Cells) Append(cell Cell) Cells {
+	if cell.State != Present {
+		return append(c, byte(cell.State))
+	}
+	return append(binary.AppendUvarint(c, uint64(Present)+uint64(len(cell.Data))), cell.Data...)
+}
+
+// Next returns the first cell and the rest. Cells must come from Append or Decode, and not be empty.
+func (c Cells) Next() (Cell, Cells) {
+	head, n := uint64(c[0]), 1
+	if head >= 0x80 {
+		head, n = binary.Uvarint(c)
+	}
+	if head < uint64(Present) {
+		return Cell{State: State(head)}, c[n:]
+	}
+	end := n + int(head-uint64(Present))
+	return Cell{State: Present, Data: c[n:end:end]}, c[end:]
+}
+
+// Split appends every cell to dst.
+func (c Cells) Split(dst []Cell) []Cell {
+	for len(c) > 0 {
+		var cell Cell
+		cell, c = c.Next()
+		dst = append(dst, cell)
+	}
+	return dst
+}
+
+// Holds reports whether c is exactly width well-formed cells.
+func (c Cells) Holds(width int) bool {
+	for ; len(c) > 0; width-- {
+		head, n := binary.Uvarint(c)
+		size := max(head, uint64(Present)) - uint64(Present)
+		if n <= 0 || size > uint64(len(c)-n) {
+			return false
+		}
+		c = c[n+int(size):]
+	}
+	return width == 0
+}
+
+// Row is what lands in the target.
+type Row struct {
+	Source string // the name of its record's source; not encoded, since an item has only one
+	Line   int64
+	More   bool   // it comes from the same record as the row before: both land, or neither
+	Shard  string // its table's name, where that depends on a field
+	Raw    []byte // its record's text, kept in case the database rejects it; may be empty
+	Cells  Cells
+}
+
+// Append encodes r at the end of dst.
+func Append(dst []byte, r *Row) []byte {
+	head := uint64(r.Line) << 1
+	if r.More {
+		head |= 1
+	}
+	dst = binary.AppendUvarint(dst, head)
+	dst = append(binary.AppendUvarint(dst, uint64(len(r.Shard))), r.Shard...)
+	dst = append(binary.AppendUvarint(dst, uint64(len(r.Raw))), r.Raw...)
+	return append(binary.AppendUvarint(dst, uint64(len(r.Cells))), r.Cells...)
+}
+
+// ErrMalformed means that bytes are not rows of the expected width.
+var ErrMalformed = errors.New("malformed rows")
+
+// Decode appends the rows in data to dst. They point into data.
+func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
+	var shard string
+	for len(data) > 0 {
+		head, n := binary.Uvarint(data)
+		if n <= 0 {
+			return nil, ErrMalformed
+		}
+		data = data[n:]
+		var parts [3][]byte
+		for i := range parts {
+			size, n := binary.Uvarint(data)
+			if n <= 0 || size > uint64(len(data)-n) {
+				return nil, ErrMalformed
+			}
+			end := n + int(size)
+			parts[i], data = data[n:end:end], data[end:]
+		}
+		if !Cells(parts[2]).Holds(width) {
+			return nil, ErrMalformed
+		}
+		if shard != string(parts[0]) {
+			shard = string(parts[0])
+		}
+		dst = append(dst, Row{
+			Source: source, Line: int64(head >> 1), More: head&1 == 1,
+			Shard: shard, Raw: parts[1], Cells: parts[2],
+		})
+	}
+	return dst, nil
+}

@@ -1,0 +1,101 @@
+// Package source reads sources. The streamer opens them and cuts them at record boundaries;
+// workers parse the cuts into records. It may import job, record and column.
+package source
+
+import (
+	"context"
+	"errors"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// MaxRecord is the size of the largest record, in bytes. It keeps a file with no line ends, or
+// a quote that never closes, from taking the machine's memory.
+const MaxRecord = 64 << 20
+
+// ErrChanged means that a source cannot go on from a watermark: it no longer holds what was
+// committed, or nothing can show that it does. The error that wraps it says which.
+var ErrChanged = errors.New("cannot go on from where it was")
+
+// Source is a file, standard input, a URL or a query.
+type Source interface {
+	ID() job.Source
+	// Format is known before the source is opened.
+	Format() Format
+	// Size is the total that Cut.Progress counts towards, or -1. Opening may make it known.
+	Size() int64
+	// Keep makes sure that the source can be opened more than once, by spooling to disk what
+	// can be read only once. It works until the first Cut, also while a Reader is open.
+	Keep(ctx context.Context) error
+	// Open reads from a watermark, after checking that the source still leads up to it.
+	Open(ctx context.Context, from job.Watermark) (Reader, error)
+	// Close removes what the source spooled, and ends its connections.
+	Close() error
+}
+
+// Reader cuts one source. One goroutine uses it.
+type Reader interface {
+	Layout() Layout
+	// Sample returns some of the next records without using them up. It is called before Cut.
+	Sample(ctx context.Context) (Cut, error)
+	// Cut returns the next records: at least one, and otherwise within the limit. From a slow
+	// source it returns what has come instead of waiting for more. The last cut has
+	// Watermark.Done set, and only that one may be empty. It returns when ctx ends.
+	Cut(ctx context.Context, limit Limit) (Cut, error)
+	Close() error
+}
+
+// Limit bounds a cut.
+type Limit struct{ Records, Bytes int }
+
+// Cut is a run of records, as bytes.
+type Cut struct {
+	Data    []byte // owned by the caller
+	Line    int64  // where Data starts
+	Records int    // exactly as many as a Parser finds in Data
+	// Watermark is where the source stands after these records. Its Source and Spellings are
+	// left to the caller.
+	Watermark job.Watermark
+	Progress  int64    // towards Source.Size
+	Notes     []string // for the receipt; on the last cut only
+}
+
+// Format is a way of writing records.
+type Format string
+
+// The formats, as --format spells them. Rows is that of queries.
+const (
+	Lines Format = "lines"
+	CSV   Format = "csv"
+	JSONL Format = "jsonl"
+	JSON  Format = "json"
+	XML   Format = "xml"
+	XLSX  Format = "xlsx"
+	Rows  Format = "rows"
+)
+
+// Layout is all that a worker needs to parse a source's cuts. It travels with each item.
+type Layout struct {
+	Format Format `json:"format"`
+	// Fields holds the header's names or, where records name their own, those of the first ones.
+	Fields    []string `json:"fields,omitempty"`
+	Delimiter string   `json:"delimiter,omitempty"`
+	// Spellings is what is settled about each field, by name. The spelling under the empty name
+	// is that of all other fields. The streamer fills it in.
+	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
+
+	Columns []column.Column `json:"-"` // a query's own types, for a created table
+	Key     []string        `json:"-"` // a query's unique key, if it has one
+	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
+	Hints   []string        `json:"-"` // what the user should hear before the job starts
+}
+
+// Parser turns cuts into records. One goroutine uses it.
+type Parser interface {
+	// Parse returns the records in data, which starts at line. They hold until the next call, and
+	// may point into data, which is not changed. A bad record has its Reject set; an error stops
+	// the job.
+	Parse(data []byte, line int64) ([]record.Record, error)
+}
