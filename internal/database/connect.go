@@ -1,0 +1,172 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"modernc.org/sqlite"
+
+	"github.com/towline/towline/internal/job"
+)
+
+const (
+	// connectTimeout covers dialing, the handshake and the session's settings.
+	connectTimeout = 10 * time.Second
+	// writingTimeout is how long a transaction waits for the answer to one statement. Ours take
+	// under a second, so a server that is silent for this long has hung.
+	writingTimeout = time.Minute
+	// statementTimeout is the same outside transactions, where dropping a table may take minutes.
+	statementTimeout = 10 * time.Minute
+	// evictAfter is how long the server lets a silent writer keep its locks.
+	evictAfter = 5 * time.Second
+	// maxIdle is how many connections a pool keeps between uses: more than a process has writers.
+	maxIdle = 32
+	// busyTimeout is how long SQLite waits for another writer before the attempt is redone.
+	busyTimeout = 5 * time.Second
+)
+
+// keepAlive notices a dead link within 25 s, also while a long query is silent.
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}
+
+// strictSession keeps only the server's rules on zero dates. NO_AUTO_VALUE_ON_ZERO stores a 0 as 0.
+const strictSession = `SET sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO',
+	IF(FIND_IN_SET('NO_ZERO_DATE', @@sql_mode), 'NO_ZERO_DATE', NULL),
+	IF(FIND_IN_SET('NO_ZERO_IN_DATE', @@sql_mode), 'NO_ZERO_IN_DATE', NULL)),
+	sql_notes = 1, sql_safe_updates = 0, lock_wait_timeout = 10`
+
+func openServer(address string, o Options) (*DB, error) {
+	config, err := parseURL(address, o.PasswordFile)
+	if err != nil {
+		return nil, err
+	}
+	config.Logger = &mysql.NopLogger{}
+	config.DialFunc = (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext
+	config.MaxAllowedPacket = 0 // ask the server
+	config.WriteTimeout = writingTimeout
+	settings := []string{
+		"SET NAMES utf8mb4",
+		"SET time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615",
+	}
+	if o.ReadOnly {
+		settings = append(settings, "SET SESSION TRANSACTION READ ONLY")
+	} else {
+		settings = append(settings, strictSession)
+		config.RejectReadOnly, config.ReadTimeout = true, statementTimeout
+	}
+	plain, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	config.ReadTimeout = writingTimeout
+	writing, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{label: config.Addr + "/" + config.DBName}
+	db.DB = pool(plain, func() []string { return settings })
+	db.writing = pool(writing, func() []string { return append(db.server.Load().writingSession(), settings...) })
+	db.SetConnMaxIdleTime(time.Minute)
+	db.writing.SetConnMaxIdleTime(evictAfter / 2)
+	return db, nil
+}
+
+// writingSession returns the settings of Begin's sessions. The three timeouts evict a writer that
+// froze between statements, in mid-upload and in mid-result. A lock is waited for only briefly,
+// since the waiter holds locks of its own.
+func (s *Server) writingSession() []string {
+	settings := fmt.Sprintf("SET wait_timeout = %[1]d, net_read_timeout = %[1]d, net_write_timeout = %[1]d,"+
+		" innodb_lock_wait_timeout = 1, completion_type = 0", int(evictAfter.Seconds()))
+	// Without these, a long IN list turns into a scan of the table.
+	if s.Flavor == MariaDB {
+		settings += ", in_predicate_conversion_threshold = 0 /*M!100509 , optimizer_max_sel_arg_weight = 0 */"
+	} else {
+		settings += ", range_optimizer_max_mem_size = 0"
+	}
+	if !s.ReadCommitted {
+		return []string{settings, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"}
+	}
+	return []string{settings, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
+}
+
+func openSQLite(path string, o Options) (*DB, error) {
+	if path == "" || path == ":memory:" {
+		return nil, job.Usagef("an SQLite database needs the path of a file")
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	options := url.Values{
+		"_busy_timeout": {fmt.Sprint(busyTimeout.Milliseconds())}, "_foreign_keys": {"1"}, "_error_rc": {"1"},
+	}
+	settings := []string{"PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL"}
+	if o.ReadOnly {
+		options.Set("mode", "ro")
+		settings = nil
+	}
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"), RawQuery: options.Encode()}
+	file, err := sqlite.NewConnector(uri.String())
+	if err != nil {
+		return nil, err
+	}
+	db := &DB{label: path, path: absolute}
+	db.DB = pool(file, func() []string { return settings })
+	// SQLite has one writer at a time. With one connection they queue here instead of polling,
+	// and share a page cache that holds a batch.
+	db.writing = pool(file, func() []string { return append([]string{"PRAGMA cache_size = -32768"}, settings...) })
+	db.writing.SetMaxOpenConns(1)
+	return db, nil
+}
+
+func pool(c driver.Connector, settings func() []string) *sql.DB {
+	db := sql.OpenDB(connector{Connector: c, settings: settings})
+	db.SetMaxIdleConns(maxIdle)
+	return db
+}
+
+// connector runs settings on each new connection.
+type connector struct {
+	driver.Connector
+	settings func() []string
+}
+
+var errNoAnswer = fmt.Errorf("no answer within %s", connectTimeout)
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	conn, err := c.connect(bounded)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return nil, errNoAnswer
+	}
+	return conn, err
+}
+
+func (c connector) connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, setting := range c.settings() {
+		for {
+			_, err = conn.(driver.ExecerContext).ExecContext(ctx, setting, nil)
+			// SQLite does not wait when two connections turn a new file to WAL at once.
+			if !sqliteBusy(err) || !pause(ctx, firstPause) {
+				break
+			}
+		}
+		if err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+	}
+	return conn, nil
+}

@@ -1,0 +1,131 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+)
+
+// Description is a table as its database's catalog has it.
+type Description struct {
+	Exists        bool
+	View          bool
+	Engine        string
+	Transactional bool
+	Columns       []column.Column
+	Storage       []Storage // for each of Columns
+	Unique        []Index   // the primary key first
+	ForeignKeys   []ForeignKey
+	Checks        bool // it may have CHECK constraints, or partitions that refuse a row
+	Triggers      bool // MySQL shows them only to a user with the TRIGGER privilege
+}
+
+// Storage is how a column keeps its values, beyond what its type says.
+type Storage struct {
+	AutoIncrement bool
+	Padded        bool // ZEROFILL
+	Numeric       bool // SQLite turns text that looks like a number into one
+	Real          bool // and that number is always a float
+}
+
+// Index is a unique index.
+type Index struct {
+	Name    string
+	Primary bool
+	Columns []int // positions in Description.Columns, without expressions
+	Partial bool  // it covers a prefix of a column, an expression or only some rows
+	// Collations holds what each column is compared by in SQLite, where an index may choose.
+	Collations []string
+}
+
+// ForeignKey is a constraint on a table's columns.
+type ForeignKey struct {
+	Columns       []int
+	Parent        Name
+	ParentColumns []string // empty strings in SQLite mean the parent's primary key
+	Self          bool     // the parent is the table itself
+}
+
+func (d *Description) position(name string) int {
+	return slices.IndexFunc(d.Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// addToIndex adds a column to the last index, or to a new one if that has another name.
+func (d *Description) addToIndex(index Index, name sql.NullString) *Index {
+	if len(d.Unique) == 0 || d.Unique[len(d.Unique)-1].Name != index.Name {
+		d.Unique = append(d.Unique, index)
+	}
+	last := &d.Unique[len(d.Unique)-1]
+	last.Partial = last.Partial || index.Partial || !name.Valid
+	if at := d.position(name.String); at >= 0 {
+		last.Columns = append(last.Columns, at)
+	}
+	return last
+}
+
+func (d *Description) addToForeignKey(first bool, key ForeignKey, from, to string) {
+	if first {
+		d.ForeignKeys = append(d.ForeignKeys, key)
+	}
+	last := &d.ForeignKeys[len(d.ForeignKeys)-1]
+	last.Columns, last.ParentColumns = append(last.Columns, d.position(from)), append(last.ParentColumns, to)
+}
+
+// Describe reads a table's description. A table that the user may not see does not exist.
+func (db *DB) Describe(ctx context.Context, name Name) (Description, error) {
+	return db.DescribeIn(ctx, db.DB, name)
+}
+
+// DescribeIn is Describe through q, which may be a transaction.
+func (db *DB) DescribeIn(ctx context.Context, q Querier, name Name) (Description, error) {
+	server, err := db.Server(ctx)
+	if err != nil {
+		return Description{}, err
+	}
+	c := catalog{q: q, server: server, schema: cmp.Or(name.Schema, server.Schema), table: name.Table}
+	steps := []func(context.Context) error{c.serverTable, c.serverColumns, c.serverIndexes, c.serverForeignKeys}
+	if db.IsSQLite() {
+		steps = []func(context.Context) error{c.sqliteTable, c.sqliteColumns, c.sqliteIndexes, c.sqliteForeignKeys}
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return Description{}, fmt.Errorf("describe %s: %w", name, Explain(err))
+		}
+		if !c.Exists {
+			break
+		}
+	}
+	return c.Description, nil
+}
+
+// Referenced reports whether a foreign key points at the table. It reads the whole catalog.
+func (db *DB) Referenced(ctx context.Context, name Name) (bool, error) {
+	query, args := `SELECT EXISTS (SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS
+		WHERE UNIQUE_CONSTRAINT_SCHEMA = COALESCE(NULLIF(?, ''), DATABASE()) AND REFERENCED_TABLE_NAME = ?)`,
+		[]any{name.Schema, name.Table}
+	if db.IsSQLite() {
+		query, args = `SELECT EXISTS (SELECT 1 FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
+			WHERE s.type = 'table' AND f."table" = ? COLLATE NOCASE)`, args[1:]
+	}
+	var referenced bool
+	err := db.QueryRowContext(ctx, query, args...).Scan(&referenced)
+	return referenced, err
+}
+
+// catalog fills in a Description step by step.
+type catalog struct {
+	Description
+	q             Querier
+	server        Server
+	schema, table string
+}
+
+// each runs a query whose two arguments are the schema and the table.
+func (c *catalog) each(ctx context.Context, query string, dest []any, f func()) error {
+	return EachRow(ctx, c.q, query, []any{c.schema, c.table}, dest, func() error { f(); return nil })
+}

@@ -1,0 +1,78 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/job"
+)
+
+func (c *catalog) sqliteTable(ctx context.Context) error {
+	if !strings.EqualFold(c.schema, c.server.Schema) {
+		return job.Usagef("an SQLite file holds no database %q: name the table alone", c.schema)
+	}
+	return c.each(ctx, `SELECT type = 'view', sql LIKE '%CHECK%',
+			EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?2 COLLATE NOCASE)
+		FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?2 COLLATE NOCASE AND ?1 NOT NULL`,
+		[]any{&c.View, &c.Checks, &c.Triggers}, func() { c.Exists, c.Transactional = true, !c.View })
+}
+
+func (c *catalog) sqliteColumns(ctx context.Context) error {
+	var (
+		name, declared                        string
+		nullable, defaulted, generated, rowid bool
+	)
+	// A primary key without an index is the rowid. SQLite lets others hold NULL; MySQL does not.
+	return c.each(ctx, `SELECT name, type, NOT "notnull" AND NOT pk, coalesce(upper(dflt_value) <> 'NULL', 0), hidden > 0,
+			pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?2, ?1) WHERE origin = 'pk')
+		FROM pragma_table_xinfo(?2, ?1) ORDER BY cid`,
+		[]any{&name, &declared, &nullable, &defaulted, &generated, &rowid}, func() {
+			storage := affinity(declared)
+			if storage.AutoIncrement = rowid; rowid {
+				c.Unique = []Index{{Name: "PRIMARY", Primary: true, Columns: []int{len(c.Columns)}, Collations: []string{"BINARY"}}}
+			}
+			c.addColumn(name, parseType(declared, c.server), nullable, defaulted || rowid, generated, storage)
+		})
+}
+
+// affinity follows section 3.1 of https://sqlite.org/datatype3.html.
+func affinity(declared string) Storage {
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(strings.ToUpper(declared), w) })
+	}
+	switch {
+	case has("INT"):
+		return Storage{Numeric: true}
+	case has("CHAR", "CLOB", "TEXT", "BLOB"), declared == "":
+		return Storage{}
+	}
+	return Storage{Numeric: true, Real: has("REAL", "FLOA", "DOUB")}
+}
+
+func (c *catalog) sqliteIndexes(ctx context.Context) error {
+	var (
+		index     Index
+		name      sql.NullString
+		collation string
+	)
+	return c.each(ctx, `SELECT l.name, l.origin = 'pk', l.partial, i.name, i.coll
+		FROM pragma_index_list(?2, ?1) l, pragma_index_xinfo(l.name, ?1) i WHERE l."unique" AND i.key
+		ORDER BY 2 DESC, l.name, i.seqno`,
+		[]any{&index.Name, &index.Primary, &index.Partial, &name, &collation}, func() {
+			last := c.addToIndex(index, name)
+			last.Collations = append(last.Collations, collation)
+		})
+}
+
+func (c *catalog) sqliteForeignKeys(ctx context.Context) error {
+	var (
+		first            bool
+		parent, from, to string
+	)
+	return c.each(ctx, `SELECT seq = 0, "table", "from", coalesce("to", '') FROM pragma_foreign_key_list(?2, ?1) ORDER BY id, seq`,
+		[]any{&first, &parent, &from, &to}, func() {
+			c.addToForeignKey(first, ForeignKey{Parent: Name{Table: parent}, Self: strings.EqualFold(parent, c.table)}, from, to)
+		})
+}

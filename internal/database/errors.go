@@ -1,0 +1,189 @@
+package database
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// Outcome is what an error calls for.
+type Outcome int
+
+// The outcomes.
+const (
+	Stop   Outcome = iota // trying again would not help
+	Redo                  // roll back and try again; a COMMIT may have happened
+	Reject                // a row is at fault, and the transaction lives on
+)
+
+// RowError is a fault in a row that the database would let pass, such as a value that it would
+// alter. Its outcome is Reject.
+type RowError struct{ Reason string }
+
+func (e *RowError) Error() string { return e.Reason }
+
+// Classify is the one place that decides what an error calls for.
+func Classify(err error) Outcome {
+	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return Stop
+	}
+	if _, ok := errors.AsType[*RowError](err); ok {
+		return Reject
+	}
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return classifyServer(e)
+	}
+	switch sqliteCode(err) & 0xFF {
+	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL:
+		return Redo
+	case sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG:
+		return Reject
+	}
+	if unreachable(err) {
+		return Redo
+	}
+	for _, lost := range []error{
+		driver.ErrBadConn, sql.ErrConnDone, mysql.ErrInvalidConn, mysql.ErrPktSync, mysql.ErrBusyBuffer, io.ErrUnexpectedEOF,
+	} {
+		if errors.Is(err, lost) {
+			return Redo
+		}
+	}
+	return Stop
+}
+
+func classifyServer(e *mysql.MySQLError) Outcome {
+	switch e.Number {
+	case 1205, 1213, 1020, 3572, // lock wait, deadlock, record changed, NOWAIT
+		1040, 1203, 1226, // too many connections
+		1053, 1317, 1927, 3169, 4031, // shutdown, killed, evicted
+		1158, 1159, 1160, 1161, 1047, // network errors, a cluster node that is not ready
+		1290, 1836, // read-only, as in a failover
+		1412, 1615, 1637, 3101: // table redefined, too many transactions, a group's conflict
+		return Redo
+	case 1265, 1364, 1366, 1367, 1416, // truncated, no default, bad text, number or geometry
+		1644, 1643, // a trigger's SIGNAL
+		3819, 4025, 1369, // CHECK
+		1526, 1591, // no partition
+		1118, 1301, // row too large
+		3140, 3157, 3643, 3751, 3752, 3903, 3904, 3905, 3906, 3907: // JSON, SRID, functional indexes
+		return Reject
+	}
+	if class := string(e.SQLState[:2]); (class == "22" || class == "23") && e.Number != 1052 {
+		return Reject
+	}
+	return Stop
+}
+
+func unreachable(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op != "remote error" || errors.Is(err, errNoAnswer) // a remote error is a TLS alert
+}
+
+// Number returns the number of a MySQL or MariaDB error, and 0 for any other.
+func Number(err error) uint16 {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return e.Number
+	}
+	return 0
+}
+
+func sqliteCode(err error) int {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code()
+	}
+	return sqlite3.SQLITE_OK
+}
+
+func sqliteBusy(err error) bool { return sqliteCode(err)&0xFF == sqlite3.SQLITE_BUSY }
+
+// IsDuplicate reports whether a unique index refused a row.
+func IsDuplicate(err error) bool {
+	number, code := Number(err), sqliteCode(err)
+	return number == 1062 || number == 1586 || code == sqlite3.SQLITE_CONSTRAINT_UNIQUE ||
+		code == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY || code == sqlite3.SQLITE_CONSTRAINT_ROWID
+}
+
+// IsMissingTable reports whether a statement named a table that does not exist.
+func IsMissingTable(err error) bool {
+	return Number(err) == 1146 || sqliteCode(err) == sqlite3.SQLITE_ERROR && strings.Contains(err.Error(), "no such table")
+}
+
+// IsDenied reports whether the user lacks a privilege.
+func IsDenied(err error) bool {
+	number := Number(err)
+	return number == 1044 || number == 1142 || number == 1143 || number == 1227
+}
+
+// Message returns the database's own words for an error, without its codes.
+func Message(err error) string {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return e.Message
+	}
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return strings.TrimSuffix(strings.TrimPrefix(e.Error(), "constraint failed: "), fmt.Sprintf(" (%d)", e.Code()))
+	}
+	return err.Error()
+}
+
+// explained is an error with the next step.
+type explained struct {
+	error
+	step string
+}
+
+func (e *explained) Error() string { return e.error.Error() + "; " + e.step }
+func (e *explained) Unwrap() error { return e.error }
+
+// Explain adds the next step to an error that has a usual one, once. Its outcome stays the same.
+func Explain(err error) error {
+	if _, done := errors.AsType[*explained](err); done {
+		return err
+	}
+	if step := nextStep(err); step != "" {
+		return &explained{error: err, step: step}
+	}
+	return err
+}
+
+func nextStep(err error) string {
+	const full = "the database's disk may be full: make room, then run the same command to resume"
+	switch Number(err) {
+	case 1045, 1698:
+		return "check the user and the password, and add tls=true to the URL if the account requires TLS"
+	case 1049:
+		return "check its name, or make it with CREATE DATABASE"
+	case 3159:
+		return "add tls=true or tls=skip-verify to the URL"
+	case 3, 1021, 1030, 1114, 3675:
+		return full
+	}
+	switch sqliteCode(err) & 0xFF {
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
+		return full
+	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
+		return "check the path, and the permissions of the file and its folder"
+	case sqlite3.SQLITE_NOTADB:
+		return "name an SQLite file, or a server as " + urlForm
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case IsDenied(err):
+		return "check the name, or ask for the privilege with GRANT"
+	case untrusted:
+		return "name the server's authority with tls-ca=FILE in the URL, or use tls=skip-verify"
+	case unreachable(err):
+		return "check the host and the port, and that the server is running"
+	}
+	return ""
+}

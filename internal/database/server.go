@@ -1,0 +1,79 @@
+package database
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+)
+
+// Flavor is a make of database.
+type Flavor string
+
+// The flavors.
+const (
+	MySQL   Flavor = "MySQL"
+	MariaDB Flavor = "MariaDB"
+	SQLite  Flavor = "SQLite"
+)
+
+// sqliteMaxLength is the most bytes that SQLite holds in one row.
+const sqliteMaxLength = 1_000_000_000
+
+// Server is what a database says of itself.
+type Server struct {
+	Flavor        Flavor
+	Version       string
+	Schema        string // the URL's database; "main" in SQLite
+	Identity      string // the same for any route to this database
+	User          string // the account, as user@host
+	LocalInfile   bool   // it takes LOAD DATA LOCAL
+	MaxPacket     int    // the most bytes in one statement
+	ZeroDates     bool   // it takes 0000-00-00
+	ReadCommitted bool   // Begin uses READ COMMITTED, which a binary log of statements forbids
+}
+
+// Server connects if it has not yet, and describes the server. Its errors name the next step.
+func (db *DB) Server(ctx context.Context) (Server, error) {
+	if s := db.server.Load(); s != nil {
+		return *s, nil
+	}
+	ask := db.askServer
+	if db.IsSQLite() {
+		ask = db.askSQLite
+	}
+	s, err := ask(ctx)
+	if err != nil {
+		return Server{}, fmt.Errorf("cannot use the database %s: %w", db.label, Explain(err))
+	}
+	db.server.Store(&s)
+	return s, nil
+}
+
+func (db *DB) askServer(ctx context.Context) (Server, error) {
+	s := Server{Flavor: MySQL}
+	err := db.QueryRowContext(ctx, `SELECT VERSION(), DATABASE(), CURRENT_USER(), @@local_infile, @@max_allowed_packet,
+		NOT FIND_IN_SET('NO_ZERO_DATE', @@sql_mode), NOT (@@log_bin AND @@binlog_format = 'STATEMENT')`).
+		Scan(&s.Version, &s.Schema, &s.User, &s.LocalInfile, &s.MaxPacket, &s.ZeroDates, &s.ReadCommitted)
+	if err != nil {
+		return s, err
+	}
+	identity := "SELECT @@server_uuid"
+	if strings.Contains(s.Version, "MariaDB") {
+		s.Flavor, identity = MariaDB, "SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir)"
+	}
+	err = db.QueryRowContext(ctx, identity).Scan(&s.Identity)
+	s.Identity += "/" + s.Schema
+	return s, err
+}
+
+func (db *DB) askSQLite(ctx context.Context) (Server, error) {
+	s := Server{Flavor: SQLite, Schema: "main", MaxPacket: sqliteMaxLength, ZeroDates: true}
+	// Reading the schema proves that the file is a database.
+	err := db.QueryRowContext(ctx, "SELECT sqlite_version() FROM (SELECT count(*) FROM sqlite_schema)").Scan(&s.Version)
+	if err != nil {
+		return s, err
+	}
+	s.Identity, err = filepath.EvalSymlinks(db.path)
+	return s, err
+}

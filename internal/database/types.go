@@ -1,0 +1,103 @@
+package database
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+)
+
+// TextSuffix ends the name of an SQLite type, as in DECIMAL_TEXT(30,2), whose values are kept as
+// text so that SQLite does not turn them into floats.
+const TextSuffix = "_TEXT"
+
+var (
+	integerBits = map[string]int{
+		"tinyint": 8, "bool": 8, "boolean": 8, "smallint": 16, "mediumint": 24, "int": 32, "integer": 64, "bigint": 64,
+	}
+	lobBytes = map[string]int64{"tiny": 1<<8 - 1, "": 1<<16 - 1, "medium": 1<<24 - 1, "long": 1<<32 - 1}
+
+	typeForm   = regexp.MustCompile(`^\s*(\w*)[^(]*(?:\(\s*(\d+)\s*(?:,\s*(\d+))?)?`)
+	memberForm = regexp.MustCompile(`'((?:[^']|'')*)'`)
+	memberText = strings.NewReplacer(`''`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
+)
+
+// ParseType reads a column's declared type, such as "decimal(8,2) unsigned". SQLite's types are
+// read as their MySQL namesakes, except that its own five have no limits.
+func (s Server) ParseType(declared string) column.Type { return parseType(declared, s) }
+
+func parseType(declared string, server Server) column.Type {
+	lower := strings.ToLower(declared)
+	parts := typeForm.FindStringSubmatch(lower)
+	name := strings.TrimSuffix(parts[1], strings.ToLower(TextSuffix))
+	size, _ := strconv.Atoi(parts[2])
+	scale, _ := strconv.Atoi(parts[3])
+	unsigned, sqlite := strings.Contains(lower, "unsigned"), server.Flavor == SQLite
+
+	if bits, ok := integerBits[name]; ok {
+		return column.Type{Kind: column.Integer, Bits: bits, Unsigned: unsigned}
+	}
+	switch name {
+	case "decimal", "numeric":
+		if size == 0 {
+			return column.Type{Kind: column.Any}
+		}
+		return column.Type{Kind: column.Decimal, Precision: size, Scale: scale, Unsigned: unsigned}
+	case "float", "double", "real":
+		t := column.Type{Kind: column.Float, Bits: 64, Unsigned: unsigned}
+		if name == "float" && !sqlite {
+			t.Bits = 32
+		}
+		if parts[3] != "" && !sqlite {
+			t.Precision, t.Scale = size, scale
+		}
+		return t
+	case "bit":
+		return column.Type{Kind: column.Bit, Bits: cmp.Or(size, 1)}
+	case "char", "varchar", "nchar", "nvarchar", "character":
+		return column.Type{Kind: column.Text, Chars: int64(size), Fixed: name == "char" && size > 0}
+	case "binary", "varbinary":
+		return column.Type{Kind: column.Binary, Bytes: int64(size), Fixed: name == "binary" && size > 0}
+	case "tinytext", "text", "mediumtext", "longtext", "tinyblob", "blob", "mediumblob", "longblob":
+		t := column.Type{Kind: column.Text, Bytes: lobBytes[name[:len(name)-4]]}
+		if strings.HasSuffix(name, "blob") {
+			t.Kind = column.Binary
+		}
+		if sqlite && len(name) == 4 {
+			t.Bytes = 0
+		}
+		return t
+	case "vector":
+		return column.Type{Kind: column.Binary, Bytes: 4 * int64(size)}
+	case "enum", "set":
+		t := column.Type{Kind: column.Kind(name)}
+		for _, member := range memberForm.FindAllStringSubmatch(declared, -1) {
+			t.Members = append(t.Members, memberText.Replace(member[1]))
+		}
+		if t.Members != nil {
+			return t
+		}
+	case "json", "year":
+		return column.Type{Kind: column.Kind(name)}
+	case "time":
+		return column.Type{Kind: column.Time, Scale: size}
+	case "date", "datetime", "timestamp":
+		return column.Type{Kind: column.Kind(name), Scale: size, ZeroDates: server.ZeroDates}
+	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
+		"geometrycollection", "geomcollection":
+		return column.Type{Kind: column.Geometry}
+	case "", "any":
+		return column.Type{Kind: column.Any}
+	}
+	if sqlite && strings.Contains(lower, "int") {
+		return column.Type{Kind: column.Integer, Bits: 64}
+	}
+	return column.Type{Kind: column.Text} // such as MariaDB's UUID, which the server checks
+}
+
+func (d *Description) addColumn(name string, t column.Type, nullable, defaulted, generated bool, s Storage) {
+	d.Columns = append(d.Columns, column.Column{Name: name, Type: t, Nullable: nullable, Default: defaulted, Generated: generated})
+	d.Storage = append(d.Storage, s)
+}
