@@ -1,0 +1,108 @@
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// maxWhole is the most that is sent as one NATS message, whatever the server allows, so that
+	// nothing waits long behind it.
+	maxWhole = 1 << 20
+	// maxPart is smaller still, so that even a slow link carries a part well within ackWait.
+	maxPart = 256 << 10
+)
+
+var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
+
+// Publish sends one message: the pieces joined, MaxMessage bytes at most. It keeps none of them.
+// An error means that the message can never be sent. Losing it is no error, whether the link is
+// down or the subscriber stopped reading.
+//
+// A message past a few MiB goes at its subscribers' pace, and Publish blocks meanwhile. Other
+// goroutines' messages pass between its parts.
+func (c *Conn) Publish(subject string, pieces ...[]byte) error {
+	var total int64
+	for _, piece := range pieces {
+		total += int64(len(piece))
+	}
+	if total > MaxMessage {
+		return fmt.Errorf("a message of %d bytes is past the limit of %d MiB", total, MaxMessage>>20)
+	}
+	scratch, _ := scratchPool.Get().(*[]byte)
+	defer scratchPool.Put(scratch)
+	message := cursor{pieces: pieces, scratch: scratch}
+
+	var err error
+	l := c.link.Load()
+	if limit := l.MaxPayload(); total <= min(limit, maxWhole) {
+		err = l.Publish(subject, message.take(int(total)))
+	} else if size := min(limit-partOverhead, maxPart); size >= minPart {
+		err = l.publishParts(subject, part{Message: rand.Uint64(), Total: uint32(total), Size: uint32(size)}, &message)
+	} else {
+		return fmt.Errorf("the NATS server's max_payload is %d bytes; raise it to at least %d", limit, minPart+partOverhead)
+	}
+	if errors.Is(err, nats.ErrBadSubject) || errors.Is(err, nats.ErrHeadersNotSupported) {
+		return fmt.Errorf("publishing to %q: %w", subject, err)
+	}
+	if err != nil {
+		c.log.Debug().Err(err).Str("subject", subject).Int64("bytes", total).Msg("dropped a message")
+	}
+	return nil
+}
+
+func (l *link) publishParts(subject string, p part, message *cursor) error {
+	m := &nats.Msg{Subject: subject, Header: nats.Header{}}
+	var pace *pacer
+	if p.Total > window {
+		acks, err := l.SubscribeSync(nats.NewInbox())
+		if err != nil {
+			return err
+		}
+		defer func() { _ = acks.Unsubscribe() }() // fails only on a broken link
+		m.Reply, pace = acks.Subject, &pacer{acks: acks, ahead: window / p.Size, reached: map[uint64]uint32{}}
+	}
+	for ; p.Index < p.count(); p.Index++ {
+		if pace != nil {
+			if err := pace.wait(p.Index); err != nil {
+				return err
+			}
+		}
+		m.Header.Set(partHeader, p.encode())
+		m.Data = message.take(p.length())
+		if err := l.PublishMsg(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cursor reads through pieces as if they were joined.
+type cursor struct {
+	pieces  [][]byte
+	offset  int // in the first piece
+	scratch *[]byte
+}
+
+// take returns the next n bytes, which hold until the next call. It copies them only if they
+// span pieces.
+func (c *cursor) take(n int) []byte {
+	joined := (*c.scratch)[:0]
+	for len(joined) < n {
+		rest := c.pieces[0][c.offset:]
+		run := rest[:min(len(rest), n-len(joined))]
+		if c.offset += len(run); len(run) == len(rest) {
+			c.pieces, c.offset = c.pieces[1:], 0
+		}
+		if len(run) == n {
+			return run
+		}
+		joined = append(joined, run...)
+	}
+	*c.scratch = joined
+	return joined
+}

@@ -1,0 +1,58 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// Receipt writes how a run ended, with its error if it has one. again is the command that
+// resumes it, and is shown only if the run stopped short. dbFlag, if given, completes the command
+// that lists rejects: "--db shop.db". Neither may hold a secret.
+func Receipt(w io.Writer, r job.Receipt, again string, dbFlag ...string) {
+	const indent = "      "
+	var b strings.Builder
+	took := "after"
+	if r.State == job.Done {
+		took = "in"
+	}
+	route := r.Source
+	if r.Target != "" {
+		route += " → " + r.Target
+	}
+	fmt.Fprintf(&b, "%s  %s %s %s\n", r.State, Printable(route), took, span(r.Seconds))
+
+	var counts []string
+	for _, c := range []struct {
+		name   string
+		n      int64
+		always bool
+	}{
+		{"read", r.Read, true}, {"resumed", r.Resumed, false}, {"filtered", r.Filtered, false},
+		{"written", r.Written, true}, {"unchanged", r.Unchanged, false}, {"unmatched", r.Unmatched, false},
+		{"deleted", r.Deleted, false}, {"rejected", r.Rejected, true},
+	} {
+		if c.always || c.n != 0 {
+			counts = append(counts, c.name+" "+humanize.Comma(c.n))
+		}
+	}
+	lines := append([]string{strings.Join(counts, "   ")}, r.Notes...)
+	if r.Error != "" {
+		lines = append(lines, "error: "+r.Error)
+	}
+	if r.Rejects > 0 {
+		list := strings.Join(append([]string{"streamer rejects", r.Job}, dbFlag...), " ")
+		lines = append(lines, fmt.Sprintf("to list the %s: %s", plural(r.Rejects, "reject"), list))
+	}
+	if r.State != job.Done && again != "" {
+		lines = append(lines, "to resume: "+again)
+	}
+	for line := range strings.SplitSeq(strings.Join(lines, "\n"), "\n") {
+		b.WriteString(strings.TrimRight(indent+Printable(line), " ") + "\n")
+	}
+	_, _ = io.WriteString(w, b.String()) // there is nowhere left to report a failure
+}
