@@ -33,6 +33,7 @@ linters:
             - $all
             - "!$test"
             - "!**/bench/**"
+            - "!**/internal/testkit/**"
           deny:
             - pkg: github.com/towline/towline/internal/testkit
               desc: testkit is for tests and the benchmark

@@ -41,7 +41,7 @@ type Database struct {
 
 // NewDatabase returns an empty database of the given kind, on that kind's
 // shared server. It is dropped when the test ends.
-func NewDatabase(t testing.TB, kind string) Database {
+func NewDatabase(t TB, kind string) Database {
 	t.Helper()
 	if kind == SQLite {
 		return OpenSQLite(t, filepath.Join(t.TempDir(), "test.db"))
@@ -61,7 +61,7 @@ func NewDatabase(t testing.TB, kind string) Database {
 		admin := connect(t, server, "")
 		defer admin.Close()
 		if _, err := admin.Exec("DROP DATABASE IF EXISTS " + db.Name); err != nil {
-			t.Errorf("testkit: dropping %s: %v", db.Name, err)
+			t.Fatalf("testkit: dropping %s: %v", db.Name, err)
 		}
 	})
 	return db
@@ -69,7 +69,7 @@ func NewDatabase(t testing.TB, kind string) Database {
 
 // OpenSQLite opens the SQLite file at path, which need not exist yet, until
 // the test ends.
-func OpenSQLite(t testing.TB, path string) Database {
+func OpenSQLite(t TB, path string) Database {
 	t.Helper()
 	db, err := sql.Open("sqlite", fmt.Sprintf("%s?_pragma=busy_timeout(%d)", path, Patience.Milliseconds()))
 	check(t, err)
@@ -98,7 +98,7 @@ func each(t *testing.T, f func(*testing.T, Database), kinds ...string) {
 
 // Run executes the statements in order and fails the test at the first error.
 // They need not share a session.
-func (d Database) Run(t testing.TB, statements ...string) {
+func (d Database) Run(t TB, statements ...string) {
 	t.Helper()
 	for _, statement := range statements {
 		if _, err := d.Exec(statement); err != nil {
@@ -108,7 +108,7 @@ func (d Database) Run(t testing.TB, statements ...string) {
 }
 
 // Rows returns a query's result as text, with NULL as "NULL".
-func (d Database) Rows(t testing.TB, query string) [][]string {
+func (d Database) Rows(t TB, query string) [][]string {
 	t.Helper()
 	result, err := d.rows(query)
 	if err != nil {
@@ -118,7 +118,7 @@ func (d Database) Rows(t testing.TB, query string) [][]string {
 }
 
 // Value returns the one cell that a query gives.
-func (d Database) Value(t testing.TB, query string) string {
+func (d Database) Value(t TB, query string) string {
 	t.Helper()
 	rows := d.Rows(t, query)
 	if len(rows) != 1 || len(rows[0]) != 1 {
@@ -179,7 +179,7 @@ func withoutTypes(query string, columns int) string {
 }
 
 // createDatabase makes a database with a random name on a server.
-func createDatabase(t testing.TB, kind string, server *url.URL) Database {
+func createDatabase(t TB, kind string, server *url.URL) Database {
 	t.Helper()
 	name := "test_" + strings.ToLower(rand.Text()[:12])
 	admin := connect(t, server, "")
@@ -191,7 +191,7 @@ func createDatabase(t testing.TB, kind string, server *url.URL) Database {
 	return openDatabase(t, kind, server, name)
 }
 
-func openDatabase(t testing.TB, kind string, server *url.URL, name string) Database {
+func openDatabase(t TB, kind string, server *url.URL, name string) Database {
 	t.Helper()
 	address := *server
 	address.Path = "/" + name
@@ -200,7 +200,7 @@ func openDatabase(t testing.TB, kind string, server *url.URL, name string) Datab
 	return db
 }
 
-func connect(t testing.TB, server *url.URL, name string) *sql.DB {
+func connect(t TB, server *url.URL, name string) *sql.DB {
 	t.Helper()
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.DBName = "tcp", server.Host, name

@@ -1,9 +1,6 @@
 package testkit
 
-import (
-	"testing"
-	"time"
-)
+import "time"
 
 // Patience bounds every wait in this package. It is long so that an overloaded
 // machine fails no test, and only a failing test ever waits it out.
@@ -14,7 +11,7 @@ const pollInterval = 10 * time.Millisecond
 
 // Eventually waits until holds returns true, and fails the test after Patience.
 // what completes the sentence "gave up waiting for".
-func Eventually(t testing.TB, what string, holds func() bool) {
+func Eventually(t TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(pollInterval) {
 		if time.Now().After(deadline) {
@@ -23,7 +20,7 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func check(t testing.TB, err error) {
+func check(t TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("testkit: %v", err)
