@@ -1,0 +1,97 @@
+package source
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/towline/towline/internal/record"
+)
+
+// In the Rows format a record is its number of values, and then each value's kind, length and
+// bytes. Numbers are unsigned varints.
+
+var errDamagedRow = errors.New("a row is damaged; run the same version of Towline everywhere")
+
+// AppendRow appends one record of the Rows format.
+func AppendRow(dst []byte, values []record.Value) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(values)))
+	for _, v := range values {
+		dst = binary.AppendUvarint(append(dst, byte(v.Kind)), uint64(len(v.Data)))
+		dst = append(dst, v.Data...)
+	}
+	return dst
+}
+
+// ReadRow appends the values of the first record in data to dst, and returns what follows that
+// record. The values point into data.
+func ReadRow(dst []record.Value, data []byte) (values []record.Value, rest []byte, err error) {
+	count, n := binary.Uvarint(data)
+	if n <= 0 {
+		return dst, nil, errDamagedRow
+	}
+	for data = data[n:]; count > 0; count-- {
+		if len(data) == 0 || record.Kind(data[0]) > record.Bytes {
+			return dst, nil, errDamagedRow
+		}
+		kind := record.Kind(data[0])
+		size, n := binary.Uvarint(data[1:])
+		if n <= 0 || size > uint64(len(data)-1-n) {
+			return dst, nil, errDamagedRow
+		}
+		data = data[1+n:]
+		dst, data = append(dst, record.Value{Kind: kind, Data: data[:size:size]}), data[size:]
+	}
+	return dst, data, nil
+}
+
+type rowsParser struct {
+	header  *record.Header
+	records []record.Record
+	values  []record.Value
+}
+
+func newRowsParser(layout Layout) Parser {
+	header := &record.Header{}
+	for _, name := range layout.Fields {
+		spelling, ok := layout.Spellings[name]
+		if !ok {
+			spelling = layout.Spellings[""]
+		}
+		header.Fields = append(header.Fields, record.Field{Name: name, Spelling: spelling})
+	}
+	return &rowsParser{header: header}
+}
+
+func (p *rowsParser) Parse(data []byte, line int64) ([]record.Record, error) {
+	p.records, p.values = p.records[:0], p.values[:0]
+	for ; len(data) > 0; line++ {
+		start := len(p.values)
+		var err error
+		if p.values, data, err = ReadRow(p.values, data); err != nil {
+			return nil, err
+		}
+		r := record.Record{Line: line, Header: p.header, Values: slices.Clip(p.values[start:])}
+		p.check(&r)
+		p.records = append(p.records, r)
+	}
+	return p.records, nil
+}
+
+// check rejects what no function could take. SQLite keeps any bytes as text.
+func (p *rowsParser) check(r *record.Record) {
+	fields := p.header.Fields
+	if len(r.Values) > len(fields) {
+		r.Reject = fmt.Sprintf("the row has %d fields, and the header has %d", len(r.Values), len(fields))
+		r.Values = r.Values[:len(fields)]
+		return
+	}
+	for i, v := range r.Values {
+		if v.Kind == record.Text && !utf8.Valid(v.Data) {
+			r.Reject = fmt.Sprintf("%s holds text that is not UTF-8", fields[i].Name)
+			return
+		}
+	}
+}
