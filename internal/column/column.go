@@ -9,7 +9,7 @@ type Kind string
 const (
 	Integer   Kind = "integer"   // decimal digits, with a sign if negative
 	Decimal   Kind = "decimal"   // exactly Scale digits after the point
-	Float     Kind = "float"     // the shortest text that gives the same float64
+	Float     Kind = "float"     // the shortest text that gives the same float64: see AppendFloat
 	Bit       Kind = "bit"       // an unsigned decimal integer
 	Text      Kind = "text"      // UTF-8
 	Binary    Kind = "binary"    // the bytes
@@ -49,6 +49,8 @@ type Column struct {
 	Nullable  bool   `json:"nullable,omitempty"`
 	Default   bool   `json:"default,omitempty"`   // it has a default, or is auto-increment
 	Generated bool   `json:"generated,omitempty"` // computed by the database, and never written
+	// AutoIncrement means that the database numbers a row that leaves the column empty.
+	AutoIncrement bool `json:"autoIncrement,omitempty"`
 }
 
 // Required reports whether a new row must name the column.

@@ -1,0 +1,94 @@
+package column
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"strconv"
+
+	"github.com/towline/towline/internal/record"
+)
+
+// float accepts a number that the column gives back, to as many digits as it was written with.
+func (t *Type) float(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+	var room, fixed, plain scratch
+	if t.Precision > 0 && t.Scale > 0 { // FLOAT(M,D) rounds as a decimal does
+		text, err := t.decimal(fixed[:0], v, s)
+		if err != nil {
+			// A query gives such a column's value with the noise of its 32 bits.
+			if text = t.narrowed(v); text == nil {
+				return nil, err
+			}
+		}
+		v = record.Value{Kind: record.Number, Data: text}
+	}
+	d, err := readDigits(room[:0], v, s)
+	if err != nil {
+		return nil, err
+	}
+	if d.negative && t.Unsigned {
+		return nil, refuse(v.Data, "is negative, and the column is unsigned")
+	}
+	wide, err := strconv.ParseFloat(string(d.append(plain[:0], 0)), 64)
+	bits, stored, sure := cmp.Or(t.Bits, 64), wide, 15
+	if bits == 32 {
+		stored, sure = float64(float32(wide)), 6
+	}
+	if err != nil || bits == 32 && math.Abs(wide) > math.MaxFloat32 {
+		return nil, refuse(v.Data, "is out of range")
+	}
+	tiny := math.Abs(stored) < 1e-37 // near here a float starts to hold fewer digits
+	if (d.significant() > sure || tiny) && !d.survives(stored, wide, bits) {
+		return nil, refuse(v.Data, "has more digits than a %d-bit float holds, and would become %s: round it with --set, or use a DECIMAL column",
+			bits, strconv.FormatFloat(stored, 'g', -1, bits))
+	}
+	return AppendFloat(dst, stored), nil
+}
+
+// narrowed returns the decimal cell that v stands for, if v is exactly a 32-bit float.
+func (t *Type) narrowed(v record.Value) []byte {
+	wide, err := strconv.ParseFloat(string(v.Data), 64)
+	if err != nil || t.Bits != 32 || v.Kind != record.Number || float64(float32(wide)) != wide {
+		return nil
+	}
+	short := record.Value{Kind: record.Number, Data: strconv.AppendFloat(nil, wide, 'f', -1, 32)}
+	text, _ := t.decimal(nil, short, record.Spelling{})
+	return text
+}
+
+// floatNoise is the relative error that a spreadsheet's arithmetic leaves in a float64.
+const floatNoise = 1e-12
+
+// survives reports whether d is a way of printing stored. Wide is d's nearest float64.
+func (d digits) survives(stored, wide float64, bits int) bool {
+	var text, room scratch
+	if bits == 32 {
+		short, _ := strconv.ParseFloat(string(strconv.AppendFloat(text[:0], stored, 'e', -1, 32)), 64)
+		if short != 0 && math.Abs(short-wide) <= floatNoise*math.Abs(wide) {
+			return true
+		}
+	}
+	for _, precision := range [2]int{-1, d.significant() - 1} {
+		printed := strconv.AppendFloat(text[:0], stored, 'e', precision, 64)
+		back, err := readDigits(room[:0], record.Value{Kind: record.Number, Data: printed}, record.Spelling{})
+		if err == nil && bytes.Equal(back.whole, d.whole) && bytes.Equal(back.fraction, d.fraction) {
+			return true
+		}
+	}
+	return false
+}
+
+// AppendFloat appends the cell of a Float column that holds f: the shortest digits that give f,
+// laid out as MySQL prints a DOUBLE. The f of a 32-bit column is its float32, widened.
+func AppendFloat(dst []byte, f float64) []byte {
+	size := math.Abs(f)
+	if size == 0 {
+		return append(dst, '0')
+	}
+	if size >= 1e-15 && (size < 1e15 || f != math.Trunc(f)) {
+		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+	}
+	var room scratch
+	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(room[:0], f, 'e', -1, 64), []byte("+"))
+	return append(append(dst, mantissa...), exponent...)
+}
