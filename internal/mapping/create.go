@@ -1,0 +1,222 @@
+package mapping
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// keyCollation keeps keys that differ only in case or accents apart.
+const keyCollation = "utf8mb4_bin"
+
+// Weights returns the columns of the main job's table.
+func Weights() []column.Column {
+	return []column.Column{
+		{Name: "file", Type: column.Type{Kind: column.Text, Chars: 760, Collation: keyCollation}},
+		{Name: "line", Type: column.Type{Kind: column.Integer, Bits: 64}},
+		{Name: "weight", Type: column.Type{Kind: column.Integer, Bits: 64}},
+	}
+}
+
+// Columns returns a table that holds every value seen, with --map and --scope applied. Partial
+// means that only the first rows were seen.
+func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error) {
+	if s.TooMany {
+		return nil, errTooWide
+	}
+	var around habits
+	var fields []record.Field
+	for _, p := range s.Fields {
+		fields = append(fields, record.Field{Name: p.Name, Computed: p.Computed})
+		around.note(&p.Evidence)
+	}
+	drafts, err := draftColumns(spec, fields)
+	if err != nil {
+		return nil, err
+	}
+	for level := roomy; ; level++ {
+		for _, d := range drafts {
+			if d.field < 0 {
+				continue
+			}
+			p := s.Fields[d.field]
+			t, exact := p.exactType(around, !d.Nullable, partial)
+			switch {
+			case exact:
+				d.Type = t
+			case d.Nullable:
+				d.Type = p.textType(level, partial)
+			case p.Seen&sawBinary != 0:
+				d.Type, d.longest = column.Type{Kind: column.Binary}, p.Bytes
+			default:
+				d.Type, d.longest = column.Type{Kind: column.Text, Collation: keyCollation}, p.Chars
+			}
+		}
+		// A table that is too wide even so may still suit SQLite, and MySQL says why not.
+		if columns, err := finish(drafts); err != nil || level == tight || fitsRow(columns) {
+			return columns, err
+		}
+	}
+}
+
+// Copied returns a query's columns as those of a new table, with --map and --scope applied.
+func Copied(spec job.Target, from []column.Column) ([]column.Column, error) {
+	fields := make([]record.Field, len(from))
+	for i, c := range from {
+		fields[i].Name = c.Name
+	}
+	drafts, err := draftColumns(spec, fields)
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range drafts {
+		if d.field < 0 {
+			continue
+		}
+		c := from[d.field]
+		d.Type, d.notNull = c.Type, !c.Nullable
+		if !d.Nullable && d.Type.Chars*4+d.Type.Bytes > maxKeyBytes { // too long for an index
+			d.Type.Chars, d.Type.Bytes = 0, 0
+		}
+		if !d.Nullable && d.Type.Kind == column.Text && d.Type.Charset == "" && d.Type.Collation == "" {
+			d.Type.Collation = keyCollation
+		}
+	}
+	return finish(drafts)
+}
+
+// draft is a column of a new table. Until it is finished, only scope and key are not Nullable.
+type draft struct {
+	column.Column
+	field   int  // that fills it; -1 for --scope
+	longest int  // of a key's values
+	notNull bool // though not a key
+}
+
+var errTooWide = fmt.Errorf("the rows have more than %d fields, which no table holds: create one with the columns that you need", maxColumns)
+
+// draftColumns names the columns of a new table, such that a Mapper pairs them with the fields again.
+func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
+	var drafts []*draft
+	var taken names // by --scope, --map and --set
+	for _, pair := range spec.Scope {
+		text := column.Type{Kind: column.Text, Collation: keyCollation}
+		drafts = append(drafts, &draft{Column: column.Column{Name: pair.Column, Type: text}, field: -1, longest: utf8.RuneCountInString(pair.Value)})
+		taken.add(pair.Column)
+	}
+	known, renamed := newFieldNames(fields), make([][]string, len(fields))
+	for _, pair := range spec.Map {
+		i, _ := known.field(pair.Value)
+		if i < 0 {
+			return nil, job.Usagef("--map %s=%s: there is no one field %q; the fields are %s", pair.Column, pair.Value, pair.Value, list(known.all))
+		}
+		renamed[i] = append(renamed[i], pair.Column)
+		taken.add(pair.Column)
+	}
+	for i, f := range fields {
+		own := columnName(f.Name)
+		rivals := taken.find(own)
+		shadowed := slices.ContainsFunc(rivals, func(j int) bool { return strings.EqualFold(taken.all[j], own) })
+		if renamed[i] == nil && !isPlace(f.Name) && (f.Computed || !shadowed) {
+			renamed[i] = []string{own}
+		}
+		for _, name := range renamed[i] {
+			var err error
+			if drafts, err = addDraft(drafts, fields, &draft{Column: column.Column{Name: name, Nullable: true}, field: i}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	switch {
+	case len(drafts) > maxColumns:
+		return nil, errTooWide
+	case len(drafts) == len(spec.Scope):
+		return nil, errors.New("there is no field to make a table from")
+	}
+	return drafts, markKey(spec, drafts)
+}
+
+// addDraft adds a column, unless --set makes one of that name. One that --set makes takes the
+// place of a field's.
+func addDraft(drafts []*draft, fields []record.Field, d *draft) ([]*draft, error) {
+	f, fold := fields[d.field], record.Fold(d.Name)
+	for i, old := range drafts {
+		same := strings.EqualFold(old.Name, d.Name)
+		switch {
+		case old.field < 0 && same:
+			return nil, job.Usagef("--scope already fills column %s", old.Name)
+		case old.field < 0:
+		case fields[old.field].Computed != f.Computed && record.Fold(old.Name) == fold:
+			if f.Computed {
+				drafts[i] = d
+			}
+			return drafts, nil
+		case same:
+			return nil, job.Usagef("the fields %q and %q would both become column %s: rename one, as with --map %s",
+				fields[old.field].Name, f.Name, d.Name, shellWord("other="+f.Name))
+		}
+	}
+	return append(drafts, d), nil
+}
+
+func markKey(spec job.Target, drafts []*draft) error {
+	var columns names
+	for _, d := range drafts {
+		columns.add(d.Name)
+	}
+	for _, name := range spec.Key {
+		i := columns.one(name)
+		if i < 0 {
+			return job.Usagef("--key %s: there is no such field; the new table's columns are %s", name, list(columns.all))
+		}
+		drafts[i].Nullable = false
+	}
+	return nil
+}
+
+const (
+	maxKeyBytes = 3072 // of an InnoDB index
+	keyChars    = 255  // what a key's text gets where the index has room
+)
+
+// finish gives each key column that has no length one that the index has room for.
+func finish(drafts []*draft) ([]column.Column, error) {
+	room := maxKeyBytes
+	var unsized []*draft
+	for _, d := range drafts {
+		switch t := d.Type; {
+		case d.Nullable:
+		case t.Kind != column.Text && t.Kind != column.Binary:
+			size, _ := rowBytes(t)
+			room -= int(size)
+		case t.Chars+t.Bytes > 0:
+			room -= int(t.Chars*4 + t.Bytes)
+		default:
+			unsized = append(unsized, d)
+			room -= d.longest * 4
+		}
+	}
+	if room < 4*len(unsized) && len(unsized) > 0 {
+		return nil, job.Usagef("the key's values are too long for an index, which holds %d characters in all: choose a shorter --key", maxKeyBytes/4)
+	}
+	columns := make([]column.Column, len(drafts))
+	for i, d := range drafts {
+		columns[i] = d.Column
+		columns[i].Nullable = d.Nullable && !d.notNull
+		if slices.Contains(unsized, d) {
+			length := int64(min(d.longest+room/4/len(unsized), max(keyChars, 2*d.longest)))
+			if d.Type.Kind == column.Text {
+				columns[i].Type.Chars = length
+			} else {
+				columns[i].Type.Bytes = length
+			}
+		}
+	}
+	return columns, nil
+}

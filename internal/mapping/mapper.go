@@ -1,0 +1,310 @@
+// Package mapping decides which field fills which column, turns records into rows, and works out
+// from a source's values how it spells them and what table would hold them. It does no I/O, and
+// may import job, record, column and row.
+package mapping
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/row"
+)
+
+// Mapper turns records into the rows of one target. One goroutine uses it.
+type Mapper struct {
+	spec   job.Target
+	table  job.Table
+	slots  []slot // one for each column
+	names  names  // of the columns
+	shards *pattern
+	strict bool
+
+	plans  map[*record.Header]*plan
+	last   *plan
+	named  map[string]bool // unused fields that were already reported
+	unused []string
+
+	value []byte
+	cells row.Cells
+}
+
+// slot is a column, with what the job says about it.
+type slot struct {
+	column.Column
+	mapped   string   // the field that --map names
+	scope    row.Cell // the value that --scope gives, if Present
+	key      bool     // rows are told apart by it, and --scope does not fill it
+	required bool     // every row must name it
+}
+
+// New checks --map and --scope against the table.
+func New(spec job.Target, table job.Table) (*Mapper, error) {
+	m := &Mapper{spec: spec, table: table, plans: map[*record.Header]*plan{}, named: map[string]bool{}}
+	if spec.Discard || len(table.Columns) == 0 {
+		return m, nil
+	}
+	inserts := spec.Mode != job.Upsert && spec.Mode != job.Update && spec.Mode != job.Sync
+	for i, c := range table.Columns {
+		m.names.add(c.Name)
+		key := (!inserts || len(spec.Key) > 0) && slices.Contains(table.Key, i) && !c.Generated
+		m.slots = append(m.slots, slot{Column: c, key: key, required: key || inserts && c.Required()})
+	}
+	for _, pair := range spec.Scope {
+		if err := m.fillScope(pair); err != nil {
+			return nil, err
+		}
+	}
+	for _, pair := range spec.Map {
+		s, err := m.claim("--map", pair)
+		if err != nil {
+			return nil, err
+		}
+		s.mapped = pair.Value
+	}
+	var err error
+	if spec.Sharded() {
+		m.shards, err = parsePattern(spec.Table)
+	}
+	return m, err
+}
+
+// claim returns the column that a flag fills.
+func (m *Mapper) claim(flag string, pair job.Pair) (*slot, error) {
+	i := m.names.one(pair.Column)
+	if i < 0 {
+		return nil, job.Usagef("%s %s=%s: %s has no column %q; it has %s",
+			flag, pair.Column, pair.Value, m.table.Label, pair.Column, list(m.names.all))
+	}
+	s := &m.slots[i]
+	switch {
+	case s.Generated:
+		return nil, job.Usagef("%s %s=%s: the database computes column %s", flag, pair.Column, pair.Value, s.Name)
+	case s.mapped != "" || s.scope.State == row.Present:
+		return nil, job.Usagef("%s %s=%s: another --map or --scope already fills column %s", flag, pair.Column, pair.Value, s.Name)
+	}
+	return s, nil
+}
+
+func (m *Mapper) fillScope(pair job.Pair) error {
+	s, err := m.claim("--scope", pair)
+	if err != nil {
+		return err
+	}
+	cell, err := ScopeCell(s.Column, pair.Value)
+	s.scope, s.key, s.required = row.Cell{State: row.Present, Data: cell}, false, false
+	return err
+}
+
+// ScopeCell returns the cell that --scope puts into a column of every row.
+func ScopeCell(c column.Column, value string) ([]byte, error) {
+	cell, null, err := c.Type.Cell(nil, record.Value{Kind: record.Text, Data: []byte(value)}, record.Spelling{Decimal: "."})
+	switch {
+	case err != nil:
+		return nil, job.Usagef("--scope %s: %v", c.Name, err)
+	case null || len(cell) == 0:
+		return nil, job.Usagef("--scope %s needs a value, as in %s=7", c.Name, c.Name)
+	}
+	return cell, nil
+}
+
+// Strict makes a field with no column an error of Append, as it must be where the table was made
+// from a program's first answers. Call it before any other method.
+func (m *Mapper) Strict() { m.strict = true }
+
+// Check reports whether records with this header can fill the table, and returns the fields that
+// have no column. Unused does not report those again.
+func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
+	if len(m.slots) == 0 {
+		return nil, nil
+	}
+	p, err := m.plan(h)
+	if err != nil {
+		return nil, err
+	}
+	for i, s := range m.slots {
+		switch {
+		case p.sources[i] >= 0:
+		case s.mapped != "":
+			return nil, job.Usagef("--map %s=%s: there is no field %q; the fields are %s", s.Name, s.mapped, s.mapped, fieldList(h))
+		case s.key:
+			return nil, job.Usagef("no field fills the key column %s: name one with --map %s; the fields are %s",
+				s.Name, shellWord(s.Name+"=FIELD"), fieldList(h))
+		case s.required:
+			return nil, job.Usagef("no field fills column %s, which is NOT NULL and has no default: add --map %s or --set %s; the fields are %s",
+				s.Name, shellWord(s.Name+"=FIELD"), shellWord(s.Name+"=VALUE"), fieldList(h))
+		}
+	}
+	if slices.Max(p.sources) < 0 {
+		return nil, m.noMatch(h)
+	}
+	for i, from := range p.shards {
+		if from.field < 0 && from.scope == nil {
+			return nil, job.Usagef("--table %s: there is no field %q; the fields are %s", m.spec.Table, m.shards.fields[i], fieldList(h))
+		}
+	}
+	m.unused = nil
+	return p.unused, nil
+}
+
+func (m *Mapper) noMatch(h *record.Header) error {
+	return job.Usagef("no field matches a column of %s: pair them with --map COLUMN=FIELD; the fields are %s, and the columns %s",
+		m.table.Label, fieldList(h), list(m.names.all))
+}
+
+// Unused returns the fields with no column that were met since the last call.
+func (m *Mapper) Unused() []string {
+	unused := m.unused
+	m.unused = nil
+	return unused
+}
+
+// Append encodes all the rows of one record at the end of dst, or none of them and says why. The
+// first row carries the record's text. An error stops the job, and may be a
+// *column.UnsettledError.
+func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (out []byte, reject string, err error) {
+	if m.spec.Discard {
+		return dst, "", nil
+	}
+	out = dst
+	for i := range rows {
+		r := &rows[i]
+		p, err := m.plan(r.Header)
+		if err != nil {
+			return dst, "", err
+		}
+		encoded := row.Row{Line: from.Line, More: i > 0}
+		if err = m.encode(p, r); err == nil && m.shards != nil {
+			encoded.Shard, err = m.shard(p, r)
+		}
+		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled {
+			return dst, "", err
+		}
+		if err != nil {
+			return dst, err.Error(), nil
+		}
+		if encoded.Cells = m.cells; i == 0 && !m.spec.Weights {
+			encoded.Raw = from.Raw
+		}
+		out = row.Append(out, &encoded)
+	}
+	return out, "", nil
+}
+
+// encode leaves a row's cells in m.cells.
+func (m *Mapper) encode(p *plan, r *record.Record) error {
+	cells, filled := m.cells[:0], false
+	emptyKey, keyed := -1, false
+	for i := range m.slots {
+		cell, err := m.cell(p, r, i)
+		if err != nil {
+			return err
+		}
+		switch {
+		case !m.slots[i].key:
+		case len(cell.Data) > 0:
+			keyed = true
+		default:
+			emptyKey = i
+		}
+		filled = filled || cell.State != row.Absent && p.sources[i] >= 0
+		cells = cells.Append(cell)
+	}
+	m.cells = cells
+	switch {
+	case emptyKey >= 0 && !keyed: // one part of a longer key may be empty text
+		return fmt.Errorf("the key %s is empty", p.fieldName(emptyKey))
+	case !filled:
+		return fmt.Errorf("none of its fields matches a column of %s", m.table.Label)
+	}
+	return nil
+}
+
+// cell returns the cell of column i. It holds until the next call.
+func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
+	s, field := &m.slots[i], p.sources[i]
+	if field < 0 || field >= len(r.Values) || r.Values[field].Kind == record.Absent {
+		switch {
+		case s.key:
+			return row.Cell{}, fmt.Errorf("the key %s is missing", s.Name)
+		case s.required:
+			return row.Cell{}, fmt.Errorf("%s is missing, and its column is NOT NULL and has no default", s.Name)
+		}
+		return s.scope, nil
+	}
+	data, null, err := column.AppendCell(m.value[:0], &s.Type, r.Values[field], r.Header.Fields[field].Spelling)
+	m.value = data
+	switch {
+	case err != nil:
+		return row.Cell{}, explain(err, r.Header.Fields[field], s.Name)
+	case !null:
+		return row.Cell{State: row.Present, Data: data}, nil
+	case s.key:
+		return row.Cell{}, fmt.Errorf("the key %s is empty", p.fieldName(i))
+	case s.AutoIncrement:
+		return row.Cell{}, nil
+	case !s.Nullable:
+		return row.Cell{}, fmt.Errorf("%s has no value, and its column is NOT NULL", p.fieldName(i))
+	}
+	return row.Cell{State: row.Null}, nil
+}
+
+// Key returns the cells of Table.Key for a rejected record, or nil if they cannot be read. Where a
+// function makes the key, pass the row that it answered. A record that could not be parsed has
+// no key, since its fields may have slipped.
+func (m *Mapper) Key(from *record.Record) row.Cells {
+	if from.Reject != "" || from.Header == nil {
+		return nil
+	}
+	p, err := m.match(from.Header)
+	if err != nil {
+		return nil
+	}
+	var key row.Cells
+	empty := true
+	for _, i := range m.table.Key {
+		cell, err := m.cell(p, from, i)
+		if err != nil || cell.State != row.Present {
+			return nil
+		}
+		empty = empty && (len(cell.Data) == 0 || p.sources[i] < 0)
+		key = key.Append(cell)
+	}
+	if empty {
+		return nil
+	}
+	return key
+}
+
+var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+
+// explain puts a field's name before what is wrong with its value, and the way out after it.
+func explain(err error, field record.Field, columnName string) error {
+	scale, rounds := errors.AsType[*column.ScaleError](err)
+	switch {
+	case !rounds:
+		return fmt.Errorf("%s %w", field.Name, err)
+	case field.Computed:
+		return fmt.Errorf("%s %w: to round it, wrap its --set expression in round(…, %d)", field.Name, err, scale.Scale)
+	}
+	operand := field.Name
+	if !identifier.MatchString(operand) {
+		operand = "$env[" + strconv.Quote(operand) + "]"
+	}
+	return fmt.Errorf("%s %w: to round it, add --set %s", field.Name, err,
+		shellWord(fmt.Sprintf("%s=round(%s, %d)", columnName, operand, scale.Scale)))
+}
+
+// shellWord quotes text for pasting into a shell.
+func shellWord(text string) string {
+	if identifier.MatchString(strings.ReplaceAll(text, "=", "_")) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

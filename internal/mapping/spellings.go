@@ -1,0 +1,195 @@
+package mapping
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/record"
+)
+
+// maxSpelled bounds the fields followed, for a source that uses data as names. No table has more columns.
+const maxSpelled = 4096
+
+// Spellings works out from a source's values how each field writes numbers and dates. The zero
+// value is ready. What a header already says about a field stands.
+type Spellings struct {
+	byName map[string]*evidence
+	header *record.Header
+	fields []*evidence // by position in header; nil past maxSpelled
+}
+
+// Add takes a record's values into account.
+func (s *Spellings) Add(r *record.Record) {
+	if r.Reject != "" || r.Header == nil {
+		return
+	}
+	if s.header != r.Header {
+		s.header, s.fields = r.Header, s.fields[:0]
+	}
+	for _, f := range r.Header.Fields[len(s.fields):] {
+		if s.byName == nil {
+			s.byName = map[string]*evidence{}
+		}
+		if s.byName[f.Name] == nil && len(s.byName) < maxSpelled {
+			s.byName[f.Name] = &evidence{Given: f.Spelling}
+		}
+		s.fields = append(s.fields, s.byName[f.Name])
+	}
+	for i, e := range s.fields {
+		if v := r.Value(i); e != nil && v.Kind == record.Text && !column.Blank(v.Data) {
+			e.add(v.Data, column.Inspect(v.Data))
+		}
+	}
+}
+
+// Settled returns what the values so far have shown, by field.
+func (s *Spellings) Settled() map[string]record.Spelling {
+	return s.collect((*evidence).settled)
+}
+
+// Unsettled reports whether some field of numbers or dates has values that read two ways, and
+// nothing that says which.
+func (s *Spellings) Unsettled() bool {
+	for _, e := range s.byName {
+		if !e.wordy() && e.open(e.settled()) {
+			return true
+		}
+	}
+	return false
+}
+
+// Final returns Settled with the defaults that are safe once a whole source was seen.
+func (s *Spellings) Final() map[string]record.Spelling {
+	var around habits
+	for _, e := range s.byName {
+		around.note(e)
+	}
+	return s.collect(func(e *evidence) record.Spelling { return e.final(around) })
+}
+
+func (s *Spellings) collect(decide func(*evidence) record.Spelling) map[string]record.Spelling {
+	spellings := map[string]record.Spelling{}
+	for name, e := range s.byName {
+		// In a Layout the empty name stands for all other fields, so it cannot be one's own.
+		if spelling := decide(e); spelling != (record.Spelling{}) && name != "" {
+			spellings[name] = spelling
+		}
+	}
+	return spellings
+}
+
+// evidence is what one field's text values have shown.
+type evidence struct {
+	Given   record.Spelling `json:"-"`
+	Words   int64           `json:"words,omitempty"`
+	Numbers votes           `json:"numbers,omitzero"` // the usual spelling is the point
+	Dates   votes           `json:"dates,omitzero"`   // the usual spelling has the day first
+	Bare    bool            `json:"bare,omitempty"`   // a number other than 0 has no mark
+	Round   bool            `json:"round,omitempty"`  // an ambiguous number ends in 0
+}
+
+// votes counts the values that read in only one of two spellings, and those that read in both.
+type votes struct {
+	All       int64 `json:"all"`
+	Usual     int64 `json:"usual,omitempty"`
+	Other     int64 `json:"other,omitempty"`
+	Ambiguous int64 `json:"ambiguous,omitempty"`
+	Dotted    int64 `json:"dotted,omitempty"` // of the ambiguous ones
+}
+
+func (e *evidence) add(text []byte, look column.Look) {
+	switch look.Class {
+	case column.Words:
+		e.Words++
+	case column.Numeric:
+		e.Numbers.add(look, look.Shows.Decimal == ".", look.Shows.Decimal == ",")
+		e.Bare = e.Bare || !look.Marked && string(text) != "0"
+		e.Round = e.Round || look.Ambiguous && text[bytes.LastIndexAny(text, "0123456789")] == '0'
+	case column.Calendar:
+		e.Dates.add(look, look.Shows.Dates == record.DayFirst, look.Shows.Dates == record.MonthFirst)
+	}
+}
+
+func (v *votes) add(look column.Look, usual, other bool) {
+	v.All++
+	switch {
+	case usual:
+		v.Usual++
+	case other:
+		v.Other++
+	case look.Ambiguous:
+		v.Ambiguous++
+		if look.Dotted {
+			v.Dotted++
+		}
+	}
+}
+
+func (e *evidence) merge(f evidence) {
+	e.Words += f.Words
+	e.Numbers, e.Dates = e.Numbers.plus(f.Numbers), e.Dates.plus(f.Dates)
+	e.Bare, e.Round = e.Bare || f.Bare, e.Round || f.Round
+}
+
+func (v votes) plus(w votes) votes {
+	return votes{v.All + w.All, v.Usual + w.Usual, v.Other + w.Other, v.Ambiguous + w.Ambiguous, v.Dotted + w.Dotted}
+}
+
+// clearMajority is how many times one spelling must outnumber the other before it decides how
+// ambiguous values are read. Short of that the field is a mixture, and they could be either.
+const clearMajority = 10
+
+// winner returns the spelling that most values show, or none.
+func winner[T ~string](v votes, usual, other T) T {
+	most, least := max(v.Usual, v.Other), min(v.Usual, v.Other)
+	switch {
+	case most == least || v.Ambiguous > 0 && most < least*clearMajority:
+		return ""
+	case most == v.Usual:
+		return usual
+	}
+	return other
+}
+
+func (e *evidence) settled() record.Spelling {
+	return record.Spelling{
+		Decimal: cmp.Or(e.Given.Decimal, winner(e.Numbers, ".", ",")),
+		Dates:   cmp.Or(e.Given.Dates, winner(e.Dates, record.DayFirst, record.MonthFirst)),
+	}
+}
+
+// open reports whether some value would still read two ways under a spelling.
+func (e *evidence) open(s record.Spelling) bool {
+	return e.Numbers.Ambiguous > 0 && s.Decimal == "" || e.Dates.Ambiguous > 0 && s.Dates == ""
+}
+
+// wordy reports whether the field is plainly text, whatever a few of its values look like.
+func (e *evidence) wordy() bool { return e.Words > e.Numbers.All+e.Dates.All }
+
+// habits is what a source's fields show that speaks against the defaults.
+type habits struct{ comma, monthFirst bool }
+
+func (h *habits) note(e *evidence) {
+	if s := e.settled(); !e.wordy() {
+		h.comma = h.comma || s.Decimal == ","
+		h.monthFirst = h.monthFirst || s.Dates == record.MonthFirst
+	}
+}
+
+// final takes 1.234 for a decimal and 03.04.2026 for 3 April, if nothing speaks against it.
+// Neither 1,234 nor 03/04/2026 has a default.
+func (e *evidence) final(around habits) record.Spelling {
+	s := e.settled()
+	// Whoever writes both 5 and 1.000 groups thousands: with fixed decimals it would be 5.000.
+	grouped := e.Bare && e.Round
+	if s.Decimal == "" && e.Numbers.onlyDotted() && !around.comma && !grouped {
+		s.Decimal = "."
+	}
+	if s.Dates == "" && e.Dates.onlyDotted() && !around.monthFirst {
+		s.Dates = record.DayFirst
+	}
+	return s
+}
+
+func (v votes) onlyDotted() bool { return v.Ambiguous > 0 && v.Dotted == v.Ambiguous && v.Other == 0 }

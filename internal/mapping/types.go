@@ -1,0 +1,190 @@
+package mapping
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+)
+
+// MySQL's limits on a DECIMAL.
+const (
+	maxPrecision = 65
+	maxScale     = 30
+)
+
+// Room for tomorrow's file.
+const (
+	spareDigits = 4  // before the point
+	leastWhole  = 12 // digits before the point
+	leastScale  = 2  // today's 12.5 is tomorrow's 12.55
+)
+
+// codeName matches the names of fields whose digits are a code. Tomorrow's may start with a zero.
+var codeName = regexp.MustCompile(`(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|barcode|zip|zipcode|plz|postal|postcode|phone|fax|iban)($|[^a-z])`)
+
+// exactType returns the type of a field that needs neither text nor bytes. Partial means that
+// only the first rows were seen.
+func (p *profile) exactType(around habits, key, partial bool) (column.Type, bool) {
+	spelling := p.Evidence.final(around)
+	numbers, dates := p.Evidence.Numbers, p.Evidence.Dates
+	if p.Evidence.open(spelling) || numbers.Usual > 0 && numbers.Other > 0 || dates.Usual > 0 && dates.Other > 0 {
+		return column.Type{}, false
+	}
+	switch p.Seen & sawKinds {
+	case sawNumber:
+		code := p.Long*2 > numbers.All || codeName.MatchString(strings.ToLower(p.Name))
+		// As keys, 1.1 and 1.10 are two things.
+		if p.Seen&sawSpelled != 0 && (code || partial || key && p.Seen&sawMarked != 0) {
+			return column.Type{}, false
+		}
+		digits := p.Size
+		if spelling.Decimal == "," {
+			digits.widen(p.Comma)
+		} else {
+			digits.widen(p.Point)
+		}
+		return p.numberType(digits, partial && !key)
+	case sawBool:
+		return column.Type{Kind: column.Integer, Bits: 8}, true
+	case sawDate:
+		if p.Seen&sawTimed == 0 {
+			return column.Type{Kind: column.Date}, true
+		}
+		return column.Type{Kind: column.DateTime, Scale: p.secondScale(partial)}, true
+	case sawDuration:
+		return column.Type{Kind: column.Time, Scale: p.secondScale(partial)}, true
+	case sawJSON:
+		return column.Type{Kind: column.JSON}, !key
+	default:
+		return column.Type{}, false
+	}
+}
+
+func (p *profile) numberType(digits size, partial bool) (column.Type, bool) {
+	double := p.Seen&sawInexact == 0
+	fits := digits.Fraction <= maxScale && digits.Whole+digits.Fraction <= maxPrecision
+	switch {
+	case digits.Fraction == 0 && p.Seen&sawWide == 0 && (p.Seen&sawSpelled != 0 || p.Seen&sawMarked == 0):
+		return column.Type{Kind: column.Integer, Bits: 64}, true
+	case !fits || partial && double && p.Seen&sawMarked != 0: // a program's next float may have any size
+		return column.Type{Kind: column.Float, Bits: 64}, double
+	}
+	scale := digits.Fraction
+	if scale > 0 {
+		scale = min(max(scale, leastScale), maxPrecision-digits.Whole)
+	}
+	if partial {
+		return column.Type{Kind: column.Decimal, Precision: maxPrecision, Scale: min(2*scale, maxScale, maxPrecision-digits.Whole)}, true
+	}
+	whole := max(digits.Whole+spareDigits, leastWhole)
+	return column.Type{Kind: column.Decimal, Precision: min(whole+scale, maxPrecision), Scale: scale}, true
+}
+
+// secondScale rounds the digits of a second up to milliseconds or microseconds.
+func (p *profile) secondScale(partial bool) int {
+	if partial && p.Decimals > 0 {
+		return maxDecimals
+	}
+	return min((p.Decimals+2)/3*3, maxDecimals)
+}
+
+// The sizes of TEXT, MEDIUMTEXT and LONGTEXT, and of the BLOBs.
+const (
+	textBytes   = 1<<16 - 1
+	mediumBytes = 1<<24 - 1
+	longBytes   = 1<<32 - 1
+)
+
+// thrift says how much room for growth a table's text columns give up, so that a row fits.
+type thrift int
+
+const (
+	roomy  thrift = iota // VARCHAR(255) or more
+	snug                 // VARCHAR(64), else TEXT
+	narrow               // twice the longest value, in one byte a character where all were ASCII
+	tight                // just the longest value
+)
+
+// textType returns the type that holds any of the field's values as it is.
+func (p *profile) textType(level thrift, partial bool) column.Type {
+	t := column.Type{Kind: column.Text, Bytes: longBytes}
+	switch {
+	case partial:
+	case p.Bytes*4 <= textBytes:
+		t.Bytes = textBytes
+	case p.Bytes*4 <= mediumBytes:
+		t.Bytes = mediumBytes
+	}
+	if p.Seen&sawBinary != 0 {
+		t.Kind = column.Binary
+		return t
+	}
+	short := column.Type{Kind: column.Text}
+	switch {
+	case level >= narrow:
+		short.Chars = int64(max(2*p.Chars, 4))
+		if level == tight {
+			short.Chars = int64(max(p.Chars, 1))
+		}
+		if p.Seen&sawNonASCII == 0 {
+			short.Charset = "latin1"
+		}
+		if _, inPage := rowBytes(short); inPage < offPageBytes && short.Chars < offPageBytes {
+			return short
+		}
+		return t
+	case partial:
+		return t
+	case level == snug && p.Chars <= 32:
+		short.Chars = 64
+	case level == roomy && p.Chars <= 127:
+		short.Chars = 255
+	case level == roomy && p.Chars <= 500:
+		short.Chars = 1000
+	default:
+		return t
+	}
+	return short
+}
+
+// MySQL's limits on a row: as declared, and within half an InnoDB page, less the row's own header.
+const (
+	maxRowBytes  = 65535
+	maxPageBytes = 8126 - 30
+	offPageBytes = 41 // what a column that can leave the page still takes in it
+)
+
+func fitsRow(columns []column.Column) bool {
+	declared := int64(len(columns)+7) / 8 // the bits for NULL
+	inPage := declared
+	for _, c := range columns {
+		d, p := rowBytes(c.Type)
+		declared, inPage = declared+d, inPage+p
+		if !c.Nullable { // a key never leaves the page
+			inPage += d - p
+		}
+	}
+	return declared <= maxRowBytes && inPage <= maxPageBytes
+}
+
+// rowBytes returns at most how much a column counts towards each of those limits.
+func rowBytes(t column.Type) (declared, inPage int64) {
+	switch {
+	case t.Kind == column.Decimal:
+		declared = int64(t.Precision/2 + 2)
+	case t.Kind == column.Text && t.Chars > 0:
+		if declared = t.Chars; t.Charset != "latin1" {
+			declared *= 4
+		}
+		if declared > 255 {
+			return declared + 2, offPageBytes
+		}
+		declared++
+	case t.Kind == column.Text || t.Kind == column.Binary || t.Kind == column.JSON:
+		return 12, offPageBytes
+	default:
+		declared = 8
+	}
+	return declared, declared
+}
