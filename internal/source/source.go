@@ -1,5 +1,6 @@
 // Package source reads sources. The streamer opens them and cuts them at record boundaries;
-// workers parse the cuts into records. It may import job, record and column.
+// workers parse the cuts into records. It may import job, record, column and the packages below
+// it, except query.
 package source
 
 import (
@@ -14,6 +15,9 @@ import (
 // MaxRecord is the size of the largest record, in bytes. It keeps a file with no line ends, or
 // a quote that never closes, from taking the machine's memory.
 const MaxRecord = 64 << 20
+
+// MaxFields is the most fields that a record may have, which is as many as a MySQL table may.
+const MaxFields = 4096
 
 // ErrChanged means that a source cannot go on from a watermark: it no longer holds what was
 // committed, or nothing can show that it does. The error that wraps it says which.
@@ -82,6 +86,16 @@ type Layout struct {
 	// Fields holds the header's names or, where records name their own, those of the first ones.
 	Fields    []string `json:"fields,omitempty"`
 	Delimiter string   `json:"delimiter,omitempty"`
+	// LoneCR marks a CSV file whose rows end with \r alone.
+	LoneCR bool `json:"loneCR,omitempty"`
+	// Width is how many fields a CSV row has, with the empty ones after a trailing separator.
+	Width int `json:"width,omitempty"`
+	// Picks holds the position of each of Fields in a CSV row. Without it they are the first ones.
+	Picks []int `json:"picks,omitempty"`
+	// Paths are fields to look for inside the values of JSON and XML records.
+	Paths []string `json:"paths,omitempty"`
+	// Lists are the paths of XML elements that repeat. One that stands alone is an array as well.
+	Lists []string `json:"lists,omitempty"`
 	// Spellings is what is settled about each field, by name. The spelling under the empty name
 	// is that of all other fields. The streamer fills it in.
 	Spellings map[string]record.Spelling `json:"spellings,omitempty"`

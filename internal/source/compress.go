@@ -1,0 +1,75 @@
+package source
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+const (
+	gzipMagic = "\x1f\x8b\x08"
+	zstdMagic = "\x28\xb5\x2f\xfd"
+	// pzstdMagic starts the skippable frame that pzstd puts first.
+	pzstdMagic = "\x50\x2a\x4d\x18"
+	// maxZstdWindow is the memory that a zstd stream may ask for: what zstd itself allows unasked.
+	maxZstdWindow = 128 << 20
+)
+
+// gzipReaders spares each of many small files a decompressor's tables.
+var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
+// decompress returns a window on what in holds compressed, or in itself if it is not compressed.
+// promised says that the source's name calls it compressed.
+func decompress(in *window, promised bool) (*window, error) {
+	const typicalRatio = 4
+	size := int64(cap(in.buf)) * typicalRatio
+	switch {
+	case in.startsWith(gzipMagic):
+		stream, _ := gzipReaders.Get().(*gzip.Reader)
+		if err := stream.Reset(bufio.NewReader(in)); err != nil {
+			return nil, damaged("gzip", err)
+		}
+		return newWindow(&unpacker{"gzip", stream, func() { gzipReaders.Put(stream) }}, size), nil
+	case in.startsWith(zstdMagic), in.startsWith(pzstdMagic):
+		stream, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err != nil {
+			return nil, damaged("zstd", err)
+		}
+		return newWindow(&unpacker{"zstd", stream, stream.Close}, size), nil
+	case len(in.data()) == 0 && in.failure() != nil:
+		return nil, in.failure()
+	case promised:
+		return nil, errors.New("it is named as a compressed file, but is neither gzip nor zstd; get it again, or rename it")
+	}
+	return in, nil
+}
+
+// unpacker explains a decompressor's errors, and frees it at its end. It is not read after that.
+type unpacker struct {
+	method string
+	stream io.Reader
+	free   func()
+}
+
+func (u *unpacker) Read(p []byte) (int, error) {
+	n, err := u.stream.Read(p)
+	switch {
+	case errors.Is(err, io.EOF):
+		u.free()
+	case err != nil:
+		err = damaged(u.method, err)
+	}
+	return n, err
+}
+
+func damaged(method string, err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return fmt.Errorf("the %s data is cut short; get the whole file and run again", method)
+	}
+	return fmt.Errorf("cannot read the %s data: %w", method, err)
+}

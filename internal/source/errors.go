@@ -1,0 +1,34 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+)
+
+// lineError is a fault at one line of a source.
+type lineError struct {
+	line int64
+	text string
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.text) }
+
+func errorAt(line int64, format string, args ...any) error {
+	return &lineError{line: line, text: fmt.Sprintf(format, args...)}
+}
+
+func tooLong(line int64) error {
+	return errorAt(line, "the record is longer than the limit of %d MiB; check that the file is in the format it is read as (--format)", MaxRecord>>20)
+}
+
+// placed puts a source's name, and the line if there is one, in front of an error.
+func placed(name string, err error) error {
+	if at, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s:%d: %s", name, at.line, at.text)
+	}
+	if path, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one is about some other file
+		err = path.Err
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

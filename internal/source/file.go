@@ -1,0 +1,118 @@
+package source
+
+import (
+	"context"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// origin is where a source's bytes come from.
+type origin interface {
+	// open returns the bytes from their start. It does not wait for them.
+	open() (io.ReadCloser, error)
+	size() int64 // -1 if unknown
+	Close() error
+}
+
+// diskFile is the origin of a regular file.
+type diskFile struct {
+	path  string
+	bytes int64
+}
+
+func (f diskFile) open() (io.ReadCloser, error) { return os.Open(f.path) }
+func (f diskFile) size() int64                  { return f.bytes }
+func (f diskFile) Close() error                 { return nil }
+
+// counter counts the bytes that are read through it.
+type counter struct {
+	from io.Reader
+	n    atomic.Int64
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.from.Read(p)
+	c.n.Add(int64(n))
+	return n, err
+}
+
+// file is a source that is made of bytes: a file, a member of an archive, a pipe or a URL.
+type file struct {
+	id      job.Source
+	kind    kind
+	options *options
+	origin  origin
+}
+
+func (f *file) ID() job.Source { return f.id }
+func (f *file) Format() Format { return f.kind.format }
+func (f *file) Size() int64    { return f.origin.size() }
+func (f *file) Close() error   { return f.origin.Close() }
+
+func (f *file) Keep(context.Context) error {
+	if once, ok := f.origin.(*tape); ok {
+		if err := once.keep(); err != nil {
+			return placed(f.id.Name, err)
+		}
+	}
+	return nil
+}
+
+func (f *file) Open(ctx context.Context, from job.Watermark) (Reader, error) {
+	raw, err := f.origin.open()
+	if err != nil {
+		return nil, placed(f.id.Name, err)
+	}
+	r := &reader{name: f.id.Name, line: 1, counted: &counter{from: raw}, onCut: func() {}, closers: []io.Closer{raw}}
+	r.digest.Reset()
+	start := func() error {
+		if err := f.start(ctx, r); err != nil {
+			return err
+		}
+		return r.resume(ctx, from)
+	}
+	if once, ok := f.origin.(*tape); ok {
+		r.onCut = once.release
+		err = interruptibly(ctx, start, r)
+	} else if err = start(); err != nil {
+		_ = r.Close()
+	}
+	if err != nil {
+		return nil, placed(f.id.Name, err)
+	}
+	return r, nil
+}
+
+// interruptibly runs work, whose reads nothing can interrupt, and returns early when ctx ends.
+// Unless it returns nil, opened is closed once work is over.
+func interruptibly(ctx context.Context, work func() error, opened io.Closer) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		if err != nil {
+			_ = opened.Close()
+		}
+		return err
+	case <-ctx.Done():
+		go func() {
+			<-done
+			_ = opened.Close()
+		}()
+		return ctx.Err()
+	}
+}
+
+// start reads as much of the source as it takes to know its layout, and readies r to cut it.
+func (f *file) start(ctx context.Context, r *reader) error {
+	in, err := decompress(newWindow(r.counted, f.origin.size()), f.kind.compressed)
+	if err != nil {
+		return err
+	}
+	_, slow := f.origin.(*tape)
+	r.layout.Format = f.kind.format
+	return r.startLines(ctx, in, f.kind, f.options, slow)
+}

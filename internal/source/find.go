@@ -1,0 +1,210 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// Find returns the sources that reading names, with folders, globs and zip archives expanded in
+// a stable order. A file that is reached by several paths comes once. The caller closes each.
+//
+// Errors of Find, of its sources and of their readers start with the source's name.
+func Find(ctx context.Context, reading job.Reading) ([]Source, error) {
+	o, err := newOptions(reading)
+	if err != nil {
+		return nil, err
+	}
+	f := finder{options: o, files: map[fileKey][]fs.FileInfo{}, names: map[string]bool{}, folders: map[string]string{}}
+	for _, name := range reading.Sources {
+		if err := f.add(ctx, name); err != nil {
+			for _, found := range f.found {
+				_ = found.Close()
+			}
+			return nil, err
+		}
+	}
+	return f.found, nil
+}
+
+type finder struct {
+	options *options
+	found   []Source
+	met     int // files, with those that came before
+	files   map[fileKey][]fs.FileInfo
+	names   map[string]bool   // of the sources that are not files on disk
+	folders map[string]string // as typed, to absolute and without links
+}
+
+// fileKey narrows down which files os.SameFile must compare.
+type fileKey struct{ size, modified int64 }
+
+func (f *finder) add(ctx context.Context, name string) error {
+	if name == "-" {
+		return f.addStream(ctx, name, name, func(context.Context) (io.ReadCloser, int64, error) {
+			return io.NopCloser(os.Stdin), -1, nil
+		})
+	}
+	before := f.met
+	_, err := os.Stat(name)
+	switch {
+	case err == nil:
+		err = f.addPath(ctx, filepath.Clean(name))
+	case strings.ContainsAny(name, "*?[{"):
+		err = f.addGlob(ctx, name)
+	default:
+		return placed(name, err)
+	}
+	if err == nil && f.met == before {
+		return placed(name, errors.New("found no file to read"))
+	}
+	return err
+}
+
+func (f *finder) addGlob(ctx context.Context, pattern string) error {
+	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
+	if err != nil {
+		return placed(pattern, err)
+	}
+	slices.Sort(matches)
+	for _, match := range matches {
+		if isLitter(filepath.Base(match)) {
+			continue
+		}
+		if err := f.addPath(ctx, match); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isLitter reports whether a file is one that Towline, Excel or a desktop leaves lying about.
+func isLitter(name string) bool {
+	switch name {
+	case "towline.db", "towline.db-wal", "towline.db-shm", "towline.db-journal", "Thumbs.db", "desktop.ini", "__MACOSX":
+		return true
+	}
+	return strings.HasPrefix(name, "~$")
+}
+
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") || isLitter(name) }
+
+func (f *finder) addPath(ctx context.Context, name string) error {
+	info, err := os.Stat(name)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return placed(name, err)
+	case info.IsDir():
+		return f.addFolder(ctx, name, info)
+	case info.Mode().IsRegular():
+		return f.addFile(name, info)
+	}
+	return f.addStream(ctx, name, name, func(context.Context) (io.ReadCloser, int64, error) {
+		pipe, err := os.Open(name)
+		return pipe, -1, err
+	})
+}
+
+// isNew reports whether a file or folder is met for the first time.
+func (f *finder) isNew(info fs.FileInfo) bool {
+	key := fileKey{info.Size(), info.ModTime().UnixNano()}
+	if slices.ContainsFunc(f.files[key], func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+		return false
+	}
+	f.files[key] = append(f.files[key], info)
+	return true
+}
+
+func (f *finder) addFolder(ctx context.Context, name string, info fs.FileInfo) error {
+	if !f.isNew(info) {
+		f.met++
+		return nil
+	}
+	entries, err := os.ReadDir(name)
+	if err != nil {
+		return placed(name, err)
+	}
+	for _, entry := range entries {
+		// A pipe or a device that nobody named would make the job wait for ever.
+		if isHidden(entry.Name()) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
+			continue
+		}
+		if err := f.addPath(ctx, filepath.Join(name, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *finder) addFile(name string, info fs.FileInfo) error {
+	f.met++
+	if !f.isNew(info) {
+		return nil
+	}
+	resolved, err := f.resolve(name)
+	if err != nil {
+		return placed(name, err)
+	}
+	id := job.Source{Name: filepath.ToSlash(name), Path: resolved}
+	opened, err := os.Open(name)
+	if err != nil {
+		return placed(name, err)
+	}
+	_ = opened.Close()
+	return f.addOrigin(id, id.Name, diskFile{name, info.Size()})
+}
+
+// resolve returns a file's absolute path without links. Each folder is resolved once.
+func (f *finder) resolve(name string) (string, error) {
+	if info, err := os.Lstat(name); err != nil || info.Mode()&fs.ModeSymlink != 0 {
+		return realPath(name)
+	}
+	folder := filepath.Dir(name)
+	if f.folders[folder] == "" {
+		resolved, err := realPath(folder)
+		if err != nil {
+			return "", err
+		}
+		f.folders[folder] = resolved
+	}
+	return filepath.Join(f.folders[folder], filepath.Base(name)), nil
+}
+
+func realPath(name string) (string, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+// addStream adds what can be read only once. filename is what its format is judged by.
+func (f *finder) addStream(ctx context.Context, name, filename string, dial dial) error {
+	f.met++
+	if f.names[name] {
+		return nil
+	}
+	f.names[name] = true
+	return f.addOrigin(job.Source{Name: name}, filename, newTape(ctx, dial))
+}
+
+func (f *finder) addOrigin(id job.Source, filename string, from origin) error {
+	k, err := f.options.kindOf(filename)
+	if err != nil {
+		_ = from.Close()
+		return placed(id.Name, err)
+	}
+	f.found = append(f.found, &file{id: id, kind: k, options: f.options, origin: from})
+	return nil
+}

@@ -1,0 +1,135 @@
+package source
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// options is a job.Reading whose flags were checked.
+type options struct {
+	job.Reading
+	format    Format
+	charset   charset
+	delimiter string
+	columns   columns
+}
+
+// columns is --columns.
+type columns struct {
+	names []string
+	picks []int // each name's position in a row, from 0
+	width int   // how many fields a row has; 0 if the flag names only some
+}
+
+func newOptions(reading job.Reading) (*options, error) {
+	o := &options{Reading: reading, format: Format(strings.ToLower(reading.Format)), delimiter: reading.Delimiter}
+	if !slices.Contains([]Format{"", Lines, CSV, JSONL, JSON, XML, XLSX}, o.format) {
+		return nil, job.Usagef("--format %q is not one of lines, csv, jsonl, json, xml and xlsx", reading.Format)
+	}
+	if reading.Encoding != "" {
+		var ok bool
+		if o.charset, ok = findCharset(reading.Encoding); !ok {
+			return nil, job.Usagef("--encoding %q is not known; use a name such as windows-1252, iso-8859-2, utf-16le or shift_jis", reading.Encoding)
+		}
+	}
+	if o.delimiter == `\t` || strings.EqualFold(o.delimiter, "tab") {
+		o.delimiter = "\t"
+	}
+	if strings.ContainsAny(o.delimiter, "\"\r\n") {
+		return nil, job.Usagef("--delimiter cannot hold a quote or a line end")
+	}
+	var err error
+	o.columns, err = parseColumns(reading.Columns)
+	return o, err
+}
+
+func parseColumns(flag string) (columns, error) {
+	var c columns
+	if flag == "" {
+		return c, nil
+	}
+	parts := strings.Split(flag, ",")
+	numbered := strings.Contains(flag, "=")
+	if !numbered {
+		c.width = len(parts)
+	}
+	seen := map[string]bool{}
+	for i, part := range parts {
+		name, number, _ := strings.Cut(part, "=")
+		name = strings.TrimSpace(name)
+		if numbered {
+			position, err := strconv.Atoi(strings.TrimSpace(number))
+			if err != nil || position < 1 || name == "" {
+				return c, job.Usagef("--columns: %q is not NAME=POSITION; write sku=1,price=7 (positions start at 1), or sku,name,price", part)
+			}
+			i = position - 1
+		}
+		if name == "" {
+			continue
+		}
+		if seen[record.Fold(name)] {
+			return c, job.Usagef("--columns names %q twice", name)
+		}
+		seen[record.Fold(name)] = true
+		c.names, c.picks = append(c.names, name), append(c.picks, i)
+	}
+	if len(c.names) == 0 {
+		return c, job.Usagef("--columns names no field")
+	}
+	return c, nil
+}
+
+// kind is what a source's name and the flags say about its content.
+type kind struct {
+	format     Format
+	extension  string // in lower case, and without that of the compression
+	compressed bool
+}
+
+var formatsByExtension = map[string]Format{
+	".csv": CSV, ".tsv": CSV, ".tab": CSV, ".psv": CSV,
+	".jsonl": JSONL, ".ndjson": JSONL, ".json": JSON,
+	".xml": XML, ".xlsx": XLSX, ".xlsm": XLSX,
+}
+
+// unreadable holds the next step for files that would be nonsense as lines.
+var unreadable = map[string]string{
+	".xls": saveAs, ".xlsb": saveAs, ".ods": saveAs, ".numbers": saveAs, ".parquet": "export it as CSV",
+	".tar": unpack, ".tgz": unpack, ".bz2": unpack, ".xz": unpack, ".7z": unpack, ".rar": unpack, ".zip": unpack,
+}
+
+const (
+	saveAs = "save it as .xlsx or .csv"
+	unpack = "unpack it first"
+)
+
+func extensionOf(name string) string { return strings.ToLower(path.Ext(name)) }
+
+func (o *options) kindOf(name string) (kind, error) {
+	k := kind{format: o.format, extension: extensionOf(name)}
+	if slices.Contains([]string{".gz", ".gzip", ".zst", ".zstd"}, k.extension) {
+		k.compressed, k.extension = true, extensionOf(strings.TrimSuffix(name, path.Ext(name)))
+	}
+	switch {
+	case k.format != "":
+	case formatsByExtension[k.extension] != "":
+		k.format = formatsByExtension[k.extension]
+	case unreadable[k.extension] != "":
+		return k, fmt.Errorf("cannot read this %s file; %s", k.extension, unreadable[k.extension])
+	case o.Sheet != "":
+		k.format = XLSX
+	case o.Record != "":
+		k.format = XML
+	case o.Fields || o.Columns != "" || o.Delimiter != "":
+		k.format = CSV
+	default:
+		k.format = Lines
+	}
+	return k, nil
+}

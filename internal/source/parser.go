@@ -1,0 +1,32 @@
+package source
+
+import (
+	"fmt"
+
+	"github.com/towline/towline/internal/record"
+)
+
+// NewParser returns a parser for the cuts of a source that has this layout.
+func NewParser(layout Layout) (Parser, error) {
+	switch layout.Format {
+	case Lines:
+		return &lineParser{header: layout.headerOf([]string{lineField})}, nil
+	}
+	return nil, fmt.Errorf("cannot parse the format %q; run the same version of Towline everywhere", layout.Format)
+}
+
+func (l *Layout) fieldNamed(name string) record.Field {
+	spelling, ok := l.Spellings[name]
+	if !ok {
+		spelling = l.Spellings[""]
+	}
+	return record.Field{Name: name, Spelling: spelling}
+}
+
+func (l *Layout) headerOf(names []string) *record.Header {
+	header := &record.Header{Fields: make([]record.Field, len(names))}
+	for i, name := range names {
+		header.Fields[i] = l.fieldNamed(name)
+	}
+	return header
+}

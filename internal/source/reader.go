@@ -1,0 +1,188 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// sampleLimit bounds the records from which fields and spellings are first judged.
+var sampleLimit = Limit{Records: 1000, Bytes: 256 << 10}
+
+// span measures a run of whole records at the start of some bytes.
+type span struct {
+	size    int // bytes, with line ends and empty rows
+	end     int // where the last record ends, without its line end
+	records int
+	lines   int64 // line ends within size
+	full    bool  // the limit stopped it
+}
+
+// take adds the record whose content ends at end and whose line end ends at size, if the limit
+// has room for it. There is always room for one.
+func (s *span) take(end, size int, lines int64, limit Limit) bool {
+	if s.records > 0 && size > limit.Bytes {
+		s.full = true
+		return false
+	}
+	s.size, s.end = size, end
+	s.records++
+	s.lines += lines
+	s.full = s.records >= limit.Records
+	return true
+}
+
+// splitter finds where the records of one format end.
+type splitter interface {
+	// extend grows s over the whole records of data that follow it, until it is full. data starts
+	// at line, and ended says that the source ends with it. s is valid also with an error.
+	extend(s *span, data []byte, line int64, ended bool, limit Limit) error
+}
+
+// reader cuts the bytes of a file or a stream.
+type reader struct {
+	name   string
+	layout Layout
+	in     *window
+	split  splitter
+	// check looks for invalid text in records, if that was not done before they reached in.
+	check func(data []byte, line int64) error
+
+	line     int64 // where the window starts
+	records  int64
+	digest   xxhash.Digest // of all that was used up
+	sum      uint64        // of all up to the last record's end, so that its line end may come later
+	progress int64
+	notes    []string
+
+	counted *counter
+	onCut   func()
+	closers []io.Closer
+}
+
+// fileState is the Watermark.State of a file: with Watermark.Records, a position and a hash.
+type fileState struct {
+	Hash string `json:"hash"`
+}
+
+func (r *reader) Layout() Layout { return r.layout }
+
+func (r *reader) Sample(ctx context.Context) (Cut, error) {
+	s, err := r.measure(ctx, sampleLimit)
+	if err != nil {
+		return Cut{}, placed(r.name, err)
+	}
+	return Cut{Data: bytes.Clone(r.in.data()[:s.size]), Line: r.line, Records: s.records}, nil
+}
+
+func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
+	r.onCut()
+	s, err := r.measure(ctx, limit)
+	if err != nil {
+		return Cut{}, placed(r.name, err)
+	}
+	cut := Cut{Data: bytes.Clone(r.in.data()[:s.size]), Line: r.line, Records: s.records}
+	r.use(s)
+	waiting := int64(len(r.in.data()))
+	r.progress = max(r.progress, r.counted.n.Load()-waiting)
+	cut.Progress = r.progress
+	cut.Watermark = job.Watermark{Records: r.records, Done: waiting == 0 && r.in.ended()}
+	if cut.Watermark.Done {
+		cut.Notes = r.notes
+	}
+	cut.Watermark.State, err = json.Marshal(r.state())
+	return cut, err
+}
+
+func (r *reader) state() fileState { return fileState{Hash: strconv.FormatUint(r.sum, 16)} }
+
+// measure finds the next records, reading as needed. It finds none only at the source's end.
+// A fault after some whole records is left for the call that starts at it.
+func (r *reader) measure(ctx context.Context, limit Limit) (span, error) {
+	var s span
+	if err := ctx.Err(); err != nil {
+		return s, err
+	}
+	for waited := false; ; {
+		data := r.in.data()
+		err := r.split.extend(&s, data, r.line, r.in.ended(), limit)
+		if err == nil && !s.full {
+			err = r.in.failure()
+		}
+		rest := len(data) - s.size
+		if s.records == 0 {
+			if err != nil {
+				return s, err
+			}
+			r.use(s) // empty rows, of which there may be any number
+			s = span{}
+		}
+		if s.full || err != nil || r.in.ended() || s.records > 0 && (waited || len(data) > limit.Bytes) {
+			if r.check != nil {
+				return s, r.check(data[:s.size], r.line)
+			}
+			return s, nil
+		}
+		// Doubling the unfinished record keeps a long one from being scanned over and over.
+		size := len(r.in.data()) + max(min(rest, MaxRecord-rest), readSize/2)
+		if err := r.in.fill(ctx, size, linger, s.records == 0); err != nil {
+			return s, err
+		}
+		waited = len(r.in.data()) < size
+	}
+}
+
+// use takes a span off the window.
+func (r *reader) use(s span) {
+	data := r.in.data()
+	if s.records > 0 {
+		_, _ = r.digest.Write(data[:s.end])
+		r.sum = r.digest.Sum64()
+	}
+	_, _ = r.digest.Write(data[s.end:s.size])
+	r.in.drop(s.size)
+	r.line += s.lines
+	r.records += int64(s.records)
+}
+
+// resume passes over the committed records, and checks that they are still the same.
+func (r *reader) resume(ctx context.Context, from job.Watermark) error {
+	if from.Records == 0 {
+		return nil
+	}
+	var committed fileState
+	if err := json.Unmarshal(from.State, &committed); err != nil {
+		return fmt.Errorf("%w: its watermark is not that of a file", ErrChanged)
+	}
+	for r.records < from.Records {
+		s, err := r.measure(ctx, Limit{Records: int(min(from.Records-r.records, readSize)), Bytes: readSize / 2})
+		if err != nil {
+			return err
+		}
+		if s.records == 0 {
+			return fmt.Errorf("%w: it has %d records, and %d were committed", ErrChanged, r.records, from.Records)
+		}
+		r.use(s)
+	}
+	if r.state() != committed {
+		return fmt.Errorf("%w: its first %d records are not those that were committed", ErrChanged, from.Records)
+	}
+	return nil
+}
+
+func (r *reader) Close() error {
+	var err error
+	for _, closer := range r.closers {
+		err = errors.Join(err, closer.Close())
+	}
+	r.closers = nil
+	return err
+}

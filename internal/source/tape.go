@@ -1,0 +1,132 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/towline/towline/internal/source/spool"
+)
+
+var errReadOnce = errors.New("it can be read only once, and it has been; save it as a file and name that")
+
+// dial opens a stream that can be read once, and says how long it is, or -1.
+type dial func(ctx context.Context) (io.ReadCloser, int64, error)
+
+// tape is the origin of standard input, a pipe or a URL. It records what is read until the first
+// cut, or to the end once it is kept, so that a second reader can catch up with the first.
+type tape struct {
+	dial     dial
+	ctx      context.Context // ends with Close
+	cancel   context.CancelFunc
+	length   atomic.Int64
+	recorded spool.Spool
+
+	reading sync.Mutex // held for as long as a read of stream waits
+	stream  io.Reader
+	taken   int64 // bytes read from stream
+	end     error // why stream stopped
+
+	mu   sync.Mutex
+	kept bool
+	lost error // why recording stopped
+}
+
+func newTape(ctx context.Context, dial dial) *tape {
+	t := &tape{dial: dial}
+	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	t.length.Store(-1)
+	return t
+}
+
+func (t *tape) size() int64 { return t.length.Load() }
+
+func (t *tape) open() (io.ReadCloser, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return io.NopCloser(&playback{tape: t}), t.lost
+}
+
+func (t *tape) keep() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept = t.lost == nil
+	return t.lost
+}
+
+// release stops recording, unless the tape is kept.
+func (t *tape) release() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.kept && t.lost == nil {
+		t.lost = errReadOnce
+	}
+}
+
+// record fails only if the tape is kept: until then nobody may need the recording.
+func (t *tape) record(p []byte) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.lost == nil {
+		_, t.lost = t.recorded.Write(p)
+	}
+	if t.kept {
+		return t.lost
+	}
+	return nil
+}
+
+func (t *tape) replay(p []byte, offset int64) (int, error) {
+	return t.recorded.ReadAt(p[:min(int64(len(p)), t.recorded.Size()-offset)], offset)
+}
+
+func (t *tape) readAt(p []byte, offset int64) (int, error) {
+	if offset < t.recorded.Size() {
+		return t.replay(p, offset)
+	}
+	t.reading.Lock()
+	defer t.reading.Unlock()
+	switch {
+	case offset < t.recorded.Size(): // another reader got there first
+		return t.replay(p, offset)
+	case offset < t.taken:
+		return 0, errReadOnce
+	case t.end != nil:
+		return 0, t.end
+	case t.stream == nil:
+		stream, length, err := t.dial(t.ctx)
+		if err != nil {
+			t.end = err
+			return 0, err
+		}
+		context.AfterFunc(t.ctx, func() { _ = stream.Close() })
+		t.stream = stream
+		t.length.Store(length)
+	}
+	var n int
+	n, t.end = t.stream.Read(p)
+	if err := t.record(p[:n]); err != nil {
+		n, t.end = 0, err
+	}
+	t.taken += int64(n)
+	return n, t.end
+}
+
+func (t *tape) Close() error {
+	t.cancel()
+	return t.recorded.Close()
+}
+
+// playback reads a tape from its start.
+type playback struct {
+	tape   *tape
+	offset int64
+}
+
+func (p *playback) Read(into []byte) (int, error) {
+	n, err := p.tape.readAt(into, p.offset)
+	p.offset += int64(n)
+	return n, err
+}
