@@ -14,6 +14,7 @@ import (
 const (
 	gzipMagic = "\x1f\x8b\x08"
 	zstdMagic = "\x28\xb5\x2f\xfd"
+	zipMagic  = "PK\x03\x04"
 	// pzstdMagic starts the skippable frame that pzstd puts first.
 	pzstdMagic = "\x50\x2a\x4d\x18"
 	// maxZstdWindow is the memory that a zstd stream may ask for: what zstd itself allows unasked.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 )
 
 // lineError is a fault at one line of a source.
@@ -20,6 +21,21 @@ func errorAt(line int64, format string, args ...any) error {
 
 func tooLong(line int64) error {
 	return errorAt(line, "the record is longer than the limit of %d MiB; check that the file is in the format it is read as (--format)", MaxRecord>>20)
+}
+
+var tooManyFields = fmt.Sprintf("the record has more than the limit of %d fields", MaxFields)
+
+// listed is how many choices a message offers.
+const listed = 8
+
+func listOf(choices []string) string {
+	switch {
+	case len(choices) == 0:
+		return "none"
+	case len(choices) > listed:
+		return strings.Join(choices[:listed], ", ") + ", and more"
+	}
+	return strings.Join(choices, ", ")
 }
 
 // placed puts a source's name, and the line if there is one, in front of an error.

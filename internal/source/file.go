@@ -114,5 +114,13 @@ func (f *file) start(ctx context.Context, r *reader) error {
 	}
 	_, slow := f.origin.(*tape)
 	r.layout.Format = f.kind.format
-	return r.startLines(ctx, in, f.kind, f.options, slow)
+	switch f.kind.format {
+	case CSV:
+		return r.startCSV(ctx, in, f.kind, f.options, slow)
+	case JSON, JSONL:
+		return r.startJSON(ctx, in, f.options, slow)
+	default:
+		r.startLines(in, f.kind, f.options, slow)
+		return nil
+	}
 }

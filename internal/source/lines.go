@@ -2,7 +2,7 @@ package source
 
 import (
 	"bytes"
-	"context"
+	"slices"
 
 	"github.com/towline/towline/internal/record"
 )
@@ -10,18 +10,25 @@ import (
 // lineField is the one field of a line.
 const lineField = "text"
 
-func (r *reader) startLines(_ context.Context, in *window, k kind, o *options, slow bool) error {
+func (r *reader) startLines(in *window, k kind, o *options, slow bool) {
 	r.layout.Fields, r.layout.Summary = []string{lineField}, string(Lines)
 	if o.charset.name != "" {
 		var text textCheck
 		in, text = decode(in, o.charset)
 		r.check = text.check
 	} else if hasUTF16Mark(in) {
-		r.layout.Hints = append(r.layout.Hints, r.name+" looks like UTF-16, and its lines are read as bytes; add --encoding utf-16 to read them as text")
+		r.hint("it looks like UTF-16, and its lines are read as bytes; add --encoding utf-16 to read them as text")
+	}
+	if o.format == "" && slices.Contains([]string{".txt", ".dat", ""}, k.extension) {
+		if !slow {
+			in.more()
+		}
+		if hint := delimitedHint(in.data(), in.ended()); hint != "" {
+			r.hint(hint)
+		}
 	}
 	in.slow = slow
 	r.in, r.split = in, lineSplitter{}
-	return nil
 }
 
 // nextLine returns where the first line of data ends, without and with its line end, and whether

@@ -11,6 +11,12 @@ func NewParser(layout Layout) (Parser, error) {
 	switch layout.Format {
 	case Lines:
 		return &lineParser{header: layout.headerOf([]string{lineField})}, nil
+	case CSV:
+		if layout.Delimiter != "" {
+			return newCSVParser(layout), nil
+		}
+	case JSON, JSONL:
+		return newJSONParser(layout), nil
 	}
 	return nil, fmt.Errorf("cannot parse the format %q; run the same version of Towline everywhere", layout.Format)
 }

@@ -61,7 +61,6 @@ type reader struct {
 	digest   xxhash.Digest // of all that was used up
 	sum      uint64        // of all up to the last record's end, so that its line end may come later
 	progress int64
-	notes    []string
 
 	counted *counter
 	onCut   func()
@@ -74,6 +73,8 @@ type fileState struct {
 }
 
 func (r *reader) Layout() Layout { return r.layout }
+
+func (r *reader) hint(text string) { r.layout.Hints = append(r.layout.Hints, r.name+": "+text) }
 
 func (r *reader) Sample(ctx context.Context) (Cut, error) {
 	s, err := r.measure(ctx, sampleLimit)
@@ -95,9 +96,6 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 	r.progress = max(r.progress, r.counted.n.Load()-waiting)
 	cut.Progress = r.progress
 	cut.Watermark = job.Watermark{Records: r.records, Done: waiting == 0 && r.in.ended()}
-	if cut.Watermark.Done {
-		cut.Notes = r.notes
-	}
 	cut.Watermark.State, err = json.Marshal(r.state())
 	return cut, err
 }

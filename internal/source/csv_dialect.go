@@ -1,0 +1,164 @@
+package source
+
+import (
+	"bytes"
+)
+
+// dialect is how a CSV file separates fields and rows. Cutting and parsing follow one grammar:
+//
+//   - A quote opens a quoted field only at the field's start, after any spaces.
+//   - In a quoted field two quotes stand for one, and the next lone quote closes it.
+//   - Whatever follows that quote runs to the next separator or line end, as unquoted text does.
+//   - Carriage returns before a line end are part of the line end.
+//   - A row of nothing but separators, spaces and empty quotes is not a record.
+type dialect struct {
+	separator []byte
+	lineEnd   byte
+}
+
+func newDialect(separator string, loneCR bool) dialect {
+	if loneCR {
+		return dialect{[]byte(separator), '\r'}
+	}
+	return dialect{[]byte(separator), '\n'}
+}
+
+// isPadding reports whether c may stand around a quoted field.
+func (d dialect) isPadding(c byte) bool { return (c == ' ' || c == '\t') && c != d.separator[0] }
+
+func (d dialect) startsField(data []byte) bool {
+	return len(data) > 0 && data[0] == d.separator[0] && (len(d.separator) == 1 || bytes.HasPrefix(data, d.separator))
+}
+
+// opens reports whether a quote opens a field when it follows before, which starts at a row's
+// start or at a closing quote.
+func (d dialect) opens(before []byte) bool {
+	i := len(before)
+	for i > 0 && d.isPadding(before[i-1]) {
+		i--
+	}
+	return i == 0 || bytes.HasSuffix(before[:i], d.separator)
+}
+
+// closingQuote returns the position of the quote that closes a field whose text starts at from,
+// or -1.
+func closingQuote(data []byte, from int) (at int, escapes bool) {
+	for {
+		i := bytes.IndexByte(data[from:], '"')
+		if i < 0 {
+			return -1, escapes
+		}
+		at = from + i
+		if at+1 == len(data) || data[at+1] != '"' {
+			return at, escapes
+		}
+		from, escapes = at+2, true
+	}
+}
+
+// afterQuote returns how much padding follows a closing quote, and whether the field ends there.
+func (d dialect) afterQuote(rest []byte) (padding int, ends bool) {
+	for padding < len(rest) && d.isPadding(rest[padding]) {
+		padding++
+	}
+	rest = rest[padding:]
+	return padding, len(rest) == 0 || d.startsField(rest) || rest[0] == '\n' || rest[0] == '\r'
+}
+
+// csvRow is where the first row of some data ends.
+type csvRow struct {
+	end, size  int   // without and with its line end
+	breaks     int64 // line ends inside its quoted fields
+	terminated bool
+	// unclosed says that a quote opened after breaks line ends, and either the data ends inside
+	// it or, on a later line, a quote comes that cannot be meant to close it. stray is the latter.
+	unclosed, stray bool
+}
+
+func indexOrEnd(data []byte, from int, c byte) int {
+	if i := bytes.IndexByte(data[from:], c); i >= 0 {
+		return from + i
+	}
+	return len(data)
+}
+
+func (d dialect) nextRow(data []byte) csvRow {
+	var row csvRow
+	end := indexOrEnd(data, 0, d.lineEnd)
+	for from, outside := 0, 0; from < end; {
+		quote := from
+		if data[quote] != '"' {
+			if quote = indexOrEnd(data[:end], from, '"'); quote == end {
+				break
+			}
+		}
+		from = quote + 1
+		if !d.opens(data[outside:quote]) {
+			continue
+		}
+		closing, _ := closingQuote(data, from)
+		if closing < 0 {
+			return csvRow{end: len(data), size: len(data), breaks: row.breaks, unclosed: true}
+		}
+		if closing > end {
+			// A separator of several bytes may be cut off by the end of the data.
+			padding, ends := d.afterQuote(data[closing+1:])
+			end = indexOrEnd(data, closing, d.lineEnd)
+			if !ends {
+				whole := end < len(data) || closing+1+padding+len(d.separator) <= len(data)
+				return csvRow{end: end, size: end, breaks: row.breaks, unclosed: true, stray: whole}
+			}
+			row.breaks += int64(bytes.Count(data[quote:closing], []byte{d.lineEnd}))
+		}
+		outside, from = closing, closing+1
+		if from < end && d.startsField(data[from:]) {
+			from += len(d.separator)
+		}
+	}
+	row.end, row.size = end, end
+	if end < len(data) {
+		row.size, row.terminated = end+1, true
+	}
+	for row.end > 0 && data[row.end-1] == '\r' {
+		row.end--
+	}
+	return row
+}
+
+func (d dialect) isEmpty(row []byte) bool {
+	const dosEnd = 0x1a // old DOS programs end a file with it
+	for len(row) > 0 {
+		switch {
+		case d.startsField(row):
+			row = row[len(d.separator):]
+		case row[0] == ' ' || row[0] == '\t' || row[0] == dosEnd:
+			row = row[1:]
+		case bytes.HasPrefix(row, []byte(`""`)) && !bytes.HasPrefix(row[2:], []byte(`"`)):
+			row = row[2:]
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+func (d dialect) extend(s *span, data []byte, line int64, ended bool, limit Limit) error {
+	for !s.full && s.size < len(data) {
+		rest := data[s.size:]
+		row := d.nextRow(rest)
+		switch {
+		case row.unclosed && (row.stray || ended || row.end > MaxRecord):
+			return errorAt(line+s.lines+row.breaks, `a quote opens here and is never closed; close it, or write a quote that is part of a quoted value as ""`)
+		case row.end > MaxRecord || row.size > 2*MaxRecord:
+			return tooLong(line + s.lines)
+		case !row.terminated && !ended:
+			return nil
+		case d.isEmpty(rest[:row.end]):
+			s.size += row.size
+			s.lines += row.breaks + 1
+		default:
+			s.take(s.size+row.end, s.size+row.size, row.breaks+1, limit)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+package source
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/towline/towline/internal/record"
+)
+
+// fieldSplitter splits rows into fields.
+type fieldSplitter struct {
+	dialect
+	values []record.Value // the fields of the rows so far
+	text   []byte         // holds the fields that had doubled quotes
+}
+
+// split appends at most most of a row's fields to s.values. It returns how many the row has, how
+// many there are up to the last that is not empty, and the number of the first whose quotes make
+// no sense, or 0.
+func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed int) {
+	values, first := s.values, s.separator[0]
+	for at := 0; at <= len(row); width++ {
+		start := at
+		for at < len(row) && s.isPadding(row[at]) {
+			at++
+		}
+		var field []byte
+		if at < len(row) && row[at] == '"' {
+			var ok bool
+			if field, at, ok = s.quoted(row, start, at); !ok && malformed == 0 {
+				malformed = width + 1
+			}
+		} else {
+			// Most fields are too short for a vectorized search to pay.
+			for at < len(row) && (row[at] != first || !s.startsField(row[at:])) {
+				at++
+			}
+			field = row[start:at:at]
+		}
+		if len(field) > 0 {
+			filled = width + 1
+		}
+		if width < most {
+			values = append(values, record.Value{Kind: record.Text, Data: field})
+		}
+		at += len(s.separator)
+	}
+	s.values = values
+	return width, filled, malformed
+}
+
+// quoted reads the field that starts at start and has a quote at open, and returns where it ends.
+func (s *fieldSplitter) quoted(row []byte, start, open int) (field []byte, end int, ok bool) {
+	closing, escapes := closingQuote(row, open+1)
+	if closing < 0 {
+		return row[start:], len(row), false
+	}
+	padding, _ := s.afterQuote(row[closing+1:])
+	end = closing + 1 + padding
+	if end < len(row) && !s.startsField(row[end:]) {
+		// `"Big" box` comes from a writer that never quotes, and is meant as typed. With more
+		// quotes it is a writer's that does not double them, and its fields cannot be told apart.
+		length := bytes.Index(row[end:], s.separator)
+		if length < 0 {
+			length = len(row) - end
+		}
+		field = row[start : end+length : end+length]
+		return field, end + length, bytes.Count(field, []byte{'"'}) == 2 && !bytes.Contains(field, s.separator)
+	}
+	field = row[open+1 : closing : closing]
+	if !escapes {
+		return field, end, true
+	}
+	from := len(s.text)
+	for i := 0; i < len(field); i++ {
+		s.text = append(s.text, field[i])
+		if field[i] == '"' {
+			i++
+		}
+	}
+	return s.text[from:len(s.text):len(s.text)], end, true
+}
+
+type csvParser struct {
+	fieldSplitter
+	header  *record.Header
+	picks   []int
+	needed  int // how many of a row's fields it takes to have all of the header's
+	width   int
+	picked  []record.Value
+	records []record.Record
+}
+
+func newCSVParser(layout Layout) *csvParser {
+	p := &csvParser{header: layout.headerOf(layout.Fields), picks: layout.Picks, needed: len(layout.Fields), width: layout.Width}
+	p.dialect = newDialect(layout.Delimiter, layout.LoneCR)
+	for _, pick := range p.picks {
+		p.needed = max(p.needed, pick+1)
+	}
+	return p
+}
+
+func (p *csvParser) Parse(data []byte, line int64) ([]record.Record, error) {
+	p.records, p.values, p.text = p.records[:0], p.values[:0], p.text[:0]
+	for len(data) > 0 {
+		row := p.nextRow(data)
+		if raw := data[:row.end:row.end]; !p.isEmpty(raw) {
+			values, reject := p.parseRow(raw)
+			p.records = append(p.records, record.Record{Line: line, Raw: raw, Header: p.header, Values: values, Reject: reject})
+		}
+		data, line = data[row.size:], line+row.breaks+1
+	}
+	return p.records, nil
+}
+
+// parseRow gives a bad row no values: they may be shifted, so not even its key can be trusted.
+func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) {
+	from := len(p.values)
+	width, filled, malformed := p.split(row, p.needed)
+	switch {
+	case malformed > 0:
+		reject = fmt.Sprintf(`field %d has a quote inside its quotes; such a quote must be written as ""`, malformed)
+	case p.picks != nil && width != p.width:
+		reject = fmt.Sprintf("the row has %d fields, and the others have %d", width, p.width)
+	case p.picks == nil && (filled > p.needed || width != p.width && (width != p.needed || filled != width)):
+		// Rows may end with a separator only where the file's do as a rule. Elsewhere an empty
+		// field too many is what an unquoted separator in a value leaves.
+		reject = p.ragged(width, filled)
+	}
+	if reject != "" {
+		p.values = p.values[:from]
+		return nil, reject
+	}
+	if p.picks != nil {
+		p.picked = append(p.picked[:0], p.values[from:]...)
+		p.values = p.values[:from]
+		for _, pick := range p.picks {
+			p.values = append(p.values, p.picked[pick])
+		}
+	}
+	return p.values[from:len(p.values):len(p.values)], ""
+}
+
+func (p *csvParser) ragged(width, filled int) string {
+	expected := p.needed
+	if filled < width {
+		expected = p.width
+	}
+	if width > expected || filled > p.needed {
+		return fmt.Sprintf("the row has %d fields instead of %d; a value that holds %q must be in quotes", width, min(expected, width-1), p.separator)
+	}
+	return fmt.Sprintf("the row has %d fields instead of %d", width, expected)
+}

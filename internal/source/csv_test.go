@@ -1,0 +1,128 @@
+package source
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/towline/towline/internal/job"
+)
+
+func utf16LE(text string) string {
+	var out []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		out = append(out, byte(unit), byte(unit>>8))
+	}
+	return string(out)
+}
+
+func TestCSVAsPeopleSaveIt(t *testing.T) {
+	const clean = "sku,name,price\nA1,Käse,12.50\nB2,Tea,3\n"
+	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	for name, content := range map[string]string{
+		"clean":                        clean,
+		"no final newline":             strings.TrimSpace(clean),
+		"CRLF":                         with("\n", "\r\n"),
+		"doubled CR":                   with("\n", "\r\r\n"),
+		"lone CR":                      with("\n", "\r"),
+		"byte-order mark":              "\ufeff" + clean,
+		"UTF-16":                       utf16LE("\ufeff" + clean),
+		"semicolons":                   with(",", ";"),
+		"tabs":                         with(",", "\t"),
+		"bars":                         with(",", "|"),
+		"sep line":                     "sep=~\r\n" + with(",", "~"),
+		"title":                        "Price list\n\n" + clean,
+		"title with a comma":           "Prices, March\n" + clean,
+		"padded titles":                "Price list,,\nCreated,2026-01-31,\n,,\n" + clean,
+		"title with other separator":   "Prices, March, final\n" + with(",", ";"),
+		"empty rows":                   "\n,,\n" + with("\nB", "\n\n,,\n \n\"\",\"\",\"\"\nB") + ",,\n\n\x1a",
+		"trailing separators":          with("\n", ",\n"),
+		"trailing separator in header": with("price\n", "price,\n"),
+		"trailing separators in rows":  with("0\n", "0,,\n", "3\n", "3,,\n"),
+		"spaces around quotes":         with("Käse", ` "Käse" `, "sku,name", ` sku , "name"`),
+		"all quoted":                   `"` + strings.TrimSuffix(with(",", `","`, "\n", "\"\n\""), `"`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := load(t, "a.csv", content, job.Reading{})
+			must(t, got.err)
+			for i, shown := range got.records {
+				_, got.records[i], _ = strings.Cut(shown, " ")
+			}
+			wantLines(t, got.records, "sku=A1 name=Käse price=12.50", "sku=B2 name=Tea price=3")
+		})
+	}
+}
+
+func TestCSVFields(t *testing.T) {
+	check(t, "a.csv", []example{
+		{name: "empty file"},
+		{name: "header alone", content: "a,b"},
+		{name: "quoted newline", content: "a,b\n\"x\r\ny\",1\nz,2\n", want: []string{"2: a=x\r\ny b=1", "4: a=z b=2"}},
+		{name: "quote in an unquoted field", content: "a,b\n5\" pipe,1\n6\" pipe,2\n", want: []string{`2: a=5" pipe b=1`, `3: a=6" pipe b=2`}},
+		{name: "doubled quotes", content: "a,b\n\"\"\"\",\"x\"\"y\"\n", want: []string{`2: a=" b=x"y`}},
+		{name: "field that starts with a quoted word", content: "a,b\n\"Big\" box,1\n", want: []string{`2: a="Big" box b=1`}},
+		{name: "quotes not doubled", content: "a,b\n\"5\" pipe\",1\nx,2\n", want: []string{
+			`2: rejected: field 1 has a quote inside its quotes; such a quote must be written as ""`, "3: a=x b=2",
+		}},
+		{name: "quote never closed", content: "a,b\nx,1\n\"y,2\nz,3\n", fails: []string{"a.csv:3: ", "never closed"}},
+		{name: "quote closed by a later field's", content: "a,b\n\"x\ny\",\"1\nz,\"3\"\n", fails: []string{"a.csv:3: ", "never closed"}},
+		{name: "quote never closed in the header", content: "\"a,b\nx,1\n", fails: []string{"a.csv:1: ", "never closed"}},
+		{name: "backslashes and tabs", content: "a,b,c\nC:\\new\\table,\\N,x\ty\n", want: []string{"2: a=C:\\new\\table b=\\N c=x\ty"}},
+		{name: "ragged rows", content: "a,b,c\n1,2\n1,2,3,4\n1,2,3\n1,x,y,\n1,2,\n", want: []string{
+			"2: rejected: the row has 2 fields instead of 3",
+			`3: rejected: the row has 4 fields instead of 3; a value that holds "," must be in quotes`,
+			"4: a=1 b=2 c=3",
+			`5: rejected: the row has 4 fields instead of 3; a value that holds "," must be in quotes`,
+			"6: a=1 b=2 c=",
+		}},
+		{name: "header narrower than every row", content: "name,city\nBob,Paris,x\nAl,Rome,y\n", want: []string{
+			`2: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes`,
+			`3: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes`,
+		}},
+		{name: "decimal commas", content: "a;b\n1,5;2,5\n3,5;4,5\n", want: []string{"2: a=1,5 b=2,5", "3: a=3,5 b=4,5"}},
+		{name: "one column", content: "name\nBob\na;b\nAl\n", want: []string{"2: name=Bob", "3: name=a;b", "4: name=Al"}},
+		{name: "one column of a tsv", file: "a.tsv", content: "name\nSmith, J\nDoe, J\n", want: []string{"2: name=Smith, J", "3: name=Doe, J"}},
+		{name: "stated separator", content: "a||b\n1|2||\"x||y\"\n", reading: job.Reading{Delimiter: "||"}, want: []string{"2: a=1|2 b=x||y"}},
+		{name: "odd names", content: "from,Order No.,`,,from\n1,2,3,4,5\n", want: []string{"2: from=1 Order No.=2 `=3 column_4=4 from_2=5"}},
+		{name: "unnamed first column", content: ",name\n0,Bob\n1,Al\n", want: []string{"2: column_1=0 name=Bob", "3: column_1=1 name=Al"}},
+		{name: "years as names", content: "land,2025,2026\nPeru,1,2\n", want: []string{"2: land=Peru 2025=1 2026=2"}},
+		{name: "windows-1252", content: "a,b\nx,1\nK\xe4se,2\n", fails: []string{"a.csv:3: ", "--encoding"}},
+		{name: "windows-1252 header", content: "gr\xf6\xdfe,b\nx,1\n", fails: []string{"a.csv:1: ", "--encoding"}},
+		{name: "stated encoding", content: "a\n\x80 K\xe4se\n", reading: job.Reading{Encoding: "cp1252"}, want: []string{"2: a=€ Käse"}},
+		{name: "wrong encoding", content: "a\nx\n\x81\n", reading: job.Reading{Encoding: "shift_jis"}, fails: []string{"a.csv:3: ", "not valid shift_jis"}},
+		{name: "UTF-16 without a mark", content: utf16LE("a,b\n1,2\n"), fails: []string{"--encoding utf-16le"}},
+		{name: "too many fields", content: strings.Repeat("a,", MaxFields) + "b\n", fails: []string{"limit of 4096 fields"}},
+	})
+}
+
+func TestCSVWithoutHeader(t *testing.T) {
+	named := func(flag string) job.Reading { return job.Reading{Columns: flag} }
+	const rows = "A1,Tea,3\nB2,Jam,4\n"
+	message := []string{"a.csv:1: ", "looks like data", "--columns"}
+	check(t, "a.csv", []example{
+		{name: "numbers", content: rows, fails: message},
+		{name: "dates", content: "x,31.12.2026\n", fails: message},
+		{name: "codes", content: "SW7,Tea\nSW10,Jam\nSW11,Oil\n", fails: message},
+		{name: "mail addresses", content: "Bob,bob@example.com\n", fails: message},
+		{name: "names", content: rows, reading: named("a, b,c"), want: []string{"1: a=A1 b=Tea c=3", "2: a=B2 b=Jam c=4"}},
+		{name: "names with a gap", content: rows, reading: named("a,,c"), want: []string{"1: a=A1 c=3", "2: a=B2 c=4"}},
+		{name: "positions", content: rows + "C3,5\n", reading: named("price=3,sku=1"), want: []string{
+			"1: price=3 sku=A1", "2: price=4 sku=B2", "3: rejected: the row has 2 fields, and the others have 3",
+		}},
+		{name: "decimal commas", content: "1,5;2,5\n", reading: named("a,b"), want: []string{"1: a=1,5 b=2,5"}},
+		{name: "trailing separator", content: "x;1;\n", reading: named("a,b"), want: []string{"1: a=x b=1"}},
+		{name: "too few names", content: rows, reading: named("a,b"), fails: []string{"3 fields", "names 2"}},
+		{name: "position past the end", content: rows, reading: named("a=9"), fails: []string{"3 fields", "needs 9"}},
+		{name: "header of the same names", content: "Title\nA,B\nx,y\n", reading: named("a,b"), want: []string{"3: a=x b=y"}},
+		{name: "header of other names", content: "Nr,Name,Preis\n" + rows, reading: named("price=3"), want: []string{"2: price=3", "3: price=4"}},
+	})
+}
+
+func TestDelimitedTextGetsAHint(t *testing.T) {
+	for content, want := range map[string]bool{"a;b;c\n1;2;3": true, "Hello, world\nWell, then\n": false, "a;b\nplain\n": false} {
+		hints := load(t, "a.txt", content, job.Reading{}).layout.Hints
+		if got := strings.Contains(strings.Join(hints, ""), "--format csv"); got != want {
+			t.Errorf("%q got the hints %q", content, hints)
+		}
+	}
+}

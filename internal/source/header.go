@@ -1,0 +1,245 @@
+package source
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/towline/towline/internal/record"
+)
+
+const (
+	// headRows is how many rows of a table are looked at to find its header.
+	headRows = 60
+	// headBytes bounds what is read to find out how a source is laid out.
+	headBytes = 4 << 20
+)
+
+// headRow is one of the first rows of a CSV file or a sheet that are not empty.
+type headRow struct {
+	line   int64
+	cells  []string // without the spaces around them
+	filled int      // how many cells are not empty
+	extent int      // how many there are up to the last of those
+}
+
+func newHeadRow(line int64, values []record.Value) headRow {
+	row := headRow{line: line, cells: make([]string, len(values))}
+	for i, value := range values {
+		if row.cells[i] = strings.TrimSpace(string(value.Data)); row.cells[i] != "" {
+			row.filled, row.extent = row.filled+1, i+1
+		}
+	}
+	return row
+}
+
+func (r headRow) cell(i int) string {
+	if i < len(r.cells) {
+		return r.cells[i]
+	}
+	return ""
+}
+
+// table is what the first rows of a CSV file or a sheet say about it.
+type table struct {
+	skipped int // how many of them are titles and the header
+	fields  []string
+	picks   []int // nil if fields are a row's first ones
+	summary string
+	hint    string // says which rows are left out, if that is more than a plain header
+}
+
+// findTable names the fields, by --columns or else by the header.
+func findTable(rows []headRow, named columns) (table, error) {
+	if named.names != nil {
+		return namedTable(rows, named), nil
+	}
+	if len(rows) == 0 {
+		return table{summary: "empty"}, nil
+	}
+	at, data := findHeader(rows)
+	header := rows[at]
+	if data != "" {
+		return table{}, errorAt(header.line, "this row looks like data (%.40q), not like a header; name the fields with --columns a,b,c, or some of them with --columns sku=1,price=7", data)
+	}
+	// A column with values and no name is kept, unless so few rows reach it that they are ragged.
+	width := max(header.extent, median(rows[at:], func(r headRow) int { return r.extent }))
+	width = min(width, len(header.cells))
+	for _, row := range rows[at:] {
+		if len(row.cells) == len(header.cells) {
+			width = max(width, row.extent)
+		}
+	}
+	if width > MaxFields {
+		return table{}, errorAt(header.line, "the header has more than the limit of %d fields; pick some with --columns sku=1,price=7", MaxFields)
+	}
+	t := table{skipped: at + 1, fields: uniqueNames(header.cells[:width]), summary: fmt.Sprintf("header on line %d", header.line)}
+	if at > 0 {
+		t.hint = fmt.Sprintf("line %d is the header, and the rows above it are left out", header.line)
+	}
+	return t, nil
+}
+
+// median returns the lower median of a measure of rows, of which there is at least one.
+func median(rows []headRow, measure func(headRow) int) int {
+	values := make([]int, len(rows))
+	for i, row := range rows {
+		values[i] = measure(row)
+	}
+	slices.Sort(values)
+	return values[(len(values)-1)/2]
+}
+
+// findHeader returns the first row that is not a title, and a cell of it that looks like data if
+// there is one. A title is narrower or much emptier than most rows.
+func findHeader(rows []headRow) (at int, data string) {
+	body := slices.DeleteFunc(slices.Clone(rows), func(r headRow) bool { return r.extent < 2 })
+	if len(body) == 0 {
+		return 0, dataCell(rows)
+	}
+	extent := median(body, func(r headRow) int { return r.extent })
+	filled := median(body, func(r headRow) int { return r.filled })
+	at = slices.IndexFunc(rows, func(r headRow) bool { return r.extent >= extent && 2*r.filled >= filled })
+	data = dataCell(rows[at:])
+	if data != "" {
+		// Lines such as "Created;2026-01-31" may stand above the table, apart from it.
+		for i := at + 1; i < len(rows)-1; i++ {
+			apart := rows[i].line > rows[i-1].line+1 || rows[i].filled > rows[at].filled
+			if apart && rows[i].extent >= extent && 2*i <= len(rows)+1 && standsOut(rows[i:]) {
+				return i, ""
+			}
+		}
+	}
+	// A header may be narrower than its rows. Taking the row below it instead would lose a record.
+	if at > 0 && !standsOut(rows[at:]) {
+		above := rows[at-1]
+		plausible := above.filled > 1 && 2*above.filled > filled || len(above.cells) == rows[at].extent && 2*above.filled >= filled && data != ""
+		if plausible && above.line+1 == rows[at].line && dataCell(rows[at-1:]) == "" {
+			return at - 1, ""
+		}
+	}
+	return at, data
+}
+
+// valuePattern matches numbers, amounts, dates, times, mail addresses and URLs.
+var valuePattern = regexp.MustCompile(`^[-+(]?\p{Sc}?\pZ?[-+]?[.,]?\d[\d.,:/'\pZTZ+-]*([eE][-+]?\d+)?\pZ?[\p{Sc}%)]?$` +
+	`|^\d{1,2}[ -]\pL{3,9}[ -]\d{2,4}$|^\pL{3,9} \d{1,2}, \d{4}$|^\S+@\S+\.\S+$|^\w+://\S+$`)
+
+func isValue(cell string) bool {
+	return strings.ContainsAny(cell, "0123456789@:") && valuePattern.MatchString(cell)
+}
+
+func isYear(cell string) bool {
+	year, err := strconv.Atoi(cell)
+	return err == nil && len(cell) == 4 && year >= 1900 && year <= 2100
+}
+
+// shapeOf gives codes that differ only in their numbers, such as SW7 and SW10, one form.
+func shapeOf(cell string) string {
+	return strings.Join(strings.FieldsFunc("^"+cell+"$", func(r rune) bool { return r >= '0' && r <= '9' }), "0")
+}
+
+// dataCell returns a cell of the first row that looks like data, or "": a number, a date or the
+// like, or something that most cells below it resemble.
+func dataCell(rows []headRow) string {
+	const compared = 8
+	below := slices.DeleteFunc(slices.Clone(rows[1:min(len(rows), compared+1)]), func(r headRow) bool {
+		return slices.Equal(r.cells, rows[0].cells)
+	})
+	for i, cell := range rows[0].cells {
+		if cell == "" {
+			continue
+		}
+		shape, alike, years := shapeOf(cell), 0, 0
+		for _, row := range below {
+			if other := row.cell(i); other == cell || shape != "^"+cell+"$" && shapeOf(other) == shape {
+				alike++
+			}
+			if isYear(row.cell(i)) {
+				years++
+			}
+		}
+		inRun := isYear(rows[0].cell(i+1)) || i > 0 && isYear(rows[0].cell(i-1))
+		if isYear(cell) && inRun && 2*years < len(below) {
+			continue // a run of years heads the columns of many a report
+		}
+		if isValue(cell) || alike >= 2 && 2*alike > len(below) {
+			return cell
+		}
+	}
+	return ""
+}
+
+// standsOut reports whether the first row is plainly a header: nothing in it looks like data, and
+// it has a word above a column of numbers or dates.
+func standsOut(rows []headRow) bool {
+	if len(rows) < 2 || dataCell(rows) != "" {
+		return false
+	}
+	below := rows[1:min(len(rows), 9)]
+	for i, cell := range rows[0].cells {
+		values := 0
+		for _, row := range below {
+			if isValue(row.cell(i)) {
+				values++
+			}
+		}
+		if cell != "" && 2*values > len(below) {
+			return true
+		}
+	}
+	return false
+}
+
+// uniqueNames names an unnamed column by its position, and numbers the repeats of a name.
+func uniqueNames(cells []string) []string {
+	names, taken := make([]string, len(cells)), map[string]bool{}
+	for _, cell := range cells {
+		taken[cell] = true
+	}
+	seen := map[string]bool{}
+	for i, cell := range cells {
+		name := cell
+		if cell == "" {
+			name = "column_" + strconv.Itoa(i+1)
+		}
+		for n, base := 2, name; seen[name] || name != cell && taken[name]; n++ {
+			name = base + "_" + strconv.Itoa(n)
+		}
+		names[i], seen[name] = name, true
+	}
+	return names
+}
+
+// namedTable applies --columns. A header that the file has all the same is not a record.
+func namedTable(rows []headRow, named columns) table {
+	t := table{fields: named.names, summary: "no header"}
+	if len(named.names) != named.width {
+		t.picks = named.picks
+	}
+	at := slices.IndexFunc(rows, func(row headRow) bool {
+		same := 0
+		for i, name := range named.names {
+			if cell := row.cell(named.picks[i]); len(cell) < 2*len(name)+8 && record.Fold(cell) == record.Fold(name) {
+				same++
+			}
+		}
+		return 2*same > len(named.names)
+	})
+	// A header that comes after data is a second file's, joined to the first.
+	if at > 0 && slices.ContainsFunc(rows[:at], func(r headRow) bool { return r.filled >= rows[at].filled && r.filled > 2 }) {
+		at = -1
+	}
+	if at < 0 && len(rows) > 1 {
+		if first, _ := findHeader(rows); standsOut(rows[first:]) && !slices.ContainsFunc(rows[:first], func(r headRow) bool { return 2*r.filled > rows[first].filled }) {
+			at = first
+		}
+	}
+	if at >= 0 {
+		t.skipped, t.summary = at+1, fmt.Sprintf("header on line %d, renamed", rows[at].line)
+		t.hint = fmt.Sprintf("line %d is a header and is left out; --columns names the fields", rows[at].line)
+	}
+	return t
+}

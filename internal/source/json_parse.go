@@ -1,0 +1,191 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/towline/towline/internal/record"
+)
+
+// jsonParser parses JSON Lines, and the frames of a JSON document.
+type jsonParser struct {
+	builder
+	paths   []fieldPath
+	source  bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+// fieldPath is a field that --map asks for, and that may lie inside another.
+type fieldPath struct {
+	name  string
+	steps string // the name with a dot between its steps
+}
+
+var pathPunctuation = strings.NewReplacer("[", ".", "]", "", "/", ".")
+
+func newFieldPaths(names []string) []fieldPath {
+	paths := make([]fieldPath, len(names))
+	for i, name := range names {
+		paths[i] = fieldPath{name, strings.Trim(pathPunctuation.Replace(strings.TrimPrefix(name, "$.")), ".")}
+	}
+	return paths
+}
+
+// afterStep returns what is left of steps below name, if they start with it in any letter case.
+func afterStep(steps string, name []byte) (rest string, ok bool) {
+	if len(steps) < len(name) || len(steps) > len(name) && steps[len(name)] != '.' ||
+		!strings.EqualFold(steps[:len(name)], string(name)) {
+		return "", false
+	}
+	return steps[min(len(name)+1, len(steps)):], true
+}
+
+func newJSONParser(layout Layout) *jsonParser {
+	p := &jsonParser{builder: newBuilder(layout)}
+	for _, path := range newFieldPaths(layout.Paths) {
+		if strings.ContainsAny(path.name, ".[/") {
+			p.paths = append(p.paths, path)
+		}
+	}
+	return p
+}
+
+func (p *jsonParser) Parse(data []byte, line int64) ([]record.Record, error) {
+	if p.layout.Format == JSON {
+		return p.parseFrames(data, p.build)
+	}
+	p.reset()
+	for ; len(data) > 0; line++ {
+		end, size, _ := nextLine(data)
+		if raw := data[:end:end]; !isBlank(raw) {
+			p.begin()
+			p.end(line, raw, p.build(raw))
+		}
+		data = data[size:]
+	}
+	return p.records, nil
+}
+
+// allowRepeats spares the decoder a check that builder.set makes anyway.
+var allowRepeats = jsontext.AllowDuplicateNames(true)
+
+// open points the decoder at raw and reads its first token.
+func (p *jsonParser) open(raw []byte) (jsontext.Kind, error) {
+	p.source = *bytes.NewBuffer(raw)
+	p.decoder.Reset(&p.source, allowRepeats)
+	token, err := p.decoder.ReadToken()
+	return token.Kind(), err
+}
+
+// read returns the decoder's next value as a part of raw, which it is reading.
+func (p *jsonParser) read(raw []byte) ([]byte, error) {
+	value, err := p.decoder.ReadValue()
+	end := int(p.decoder.InputOffset())
+	return raw[end-len(value) : end : end], err
+}
+
+func (p *jsonParser) build(raw []byte) (reject string) {
+	kind, err := p.open(raw)
+	if err != nil {
+		return invalidJSON(err)
+	}
+	if kind != '{' {
+		return "the record is not a JSON object"
+	}
+	for p.decoder.PeekKind() != '}' {
+		name, err := p.read(raw)
+		if err != nil {
+			return invalidJSON(err)
+		}
+		value, err := p.read(raw)
+		if err != nil {
+			return invalidJSON(err)
+		}
+		if !p.set(p.unquote(name), p.valueOf(value)) {
+			return fmt.Sprintf("the object has %s twice", name)
+		}
+	}
+	if _, err := p.decoder.ReadToken(); err != nil {
+		return invalidJSON(err)
+	}
+	if len(bytes.TrimLeft(raw[p.decoder.InputOffset():], " \t\r\n")) > 0 {
+		return "not valid JSON: more follows the object on its line"
+	}
+	for _, path := range p.paths {
+		if p.has(path.name) {
+			continue
+		}
+		if value := p.follow(raw, path.steps); value != nil {
+			p.set([]byte(path.name), p.valueOf(value))
+		}
+	}
+	return ""
+}
+
+func invalidJSON(err error) string {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return "not valid JSON: it ends too early"
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Sprintf("not valid JSON at byte %d: %v", syntax.ByteOffset+1, syntax.Err)
+	}
+	return "not valid JSON: " + err.Error()
+}
+
+// unquote returns the text of a string that the decoder has checked.
+func (p *jsonParser) unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1 : len(quoted)-1]
+	}
+	from := len(p.text)
+	p.text, _ = jsontext.AppendUnquote(p.text, quoted)
+	return p.kept(from)
+}
+
+func (p *jsonParser) valueOf(raw []byte) record.Value {
+	switch raw[0] {
+	case '"':
+		return record.Value{Kind: record.Text, Data: p.unquote(raw)}
+	case 'n':
+		return record.Value{Kind: record.Null}
+	case 't', 'f':
+		return record.Value{Kind: record.Bool, Data: raw}
+	case '{', '[':
+		return record.Value{Kind: record.JSON, Data: raw}
+	}
+	return record.Value{Kind: record.Number, Data: raw}
+}
+
+// follow returns the value that steps lead to inside raw, which is valid, or nil. A null on the
+// way stands for all below it.
+func (p *jsonParser) follow(raw []byte, steps string) []byte {
+	var digits [20]byte
+	for steps != "" && raw[0] != 'n' {
+		kind, _ := p.open(raw)
+		if kind != '{' && kind != '[' {
+			return nil
+		}
+		for i := int64(0); ; i++ {
+			if next := p.decoder.PeekKind(); next == '}' || next == ']' {
+				return nil
+			}
+			name := strconv.AppendInt(digits[:0], i, 10)
+			if kind == '{' {
+				quoted, _ := p.read(raw)
+				name = p.unquote(quoted)
+			}
+			value, _ := p.read(raw)
+			if rest, ok := afterStep(steps, name); ok {
+				raw, steps = value, rest
+				break
+			}
+		}
+	}
+	return raw
+}

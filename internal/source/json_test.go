@@ -1,0 +1,87 @@
+package source
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/towline/towline/internal/job"
+)
+
+func TestJSONLines(t *testing.T) {
+	check(t, "a.jsonl", []example{
+		{name: "empty file"},
+		{
+			name: "kinds", content: `{"n":12345678901234567890.10,"s":"a\n\u00e9","z":null,"b":true,"o":{"x": [1]}}`,
+			want: []string{"1: n=#12345678901234567890.10 s=a\né z=null b=?true o=json:{\"x\": [1]}"},
+		},
+		{name: "own fields", content: "\ufeff{\"a\":1}\r\n\r\n{\"b\":2,\"a\":3}\n{}\n", want: []string{"1: a=#1", "3: a=#3 b=#2", "4:"}},
+		{name: "bad lines", content: "{\"a\":\n[1]\n{\"a\":1,\"a\":2}\n{\"a\":1} x\n{\"a\":1}\n", want: []string{
+			"1: rejected: not valid JSON: it ends too early", "2: rejected: the record is not a JSON object",
+			`3: rejected: the object has "a" twice`, "4: rejected: not valid JSON: more follows the object on its line", "5: a=#1",
+		}},
+		{
+			name: "paths", content: `{"a":{"b":[{"c":"x"}],"d.e":1},"f.g":2}` + "\n" + `{"a":7}`,
+			reading: job.Reading{Paths: []string{"a.b.0.c", "$.A.b[0]", "a.d.e", "f.g", "a.none"}},
+			want:    []string{`1: a=json:{"b":[{"c":"x"}],"d.e":1} f.g=#2 a.b.0.c=x $.A.b[0]=json:{"c":"x"} a.d.e=#1`, "2: a=#7"},
+		},
+		{name: "invalid text", content: "{}\n{\"a\":\"\xe4\"}\n", fails: []string{"a.jsonl:2: ", "--encoding"}},
+		{name: "an array after all", content: "[\n{\"a\":1}]", want: []string{"2: a=#1"}},
+	})
+}
+
+func TestJSONDocuments(t *testing.T) {
+	two := []string{"1: a=#1", "2: a=#2"}
+	check(t, "a.json", []example{
+		{name: "empty file"},
+		{name: "empty array", content: " [ ] "},
+		{name: "minified", content: `[{"a":1},{"a":2}]`, want: two},
+		{name: "indented", content: "[\n {\n  \"a\": \"]\\\"}\"\n },\n {\"a\": 2},\n]\n", want: []string{`2: a=]"}`, "5: a=#2"}},
+		{name: "bad elements", content: `[7,{"a":2}]`, want: []string{"1: rejected: the record is not a JSON object", "2: a=#2"}},
+		{name: "JSON Lines", content: "{\"a\":1}\n{\"a\":\n{\"a\":2}\n", want: []string{"1: a=#1", "2: rejected: not valid JSON: it ends too early", "3: a=#2"}},
+		{name: "objects in a row", content: "{\"a\":1}{\n\"a\":2}", want: two},
+		{name: "one object", content: `{"a":1,"b":[2]}`, want: []string{"1: a=#1 b=json:[2]"}},
+		{name: "wrapped", content: `{"n":2,"errors":[],"data":{"items":[{"a":1},{"a":2}]},"next":null}`, want: two},
+		{name: "wrapped and empty", content: `{"items":[]}`},
+		{name: "two arrays", content: `{"x":[{}],"y":[{}]}`, fails: []string{"--record (x, y)"}},
+		{name: "second array far down", content: `{"x":[{"a":"` + strings.Repeat("a", 3*sniffBytes) + `"}],"y":[{}]}`, fails: []string{"--record (x, y)"}},
+		{name: "named array", content: `{"x":[{}],"in":{"y":[{"a":1}]}} {"y":[{"a":2}]}`, reading: job.Reading{Record: "y"}, want: two},
+		{name: "whole object", content: `{"x":[{}]}`, reading: job.Reading{Record: "."}, want: []string{"1: x=json:[{}]"}},
+		{name: "missing array", content: `{"x":[{}]}`, reading: job.Reading{Record: "y"}, fails: []string{`no "y"`, "arrays: x"}},
+		{name: "cut in a record", content: "[{\"a\":1},\n{\"a\":", fails: []string{"a.json:2: ", "cut short"}},
+		{name: "cut after a record", content: `{"x":[{"a":1}]`, fails: []string{"cut short"}},
+		{name: "missing comma", content: "[{}\n{}]", fails: []string{"a.json:2: ", "a comma"}},
+		{name: "string never closed", content: "[{},\n{\"a\":\"x},\n{}]", fails: []string{"a.json:2: ", "not closed"}},
+		{name: "not JSON", content: "<html>", fails: []string{"a.json:1: ", "not JSON"}},
+		{name: "invalid text", content: "[{\n\"a\":\"\xe4\"}]", fails: []string{"a.json:2: ", "--encoding"}},
+	})
+}
+
+func TestJSONLimitsCostOnlyTheRecord(t *testing.T) {
+	var wide strings.Builder
+	for i := range MaxFields + 1 {
+		fmt.Fprintf(&wide, `"f%d":0,`, i)
+	}
+	deep := strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6)
+	got := load(t, "a.json", `[{`+wide.String()+`"a":0},{"a":`+deep+`},{"a":1}]`, job.Reading{})
+	must(t, got.err)
+	if !strings.Contains(got.records[0], "limit of 4096 fields") || !strings.Contains(got.records[1], "depth") || got.records[2] != "3: a=#1" {
+		t.Fatalf("got %.100q", got.records)
+	}
+}
+
+func TestHeaderStaysSmallWhenNamesAreData(t *testing.T) {
+	var data []byte
+	for i := range 5000 {
+		data = fmt.Appendf(data, "{\"user%d\":1}\n", i)
+	}
+	parser, err := NewParser(Layout{Format: JSONL})
+	must(t, err)
+	records, err := parser.Parse(data, 1)
+	must(t, err)
+	for i := range records {
+		if got := show(&records[i]); got != fmt.Sprintf("%d: user%d=#1", i+1, i) || len(records[i].Header.Fields) > 2*strayFields {
+			t.Fatalf("got %q under %d fields", got, len(records[i].Header.Fields))
+		}
+	}
+}
