@@ -215,13 +215,15 @@ func rowWidth(rows []headRow, t table, named columns) (int, error) {
 	if t.picks != nil {
 		needed = max(needed, slices.Max(t.picks)+1)
 	}
-	width, _ := commonWidth(rows, 1)
+	width, count := commonWidth(rows, 1)
 	if width == 0 {
 		return needed, nil
 	}
 	first := rows[slices.IndexFunc(rows, func(r headRow) bool { return len(r.cells) == width })]
 	extent := median(rows, func(r headRow) int { return r.extent })
 	switch {
+	case t.picks == nil && 2*count <= len(rows):
+		return needed, nil
 	case named.names != nil && width < needed:
 		return 0, errorAt(first.line, "the rows have %d fields, and --columns needs %d; check it, and --delimiter", width, needed)
 	case named.width > 0 && extent > needed:

@@ -15,6 +15,8 @@ func NewParser(layout Layout) (Parser, error) {
 		if layout.Delimiter != "" {
 			return newCSVParser(layout), nil
 		}
+	case Rows:
+		return newRowsParser(layout), nil
 	case JSON, JSONL:
 		return newJSONParser(layout), nil
 	}
