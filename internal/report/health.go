@@ -1,0 +1,55 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+)
+
+// maxHealthReply bounds what a probe reads of the reason.
+const maxHealthReply = 1 << 10
+
+// healthHandler answers anyone, since probes carry no token. Only a caller on this machine or
+// with the token learns the reason, which may name a host.
+func healthHandler(check func(context.Context) error, g guard) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var err error
+		if check != nil {
+			ctx, cancel := context.WithTimeout(r.Context(), healthWait)
+			defer cancel()
+			err = check(ctx)
+		}
+		caller, _, _ := net.SplitHostPort(r.RemoteAddr)
+		switch {
+		case err == nil:
+			_, _ = io.WriteString(w, "ok\n")
+		case isLoopback(caller) || g.hasToken(r):
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		default:
+			http.Error(w, "not healthy", http.StatusServiceUnavailable)
+		}
+	})
+}
+
+// Healthy asks the program on this machine that was given --http addr how it is. It lets a
+// container with no shell or curl check itself.
+func Healthy(addr string) error {
+	host, port, err := splitAddr(addr)
+	if err != nil {
+		return err
+	}
+	client := http.Client{Timeout: 2 * healthWait, Transport: &http.Transport{DisableKeepAlives: true}} // never a proxy
+	reply, err := client.Get(localURL(host, port) + "/healthz")
+	if err != nil {
+		return fmt.Errorf("not healthy: %w", err)
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode == http.StatusOK {
+		return nil
+	}
+	reason, _ := io.ReadAll(io.LimitReader(reply.Body, maxHealthReply))
+	return fmt.Errorf("not healthy: %s", Printable(strings.TrimSpace(string(reason))))
+}

@@ -1,0 +1,137 @@
+package report
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// maxScrapes is how many scrapes may run at once. More get 503.
+const maxScrapes = 4
+
+// WorkerCounters is what a process's workers have done since it started, and do now.
+type WorkerCounters struct {
+	Runs, Items, Records int64
+	Busy, Slots          int
+}
+
+// WriterCounters is what a process's writers have done since it started, and do now.
+type WriterCounters struct {
+	Runs, Batches, Rows int64
+	Busy, Slots         int
+}
+
+func metricsHandler(options Options, watch *watcher) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{options, watch})
+	registry.MustRegister(options.Collectors...)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes})
+}
+
+// collector makes its metrics at each scrape, so those of a job that left the board go with it.
+type collector struct {
+	options Options
+	watch   *watcher
+}
+
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	m := emitter{out: out}
+	if c.options.Worker != nil {
+		w := c.options.Worker()
+		m.counter("worker_runs_total", "Runs that this process's workers have served.", w.Runs)
+		m.counter("worker_items_total", "Items computed.", w.Items)
+		m.counter("worker_records_total", "Records computed, with those computed again.", w.Records)
+		m.gauge("worker_busy_slots", "Workers that have an item now.", float64(w.Busy))
+		m.gauge("worker_slots", "Workers in this process.", float64(w.Slots))
+	}
+	if c.options.Writer != nil {
+		w := c.options.Writer()
+		m.counter("writer_runs_total", "Runs that this process's writers have served.", w.Runs)
+		m.counter("writer_batches_total", "Batches committed.", w.Batches)
+		m.counter("writer_rows_total", "Rows in those batches.", w.Rows)
+		m.gauge("writer_busy_slots", "Writers that have a batch now.", float64(w.Busy))
+		m.gauge("writer_slots", "Writers in this process.", float64(w.Slots))
+	}
+	v := c.watch.latest.Load()
+	if v == nil {
+		return
+	}
+	newest := map[string]jobView{}
+	for _, j := range v.Jobs {
+		if !j.Started.Before(newest[j.Job].Started) {
+			newest[j.Job] = j
+		}
+	}
+	for _, j := range newest {
+		// Prometheus keeps the label "job" for itself.
+		m.with("id", j.Job).with("source", j.Source).with("target", j.Target).job(j)
+	}
+	for _, f := range v.Feeds {
+		m.with("feed", f.Name).feed(f)
+	}
+}
+
+func (m emitter) job(j jobView) {
+	m.with("state", string(j.State)).gauge("job_state", "1 for the state that the job's latest run is in.", 1)
+	m.counter("job_records_total", "Records that this run has committed.", j.Counts.Read-j.Counts.Resumed)
+	m.counter("job_rejects_total", "Records that this run has rejected.", j.Counts.Rejected)
+	for outcome, n := range map[string]int64{
+		"written": j.Counts.Written, "unchanged": j.Counts.Unchanged, "unmatched": j.Counts.Unmatched, "deleted": j.Counts.Deleted,
+	} {
+		m.with("outcome", outcome).counter("job_rows_total", "Rows of this run, by what became of them.", n)
+	}
+	if j.Fraction >= 0 {
+		m.gauge("job_progress_ratio", "The share of the sources that is committed, if their size is known.", j.Fraction)
+	}
+	if j.State != job.Running {
+		return
+	}
+	if j.Left > 0 {
+		m.gauge("job_time_left_seconds", "The time left at the current speed.", j.Left)
+	}
+	m.with("bottleneck", string(j.Bottleneck)).gauge("job_bottleneck", "1 for what limits the run now.", 1)
+	m.gauge("job_workers", "Workers that serve the run.", float64(slots(j.Workers)))
+	m.gauge("job_writers", "Writers that serve the run.", float64(slots(j.Writers)))
+}
+
+func (m emitter) feed(f job.Feed) {
+	m.gauge("feed_failures", "Failed runs since the feed's last good one.", float64(f.Failures))
+	if !f.Next.IsZero() {
+		m.gauge("feed_next_run_timestamp_seconds", "When the feed is next due.", float64(f.Next.Unix()))
+	}
+	if i := slices.IndexFunc(f.History, func(r job.FeedRun) bool { return r.State == job.Done }); i >= 0 {
+		good := f.History[i]
+		m.gauge("feed_last_success_timestamp_seconds", "When the feed's last good run ended.", float64(good.Started.Unix())+good.Seconds)
+		m.gauge("feed_last_success_duration_seconds", "How long that run took.", good.Seconds)
+	}
+}
+
+// emitter sends metrics that share labels.
+type emitter struct {
+	out           chan<- prometheus.Metric
+	names, values []string
+}
+
+func (m emitter) with(name, value string) emitter {
+	return emitter{m.out, append(slices.Clip(m.names), name), append(slices.Clip(m.values), Printable(value))}
+}
+
+func (m emitter) counter(name, help string, n int64) {
+	m.emit(name, help, prometheus.CounterValue, float64(n))
+}
+
+func (m emitter) gauge(name, help string, value float64) {
+	m.emit(name, help, prometheus.GaugeValue, value)
+}
+
+func (m emitter) emit(name, help string, kind prometheus.ValueType, value float64) {
+	m.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("towline_"+name, help, m.names, nil), kind, value, m.values...)
+}
