@@ -1,0 +1,194 @@
+package remote
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// maxRedirects ends a loop of them.
+const maxRedirects = 10
+
+// transport asks for the bytes as they are stored, so that lengths and ranges count those. Each
+// request has its own connection, which ends with it.
+var transport = &http.Transport{
+	Proxy:               http.ProxyFromEnvironment,
+	DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+	TLSHandshakeTimeout: connectTimeout,
+	DisableCompression:  true,
+	DisableKeepAlives:   true,
+}
+
+// httpOrigin is a file on a web server.
+type httpOrigin struct {
+	url     *url.URL
+	headers http.Header // the user's, which only the URL's own server gets
+	etag    string      // of the bytes so far, if it is a strong one
+}
+
+func newHTTP(u *url.URL, options job.Remote) (*httpOrigin, error) {
+	o := &httpOrigin{url: u, headers: http.Header{}}
+	for i, header := range options.Headers {
+		name, value, found := strings.Cut(header, ":")
+		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, job.Usagef("--header number %d is not of the form 'Name: value'", i+1)
+		}
+		o.headers.Add(name, value)
+	}
+	if u.User != nil && o.headers.Get("Authorization") == "" {
+		password, _ := u.User.Password()
+		(&http.Request{Header: o.headers}).SetBasicAuth(u.User.Username(), password)
+	}
+	return o, nil
+}
+
+func (o *httpOrigin) fetch(ctx context.Context, offset int64) (stream, error) {
+	if o.etag == "" {
+		offset = 0
+	}
+	response, err := o.get(ctx, offset) //nolint:bodyclose // closed when ctx ends
+	if err != nil {
+		return stream{}, err
+	}
+	context.AfterFunc(ctx, func() { _ = response.Body.Close() })
+	etag, status := response.Header.Get("ETag"), response.StatusCode
+	switch {
+	case status == http.StatusOK:
+		if o.etag = ""; strings.HasPrefix(etag, `"`) {
+			o.etag = etag
+		}
+		body, err := o.notAPage(response)
+		return stream{Reader: body, size: response.ContentLength}, err
+	case offset > 0 && (status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable):
+		var first, last, size int64
+		_, err := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &size)
+		if err != nil || first != offset || etag != o.etag {
+			o.etag = "" // the next attempt asks for everything
+			return stream{}, errors.New("the server answered with another range than was asked for")
+		}
+		return stream{Reader: response.Body, start: offset, size: size}, nil
+	}
+	return stream{}, o.refusal(response)
+}
+
+// get follows redirects itself: http.Client would hand the user's headers, and the URL as the
+// referrer, to other servers.
+func (o *httpOrigin) get(ctx context.Context, offset int64) (*http.Response, error) {
+	at := o.url
+	for range maxRedirects + 1 {
+		request := (&http.Request{Method: http.MethodGet, URL: at, Header: http.Header{}}).WithContext(ctx)
+		if o.owns(at) {
+			request.Header, request.Host = o.headers.Clone(), o.headers.Get("Host")
+		}
+		request.Header.Set("User-Agent", cmp.Or(request.Header.Get("User-Agent"), "towline"))
+		if offset > 0 {
+			request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+			request.Header.Set("If-Range", o.etag)
+		}
+		response, err := transport.RoundTrip(request)
+		if err != nil {
+			return nil, explainDial(err)
+		}
+		location := response.Header.Get("Location")
+		if response.StatusCode/100 != 3 || location == "" {
+			return response, nil
+		}
+		_ = response.Body.Close()
+		next, err := at.Parse(location)
+		switch {
+		case err != nil || next.Scheme != "http" && next.Scheme != "https":
+			return nil, finalf("the server redirects to something that is not an HTTP URL")
+		case at.Scheme == "https" && next.Scheme == "http":
+			return nil, finalf("the server redirects from HTTPS to unprotected HTTP, at %s", next.Host)
+		}
+		at = next
+	}
+	return nil, finalf("the server redirects more than %d times", maxRedirects)
+}
+
+// owns reports whether u is on the server that the user named, or is that server's HTTPS side.
+func (o *httpOrigin) owns(u *url.URL) bool {
+	upgrade := o.url.Scheme == "http" && u.Scheme == "https" && port(o.url) == "80" && port(u) == "443"
+	return strings.EqualFold(u.Hostname(), o.url.Hostname()) && (upgrade || u.Scheme == o.url.Scheme && port(u) == port(o.url))
+}
+
+func port(u *url.URL) string {
+	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443", "sftp": "22"}[u.Scheme])
+}
+
+// explainDial marks the failures to connect that waiting does not mend.
+func explainDial(err error) error {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return finalf("%w: to trust a private authority, add its certificate to the system's", err)
+	}
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return finalf("the server does not speak HTTPS on that port")
+	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
+		return finalError{err}
+	}
+	return err
+}
+
+// refusal leaves out the server's own words, which may echo a secret.
+func (o *httpOrigin) refusal(response *http.Response) error {
+	status := response.StatusCode
+	err := fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
+	switch {
+	case status != http.StatusUnauthorized && status != http.StatusForbidden:
+	case o.owns(response.Request.URL):
+		return finalf("%w: check the user and password in the URL, or --header", err)
+	default:
+		return finalf("%w after a redirect to %s, which gets no credentials: name that URL if it should", err, response.Request.URL.Host)
+	}
+	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented {
+		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
+		return busyError{err, time.Duration(seconds) * time.Second}
+	}
+	return finalError{err}
+}
+
+// sniffBytes is how much of an answer is searched for the start of a web page.
+const sniffBytes = 1024
+
+var (
+	pageStart = regexp.MustCompile(`(?is)^\x{feff}?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype\s+html|html)[\s>]`)
+	// pagePart starts a sloppy page, and could also start an XML file.
+	pagePart = regexp.MustCompile(`(?i)^\s*<(head|body|meta|title|script|form|div|h1|br|p|b)[\s>/]`)
+)
+
+// notAPage returns the body, unless it is a web page where a file was asked for. The content type
+// alone proves nothing, since scripts send their CSV as text/html.
+func (o *httpOrigin) notAPage(response *http.Response) (io.Reader, error) {
+	if extension := strings.ToLower(path.Ext(o.url.Path)); extension == ".html" || extension == ".htm" {
+		return response.Body, nil
+	}
+	body := bufio.NewReaderSize(response.Body, sniffBytes)
+	html, want := strings.Contains(response.Header.Get("Content-Type"), "html"), 1 // a slow stream is not held up
+	if html {
+		want = sniffBytes
+	}
+	if _, err := body.Peek(want); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if head, _ := body.Peek(body.Buffered()); pageStart.Match(head) || html && pagePart.Match(head) {
+		return nil, finalf("the server sent a web page, such as a login form, instead of data: check the URL and its credentials")
+	}
+	return body, nil
+}

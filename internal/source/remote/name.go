@@ -1,0 +1,90 @@
+package remote
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// Is reports whether a source's name is an HTTP, HTTPS or SFTP URL.
+func Is(name string) bool {
+	scheme, _, found := strings.Cut(name, "://")
+	return found && slices.Contains([]string{"http", "https", "sftp"}, strings.ToLower(scheme))
+}
+
+// parse never quotes the URL in an error, since it may hold a password.
+func parse(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err == nil && Is(address) && u.Hostname() != "" {
+		// A bare / ? or # in a password makes its start look like the host.
+		hostLike := strings.ContainsAny(u.Hostname(), ".:") || u.Hostname() == "localhost"
+		if rest := u.EscapedPath() + u.RawQuery + u.EscapedFragment(); hostLike && u.Fragment == "" || !strings.Contains(rest, "@") {
+			return u, nil
+		}
+	}
+	return nil, job.Usagef("not a valid URL: in a password or a path, write / ? # @ and %% as %%2F %%3F %%23 %%40 and %%25")
+}
+
+// Name returns what a URL is called in the ledger and in messages. It has no password and no
+// secret from the query, and stays the same when one of those is replaced.
+func Name(address string) string {
+	u, err := parse(address)
+	if err != nil {
+		scheme, _, _ := strings.Cut(address, "://")
+		return strings.ToLower(scheme) + "://…"
+	}
+	name := url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: u.Path, RawPath: u.RawPath, RawQuery: nameQuery(u.RawQuery)}
+	// Accounts on one server have different files, but over HTTP a token often stands as the user.
+	user := u.User.Username()
+	password, _ := u.User.Password()
+	if user != "" && (u.Scheme == "sftp" || len(password) > 1 && (len(user) < tokenLength || strings.Contains(user, "@"))) {
+		name.User = url.User(user)
+	}
+	return name.String()
+}
+
+// tokenLength is the length from which a value is more likely generated than chosen.
+const tokenLength = 16
+
+var (
+	// credential matches the parameters that prove who asks, and say nothing of what is asked for.
+	credential = regexp.MustCompile(`token|secret|passw|signature|credential|session|^x-(amz|goog)-|` +
+		`(api|access|auth|private|license|subscription)[-_]?key|` +
+		`^(auth|authorization|pass|pwd|pw|sig|jwt|hmac|nonce|expires|policy|key-pair-id|googleaccessid|oauth_.*)$`)
+	// signed matches the parameters that come with an Azure signature, and change with it.
+	signed = regexp.MustCompile(`^s([a-z]|ip|pr|rt|dd|es|k[a-z]+)$`)
+	// harmless matches the parameters whose values are shown.
+	harmless = regexp.MustCompile(`^(date|day|month|year|from|to|since|page|format|type|file|filename|name|feed|` +
+		`export|output|sheet|gid|lang|language|country|currency|category|version|download)$`)
+	fileName = regexp.MustCompile(`\.[a-z0-9]{2,5}$`)
+)
+
+// nameQuery drops credentials, shows what is known to be harmless, and keeps a digest of the rest,
+// which may be either.
+func nameQuery(query string) string {
+	var shown, hidden []string
+	azure := strings.Contains("&"+query, "&sig=")
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
+		key, value, _ := strings.Cut(strings.ToLower(pair), "=")
+		switch {
+		case credential.MatchString(key), azure && signed.MatchString(key):
+		case (key == "key" || key == "code") && len(value) >= tokenLength && !fileName.MatchString(value):
+		case harmless.MatchString(key) && !strings.ContainsAny(value, ";=?"):
+			shown = append(shown, pair)
+		default:
+			hidden = append(hidden, pair)
+		}
+	}
+	slices.Sort(shown)
+	if len(hidden) > 0 {
+		slices.Sort(hidden)
+		digest := sha256.Sum256([]byte(strings.Join(hidden, "&")))
+		shown = append(shown, fmt.Sprintf("~%x", digest[:6]))
+	}
+	return strings.Join(shown, "&")
+}
