@@ -1,0 +1,102 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/towline/towline/internal/testkit"
+)
+
+// Targets that several workloads share.
+var (
+	nearFloor   = atMost(1.15)
+	memoryLimit = atMost(150)
+)
+
+// linesRows is the main job.
+func linesRows(b *bench) []row {
+	d, tenfold := weights("lines", b.scaled(2_000_000), xxh64), weights("lines10", b.scaled(20_000_000), xxh64)
+	tuned := new(tuning)
+	bare, bareTenfold := floor(d, loadData, tuned), once(floor(tenfold, loadData, tuned))
+	ours, oursTenfold := mainJob("lines", d), once(mainJob("10× the lines", tenfold))
+	inserting := loading("lines, local_infile off", d, func(r *trial, db testkit.Database) {
+		r.withoutLocalInfile()
+		r.streamer(db, r.text(d))
+	})
+	farDatabase := loading("database 20 ms away", d, func(r *trial, db testkit.Database) {
+		db.URL = r.delayed(db.URL)
+		r.streamer(db, r.text(d))
+	})
+	apart := func(name string, far bool) *side {
+		return loading(name, d, func(r *trial, db testkit.Database) {
+			input, c := r.text(d), r.cluster()
+			if far {
+				c.url = r.delayed(c.url)
+			}
+			c.add(nil, "worker")
+			c.add(nil, "writer", "--db", db.URL)
+			c.finish(c.submit(input))
+		})
+	}
+	separate := apart("three processes", false)
+	growth := func(large, small *side, f figure) float64 { return large.median(f) / small.median(f) }
+
+	return []row{
+		timeRatio("lines", ours, bare, nearFloor),
+		absolute("lines-memory", ours, megabytes, "%.0f MB", memoryLimit),
+		timeRatio("lines-insert", inserting, floor(d, insert, new(tuning)), nearFloor),
+		timeRatio("lines-separate", separate, ours, atMost(1.15)),
+		timeRatio("lines-far-nats", apart("three processes, NATS 20 ms away", true), separate, atMost(1.3)),
+		timeRatio("lines-far-database", farDatabase, ours, target{}),
+		speedRatio("lines-spark", ours, spark(d, (*trial).text), peerGoal),
+		speedRatio("lines-bento", ours, bentoLines(d), peerGoal),
+		{"lines-10x-memory", []*side{oursTenfold, ours},
+			func() float64 { return growth(oursTenfold, ours, megabytes) }, "%.2f× the memory", atMost(1.2)},
+		{"lines-10x-time", []*side{oursTenfold, ours, bareTenfold, bare},
+			func() float64 { return growth(oursTenfold, ours, seconds) / growth(bareTenfold, bare, seconds) },
+			"%.2f× the floor's growth", atMost(1.2)},
+	}
+}
+
+func mainJob(name string, d dataset) *side {
+	return loading(name, d, func(r *trial, db testkit.Database) { r.streamer(db, r.text(d)) })
+}
+
+// smallRows is what a job and a file cost by themselves.
+func smallRows(b *bench) []row {
+	ten := weights("ten", 10, xxh64)
+	// A first job: it creates the table and the ledger too.
+	first := func(name string, database func(*trial) testkit.Database) *side {
+		return &side{name: name, run: func(r *trial) {
+			db := database(r)
+			r.streamer(db, r.text(ten))
+			r.verify(db, ten)
+		}}
+	}
+	intoMySQL := first("10 lines into a new MySQL database", func(r *trial) testkit.Database { return r.database(r) })
+	intoSQLite := first("10 lines into a new SQLite file", (*trial).sqlite)
+
+	const linesEach = 100
+	files := b.scaled(5000)
+	whole := weights("whole", files*linesEach, xxh64)
+	name := func(file int) string { return fmt.Sprintf("p/%04d.txt", file) }
+	split := whole.with("split", func(i int, row []string) {
+		row[0], row[1] = name(i/linesEach), strconv.Itoa(i%linesEach+1)
+	})
+	many := loading(fmt.Sprint(files, " files"), split, func(r *trial, db testkit.Database) {
+		for file := range files {
+			r.lines(name(file), file*linesEach, linesEach)
+		}
+		r.streamer(db, "p")
+	})
+
+	return []row{
+		absolute("tiny", intoMySQL, seconds, "%.2f s", atMost(0.3)),
+		absolute("tiny-sqlite", intoSQLite, seconds, "%.2f s", atMost(0.3)),
+		timeRatio("small-files", many, mainJob("the same lines in one file", whole), atMost(2)),
+	}
+}
+
+func (r *trial) sqlite() testkit.Database { return testkit.NewDatabase(r, testkit.SQLite) }

@@ -1,0 +1,50 @@
+//go:build unix
+
+package main
+
+import (
+	"path/filepath"
+	"strconv"
+
+	"github.com/towline/towline/internal/testkit"
+)
+
+const (
+	groupsQuery = "SELECT DISTINCT category FROM products"
+	// The server works out a derived table once, so each query sleeps once.
+	eachQuery = "SELECT products.* FROM products, (SELECT SLEEP(0.02) AS slept) AS pause WHERE category = ?"
+)
+
+// queryRows has a database as the source.
+func queryRows(b *bench) []row {
+	const rowsEach = 100
+	groups := b.scaled(400)
+	grouped := products("grouped", groups*rowsEach).with("evenly", func(i int, row []string) {
+		row[categoryAt] = strconv.Itoa(i % groups)
+	})
+	indexed := loaded(grouped, "CREATE INDEX category ON products (category)")
+	each := loading("--each, 20 ms a query", grouped, func(r *trial, db testkit.Database) {
+		r.streamer(db, "--from", indexed(r).URL, "--query", groupsQuery, "--each", eachQuery, "--table", "products")
+	})
+	loop := loading("serial loop", grouped, func(r *trial, db testkit.Database) {
+		r.record(r.startBaseline("+loop", indexed(r).URL, db.URL, groupsQuery, eachQuery), 0)
+	})
+
+	d := products("feed", b.scaled(feedSize))
+	original := loaded(d)
+	copying := loading("table copy", d, func(r *trial, db testkit.Database) {
+		r.streamer(db, "--from", original(r).URL, "--query", "SELECT * FROM products", "--table", "products")
+	})
+	dumping := loading("mysqldump piped to mysql", d, func(r *trial, db testkit.Database) {
+		r.time("bash", "-o", "pipefail", "-c", `"$0" --no-defaults -uroot -S "$2" --single-transaction --set-gtid-purged=OFF "$3" | "$1" --no-defaults -uroot -S "$2" "$4"`,
+			mysqlTool("mysqldump"), mysqlTool("mysql"), r.server.Socket, original(r).Name, db.Name)
+	})
+	dumping.needs = []string{mysqlTool("mysqldump"), mysqlTool("mysql")}
+
+	return []row{
+		speedRatio("query-groups", each, loop, atLeast(8)),
+		speedRatio("query-copy", copying, dumping, atLeast(2)),
+	}
+}
+
+func mysqlTool(name string) string { return filepath.Join(testkit.Cache, "mysql-9", "bin", name) }
