@@ -23,9 +23,10 @@ var errNoJoinFile = errors.New("no join file yet")
 type joinFile struct {
 	Format int `json:"towlineJoin"`
 	access
-	// Listen and ServerKey let an embedded server come back as it was.
-	Listen    string `json:"listen,omitempty"`
-	ServerKey string `json:"serverKey,omitempty"`
+	// The rest lets an embedded server come back as it was.
+	Listen     string `json:"listen,omitempty"`
+	ServerCert string `json:"serverCert,omitempty"`
+	ServerKey  string `json:"serverKey,omitempty"`
 }
 
 // WriteJoinFile writes a join file for the user's own NATS. It holds the contents of the files

@@ -89,10 +89,10 @@ func routable(addresses []net.Addr) []string {
 	return slices.Concat(v4, v6, []string{loopbackHost})
 }
 
-// certificate returns the one that the file pins, making one if it has none. It is valid at any
+// certificate returns the server's own, making one if the file has none. It is valid at any
 // date, so machines whose clocks differ still connect.
 func (f *joinFile) certificate() (tls.Certificate, error) {
-	if pair, err := tls.X509KeyPair([]byte(f.CA), []byte(f.ServerKey)); err == nil {
+	if pair, err := tls.X509KeyPair([]byte(f.ServerCert), []byte(f.ServerKey)); err == nil {
 		return pair, nil
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -112,8 +112,7 @@ func (f *joinFile) certificate() (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	f.ServerName = certificateName
-	f.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
+	f.ServerCert = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
 	f.ServerKey = string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
-	return tls.X509KeyPair([]byte(f.CA), []byte(f.ServerKey))
+	return tls.X509KeyPair([]byte(f.ServerCert), []byte(f.ServerKey))
 }

@@ -56,7 +56,7 @@ func Serve(options ServerOptions, log zerolog.Logger) (*Server, error) {
 	}
 	s := &Server{token: file.Token, log: log}
 	for _, at := range choices {
-		if s.nats, err = start(at, &file, log); err == nil {
+		if s.nats, err = start(at, !at.loopback(), &file, log); err == nil {
 			break
 		}
 	}
@@ -75,19 +75,19 @@ func Serve(options ServerOptions, log zerolog.Logger) (*Server, error) {
 }
 
 // start runs a server at an endpoint, and brings file up to date with how to reach it.
-func start(at endpoint, file *joinFile, log zerolog.Logger) (*server.Server, error) {
+func start(at endpoint, secure bool, file *joinFile, log zerolog.Logger) (*server.Server, error) {
 	options := &server.Options{
 		Host: at.host, Port: cmp.Or(at.port, server.RANDOM_PORT), Authorization: file.Token,
 		NoSigs: true, NoSystemAccount: true, MaxPending: serverBacklog,
 		AuthTimeout: silenceLimit.Seconds(), TLSTimeout: silenceLimit.Seconds(),
 	}
-	if at.loopback() {
-		file.CA, file.ServerName, file.ServerKey = "", "", ""
-	} else {
+	file.CA, file.ServerName = "", ""
+	if secure {
 		pair, err := file.certificate()
 		if err != nil {
 			return nil, err
 		}
+		file.CA, file.ServerName = file.ServerCert, certificateName
 		options.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}}
 	}
 	s, err := server.NewServer(options)

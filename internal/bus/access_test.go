@@ -1,0 +1,131 @@
+package bus
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nkeys"
+	"github.com/rs/zerolog"
+)
+
+// selfSigned returns the files of a certificate for 127.0.0.1, and a server's settings that
+// show it and demand it.
+func selfSigned(t *testing.T) (cert, key string, config *tls.Config) {
+	t.Helper()
+	public, private, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(loopbackHost)}, NotAfter: time.Now().Add(time.Hour)}
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	must(t, err)
+	encoded, err := x509.MarshalPKCS8PrivateKey(private)
+	must(t, err)
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
+	config = &tls.Config{
+		Certificates: []tls.Certificate{{Certificate: [][]byte{signed}, PrivateKey: private}},
+		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool(),
+	}
+	config.ClientCAs.AppendCertsFromPEM(certPEM)
+	return write(t, string(certPEM)), write(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}))), config
+}
+
+// operatedNATS starts a server that takes only credentials files, and returns one.
+func operatedNATS(t *testing.T) (address, creds string) {
+	t.Helper()
+	create := func(kind nkeys.PrefixByte) (nkeys.KeyPair, string) {
+		pair, err := nkeys.CreatePair(kind)
+		must(t, err)
+		public, err := pair.PublicKey()
+		must(t, err)
+		return pair, public
+	}
+	operator, operatorID := create(nkeys.PrefixByteOperator)
+	account, accountID := create(nkeys.PrefixByteAccount)
+	user, userID := create(nkeys.PrefixByteUser)
+	accountJWT, err := jwt.NewAccountClaims(accountID).Encode(operator)
+	must(t, err)
+	userJWT, err := jwt.NewUserClaims(userID).Encode(account)
+	must(t, err)
+	seed, err := user.Seed()
+	must(t, err)
+	content, err := jwt.FormatUserConfig(userJWT, seed)
+	must(t, err)
+	resolver := &server.MemAccResolver{}
+	must(t, resolver.Store(accountID, accountJWT))
+	_, address = usersNATS(t, &server.Options{TrustedKeys: []string{operatorID}, AccountResolver: resolver})
+	return address, write(t, string(content))
+}
+
+func TestAJoinFileForTheUsersNATSNeedsNoOtherFile(t *testing.T) {
+	t.Parallel()
+	cert, key, config := selfSigned(t)
+	_, mutual := usersNATS(t, &server.Options{TLSConfig: config, TLSVerify: true, Authorization: secret})
+	_, password := usersNATS(t, &server.Options{Username: "u", Password: "p/,@"})
+	operated, creds := operatedNATS(t)
+	for _, options := range []Options{
+		{URL: "tls://" + mutual, CA: cert, Cert: cert, Key: key, TokenFile: write(t, secret+"\r\n")},
+		{URL: "nats://u:p%2F%2C@@" + password},
+		{URL: operated, Creds: creds},
+	} {
+		direct, path := connect(t, options), write(t, "")
+		must(t, WriteJoinFile(path, options))
+		for _, file := range []string{options.CA, options.Key, options.TokenFile, options.Creds} {
+			if file != "" {
+				must(t, os.Remove(file))
+			}
+		}
+		reaches(t, direct, "a", listen(t, connect(t, Options{JoinFile: path}), "a"))
+	}
+}
+
+func TestWrongOptionsAreExplainedWithoutSecrets(t *testing.T) {
+	t.Parallel()
+	cert, key, config := selfSigned(t)
+	otherCert, otherKey, _ := selfSigned(t)
+	_, plain := usersNATS(t, &server.Options{Authorization: "right"})
+	_, mutual := usersNATS(t, &server.Options{TLSConfig: config, TLSVerify: true})
+	operated, _ := operatedNATS(t)
+	_, otherCreds := operatedNATS(t)
+	for _, c := range []struct {
+		options Options
+		want    string
+	}{
+		{Options{}, "one of --nats URL and --join"},
+		{Options{URL: plain}, "none were given"},
+		{Options{URL: plain, Token: secret}, "refused the token"},
+		{Options{URL: "nats://" + secret + "@" + plain}, "refused the token"},
+		{Options{URL: "nats://u:" + secret + "@" + plain}, "refused the token"},
+		{Options{URL: operated, Creds: otherCreds}, "refused the token or credentials"},
+		{Options{URL: "tls://" + plain, Token: secret}, "does not offer TLS"},
+		{Options{URL: mutual, CA: otherCert, Cert: cert, Key: key, Token: secret}, "certificate that is not trusted"},
+		{Options{URL: mutual, CA: cert, Cert: otherCert, Key: otherKey}, "--nats-cert"},
+		{Options{URL: mutual, CA: cert}, "--nats-cert"},
+		{Options{URL: mutual, Cert: cert}, "go together"},
+		{Options{URL: mutual, Cert: cert, Key: otherKey}, "does not match"},
+		{Options{URL: mutual, CA: write(t, secret)}, "no certificate in PEM form"},
+		{Options{URL: plain, Creds: write(t, secret)}, "not a NATS credentials file"},
+		{Options{URL: plain, TokenFile: write(t, "\n")}, "is empty"},
+		{Options{URL: "nats://" + secret + "/x@" + plain}, "percent-encode"},
+		{Options{URL: "nats://" + secret + ",x@" + plain}, "percent-encode"},
+		{Options{URL: "nats://u:" + secret + "%@" + plain}, "percent-encode"},
+		{Options{URL: "mysql://u:" + secret + "@" + plain}, "not like nats://"},
+		{Options{JoinFile: write(t, `{"token": `+secret)}, "not a join file"},
+		{Options{JoinFile: write(t, `{"towlineJoin": 2, "urls": {}}`)}, "format 2"},
+	} {
+		var log strings.Builder
+		_, err := Connect(t.Context(), c.options, zerolog.New(&log))
+		wantError(t, err, c.want)
+		if strings.Contains(log.String(), secret) {
+			t.Errorf("the secret is in the log: %s", &log)
+		}
+	}
+}
