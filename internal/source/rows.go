@@ -54,15 +54,7 @@ type rowsParser struct {
 }
 
 func newRowsParser(layout Layout) Parser {
-	header := &record.Header{}
-	for _, name := range layout.Fields {
-		spelling, ok := layout.Spellings[name]
-		if !ok {
-			spelling = layout.Spellings[""]
-		}
-		header.Fields = append(header.Fields, record.Field{Name: name, Spelling: spelling})
-	}
-	return &rowsParser{header: header}
+	return &rowsParser{header: layout.headerOf(layout.Fields)}
 }
 
 func (p *rowsParser) Parse(data []byte, line int64) ([]record.Record, error) {

@@ -1,0 +1,189 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/source"
+)
+
+const (
+	// maxFetchers is how many groups are fetched at once, each on a connection of its own: enough
+	// to hide the wait for each, and a small share of a stock server's 151 connections.
+	maxFetchers = 16
+	// firstPageRows is the size of a page while that of a row is unknown. Most groups fit in it,
+	// and so take one query.
+	firstPageRows = 5000
+	// pageBytes is what later pages aim at: a few dozen milliseconds of a server's time.
+	pageBytes = 2 << 20
+	// A page that takes slowStart to give its first row, and less for the rest, was sorted without
+	// an index. Each such page repeats that work, so they grow, up to maxPageBytes.
+	slowStart    = 250 * time.Millisecond
+	maxPageBytes = 1 << 30
+)
+
+var errOtherRows = fmt.Errorf("%w: it has no key, and no longer starts with the rows that were read", source.ErrChanged)
+
+// fetchAll queues the parts in order and fetches several at once, until ctx ends.
+func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
+	work := make(chan *part)
+	defer close(work)
+	fetchers := 0
+	for next := range parts {
+		next.held, next.until = p.paged && next.from.Until == nil, next.from.Until
+		if q.admit(ctx, next) != nil {
+			return
+		}
+		select {
+		case work <- next:
+			continue
+		default:
+		}
+		if fetchers < maxFetchers {
+			fetchers++
+			go (&fetcher{plan: p, queue: q, session: session{db: p.db}}).serve(ctx, work)
+		}
+		work <- next
+	}
+	q.update(func() { q.complete = true })
+}
+
+// fetcher moves parts from the database to the queue.
+type fetcher struct {
+	plan    *plan
+	queue   *queue
+	session session
+}
+
+func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
+	defer f.session.close()
+	fetch := f.fetchWhole
+	if f.plan.paged {
+		fetch = f.fetchPages
+	}
+	for p := range work {
+		f.queue.end(p, fetch(ctx, p))
+	}
+}
+
+// fetchWhole reads a part with one statement. To go on after a stop or a lost connection it runs
+// that again, and proves that the rows it skips are those it had.
+func (f *fetcher) fetchWhole(ctx context.Context, p *part) error {
+	had := p.from.prefix
+	return database.Retry(ctx, nil, func() error {
+		var seen prefix
+		err := f.session.each(ctx, f.plan.sorted(p.args), f.plan.fields, func(row []byte) error {
+			seen.add(row)
+			switch {
+			case seen.Rows > had.Rows:
+				had = seen
+				return f.queue.add(p, row)
+			case seen.Rows == had.Rows && seen != had:
+				return errOtherRows
+			}
+			return nil
+		})
+		if err == nil && seen != had {
+			return errOtherRows
+		}
+		return err
+	})
+}
+
+// prefix stands for the first rows of a part, in any order.
+type prefix struct {
+	Rows int64  `json:"rows,omitempty"`
+	Sum  uint64 `json:"sum,omitempty,string"`
+}
+
+func (p *prefix) add(row []byte) {
+	p.Rows++
+	p.Sum += xxhash.Sum64(row)
+}
+
+// fetchPages reads a part by key. Its last key is fixed before any of its rows is let go, so a
+// job never reads the rows that it appends itself.
+func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
+	at := pager{after: p.from.After, until: p.from.Until, rows: firstPageRows, bytes: pageBytes}
+	for {
+		var full bool
+		err := database.Retry(ctx, nil, func() (err error) {
+			full, err = f.fetchPage(ctx, p, &at)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if at.until == nil {
+			if at.until = at.after; full {
+				if err := f.findLast(ctx, p, &at); err != nil {
+					return err
+				}
+			}
+			f.queue.update(func() { p.held, p.until = false, at.until })
+		}
+		if !full {
+			return nil
+		}
+		if err := f.queue.awaitDemand(ctx, p); err != nil {
+			return err
+		}
+	}
+}
+
+// pager is where paging stands, and how large its next page is.
+type pager struct {
+	after, until key
+	rows, bytes  int64
+}
+
+// fetchPage reads one page, and moves past the rows that came even if it fails.
+func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool, err error) {
+	q, err := f.plan.page(p.args, at.after, at.until, at.rows)
+	if err != nil {
+		return false, err
+	}
+	var (
+		last        []byte
+		rows, bytes int64
+		began       = time.Now()
+		waited      time.Duration
+	)
+	err = f.session.each(ctx, q, f.plan.fields, func(row []byte) error {
+		if rows == 0 {
+			waited = time.Since(began)
+		}
+		last, rows, bytes = append(last[:0], row...), rows+1, bytes+int64(len(row))
+		return f.queue.add(p, row)
+	})
+	if rows == 0 {
+		return false, err
+	}
+	after, damaged := f.plan.keyOf(last)
+	if damaged != nil {
+		return false, damaged
+	}
+	if waited > slowStart && waited > time.Since(began)/2 {
+		at.bytes = min(4*at.bytes, maxPageBytes)
+	} else {
+		at.bytes = max(at.bytes/2, pageBytes)
+	}
+	full = rows == at.rows
+	at.after, at.rows = after, max(at.bytes*rows/bytes, 1)
+	return full, err
+}
+
+func (f *fetcher) findLast(ctx context.Context, p *part, at *pager) error {
+	return database.Retry(ctx, nil, func() error {
+		return f.session.each(ctx, f.plan.highest(p.args), f.plan.key, func(row []byte) error {
+			at.until = slices.Clone(row)
+			return nil
+		})
+	})
+}

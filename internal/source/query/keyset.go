@@ -1,0 +1,139 @@
+package query
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+)
+
+// key is the values of a plan's key in one row, as a record of the Rows format.
+type key []byte
+
+func (p *plan) keyOf(row []byte) (key, error) {
+	values, _, err := source.ReadRow(nil, row)
+	if err != nil {
+		return nil, err
+	}
+	picked := make([]record.Value, len(p.key))
+	for i, f := range p.key {
+		picked[i] = values[p.position(f.Name)]
+	}
+	return source.AppendRow(nil, picked), nil
+}
+
+func (p *plan) keyList(direction string) string {
+	terms := make([]string, len(p.key))
+	for i, f := range p.key {
+		terms[i] = p.ref(f) + direction
+	}
+	return strings.Join(terms, ", ")
+}
+
+// sorted returns the query for all rows in the key's order.
+func (p *plan) sorted(args []driver.Value) command {
+	if p.key == nil {
+		return p.whole(args)
+	}
+	q := p.selecting(p.fields, args)
+	q.add(" ORDER BY " + p.keyList(""))
+	return q
+}
+
+// highest returns the query for the last key.
+func (p *plan) highest(args []driver.Value) command {
+	q := p.selecting(p.key, args)
+	q.add(" ORDER BY " + p.keyList(" DESC") + " LIMIT 1")
+	return q
+}
+
+// page returns the query for the first rows past one key, up to and with another. Either may be nil.
+func (p *plan) page(args []driver.Value, after, until key, rows int64) (command, error) {
+	q := p.selecting(p.fields, args)
+	q.add(" WHERE 1 = 1")
+	for _, bound := range []struct {
+		key  key
+		test string
+	}{{after, ""}, {until, " IS NOT TRUE"}} {
+		if bound.key == nil {
+			continue
+		}
+		values, _, err := source.ReadRow(nil, bound.key)
+		if err != nil {
+			return q, err
+		}
+		q.add(" AND (")
+		p.past(&q, values)
+		q.add(")" + bound.test)
+	}
+	q.add(" ORDER BY "+p.keyList("")+" LIMIT ?", rows)
+	return q, nil
+}
+
+// past adds a condition that is true of the rows that sort after a key, in the form for which
+// the database uses an index. NULL sorts first.
+func (p *plan) past(q *command, values []record.Value) {
+	if p.sqlite && !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind == record.Null }) {
+		q.add("(" + p.keyList("") + ") > (?" + strings.Repeat(", ?", len(values)-1) + ")")
+		for i, f := range p.key {
+			q.add("", f.parameter(values[i]))
+		}
+		return
+	}
+	for i := range p.key {
+		if i > 0 {
+			q.add(" OR ")
+		}
+		for j := range i {
+			p.compare(q, p.key[j], "=", values[j])
+			q.add(" AND ")
+		}
+		p.compare(q, p.key[i], ">", values[i])
+	}
+}
+
+// compare adds a comparison by = or > that agrees with ORDER BY.
+func (p *plan) compare(q *command, f field, operator string, v record.Value) {
+	left, right := p.ref(f), "?"
+	switch kind := f.Type.Kind; {
+	case v.Kind == record.Null && operator == "=":
+		q.add(left + " IS NULL")
+		return
+	case v.Kind == record.Null:
+		q.add(left + " IS NOT NULL")
+		return
+	case p.sqlite:
+	case kind == column.Enum:
+		q.add(left + " IN (" + positions(f.Type.Members, operator, string(v.Data)) + ")")
+		return
+	case kind == column.Decimal:
+		right = fmt.Sprintf("CAST(? AS DECIMAL(%d, %d))", maxPrecision, f.Type.Scale)
+	case kind == column.Time:
+		right = "CAST(? AS TIME(6))"
+	case v.Kind == record.Time && strings.Contains(string(v.Data), "-00"):
+		left = "CAST(" + left + " AS CHAR)" // a strict server takes no zero date as a parameter
+	}
+	q.add(left+" "+operator+" "+right, f.parameter(v))
+}
+
+// positions lists the members of an ENUM that equal or follow one. An ENUM sorts by position,
+// from 1, and only a list of positions lets the server use its index.
+func positions(members []string, operator, member string) string {
+	at := slices.Index(members, member) + 1
+	if operator == "=" {
+		return strconv.Itoa(at)
+	}
+	var list []string
+	for at++; at <= len(members); at++ {
+		list = append(list, strconv.Itoa(at))
+	}
+	if list == nil {
+		return "NULL"
+	}
+	return strings.Join(list, ", ")
+}

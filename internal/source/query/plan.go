@@ -1,0 +1,194 @@
+package query
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source"
+)
+
+// maxKeyBytes is the longest text that rows are paged by: the most that an index holds. A server
+// sorts longer text by its start alone.
+const maxKeyBytes = 3072
+
+// plan says how the rows of a query, or of each group, are read.
+type plan struct {
+	*result
+	unique []field // no two rows are equal in these; nil if no such columns are known
+	key    []field // rows come in this order; nil leaves it to the statement
+	paged  bool    // key is unique, so reading can go on after any row
+}
+
+// newPlan chooses the key. It refuses a --by that would lose or repeat rows.
+func newPlan(ctx context.Context, s *session, r *result, by []string, args []driver.Value) (*plan, error) {
+	p := &plan{result: r}
+	uniques, err := p.tableKeys(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	uniques = slices.DeleteFunc(uniques, func(key []field) bool { return slices.ContainsFunc(key, p.long) })
+	if len(uniques) > 0 {
+		p.unique = uniques[0]
+	}
+	uniques = slices.DeleteFunc(uniques, func(key []field) bool { return slices.ContainsFunc(key, p.unordered) })
+	if len(by) == 0 {
+		if at := slices.IndexFunc(uniques, p.inOrder); at >= 0 && !p.limited {
+			p.key, p.paged = uniques[at], true
+		}
+		return p, nil
+	}
+	if err := p.take(by); err != nil {
+		return nil, err
+	}
+	missing := func(key []field) []field {
+		return slices.DeleteFunc(slices.Clone(key), func(f field) bool { return containsFold(by, f.Name) })
+	}
+	switch {
+	case slices.ContainsFunc(uniques, func(key []field) bool { return len(missing(key)) == 0 }):
+	case len(uniques) > 0 && !p.limited && !slices.ContainsFunc(p.key, p.long):
+		p.key = append(p.key, missing(uniques[0])...) // the table's key breaks ties
+	case p.flag == eachFlag:
+		return p, nil // checking every group would double the queries; each is sorted and read whole
+	default:
+		if err := p.checkUnique(ctx, s, args); err != nil {
+			return nil, err
+		}
+	}
+	p.paged = true
+	return p, nil
+}
+
+// tableKeys returns the unique keys of a plain statement's table that the result has, the
+// primary key first.
+func (p *plan) tableKeys(ctx context.Context, s *session) ([][]field, error) {
+	var keys [][]field
+	for _, index := range p.table.Unique {
+		var key []field
+		var names []string
+		for _, at := range index.Columns {
+			name := p.table.Columns[at].Name
+			if i := slices.IndexFunc(p.fields, func(f field) bool { return f.origin == name && !f.Nullable }); i >= 0 {
+				key, names = append(key, p.fields[i]), append(names, p.db.Quote(name))
+			}
+		}
+		usable := len(key) == len(index.Columns) && !index.Partial
+		// SQLite lets a primary key hold NULLs, and an index compare text unlike its column.
+		if usable && p.sqlite && !p.table.Storage[index.Columns[0]].AutoIncrement {
+			q := command{text: fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING COUNT(*) > 1 LIMIT 1",
+				p.db.QuoteName(p.tables[0].name), strings.Join(names, ", "))}
+			if err := s.each(ctx, q, []field{{renamed: true}}, func([]byte) error { usable = false; return nil }); err != nil {
+				return nil, err
+			}
+		}
+		if usable {
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}
+
+// long reports whether a server may hold text of more than maxKeyBytes in the field.
+func (p *plan) long(f field) bool {
+	t := f.Type
+	size := max(t.Chars, t.Bytes)
+	return !p.sqlite && (t.Kind == column.Text || t.Kind == column.Binary) && (size > maxKeyBytes || size == 0 && f.origin == "")
+}
+
+// unordered reports whether a server sorts the field otherwise than it compares it.
+func (p *plan) unordered(f field) bool {
+	switch t := f.Type; {
+	case p.sqlite:
+		return false
+	case t.Kind == column.Enum:
+		// The catalog shows an emoji as ?, and '' is also what an invalid value reads as.
+		return slices.ContainsFunc(t.Members, func(m string) bool { return m == "" || strings.Contains(m, "?") })
+	case f.listed:
+		return true
+	case t.Kind == column.Float:
+		return t.Precision > 0 || f.origin == ""
+	default:
+		return slices.Contains([]column.Kind{column.Set, column.Bit, column.JSON, column.Geometry}, t.Kind)
+	}
+}
+
+// inOrder reports whether reading by a key respects the statement's ORDER BY.
+func (p *plan) inOrder(key []field) bool {
+	return len(p.order) <= len(key) &&
+		slices.EqualFunc(p.order, key[:len(p.order)], func(name string, f field) bool { return strings.EqualFold(name, f.Name) })
+}
+
+// take makes the columns of --by the key.
+func (p *plan) take(by []string) error {
+	for _, name := range by {
+		at := p.position(name)
+		switch {
+		case at < 0:
+			return job.Usagef("--by %s: %s has no such column; it has %s", name, p.flag, strings.Join(namesOf(p.fields), ", "))
+		case p.unordered(p.fields[at]):
+			return job.Usagef("--by %s: the server does not sort this type as it compares it, so pages could lose rows; "+
+				"choose other columns, or leave out --by", name)
+		}
+		p.key = append(p.key, p.fields[at])
+	}
+	list := strings.Join(by, ", ")
+	switch {
+	case p.counts:
+		return job.Usagef("%s counts rows with a variable, which each page would start again; leave out --by", p.flag)
+	case !p.inOrder(p.key):
+		return job.Usagef("--by reads in the order of %s, and %s has another ORDER BY; leave out one of them", list, p.flag)
+	case p.limited && len(p.order) < len(p.key):
+		return job.Usagef("the LIMIT of %s could pick other rows for each page; put ORDER BY %s before it, or leave out --by", p.flag, list)
+	}
+	return nil
+}
+
+// checkUnique reads the whole result to prove what no index does.
+func (p *plan) checkUnique(ctx context.Context, s *session, args []driver.Value) error {
+	q := p.selecting(p.key, args)
+	q.add(" GROUP BY " + p.keyList("") + " HAVING COUNT(*) > 1")
+	for _, f := range p.key {
+		if p.long(f) {
+			q.add(fmt.Sprintf(" OR MAX(LENGTH(%s)) > %d", p.ref(f), maxKeyBytes))
+		}
+	}
+	q.add(" LIMIT 1")
+	return s.each(ctx, q, p.key, func(row []byte) error {
+		values, _, err := source.ReadRow(nil, row)
+		if err != nil {
+			return err
+		}
+		fault := "more than one row has " + describeRow(p.key, values)
+		if len(row) > maxKeyBytes {
+			fault = fmt.Sprintf("a key is longer than %d bytes", maxKeyBytes)
+		}
+		return job.Usagef("--by %s would lose rows: %s; name columns that are unique together, or leave out --by",
+			strings.Join(namesOf(p.key), ","), fault)
+	})
+}
+
+func (p *plan) layout() source.Layout {
+	l := source.Layout{Format: source.Rows, Fields: namesOf(p.fields), Summary: "a query with no key"}
+	for _, f := range p.fields {
+		l.Columns = append(l.Columns, f.Column)
+	}
+	if p.paged {
+		l.Summary = "a query, in pages by " + strings.Join(namesOf(p.key), ", ")
+	}
+	switch {
+	case p.flag == eachFlag: // two groups may hold the same row
+	case p.unique != nil:
+		l.Key = namesOf(p.unique)
+	case !p.paged:
+	case !slices.ContainsFunc(p.key, func(f field) bool { return f.Nullable || p.long(f) }):
+		l.Key = namesOf(p.key)
+	}
+	if !p.paged && p.flag != eachFlag {
+		l.Hints = []string{"the query has no key, so a stopped job cannot resume; --by names columns that are unique together"}
+	}
+	return l
+}

@@ -1,0 +1,180 @@
+// Package query is the source that is a query on MySQL, MariaDB or SQLite: read in pages by a key,
+// whole, or once for each group of a list. It may import source, database and what they import.
+package query
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source"
+)
+
+const (
+	queryFlag = "--query"
+	eachFlag  = "--each"
+)
+
+type query struct {
+	spec   job.Query
+	db     *database.DB
+	name   string
+	first  *statement // --query
+	each   *statement // nil without --each
+	args   []driver.Value
+	groups atomic.Int64
+}
+
+// New checks a query's flags and connects to its database.
+func New(ctx context.Context, spec job.Query) (source.Source, error) {
+	switch {
+	case spec.From == "":
+		return nil, job.Usagef("--query needs --from, the database to ask")
+	case spec.PerGroup && spec.Each == "":
+		return nil, job.Usagef("--per-group needs --each, the query for one group's rows")
+	}
+	db, err := database.Open(database.Options{URL: spec.From, ReadOnly: true})
+	if err != nil {
+		return nil, fmt.Errorf("--from: %w", err)
+	}
+	q := &query{spec: spec, db: db}
+	q.groups.Store(-1)
+	if err := q.init(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return q, nil
+}
+
+func (q *query) init(ctx context.Context) (err error) {
+	if q.first, err = parse(queryFlag, q.spec.SQL, q.db.IsSQLite()); err != nil {
+		return err
+	}
+	if q.spec.Each != "" {
+		if q.each, err = parse(eachFlag, q.spec.Each, q.db.IsSQLite()); err != nil {
+			return err
+		}
+	}
+	for _, arg := range q.spec.Args {
+		q.args = append(q.args, arg)
+	}
+	if q.first.params != len(q.args) && (q.each == nil || q.first.params > 0) {
+		return job.Usagef("--query has %d of ? and the command has %d of --arg; give one --arg for each ?", q.first.params, len(q.args))
+	}
+	server, err := q.db.Server(ctx)
+	if err == nil {
+		q.name = q.nameOn(server)
+	}
+	return err
+}
+
+// nameOn returns the name that ledgers know the query by, so it is the same in every release.
+// A server counts by its address and not its identity, so that a job resumes after a failover.
+func (q *query) nameOn(server database.Server) string {
+	where, name, rows, each := q.db.Label(), database.Name{Schema: server.Schema, Table: "query"}, q.first, ""
+	if q.db.IsSQLite() {
+		where = server.Identity
+		name.Schema = strings.TrimSuffix(filepath.Base(where), filepath.Ext(where))
+	}
+	if q.each != nil {
+		rows, each = q.each, q.each.text
+	}
+	if len(rows.tables) > 0 {
+		table := rows.tables[0].name
+		if name.Table = table.Table; table.Schema != "" {
+			name.Schema = table.Schema
+		}
+	}
+	parts := append([]string{where, strings.TrimSpace(q.first.text), strings.TrimSpace(each)}, q.spec.Args...)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return fmt.Sprintf("%s.%s#%x", name.Schema, name.Table, sum[:6])
+}
+
+func (q *query) ID() job.Source        { return job.Source{Name: q.name} }
+func (q *query) Format() source.Format { return source.Rows }
+func (q *query) Close() error          { return q.db.Close() }
+
+// Size counts groups. Nothing cheap tells how many rows a query has.
+func (q *query) Size() int64 { return q.groups.Load() }
+
+// Keep has nothing to do, since a query can be run again.
+func (q *query) Keep(context.Context) error { return nil }
+
+func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, error) {
+	at, err := readState(from, q.spec)
+	if err != nil {
+		return nil, placed(q.name, err)
+	}
+	var r *reader
+	s := &session{db: q.db}
+	defer s.close()
+	if err := database.Retry(ctx, nil, func() error {
+		r = &reader{name: q.name, perGroup: q.spec.PerGroup, finished: from.Done, at: at, records: from.Records}
+		return q.ready(ctx, s, r, from)
+	}); err != nil {
+		return nil, placed(q.name, err)
+	}
+
+	parts := slices.Values([]*part{{args: q.args, from: r.at.place}})
+	if r.list != nil {
+		parts = r.list.parts(r.at)
+		q.groups.Store(r.list.count)
+	}
+	fetching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	r.stop = stop
+	go fetchAll(fetching, r.plan, &r.queue, parts)
+	// Without a key, only reading a group again shows whether it still leads up to the watermark.
+	if !r.plan.paged && r.at.Rows > 0 && !r.pull(ctx, time.Time{}) {
+		err := r.failure(ctx)
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+// ready gives a reader its list of groups and its plan.
+func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Watermark) error {
+	args := q.args[:q.first.params]
+	rows, err := describe(ctx, s, q.first, args)
+	if err != nil {
+		return err
+	}
+	if q.each != nil {
+		if err := q.readList(ctx, s, r, rows, from); err != nil {
+			return err
+		}
+		args = r.list.firstArgs()
+		if rows, err = describe(ctx, s, q.each, args); err != nil {
+			return fmt.Errorf("%s: %w", eachFlag, err)
+		}
+	}
+	if r.plan, err = newPlan(ctx, s, rows, q.spec.By, args); err != nil {
+		return err
+	}
+	return r.at.adopt(r.plan)
+}
+
+func (q *query) readList(ctx context.Context, s *session, r *reader, groups *result, from job.Watermark) (err error) {
+	r.list = &list{fields: groups.fields, shared: q.args}
+	switch own := len(groups.fields); {
+	case q.each.params == own+len(q.args):
+	case q.each.params == own && q.first.params == len(q.args):
+		r.list.shared = nil
+	default:
+		return job.Usagef("--each has %d of ? and needs %d: one for each --arg, then one for each column of --query (%s)",
+			q.each.params, own+len(q.args), strings.Join(namesOf(groups.fields), ", "))
+	}
+	if from.Records > 0 {
+		return r.list.restore(from.Kept, r.at)
+	}
+	r.kept, err = r.list.fetch(ctx, s, groups.whole(q.args[:q.first.params]))
+	r.at = state{List: r.list.sum()}
+	return err
+}

@@ -1,0 +1,239 @@
+package query
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+)
+
+const (
+	// linger is how long a cut that has some records waits for more.
+	linger = 10 * time.Millisecond
+	// sampleWithin is how long a slow query holds up the start of a job.
+	sampleWithin = time.Second
+	// sampleRecords and sampleBytes are enough to show what a result looks like.
+	sampleRecords = 1000
+	sampleBytes   = 1 << 20
+	// maxGroupBytes bounds a group under --per-group, which travels as one item.
+	maxGroupBytes = source.MaxRecord
+)
+
+var errHugeGroup = fmt.Errorf("it is larger than the %d MiB that --per-group allows; "+
+	"select fewer columns, or make the groups smaller", maxGroupBytes>>20)
+
+// reader cuts what the fetchers queue.
+type reader struct {
+	name     string
+	plan     *plan
+	list     *list // nil without --each
+	perGroup bool
+	// finished says that an earlier run read the query to its end, so that an empty sample must
+	// mean that there is nothing new.
+	finished bool
+
+	queue   queue
+	stop    context.CancelFunc
+	pending []*piece // taken from the queue, and not yet cut
+	ended   bool     // the queue has no more
+	err     error    // or it failed
+
+	at      state
+	records int64
+	kept    []byte     // for the next watermark
+	cut     source.Cut // being filled
+	values  []record.Value
+}
+
+func (r *reader) Layout() source.Layout { return r.plan.layout() }
+
+// Close does not wait for the fetchers: SQLite cannot be stopped between two rows.
+func (r *reader) Close() error {
+	r.stop()
+	return r.queue.close()
+}
+
+// pull moves one piece to pending, and reports whether it did. It gives up at the end of the
+// rows, when ctx ends, and at the deadline unless that is zero.
+func (r *reader) pull(ctx context.Context, deadline time.Time) bool {
+	for scraps := false; !r.ended && r.err == nil; scraps = true {
+		next, changed, err := r.queue.take(scraps)
+		if next != nil {
+			r.pending = append(r.pending, next)
+			return true
+		}
+		r.ended, r.err = changed == nil && err == nil, err
+		if changed == nil || !deadline.IsZero() && time.Now().After(deadline) {
+			break
+		}
+		select {
+		case <-changed:
+		case <-time.After(linger):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return false
+}
+
+// failure says why nothing is pending, if that is not the end or a deadline.
+func (r *reader) failure(ctx context.Context) error {
+	if r.err == nil {
+		return ctx.Err()
+	}
+	return r.placed(r.queue.reading(), r.err)
+}
+
+func (r *reader) placed(group []byte, err error) error {
+	if r.list == nil {
+		return placed(r.name, err)
+	}
+	name, _ := r.list.name(group)
+	return placed(r.name+", group "+name, err)
+}
+
+// Sample returns what comes within a second, which may be nothing.
+func (r *reader) Sample(ctx context.Context) (source.Cut, error) {
+	sample := source.Cut{Line: r.records + 1}
+	deadline := time.Now().Add(sampleWithin)
+	if r.finished {
+		deadline = time.Time{}
+	}
+	for i := 0; i < len(r.pending) || r.pull(ctx, deadline); i++ {
+		next := r.pending[i]
+		for data := next.data; len(data) > 0; sample.Records++ {
+			if sample.Records == sampleRecords || len(sample.Data) > sampleBytes {
+				return sample, nil
+			}
+			row, err := r.firstRow(data)
+			if err != nil {
+				return sample, err
+			}
+			sample.Data, data = append(sample.Data, row...), data[len(row):]
+		}
+		if sample.Records > 0 {
+			if r.perGroup && next.last {
+				return sample, nil
+			}
+			deadline = time.Now().Add(min(linger, time.Until(deadline)))
+		}
+	}
+	if sample.Watermark.Done = r.ended; sample.Records > 0 {
+		return sample, nil
+	}
+	return sample, r.failure(ctx)
+}
+
+func (r *reader) firstRow(data []byte) (row []byte, err error) {
+	var rest []byte
+	r.values, rest, err = source.ReadRow(r.values[:0], data)
+	return data[:len(data)-len(rest)], err
+}
+
+func (r *reader) Cut(ctx context.Context, limit source.Limit) (source.Cut, error) {
+	if err := ctx.Err(); err != nil {
+		return source.Cut{}, err
+	}
+	var deadline time.Time
+	for full := false; !full; {
+		if r.cut.Records > 0 && !r.perGroup && deadline.IsZero() {
+			deadline = time.Now().Add(linger)
+		}
+		if len(r.pending) == 0 && !r.pull(ctx, deadline) {
+			if !r.ended && deadline.IsZero() {
+				return source.Cut{}, r.failure(ctx)
+			}
+			break
+		}
+		var err error
+		if full, err = r.fill(limit); err != nil {
+			return source.Cut{}, err
+		}
+	}
+	return r.finish()
+}
+
+// fill moves rows of the first pending piece to the cut, and reports whether that is full.
+func (r *reader) fill(limit source.Limit) (full bool, err error) {
+	next, cut := r.pending[0], &r.cut
+	var last []byte
+	size := 0
+	for size < len(next.data) {
+		row, err := r.firstRow(next.data[size:])
+		if err != nil {
+			return false, err
+		}
+		if !r.perGroup && cut.Records > 0 && (cut.Records >= limit.Records || len(cut.Data)+size+len(row) > limit.Bytes) {
+			full = true
+			break
+		}
+		if last, size = row, size+len(row); r.plan.paged {
+			r.at.Rows++
+		} else {
+			r.at.add(row)
+		}
+		cut.Records++
+	}
+	if last != nil && r.plan.paged {
+		r.at.Until = next.until
+		if r.at.After, err = r.plan.keyOf(last); err != nil {
+			return false, err
+		}
+	}
+	cut.Data, next.data = append(cut.Data, next.data[:size]...), next.data[size:]
+	if r.perGroup && len(cut.Data) > maxGroupBytes {
+		return false, r.placed(next.group, errHugeGroup)
+	}
+	if full {
+		return true, nil
+	}
+	r.pending[0], r.pending = nil, r.pending[1:]
+	if next.last && r.list != nil {
+		r.leave(next.group)
+	}
+	return r.perGroup && next.last && cut.Records > 0, nil
+}
+
+// leave moves the state past a group.
+func (r *reader) leave(group []byte) {
+	at := &r.at
+	if at.Rows == 0 {
+		at.Empty++
+		if name, null := r.list.name(group); null {
+			if at.Nulls++; len(at.Named) < maxNamed {
+				at.Named = append(at.Named, name)
+			}
+		}
+	}
+	at.Groups, at.place = at.Groups+1, place{}
+}
+
+// finish hands out the cut with its watermark.
+func (r *reader) finish() (source.Cut, error) {
+	cut := r.cut
+	state, err := json.Marshal(r.at)
+	cut.Line, cut.Progress = r.records+1, r.at.Groups
+	r.records += int64(cut.Records)
+	cut.Watermark = job.Watermark{Records: r.records, Done: r.ended && len(r.pending) == 0, State: state, Kept: r.kept}
+	if cut.Watermark.Done && r.list != nil {
+		cut.Notes = r.list.notes(r.at, r.plan.sqlite)
+	}
+	r.cut, r.kept = source.Cut{}, nil
+	return cut, err
+}
+
+// placed puts the name of a source in front of an error, unless that is about the command.
+func placed(name string, err error) error {
+	if _, usage := errors.AsType[*job.UsageError](err); usage {
+		return err
+	}
+	if errors.Is(err, source.ErrChanged) {
+		return fmt.Errorf("%s %w", name, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

@@ -1,0 +1,226 @@
+package query
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"slices"
+	"strings"
+
+	"modernc.org/sqlite"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+)
+
+// The most that MySQL's types hold.
+const (
+	maxPrecision = 65
+	maxScale     = 30
+	maxFraction  = 6
+)
+
+// field is one column of a result.
+type field struct {
+	column.Column
+	origin  string // the table's column that it is; empty for an expression
+	textual bool   // its numbers go back to the database as text, so that no digit is lost
+	listed  bool   // it is an ENUM or a SET, whose members may be unknown
+	renamed bool   // it has no name of its own, and a server may make up another each time
+}
+
+// result is what a statement gives.
+type result struct {
+	*statement
+	db     *database.DB
+	fields []field
+	table  database.Description // of a plain statement
+}
+
+// describe finds a statement's columns without running it.
+func describe(ctx context.Context, s *session, st *statement, args []driver.Value) (*result, error) {
+	server, err := s.db.Server(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &result{statement: st, db: s.db}
+	if st.sqlite {
+		err = r.askSQLite(ctx, s, server)
+	} else {
+		err = r.askServer(ctx, s, server, args)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, r.askCatalog(ctx)
+}
+
+func (r *result) repeated(name string) error {
+	return job.Usagef("%s gives two columns named %s; list the columns, and rename one with AS", r.flag, name)
+}
+
+// serverRows is what the MySQL driver tells of a result.
+type serverRows interface {
+	driver.RowsColumnTypeDatabaseTypeName
+	driver.RowsColumnTypePrecisionScale
+	driver.RowsColumnTypeNullable
+}
+
+func (r *result) askServer(ctx context.Context, s *session, server database.Server, args []driver.Value) error {
+	// Prepared bare first, so that an error quotes only the user's own text.
+	err := s.use(ctx, func(conn driver.Conn) error {
+		_, err := s.prepare(ctx, conn, r.text)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = s.query(ctx, command{"SELECT * FROM " + r.wrapped() + " LIMIT 0", args}, func(rows driver.Rows) error {
+		for i, name := range rows.Columns() {
+			f := field{Column: column.Column{Name: name, Type: widest(rows.(serverRows), i, server)}}
+			f.Nullable, _ = rows.(serverRows).ColumnTypeNullable(i)
+			f.textual, f.renamed = f.Type.Kind == column.Decimal, !bareName.MatchString(name) || strings.HasPrefix(name, "Name_exp_")
+			f.listed = containsFold([]string{"ENUM", "SET"}, rows.(serverRows).ColumnTypeDatabaseTypeName(i))
+			r.fields = append(r.fields, f)
+		}
+		return nil
+	})
+	if database.Number(err) == 1060 { // Duplicate column name 'id'
+		_, name, _ := strings.Cut(database.Message(err), "'")
+		return r.repeated(strings.TrimSuffix(name, "'"))
+	}
+	return err
+}
+
+// widest returns a type that holds every value of a column. The driver tells no lengths.
+func widest(rows serverRows, i int, server database.Server) column.Type {
+	name, unsigned := strings.CutPrefix(rows.ColumnTypeDatabaseTypeName(i), "UNSIGNED ")
+	precision, scale, _ := rows.ColumnTypePrecisionScale(i)
+	if name == "DECIMAL" {
+		return column.Type{Kind: column.Decimal, Precision: int(min(max(precision, scale, 1), maxPrecision)), Scale: int(min(scale, maxScale))}
+	}
+	t := server.ParseType(name)
+	switch t.Kind {
+	case column.Integer, column.Bit:
+		t.Bits, t.Unsigned = 64, unsigned
+	case column.DateTime, column.Timestamp, column.Time:
+		t.Scale = int(min(scale, maxFraction))
+	case column.Text, column.Binary:
+		t.Bytes = 0
+	default:
+	}
+	return t
+}
+
+func (r *result) askSQLite(ctx context.Context, s *session, server database.Server) error {
+	return s.use(ctx, func(conn driver.Conn) error {
+		columns, err := conn.(interface {
+			ColumnInfo(string) ([]sqlite.ColumnInfo, error)
+		}).ColumnInfo(r.text)
+		var names []string
+		for _, c := range columns {
+			if containsFold(names, c.Name) {
+				return r.repeated(c.Name)
+			}
+			names = append(names, c.Name)
+			// SQLite holds any integer and any fraction of a second, whatever was declared.
+			t := server.ParseType(c.DeclType)
+			switch t.Kind {
+			case column.Integer:
+				t.Bits, t.Unsigned = 64, t.Unsigned && t.Bits == 64
+			case column.DateTime, column.Timestamp, column.Time:
+				if !strings.Contains(c.DeclType, "(") {
+					t.Scale = maxFraction
+				}
+			default:
+			}
+			r.fields = append(r.fields, field{
+				Column:  column.Column{Name: c.Name, Type: t, Nullable: true},
+				textual: strings.Contains(strings.ToUpper(c.DeclType), database.TextSuffix),
+			})
+		}
+		return err
+	})
+}
+
+// askCatalog gives each field that is a table's column that column's exact type.
+func (r *result) askCatalog(ctx context.Context) error {
+	tables := make([]database.Description, len(r.tables))
+	for i, ref := range r.tables {
+		var err error
+		if tables[i], err = r.db.Describe(ctx, ref.name); err != nil {
+			return err
+		}
+	}
+	if r.plain {
+		r.table = tables[0]
+	}
+	for i := range r.fields {
+		f := &r.fields[i]
+		from := r.origin(f.Name)
+		var found []column.Column
+		for j, ref := range r.tables {
+			at := slices.IndexFunc(tables[j].Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, from.column) })
+			if at >= 0 && (from.table == "" || strings.EqualFold(from.table, ref.alias)) {
+				found = append(found, tables[j].Columns[at])
+			}
+		}
+		switch {
+		case len(found) != 1, !r.sqlite && !sentAs(found[0].Type.Kind, f.Type.Kind):
+			f.Nullable = true // a server may call an expression NOT NULL and still give NULL
+		case r.sqlite:
+			f.origin, f.Nullable = found[0].Name, found[0].Nullable || !r.plain
+		default:
+			f.origin, f.Type, f.Nullable = found[0].Name, found[0].Type, f.Nullable || found[0].Nullable
+		}
+	}
+	return nil
+}
+
+// sentAs reports whether a server sends a column of one kind as the other.
+func sentAs(declared, sent column.Kind) bool {
+	switch declared {
+	case column.Enum, column.Set:
+		return sent == column.Text
+	case column.JSON: // MariaDB's is text, with a binary collation
+		return sent == column.JSON || sent == column.Text || sent == column.Binary
+	default:
+		return sent == declared
+	}
+}
+
+func (r *result) position(name string) int {
+	return slices.IndexFunc(r.fields, func(f field) bool { return strings.EqualFold(f.Name, name) })
+}
+
+// ref returns a field as SQL that stands outside the wrapped statement.
+func (r *result) ref(f field) string { return "q." + r.db.Quote(f.Name) }
+
+// selecting returns the start of a query for some fields of the wrapped statement.
+func (r *result) selecting(fields []field, args []driver.Value) command {
+	list := make([]string, len(fields))
+	for i, f := range fields {
+		// The plus keeps SQLite's driver from reading text as a time, and so respelling it.
+		if list[i] = r.ref(f); r.sqlite {
+			list[i] = "+" + list[i] + " AS " + r.db.Quote(f.Name)
+		}
+	}
+	return command{fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), r.wrapped()), args}
+}
+
+// whole returns the query for all rows, in the statement's own order.
+func (r *result) whole(args []driver.Value) command {
+	if r.sqlite { // which, unlike MariaDB, keeps the order of a wrapped statement
+		return r.selecting(r.fields, args)
+	}
+	return command{r.text, args}
+}
+
+func namesOf(fields []field) []string {
+	var names []string
+	for _, f := range fields {
+		names = append(names, f.Name)
+	}
+	return names
+}

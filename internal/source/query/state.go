@@ -1,0 +1,64 @@
+package query
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source"
+)
+
+// state is a query's Watermark.State. Ledgers keep it, so every release must read it.
+type state struct {
+	place
+	Key    []string `json:"key,omitempty"`         // the columns of After and Until, with their kinds
+	List   uint64   `json:"list,omitempty,string"` // the hash of the list of groups
+	Groups int64    `json:"groups,omitempty"`      // those that are complete
+	Empty  int64    `json:"empty,omitempty"`       // of those, how many gave no rows
+	Nulls  int64    `json:"nulls,omitempty"`       // of those, how many hold a NULL
+	Named  []string `json:"named,omitempty"`       // and the first of those
+}
+
+// place is how far one part is read.
+type place struct {
+	prefix     // its Sum is kept only without a key
+	After  key `json:"after,omitempty"`
+	Until  key `json:"until,omitempty"` // the part's last key when reading it began
+}
+
+func changed(why string) error { return fmt.Errorf("%w: %s", source.ErrChanged, why) }
+
+// readState returns where a watermark stands, and refuses one from which the query cannot go on.
+func readState(from job.Watermark, spec job.Query) (state, error) {
+	var at state
+	switch {
+	case from.Done && (len(spec.By) == 0 || spec.Each != ""):
+		return at, changed("it was read to its end, and only a query with --by and no --each can tell which rows are new")
+	case from.State == nil && from.Records == 0:
+	case json.Unmarshal(from.State, &at) != nil:
+		return at, changed("its watermark is not that of a query")
+	case from.Done:
+		at.Until = nil
+	}
+	return at, nil
+}
+
+// adopt checks that the plan reads rows in the order that the state was reached in.
+func (at *state) adopt(p *plan) error {
+	var key []string
+	if p.paged {
+		for _, f := range p.key {
+			key = append(key, fmt.Sprintf("%s %s %s", f.Name, f.Type.Kind, f.Type.Collation))
+		}
+	}
+	switch {
+	case at.Rows == 0:
+	case at.Key == nil && p.flag != eachFlag:
+		return changed("it was read without a key, so nothing shows which rows are committed")
+	case !slices.Equal(at.Key, key):
+		return changed("it was read by another key")
+	}
+	at.Key = key
+	return nil
+}

@@ -1,0 +1,184 @@
+package query
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+)
+
+// statement is a user's query, and the little that must be known of its text. Whatever is not
+// understood only costs a key or an exact type: the text is wrapped, and never rewritten.
+type statement struct {
+	flag   string // --query or --each
+	text   string
+	sqlite bool
+	params int
+
+	tables []tableRef // of FROM; none after WITH or with a UNION
+	items  []item     // of SELECT
+	// plain says that each row is one row of the only table.
+	plain   bool
+	limited bool
+	// order names the result's columns in ORDER BY. Any other term, or DESC, is an empty name.
+	order []string
+	// counts says that the text uses variables, whose values depend on the rows before.
+	counts bool
+}
+
+type tableRef struct {
+	name  database.Name
+	alias string
+}
+
+// item is one entry of a select list.
+type item struct {
+	table  string // the alias in front, if any
+	column string // "*", or empty for an expression
+	name   string // in the result
+}
+
+var clauses = []string{
+	"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "FETCH", "FOR", "LOCK",
+}
+
+func parse(flag, text string, sqlite bool) (*statement, error) {
+	tokens := tokenize(text, sqlite)
+	for len(tokens) > 0 && tokens[len(tokens)-1].is(";") {
+		tokens = tokens[:len(tokens)-1]
+	}
+	if len(tokens) == 0 || !tokens[0].is("SELECT", "WITH", "VALUES", "TABLE", "(") || has(tokens, ";", "INTO") {
+		return nil, job.Usagef("%s takes one SELECT, which only reads", flag)
+	}
+	s := &statement{flag: flag, text: text[:tokens[len(tokens)-1].end], sqlite: sqlite}
+	s.params = len(split(tokens, "?")) - 1
+	s.counts = has(tokens, "@") && has(tokens, ":") || has(tokens, "ROWNUM")
+
+	outer := slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return t.depth > 0 })
+	s.limited = has(outer, "LIMIT", "FETCH") || has(clause(outer, "ORDER"), "OFFSET")
+	hidden := slices.ContainsFunc(outer, func(t token) bool { return strings.HasPrefix(t.text, "/*") })
+	if tokens[0].is("SELECT") && !hidden && !has(outer, "UNION", "INTERSECT", "EXCEPT") {
+		s.readItems(clause(outer, "SELECT"))
+		single := s.readTables(clause(outer, "FROM"))
+		s.plain = single && !s.counts && !has(outer, "DISTINCT", "DISTINCTROW", "GROUP", "HAVING", "OVER", "FOR", "LOCK")
+	}
+	if terms := clause(outer, "ORDER"); len(terms) > 0 {
+		s.readOrder(terms[1:])
+	}
+	return s, nil
+}
+
+// clause returns what stands between a keyword and the next clause.
+func clause(outer []token, keyword string) []token {
+	at := slices.IndexFunc(outer, func(t token) bool { return t.is(keyword) })
+	if at < 0 {
+		return nil
+	}
+	return split(outer[at+1:], clauses...)[0]
+}
+
+// path reads names joined by dots, of which the last may be *.
+func (s *statement) path(tokens []token) (names []string, rest []token) {
+	for len(tokens) > 0 {
+		name := tokens[0].name(s.sqlite)
+		if tokens[0].is("*") {
+			name = "*"
+		}
+		if name == "" {
+			return nil, tokens
+		}
+		if names, tokens = append(names, name), tokens[1:]; len(tokens) < 2 || !tokens[0].is(".") {
+			break
+		}
+		tokens = tokens[1:]
+	}
+	return names, tokens
+}
+
+func skip(tokens []token, words ...string) []token {
+	for len(tokens) > 0 && tokens[0].is(words...) {
+		tokens = tokens[1:]
+	}
+	return tokens
+}
+
+func (s *statement) readItems(list []token) {
+	for _, tokens := range split(skip(list, "ALL", "DISTINCT", "DISTINCTROW", "STRAIGHT_JOIN", "SQL_NO_CACHE"), ",") {
+		if len(tokens) == 0 {
+			continue
+		}
+		last := tokens[len(tokens)-1]
+		it := item{name: last.name(true)}
+		if strings.HasPrefix(last.text, "'") {
+			it.name = strings.Trim(last.text, "'")
+		}
+		names, rest := s.path(tokens)
+		if len(names) > 0 && len(skip(rest, "AS")) <= 1 && !tokens[0].is("NOT", "BINARY") {
+			it.column = names[len(names)-1]
+			if len(names) > 1 {
+				it.table = names[len(names)-2]
+			}
+		}
+		s.items = append(s.items, it)
+	}
+}
+
+// readTables reports whether FROM holds one table and nothing else.
+func (s *statement) readTables(from []token) (single bool) {
+	refs := split(from, ",", "JOIN", "STRAIGHT_JOIN")
+	for _, tokens := range refs {
+		names, rest := s.path(tokens)
+		if len(names) == 0 || len(names) > 2 || len(rest) > 0 && rest[0].is("(") {
+			continue
+		}
+		ref := tableRef{name: database.Name{Table: names[len(names)-1]}, alias: names[len(names)-1]}
+		if len(names) == 2 {
+			ref.name.Schema = names[0]
+		}
+		rest = skip(rest, "AS")
+		if len(rest) > 0 && !rest[0].is("ON", "USING", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "USE", "FORCE", "IGNORE") {
+			ref.alias, rest = rest[0].name(s.sqlite), rest[1:]
+		}
+		s.tables = append(s.tables, ref)
+		single = len(refs) == 1 && len(skip(rest, "USE", "FORCE", "IGNORE", "INDEX", "KEY", "(", ")")) == 0
+	}
+	return single
+}
+
+func (s *statement) readOrder(terms []token) {
+	for _, tokens := range split(terms, ",") {
+		name := ""
+		if names, rest := s.path(tokens); len(names) > 0 && len(skip(rest, "ASC")) == 0 {
+			name = names[len(names)-1]
+			// t.a is the table's column, even where the result calls something else a.
+			if len(names) > 1 && !strings.EqualFold(s.origin(name).column, name) {
+				name = ""
+			}
+		}
+		s.order = append(s.order, name)
+	}
+}
+
+// origin returns the item behind one of the result's columns. For one that a * gave, its table
+// is empty unless a single * names one.
+func (s *statement) origin(name string) item {
+	var stars []item
+	for _, it := range s.items {
+		if it.column == "*" {
+			stars = append(stars, it)
+		} else if strings.EqualFold(it.name, name) {
+			return it
+		}
+	}
+	switch len(stars) {
+	case 0:
+		return item{}
+	case 1:
+		return item{table: stars[0].table, column: name}
+	}
+	return item{column: name}
+}
+
+// wrapped returns the statement as the table q.
+func (s *statement) wrapped() string { return "(" + s.text + ") AS q" }
