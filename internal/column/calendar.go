@@ -219,9 +219,12 @@ func (c *cursor) zone(m *moment) bool {
 	} else if !c.take('+') {
 		return false
 	}
+	if !m.timed && len(c.rest) != len("02:00") { // XML gives dates a zone; 2026-03-04-05 is no date
+		return false
+	}
 	if countDigits(c.rest) == 4 {
 		hours, minutes = c.fixed(2), c.fixed(2)
-	} else if !m.timed && len(c.rest) != len("02:00") || !c.number(&hours, 2) || c.take(':') && !c.sixtieths(&minutes) {
+	} else if !c.number(&hours, 2) || c.take(':') && !c.sixtieths(&minutes) {
 		return false
 	}
 	if c.skip(" ") {
@@ -230,7 +233,7 @@ func (c *cursor) zone(m *moment) bool {
 		}
 	}
 	m.offset = sign * (hours*3600 + minutes*60)
-	return hours <= 14 && minutes < 60 && (m.timed || len(name) > 0)
+	return hours <= 14 && minutes < 60
 }
 
 // fixed reads count bytes that are known to be digits.

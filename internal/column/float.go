@@ -11,9 +11,9 @@ import (
 
 // float accepts a number that the column gives back, to as many digits as it was written with.
 func (t *Type) float(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
-	var room, fixed, plain scratch
-	if t.Precision > 0 && t.Scale > 0 { // FLOAT(M,D) rounds as a decimal does
-		text, err := t.decimal(fixed[:0], v, s)
+	var room, plain scratch
+	if t.Precision > 0 { // FLOAT(M,D) rounds as a decimal does
+		text, err := t.decimal(dst[len(dst):], v, s)
 		if err != nil {
 			// A query gives such a column's value with the noise of its 32 bits.
 			if text = t.narrowed(v); text == nil {
@@ -34,7 +34,7 @@ func (t *Type) float(dst []byte, v record.Value, s record.Spelling) ([]byte, err
 	if bits == 32 {
 		stored, sure = float64(float32(wide)), 6
 	}
-	if err != nil || bits == 32 && math.Abs(wide) > math.MaxFloat32 {
+	if err != nil || math.IsInf(stored, 0) {
 		return nil, refuse(v.Data, "is out of range")
 	}
 	tiny := math.Abs(stored) < 1e-37 // near here a float starts to hold fewer digits
@@ -61,7 +61,7 @@ const floatNoise = 1e-12
 
 // survives reports whether d is a way of printing stored. Wide is d's nearest float64.
 func (d digits) survives(stored, wide float64, bits int) bool {
-	var text, room scratch
+	var text scratch
 	if bits == 32 {
 		short, _ := strconv.ParseFloat(string(strconv.AppendFloat(text[:0], stored, 'e', -1, 32)), 64)
 		if short != 0 && math.Abs(short-wide) <= floatNoise*math.Abs(wide) {
@@ -69,17 +69,19 @@ func (d digits) survives(stored, wide float64, bits int) bool {
 		}
 	}
 	for _, precision := range [2]int{-1, d.significant() - 1} {
-		printed := strconv.AppendFloat(text[:0], stored, 'e', precision, 64)
-		back, err := readDigits(room[:0], record.Value{Kind: record.Number, Data: printed}, record.Spelling{})
-		if err == nil && bytes.Equal(back.whole, d.whole) && bytes.Equal(back.fraction, d.fraction) {
+		var room scratch
+		back, rest := splitPlain(strconv.AppendFloat(text[:0], stored, 'e', precision, 64))
+		exponent, _ := strconv.Atoi(string(rest[1:]))
+		if back = back.shifted(room[:0], exponent); bytes.Equal(back.whole, d.whole) && bytes.Equal(back.fraction, d.fraction) {
 			return true
 		}
 	}
 	return false
 }
 
-// AppendFloat appends the cell of a Float column that holds f: the shortest digits that give f,
-// laid out as MySQL prints a DOUBLE. The f of a 32-bit column is its float32, widened.
+// AppendFloat appends the cell of a Float column that holds f: the shortest digits that give f.
+// The f of a 32-bit column is its float32, widened. Servers differ on when to print an exponent,
+// so a float that was read back passes through here before it is compared.
 func AppendFloat(dst []byte, f float64) []byte {
 	size := math.Abs(f)
 	if size == 0 {

@@ -47,6 +47,9 @@ func Inspect(text []byte) Look {
 		look.Shows.Dates, look.Ambiguous = m.order()
 		look.Code = m.shortYear && m.separator != '/' || m.separator == ' '
 	}
+	if m.offset != 0 && (m.year <= 1 || m.year == 9999) { // in UTC it may leave the calendar
+		look.Code = true
+	}
 	if !m.exists() && look.Shows.Dates == "" && !look.Ambiguous {
 		return Look{}
 	}

@@ -63,6 +63,9 @@ func (n *numeral) scan(text []byte) bool {
 	}
 	end := start
 	if start > 0 && isMark(text[start-1]) {
+		if r, _ := utf8.DecodeLastRune(text[:start-1]); unicode.IsLetter(r) {
+			return false // kr.100 is not a tenth
+		}
 		start--
 		n.marked = true
 	}

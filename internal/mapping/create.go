@@ -82,7 +82,7 @@ func Copied(spec job.Target, from []column.Column) ([]column.Column, error) {
 		c := from[d.field]
 		d.Type, d.notNull = c.Type, !c.Nullable
 		if !d.Nullable && d.Type.Chars*4+d.Type.Bytes > maxKeyBytes { // too long for an index
-			d.Type.Chars, d.Type.Bytes = 0, 0
+			d.Type.Chars, d.Type.Bytes, d.unbounded = 0, 0, true
 		}
 		if !d.Nullable && d.Type.Kind == column.Text && d.Type.Charset == "" && d.Type.Collation == "" {
 			d.Type.Collation = keyCollation
@@ -94,9 +94,10 @@ func Copied(spec job.Target, from []column.Column) ([]column.Column, error) {
 // draft is a column of a new table. Until it is finished, only scope and key are not Nullable.
 type draft struct {
 	column.Column
-	field   int  // that fills it; -1 for --scope
-	longest int  // of a key's values
-	notNull bool // though not a key
+	field     int  // that fills it; -1 for --scope
+	longest   int  // of a key's values
+	unbounded bool // a key whose values may have any length
+	notNull   bool // though not a key
 }
 
 var errTooWide = fmt.Errorf("the rows have more than %d fields, which no table holds: create one with the columns that you need", maxColumns)
@@ -210,7 +211,10 @@ func finish(drafts []*draft) ([]column.Column, error) {
 		columns[i] = d.Column
 		columns[i].Nullable = d.Nullable && !d.notNull
 		if slices.Contains(unsized, d) {
-			length := int64(min(d.longest+room/4/len(unsized), max(keyChars, 2*d.longest)))
+			length := int64(d.longest + room/4/len(unsized))
+			if !d.unbounded {
+				length = min(length, int64(max(keyChars, 2*d.longest)))
+			}
 			if d.Type.Kind == column.Text {
 				columns[i].Type.Chars = length
 			} else {

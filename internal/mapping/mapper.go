@@ -97,13 +97,13 @@ func (m *Mapper) fillScope(pair job.Pair) error {
 	if err != nil {
 		return err
 	}
-	cell, err := ScopeCell(s.Column, pair.Value)
+	cell, err := scopeCell(s.Column, pair.Value)
 	s.scope, s.key, s.required = row.Cell{State: row.Present, Data: cell}, false, false
 	return err
 }
 
-// ScopeCell returns the cell that --scope puts into a column of every row.
-func ScopeCell(c column.Column, value string) ([]byte, error) {
+// scopeCell returns the cell that --scope puts into a column of every row.
+func scopeCell(c column.Column, value string) ([]byte, error) {
 	cell, null, err := c.Type.Cell(nil, record.Value{Kind: record.Text, Data: []byte(value)}, record.Spelling{Decimal: "."})
 	switch {
 	case err != nil:
