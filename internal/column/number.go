@@ -23,11 +23,8 @@ func (t *Type) integer(dst []byte, v record.Value, s record.Spelling) ([]byte, e
 		}
 		v = record.Value{Kind: record.Number, Data: strconv.AppendUint(nil, bits, 10)}
 	}
-	// Nearly every value is a few digits that need no rewriting. 18 of them cannot overflow.
-	if n := len(v.Data); n > 0 && n <= 18 && t.Kind != Year && (v.Data[0] != '0' || n == 1) {
-		if size, ok := magnitude(v.Data); ok && size <= t.largest() {
-			return append(dst, v.Data...), nil
-		}
+	if t.Kind == Integer && t.isCell(v.Data) {
+		return append(dst, v.Data...), nil
 	}
 	if t.Kind == Integer && t.Bits == 8 || t.Kind == Bit && t.Bits == 1 {
 		switch word := bytes.TrimSpace(v.Data); {
@@ -60,6 +57,22 @@ func (t *Type) integer(dst []byte, v record.Value, s record.Spelling) ([]byte, e
 		return nil, refuse(v.Data, "is outside the column's range, -%d to %d", top+1, top)
 	}
 	return d.append(dst, 0), nil
+}
+
+// isCell reports whether text is in range and needs no rewriting, as nearly every integer is.
+func (t *Type) isCell(text []byte) bool {
+	const most = 19 // digits that cannot overflow
+	if len(text) == 1 {
+		return isDigit(text[0])
+	}
+	if len(text) > 0 && text[0] == '-' && !t.Unsigned {
+		text = text[1:]
+	}
+	if len(text) == 0 || len(text) > most || text[0] == '0' {
+		return false
+	}
+	size, ok := magnitude(text)
+	return ok && size <= t.largest()
 }
 
 // magnitude returns the value of text, modulo 2^64, and whether it is all digits.
