@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 )
 
@@ -27,6 +28,15 @@ var tooManyFields = fmt.Sprintf("the record has more than the limit of %d fields
 
 // listed is how many choices a message offers.
 const listed = 8
+
+// choices collects the first few different ones.
+type choices []string
+
+func (c *choices) add(choice string) {
+	if len(*c) <= listed && !slices.Contains(*c, choice) {
+		*c = append(*c, choice)
+	}
+}
 
 func listOf(choices []string) string {
 	switch {

@@ -45,12 +45,20 @@ type file struct {
 	kind    kind
 	options *options
 	origin  origin
+	// sheetSize is what progress through a workbook counts towards, once it was opened.
+	sheetSize atomic.Int64
 }
 
 func (f *file) ID() job.Source { return f.id }
 func (f *file) Format() Format { return f.kind.format }
-func (f *file) Size() int64    { return f.origin.size() }
 func (f *file) Close() error   { return f.origin.Close() }
+
+func (f *file) Size() int64 {
+	if size := f.sheetSize.Load(); size > 0 {
+		return size
+	}
+	return f.origin.size()
+}
 
 func (f *file) Keep(context.Context) error {
 	if once, ok := f.origin.(*tape); ok {
@@ -117,6 +125,10 @@ func (f *file) start(ctx context.Context, r *reader) error {
 	switch f.kind.format {
 	case CSV:
 		return r.startCSV(ctx, in, f.kind, f.options, slow)
+	case XML:
+		return r.startXML(ctx, in, f.options, slow)
+	case XLSX:
+		return f.startSheet(ctx, r, in)
 	case JSON, JSONL:
 		return r.startJSON(ctx, in, f.options, slow)
 	default:

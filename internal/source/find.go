@@ -56,9 +56,12 @@ func (f *finder) add(ctx context.Context, name string) error {
 	}
 	before := f.met
 	_, err := os.Stat(name)
+	archive, members := splitArchive(name)
 	switch {
 	case err == nil:
 		err = f.addPath(ctx, filepath.Clean(name))
+	case archive != nil:
+		err = f.addMembers(ctx, *archive, members)
 	case strings.ContainsAny(name, "*?[{"):
 		err = f.addGlob(ctx, name)
 	default:
@@ -108,7 +111,7 @@ func (f *finder) addPath(ctx context.Context, name string) error {
 	case info.IsDir():
 		return f.addFolder(ctx, name, info)
 	case info.Mode().IsRegular():
-		return f.addFile(name, info)
+		return f.addFile(ctx, name, info)
 	}
 	return f.addStream(ctx, name, name, func(context.Context) (io.ReadCloser, int64, error) {
 		pipe, err := os.Open(name)
@@ -147,9 +150,9 @@ func (f *finder) addFolder(ctx context.Context, name string, info fs.FileInfo) e
 	return nil
 }
 
-func (f *finder) addFile(name string, info fs.FileInfo) error {
-	f.met++
+func (f *finder) addFile(ctx context.Context, name string, info fs.FileInfo) error {
 	if !f.isNew(info) {
+		f.met++
 		return nil
 	}
 	resolved, err := f.resolve(name)
@@ -162,7 +165,7 @@ func (f *finder) addFile(name string, info fs.FileInfo) error {
 		return placed(name, err)
 	}
 	_ = opened.Close()
-	return f.addOrigin(id, id.Name, diskFile{name, info.Size()})
+	return f.addOrigin(ctx, id, id.Name, diskFile{name, info.Size()})
 }
 
 // resolve returns a file's absolute path without links. Each folder is resolved once.
@@ -191,20 +194,28 @@ func realPath(name string) (string, error) {
 
 // addStream adds what can be read only once. filename is what its format is judged by.
 func (f *finder) addStream(ctx context.Context, name, filename string, dial dial) error {
-	f.met++
 	if f.names[name] {
+		f.met++
 		return nil
 	}
 	f.names[name] = true
-	return f.addOrigin(job.Source{Name: name}, filename, newTape(ctx, dial))
+	return f.addOrigin(ctx, job.Source{Name: name}, filename, newTape(ctx, dial))
 }
 
-func (f *finder) addOrigin(id job.Source, filename string, from origin) error {
+func (f *finder) addOrigin(ctx context.Context, id job.Source, filename string, from origin) error {
+	if extensionOf(filename) == ".zip" && f.options.format != XLSX {
+		return f.addArchive(ctx, id, from, "")
+	}
+	return f.addSource(id, filename, from)
+}
+
+func (f *finder) addSource(id job.Source, filename string, from origin) error {
 	k, err := f.options.kindOf(filename)
 	if err != nil {
 		_ = from.Close()
 		return placed(id.Name, err)
 	}
+	f.met++
 	f.found = append(f.found, &file{id: id, kind: k, options: f.options, origin: from})
 	return nil
 }

@@ -60,26 +60,21 @@ func (f *framer) write(line int64, body []byte) error {
 	return err
 }
 
-// flushing hands on the frames so far before each read, which may wait.
-type flushing struct {
-	from io.Reader
-	out  *bufio.Writer
+// startDocument makes r cut the frames that produce writes as it reads in.
+func (r *reader) startDocument(in *window, slow bool, produce func(*framer) error) {
+	r.startFrames(min(cap(in.buf), readSize), slow, func(f *framer) error {
+		if slow {
+			in.beforeRead = f.out.Flush
+		}
+		return produce(f)
+	})
 }
 
-func (f flushing) Read(p []byte) (int, error) {
-	if err := f.out.Flush(); err != nil {
-		return 0, err
-	}
-	return f.from.Read(p)
-}
-
-// startFrames makes r cut the frames that produce writes as it reads in. It runs on a goroutine
-// of its own until it returns, or until r is closed.
-func (r *reader) startFrames(in *window, slow bool, produce func(*framer) error) {
+// startFrames makes r cut the frames that produce writes, size bytes at a time. It runs on a
+// goroutine of its own until it returns, or until r is closed.
+func (r *reader) startFrames(size int, slow bool, produce func(*framer) error) {
 	from, to := io.Pipe()
-	size := min(cap(in.buf), readSize)
-	f := &framer{out: bufio.NewWriterSize(to, size/2)}
-	in.from = flushing{in.from, f.out}
+	f := &framer{out: bufio.NewWriterSize(to, size)}
 	r.in, r.split = newWindow(from, int64(size)), frameSplitter{}
 	r.in.slow = slow
 	r.closers = append(r.closers, from)

@@ -48,7 +48,7 @@ func (r *reader) startJSON(ctx context.Context, in *window, o *options, slow boo
 		}
 	}
 	w.jsonScanner = jsonScanner{&cursor{window: in, line: 1}}
-	r.startFrames(in, slow, w.walk)
+	r.startDocument(in, slow, w.walk)
 	return r.nameFields(ctx)
 }
 
@@ -136,7 +136,7 @@ type jsonWalker struct {
 	text    textCheck
 	out     *framer
 	found   bool
-	arrays  []string // the first others that were met
+	arrays  choices // the others that were met
 }
 
 func (w *jsonWalker) walk(out *framer) error {
@@ -173,8 +173,8 @@ func (w *jsonWalker) descend(path string, depth int) error {
 		return unclearArray([]string{w.path, path})
 	case c == '[' && depth < wrapperDepth && (path == "" || strings.HasPrefix(w.path, path+".")):
 		return w.each(']', func() error { return w.descend(path, depth+1) })
-	case c == '[' && len(w.arrays) <= listed && !slices.Contains(w.arrays, path):
-		w.arrays = append(w.arrays, path)
+	case c == '[':
+		w.arrays.add(path)
 	}
 	return w.skip(depth)
 }

@@ -38,7 +38,7 @@ func newFieldPaths(names []string) []fieldPath {
 }
 
 // afterStep returns what is left of steps below name, if they start with it in any letter case.
-func afterStep(steps string, name []byte) (rest string, ok bool) {
+func afterStep[T string | []byte](steps string, name T) (rest string, ok bool) {
 	if len(steps) < len(name) || len(steps) > len(name) && steps[len(name)] != '.' ||
 		!strings.EqualFold(steps[:len(name)], string(name)) {
 		return "", false

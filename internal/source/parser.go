@@ -15,6 +15,10 @@ func NewParser(layout Layout) (Parser, error) {
 		if layout.Delimiter != "" {
 			return newCSVParser(layout), nil
 		}
+	case XML:
+		return newXMLParser(layout), nil
+	case XLSX:
+		return &sheetParser{header: layout.headerOf(layout.Fields)}, nil
 	case Rows:
 		return newRowsParser(layout), nil
 	case JSON, JSONL:

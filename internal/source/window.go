@@ -25,6 +25,8 @@ type window struct {
 	// another goroutine, and pending is the one that has not returned yet.
 	slow    bool
 	pending chan readResult
+	// beforeRead, if set, hands on what was made of the data so far, since more may have to wait.
+	beforeRead func() error
 }
 
 type readResult struct {
@@ -72,6 +74,9 @@ func (w *window) filled(n int, err error) {
 
 // more reads once, however long that takes. It returns false if the stream had already stopped.
 func (w *window) more() bool {
+	if w.err == nil && w.beforeRead != nil {
+		w.err = w.beforeRead()
+	}
 	if w.err != nil {
 		return false
 	}

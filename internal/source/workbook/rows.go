@@ -1,0 +1,193 @@
+package workbook
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source/markup"
+)
+
+// maxColumns is how many a sheet has.
+const maxColumns = 16384
+
+// Row is a row of a sheet that is not empty.
+type Row struct {
+	Number int64          // from 1, as the sheet shows it
+	Values []record.Value // by column, up to the last that is not empty; a gap is empty text
+	Fault  string         // why a cell has no value, if one has none
+}
+
+// Rows reads a sheet.
+type Rows struct {
+	book *Workbook
+	in   *tokens
+	row  Row
+	text []byte
+}
+
+// Rows returns a reader of the XML that Sheet.Open gives. One goroutine at a time reads a
+// workbook's sheets.
+func (w *Workbook) Rows(sheet io.Reader) *Rows { return &Rows{book: w, in: newTokens(sheet)} }
+
+// Next returns the next row, which holds until the next call, or io.EOF.
+func (r *Rows) Next() (Row, error) {
+	for {
+		token, err := r.in.next()
+		switch {
+		case err != nil:
+		case string(token.Name) == "row" && token.Kind != markup.End:
+			if err = r.readRow(token); err == nil && (len(r.row.Values) > 0 || r.row.Fault != "") {
+				return r.row, nil
+			}
+		case string(token.Name) == "worksheet" && token.Kind != markup.Start:
+			if err = r.in.drain(); err == nil {
+				return Row{}, io.EOF
+			}
+		}
+		if err != nil {
+			return Row{}, fmt.Errorf("cannot read the sheet at row %d: %w", max(r.row.Number, 1), err)
+		}
+	}
+}
+
+// whole returns the number that digits spell, or -1.
+func whole(digits []byte) int64 {
+	const most = 18
+	if len(digits) == 0 || len(digits) > most {
+		return -1
+	}
+	var n int64
+	for _, c := range digits {
+		if c < '0' || c > '9' {
+			return -1
+		}
+		n = n*10 + int64(c-'0')
+	}
+	return n
+}
+
+func (r *Rows) readRow(start markup.Token) error {
+	r.row, r.text = Row{Number: r.row.Number + 1, Values: r.row.Values[:0]}, r.text[:0]
+	for name, value, rest, _ := markup.Attribute(start.Body); name != nil; name, value, rest, _ = markup.Attribute(rest) {
+		if string(name) == "r" {
+			r.row.Number = max(r.row.Number, whole(value))
+			break
+		}
+	}
+	for column := 0; start.Kind == markup.Start; {
+		token, err := r.in.next()
+		switch {
+		case err != nil:
+			return err
+		case token.Kind == markup.End && string(token.Name) == "row":
+			return nil
+		case token.Kind != markup.End && string(token.Name) == "c":
+			c, err := r.cellOf(token.Body, column)
+			if err == nil && token.Kind == markup.Start {
+				err = r.readCell(c)
+			}
+			if err != nil {
+				return err
+			}
+			column = c.column + 1
+		}
+	}
+	return nil
+}
+
+// cell is what a cell's attributes say.
+type cell struct {
+	column int
+	style  style
+	kind   byte // n number, s shared text, b boolean, d ISO date, t any other text
+}
+
+func (r *Rows) cellOf(attributes []byte, column int) (cell, error) {
+	c := cell{column: column, kind: 'n'}
+	if len(r.book.styles) > 0 {
+		c.style = r.book.styles[0]
+	}
+	for len(attributes) > 0 {
+		name, value, rest, err := markup.Attribute(attributes)
+		if err != nil {
+			return c, err
+		}
+		switch attributes = rest; string(name) {
+		case "r":
+			c.column = -1
+			for i := 0; i < len(value) && value[i] > '9' && c.column < maxColumns; i++ {
+				c.column = (c.column+1)*26 + int(value[i]&^' '-'A')
+			}
+		case "s":
+			if i := whole(value); i >= 0 && i < int64(len(r.book.styles)) {
+				c.style = r.book.styles[i]
+			}
+		case "t":
+			if c.kind = 't'; len(value) == 1 && value[0] != 'e' {
+				c.kind = value[0]
+			}
+		}
+	}
+	if c.column < 0 || c.column >= maxColumns {
+		return c, errors.New("a cell lies outside of the sheet")
+	}
+	return c, nil
+}
+
+func (r *Rows) readCell(c cell) error {
+	from, formula, saved := len(r.text), false, false
+	for {
+		token, err := r.in.next()
+		switch name := string(token.Name); {
+		case err != nil:
+		case name == "f":
+			formula = true
+		case token.Kind == markup.End && name == "c":
+			if formula && len(r.text) == from && (!saved || c.kind == 'n') {
+				r.row.Fault = fmt.Sprintf("the formula in column %d has no saved result; open the workbook and save it again", c.column+1)
+			}
+			return r.store(c, from)
+		case name == "v" || name == "is":
+			if saved = true; token.Kind == markup.Start {
+				r.text, err = r.in.appendText(r.text[:from], name == "is")
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// store gives the row the value that the end of r.text, from from, stands for.
+func (r *Rows) store(c cell, from int) error {
+	text, kind := r.text[from:], record.Text
+	var err error
+	switch {
+	case len(text) == 0:
+	case c.kind == 's':
+		r.text, err = r.book.strings.appendString(r.text[:from], whole(bytes.TrimSpace(text)))
+	case c.kind == 'n':
+		r.text, kind, err = r.book.appendNumber(r.text[:from], text, c.style)
+	case c.kind == 'b':
+		r.text, kind = fmt.Append(r.text[:from], text[0] == '1' || text[0] == 't'), record.Bool
+	case c.kind == 'd':
+		// An ISO date is text to the rest of Towline, which reads it in all of its forms.
+		r.text = r.text[:from+len(bytes.TrimSuffix(text, []byte("T00:00:00")))]
+	}
+	if text = slices.Clip(r.text[from:]); err != nil || len(text) == 0 {
+		return err
+	}
+	if kind == record.Text && !utf8.Valid(text) {
+		return errors.New("its text is not valid UTF-8")
+	}
+	for len(r.row.Values) <= c.column {
+		r.row.Values = append(r.row.Values, record.Value{Kind: record.Text})
+	}
+	r.row.Values[c.column] = record.Value{Kind: kind, Data: text}
+	return nil
+}

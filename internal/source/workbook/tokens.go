@@ -1,0 +1,150 @@
+package workbook
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/towline/towline/internal/source/markup"
+)
+
+// maxText bounds a token, and the text of a row. Excel's cells hold 32,767 characters.
+const maxText = 32 << 20
+
+var (
+	errCutShort = errors.New("its XML is cut short")
+	errTooLong  = fmt.Errorf("a row or a text is longer than the limit of %d MiB", maxText>>20)
+)
+
+// tokens reads the XML of one part. A token holds until the next is read.
+type tokens struct {
+	chunks *bufio.Scanner
+	chunk  []byte // whole tokens, not yet returned
+}
+
+func newTokens(part io.Reader) *tokens {
+	t := &tokens{chunks: bufio.NewScanner(part)}
+	t.chunks.Buffer(make([]byte, 32<<10), maxText)
+	t.chunks.Split(wholeTokens)
+	return t
+}
+
+// wholeTokens is a bufio.SplitFunc for runs of tokens, none of them cut off.
+func wholeTokens(data []byte, atEOF bool) (int, []byte, error) {
+	size := len(data)
+	if !atEOF {
+		size = max(bytes.LastIndexByte(data, '<'), 0)
+		// Only in comments and CDATA, which are rare, does a < not start a token.
+		if bytes.Contains(data, []byte("<!")) {
+			last := size
+			for size = 0; size < last; {
+				token := markup.Next(data[size:])
+				if token.Kind == markup.Short {
+					break
+				}
+				size += token.Size
+			}
+		}
+	}
+	if size == 0 {
+		return 0, nil, nil
+	}
+	return size, data[:size], nil
+}
+
+// next returns the next token, with a tag's local name. The part must not end before it.
+func (t *tokens) next() (markup.Token, error) {
+	if len(t.chunk) == 0 {
+		if !t.chunks.Scan() {
+			return markup.Token{}, t.failure(errCutShort)
+		}
+		t.chunk = t.chunks.Bytes()
+	}
+	token := markup.Next(t.chunk)
+	if token.Kind == markup.Short || token.Kind == markup.Invalid {
+		return token, t.failure(errors.New("its XML is damaged"))
+	}
+	t.chunk, token.Name = t.chunk[token.Size:], markup.Local(token.Name)
+	return token, nil
+}
+
+func (t *tokens) failure(otherwise error) error {
+	switch err := t.chunks.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return errTooLong
+	case err != nil:
+		return err
+	}
+	return otherwise
+}
+
+// drain reads to the part's end, where its checksum is checked.
+func (t *tokens) drain() error {
+	for t.chunks.Scan() {
+	}
+	return t.failure(nil)
+}
+
+// appendText appends the text of the element that was just opened, and uses up its end. Of a rich
+// string that is the text of its runs, without the phonetic guides.
+func (t *tokens) appendText(dst []byte, rich bool) ([]byte, error) {
+	from, wanted, guide := len(dst), !rich, false
+	for depth := 1; depth > 0; {
+		token, err := t.next()
+		switch {
+		case err != nil:
+			return dst, err
+		case token.Kind == markup.Start:
+			depth++
+			guide = guide || string(token.Name) == "rPh"
+			wanted = !guide && string(token.Name) == "t"
+		case token.Kind == markup.End:
+			depth--
+			guide, wanted = guide && string(token.Name) != "rPh", false
+		case !wanted || token.Kind != markup.Text && token.Kind != markup.CDATA:
+		case len(dst)+len(token.Body) > maxText:
+			return dst, errTooLong
+		case markup.IsPlain(token.Body):
+			dst = append(dst, token.Body...)
+		default:
+			if dst, err = markup.AppendText(dst, token.Body, token.Kind); err != nil {
+				return dst, err
+			}
+		}
+	}
+	if bytes.Contains(dst[from:], []byte("_x")) {
+		dst = append(dst[:from], unescape(dst[from:])...)
+	}
+	return dst, nil
+}
+
+// unescape undoes the _x000D_ form that a workbook gives characters that XML cannot hold.
+func unescape(text []byte) []byte {
+	const size = len("_x000D_")
+	unit := func(at int) (rune, bool) {
+		if at+size > len(text) || text[at] != '_' || text[at+1] != 'x' || text[at+size-1] != '_' {
+			return 0, false
+		}
+		code, err := strconv.ParseUint(string(text[at+2:at+size-1]), 16, 16)
+		return rune(code), err == nil
+	}
+	var out []byte
+	for at := 0; at < len(text); {
+		r, ok := unit(at)
+		low, _ := unit(at + size)
+		switch pair := utf16.DecodeRune(r, low); {
+		case ok && pair != utf8.RuneError:
+			out, at = utf8.AppendRune(out, pair), at+2*size
+		case ok && utf8.ValidRune(r):
+			out, at = utf8.AppendRune(out, r), at+size
+		default:
+			out, at = append(out, text[at]), at+1
+		}
+	}
+	return out
+}

@@ -1,0 +1,200 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source/workbook"
+)
+
+// oleMagic starts an .xls file, and a workbook that has a password.
+const oleMagic = "\xd0\xcf\x11\xe0"
+
+// startSheet readies r to cut a workbook, whose bytes are in. Cells refer to texts and styles
+// elsewhere in the file, so the streamer reads their values. Each frame is a record of the Rows
+// format whose first value says why the row is rejected, or is empty.
+func (f *file) startSheet(ctx context.Context, r *reader, in *window) error {
+	if in.startsWith(oleMagic) {
+		return errors.New("this is an old .xls workbook, or one with a password; save it as .xlsx without one")
+	}
+	disk, _ := f.origin.(diskFile)
+	if in.from != io.Reader(r.counted) {
+		disk.path = "" // the file holds the workbook compressed
+	}
+	archive, closer, err := openZip(ctx, disk.path, in)
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, closer)
+	book, err := workbook.Open(archive)
+	if err != nil {
+		return err
+	}
+	r.closers = append(r.closers, book)
+	sheet, head, err := r.pickSheet(book, f.options.Sheet)
+	if err != nil {
+		return err
+	}
+	t, err := findTable(head, f.options.columns)
+	if err != nil {
+		return err
+	}
+	r.adopt(t, fmt.Sprintf("xlsx, sheet %q", sheet.Name))
+	content, err := sheet.Open()
+	if err != nil {
+		return err
+	}
+	f.sheetSize.Store(sheet.Size())
+	r.counted = &counter{from: content}
+	_, _ = fmt.Fprintf(&r.digest, "%q", t.fields)
+	rows := book.Rows(r.counted)
+	r.startFrames(int(min(sheet.Size(), readSize)), false, func(out *framer) error {
+		return errors.Join(frameRows(out, rows, t), content.Close())
+	})
+	return nil
+}
+
+// pickSheet returns the sheet that is named, or else the first visible one that is not empty.
+func (r *reader) pickSheet(book *workbook.Workbook, wanted string) (workbook.Sheet, []headRow, error) {
+	var names, visible []string
+	for _, sheet := range book.Sheets {
+		if names = append(names, strconv.Quote(sheet.Name)); !sheet.Hidden {
+			visible = append(visible, strconv.Quote(sheet.Name))
+		}
+	}
+	if wanted != "" {
+		at := slices.IndexFunc(book.Sheets, func(s workbook.Sheet) bool {
+			return strings.EqualFold(strings.TrimSpace(s.Name), strings.TrimSpace(wanted))
+		})
+		if at < 0 {
+			return workbook.Sheet{}, nil, fmt.Errorf("there is no sheet %q; --sheet takes one of %s", wanted, listOf(names))
+		}
+		head, err := sheetHead(book, book.Sheets[at])
+		return book.Sheets[at], head, err
+	}
+	// A cover sheet has a few lines of notes in one column. It is taken if nothing better comes.
+	picked := book.Sheets[0]
+	var pickedHead []headRow
+	for _, sheet := range book.Sheets {
+		if sheet.Hidden {
+			continue
+		}
+		head, err := sheetHead(book, sheet)
+		if err != nil {
+			return sheet, nil, err
+		}
+		isTable := len(head) == headRows || len(head) > 1 && median(head, func(r headRow) int { return r.filled }) > 1
+		if isTable || len(head) > 0 && pickedHead == nil {
+			picked, pickedHead = sheet, head
+		}
+		if isTable {
+			break
+		}
+	}
+	if len(visible) > 1 {
+		r.hint(fmt.Sprintf("only the sheet %q is read; --sheet takes one of %s", picked.Name, listOf(visible)))
+	}
+	return picked, pickedHead, nil
+}
+
+// nextRow passes over rows that hold nothing but spaces.
+func nextRow(rows *workbook.Rows) (workbook.Row, error) {
+	for {
+		row, err := rows.Next()
+		if err != nil || row.Fault != "" || slices.ContainsFunc(row.Values, isFilled) {
+			return row, err
+		}
+	}
+}
+
+func isFilled(v record.Value) bool { return len(bytes.TrimSpace(v.Data)) > 0 }
+
+func sheetHead(book *workbook.Workbook, sheet workbook.Sheet) ([]headRow, error) {
+	content, err := sheet.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	var head []headRow
+	rows, width, size := book.Rows(content), 0, 0
+	for len(head) < headRows && size < headBytes {
+		row, err := nextRow(rows)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, value := range row.Values {
+			size += len(value.Data)
+		}
+		head, width = append(head, newHeadRow(row.Number, row.Values)), max(width, len(row.Values))
+	}
+	for i := range head {
+		head[i].cells = append(head[i].cells, make([]string, width-len(head[i].cells))...)
+	}
+	return head, nil
+}
+
+func frameRows(out *framer, rows *workbook.Rows, t table) error {
+	var values []record.Value
+	var body []byte
+	for skip := t.skipped; ; skip-- {
+		row, err := nextRow(rows)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case skip > 0:
+			continue
+		case t.picks == nil && len(row.Values) > len(t.fields) && slices.ContainsFunc(row.Values[len(t.fields):], isFilled):
+			row.Fault = fmt.Sprintf("the row has a value in column %d, and only %d columns have a name", len(row.Values), len(t.fields))
+		}
+		values = append(values[:0], record.Value{Kind: record.Text, Data: []byte(row.Fault)})
+		for i := range t.fields {
+			if t.picks != nil {
+				i = t.picks[i]
+			}
+			value := record.Value{Kind: record.Text}
+			if i < len(row.Values) {
+				value = row.Values[i]
+			}
+			values = append(values, value)
+		}
+		body = AppendRow(body[:0], values)
+		if err := out.write(row.Number, body); err != nil {
+			return err
+		}
+	}
+}
+
+type sheetParser struct {
+	header  *record.Header
+	records []record.Record
+	values  []record.Value
+}
+
+func (p *sheetParser) Parse(data []byte, _ int64) ([]record.Record, error) {
+	p.records, p.values = p.records[:0], p.values[:0]
+	for len(data) > 0 {
+		line, body, size := nextFrame(data)
+		from := len(p.values)
+		var err error
+		if p.values, _, err = ReadRow(p.values, body); err != nil || len(p.values) == from {
+			return nil, errBadFrame
+		}
+		p.records = append(p.records, record.Record{
+			Line: line, Header: p.header, Values: slices.Clip(p.values[from+1:]), Reject: string(p.values[from].Data),
+		})
+		data = data[size:]
+	}
+	return p.records, nil
+}

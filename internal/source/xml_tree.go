@@ -1,0 +1,249 @@
+package source
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/source/markup"
+)
+
+// step is a name under one parent, remembered from record to record.
+type step struct {
+	name    string // as written, and after an @ for an attribute
+	local   string // without @ and prefix
+	path    string // the local names from the record down
+	list    bool   // it is an array also where it stands alone
+	repeats bool
+	below   map[string]*step
+	first   *step // the child that came first last time
+	then    *step // the sibling that came next last time
+	twinned bool  // a sibling has had its local name
+
+	parent int // the serial of the last element that had it as a child
+	last   int // that child, as a node
+}
+
+// node is an element or an attribute. Other nodes are named by position, and 0 is none.
+type node struct {
+	*step
+	serial   int
+	text     []byte
+	child    int  // the first
+	sibling  int  // the next that has another name
+	again    int  // the next that has the same name
+	elements bool // it has children that are not attributes
+	null     bool
+	mixed    bool // it has text between its elements, and text is all of its markup
+}
+
+// tree parses one record at a time. nodes[0] is the record's element.
+type tree struct {
+	nodes    []node
+	lists    []string
+	repeated []string // the paths of the elements that were seen to repeat
+	root     *step
+	steps    int
+	serial   int
+	name     []byte
+	rest     []byte  // what is left of the record
+	texts    *[]byte // holds text that is not spelled as in the source
+}
+
+// maxNodes bounds the memory of one record's tree, at about 80 MB.
+const maxNodes = 1 << 20
+
+// isMachinery reports whether an attribute is about XML rather than about the record.
+func isMachinery(name []byte) bool {
+	return name[0] == 'x' && (string(name) == "xmlns" || bytes.HasPrefix(name, []byte("xmlns:")) ||
+		bytes.HasPrefix(name, []byte("xsi:")) || string(name) == "xml:space")
+}
+
+func (t *tree) parse(element []byte) error {
+	start := markup.Next(element)
+	if start.Kind != markup.Start && start.Kind != markup.Empty {
+		return errBadFrame
+	}
+	if local := markup.Local(start.Name); t.root == nil || t.steps > MaxFields || t.root.local != string(local) {
+		t.root, t.steps = &step{local: string(local)}, 0
+	}
+	t.serial++
+	t.nodes, t.rest = append(t.nodes[:0], node{step: t.root, serial: t.serial}), element[start.Size:]
+	return t.fill(0, start, 1)
+}
+
+// stepOf finds a child's step, most often by the order of the record before.
+func (t *tree) stepOf(parent, before *step, name []byte) *step {
+	guess := &parent.first
+	if before != nil {
+		guess = &before.then
+	}
+	if *guess != nil && (*guess).name == string(name) {
+		return *guess
+	}
+	if *guess = parent.below[string(name)]; *guess != nil {
+		return *guess
+	}
+	s := &step{name: string(name), local: string(markup.Local(bytes.TrimPrefix(name, []byte{'@'})))}
+	s.path = joinPath(parent.path, s.local)
+	s.list = name[0] != '@' && slices.Contains(t.lists, s.path)
+	if parent.below == nil {
+		parent.below = map[string]*step{}
+	}
+	// No name has a space, so these entries are apart from the others.
+	if twin := parent.below[" "+s.local]; twin != nil {
+		s.twinned, twin.twinned = true, true
+	}
+	parent.below[" "+s.local], parent.below[s.name], *guess = s, s, s
+	t.steps++
+	return s
+}
+
+// children is what adding to a node's children needs to remember.
+type children struct {
+	of     int
+	before *step // of the last one
+	tail   int   // the last that has a name of its own
+}
+
+func (t *tree) add(c *children, name []byte) int {
+	at, parent := len(t.nodes), &t.nodes[c.of]
+	s := t.stepOf(parent.step, c.before, name)
+	switch {
+	case s.parent == parent.serial:
+		t.nodes[s.last].again = at
+		if !s.repeats && len(t.repeated) < MaxFields {
+			s.repeats, t.repeated = true, append(t.repeated, s.path)
+		}
+	case c.tail == 0:
+		parent.child, c.tail = at, at
+	default:
+		t.nodes[c.tail].sibling, c.tail = at, at
+	}
+	s.parent, s.last, c.before = parent.serial, at, s
+	t.serial++
+	t.nodes = append(t.nodes, node{step: s, serial: t.serial})
+	return at
+}
+
+// fill reads the attributes and the content of the element that start opens.
+func (t *tree) fill(at int, start markup.Token, depth int) error {
+	if depth > maxXMLDepth {
+		return fmt.Errorf("elements are nested deeper than the limit of %d", maxXMLDepth)
+	}
+	kids := children{of: at}
+	if err := t.attributes(&kids, start.Body); err != nil || start.Kind == markup.Empty {
+		return err
+	}
+	var text []byte
+	content, hasText := t.rest, false
+	for {
+		if len(t.nodes) > maxNodes || t.steps > 4*MaxFields {
+			return errors.New(tooManyFields)
+		}
+		token := markup.Next(t.rest)
+		t.rest = t.rest[token.Size:]
+		switch token.Kind {
+		case markup.Text, markup.CDATA:
+			text = token.Body
+			hasText = hasText || len(markup.TrimSpace(text)) > 0
+		case markup.Start, markup.Empty:
+			t.nodes[at].elements = true
+			if err := t.fill(t.add(&kids, token.Name), token, depth+1); err != nil {
+				return err
+			}
+		case markup.End:
+			if !bytes.Equal(token.Name, start.Name) {
+				return fmt.Errorf("</%s> does not close the open element <%s>", token.Name, start.Name)
+			}
+			n := &t.nodes[at]
+			content = slices.Clip(content[:len(content)-len(t.rest)-token.Size])
+			var err error
+			switch {
+			case n.elements && hasText:
+				n.text, n.mixed = bytes.TrimSpace(content), true
+			case n.elements:
+			case len(text) == len(content) && markup.IsPlain(text):
+				n.text = unindent(text)
+			default:
+				n.text, err = t.join(content)
+			}
+			return err
+		case markup.Other:
+		case markup.Short, markup.Invalid:
+			return errors.New("a < starts no tag; XML writes it as &lt;")
+		}
+	}
+}
+
+// unindent removes the white space around text where it includes a line break.
+func unindent(text []byte) []byte {
+	if len(text) == 0 || text[0] > ' ' && text[len(text)-1] > ' ' {
+		return text
+	}
+	if rest := markup.TrimSpace(text); bytes.IndexByte(text[:len(text)-len(rest)], '\n') >= 0 {
+		text = rest
+	}
+	if rest := bytes.TrimRight(text, " \t\r\n"); bytes.IndexByte(text[len(rest):], '\n') >= 0 {
+		text = rest
+	}
+	return text
+}
+
+// join returns the text of an element that has no children.
+func (t *tree) join(content []byte) ([]byte, error) {
+	from := len(*t.texts)
+	for content = unindent(content); len(content) > 0; {
+		token := markup.Next(content)
+		if content = content[token.Size:]; token.Kind == markup.Other {
+			continue
+		}
+		var err error
+		if *t.texts, err = markup.AppendText(*t.texts, token.Body, token.Kind); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Clip((*t.texts)[from:]), nil
+}
+
+func (t *tree) attributes(kids *children, body []byte) error {
+	for len(body) > 0 {
+		name, value, rest, err := markup.Attribute(body)
+		if name == nil {
+			return err
+		}
+		body = rest
+		if isMachinery(name) {
+			if string(name) == "xsi:nil" && (string(value) == "true" || string(value) == "1") {
+				t.nodes[kids.of].null = true
+			}
+			continue
+		}
+		if len(t.nodes) > maxNodes || t.steps > 4*MaxFields {
+			return errors.New(tooManyFields)
+		}
+		if !markup.IsPlain(value) {
+			from := len(*t.texts)
+			if *t.texts, err = markup.AppendText(*t.texts, value, markup.Text); err != nil {
+				return err
+			}
+			value = slices.Clip((*t.texts)[from:])
+		}
+		t.name = append(append(t.name[:0], '@'), name...)
+		at := t.add(kids, t.name)
+		t.nodes[at].text = value
+	}
+	return nil
+}
+
+// label returns what a node's child is called: its local name, unless a sibling has that too.
+func (t *tree) label(parent, child int) string {
+	n := &t.nodes[child]
+	for at := t.nodes[parent].child; at != 0 && n.twinned; at = t.nodes[at].sibling {
+		if at != child && t.nodes[at].local == n.local {
+			return n.name
+		}
+	}
+	return n.local
+}
