@@ -60,7 +60,7 @@ type unpacker struct {
 func (u *unpacker) Read(p []byte) (int, error) {
 	n, err := u.stream.Read(p)
 	switch {
-	case errors.Is(err, io.EOF):
+	case err == io.EOF: //nolint:errorlint // a wrapped one is a lost connection
 		u.free()
 	case err != nil:
 		err = damaged(u.method, err)
@@ -69,7 +69,7 @@ func (u *unpacker) Read(p []byte) (int, error) {
 }
 
 func damaged(method string, err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+	if err == io.ErrUnexpectedEOF || err == io.EOF { //nolint:errorlint // a wrapped one is a download's, and says more
 		return fmt.Errorf("the %s data is cut short; get the whole file and run again", method)
 	}
 	return fmt.Errorf("cannot read the %s data: %w", method, err)

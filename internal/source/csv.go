@@ -26,6 +26,17 @@ type csvHead struct {
 	malformed int
 }
 
+// isPadded reports whether a space follows every separator of one of the rows of data.
+func (h csvHead) isPadded(data []byte, at int) bool {
+	if at >= len(h.rows) {
+		return false
+	}
+	row := bytes.TrimRight(data[:h.ends[at]], "\r\n")
+	row = bytes.TrimSuffix(row[bytes.LastIndexByte(row, h.lineEnd)+1:], h.separator)
+	spaced := bytes.Count(row, append(slices.Clip(h.separator), ' '))
+	return spaced > 0 && spaced == bytes.Count(row, h.separator)
+}
+
 // readHead splits the first whole rows of data, which starts at line.
 func (d dialect) readHead(data []byte, line int64, ended bool) csvHead {
 	head, fields := csvHead{dialect: d}, fieldSplitter{dialect: d}
@@ -175,6 +186,7 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 	if err != nil {
 		return err
 	}
+	r.layout.Padded = head.isPadded(in.data(), max(t.skipped-1, 0))
 	if t.skipped > 0 {
 		above := in.data()[:head.ends[t.skipped-1]]
 		if err := text.check(above, r.line); err != nil {
@@ -183,7 +195,10 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 		r.use(span{size: len(above), lines: int64(bytes.Count(above, []byte{head.lineEnd}))})
 	}
 	r.adopt(t, fmt.Sprintf("csv, separator %q", head.separator))
-	r.layout.Picks = t.picks
+	r.layout.Picks, r.layout.Margin = t.picks, t.margin
+	r.notes = func(records []byte) []string {
+		return totalNote(r.name, records[bytes.LastIndexByte(records, head.lineEnd)+1:])
+	}
 	r.layout.Width, err = rowWidth(head.rows[t.skipped:], t, o.columns)
 	// How the bytes are read is as much a part of the content as they are.
 	_, _ = fmt.Fprintf(&r.digest, "%q", head.separator)
@@ -211,7 +226,7 @@ func checkIsText(row []byte, line int64) error {
 
 // rowWidth returns Layout.Width, given the first rows below the header.
 func rowWidth(rows []headRow, t table, named columns) (int, error) {
-	needed := max(len(t.fields), named.width)
+	needed := max(t.margin+len(t.fields), named.width)
 	if t.picks != nil {
 		needed = max(needed, slices.Max(t.picks)+1)
 	}

@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/towline/towline/internal/record"
 )
@@ -10,6 +11,7 @@ import (
 // fieldSplitter splits rows into fields.
 type fieldSplitter struct {
 	dialect
+	padded bool
 	values []record.Value // the fields of the rows so far
 	text   []byte         // holds the fields that had doubled quotes
 }
@@ -35,7 +37,9 @@ func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed in
 			for at < len(row) && (row[at] != first || !s.startsField(row[at:])) {
 				at++
 			}
-			field = row[start:at:at]
+			if field = row[start:at:at]; s.padded {
+				field = bytes.Trim(field, " ")
+			}
 		}
 		if len(field) > 0 {
 			filled = width + 1
@@ -86,14 +90,16 @@ type csvParser struct {
 	header  *record.Header
 	picks   []int
 	needed  int // how many of a row's fields it takes to have all of the header's
+	margin  int
 	width   int
 	picked  []record.Value
 	records []record.Record
 }
 
 func newCSVParser(layout Layout) *csvParser {
-	p := &csvParser{header: layout.headerOf(layout.Fields), picks: layout.Picks, needed: len(layout.Fields), width: layout.Width}
-	p.dialect = newDialect(layout.Delimiter, layout.LoneCR)
+	p := &csvParser{header: layout.headerOf(layout.Fields), picks: layout.Picks, margin: layout.Margin, width: layout.Width}
+	p.dialect, p.padded = newDialect(layout.Delimiter, layout.LoneCR), layout.Padded
+	p.needed = p.margin + len(layout.Fields)
 	for _, pick := range p.picks {
 		p.needed = max(p.needed, pick+1)
 	}
@@ -126,6 +132,8 @@ func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) 
 		// Rows may end with a separator only where the file's do as a rule. Elsewhere an empty
 		// field too many is what an unquoted separator in a value leaves.
 		reject = p.ragged(width, filled)
+	case slices.ContainsFunc(p.values[from:from+p.margin], isFilled):
+		reject = leftOfTable
 	}
 	if reject != "" {
 		p.values = p.values[:from]
@@ -138,7 +146,7 @@ func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) 
 			p.values = append(p.values, p.picked[pick])
 		}
 	}
-	return p.values[from:len(p.values):len(p.values)], ""
+	return slices.Clip(p.values[from+p.margin:]), ""
 }
 
 func (p *csvParser) ragged(width, filled int) string {

@@ -40,6 +40,9 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"trailing separator in header": with("price\n", "price,\n"),
 		"trailing separators in rows":  with("0\n", "0,,\n", "3\n", "3,,\n"),
 		"spaces around quotes":         with("Käse", ` "Käse" `, "sku,name", ` sku , "name"`),
+		"spaces after separators":      with(",", ", "),
+		"aligned":                      with(",", "  | "),
+		"empty column on the left":     "," + strings.TrimSuffix(with("\n", "\n,"), ","),
 		"all quoted":                   `"` + strings.TrimSuffix(with(",", `","`, "\n", "\"\n\""), `"`),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,6 +88,7 @@ func TestCSVFields(t *testing.T) {
 		{name: "stated separator", content: "a||b\n1|2||\"x||y\"\n", reading: job.Reading{Delimiter: "||"}, want: []string{"2: a=1|2 b=x||y"}},
 		{name: "odd names", content: "from,Order No.,`,,from\n1,2,3,4,5\n", want: []string{"2: from=1 Order No.=2 `=3 column_4=4 from_2=5"}},
 		{name: "unnamed first column", content: ",name\n0,Bob\n1,Al\n", want: []string{"2: column_1=0 name=Bob", "3: column_1=1 name=Al"}},
+		{name: "spaces that are data", content: "a,b\n x, y \n", want: []string{"2: a= x b= y "}},
 		{name: "years as names", content: "land,2025,2026\nPeru,1,2\n", want: []string{"2: land=Peru 2025=1 2026=2"}},
 		{name: "windows-1252", content: "a,b\nx,1\nK\xe4se,2\n", fails: []string{"a.csv:3: ", "--encoding"}},
 		{name: "windows-1252 header", content: "gr\xf6\xdfe,b\nx,1\n", fails: []string{"a.csv:1: ", "--encoding"}},
@@ -123,6 +127,19 @@ func TestDelimitedTextGetsAHint(t *testing.T) {
 		hints := load(t, "a.txt", content, job.Reading{}).layout.Hints
 		if got := strings.Contains(strings.Join(hints, ""), "--format csv"); got != want {
 			t.Errorf("%q got the hints %q", content, hints)
+		}
+	}
+}
+
+func TestValueLeftOfTheTableIsNotDropped(t *testing.T) {
+	got := load(t, "a.csv", ",a,b\n"+strings.Repeat(",x,1\n", headRows)+"!,y,2\n", job.Reading{})
+	wantLines(t, got.records[headRows-1:], "61: a=x b=1", "62: rejected: "+leftOfTable)
+}
+
+func TestTotalRowIsNamed(t *testing.T) {
+	for content, want := range map[string]int{"a,b\nx,1\nTotal,1\n\n": 1, "a,b\nTotal,1\nTotal Oil,1\n": 0} {
+		if got := load(t, "a.csv", content, job.Reading{}); len(got.notes) != want || len(got.records) != 2 {
+			t.Errorf("%q gave %q and the notes %q", content, got.records, got.notes)
 		}
 	}
 }

@@ -53,6 +53,9 @@ func placed(name string, err error) error {
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return fmt.Errorf("%s:%d: %s", name, at.line, at.text)
 	}
+	if strings.HasPrefix(err.Error(), name+": ") {
+		return err
+	}
 	if path, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one is about some other file
 		err = path.Err
 	}

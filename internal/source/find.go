@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source/remote"
 )
 
 // Find returns the sources that reading names, with folders, globs and zip archives expanded in
@@ -24,7 +26,10 @@ func Find(ctx context.Context, reading job.Reading) ([]Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := finder{options: o, files: map[fileKey][]fs.FileInfo{}, names: map[string]bool{}, folders: map[string]string{}}
+	f := finder{
+		options: o, files: map[fileKey][]fs.FileInfo{}, names: map[string]bool{},
+		addresses: map[string]string{}, folders: map[string]string{},
+	}
 	for _, name := range reading.Sources {
 		if err := f.add(ctx, name); err != nil {
 			for _, found := range f.found {
@@ -37,12 +42,13 @@ func Find(ctx context.Context, reading job.Reading) ([]Source, error) {
 }
 
 type finder struct {
-	options *options
-	found   []Source
-	met     int // files, with those that came before
-	files   map[fileKey][]fs.FileInfo
-	names   map[string]bool   // of the sources that are not files on disk
-	folders map[string]string // as typed, to absolute and without links
+	options   *options
+	found     []Source
+	met       int // files, with those that came before
+	files     map[fileKey][]fs.FileInfo
+	names     map[string]bool   // of the sources that are not files on disk
+	addresses map[string]string // of URLs, by name
+	folders   map[string]string // as typed, to absolute and without links
 }
 
 // fileKey narrows down which files os.SameFile must compare.
@@ -53,6 +59,9 @@ func (f *finder) add(ctx context.Context, name string) error {
 		return f.addStream(ctx, name, name, func(context.Context) (io.ReadCloser, int64, error) {
 			return io.NopCloser(os.Stdin), -1, nil
 		})
+	}
+	if remote.Is(name) {
+		return f.addURL(ctx, name)
 	}
 	before := f.met
 	_, err := os.Stat(name)
@@ -71,6 +80,21 @@ func (f *finder) add(ctx context.Context, name string) error {
 		return placed(name, errors.New("found no file to read"))
 	}
 	return err
+}
+
+func (f *finder) addURL(ctx context.Context, address string) error {
+	var filename string
+	if parsed, err := url.Parse(address); err == nil { // remote.Open explains one that is not valid
+		filename = parsed.Path
+	}
+	name := remote.Name(address)
+	if f.names[name] && f.addresses[name] != address {
+		return job.Usagef("two URLs are both called %s without their secrets; load each in a job of its own, with --name", name)
+	}
+	f.addresses[name] = address
+	return f.addStream(ctx, name, filename, func(ctx context.Context) (io.ReadCloser, int64, error) {
+		return remote.Open(ctx, address, f.options.Remote)
+	})
 }
 
 func (f *finder) addGlob(ctx context.Context, pattern string) error {

@@ -4,7 +4,10 @@ import (
 	"archive/zip"
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -97,4 +100,30 @@ func TestZipWhoseMembersShareBytesIsRefused(t *testing.T) {
 	shared := zip.FileHeader{CompressedSize64: 600}
 	err := checkMembers(&zip.Reader{File: []*zip.File{{FileHeader: shared}, {FileHeader: shared}}}, 1000)
 	wantError(t, err, "zip bomb")
+}
+
+func TestURLs(t *testing.T) {
+	files := map[string]string{"/a.csv.gz": gzipped(t, "a\nx\n"), "/a.zip": zipped(t, "b.csv", "a\nx\n")}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		content, ok := files[r.URL.Path]
+		if !ok {
+			w.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = io.WriteString(w, content)
+	}))
+	defer server.Close()
+	secretly := strings.Replace(server.URL, "//", "//me:hunter2@", 1)
+	for path := range files {
+		source := find(t, job.Reading{}, secretly+path)[0]
+		got := read(t, source, job.Watermark{}, wholeCuts)
+		must(t, got.err)
+		wantLines(t, got.records, "2: a=x")
+		if strings.Contains(source.ID().Name, "hunter2") || source.Size() <= 0 {
+			t.Errorf("got %+v of %d bytes", source.ID(), source.Size())
+		}
+	}
+	err := read(t, find(t, job.Reading{}, secretly+"/gone.csv")[0], job.Watermark{}, wholeCuts).err
+	if wantError(t, err, "404"); strings.Count(err.Error(), "gone.csv") != 1 {
+		t.Errorf("got %v", err)
+	}
 }

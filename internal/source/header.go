@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -42,9 +43,14 @@ func (r headRow) cell(i int) string {
 	return ""
 }
 
+func isFilled(v record.Value) bool { return len(bytes.TrimSpace(v.Data)) > 0 }
+
+const leftOfTable = "the row has a value left of the first column that has a name"
+
 // table is what the first rows of a CSV file or a sheet say about it.
 type table struct {
 	skipped int // how many of them are titles and the header
+	margin  int // how many empty columns stand left of it
 	fields  []string
 	picks   []int // nil if fields are a row's first ones
 	summary string
@@ -75,7 +81,11 @@ func findTable(rows []headRow, named columns) (table, error) {
 	if width > MaxFields {
 		return table{}, errorAt(header.line, "the header has more than the limit of %d fields; pick some with --columns sku=1,price=7", MaxFields)
 	}
-	t := table{skipped: at + 1, fields: uniqueNames(header.cells[:width]), summary: fmt.Sprintf("header on line %d", header.line)}
+	margin := width
+	for _, row := range rows[at:] {
+		margin = min(margin, max(slices.IndexFunc(row.cells, func(cell string) bool { return cell != "" }), 0))
+	}
+	t := table{skipped: at + 1, margin: margin, fields: uniqueNames(header.cells[:width])[margin:], summary: fmt.Sprintf("header on line %d", header.line)}
 	if at > 0 {
 		t.hint = fmt.Sprintf("line %d is the header, and the rows above it are left out", header.line)
 	}
@@ -191,6 +201,19 @@ func standsOut(rows []headRow) bool {
 		}
 	}
 	return false
+}
+
+// totalPattern matches the start of a row that sums up the others.
+var totalPattern = regexp.MustCompile(`^(?i)[\s",;|]*((grand |sub)?totals?|(gesamt)?summe|gesamt|sum|totaal|totale):?"?([\t,;|]|$)`)
+
+// totalNote returns what the receipt says if a table's last row starts like a total, or nil. It
+// is loaded all the same: Total is also a brand.
+func totalNote(name string, last []byte) []string {
+	const enough = 40
+	if !totalPattern.Match(last[:min(len(last), enough)]) {
+		return nil
+	}
+	return []string{name + ": the last row looks like a total, and was read as a record; --where can leave it out"}
 }
 
 // uniqueNames names an unnamed column by its position, and numbers the repeats of a name.

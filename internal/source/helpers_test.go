@@ -93,6 +93,7 @@ type result struct {
 	layout  Layout
 	records []string
 	marks   []job.Watermark // after each cut
+	notes   []string
 	err     error
 }
 
@@ -123,7 +124,7 @@ func read(t testing.TB, source Source, from job.Watermark, limit Limit) (out res
 		for i := range records {
 			out.records = append(out.records, show(&records[i]))
 		}
-		out.marks = append(out.marks, cut.Watermark)
+		out.marks, out.notes = append(out.marks, cut.Watermark), cut.Notes
 		if cut.Watermark.Done {
 			return out
 		}

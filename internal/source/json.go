@@ -57,7 +57,8 @@ func isJSONLines(head []byte, stated Format) bool {
 	first, rest, _ := bytes.Cut(bytes.TrimSpace(head), []byte{'\n'})
 	first, rest = bytes.TrimSpace(first), bytes.TrimSpace(rest)
 	if stated == JSONL {
-		return string(first) != "{" && string(first) != "[" && !bytes.HasPrefix(first, []byte("[{"))
+		return string(first) != "{" && string(first) != "[" && !bytes.HasPrefix(first, []byte("[{")) &&
+			!bytes.Contains(first, []byte("}\r{"))
 	}
 	if !bytes.HasPrefix(first, []byte("{")) || !bytes.HasPrefix(rest, []byte("{")) {
 		return false

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -148,6 +149,18 @@ func (p *jsonParser) unquote(quoted []byte) []byte {
 	return p.kept(from)
 }
 
+var asWritten = jsontext.PreserveRawStrings(true)
+
+// compact makes a nested value the same however its file is indented.
+func (p *jsonParser) compact(raw []byte) []byte {
+	if !slices.ContainsFunc(raw, func(c byte) bool { return c <= ' ' }) {
+		return raw
+	}
+	from := len(p.text)
+	p.text, _ = jsontext.AppendFormat(p.text, raw, asWritten, allowRepeats)
+	return p.kept(from)
+}
+
 func (p *jsonParser) valueOf(raw []byte) record.Value {
 	switch raw[0] {
 	case '"':
@@ -157,7 +170,7 @@ func (p *jsonParser) valueOf(raw []byte) record.Value {
 	case 't', 'f':
 		return record.Value{Kind: record.Bool, Data: raw}
 	case '{', '[':
-		return record.Value{Kind: record.JSON, Data: raw}
+		return record.Value{Kind: record.JSON, Data: p.compact(raw)}
 	}
 	return record.Value{Kind: record.Number, Data: raw}
 }

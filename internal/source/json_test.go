@@ -12,8 +12,8 @@ func TestJSONLines(t *testing.T) {
 	check(t, "a.jsonl", []example{
 		{name: "empty file"},
 		{
-			name: "kinds", content: `{"n":12345678901234567890.10,"s":"a\n\u00e9","z":null,"b":true,"o":{"x": [1]}}`,
-			want: []string{"1: n=#12345678901234567890.10 s=a\né z=null b=?true o=json:{\"x\": [1]}"},
+			name: "kinds", content: `{"n":12345678901234567890.10,"s":"a\n\u00e9","z":null,"b":true,"o":{"x": [1.0, "\u00e9 <"]}}`,
+			want: []string{"1: n=#12345678901234567890.10 s=a\né z=null b=?true o=json:" + `{"x":[1.0,"\u00e9 <"]}`},
 		},
 		{name: "own fields", content: "\ufeff{\"a\":1}\r\n\r\n{\"b\":2,\"a\":3}\n{}\n", want: []string{"1: a=#1", "3: a=#3 b=#2", "4:"}},
 		{name: "bad lines", content: "{\"a\":\n[1]\n{\"a\":1,\"a\":2}\n{\"a\":1} x\n{\"a\":1}\n", want: []string{
@@ -26,6 +26,7 @@ func TestJSONLines(t *testing.T) {
 			want:    []string{`1: a=json:{"b":[{"c":"x"}],"d.e":1} f.g=#2 a.b.0.c=x $.A.b[0]=json:{"c":"x"} a.d.e=#1`, "2: a=#7"},
 		},
 		{name: "invalid text", content: "{}\n{\"a\":\"\xe4\"}\n", fails: []string{"a.jsonl:2: ", "--encoding"}},
+		{name: "lone CR", content: "{\"a\":1}\r{\"a\":2}\r", want: []string{"1: a=#1", "2: a=#2"}},
 		{name: "an array after all", content: "[\n{\"a\":1}]", want: []string{"2: a=#1"}},
 	})
 }

@@ -19,6 +19,9 @@ func (r *reader) startLines(in *window, k kind, o *options, slow bool) {
 	} else if hasUTF16Mark(in) {
 		r.hint("it looks like UTF-16, and its lines are read as bytes; add --encoding utf-16 to read them as text")
 	}
+	if data := in.data(); bytes.IndexByte(data, '\n') < 0 && bytes.Count(data, []byte{'\r'}) > 1 {
+		r.hint(`its lines seem to end with \r alone, and only \n ends a line; convert it with tr '\r' '\n'`)
+	}
 	if o.format == "" && slices.Contains([]string{".txt", ".dat", ""}, k.extension) {
 		if !slow {
 			in.more()

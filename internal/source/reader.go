@@ -62,6 +62,10 @@ type reader struct {
 	sum      uint64        // of all up to the last record's end, so that its line end may come later
 	progress int64
 
+	// notes returns what the receipt should say, given the last cut that had records, up to their end.
+	notes func(records []byte) []string
+	noted []string
+
 	counted *counter
 	onCut   func()
 	closers []io.Closer
@@ -91,11 +95,17 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 		return Cut{}, placed(r.name, err)
 	}
 	cut := Cut{Data: bytes.Clone(r.in.data()[:s.size]), Line: r.line, Records: s.records}
+	if r.notes != nil && s.records > 0 {
+		r.noted = r.notes(cut.Data[:s.end])
+	}
 	r.use(s)
 	waiting := int64(len(r.in.data()))
 	r.progress = max(r.progress, r.counted.n.Load()-waiting)
 	cut.Progress = r.progress
 	cut.Watermark = job.Watermark{Records: r.records, Done: waiting == 0 && r.in.ended()}
+	if cut.Watermark.Done {
+		cut.Notes = r.noted
+	}
 	cut.Watermark.State, err = json.Marshal(r.state())
 	return cut, err
 }

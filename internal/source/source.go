@@ -90,6 +90,10 @@ type Layout struct {
 	LoneCR bool `json:"loneCR,omitempty"`
 	// Width is how many fields a CSV row has, with the empty ones after a trailing separator.
 	Width int `json:"width,omitempty"`
+	// Margin is how many empty columns stand left of a CSV file's table.
+	Margin int `json:"margin,omitempty"`
+	// Padded marks a CSV file that has spaces after its separators, which are not part of values.
+	Padded bool `json:"padded,omitempty"`
 	// Picks holds the position of each of Fields in a CSV row. Without it they are the first ones.
 	Picks []int `json:"picks,omitempty"`
 	// Paths are fields to look for inside the values of JSON and XML records.

@@ -3,7 +3,6 @@ package source
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"time"
 )
@@ -45,7 +44,9 @@ func newWindow(from io.Reader, size int64) *window {
 
 func (w *window) data() []byte { return w.buf[w.pos:] }
 func (w *window) drop(n int)   { w.pos += n }
-func (w *window) ended() bool  { return errors.Is(w.err, io.EOF) }
+
+// ended reports a clean end. An io.EOF that is wrapped is a lost connection.
+func (w *window) ended() bool { return w.err == io.EOF } //nolint:errorlint // see above
 
 // failure returns the error that cut the stream short, if one did.
 func (w *window) failure() error {

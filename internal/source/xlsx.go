@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +53,7 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *window) error {
 	f.sheetSize.Store(sheet.Size())
 	r.counted = &counter{from: content}
 	_, _ = fmt.Fprintf(&r.digest, "%q", t.fields)
+	r.notes = func(frames []byte) []string { return totalNote(r.name, firstCellOfLast(frames)) }
 	rows := book.Rows(r.counted)
 	r.startFrames(int(min(sheet.Size(), readSize)), false, func(out *framer) error {
 		return errors.Join(frameRows(out, rows, t), content.Close())
@@ -114,8 +114,6 @@ func nextRow(rows *workbook.Rows) (workbook.Row, error) {
 	}
 }
 
-func isFilled(v record.Value) bool { return len(bytes.TrimSpace(v.Data)) > 0 }
-
 func sheetHead(book *workbook.Workbook, sheet workbook.Sheet) ([]headRow, error) {
 	content, err := sheet.Open()
 	if err != nil {
@@ -146,6 +144,7 @@ func sheetHead(book *workbook.Workbook, sheet workbook.Sheet) ([]headRow, error)
 func frameRows(out *framer, rows *workbook.Rows, t table) error {
 	var values []record.Value
 	var body []byte
+	width := t.margin + len(t.fields)
 	for skip := t.skipped; ; skip-- {
 		row, err := nextRow(rows)
 		switch {
@@ -155,17 +154,19 @@ func frameRows(out *framer, rows *workbook.Rows, t table) error {
 			return err
 		case skip > 0:
 			continue
-		case t.picks == nil && len(row.Values) > len(t.fields) && slices.ContainsFunc(row.Values[len(t.fields):], isFilled):
-			row.Fault = fmt.Sprintf("the row has a value in column %d, and only %d columns have a name", len(row.Values), len(t.fields))
+		case t.picks == nil && len(row.Values) > width && slices.ContainsFunc(row.Values[width:], isFilled):
+			row.Fault = fmt.Sprintf("the row has a value in column %d, and the header ends at column %d", len(row.Values), width)
+		case slices.ContainsFunc(row.Values[:min(t.margin, len(row.Values))], isFilled):
+			row.Fault = leftOfTable
 		}
 		values = append(values[:0], record.Value{Kind: record.Text, Data: []byte(row.Fault)})
 		for i := range t.fields {
+			column, value := t.margin+i, record.Value{Kind: record.Text}
 			if t.picks != nil {
-				i = t.picks[i]
+				column = t.picks[i]
 			}
-			value := record.Value{Kind: record.Text}
-			if i < len(row.Values) {
-				value = row.Values[i]
+			if column < len(row.Values) {
+				value = row.Values[column]
 			}
 			values = append(values, value)
 		}
@@ -174,6 +175,19 @@ func frameRows(out *framer, rows *workbook.Rows, t table) error {
 			return err
 		}
 	}
+}
+
+// firstCellOfLast returns the first cell that is not empty in the last of some frames.
+func firstCellOfLast(frames []byte) []byte {
+	var body []byte
+	for size := 0; len(frames) > 0; frames = frames[size:] {
+		_, body, size = nextFrame(frames)
+	}
+	values, _, _ := ReadRow(nil, body)
+	if at := slices.IndexFunc(values, isFilled); at >= 0 {
+		return values[at].Data
+	}
+	return nil
 }
 
 type sheetParser struct {

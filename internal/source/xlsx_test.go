@@ -116,3 +116,13 @@ func TestTextsBeyondMemory(t *testing.T) {
 	}
 	wantLines(t, got.records, want...)
 }
+
+func TestTableAwayFromTheCornerWithATotal(t *testing.T) {
+	got := load(t, "a.xlsx", excelized(t, func(book *excelize.File) {
+		setRows(t, book, "Sheet1", nil, []any{nil, "a", "b"}, []any{nil, "x", 1}, []any{nil, "Total", 1})
+	}), job.Reading{})
+	wantLines(t, got.records, "3: a=x b=#1", "4: a=Total b=#1")
+	if len(got.notes) != 1 {
+		t.Errorf("got the notes %q", got.notes)
+	}
+}

@@ -79,10 +79,21 @@ func (k *elementKind) candidates() []*elementKind {
 		stem := strings.TrimSuffix(record.Fold(child.name), "y")
 		listed := len(k.children) == 1 && len(k.name) > len(child.name) && strings.HasPrefix(record.Fold(k.name), stem)
 		pairs := k.path != "" && len(child.children) == 1 && child.children[0].isPair()
-		if child.fields && (child.repeats || pairs || listed && len(child.candidates()) == 0) {
+		if child.fields && (child.repeats || pairs) {
 			found = append(found, child)
-		} else {
-			found = append(found, child.candidates()...)
+			continue
+		}
+		// Then it is the record, unless it is mostly a list itself: a <catalog> in <catalogs>.
+		inner, held := child.candidates(), 0
+		for _, kind := range inner {
+			held += kind.values
+		}
+		listed = listed && child.fields && 10*held < 9*child.values
+		if listed {
+			found = append(found, child)
+		}
+		if !listed || 2*held > child.values {
+			found = append(found, inner...)
 		}
 	}
 	return found
@@ -115,7 +126,7 @@ func findElement(s xmlScanner) (string, error) {
 		return "", err
 	case !wrapped && (len(only.children) == 0 || len(only.children) == 1 && only.values == 1 && strings.HasSuffix(only.children[0].name, "s")):
 		return "", nil
-	case !nested && len(found) == 0, wrapped && plain:
+	case len(found) == 0 && (!nested || wrapped && plain):
 		return only.path, nil
 	}
 	return "", fmt.Errorf("it is not clear what the records are; name their element with --record (%s)", listOf(only.suggestions(found)))
