@@ -187,7 +187,7 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 			return dst, "", err
 		}
 		if err != nil {
-			return dst, err.Error(), nil
+			return dst, err.Error(), nil //nolint:nilerr // a bad value costs only its record
 		}
 		if encoded.Cells = m.cells; i == 0 && !m.spec.Weights {
 			encoded.Raw = from.Raw

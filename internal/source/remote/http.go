@@ -62,7 +62,7 @@ func (o *httpOrigin) fetch(ctx context.Context, offset int64) (stream, error) {
 	if o.etag == "" {
 		offset = 0
 	}
-	response, err := o.get(ctx, offset) //nolint:bodyclose // closed when ctx ends
+	response, err := o.get(ctx, offset)
 	if err != nil {
 		return stream{}, err
 	}

@@ -121,7 +121,7 @@ func (d *download) Read(p []byte) (int, error) {
 		if n > 0 {
 			d.failures = 0
 		}
-		switch ended := err == io.EOF; { // a wrapped EOF is a lost connection
+		switch ended := err == io.EOF; { //nolint:errorlint // a wrapped EOF is a lost connection
 		case err == nil:
 		case ended && (d.size < 0 || d.offset == d.size):
 			d.err = io.EOF
