@@ -107,7 +107,7 @@ func (p *plan) unordered(f field) bool {
 	case t.Kind == column.Enum:
 		// The catalog shows an emoji as ?, and '' is also what an invalid value reads as.
 		return slices.ContainsFunc(t.Members, func(m string) bool { return m == "" || strings.Contains(m, "?") })
-	case f.listed:
+	case f.listed, f.cast:
 		return true
 	case t.Kind == column.Float:
 		return t.Precision > 0 || f.origin == ""

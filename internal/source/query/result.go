@@ -27,6 +27,7 @@ type field struct {
 	origin  string // the table's column that it is; empty for an expression
 	textual bool   // its numbers go back to the database as text, so that no digit is lost
 	listed  bool   // it is an ENUM or a SET, whose members may be unknown
+	cast    bool   // it is a computed BIT, which a server sends as bits or as digits unless asked for a number
 	renamed bool   // it has no name of its own, and a server may make up another each time
 }
 
@@ -160,10 +161,11 @@ func (r *result) askCatalog(ctx context.Context) error {
 		f := &r.fields[i]
 		from := r.origin(f.Name)
 		var found []column.Column
+		stored := false
 		for j, ref := range r.tables {
 			at := slices.IndexFunc(tables[j].Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, from.column) })
 			if at >= 0 && (from.table == "" || strings.EqualFold(from.table, ref.alias)) {
-				found = append(found, tables[j].Columns[at])
+				found, stored = append(found, tables[j].Columns[at]), !tables[j].View
 			}
 		}
 		switch {
@@ -173,6 +175,12 @@ func (r *result) askCatalog(ctx context.Context) error {
 			f.origin, f.Nullable = found[0].Name, found[0].Nullable || !r.plain
 		default:
 			f.origin, f.Type, f.Nullable = found[0].Name, found[0].Type, f.Nullable || found[0].Nullable
+		}
+		if f.Type.Kind == column.Bit && !r.sqlite && (f.origin == "" || !stored) {
+			if len(r.order) > 0 { // the cast needs the statement wrapped, where MariaDB drops its order
+				return job.Usagef("%s computes the BIT column %s, which servers send in two ways; select it + 0", r.flag, f.Name)
+			}
+			f.cast, f.Type = true, column.Type{Kind: column.Integer, Bits: 64, Unsigned: true}
 		}
 	}
 	return nil
@@ -201,9 +209,11 @@ func (r *result) ref(f field) string { return "q." + r.db.Quote(f.Name) }
 func (r *result) selecting(fields []field, args []driver.Value) command {
 	list := make([]string, len(fields))
 	for i, f := range fields {
-		// The plus keeps SQLite's driver from reading text as a time, and so respelling it.
-		if list[i] = r.ref(f); r.sqlite {
+		switch list[i] = r.ref(f); {
+		case r.sqlite: // the plus keeps the driver from reading text as a time, and so respelling it
 			list[i] = "+" + list[i] + " AS " + r.db.Quote(f.Name)
+		case f.cast:
+			list[i] = "CAST(" + list[i] + " AS UNSIGNED) AS " + r.db.Quote(f.Name)
 		}
 	}
 	return command{fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), r.wrapped()), args}
@@ -211,7 +221,8 @@ func (r *result) selecting(fields []field, args []driver.Value) command {
 
 // whole returns the query for all rows, in the statement's own order.
 func (r *result) whole(args []driver.Value) command {
-	if r.sqlite { // which, unlike MariaDB, keeps the order of a wrapped statement
+	// SQLite, unlike MariaDB, keeps the order of a wrapped statement.
+	if r.sqlite || slices.ContainsFunc(r.fields, func(f field) bool { return f.cast }) {
 		return r.selecting(r.fields, args)
 	}
 	return command{r.text, args}

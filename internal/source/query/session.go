@@ -14,7 +14,7 @@ const (
 	// maxPrepared bounds a connection's statements. Paging needs a few, and more for an ENUM key.
 	maxPrepared = 16
 	// sortWhole makes ORDER BY see all of a key of maxKeyBytes, as comparisons do.
-	sortWhole = "SET max_sort_length = GREATEST(@@max_sort_length, 16384)"
+	sortWhole = "SET max_sort_length = 16384"
 )
 
 // session is one connection, made when it is needed. It talks to the driver itself, since
