@@ -26,8 +26,9 @@ export function jobCard(open) {
     const known = job.fraction >= 0, running = job.state === "running";
     node.dataset.state = job.state;
     fill(head,
-      el("h2", el("bdi", job.source), job.target && [el("span.muted", " → "), el("bdi", job.target)]),
-      badge(job.state), job.limit.stall && badge(job.limit.cause, "bad"),
+      el("div.title",
+        el("h2", el("bdi", job.source), job.target && [el("span.muted", " → "), el("bdi", job.target)]),
+        badge(job.state), job.limit.stall && badge(job.limit.cause, "bad")),
       el("span.percent", known ? percent(job.fraction) : `${brief(job.counts.read)} ${job.unit}`));
     progress.classList.toggle("unknown", !known && running);
     progress.ariaValueNow = known ? Math.floor(100 * job.fraction) : null;
@@ -57,6 +58,8 @@ function figuresOf({counts, unit, rate, left, seconds, state}) {
   ];
 }
 
+const withFlags = text => text.split(/(--[a-z-]+)/).map((part, i) => i % 2 ? el("code.flag", part) : part);
+
 function limitOf({limit, detail, spent}) {
   const shares = new Map();
   let total = 0;
@@ -69,7 +72,7 @@ function limitOf({limit, detail, spent}) {
   return [
     limit.cause && [
       el("h3", "What limits it now"),
-      el("div.notice." + (limit.stall ? "bad" : "busy"), el("strong", limit.cause), detail && el("p.detail", detail), el("p", limit.advice)),
+      el("div.notice." + (limit.stall ? "bad" : "busy"), el("strong", limit.cause), detail && el("p.detail", detail), el("p", withFlags(limit.advice))),
     ],
     total > 0 && [
       el("h3", "Where the time went"),
