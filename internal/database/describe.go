@@ -28,6 +28,7 @@ type Description struct {
 // Storage is how a column keeps its values, beyond what its type says.
 type Storage struct {
 	AutoIncrement bool
+	Stamped       bool // ON UPDATE CURRENT_TIMESTAMP
 	Padded        bool // ZEROFILL
 	Numeric       bool // SQLite turns text that looks like a number into one
 	Real          bool // and that number is always a float

@@ -38,7 +38,7 @@ func (c *catalog) serverColumns(ctx context.Context) error {
 			// MariaDB spells the lack of a default as NULL, and quotes a default of that text.
 			defaulted := fallback.Valid && (c.server.Flavor != MariaDB || fallback.String != "NULL")
 			c.addColumn(name, t, nullable, defaulted || auto, strings.Contains(extra, " generated"),
-				Storage{AutoIncrement: auto, Padded: strings.HasSuffix(declared, "zerofill")})
+				Storage{AutoIncrement: auto, Stamped: strings.Contains(extra, "on update"), Padded: strings.HasSuffix(declared, "zerofill")})
 		})
 	if err != nil {
 		return err

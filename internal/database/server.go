@@ -31,6 +31,8 @@ type Server struct {
 	MaxPacket     int    // the most bytes in one statement
 	ZeroDates     bool   // it takes 0000-00-00
 	ReadCommitted bool   // Begin uses READ COMMITTED, which a binary log of statements forbids
+	// NeedsPrimaryKey says that it refuses to create a table without one.
+	NeedsPrimaryKey bool
 }
 
 // Server connects if it has not yet, and describes the server. Its errors name the next step.
@@ -58,11 +60,11 @@ func (db *DB) askServer(ctx context.Context) (Server, error) {
 	if err != nil {
 		return s, err
 	}
-	identity := "SELECT @@server_uuid"
+	identity := "SELECT @@server_uuid, @@sql_require_primary_key"
 	if strings.Contains(s.Version, "MariaDB") {
-		s.Flavor, identity = MariaDB, "SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir)"
+		s.Flavor, identity = MariaDB, "SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir), @@innodb_force_primary_key"
 	}
-	err = db.QueryRowContext(ctx, identity).Scan(&s.Identity)
+	err = db.QueryRowContext(ctx, identity).Scan(&s.Identity, &s.NeedsPrimaryKey)
 	s.Identity += "/" + s.Schema
 	return s, err
 }
@@ -76,4 +78,17 @@ func (db *DB) askSQLite(ctx context.Context) (Server, error) {
 	}
 	s.Identity, err = filepath.EvalSymlinks(db.path)
 	return s, err
+}
+
+// Collations returns the names of a server's collations. SQLite has none of them.
+func (db *DB) Collations(ctx context.Context) (names []string, err error) {
+	if db.IsSQLite() {
+		return nil, nil
+	}
+	var name string
+	err = EachRow(ctx, db, "SELECT COLLATION_NAME FROM information_schema.COLLATIONS", nil, []any{&name}, func() error {
+		names = append(names, name)
+		return nil
+	})
+	return names, err
 }

@@ -60,6 +60,9 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 	return tx, nil
 }
 
+// DB returns the transaction's database.
+func (tx *Tx) DB() *DB { return tx.db }
+
 func (tx *Tx) keepAlive() {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()

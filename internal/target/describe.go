@@ -1,0 +1,111 @@
+// Package target checks and creates the user's tables, and is the only place that turns rows into
+// SQL. It knows nothing of the ledger, and may import database, job, column, record and row.
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+)
+
+// Describe makes every check that can be made before the first write, and writes nothing.
+// A sharded target counts as existing, since its tables appear as rows need them.
+func Describe(ctx context.Context, db *database.DB, spec job.Target) (job.Table, error) {
+	server, err := db.Server(ctx)
+	if err != nil || spec.Discard {
+		return job.Table{Label: "nowhere"}, err
+	}
+	name, err := database.ParseName(spec.Table)
+	if err != nil {
+		return job.Table{}, err
+	}
+	target := job.Table{Label: label(server, name)}
+	var d database.Description
+	if spec.Sharded() {
+		if _, err := shardPattern(name); err != nil {
+			return job.Table{}, err
+		}
+		if spec.Like == "" {
+			return job.Table{}, job.Usagef("the tables of %s need a model: name one with --like", spec.Table)
+		}
+	} else if d, err = db.Describe(ctx, name); err != nil {
+		return job.Table{}, err
+	}
+	target.Exists = d.Exists || spec.Sharded()
+	if !target.Exists && spec.Mode == job.Update {
+		return job.Table{}, job.Usagef("there is no table %s to update: check its name, or use --mode upsert", target.Label)
+	}
+	if !d.Exists {
+		if spec.Like == "" {
+			return target, nil
+		}
+		if name, d, err = describeModel(ctx, db, spec); err != nil {
+			return job.Table{}, err
+		}
+	} else if err := checkPrivileges(ctx, db, spec, name, d); err != nil {
+		return job.Table{}, fmt.Errorf("%s: %w", target.Label, err)
+	}
+	target.Columns = d.Columns
+	target.Key, err = fit{db: db, spec: spec, name: name, label: label(server, name), Description: d}.check()
+	return target, err
+}
+
+func label(server database.Server, name database.Name) string {
+	if server.Flavor == database.SQLite {
+		return name.Table
+	}
+	return cmp.Or(name.Schema, server.Schema) + "." + name.Table
+}
+
+func describeModel(ctx context.Context, db *database.DB, spec job.Target) (database.Name, database.Description, error) {
+	name, err := database.ParseName(spec.Like)
+	if err != nil {
+		return name, database.Description{}, err
+	}
+	d, err := db.Describe(ctx, name)
+	if err == nil && !d.Exists {
+		err = job.Usagef("--like: %s has no table %s that this user may see", db.Label(), name)
+	}
+	return name, d, err
+}
+
+// keyed reports whether rows are matched with the table's by key.
+func keyed(spec job.Target) bool {
+	return spec.Mode == job.Upsert || spec.Mode == job.Update || spec.Mode == job.Sync ||
+		spec.Mode == job.Replace && len(spec.Key) > 0
+}
+
+// checkPrivileges prepares the mode's statements, which makes the server check them, and runs none.
+func checkPrivileges(ctx context.Context, db *database.DB, spec job.Target, name database.Name, d database.Description) error {
+	at := slices.IndexFunc(d.Columns, func(c column.Column) bool { return !c.Generated })
+	if db.IsSQLite() || d.View || at < 0 {
+		return nil
+	}
+	table, first := db.QuoteName(name), db.Quote(d.Columns[at].Name)
+	for _, need := range []struct {
+		needed    bool
+		statement string
+	}{
+		{true, "SELECT " + first + " FROM " + table},
+		{spec.Mode != job.Update, "INSERT INTO " + table + " (" + first + ") VALUES (?)"},
+		{keyed(spec), "UPDATE " + table + " SET " + first + " = ? LIMIT 0"},
+		{spec.Mode == job.Sync, "DELETE FROM " + table + " LIMIT 0"},
+	} {
+		if !need.needed {
+			continue
+		}
+		stmt, err := db.PrepareContext(ctx, need.statement) //nolint:sqlclosecheck // closed at once
+		if err == nil {
+			err = stmt.Close()
+		}
+		if database.IsDenied(err) {
+			return database.Explain(err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,227 @@
+package target
+
+import (
+	"bytes"
+	"context"
+	"database/sql/driver"
+	"slices"
+	"strconv"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/row"
+)
+
+// pageKeys is how many keys ScanKeys reads in one short transaction.
+const pageKeys = 10_000
+
+// keyedTable describes the one table of a target that has a key.
+func keyedTable(ctx context.Context, db *database.DB, q database.Querier, spec job.Target, target job.Table) (*table, error) {
+	name, err := database.ParseName(spec.Table)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Sharded() || len(target.Key) == 0 {
+		return nil, job.Usagef("%s must be one table with a key", target.Label)
+	}
+	return NewLoader(db, spec, target, nil).openTable(ctx, q, name)
+}
+
+// wellFormed drops the keys that could match no row.
+func (t *table) wellFormed(keys []row.Cells) []row.Cells {
+	var cells []row.Cell
+	return slices.DeleteFunc(slices.Clone(keys), func(key row.Cells) bool {
+		if !key.Holds(len(t.key.columns)) {
+			return true
+		}
+		cells = key.Split(cells[:0])
+		return slices.ContainsFunc(cells, func(c row.Cell) bool { return c.State != row.Present })
+	})
+}
+
+// StoredKeys returns those of keys that the table has, by its own idea of equality, as it stores
+// them. They come in no order, and may repeat.
+func StoredKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) ([]row.Cells, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
+	if err != nil {
+		return nil, err
+	}
+	s := newStatement(tx)
+	defer s.release()
+	return s.storedKeys(ctx, t, t.wellFormed(keys))
+}
+
+func (s *statement) storedKeys(ctx context.Context, t *table, keys []row.Cells) (found []row.Cells, err error) {
+	var arena row.Cells
+	err = s.finder(t, &t.key, t.key.columns, false).match(ctx, keys, func(stored []row.Cell) {
+		key, _ := cut(&arena, &t.key, stored)
+		found = append(found, key)
+	})
+	return found, err
+}
+
+// DeleteKeys deletes the rows of keys, and returns how many there were.
+func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) (deleted int64, err error) {
+	if len(keys) == 0 {
+		return 0, nil
+	}
+	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
+	if err != nil {
+		return 0, err
+	}
+	s := newStatement(tx)
+	defer s.release()
+	for keys = t.wellFormed(keys); len(keys) > 0; {
+		n := t.listed(keys)
+		s.start(t, "DELETE FROM ", t.name)
+		s.where(&t.key, keys[:n])
+		affected, err := tx.Run(ctx, string(s.text), s.args)
+		if err != nil {
+			return deleted, err
+		}
+		deleted, keys = deleted+affected, keys[n:]
+	}
+	return deleted, nil
+}
+
+// scopeCells returns the scope's values, which are the first cells of every key.
+func scopeCells(spec job.Target, target job.Table) (row.Cells, error) {
+	var cells row.Cells
+	for _, at := range target.Key {
+		i := slices.IndexFunc(spec.Scope, func(p job.Pair) bool { return position(target.Columns, p.Column) == at })
+		if i < 0 {
+			break
+		}
+		pair := spec.Scope[i]
+		data, null, err := target.Columns[at].Type.Cell(nil, record.Value{Kind: record.Text, Data: []byte(pair.Value)}, record.Spelling{Decimal: "."})
+		if err != nil || null {
+			return nil, job.Usagef("--scope: %q is not a value for the column %s", pair.Value, pair.Column)
+		}
+		cells = cells.Append(row.Cell{State: row.Present, Data: data})
+	}
+	return cells, nil
+}
+
+// ScanKeys hands over every key within the scope, spelled as in Outcome.Seen, except those that
+// hold a NULL. No transaction is open while page runs, and page may keep or delete the keys.
+func ScanKeys(ctx context.Context, db *database.DB, spec job.Target, target job.Table, page func([]row.Cells) error) error {
+	scope, err := scopeCells(spec, target)
+	if err != nil {
+		return err
+	}
+	var c cursor
+	for {
+		var keys []row.Cells
+		var last []driver.Value
+		err := db.Transact(ctx, func(tx *database.Tx) (err error) {
+			if c.t == nil {
+				if c.t, err = keyedTable(ctx, db, tx, spec, target); err != nil {
+					return err
+				}
+			}
+			keys, last, err = c.page(ctx, tx, scope)
+			return err
+		})
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		if err := page(keys); err != nil || len(keys) < pageKeys {
+			return err
+		}
+		c.after = last
+	}
+}
+
+// cursor pages through a table in the order of its key's index.
+type cursor struct {
+	t     *table
+	after []driver.Value // the last row's values of the columns that order it
+}
+
+// page returns the next keys, and the row to go on after.
+func (c *cursor) page(ctx context.Context, tx *database.Tx, scope row.Cells) (keys []row.Cells, last []driver.Value, err error) {
+	t, x := c.t, &c.t.key
+	s := newStatement(tx)
+	defer s.release()
+	scoped := x.columns[:len(scope.Split(nil))]
+	order := slices.DeleteFunc(slices.Clone(t.keyOrder), func(at int) bool { return slices.Contains(scoped, at) })
+	f := s.finder(t, x, x.columns, false)
+	s.start(t, "SELECT ")
+	for _, at := range order {
+		if s.add(t.selected(at)); t.ranked(at) {
+			s.add("+0")
+		}
+		s.add(",")
+	}
+	f.addSelect()
+	s.addScope(scope)
+	term := func(at int) string { return x.terms[slices.Index(x.columns, at)] }
+	for _, at := range order {
+		s.add(" AND ", t.quoted[at], " IS NOT NULL")
+	}
+	if c.after != nil {
+		c.addAfter(s, order, term)
+	}
+	for i, at := range order {
+		if i == 0 {
+			s.add(" ORDER BY ")
+		}
+		s.between(i, ",")
+		s.add(term(at))
+	}
+	s.add(" LIMIT ", strconv.Itoa(pageKeys))
+	var arena row.Cells
+	err = s.read(ctx, func(values []driver.Value) {
+		key, _ := cut(&arena, x, f.decode(values[len(order):]))
+		if keys = append(keys, key); len(keys) < pageKeys {
+			return
+		}
+		for _, value := range values[:len(order)] {
+			if data, ok := value.([]byte); ok {
+				value = bytes.Clone(data)
+			}
+			last = append(last, value)
+		}
+	})
+	return keys, last, err
+}
+
+// ranked reports whether a column sorts by its members' positions, but compares as text.
+func (t *table) ranked(at int) bool {
+	kind := t.columns[at].Type.Kind
+	return !t.sqlite() && (kind == column.Enum || kind == column.Set)
+}
+
+// addAfter adds the condition that a row comes after the last, in the form that uses the index:
+// a >= 1 AND (a > 1 OR b > 2).
+func (c *cursor) addAfter(s *statement, order []int, term func(int) string) {
+	compare := func(i int, operator string) {
+		at, value := order[i], c.after[i]
+		s.add(term(at), operator)
+		switch cell := c.t.storedCell(at, value, nil); {
+		case c.t.sqlite():
+			s.argument(value)
+		case c.t.ranked(at) && isNumber(cell.Data):
+			s.text = append(s.text, cell.Data...)
+		default:
+			s.value(at, cell)
+		}
+	}
+	s.add(" AND ")
+	compare(0, ">=")
+	s.add(" AND (")
+	for i := range order {
+		s.between(i, " OR ")
+		for j := range i {
+			compare(j, "=")
+			s.add(" AND ")
+		}
+		compare(i, ">")
+	}
+	s.add(")")
+}

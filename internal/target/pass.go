@@ -1,0 +1,259 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
+)
+
+// pass writes a batch's rows in one transaction, to the same end as writing them one by one.
+//
+// It plans a range of rows against what it knows of the table, and tries the plan in a few large
+// statements. If the database refuses any, the range is undone and narrowed, down to one record.
+type pass struct {
+	*Loader
+	s      *statement
+	rows   []row.Row
+	tables []*table // for each row; nil where its shard's name is bad
+	lock   bool     // lock the rows that are read, against writers that take no turns
+	known  *snapshot
+
+	fates   []fate
+	refused map[int]string // why a record cannot land, by its first row
+	reasons map[int]string // why a record did not land, by its first row
+
+	entries   []*entry // for each row, in a keyed mode; nil where there is nothing to write
+	byKey     map[uint64]*entry
+	questions map[*table]*question
+	spare     []entry
+	arena     row.Cells
+	taken     map[takenKey]struct{} // in an append that expects duplicates
+	inserts   bool                  // some plan has held a new row
+	round     int                   // counts plans
+	saved     bool                  // there is a savepoint
+	unsaved   bool                  // rows were written since the savepoint
+	failures  int
+	footprint
+}
+
+func (l *Loader) newPass(tx *database.Tx, rows []row.Row, tables []*table) *pass {
+	return &pass{
+		Loader: l, s: newStatement(tx), rows: rows, tables: tables, lock: l.spec.Version != "", unsaved: true,
+		fates: make([]fate, len(rows)), refused: map[int]string{}, reasons: map[int]string{},
+	}
+}
+
+func (p *pass) run(ctx context.Context) (Outcome, error) {
+	defer p.s.release()
+	if len(p.rows) == 0 {
+		return Outcome{}, nil
+	}
+	p.screen()
+	// Where recent batches held only new keys, this one is likely to, and need not look.
+	if p.spec.Mode != job.Update && p.habits.expectNew() {
+		err := p.try(ctx, 0, len(p.rows))
+		if err == nil {
+			p.habits.sawNew(true)
+			return p.outcome(ctx)
+		}
+		if database.Classify(err) != database.Reject {
+			return Outcome{}, err
+		}
+		p.habits.surprised()
+	}
+	look := p.lookForDuplicates
+	if p.keyed {
+		look = p.lookUp
+	}
+	if err := look(ctx); err != nil {
+		return Outcome{}, err
+	}
+	if err := p.settle(ctx); err != nil {
+		return Outcome{}, err
+	}
+	p.habits.sawNew(!slices.ContainsFunc(p.fates, func(f fate) bool { return f != inserted }))
+	return p.outcome(ctx)
+}
+
+// recordEnd returns the first record's start at or after row i.
+func (p *pass) recordEnd(i int) int {
+	for i < len(p.rows) && p.rows[i].More {
+		i++
+	}
+	return min(i, len(p.rows))
+}
+
+func (p *pass) recordStart(i int) int {
+	for i > 0 && i < len(p.rows) && p.rows[i].More {
+		i--
+	}
+	return i
+}
+
+// screen refuses the records that cannot land whatever the table holds.
+func (p *pass) screen() {
+	for i, t := range p.tables {
+		reason := ""
+		if t == nil {
+			reason = fmt.Sprintf("%.80q is not a name for a table of %s", p.rows[i].Shard, p.spec.Table)
+		} else if p.keyed || t.sqlite() {
+			reason = t.refusal(p.s.split(p.rows[i].Cells), p.keyed)
+		}
+		if reason != "" {
+			p.refused[p.recordStart(i)] = reason
+		}
+	}
+}
+
+func (t *table) refusal(cells []row.Cell, keyed bool) string {
+	for _, at := range t.key.columns {
+		if keyed && cells[at].State != row.Present {
+			return t.columns[at].Name + " is part of the key, and has no value"
+		}
+	}
+	for at, storage := range t.storage {
+		if storage.Numeric && cells[at].State == row.Present {
+			if reason := t.altered(at, cells[at].Data); reason != "" {
+				return reason
+			}
+		}
+	}
+	return ""
+}
+
+// settle writes every row. It tries ranges that are short enough to pass more often than not, and
+// halves a range that fails.
+func (p *pass) settle(ctx context.Context) error {
+	gap := p.habits.gapBetweenFailures()
+	bad := 0 // rows before this hold a failure
+	for from := 0; from < len(p.rows); {
+		size := (gap + from) / (2 * (p.failures + 1))
+		if from < bad {
+			size = (bad - from) / 2
+		}
+		// Rounding down makes sure that a range which fails is followed by a shorter one.
+		to := max(p.recordStart(min(from+size, len(p.rows))), p.recordEnd(from+1))
+		err := p.try(ctx, from, to)
+		switch {
+		case err == nil:
+			from = to
+		case database.Classify(err) != database.Reject:
+			return err
+		case to == p.recordEnd(from+1):
+			if err := p.blame(ctx, from, to, err); err != nil {
+				return err
+			}
+			if p.failures++; p.failures == 1 {
+				gap = min(gap, len(p.rows)/8)
+			}
+			from, bad = to, 0
+		default:
+			bad = to
+		}
+	}
+	p.habits.sawFailures(p.failures, len(p.rows))
+	return nil
+}
+
+// blame settles one record that the database refused. A key that was taken for new may be another
+// spelling of a stored one, or another writer's, and then the record gets a second try.
+func (p *pass) blame(ctx context.Context, from, to int, err error) error {
+	if p.keyed {
+		if err = p.tryRowByRow(ctx, from, to, err); database.Classify(err) != database.Reject {
+			return err
+		}
+		p.collided = p.collided || database.IsDuplicate(err)
+	}
+	p.reject(from, to, database.Message(err))
+	return nil
+}
+
+// tryRowByRow looks each new key of a record up afresh, just before its row is written.
+func (p *pass) tryRowByRow(ctx context.Context, from, to int, first error) error {
+	var all plan
+	for i := from; i < to; i++ {
+		found, err := p.lookAgain(ctx, i, &all)
+		if err == nil && !found && to-from == 1 {
+			return first
+		}
+		if err == nil {
+			err = p.tryRow(ctx, i, i == from, &all)
+		}
+		if err != nil {
+			return p.undo(ctx, &all, err)
+		}
+	}
+	p.keep()
+	return nil
+}
+
+func (p *pass) tryRow(ctx context.Context, i int, first bool, all *plan) error {
+	all.steps, all.segment = nil, 0
+	if first {
+		if err := p.save(ctx); err != nil {
+			return err
+		}
+	}
+	p.round++
+	if reason := p.planRow(all, i); reason != "" {
+		return &database.RowError{Reason: reason}
+	}
+	return p.execute(ctx, all.steps)
+}
+
+func (p *pass) reject(from, to int, reason string) {
+	p.reasons[from] = reason
+	for i := from; i < to; i++ {
+		p.fates[i] = rejected
+	}
+}
+
+// try writes a range of records, or leaves no trace of them and returns an error.
+func (p *pass) try(ctx context.Context, from, to int) error {
+	planned := p.plan(from, to)
+	if len(planned.steps) == 0 {
+		return nil
+	}
+	if err := p.save(ctx); err != nil {
+		return err
+	}
+	if err := p.execute(ctx, planned.steps); err != nil {
+		return p.undo(ctx, planned, err)
+	}
+	p.keep()
+	return nil
+}
+
+// save moves the savepoint past the rows that were written. SQLite would stack it on the last.
+func (p *pass) save(ctx context.Context) error {
+	if !p.unsaved {
+		return nil
+	}
+	if p.saved && p.db.IsSQLite() {
+		if _, err := p.s.tx.Run(ctx, "RELEASE towline_rows", nil); err != nil {
+			return err
+		}
+	}
+	p.saved, p.unsaved = true, false
+	_, err := p.s.tx.Run(ctx, "SAVEPOINT towline_rows", nil)
+	return err
+}
+
+func (p *pass) keep() { p.unsaved, p.s.wrote = p.unsaved || p.s.wrote, false }
+
+// undo takes back a plan that ended in cause, and returns cause if the transaction can go on.
+func (p *pass) undo(ctx context.Context, planned *plan, cause error) error {
+	p.unplan(planned, 0)
+	if database.Classify(cause) != database.Reject || !p.s.wrote {
+		return cause
+	}
+	p.s.wrote = false
+	if _, err := p.s.tx.Run(ctx, "ROLLBACK TO SAVEPOINT towline_rows", nil); err != nil {
+		return fmt.Errorf("undo rows after %q: %w", database.Message(cause), err)
+	}
+	return cause
+}

@@ -1,0 +1,193 @@
+package target
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"sync"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/row"
+)
+
+const (
+	// statementBytes is where a statement of many rows ends. Larger ones are no faster.
+	statementBytes = 256 << 10
+	// packetSlack is what a packet needs beside its statement.
+	packetSlack = 64
+	// maxPooledBytes keeps one huge row from pinning its buffer.
+	maxPooledBytes = 8 << 20
+)
+
+// statement builds and runs one statement after another on a transaction. A server gets values as
+// literals, which have no limit on their number; SQLite gets them as arguments.
+type statement struct {
+	tx    *database.Tx
+	t     *table
+	text  []byte
+	args  []driver.NamedValue
+	cells []row.Cell // scratch
+	// wrote says that a statement may have changed rows, and is cleared by whoever looks.
+	wrote bool
+}
+
+var statements = sync.Pool{New: func() any { return new(statement) }}
+
+func newStatement(tx *database.Tx) *statement {
+	s, _ := statements.Get().(*statement)
+	s.tx = tx
+	return s
+}
+
+func (s *statement) release() {
+	if cap(s.text) <= maxPooledBytes {
+		*s = statement{text: s.text}
+		statements.Put(s)
+	}
+}
+
+// start begins a statement about a table.
+func (s *statement) start(t *table, words ...string) {
+	s.t, s.text, s.args = t, s.text[:0], s.args[:0]
+	s.add(words...)
+}
+
+func (s *statement) add(words ...string) {
+	for _, word := range words {
+		s.text = append(s.text, word...)
+	}
+}
+
+// between adds a separator before every element of a list but the first.
+func (s *statement) between(i int, separator string) {
+	if i > 0 {
+		s.text = append(s.text, separator...)
+	}
+}
+
+// split returns a row's cells, valid until the next call.
+func (s *statement) split(cells row.Cells) []row.Cell {
+	s.cells = cells.Split(s.cells[:0])
+	return s.cells
+}
+
+// value adds a cell of a column. An absent one is NULL.
+func (s *statement) value(at int, cell row.Cell) {
+	if s.t.sqlite() {
+		var value driver.Value
+		if cell.State == row.Present {
+			value = s.t.bound(at, cell.Data)
+		}
+		s.argument(value)
+		return
+	}
+	switch kind := s.t.columns[at].Type.Kind; {
+	case cell.State != row.Present:
+		s.text = append(s.text, "NULL"...)
+	case isExact(kind) && isNumber(cell.Data):
+		s.text = append(s.text, cell.Data...)
+	case kind == column.Binary || kind == column.Geometry:
+		s.text = appendQuoted(append(s.text, "_binary"...), cell.Data)
+	default:
+		s.text = appendQuoted(s.text, cell.Data)
+	}
+}
+
+func (s *statement) argument(value driver.Value) {
+	s.text, s.args = append(s.text, '?'), append(s.args, driver.NamedValue{Ordinal: len(s.args) + 1, Value: value})
+}
+
+// isNumber reports whether data can stand unquoted. Cells come over the network.
+func isNumber(data []byte) bool {
+	digits, points := 0, 0
+	for i, b := range data {
+		switch {
+		case b >= '0' && b <= '9':
+			digits++
+		case b == '.':
+			points++
+		case b != '-' || i > 0:
+			return false
+		}
+	}
+	return digits > 0 && points <= 1
+}
+
+// Each table gives the letter that follows the backslash for a byte that needs one.
+var (
+	literalEscapes = [256]byte{0: '0', '\'': '\'', '\\': '\\'}
+	fieldEscapes   = [256]byte{0: '0', '\t': 't', '\n': 'n', '\\': '\\'}
+)
+
+func appendEscaped(dst, data []byte, escapes *[256]byte) []byte {
+	from := 0
+	for i, b := range data {
+		if letter := escapes[b]; letter != 0 {
+			dst, from = append(append(dst, data[from:i]...), '\\', letter), i+1
+		}
+	}
+	return append(dst, data[from:]...)
+}
+
+// appendQuoted appends a MySQL string. Our sessions never have NO_BACKSLASH_ESCAPES.
+func appendQuoted(dst, data []byte) []byte {
+	return append(appendEscaped(append(dst, '\''), data, &literalEscapes), '\'')
+}
+
+// fitting returns how many of n things go into one statement: at most limit, and at least one.
+// Escapes can double each one's size.
+func (t *table) fitting(n, limit int, size func(i int) int) int {
+	room := min(statementBytes, t.server.MaxPacket/4)
+	for i := range min(n, limit) {
+		if room -= size(i); room < 0 {
+			return max(i, 1)
+		}
+	}
+	return min(n, limit)
+}
+
+// write runs the statement, and returns a RowError if the server warned of anything.
+func (s *statement) write(ctx context.Context) (affected int64, err error) {
+	if len(s.text)+packetSlack > s.t.server.MaxPacket {
+		return 0, &database.RowError{Reason: fmt.Sprintf("the row takes %d bytes, and the server's max_allowed_packet is %d: raise it",
+			len(s.text), s.t.server.MaxPacket)}
+	}
+	return s.run(ctx, string(s.text))
+}
+
+func (s *statement) run(ctx context.Context, text string) (affected int64, err error) {
+	affected, err = s.tx.Run(ctx, text, s.args)
+	s.wrote = s.wrote || err == nil || s.t.sqlite() // RAISE(FAIL) leaves half a statement behind
+	if err != nil || s.t.sqlite() {
+		return affected, err
+	}
+	return affected, s.checkWarnings(ctx)
+}
+
+// unsafeForBinlog is a warning about the statement, not about its rows.
+const unsafeForBinlog = 1592
+
+func (s *statement) checkWarnings(ctx context.Context) error {
+	var count int64
+	err := s.tx.Read(ctx, "SHOW COUNT(*) WARNINGS", nil, func(v []driver.Value) { count, _ = v[0].(int64) })
+	if err != nil || count == 0 {
+		return err
+	}
+	reason := "the server warned that it altered a value"
+	err = s.tx.Read(ctx, "SHOW WARNINGS LIMIT 8", nil, func(v []driver.Value) {
+		if code, _ := v[1].(int64); code == unsafeForBinlog {
+			count--
+		} else {
+			reason = fmt.Sprintf("%s", v[2])
+		}
+	})
+	if err != nil || count == 0 {
+		return err
+	}
+	return &database.RowError{Reason: reason}
+}
+
+func (s *statement) read(ctx context.Context, f func([]driver.Value)) error {
+	return s.tx.Read(ctx, string(s.text), s.args, f)
+}

@@ -1,0 +1,164 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/row"
+)
+
+// table is what writing needs to know of one table. Positions are those of a row's cells, whatever
+// the table's own order. It never changes once made.
+type table struct {
+	name     string // as SQL
+	server   database.Server
+	columns  []column.Column
+	storage  []database.Storage
+	quoted   []string // each column's name as SQL
+	key      index    // the job's scope and key; empty if it has none
+	unique   []index  // the whole unique indexes
+	primary  []int    // the order of rows on disk
+	keyOrder []int    // the key as its index has it
+	version  int      // the version column, or -1
+	seed     uint64
+
+	triggers bool
+	// ordered says that writing one row can affect another, so that rows must go strictly in
+	// source order, and only at their batch's turn.
+	ordered bool
+	// guarded says that the database can refuse a row whose key is fine, so that it must see even
+	// a row that a later one replaces.
+	guarded   bool
+	contested []bool // the column feeds a unique index other than the key's
+}
+
+// index is a unique index.
+type index struct {
+	name    string // as SQL
+	columns []int
+	terms   []string // each column as SQL that compares as the index does
+}
+
+func (l *Loader) openTable(ctx context.Context, q database.Querier, name database.Name) (*table, error) {
+	db, spec, target := l.db, l.spec, l.target
+	server, err := db.Server(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d, err := db.DescribeIn(ctx, q, name)
+	if err != nil {
+		return nil, err
+	}
+	f := fit{Description: d, db: db, spec: spec, name: name, label: label(server, name)}
+	if !d.Exists {
+		return nil, &missingError{f.label}
+	}
+	if _, err := f.check(); err != nil {
+		return nil, err
+	}
+	t := &table{
+		name: db.QuoteName(name), server: server, columns: target.Columns, version: -1, seed: l.seed ^ xxhash.Sum64String(name.Table),
+		triggers: d.Triggers, contested: make([]bool, len(target.Columns)),
+		ordered: d.Triggers || slices.ContainsFunc(d.ForeignKeys, func(k database.ForeignKey) bool { return k.Self }),
+	}
+	cell := slices.Repeat([]int{-1}, len(d.Columns)) // for each of the table's columns
+	for i, c := range target.Columns {
+		at := position(d.Columns, c.Name)
+		if at < 0 || d.Columns[at].Type.Kind != c.Type.Kind {
+			return nil, fmt.Errorf("%s has no column %q of the kind %s, which the job started with: make it so, or run the job again", f.label, c.Name, c.Type.Kind)
+		}
+		cell[at] = i
+		t.storage, t.quoted = append(t.storage, d.Storage[at]), append(t.quoted, db.Quote(d.Columns[at].Name))
+	}
+	if spec.Version != "" {
+		t.version = position(t.columns, spec.Version)
+	}
+	for _, unique := range d.Unique {
+		t.addIndex(db, unique, cell, target.Key)
+	}
+	if len(target.Key) > 0 && t.key.columns == nil {
+		return nil, fmt.Errorf("%s has no unique index on the key that the job started with: add one, or run the job again", f.label)
+	}
+	t.guarded = t.ordered || d.Checks || len(d.ForeignKeys) > 0 || slices.Contains(t.contested, true) ||
+		slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
+	return t, nil
+}
+
+type missingError struct{ label string }
+
+func (e *missingError) Error() string {
+	return "the table " + e.label + " is gone: create it, or run the job again"
+}
+
+func (t *table) addIndex(db *database.DB, unique database.Index, cell, key []int) {
+	made, whole := index{name: db.Quote(unique.Name)}, !unique.Partial
+	terms := map[int]string{}
+	for i, at := range unique.Columns {
+		if at = cell[at]; at < 0 || t.columns[at].Generated {
+			whole = false
+			continue
+		}
+		made.columns, terms[at] = append(made.columns, at), t.quoted[at]
+		if whole && unique.Collations != nil {
+			terms[at] += " COLLATE " + db.Quote(unique.Collations[i])
+		}
+	}
+	if unique.Primary {
+		t.primary = made.columns
+	}
+	isKey := whole && t.key.columns == nil && sameColumns(made.columns, key)
+	if isKey {
+		made.columns, t.keyOrder = key, made.columns
+	}
+	for _, at := range made.columns {
+		made.terms = append(made.terms, terms[at])
+	}
+	if whole {
+		t.unique = append(t.unique, made)
+	}
+	if isKey {
+		t.key = made
+		return
+	}
+	for at := range t.contested {
+		t.contested[at] = t.contested[at] || !whole || slices.Contains(made.columns, at)
+	}
+}
+
+func (t *table) sqlite() bool { return t.server.Flavor == database.SQLite }
+
+// hash is seeded anew for each loader, so that no two values collide night after night.
+func (t *table) hash(cells row.Cells) uint64 {
+	var d xxhash.Digest
+	d.ResetWithSeed(t.seed)
+	_, _ = d.Write(cells)
+	return d.Sum64()
+}
+
+// looseKey reports whether the table may hold a key in other bytes than a row has it.
+func (t *table) looseKey() bool {
+	return slices.ContainsFunc(t.key.columns, func(at int) bool { return t.columns[at].Type.Kind != column.Integer })
+}
+
+// respellsKeys reports whether a new row's key may be stored in other bytes than it was sent in.
+func (t *table) respellsKeys() bool {
+	return t.triggers || slices.ContainsFunc(t.key.columns, func(at int) bool {
+		c := t.columns[at].Type
+		text := c.Kind == column.Text && !t.storage[at].Numeric && (c.Chars > 0 || t.sqlite())
+		return !text && c.Kind != column.Integer
+	})
+}
+
+// appendKey appends the index's cells of a row, and reports whether each has a value.
+func (x *index) appendKey(dst row.Cells, cells []row.Cell) (key row.Cells, whole bool) {
+	whole = true
+	for _, at := range x.columns {
+		dst, whole = dst.Append(cells[at]), whole && cells[at].State == row.Present
+	}
+	return dst, whole
+}

@@ -1,0 +1,180 @@
+package target
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// maxLead is how far past the last commit a batch may load early. Each one holds locks.
+	maxLead = 8
+	// minHold is how long an early batch waits with its locks while no other commits. It may hold
+	// a key that an earlier one needs, and the database cannot see that deadlock.
+	minHold = 300 * time.Millisecond
+	// maxUpdateHold is how long in all it waits with locks on stored rows, which others may want.
+	maxUpdateHold = 500 * time.Millisecond
+	// After a conflict, batches go one at a time for a stretch that grows while conflicts recur.
+	minStretch = 2
+	maxStretch = 256
+)
+
+// footprint is what a pass took for granted, and what it did that others might have.
+type footprint struct {
+	relied   []uint64 // the keys of the stored rows that it compared with
+	updated  []uint64 // the keys of the stored rows that it changed
+	missed   []*entry // rejected rows that it found no key for
+	collided bool     // it rejected a row for a unique value that another row held
+}
+
+// turns orders a run's batches within one process.
+type turns struct {
+	mu        sync.Mutex
+	committed int64
+	moved     chan struct{} // closed when committed changes
+	yield     chan struct{} // closed when early batches must free their locks
+	// updates holds the keys that each recent batch changed. One that was written elsewhere has none.
+	updates  map[int64]map[uint64]struct{}
+	serialTo int64 // no batch up to this one loads early
+	stretch  int64
+	known    *snapshot // true of the table as of committed; may be nil
+}
+
+func newTurns() *turns {
+	return &turns{
+		moved: make(chan struct{}), yield: make(chan struct{}), updates: map[int64]map[uint64]struct{}{}, stretch: minStretch,
+	}
+}
+
+// view is the turns at one moment.
+type view struct {
+	committed, serialTo int64
+	moved, yield        <-chan struct{}
+	known               *snapshot
+}
+
+func (t *turns) view() view {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return view{committed: t.committed, serialTo: t.serialTo, moved: t.moved, yield: t.yield, known: t.known}
+}
+
+// await returns once it is a batch's turn or past it, or, if early is set, once it may load early.
+func (t *turns) await(ctx context.Context, number int64, early bool) (view, error) {
+	for {
+		v := t.view()
+		if v.committed >= number-1 || early && v.committed >= v.serialTo && number-v.committed <= maxLead {
+			return v, nil
+		}
+		select {
+		case <-v.moved:
+		case <-ctx.Done():
+			return v, ctx.Err()
+		}
+	}
+}
+
+// hold is await for a batch that loaded early, in the given time. It reports false if the batch
+// must free its locks instead.
+func (t *turns) hold(ctx context.Context, number int64, began view, took time.Duration, updated bool) bool {
+	var tooLong <-chan time.Time
+	if updated {
+		tooLong = time.After(maxUpdateHold)
+	}
+	for v := t.view(); v.committed < number-1; v = t.view() {
+		select {
+		case <-v.moved:
+			continue
+		case <-began.yield:
+		case <-time.After(max(minHold, took)):
+		case <-tooLong:
+		case <-ctx.Done():
+		}
+		return false
+	}
+	return true
+}
+
+// makeWay asks early batches to free their locks.
+func (t *turns) makeWay() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	close(t.yield)
+	t.yield = make(chan struct{})
+}
+
+// loadedEarly notes whether loading a batch early paid.
+func (t *turns) loadedEarly(number int64, paid bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if paid {
+		t.stretch = max(t.stretch-t.stretch/4-1, minStretch)
+	} else if number > t.serialTo {
+		t.serialTo, t.stretch = number+t.stretch, min(4*t.stretch, maxStretch)
+	}
+}
+
+// holdBack keeps batches from loading early until the given one is committed.
+func (t *turns) holdBack(number int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.serialTo = max(t.serialTo, number)
+}
+
+// advance notes that every batch up to number is committed. Own is its footprint if this process
+// wrote it.
+func (t *turns) advance(number int64, own *footprint) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if number <= t.committed {
+		return
+	}
+	if own == nil || number != t.committed+1 {
+		t.known = nil
+	}
+	if own != nil {
+		keys := make(map[uint64]struct{}, len(own.updated))
+		for _, hash := range own.updated {
+			if keys[hash] = struct{}{}; t.known != nil {
+				t.known.forget(hash)
+			}
+		}
+		t.updates[number] = keys
+	}
+	for old := range t.updates {
+		if old <= number-maxLead {
+			delete(t.updates, old)
+		}
+	}
+	t.committed = number
+	close(t.moved)
+	t.moved = make(chan struct{})
+}
+
+// learn takes a snapshot that was read while the given batch was the last committed.
+func (t *turns) learn(committed int64, known *snapshot) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.committed == committed {
+		t.known = known
+	}
+}
+
+// undisturbed reports whether the batches between since and number left alone every stored row
+// that a footprint relied on.
+func (t *turns) undisturbed(since, number int64, f *footprint) bool {
+	if len(f.relied) == 0 && !f.collided {
+		return true
+	}
+	for between := since + 1; between < number; between++ {
+		t.mu.Lock()
+		keys, own := t.updates[between]
+		t.mu.Unlock()
+		changed := func(hash uint64) bool { _, ok := keys[hash]; return ok }
+		if !own || len(keys) > 0 && (f.collided || slices.ContainsFunc(f.relied, changed)) {
+			return false
+		}
+	}
+	return true
+}

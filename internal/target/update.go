@@ -1,0 +1,124 @@
+package target
+
+import (
+	"context"
+	"slices"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/row"
+)
+
+// caseRows is where an UPDATE ends. Each row is compared with half the others for each column, so
+// longer ones are slower.
+const caseRows = 64
+
+// changed returns the columns that an UPDATE of these rows must set: those that differ in any of
+// them, and those that the database would otherwise set by itself.
+func (s *statement) changed(t *table, columns []int, steps []step) []int {
+	differs := make([]bool, len(t.columns))
+	for _, st := range steps {
+		stored := st.before
+		for at, cell := range s.split(st.cells) {
+			var old row.Cell
+			old, stored = stored.Next()
+			differs[at] = differs[at] || t.changes(at, old, cell)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(columns), func(at int) bool {
+		return slices.Contains(t.key.columns, at) || !differs[at] && !t.storage[at].Stamped && !t.triggers
+	})
+}
+
+// update changes stored rows, which all name the given columns, by their keys alone. Unlike an
+// upsert, it cannot touch the row of another key, and needs no value for a required column.
+func (s *statement) update(ctx context.Context, t *table, columns []int, steps []step) error {
+	limit := caseRows
+	if t.sqlite() {
+		limit = 1
+	}
+	for len(steps) > 0 {
+		n := t.fitting(len(steps), limit, func(i int) int { return len(steps[i].cells) + (len(columns)+1)*(len(steps[i].entry.key)+20) })
+		some := steps[:n]
+		steps = steps[n:]
+		set := s.changed(t, columns, some)
+		if len(set) == 0 {
+			continue
+		}
+		keys, rows := make([]row.Cells, n), make([][]row.Cell, n)
+		for i, st := range some {
+			keys[i], rows[i] = st.entry.key, st.cells.Split(make([]row.Cell, 0, len(t.columns)))
+		}
+		if t.sqlite() {
+			s.start(t, "UPDATE OR ABORT ", t.name)
+		} else {
+			s.start(t, "UPDATE ")
+			s.from(&t.key)
+		}
+		s.add(" SET ")
+		varying := s.varying(keys)
+		for i, at := range set {
+			s.between(i, ",")
+			s.add(t.quoted[at], "=")
+			s.choice(at, varying, keys, rows)
+		}
+		s.where(&t.key, keys)
+		if _, err := s.write(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// choice adds the expression that gives each key its row's value of a column.
+func (s *statement) choice(at int, varying []int, keys []row.Cells, rows [][]row.Cell) {
+	if len(rows) == 1 {
+		s.value(at, rows[0][at])
+		return
+	}
+	x := &s.t.key
+	if s.add("CASE "); len(varying) == 1 {
+		s.add(x.terms[varying[0]])
+	}
+	for i, key := range keys {
+		if s.add(" WHEN "); len(varying) == 1 {
+			s.value(x.columns[varying[0]], s.split(key)[varying[0]])
+		} else {
+			s.equal(x, varying, key)
+		}
+		s.add(" THEN ")
+		s.value(at, rows[i][at])
+	}
+	s.add(" END")
+}
+
+// upsertable reports whether upsert does the same as update: no other unique index can match, and
+// the rows would be fine as new ones.
+func (t *table) upsertable(columns []int) bool {
+	for at, c := range t.columns {
+		if t.contested[at] || (c.Required() || t.storage[at].AutoIncrement) && !slices.Contains(columns, at) {
+			return false
+		}
+	}
+	return !t.sqlite() && !t.ordered
+}
+
+// upsert is update by INSERT, which is faster where many columns change.
+func (s *statement) upsert(ctx context.Context, t *table, columns, set []int, steps []step) error {
+	for len(steps) > 0 {
+		steps = steps[s.values(t, columns, steps):]
+		before, after := "=VALUES(", ")"
+		if t.server.Flavor == database.MySQL {
+			s.add(" AS towline_new")
+			before, after = "=towline_new.", ""
+		}
+		s.add(" ON DUPLICATE KEY UPDATE ")
+		for i, at := range set {
+			s.between(i, ",")
+			s.add(t.quoted[at], before, t.quoted[at], after)
+		}
+		if _, err := s.write(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
