@@ -18,15 +18,13 @@ import (
 const (
 	// maxListBytes bounds the list of groups, which stays in memory.
 	maxListBytes = 32 << 20
-	// maxKeptBytes bounds it once compressed: escaped, it must fit MariaDB's 16 MiB statement.
-	maxKeptBytes = 7 << 20
 	// maxNamed is how many empty NULL groups a receipt names.
 	maxNamed = 5
 )
 
 var (
-	errLongList = fmt.Errorf("the list of groups is larger than the limit of %d MiB, or %d MiB compressed; "+
-		"make the groups fewer and larger, or join the two queries and use --by", maxListBytes>>20, maxKeptBytes>>20)
+	errLongList = fmt.Errorf("the list of groups is larger than the limit of %d MiB; "+
+		"make the groups fewer and larger, or join the two queries and use --by", maxListBytes>>20)
 	errLostList = fmt.Errorf("%w: its list of groups is not in the ledger", source.ErrChanged)
 )
 
@@ -53,11 +51,7 @@ func (l *list) fetch(ctx context.Context, s *session, q command) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	kept := packer.EncodeAll(l.rows, nil)
-	if len(kept) > maxKeptBytes {
-		return nil, errLongList
-	}
-	return kept, nil
+	return packer.EncodeAll(l.rows, nil), nil
 }
 
 // restore takes the list that an earlier run kept.

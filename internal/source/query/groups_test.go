@@ -92,12 +92,19 @@ func TestAGroupPastItsLimitIsRefused(t *testing.T) {
 	wantError(t, err, "group day=7: it is larger than the 64 MiB")
 }
 
+func TestAListPastItsLimitIsRefused(t *testing.T) {
+	db := testkit.NewDatabase(t, testkit.SQLite)
+	orders(t, db, 33)
+	_, err := tryOpen(t, job.Query{From: db.URL, SQL: "SELECT zeroblob(1 << 20) FROM orders", Each: "SELECT ?"}, job.Watermark{})
+	wantError(t, err, "the list of groups is larger than the limit of 32 MiB")
+}
+
 func TestGroupsAreParametersExactly(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
-		db.Run(t, "CREATE TABLE t (id INT, f FLOAT, d DECIMAL(40,20), b VARBINARY(4), u BIGINT UNSIGNED, m DATETIME(6), s VARCHAR(9))",
-			`INSERT INTO t VALUES (1, 0.1, 1.00000000000000000001, x'ff00', 18446744073709551615, '2026-01-02 03:04:05.000001', 'it''s ?'),
-				(2, 0.2, 1.00000000000000000002, x'fe00', 18446744073709551614, '2026-01-02 03:04:05.000002', '😀')`)
-		for _, name := range []string{"f", "d", "b", "u", "m", "s"} {
+		db.Run(t, "CREATE TABLE t (id INT, f FLOAT, d DECIMAL(40,20), b VARBINARY(4), u BIGINT UNSIGNED, m DATETIME(6), s VARCHAR(9), h TIME)",
+			`INSERT INTO t VALUES (1, 0.1, 1.00000000000000000001, x'ff00', 18446744073709551615, '2026-01-02 03:04:05.000001', 'it''s ?', '99:00:00'),
+				(2, 0.2, 1.00000000000000000002, x'fe00', 18446744073709551614, '2026-01-02 03:04:05.000002', '😀', '00:00:00')`)
+		for _, name := range []string{"f", "d", "b", "u", "m", "s", "h"} {
 			spec := job.Query{From: db.URL, SQL: "SELECT " + name + " FROM t ORDER BY id", Each: "SELECT id FROM t WHERE " + name + " = ?"}
 			t.Run(name, func(t *testing.T) { sameRows(t, open(t, spec, job.Watermark{}).rest(), [][]string{{"1"}, {"2"}}) })
 		}

@@ -113,8 +113,8 @@ func (p *plan) compare(q *command, f field, operator string, v record.Value) {
 		return
 	case kind == column.Decimal:
 		right = fmt.Sprintf("CAST(? AS DECIMAL(%d, %d))", maxPrecision, f.Type.Scale)
-	case kind == column.Time:
-		right = "CAST(? AS TIME(6))"
+	case kind == column.Time: // MySQL reads a bare parameter here as a time of day, and 99:00:00 as 0
+		right = "CAST(CONCAT(?) AS TIME(6))"
 	case v.Kind == record.Time && strings.Contains(string(v.Data), "-00"):
 		left = "CAST(" + left + " AS CHAR)" // a strict server takes no zero date as a parameter
 	}
