@@ -1,0 +1,190 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+)
+
+var errChangedMeanwhile = errors.New("the table or its ledger changed while the job was starting; run the same command again")
+
+// Begin readies the target and the ledger for the run's first batch. Sources that start again
+// are first marked as gone and only then cleared, so that a crash leaves no watermark that
+// claims a deleted row.
+func (l *Ledger) Begin(ctx context.Context, run job.Run, begin job.Begin) error {
+	if run.DryRun {
+		return nil
+	}
+	at, err := l.locate(ctx, run)
+	if err != nil {
+		return err
+	}
+	if err := database.Retry(ctx, nil, func() error { return at.begin(ctx, begin) }); !errors.Is(err, errBegun) {
+		return err
+	}
+	return nil
+}
+
+func (at *place) begin(ctx context.Context, begin job.Begin) error {
+	var uncleared []sourceRow
+	var ready bool
+	err := at.beginning(ctx, func(c conn, r runRow, sources []sourceRow) (err error) {
+		if r.phase == opened {
+			if r.pass, err = at.markGone(ctx, c, r, begin, sources); err != nil {
+				return err
+			}
+		}
+		uncleared = filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
+		ready = at.mode != job.Replace && !slices.ContainsFunc(uncleared, func(s sourceRow) bool {
+			return s.rejected > 0 || at.hasWeights()
+		})
+		if ready {
+			return at.start(ctx, c, r, begin, sources)
+		}
+		return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?", int(clearing), r.pass, at.run.ID)
+	})
+	if err != nil || ready {
+		return err
+	}
+	if err := at.clear(ctx, uncleared); err != nil {
+		return err
+	}
+	return at.beginning(ctx, func(c conn, r runRow, sources []sourceRow) error {
+		return at.start(ctx, c, r, begin, sources)
+	})
+}
+
+// errBegun ends a Begin that another call has completed.
+var errBegun = errors.New("the run has begun")
+
+// mayBegin returns nil while the run may still remove what earlier runs left.
+func (r runRow) mayBegin() error {
+	if err := r.mayWrite(); err != nil {
+		return err
+	}
+	if r.phase >= loading {
+		return errBegun
+	}
+	return nil
+}
+
+// beginning runs f on the run's row and sources, exclusively, if it has yet to begin.
+func (at *place) beginning(ctx context.Context, f func(conn, runRow, []sourceRow) error) error {
+	return at.exclusively(ctx, func(c conn) error {
+		r, err := c.lockRun(ctx, at.run.ID)
+		if err != nil {
+			return err
+		}
+		if err := r.mayBegin(); err != nil {
+			return err
+		}
+		sources, err := c.sources(ctx, "holder = ?", at.run.ID)
+		if err != nil {
+			return err
+		}
+		return f(c, r, sources)
+	})
+}
+
+// markGone marks the sources that start again, in the ledger and in the slice, and returns the
+// run's pass.
+func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) (string, error) {
+	st, err := at.assess(ctx, c, sources, r.pass)
+	if err != nil {
+		return "", err
+	}
+	if st.emptied {
+		if err := at.disown(ctx, c, "its table was emptied"); err != nil {
+			return "", err
+		}
+	}
+	var again []sourceRow
+	var below int64
+	for i, s := range sources {
+		switch {
+		case !begin.Afresh && st.goesOn(s):
+			below += s.watermark.Records
+		case s.moved || at.hasWeights():
+			sources[i].rowsIn = gone
+			again = append(again, s)
+		}
+	}
+	if len(again) > 0 && begin.Resumed > below {
+		return "", errChangedMeanwhile
+	}
+	if err := c.updateSources(ctx, again, "rows_in = 3"); err != nil {
+		return "", err
+	}
+	if !st.whole || st.pass != "" && !begin.Afresh {
+		return st.pass, nil
+	}
+	return r.pass, c.dropPass(ctx, at.targetID, at.areaID)
+}
+
+// disown records that the target has lost every row, so that no watermark goes on claiming one.
+// Other runs that had written to it are fenced.
+func (at *place) disown(ctx context.Context, c conn, why string) error {
+	holders, err := c.texts(ctx, "SELECT DISTINCT holder FROM towline_sources WHERE target = ? AND rows_in = 1 AND holder <> ?",
+		at.targetID, at.run.ID)
+	if err != nil {
+		return err
+	}
+	if err := c.fence(ctx, holders, why+"; run the same command again"); err != nil {
+		return err
+	}
+	return c.exec(ctx, "UPDATE towline_sources SET rows_in = 3 WHERE target = ? AND rows_in = 1", at.targetID)
+}
+
+// dropPass forgets an area's unfinished pass, if it has one.
+func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
+	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE target = ? AND area = ? AND pass <> ''", targetID, areaID)
+	if err != nil {
+		return err
+	}
+	err = c.inLists(ids, func(list string, args []any) error {
+		return c.exec(ctx, "UPDATE towline_sources SET pass = '' WHERE id IN "+list, args...)
+	})
+	if err != nil {
+		return err
+	}
+	return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", areaID)
+}
+
+// start forgets the watermarks that are gone, and lets the run commit batches.
+func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) error {
+	again := filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
+	err := c.inLists(sourceIDs(filter(again, func(s sourceRow) bool { return s.kept })), func(list string, args []any) error {
+		return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner IN "+list, args...)
+	})
+	if err != nil {
+		return err
+	}
+	err = c.updateSources(ctx, again, "rows_in = 0, recipe = '', finished = 0, kept = 0, rejected = 0, watermark = NULL")
+	if err != nil {
+		return err
+	}
+	err = c.exec(ctx, "UPDATE towline_sources SET job = ?, pass = ?, path = opened_path WHERE holder = ?", at.run.Job, r.pass, at.run.ID)
+	if err != nil {
+		return err
+	}
+	var records, rejects int64
+	for _, s := range sources {
+		if s.rowsIn != gone && !s.finished {
+			records, rejects = records+s.watermark.Records, rejects+s.rejected
+		}
+	}
+	if err := at.supersede(ctx, c); err != nil {
+		return err
+	}
+	return c.exec(ctx, `UPDATE towline_runs SET phase = ?, pass = ?, recipe = ?, resumed = ?, prior_records = ?, prior_rejects = ?
+		WHERE run = ?`, int(loading), r.pass, begin.Recipe, begin.Resumed, records, rejects, at.run.ID)
+}
+
+// supersede makes the run the one that stands for its job.
+func (at *place) supersede(ctx context.Context, c conn) error {
+	return c.exec(ctx, "UPDATE towline_runs SET superseded = 1, expires = "+c.now()+" + ? WHERE job = ? AND superseded = 0 AND run <> ?",
+		keepRuns.Milliseconds(), at.run.Job, at.run.ID)
+}

@@ -1,0 +1,187 @@
+package ledger
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/towline/towline/internal/row"
+)
+
+const (
+	// hashSize makes it out of the question that a row is spared because of another's key.
+	hashSize = 16
+	// partitionKeys is how many hashes are in memory at a time: about 8 MB.
+	partitionKeys = 200_000
+	// maxPartitions bounds the open files. Past 100 million keys, the partitions grow instead.
+	maxPartitions = 500
+)
+
+type keyHash [hashSize]byte
+
+func hashKey(key row.Cells) keyHash {
+	sum := sha256.Sum256(key)
+	return keyHash(sum[:hashSize])
+}
+
+// difference finds the stored keys that were not seen, in flat memory and linear time: both are
+// spread over files by hash, and compared a file at a time.
+type difference struct {
+	partitions []*spool // each has its seen hashes, then its stored keys
+	seen       []int    // how many hashes each partition has
+	unseen     *spool
+	stored     int64
+}
+
+func newDifference(seen, perPartition int64) (*difference, error) {
+	d := &difference{seen: make([]int, min(seen/perPartition+1, maxPartitions))}
+	var err error
+	if d.unseen, err = newSpool(); err != nil {
+		return nil, err
+	}
+	for range d.seen {
+		s, err := newSpool()
+		if err != nil {
+			return nil, errors.Join(err, d.close())
+		}
+		d.partitions = append(d.partitions, s)
+	}
+	return d, nil
+}
+
+func (d *difference) partition(hash []byte) int {
+	return int(binary.LittleEndian.Uint64(hash) % uint64(len(d.partitions)))
+}
+
+// addSeen takes hashes, one after another. All must come before the first stored key.
+func (d *difference) addSeen(hashes []byte) error {
+	if len(hashes)%hashSize != 0 {
+		return errors.New("the seen keys in towline_blobs are damaged; run again with --restart")
+	}
+	for hash := range slices.Chunk(hashes, hashSize) {
+		i := d.partition(hash)
+		d.seen[i]++
+		d.partitions[i].add(hash)
+	}
+	return nil
+}
+
+func (d *difference) addStored(keys []row.Cells) error {
+	var entry []byte
+	for _, key := range keys {
+		hash := hashKey(key)
+		entry = append(append(entry[:0], hash[:]...), key...)
+		d.partitions[d.partition(entry)].add(entry)
+	}
+	d.stored += int64(len(keys))
+	return nil
+}
+
+// compare returns how many stored keys were not seen.
+func (d *difference) compare() (unseen int64, err error) {
+	seen := make(map[keyHash]struct{}, slices.Max(d.seen))
+	for i, partition := range d.partitions {
+		clear(seen)
+		hashes := d.seen[i]
+		err := partition.each(func(entry []byte) error {
+			hash := keyHash(entry)
+			if hashes > 0 {
+				seen[hash], hashes = struct{}{}, hashes-1
+			} else if _, ok := seen[hash]; !ok {
+				d.unseen.add(entry[hashSize:])
+				unseen++
+			}
+			return nil
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return unseen, nil
+}
+
+// eachUnseen calls f with the keys that compare counted, up to size at a time.
+func (d *difference) eachUnseen(size int, f func([]row.Cells) error) error {
+	var keys []row.Cells
+	err := d.unseen.each(func(key []byte) (err error) {
+		if keys = append(keys, slices.Clone(key)); len(keys) == size {
+			err, keys = f(keys), nil
+		}
+		return err
+	})
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	return f(keys)
+}
+
+func (d *difference) close() error {
+	err := d.unseen.close()
+	for _, s := range d.partitions {
+		err = errors.Join(err, s.close())
+	}
+	return err
+}
+
+// spool is a temporary file of entries, written first and then read.
+type spool struct {
+	file   *os.File
+	writer *bufio.Writer
+	linked bool
+}
+
+func newSpool() (*spool, error) {
+	file, err := os.CreateTemp("", "towline-sync-")
+	if err != nil {
+		return nil, fmt.Errorf("a sync needs room for keys in the temporary folder: %w", err)
+	}
+	// Where an open file can be removed, not even a killed process leaves it behind.
+	return &spool{file: file, writer: bufio.NewWriterSize(file, 16<<10), linked: os.Remove(file.Name()) != nil}, nil
+}
+
+// add appends an entry. The writer keeps its first error, which each returns.
+func (s *spool) add(entry []byte) {
+	_, _ = s.writer.Write(binary.AppendUvarint(s.writer.AvailableBuffer(), uint64(len(entry))))
+	_, _ = s.writer.Write(entry)
+}
+
+// each calls f on every entry, which holds only during the call.
+func (s *spool) each(f func(entry []byte) error) error {
+	if err := s.writer.Flush(); err != nil {
+		return fmt.Errorf("a sync needs room for keys in the temporary folder: %w", err)
+	}
+	if _, err := s.file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	reader := bufio.NewReaderSize(s.file, 64<<10)
+	var entry []byte
+	for {
+		size, err := binary.ReadUvarint(reader)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			entry = slices.Grow(entry[:0], int(size))[:size]
+			_, err = io.ReadFull(reader, entry)
+		}
+		if err == nil {
+			err = f(entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *spool) close() error {
+	err := s.file.Close()
+	if s.linked {
+		err = errors.Join(err, os.Remove(s.file.Name()))
+	}
+	return err
+}

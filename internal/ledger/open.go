@@ -1,0 +1,201 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/target"
+)
+
+// Open checks the target and makes run the only one of its job, and of its sources, that may
+// write. It changes no watermark: that is left to Begin.
+//
+// A watermark that the run cannot go on from is given as its source's start. That is one whose
+// rows are gone, and in a sync or replace any but those of a stopped run of the same sources.
+func (l *Ledger) Open(ctx context.Context, run job.Run, open job.Open) (job.Opened, error) {
+	at, err := l.locate(ctx, run)
+	if err != nil {
+		return job.Opened{}, err
+	}
+	var answer job.Opened
+	err = database.Retry(ctx, nil, func() error {
+		if err := at.checkMode(ctx); err != nil {
+			return err
+		}
+		table, err := target.Describe(ctx, l.db, run.Target)
+		if err != nil {
+			return err
+		}
+		if run.DryRun {
+			answer, err = at.preview(ctx, open, table)
+			return err
+		}
+		return at.creating(ctx, jobTables, func() error {
+			return at.exclusively(ctx, func(c conn) (err error) {
+				answer, err = at.open(ctx, c, open, table)
+				return err
+			})
+		})
+	})
+	return answer, err
+}
+
+func (at *place) checkMode(ctx context.Context) error {
+	spec := at.run.Target
+	switch {
+	case at.whole() && spec.Sharded():
+		return job.Usagef("--mode %s works on one table, and %s stands for many; use --mode upsert", at.mode, spec.Table)
+	case at.mode != job.Replace:
+		return nil
+	case len(spec.Scope) > 0:
+		return job.Usagef("--mode replace swaps the whole table, so it would drop the rows outside --scope; use --mode sync")
+	}
+	return at.checkSwap(ctx)
+}
+
+// preview answers a dry run.
+func (at *place) preview(ctx context.Context, open job.Open, table job.Table) (job.Opened, error) {
+	c := at.reader()
+	var sources []sourceRow
+	err := c.checkFormat(ctx, false)
+	if err == nil {
+		sources, err = at.find(ctx, c, open.Sources)
+	}
+	if absent(err) {
+		sources, err = make([]sourceRow, len(open.Sources)), nil
+		for i, s := range open.Sources {
+			sources[i].name = s.Name
+		}
+	}
+	if err != nil {
+		return job.Opened{}, err
+	}
+	return at.answer(ctx, c, sources, table)
+}
+
+func (at *place) open(ctx context.Context, c conn, open job.Open, table job.Table) (job.Opened, error) {
+	// Read before the sources, so that every run that can still move them is among these.
+	running, err := at.running(ctx, c)
+	if err != nil {
+		return job.Opened{}, err
+	}
+	own, err := c.run(ctx, at.run.ID)
+	repeated := err == nil
+	if repeated {
+		err = own.mayWrite()
+	}
+	if err != nil && !errors.Is(err, ErrBehind) {
+		return job.Opened{}, err
+	}
+	for _, other := range running {
+		if other.job == at.run.Job && other.id != open.Previous {
+			return job.Opened{Holder: other.id}, nil
+		}
+	}
+	sources, err := at.find(ctx, c, open.Sources)
+	if err == nil && !repeated {
+		sources, err = at.take(ctx, c, open, table, running, sources)
+	}
+	if err != nil {
+		return job.Opened{}, err
+	}
+	return at.answer(ctx, c, sources, table)
+}
+
+// rival is another run on the same table.
+type rival struct {
+	id, job, area string
+	mode          job.Mode
+}
+
+func (at *place) running(ctx context.Context, c conn) ([]rival, error) {
+	var running []rival
+	err := c.each(ctx, func(rows *sql.Rows) error {
+		var r rival
+		err := rows.Scan(&r.id, &r.job, &r.area, &r.mode)
+		running = append(running, r)
+		return err
+	}, "SELECT run, job, area, mode FROM towline_runs WHERE target = ? AND state = 'running' AND run <> ?",
+		at.targetID, at.run.ID)
+	return running, err
+}
+
+// take fences the runs that are in this one's way and makes it the holder of its sources. It
+// returns the sources as the fenced runs left them.
+func (at *place) take(ctx context.Context, c conn, open job.Open, table job.Table, running []rival, sources []sourceRow) ([]sourceRow, error) {
+	var fenced []string
+	for _, other := range running {
+		sameRows := at.whole() && other.area == at.areaID && (other.mode == job.Sync || other.mode == job.Replace)
+		if other.job == at.run.Job || sameRows || slices.ContainsFunc(sources, func(s sourceRow) bool { return s.holder == other.id }) {
+			fenced = append(fenced, other.id)
+		}
+	}
+	if err := c.fence(ctx, fenced, fmt.Sprintf("a later run of %s took over", open.Label)); err != nil {
+		return nil, err
+	}
+	r := runRow{state: job.Running, phase: opened, pass: at.newPass(sources)}
+	rows := make([][]any, len(sources))
+	for i, s := range sources {
+		path := at.pathID(open.Sources[i].Path)
+		rows[i] = []any{s.id, at.targetID, at.areaID, path, path, at.run.ID, []byte(s.name)}
+		r.lastSource = s.id
+	}
+	if err := at.insertRun(ctx, c, r, open.Label, table.Label); err != nil {
+		return nil, err
+	}
+	err := c.insert(ctx, "INSERT INTO towline_sources (id, target, area, path, opened_path, holder, name)", rows,
+		c.onDuplicate("holder = new(holder), opened_path = new(opened_path)"))
+	if err != nil || len(fenced) == 0 {
+		return sources, err
+	}
+	current, err := c.sources(ctx, "holder = ?"+c.forUpdate(), at.run.ID)
+	byID := make(map[string]sourceRow, len(current))
+	for _, s := range current {
+		byID[s.id] = s
+	}
+	for i, s := range sources {
+		sources[i] = byID[s.id]
+	}
+	return sources, err
+}
+
+// passPrefix is the length of the part of a pass that its runs must share.
+const passPrefix = 16
+
+// newPass names the pass that the run would start. It is empty unless it syncs or replaces.
+func (at *place) newPass(sources []sourceRow) string {
+	if !at.whole() {
+		return ""
+	}
+	key := strings.ToLower(strings.Join(at.run.Target.Key, ","))
+	return digest(append([]string{string(at.mode), key}, sourceIDs(sources)...)...)[:passPrefix] + at.run.ID
+}
+
+func (at *place) answer(ctx context.Context, c conn, sources []sourceRow, table job.Table) (job.Opened, error) {
+	st, err := at.assess(ctx, c, sources, at.newPass(sources))
+	if err != nil {
+		return job.Opened{}, err
+	}
+	answer := job.Opened{Holder: at.run.ID, Table: table, Sources: make([]job.Progress, len(sources))}
+	unfinished := false
+	for i, s := range sources {
+		answer.Emptied = answer.Emptied || st.lost(s)
+		if s.moved && s.rowsIn != gone {
+			answer.Finished, unfinished = true, unfinished || !s.finished
+		}
+		if !st.goesOn(s) {
+			s = sourceRow{name: s.name}
+		}
+		if answer.Sources[i], err = c.progress(ctx, s); err != nil {
+			return job.Opened{}, err
+		}
+	}
+	answer.Finished = answer.Finished && !unfinished
+	return answer, nil
+}

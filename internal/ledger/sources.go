@@ -1,0 +1,196 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// rowsIn says where the rows below a source's watermark are. SQL text relies on the numbers.
+type rowsIn int
+
+const (
+	noRows    rowsIn = 0
+	inTarget  rowsIn = 1
+	inStaging rowsIn = 2
+	gone      rowsIn = 3 // lost, or being removed: the watermark no longer counts
+)
+
+// sourceRow is a row of towline_sources.
+type sourceRow struct {
+	id, name  string
+	path      string // a pathID
+	holder    string // the last run that opened it
+	pass      string
+	recipe    string
+	moved     bool // it has a watermark
+	finished  bool // a run finished since the watermark last moved
+	rowsIn    rowsIn
+	kept      bool // towline_blobs has its Watermark.Kept
+	rejected  int64
+	watermark job.Watermark
+}
+
+func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceRow, error) {
+	var found []sourceRow
+	err := c.each(ctx, func(rows *sql.Rows) error {
+		var s sourceRow
+		var name, watermark []byte
+		err := rows.Scan(&s.id, &name, &s.path, &s.holder, &s.pass, &s.recipe, &s.finished, &s.rowsIn, &s.kept,
+			&s.rejected, &watermark)
+		s.name, s.moved = string(name), len(watermark) > 0
+		if err == nil && s.moved {
+			err = json.Unmarshal(watermark, &s.watermark)
+		}
+		found = append(found, s)
+		return err
+	}, `SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, watermark
+		FROM towline_sources WHERE `+where, args...)
+	return found, err
+}
+
+// find returns a row for each source: the one with its path, else the one with its name, else a
+// new one.
+func (at *place) find(ctx context.Context, c conn, sources []job.Source) ([]sourceRow, error) {
+	found := make([]sourceRow, len(sources))
+	var paths []string
+	for i, s := range sources {
+		found[i] = sourceRow{id: at.sourceID(s.Name), name: s.Name, path: at.pathID(s.Path)}
+		if s.Path != "" {
+			paths = append(paths, found[i].path)
+		}
+	}
+	byPath, err := c.sourcesBy(ctx, "path", paths, func(s sourceRow) string { return s.path })
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for _, s := range found {
+		if _, ok := byPath[s.path]; !ok {
+			ids = append(ids, s.id)
+		}
+	}
+	byID, err := c.sourcesBy(ctx, "id", ids, func(s sourceRow) string { return s.id })
+	if err != nil {
+		return nil, err
+	}
+	taken := make(map[string]int, len(found))
+	for i, s := range found {
+		if stored, ok := byPath[s.path]; ok {
+			found[i] = stored
+		} else if stored, ok := byID[s.id]; ok {
+			found[i] = stored
+		}
+		if other, ok := taken[found[i].id]; ok {
+			return nil, job.Usagef("%s and %s are both known to the ledger as %s; give the job a new --name, or leave one out",
+				sources[other].Name, sources[i].Name, found[i].name)
+		}
+		taken[found[i].id] = i
+	}
+	return found, nil
+}
+
+func (c conn) sourcesBy(ctx context.Context, column string, values []string, key func(sourceRow) string) (map[string]sourceRow, error) {
+	found := map[string]sourceRow{}
+	return found, c.inLists(values, func(list string, args []any) error {
+		rows, err := c.sources(ctx, column+" IN "+list, args...)
+		for _, s := range rows {
+			found[key(s)] = s
+		}
+		return err
+	})
+}
+
+// saveWatermarks stores the watermarks of a batch, and what else it did to their sources.
+func (at *place) saveWatermarks(ctx context.Context, c conn, moved []sourceRow) error {
+	rows := make([][]any, len(moved))
+	for i, s := range moved {
+		if err := at.saveKept(ctx, c, s.id, s.watermark.Kept); err != nil {
+			return err
+		}
+		kept := min(len(s.watermark.Kept), 1)
+		s.watermark.Source, s.watermark.Kept = "", nil
+		watermark, err := json.Marshal(s.watermark)
+		if err != nil {
+			return fmt.Errorf("the watermark of %s: %w", s.name, err)
+		}
+		rows[i] = []any{s.id, s.recipe, int(s.rowsIn), kept, s.rejected, watermark}
+	}
+	return c.insert(ctx, "INSERT INTO towline_sources (id, recipe, rows_in, kept, rejected, watermark)", rows,
+		c.onDuplicate(`recipe = new(recipe), watermark = new(watermark), finished = 0, kept = kept | new(kept),
+			rejected = rejected + new(rejected), rows_in = COALESCE(NULLIF(new(rows_in), 0), rows_in)`))
+}
+
+func (at *place) saveKept(ctx context.Context, c conn, source string, kept []byte) error {
+	if len(kept) == 0 {
+		return nil
+	}
+	if err := c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", source); err != nil {
+		return err
+	}
+	return at.saveBlob(ctx, c, source, 0, kept)
+}
+
+// saveBlob stores data in parts, numbered from first.
+func (at *place) saveBlob(ctx context.Context, c conn, owner string, first int64, data []byte) error {
+	var rows [][]any
+	for part := range slices.Chunk(data, maxStatementBytes) {
+		rows = append(rows, []any{owner, at.run.ID, first + int64(len(rows)), part})
+	}
+	return c.insert(ctx, "INSERT INTO towline_blobs (owner, run, number, data)", rows, "")
+}
+
+// eachBlob calls f on the parts that an owner has, one at a time.
+func (c conn) eachBlob(ctx context.Context, owner string, f func([]byte) error) error {
+	return c.each(ctx, func(rows *sql.Rows) error {
+		var part sql.RawBytes
+		if err := rows.Scan(&part); err != nil {
+			return err
+		}
+		return f(part)
+	}, "SELECT data FROM towline_blobs WHERE owner = ? ORDER BY run, number", owner)
+}
+
+// progress returns what a streamer needs in order to go on with a source.
+func (c conn) progress(ctx context.Context, s sourceRow) (job.Progress, error) {
+	p := job.Progress{Watermark: s.watermark, Recipe: s.recipe}
+	p.Watermark.Source = s.name
+	if !s.kept {
+		return p, nil
+	}
+	err := c.eachBlob(ctx, s.id, func(part []byte) error {
+		p.Watermark.Kept = append(p.Watermark.Kept, part...)
+		return nil
+	})
+	return p, err
+}
+
+// updateSources applies assignments to the sources.
+func (c conn) updateSources(ctx context.Context, sources []sourceRow, assignments string) error {
+	return c.inLists(sourceIDs(sources), func(list string, args []any) error {
+		return c.exec(ctx, "UPDATE towline_sources SET "+assignments+" WHERE id IN "+list, args...)
+	})
+}
+
+func sourceIDs(sources []sourceRow) []string {
+	ids := make([]string, len(sources))
+	for i, s := range sources {
+		ids[i] = s.id
+	}
+	return ids
+}
+
+// filter returns the sources that keep accepts.
+func filter(sources []sourceRow, keep func(sourceRow) bool) []sourceRow {
+	var kept []sourceRow
+	for _, s := range sources {
+		if keep(s) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,125 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/database"
+)
+
+// standing says which watermarks still tell the truth. Open and Begin both judge by it.
+type standing struct {
+	whole       bool
+	pass        string // the unfinished pass that the run can go on with, if there is one
+	stagingLost bool   // that pass had rows, and its staging table has none
+	emptied     bool   // some source has rows in the target, and the target has none
+}
+
+func (at *place) assess(ctx context.Context, c conn, sources []sourceRow, newPass string) (standing, error) {
+	st := standing{whole: at.whole()}
+	if at.run.Target.Discard {
+		return st, nil
+	}
+	// The claim is read before the table: rows committed in between cannot look like a loss.
+	claims, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE target = ? AND rows_in = 1 LIMIT 1", at.targetID)
+	if absent(err) {
+		return st, nil
+	}
+	if err == nil && len(claims) > 0 {
+		st.emptied, err = at.targetEmpty(ctx, c)
+	}
+	if err != nil || !st.whole || len(sources) == 0 {
+		return st, err
+	}
+	pass := sources[0].pass
+	if !strings.HasPrefix(pass, newPass[:passPrefix]) ||
+		slices.ContainsFunc(sources, func(s sourceRow) bool { return s.pass != pass || s.rowsIn == gone || st.lost(s) }) {
+		return st, nil
+	}
+	if slices.ContainsFunc(sources, func(s sourceRow) bool { return s.rowsIn == inStaging }) {
+		tables, err := at.leftovers(ctx, c)
+		if err != nil {
+			return st, err
+		}
+		staged, err := at.staged(ctx, c, tables, pass)
+		if st.stagingLost = staged == ""; st.stagingLost || err != nil {
+			return st, err
+		}
+	}
+	st.pass = pass
+	return st, nil
+}
+
+// lost reports whether a source's rows were in a table that is now gone or empty.
+func (st standing) lost(s sourceRow) bool {
+	return s.rowsIn == inTarget && st.emptied || s.rowsIn == inStaging && st.stagingLost
+}
+
+// goesOn reports whether the run can go on from a source's watermark.
+func (st standing) goesOn(s sourceRow) bool {
+	if st.whole {
+		return st.pass != ""
+	}
+	return s.rowsIn == noRows || s.rowsIn == inTarget && !st.emptied
+}
+
+var shardField = regexp.MustCompile(`\{[^}]*\}`)
+
+// targetEmpty reports whether the target, or each of its shards, is gone or empty.
+func (at *place) targetEmpty(ctx context.Context, c conn) (bool, error) {
+	tables := []string{at.table.Table}
+	if at.run.Target.Sharded() {
+		var err error
+		if tables, err = at.tablesLike(ctx, c, shardField.Split(at.table.Table, -1)...); err != nil {
+			return false, err
+		}
+	}
+	for _, table := range tables {
+		if some, err := at.hasRows(ctx, c, table); some || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// beside names a table in the target's schema.
+func (at *place) beside(table string) database.Name {
+	return database.Name{Schema: at.table.Schema, Table: table}
+}
+
+func (at *place) quote(table string) string { return at.db.QuoteName(at.beside(table)) }
+
+func (at *place) hasRows(ctx context.Context, c conn, table string) (bool, error) {
+	var one int
+	err := c.row(ctx, "SELECT 1 FROM "+at.quote(table)+" LIMIT 1").Scan(&one)
+	if errors.Is(err, sql.ErrNoRows) || database.IsMissingTable(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// tablesLike lists the tables in the target's schema whose names are the pieces with anything
+// in between.
+func (at *place) tablesLike(ctx context.Context, c conn, pieces ...string) ([]string, error) {
+	escape := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+	for i, piece := range pieces {
+		pieces[i] = escape.Replace(piece)
+	}
+	pattern := strings.Join(pieces, "%")
+	if at.sqlite {
+		return c.texts(ctx, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name LIKE ? ESCAPE '!'", pattern)
+	}
+	return c.texts(ctx, "SELECT table_name FROM information_schema.tables WHERE table_schema = ? AND table_name LIKE ? ESCAPE '!'",
+		at.targetSchema(), pattern)
+}
+
+func (at *place) targetSchema() string {
+	if at.table.Schema == "" {
+		return at.schema
+	}
+	return at.table.Schema
+}

@@ -1,0 +1,191 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+)
+
+const (
+	// maxJobs bounds a listing. A filter reaches older jobs.
+	maxJobs = 1000
+	// rejectsPage is how many rejects one query reads, so that a slow reader holds none open.
+	rejectsPage = 500
+)
+
+// Job is a job as its last run left it.
+type Job struct {
+	ID      string     `json:"job"`
+	Name    string     `json:"name,omitempty"` // --name
+	Source  string     `json:"source"`         // for people
+	Target  string     `json:"target"`         // for people
+	Mode    job.Mode   `json:"mode"`
+	State   job.State  `json:"state"` // a killed run stays Running; see Updated
+	Started time.Time  `json:"started"`
+	Updated time.Time  `json:"updated"` // its last commit, by the database's clock
+	Counts  job.Counts `json:"counts"`
+	Error   string     `json:"error,omitempty"`
+	Note    string     `json:"note,omitempty"` // about how it finished
+}
+
+// Jobs lists the jobs that filter names, latest first. A filter is the start of a job's id, its
+// --name, its table or one of its sources. The empty filter names all.
+func (l *Ledger) Jobs(ctx context.Context, filter string) ([]Job, error) {
+	c, ok, err := l.existing(ctx)
+	if !ok {
+		return nil, err
+	}
+	bySource, err := c.sourcesNamed(ctx, filter, "job")
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) || bySource[j.ID] })
+	if absent(err) {
+		return nil, nil
+	}
+	return jobs, err
+}
+
+// existing reports whether the database has a ledger that this release can read.
+func (l *Ledger) existing(ctx context.Context) (conn, bool, error) {
+	s, err := l.store(ctx)
+	if err == nil {
+		err = s.reader().checkFormat(ctx, false)
+	}
+	if absent(err) {
+		return conn{}, false, nil
+	}
+	return s.reader(), err == nil, err
+}
+
+func (j Job) named(filter string) bool {
+	return strings.HasPrefix(j.ID, filter) || filter == j.Name || filter == j.Source ||
+		filter == j.Target || strings.HasSuffix(j.Target, "."+filter)
+}
+
+// jobs returns the latest jobs that keep accepts. A run that was refused before it began stands
+// for its job only if no other has begun.
+func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
+	var jobs []Job
+	listed := map[string]bool{}
+	err := c.each(ctx, func(rows *sql.Rows) error {
+		var j Job
+		var r runRow
+		var started, updated int64
+		var counts string
+		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts, &r.resumed, &j.Error)
+		if err != nil || listed[j.ID] || len(jobs) == maxJobs || !keep(j) {
+			return err
+		}
+		r.position.Counts, err = decodeCounts(counts)
+		j.Started, j.Updated, j.Counts = time.UnixMilli(started), time.UnixMilli(updated), r.counts()
+		switch j.State {
+		case takenOver:
+			j.State = job.Interrupted
+		case job.Done:
+			j.Error, j.Note = "", j.Error
+		}
+		jobs, listed[j.ID] = append(jobs, j), true
+		return err
+	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark
+		FROM towline_runs WHERE superseded = 0 AND phase >= ? ORDER BY phase = ?, started DESC`, int(opened), int(opened))
+	slices.SortStableFunc(jobs, func(a, b Job) int { return b.Started.Compare(a.Started) })
+	return jobs, err
+}
+
+// sourcesNamed returns a column's values for the sources with a name.
+func (c conn) sourcesNamed(ctx context.Context, name, column string) (map[string]bool, error) {
+	if name == "" {
+		return nil, nil
+	}
+	values, err := c.texts(ctx, "SELECT "+column+" FROM towline_sources WHERE name IN (?, ?)", []byte(name), []byte(path.Clean(name)))
+	named := map[string]bool{}
+	for _, value := range values {
+		named[value] = true
+	}
+	if absent(err) {
+		err = nil
+	}
+	return named, err
+}
+
+// Rejects calls each on the stored rejects of the jobs or the source that filter names, by
+// source and line. It is an error if a filter names nothing.
+func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
+	c, ok, err := l.existing(ctx)
+	var sources []sourceRow
+	if ok {
+		sources, ok, err = c.rejecting(ctx, filter)
+	}
+	if err != nil && !absent(err) {
+		return err
+	}
+	if !ok && filter != "" {
+		return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists the jobs", l.db.Label(), filter)
+	}
+	slices.SortStableFunc(sources, func(a, b sourceRow) int { return strings.Compare(a.name, b.name) })
+	for _, s := range sources {
+		if err := c.eachReject(ctx, s, each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rejecting returns the sources with rejects that filter names, and whether it names anything.
+func (c conn) rejecting(ctx context.Context, filter string) ([]sourceRow, bool, error) {
+	sources, err := c.sources(ctx, "rejected > 0")
+	if err != nil || filter == "" {
+		return sources, true, err
+	}
+	named, err := c.sourcesNamed(ctx, filter, "id")
+	if err != nil {
+		return nil, false, err
+	}
+	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) })
+	if err != nil {
+		return nil, false, err
+	}
+	known := len(named)+len(jobs) > 0
+	ids := make([]string, len(jobs))
+	for i, j := range jobs {
+		ids[i] = j.ID
+	}
+	// A source belongs to the job that last began it, and to any whose rejects it still has.
+	err = c.inLists(ids, func(list string, args []any) error {
+		found, err := c.texts(ctx, "SELECT id FROM towline_sources s WHERE rejected > 0 AND (job IN "+list+
+			" OR EXISTS (SELECT 1 FROM towline_rejects r WHERE r.source = s.id AND r.job IN "+list+"))", slices.Concat(args, args)...)
+		for _, id := range found {
+			named[id] = true
+		}
+		return err
+	})
+	return slices.DeleteFunc(sources, func(s sourceRow) bool { return !named[s.id] }), known, err
+}
+
+func (c conn) eachReject(ctx context.Context, s sourceRow, each func(job.Reject) error) error {
+	line, run, number := int64(-1), "", int64(0)
+	for {
+		var page []job.Reject
+		err := c.each(ctx, func(rows *sql.Rows) error {
+			r := job.Reject{Source: s.name}
+			err := rows.Scan(&r.Line, &run, &number, &r.Reason, &r.Text)
+			page, line = append(page, r), r.Line
+			return err
+		}, `SELECT line, run, number, reason, record FROM towline_rejects
+			WHERE source = ? AND line >= ? AND (line > ? OR run > ? OR run = ? AND number > ?)
+			ORDER BY line, run, number LIMIT ?`, s.id, line, line, run, run, number, rejectsPage)
+		for i := 0; i < len(page) && err == nil; i++ {
+			err = each(page[i])
+		}
+		if err != nil || len(page) < rejectsPage {
+			return err
+		}
+	}
+}
