@@ -1,0 +1,136 @@
+package feeds
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/towline/towline/internal/ledger"
+)
+
+// code lists the options that are SQL, an expression or a command, which a row's text must not
+// become part of.
+var code = []string{"for_each", "query", "each", "set", "where", "exec"}
+
+// forEach returns the entry's for_each, which has no values if it has none.
+func (e entry) forEach() Option {
+	if i := slices.IndexFunc(e.settings, func(o Option) bool { return o.Name == "for_each" }); i >= 0 {
+		return e.settings[i]
+	}
+	return Option{}
+}
+
+// check finds what is wrong with an entry whatever the rows of its for_each.
+func (f *File) check(e entry, names map[string]bool) error {
+	many := len(e.forEach().Values) > 0
+	if many != usesRow(e.name) {
+		return errors.New("a feed has for_each if and only if its name has a column in it, as in prices-${row.client}")
+	}
+	for _, o := range e.settings {
+		switch usesRow := slices.ContainsFunc(o.Values, usesRow); {
+		case usesRow && !many:
+			return o.Errorf("%s names a column with ${row.…}, and the feed %s has no for_each", o.Name, e.name)
+		case usesRow && slices.Contains(code, o.Name):
+			return o.Errorf("a column's text cannot become part of %s; pass it with arg or scope", o.Name)
+		}
+	}
+	feed, err := f.feed(e, nil)
+	if err == nil && !many && names[feed.name] {
+		return fmt.Errorf("two feeds are named %s", feed.name)
+	}
+	names[feed.name] = true
+	return cmp.Or(err, feed.broken)
+}
+
+// feed fills in an entry with a row of its for_each. Without a row, it leaves out the settings
+// that need one. An error means that there is not even a name; other faults are in feed.broken.
+func (f *File) feed(e entry, columns row) (feed, error) {
+	x := &expander{env: f.env, row: columns}
+	name, err := x.expand(e.name, false)
+	if errors.Is(err, errNoRow) {
+		name, err = e.name, nil
+	}
+	if err != nil {
+		return feed{}, err
+	}
+	if name != strings.TrimSpace(name) || name == "" || !utf8.ValidString(name) ||
+		utf8.RuneCountInString(name) > ledger.MaxFeedName || strings.ContainsFunc(name, unicode.IsControl) {
+		return feed{}, fmt.Errorf("%.200q cannot name a feed: use up to %d printable characters, with no space at either end", name, ledger.MaxFeedName)
+	}
+	// A broken feed with no schedule of its own is tried again daily.
+	made := feed{name: name, line: e.line, schedule: schedule{text: "@every 24h", cron: cron.Every(24 * time.Hour), zone: time.UTC}}
+	given := map[string]bool{}
+	for _, o := range e.settings {
+		o.Values, err = x.expandAll(o.Values, o.Name == "header" || o.Name == "on_failure")
+		given[o.Name] = len(o.Values) > 0 || err != nil
+		if err == nil && len(o.Values) > 0 {
+			err = made.set(o)
+		}
+		if err != nil && !errors.Is(err, errNoRow) && made.broken == nil {
+			made.broken = o.Errorf("%s", x.secrets.hide(err.Error()))
+		}
+	}
+	made.secrets = x.secrets
+	switch {
+	case made.broken != nil:
+	case !given["schedule"]:
+		made.broken = fmt.Errorf(`the feed %s has no schedule; give it one such as "30 2 * * *", or put one under defaults`, name)
+	case !given["source"] && !given["query"]:
+		made.broken = fmt.Errorf("the feed %s has no source and no query", name)
+	}
+	return made, nil
+}
+
+// set takes a setting that is the feed's own, or keeps it as an option of its job.
+func (f *feed) set(o Option) (err error) {
+	if len(o.Values) > 1 && slices.Contains([]string{"schedule", "timezone", "on_failure", "for_each"}, o.Name) {
+		return fmt.Errorf("%s takes one value", o.Name)
+	}
+	switch value := o.Values[0]; o.Name {
+	case "source":
+		if f.sources = o.Values; slices.Contains(o.Values, "-") || slices.Contains(o.Values, "") {
+			return errors.New("a feed's source cannot be empty, or standard input")
+		}
+	case "schedule":
+		parsed, err := parseCron(value)
+		if err != nil {
+			return err
+		}
+		f.schedule.text, f.schedule.cron = value, parsed
+	case "timezone":
+		zone, err := parseZone(value)
+		if err != nil {
+			return err
+		}
+		f.schedule.zone = zone
+	case "window":
+		for _, text := range o.Values {
+			w, err := parseWindow(text)
+			if err != nil {
+				return err
+			}
+			f.schedule.windows = append(f.schedule.windows, w)
+		}
+	case "on_failure":
+		if u, err := url.Parse(value); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return errors.New("on_failure must be an http or https URL")
+		}
+		f.webhook = value
+	case "for_each":
+	case "name":
+		return errors.New("a feed's name is its key under feeds")
+	case "sources":
+		return errors.New("write source, which also takes a list")
+	default:
+		f.options = append(f.options, o)
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package feeds
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/database"
+)
+
+const (
+	// maxRows bounds the feeds of one for_each. More means that it reads the wrong table.
+	maxRows = 10_000
+	// queryTimeout bounds a for_each, during which no feed starts.
+	queryTimeout = 10 * time.Second
+)
+
+// feeds returns an entry's feeds as they are now. With an error, it still returns those that
+// have a name of their own.
+func (f *File) feeds(ctx context.Context, db *database.DB, e entry) ([]feed, error) {
+	rows := []row{nil}
+	if forEach := e.forEach(); len(forEach.Values) > 0 {
+		x := &expander{env: f.env}
+		query, err := x.expand(forEach.Values[0], false)
+		if err == nil {
+			rows, err = readRows(ctx, db, query)
+		}
+		if err != nil {
+			return nil, placed(f.path, forEach.Line, errors.New("for_each: "+x.secrets.hide(err.Error())))
+		}
+	}
+	var feeds []feed
+	var failure error
+	for _, columns := range rows {
+		made, err := f.feed(e, columns)
+		if err != nil {
+			failure = placed(f.path, e.line, err)
+			continue
+		}
+		if made.broken != nil {
+			made.broken = placed(f.path, e.line, made.broken)
+		}
+		feeds = append(feeds, made)
+	}
+	return feeds, failure
+}
+
+func readRows(ctx context.Context, db *database.DB, query string) ([]row, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	// It runs at every tick, so whatever it would change is refused or rolled back.
+	tx, err := db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	result, err := tx.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer result.Close()
+	names, err := result.Columns()
+	if err != nil {
+		return nil, err
+	}
+	values, pointers := make([]sql.NullString, len(names)), make([]any, len(names))
+	for i := range values {
+		pointers[i] = &values[i]
+	}
+	var rows []row
+	for result.Next() {
+		if len(rows) == maxRows {
+			return nil, fmt.Errorf("it gives more than %d rows", maxRows)
+		}
+		if err := result.Scan(pointers...); err != nil {
+			return nil, err
+		}
+		columns := row{}
+		for i, name := range names {
+			columns[strings.ToLower(name)] = values[i]
+		}
+		if len(columns) < len(names) {
+			return nil, errors.New("two of its columns have one name; rename one with AS")
+		}
+		rows = append(rows, columns)
+	}
+	return rows, result.Err()
+}
