@@ -90,7 +90,8 @@ func (d *dialer) dial(ctx context.Context, refused func(error) bool) (*link, err
 				return a.link, nil
 			}
 			delete(trying, a.address)
-			failures[a.address], cause = a.err, fmt.Errorf("%s: %w", a.address, a.err)
+			failures[a.address] = a.err
+			cause = fmt.Errorf("no answer from %s (%w)", strings.Join(d.access.URLs, " or "), a.err)
 			if err := d.access.refusal(failures); err != nil && refused(err) {
 				return nil, err
 			}
@@ -131,12 +132,14 @@ func try(ctx context.Context, a access, address string, delay time.Duration, att
 // address has failed, since one of them may lead to a stranger's server.
 func (a access) refusal(failures map[string]error) error {
 	var first error
-	for _, address := range a.URLs {
+	for i, address := range a.URLs {
 		err, failed := failures[address]
 		if !failed {
 			return nil
 		}
-		if first == nil {
+		// On another machine, a join file's last resort leads to whatever runs there.
+		lastResort := a.joinFile != "" && i > 0 && strings.Contains(address, "//"+loopbackHost+":")
+		if first == nil && !lastResort {
 			first = a.explain(address, err)
 		}
 	}

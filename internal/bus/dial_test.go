@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/testkit"
@@ -126,4 +127,12 @@ func TestAForbiddenSubjectFails(t *testing.T) {
 	c := connect(t, Options{URL: "u:" + secret + "@" + address})
 	must(t, c.Publish("towline.a"))
 	wantError(t, next(t, c.Failed()), "towline.>")
+}
+
+func TestAStrangerOnAWorkersOwnMachineIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	const remote, local = "nats://10.0.0.5:4222", "nats://127.0.0.1:4222"
+	a := access{URLs: []string{remote, local}, joinFile: "job.join"}
+	must(t, a.refusal(map[string]error{remote: nats.ErrNoServers, local: nats.ErrAuthorization}))
+	wantError(t, a.refusal(map[string]error{remote: nats.ErrAuthorization, local: nats.ErrNoServers}), "job.join may be out of date")
 }

@@ -49,7 +49,7 @@ func (c *Conn) Publish(subject string, pieces ...[]byte) error {
 	if errors.Is(err, nats.ErrBadSubject) || errors.Is(err, nats.ErrHeadersNotSupported) {
 		return fmt.Errorf("publishing to %q: %w", subject, err)
 	}
-	if err != nil {
+	if err != nil && l.IsConnected() {
 		c.log.Debug().Err(err).Str("subject", subject).Int64("bytes", total).Msg("dropped a message")
 	}
 	return nil
