@@ -1,0 +1,204 @@
+package target
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/testkit"
+)
+
+func TestAnUpsertNeverTouchesAnotherKeysRow(t *testing.T) {
+	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE t (client INT NOT NULL, sku VARCHAR(9) NOT NULL, ean INT UNIQUE, name VARCHAR(9) NOT NULL, UNIQUE (sku, client))",
+			"INSERT INTO t VALUES (7, 'a', 1, 'old'), (8, 'a', 2, 'theirs')")
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert, Key: []string{"SKU"}, Scope: []job.Pair{{Column: "client", Value: "7"}}})
+		out := r.write(rowsOf("7|b|2|thief", "7|a|3|"+absent, "7|c|4|"+absent, "7|d|1|new", "7|NULL|5|x"))
+		wantOutcome(t, out, 2, 0, 0, 1, 3, 5)
+		wantRows(t, d, "SELECT * FROM t ORDER BY ean", "7|d|1|new", "8|a|2|theirs", "7|a|3|old")
+		if string(out.Rejects[0].Key) != string(cellsOf("7", "b")) || out.Rejects[2].Key != nil {
+			t.Errorf("the rejects' keys: %q, %q", out.Rejects[0].Key, out.Rejects[2].Key)
+		}
+	})
+}
+
+func TestRejectsThatOnlyTheDatabaseFinds(t *testing.T) {
+	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		trigger := "CREATE TRIGGER picky BEFORE INSERT ON t FOR EACH ROW IF NEW.id = 13 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'unlucky'; END IF"
+		if d.Kind == "sqlite" {
+			trigger = "CREATE TRIGGER picky BEFORE INSERT ON t WHEN NEW.id = 13 BEGIN SELECT RAISE(FAIL, 'unlucky'); END"
+		}
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES t (id))", trigger)
+		rows := rowsOf("9|NULL", "1|9", "13|NULL", "2|77", "3|1", "+4|3", "+9|1", "5|1")
+		rows[2].Raw = []byte("13,")
+		out := newRun(t, d, job.Target{Table: "t", Mode: job.Append}).write(rows)
+		wantOutcome(t, out, 3, 0, 0, 3, 4, 5)
+		wantRows(t, d, "SELECT id FROM t ORDER BY id", "1", "5", "9")
+		if r := out.Rejects; r[0].Reason != "unlucky" || string(r[0].Text) != "13," || !strings.Contains(strings.ToLower(r[1].Reason), "foreign key") {
+			t.Errorf("got %+v", r)
+		}
+	})
+}
+
+func numbered(from, to int, format string) (texts []string) {
+	for i := from; i < to; i++ {
+		texts = append(texts, fmt.Sprintf(format, i))
+	}
+	return texts
+}
+
+func TestDuplicatesAreRejectedWithoutTryingEach(t *testing.T) {
+	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY)")
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Append})
+		r.write(rowsOf(numbered(0, 3000, "%d")...))
+		out := r.write(rowsOf(numbered(1, 3001, "%d")...))
+		if out.Written != 1 || len(out.Rejects) != 2999 || r.habits.gap != 0 || !strings.Contains(out.Rejects[0].Reason, `id "1"`) {
+			t.Fatalf("%d written, %d rejects, %d rows between refusals", out.Written, len(out.Rejects), r.habits.gap)
+		}
+	})
+}
+
+func TestRefreshFromASnapshotStaysExact(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE t (client INT, sku "+caseless(d)+", v CHAR(1), PRIMARY KEY (client, sku))", "INSERT INTO t VALUES (8, 'k0', 'X')")
+		spec := job.Target{Table: "t", Mode: job.Sync, Scope: []job.Pair{{Column: "client", Value: "7"}}}
+		all := numbered(0, 2*minCompared, "7|k%d|A")
+		newRun(t, d, spec).write(rowsOf(all...))
+		d.Run(t, "UPDATE t SET v = 'H' WHERE sku = 'k3000'")
+
+		r := newRun(t, d, spec)
+		wantOutcome(t, r.write(rowsOf(all[:minCompared]...)), 0, minCompared, 0)
+		out := r.write(rowsOf(all[minCompared:]...))
+		if wantOutcome(t, out, 1, minCompared-1, 0); r.turns.view().known == nil || len(out.Seen) != minCompared {
+			t.Fatalf("a snapshot: %v; %d keys seen", r.turns.view().known != nil, len(out.Seen))
+		}
+		wantOutcome(t, r.write(rowsOf("7|k1|A", "7|K1|B", "7|k1|A")), 2, 1, 0)
+		wantOutcome(t, r.writeAll([][]row.Row{rowsOf("7|k2|A"), rowsOf("7|K2|B"), rowsOf("7|k2|A")}, 3), 2, 1, 0)
+
+		// A batch that another process wrote voids the snapshot.
+		d.Run(t, "UPDATE t SET v = 'B' WHERE sku = 'k3'", "UPDATE turn SET batch = 7")
+		r.outcomes[7] = Outcome{}
+		r.Advance(7)
+		wantOutcome(t, r.write(rowsOf("7|k3|A")), 1, 0, 0)
+		wantRows(t, d, "SELECT client, v, COUNT(*) FROM t GROUP BY 1, 2 ORDER BY 1", fmt.Sprint("7|A|", len(all)), "8|X|1")
+	})
+}
+
+func TestASnapshotGrows(t *testing.T) {
+	s, hash := newSnapshot(0), func(i uint64) uint64 { return i * 0x9E3779B97F4A7C15 >> 7 }
+	for i := range uint64(1000) {
+		s.add(hash(i), i+1)
+	}
+	s.forget(hash(5))
+	for i := range uint64(1100) {
+		if got := s.holds(hash(i), i+1); got != (i < 1000 && i != 5) || s.holds(hash(i), i+2) {
+			t.Fatalf("row %d: %v", i, got)
+		}
+	}
+}
+
+func TestAStampThatTheSourceNamesIsKept(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT, at DATETIME ON UPDATE CURRENT_TIMESTAMP)", "INSERT INTO t VALUES (1, 1, '2020-01-01')")
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Update})
+		wantOutcome(t, r.write(rowsOf("1|2|2020-01-01 00:00:00", "2|2|NULL")), 1, 0, 1)
+		wantRows(t, d, "SELECT * FROM t", "1|2|2020-01-01 00:00:00")
+		r.write(rowsOf("1|3|"+absent, "1|3|2020-01-01 00:00:00"))
+		wantRows(t, d, "SELECT * FROM t", "1|3|2020-01-01 00:00:00")
+	})
+}
+
+func TestTheHighestVersionWins(t *testing.T) {
+	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT, version BIGINT NOT NULL)")
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert, Version: "version"})
+		wantOutcome(t, r.write(rowsOf("1|9|9", "1|10|10", "1|0|10", "1|2|2")), 2, 2, 0)
+		wantRows(t, d, "SELECT * FROM t", "1|10|10")
+		var wg sync.WaitGroup
+		for writer := range 4 {
+			wg.Go(func() {
+				for round := range 5 {
+					rows := rowsOf(numbered(1, 20, fmt.Sprintf("%%d|%[1]d|%[1]d", 11+(writer*5+round)*7%20))...)
+					err := r.db.Transact(t.Context(), func(tx *database.Tx) error {
+						out, err := r.Apply(t.Context(), tx, rows)
+						if len(out.Rejects) > 0 {
+							t.Error(out.Rejects[0].Reason)
+						}
+						return err
+					})
+					if err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		wg.Wait()
+		wantRows(t, d, "SELECT n, version, COUNT(*) FROM t GROUP BY 1, 2", "30|30|19")
+	})
+}
+
+func TestShardsAppearOnDemand(t *testing.T) {
+	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE `the model` (id INT NOT NULL, n INT CHECK (n > 0))", "CREATE UNIQUE INDEX one ON `the model` (id)")
+		r := newRun(t, d, job.Target{Table: "day_{day}", Like: "the model", Mode: job.Upsert, Key: []string{"id"}})
+		rows := rowsOf("1|1", "1|2", "1|3", "2|1", "+2|0", "3|1", "4|1")
+		for i, shard := range []string{"day_1", "day_2", "day_1", "day_1", "day_2", "turn", "day_1`; DROP TABLE turn"} {
+			rows[i].Shard = shard
+		}
+		wantOutcome(t, r.write(rows), 3, 0, 0, 4, 6, 7)
+		wantRows(t, d, "SELECT * FROM day_1", "1|3")
+		wantRows(t, d, "SELECT * FROM day_2", "1|2")
+
+		for i := len(r.created); i < maxNewShards; i++ {
+			r.created[fmt.Sprint(i)] = true
+		}
+		rows[0].Shard = "day_3"
+		wantError(t, r.Prepare(t.Context(), rows[:1]), "more than 1000 new tables")
+	})
+}
+
+func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
+	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		size := "ENUM('small', 'large')"
+		if d.Kind == "sqlite" {
+			size = "TEXT"
+		}
+		d.Run(t, "CREATE TABLE t (client INT, size "+size+", sku "+caseless(d)+", UNIQUE (client, size, sku))",
+			"INSERT INTO t VALUES (8, 'small', 'k1'), (7, 'small', NULL)")
+		spec := job.Target{Table: "t", Mode: job.Sync, Key: []string{"sku", "size"}, Scope: []job.Pair{{Column: "client", Value: "07"}}}
+		r := newRun(t, d, spec)
+		seen := r.write(rowsOf(append(numbered(0, pageKeys+5, "7|small|k%d"), numbered(0, 5, "7|large|k%d")...)...)).Seen
+		var scanned []row.Cells
+		err := ScanKeys(t.Context(), r.db, spec, r.target, func(page []row.Cells) error {
+			scanned = append(scanned, page...)
+			return nil
+		})
+		order := func(a, b row.Cells) int { return slices.Compare(a, b) }
+		slices.SortFunc(seen, order)
+		slices.SortFunc(scanned, order)
+		if err != nil || len(seen) != pageKeys+10 || slices.CompareFunc(seen, scanned, order) != 0 {
+			t.Fatalf("%d seen, %d scanned: %v", len(seen), len(scanned), err)
+		}
+		err = r.db.Transact(t.Context(), func(tx *database.Tx) error {
+			stored, err := StoredKeys(t.Context(), tx, spec, r.target, []row.Cells{cellsOf("7", "K1", "small"), cellsOf("7", "x", "large"), nil})
+			if err != nil || len(stored) != 1 || string(stored[0]) != string(cellsOf("7", "k1", "small")) {
+				return fmt.Errorf("stored keys %q: %w", stored, err)
+			}
+			deleted, err := DeleteKeys(t.Context(), tx, spec, r.target, scanned)
+			if deleted != int64(len(scanned)) {
+				t.Errorf("%d deleted", deleted)
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantRows(t, d, "SELECT * FROM t ORDER BY client", "7|small|NULL", "8|small|k1")
+	})
+}
