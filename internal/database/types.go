@@ -98,6 +98,6 @@ func parseType(declared string, server Server) column.Type {
 }
 
 func (d *Description) addColumn(name string, t column.Type, nullable, defaulted, generated bool, s Storage) {
-	d.Columns = append(d.Columns, column.Column{Name: name, Type: t, Nullable: nullable, Default: defaulted, Generated: generated})
+	d.Columns = append(d.Columns, column.Column{Name: name, Type: t, Nullable: nullable, Default: defaulted, Generated: generated, AutoIncrement: s.AutoIncrement})
 	d.Storage = append(d.Storage, s)
 }
