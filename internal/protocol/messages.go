@@ -1,0 +1,231 @@
+package protocol
+
+import (
+	"errors"
+	"time"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/source"
+)
+
+// Message is everything that crosses NATS. One of its pointers is set.
+type Message struct {
+	Beat    *Beat    `json:"beat,omitempty"`
+	Refusal *Refusal `json:"refusal,omitempty"`
+
+	// From a member to the streamer.
+	Worker *WorkerRequest `json:"worker,omitempty"`
+	Writer *WriterRequest `json:"writer,omitempty"`
+	Reply  *Reply         `json:"reply,omitempty"`
+
+	// From the streamer to a member.
+	Plan  *Plan  `json:"plan,omitempty"`
+	Echo  *Echo  `json:"echo,omitempty"`
+	Item  *Item  `json:"item,omitempty"`
+	Send  *Send  `json:"send,omitempty"`
+	Batch *Batch `json:"batch,omitempty"`
+	Call  *Call  `json:"call,omitempty"`
+
+	// From a worker to a writer.
+	Results []Result `json:"results,omitempty"`
+
+	Body []byte `json:"-"` // an item's records, or results' rows
+}
+
+// Beat is a streamer's announcement of its run, sent at each heartbeat and each commit.
+type Beat struct {
+	Version int    `json:"version"`
+	Run     string `json:"run"`
+	Label   string `json:"label"` // for people
+
+	Exec      string       `json:"exec,omitempty"`
+	Position  job.Position `json:"position"`
+	Committed int64        `json:"committed"` // the last item that nobody need keep
+	Epoch     int64        `json:"epoch"`     // batches handed out in an earlier one were taken back
+	Ended     bool         `json:"ended,omitempty"`
+	Last      bool         `json:"last,omitempty"` // no run will ever follow on this NATS server
+}
+
+// Refusal says why a member will not serve a run.
+type Refusal struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// Plan is what members must know of a run. It is sent to each whose Request shows an older one.
+type Plan struct {
+	Number   int          `json:"number"` // from 1; it rises when a table is made in mid-run
+	Run      job.Run      `json:"run"`
+	Function job.Function `json:"function"`
+	Table    job.Table    `json:"table"`
+	Database string       `json:"database"`         // the identity of the one that the run was opened in
+	Strict   bool         `json:"strict,omitempty"` // a field with no column stops the job
+}
+
+// Request is a member's request-next, and its heartbeat.
+type Request struct {
+	Member string `json:"member"`
+	Name   string `json:"name"` // for people
+	Slots  int    `json:"slots"`
+	Seq    int64  `json:"seq"` // rises with each request, so that a late one is known
+	Plan   int    `json:"plan"`
+	// Asked is the member's highest ticket. Each ticket asks for one item, or one batch.
+	Asked int64 `json:"asked"`
+
+	// Clock is set in a heartbeat, which is answered with an Echo.
+	Clock time.Duration `json:"clock,omitempty"`
+	Open  []int64       `json:"open,omitempty"` // in a heartbeat: tickets with no answer yet
+
+	Leaving bool     `json:"leaving,omitempty"` // it finishes what it has, and wants no more
+	Away    bool     `json:"away,omitempty"`    // it hands back all that it has
+	Failure *Failure `json:"failure,omitempty"` // stops the job
+}
+
+// WorkerRequest is a Request with what the workers finished.
+type WorkerRequest struct {
+	Request
+	Done []Done `json:"done,omitempty"`
+}
+
+// Done reports an item's result, which the worker keeps until it is committed.
+type Done struct {
+	Item     int64         `json:"item"`
+	Rows     int           `json:"rows"`
+	Bytes    int           `json:"bytes"`
+	Took     time.Duration `json:"took"`
+	Overhead time.Duration `json:"overhead,omitempty"` // the part of Took that a larger item would not add to
+	Unused   []string      `json:"unused,omitempty"`   // fields with no column
+	// Survey describes the rows, while there is no table for them.
+	Survey *mapping.Survey `json:"survey,omitempty"`
+	// Unsettled says which value reads two ways. There is then no result, and Try is the Item's.
+	Unsettled string `json:"unsettled,omitempty"`
+	Try       int    `json:"try,omitempty"`
+}
+
+// WriterRequest is a Request with what the writers know of their database. It is Away until that
+// is known to hold the run.
+type WriterRequest struct {
+	Request
+	Own      bool         `json:"own,omitempty"`      // it runs inside the streamer
+	Label    string       `json:"label"`              // the database, for people
+	Database string       `json:"database,omitempty"` // its identity; empty until it was reached
+	Position job.Position `json:"position"`
+	// Returns counts how often it handed back its batches, in case the request that said so was lost.
+	Returns int            `json:"returns,omitempty"`
+	Lacking []int64        `json:"lacking,omitempty"` // in a heartbeat: items whose results have not come
+	Rejects []job.Reject   `json:"rejects,omitempty"` // a few of the latest, to show
+	Stall   job.Bottleneck `json:"stall,omitempty"`   // what keeps it from writing
+	Detail  string         `json:"detail,omitempty"`
+}
+
+// Echo answers a heartbeat.
+type Echo struct {
+	Clock      time.Duration `json:"clock"`                // the heartbeat's, to time the round trip
+	Void       []int64       `json:"void,omitempty"`       // open tickets that will get no answer
+	Unfinished []int64       `json:"unfinished,omitempty"` // the member's items with no Done yet
+}
+
+// Item answers a worker's ticket. Its records are the message's body.
+type Item struct {
+	Ticket  int64          `json:"ticket"`
+	Number  int64          `json:"number"` // from 1, in source order
+	Try     int            `json:"try,omitempty"`
+	Source  string         `json:"source"`
+	Layout  *source.Layout `json:"layout"`
+	Line    int64          `json:"line"`
+	Records int            `json:"records"`
+}
+
+// Send tells a worker to publish results to a writer's Out subject.
+type Send struct {
+	Writer string  `json:"writer"`
+	Items  []int64 `json:"items"`
+}
+
+// Result is what became of an item. Its rows are the next Bytes of the message's body.
+type Result struct {
+	Item     int64        `json:"item"`
+	Source   string       `json:"source"`
+	Records  int          `json:"records"`
+	Filtered int          `json:"filtered,omitempty"`
+	Rows     int          `json:"rows"`
+	Bytes    int          `json:"bytes"`
+	Rejects  []job.Reject `json:"rejects,omitempty"`
+}
+
+// Batch answers a writer's ticket. A batch's items and watermarks never change.
+type Batch struct {
+	Ticket     int64           `json:"ticket"`
+	Epoch      int64           `json:"epoch"`
+	Number     int64           `json:"number"`
+	First      int64           `json:"first"` // item
+	Last       int64           `json:"last"`
+	Empty      []int64         `json:"empty,omitempty"` // items with no records, and so no result
+	Watermarks []job.Watermark `json:"watermarks"`
+}
+
+// Call asks one writer for one thing of the ledger. It is repeated until its Reply comes.
+type Call struct {
+	Number int64      `json:"number"` // rises with each call of a run
+	Run    job.Run    `json:"run"`
+	Open   *job.Open  `json:"open,omitempty"`
+	Create *Create    `json:"create,omitempty"`
+	Begin  *job.Begin `json:"begin,omitempty"`
+	Finish *Finish    `json:"finish,omitempty"`
+	Stop   *Stop      `json:"stop,omitempty"`
+}
+
+// Create asks for the missing table: with these columns, or with none like --like.
+type Create struct {
+	Columns []column.Column `json:"columns,omitempty"`
+}
+
+// Finish ends a run whose batches are all committed.
+type Finish struct {
+	Table job.Table    `json:"table"`
+	Last  job.Position `json:"last"`
+}
+
+// Stop ends a run early.
+type Stop struct {
+	State  job.State `json:"state"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+// Reply answers a Call.
+type Reply struct {
+	Number   int64        `json:"number"`
+	Opened   job.Opened   `json:"opened,omitzero"`
+	Created  job.Created  `json:"created,omitzero"`
+	Finished job.Finished `json:"finished,omitzero"`
+	Failure  *Failure     `json:"failure,omitempty"`
+}
+
+// Failure is an error on its way to the streamer.
+type Failure struct {
+	Message string `json:"message"`
+	Usage   bool   `json:"usage,omitempty"`
+}
+
+// FailureOf wraps err for the network. It returns nil for nil.
+func FailureOf(err error) *Failure {
+	if err == nil {
+		return nil
+	}
+	var usage *job.UsageError
+	return &Failure{Message: err.Error(), Usage: errors.As(err, &usage)}
+}
+
+// Err is the inverse of FailureOf.
+func (f *Failure) Err() error {
+	switch {
+	case f == nil:
+		return nil
+	case f.Usage:
+		return &job.UsageError{Message: f.Message}
+	default:
+		return errors.New(f.Message)
+	}
+}

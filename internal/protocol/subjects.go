@@ -1,0 +1,57 @@
+// Package protocol holds what streamers, workers and writers say to each other over NATS.
+//
+// Any message may be lost, late or doubled. So requests are numbered tickets, each answered by
+// the same thing however often it is answered, and every member repeats what it still lacks in
+// its heartbeat. The package may import the shared words, and never a role.
+package protocol
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"strconv"
+	"time"
+)
+
+// Version changes whenever programs of two releases cannot work together.
+const Version = 1
+
+// These subjects, and the fields of Beat and Refusal that name versions, never change: they are
+// how programs of different versions tell that they are.
+const (
+	// Hello is where a member that has just started asks streamers for a Beat.
+	Hello = "towline.hello"
+	// Beats is where every streamer says that its run is alive, and how far it is.
+	Beats = "towline.beats"
+)
+
+// Refusals is where a member says why it will not serve a run.
+func Refusals(run string) string { return "towline.refusals." + run }
+
+// Next is where a run's streamer hears its members.
+func Next(run string) string { return prefix(run) + ".next" }
+
+// Inbox is where one member hears the streamer.
+func Inbox(run, member string) string { return prefix(run) + ".in." + member }
+
+// Out is where workers publish results for one writer.
+func Out(run, writer string) string { return prefix(run) + ".out." + writer }
+
+func prefix(run string) string { return "towline.v" + strconv.Itoa(Version) + "." + run }
+
+// Heartbeat is how often streamers and members speak when nothing happens.
+const Heartbeat = 500 * time.Millisecond
+
+const idBytes = 8
+
+// NewID returns a random id for a run or a member.
+func NewID() string {
+	id := make([]byte, idBytes)
+	_, _ = rand.Read(id) // documented never to fail
+	return hex.EncodeToString(id)
+}
+
+// ValidID reports whether text from the network is an id, and so safe in a subject.
+func ValidID(text string) bool {
+	id, err := hex.DecodeString(text)
+	return err == nil && len(id) == idBytes
+}
