@@ -1,0 +1,159 @@
+package streamer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+)
+
+const (
+	// pollWriters is how long the first writer to answer waits for any that point elsewhere.
+	pollWriters = 150 * time.Millisecond
+	// writerSilence is how long a writer may be silent before a call goes to another.
+	writerSilence = 4 * time.Second
+)
+
+// writers is what the streamer knows of the writers, which make the ledger's calls for it.
+type writers struct {
+	own      bool   // the job's database is that of this process's writers
+	name     string // else --database, if given
+	database string // the identity of the database, once it is chosen
+
+	latest  map[string]heardWriter
+	first   time.Time // when a fitting writer was first heard
+	rejects []job.Reject
+	calls   int64
+	callee  string
+}
+
+type heardWriter struct {
+	*protocol.WriterRequest
+	at time.Time
+}
+
+func (w *writers) hear(r *protocol.WriterRequest) {
+	if w.latest == nil {
+		w.latest = map[string]heardWriter{}
+	}
+	if known, ok := w.latest[r.Member]; !ok || r.Seq > known.Seq {
+		w.latest[r.Member] = heardWriter{r, time.Now()}
+	}
+	if len(r.Rejects) > 0 {
+		w.rejects = r.Rejects
+	}
+}
+
+// present returns the writers that are alive and could be this job's, in a stable order.
+func (w *writers) present() (present []heardWriter) {
+	for _, member := range slices.Sorted(maps.Keys(w.latest)) {
+		if r := w.latest[member]; time.Since(r.at) < writerSilence && !r.Leaving && w.fits(r) {
+			present = append(present, r)
+		}
+	}
+	return present
+}
+
+func (w *writers) fits(r heardWriter) bool {
+	switch {
+	case w.database != "":
+		return r.Database == w.database || !r.Away
+	case w.own:
+		return r.Own
+	default:
+		return w.name == "" || r.Label == w.name || strings.HasSuffix(r.Label, "/"+w.name)
+	}
+}
+
+// choose settles the job's database once writers have answered. It never guesses between two.
+func (w *writers) choose() error {
+	labels := map[string]string{}
+	for _, r := range w.present() {
+		if r.Database != "" {
+			labels[r.Database] = r.Label
+		} else if w.own && r.Stall != "" {
+			return errors.New(r.Detail)
+		}
+	}
+	if len(labels) > 1 {
+		return job.Usagef("the writers point at several databases (%s); pick one with --database, or give --db",
+			strings.Join(slices.Sorted(maps.Values(labels)), ", "))
+	}
+	for database := range labels {
+		if w.first.IsZero() {
+			w.first = time.Now()
+		}
+		if w.own || time.Since(w.first) >= pollWriters {
+			w.database = database
+		}
+	}
+	return nil
+}
+
+// pick returns the writer for a call: the last one while it can write, or else any that can.
+func (w *writers) pick() string {
+	able := slices.DeleteFunc(w.present(), func(r heardWriter) bool { return r.Stall == job.OnTarget })
+	if len(able) > 0 && !slices.ContainsFunc(able, func(r heardWriter) bool { return r.Member == w.callee }) {
+		w.callee = able[0].Member
+	}
+	return w.callee
+}
+
+// chooseDatabase waits for a writer.
+func (h *hub) chooseDatabase(ctx context.Context) (refusal error) {
+	if err := h.await(ctx, func() bool {
+		refusal = h.writers.choose()
+		return refusal != nil || h.writers.database != ""
+	}); err != nil {
+		return err
+	}
+	return refusal
+}
+
+// call has a writer run one of the ledger's calls, and repeats it until one has answered.
+func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, error) {
+	h.update(func() {
+		h.writers.calls++
+		call.Number = h.writers.calls
+	})
+	var reply protocol.Reply
+	var sent time.Time
+	err := h.await(ctx, func() bool {
+		if h.reply != nil && h.reply.Number == call.Number {
+			reply = *h.reply
+			return true
+		}
+		if time.Since(sent) >= protocol.Heartbeat {
+			if writer := h.writers.pick(); writer != "" {
+				h.tell(writer, protocol.Message{Call: &call})
+				sent = time.Now()
+			}
+		}
+		return false
+	})
+	if err != nil {
+		return reply, err
+	}
+	return reply, reply.Failure.Err()
+}
+
+// maxTakeovers bounds the tries to open a job that other runs keep opening too.
+const maxTakeovers = 20
+
+// open makes this run the job's holder.
+func (h *hub) open(ctx context.Context, run job.Run, open job.Open) (job.Opened, error) {
+	for range maxTakeovers {
+		reply, err := h.call(ctx, protocol.Call{Run: run, Open: &open})
+		if err != nil || reply.Opened.Holder == run.ID {
+			return reply.Opened, err
+		}
+		open.Previous = reply.Opened.Holder
+	}
+	return job.Opened{}, fmt.Errorf("other runs keep starting job %s; stop them and run it once", run.Job)
+}

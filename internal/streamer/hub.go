@@ -1,0 +1,221 @@
+package streamer
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/bus"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/streamer/window"
+)
+
+const (
+	// tick is the step of the window's clock.
+	tick = 50 * time.Millisecond
+	// largeItem is the size past which sending an item may wait for its worker, which the other
+	// members must not have to.
+	largeItem = 1 << 20
+)
+
+// hub joins a run's window to NATS and the clock. Whatever changes under its lock is followed by
+// the messages that it caused, and wakes whoever waits.
+type hub struct {
+	conn *bus.Conn
+	log  zerolog.Logger
+	fail context.CancelCauseFunc
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	window  *window.Window
+	beat    protocol.Beat
+	plan    *protocol.Plan
+	members map[string]bool // all that were heard
+	writers writers
+	reply   *protocol.Reply
+
+	survey    mapping.Survey               // of the rows that wait for a table
+	unsettled map[*window.Source]unsettled // sources that need a survey, with the value that showed it
+	said      map[string]bool              // notes and warnings, each said once
+	notes     []string
+	meter     meter
+}
+
+// start lets the hub hear its members. The returned function announces the end of the run.
+func (h *hub) start(ctx context.Context) (end func(last bool), err error) {
+	h.changed = sync.NewCond(&h.mu)
+	h.members, h.said, h.unsettled = map[string]bool{}, map[string]bool{}, map[*window.Source]unsettled{}
+
+	var stops []func()
+	stop := func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+	for subject, handle := range map[string]func(protocol.Message){
+		protocol.Next(h.beat.Run):     h.hear,
+		protocol.Refusals(h.beat.Run): h.hear,
+		protocol.Hello:                func(protocol.Message) { h.announce() },
+	} {
+		unsubscribe, err := protocol.Subscribe(h.conn, subject, func(m protocol.Message) {
+			h.update(func() { handle(m) })
+		})
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		stops = append(stops, unsubscribe)
+	}
+
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var clock sync.WaitGroup
+	clock.Go(func() { h.keepTime(ctx) })
+	return func(last bool) {
+		cancel()
+		clock.Wait()
+		stop()
+		h.update(func() {
+			h.beat.Ended, h.beat.Last = true, last
+			h.announce()
+		})
+	}, nil
+}
+
+// keepTime drives the window's clock. That stands still while this process is frozen or cut off
+// from NATS, since members' silence then says nothing about them.
+func (h *hub) keepTime(ctx context.Context) {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	last := time.Now()
+	for n := 0; ; n++ {
+		h.update(func() {
+			elapsed := min(time.Since(last), 4*tick)
+			last = time.Now()
+			if h.conn.Connected() {
+				h.window.Tick(elapsed)
+			}
+			if n%int(protocol.Heartbeat/tick) == 0 {
+				h.announce()
+			}
+			h.measure(elapsed)
+		})
+		select {
+		case <-ticker.C:
+		case err := <-h.conn.Failed():
+			h.fail(err)
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// update runs change under the lock.
+func (h *hub) update(change func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change()
+	position, committed, epoch := h.window.Progress()
+	if position.Batch != h.beat.Position.Batch || epoch != h.beat.Epoch {
+		h.beat.Position, h.beat.Committed, h.beat.Epoch = position, committed, epoch
+		h.announce()
+	}
+	for _, out := range h.window.Outbox() {
+		h.tell(out.Member, out.Message)
+	}
+	h.changed.Broadcast()
+}
+
+// await waits until ready, which runs under the lock after each change and each tick, is true.
+func (h *hub) await(ctx context.Context, ready func() bool) error {
+	defer context.AfterFunc(ctx, func() { h.update(func() {}) })()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for ctx.Err() == nil {
+		if ready() {
+			return nil
+		}
+		h.changed.Wait()
+	}
+	return context.Cause(ctx)
+}
+
+func (h *hub) announce() { h.publish(protocol.Beats, protocol.Message{Beat: &h.beat}) }
+
+func (h *hub) tell(member string, m protocol.Message) {
+	if len(m.Body) > largeItem {
+		go h.publish(protocol.Inbox(h.beat.Run, member), m)
+		return
+	}
+	h.publish(protocol.Inbox(h.beat.Run, member), m)
+}
+
+func (h *hub) publish(subject string, m protocol.Message) {
+	if err := protocol.Publish(h.conn, subject, m); err != nil {
+		h.fail(err)
+	}
+}
+
+// adopt makes a plan the run's, and sends it ahead of anything that depends on it.
+func (h *hub) adopt(plan protocol.Plan) {
+	h.update(func() {
+		plan.Number, plan.Database = 1, h.writers.database
+		if h.plan != nil {
+			plan.Number = h.plan.Number + 1
+		}
+		h.plan = &plan
+		for member := range h.members {
+			h.tell(member, protocol.Message{Plan: h.plan})
+		}
+		h.window.HasTable(plan.Run.Target.Discard || len(plan.Table.Columns) > 0)
+	})
+}
+
+func (h *hub) hear(m protocol.Message) {
+	switch {
+	case m.Worker != nil:
+		h.hearMember(m.Worker.Request)
+		for _, done := range h.window.HearWorker(m.Worker) {
+			h.hearDone(done)
+		}
+	case m.Writer != nil:
+		h.hearMember(m.Writer.Request)
+		h.writers.hear(m.Writer)
+		h.window.HearWriter(m.Writer)
+	case m.Reply != nil && (h.reply == nil || m.Reply.Number > h.reply.Number):
+		h.reply = m.Reply
+	case m.Refusal != nil:
+		h.meter.refusal = m.Refusal.Reason
+		h.warn(fmt.Sprintf("%s cannot serve this job: %s", m.Refusal.Name, m.Refusal.Reason))
+	}
+}
+
+func (h *hub) hearMember(r protocol.Request) {
+	h.members[r.Member] = true
+	if h.plan != nil && r.Plan < h.plan.Number && r.Clock != 0 {
+		h.tell(r.Member, protocol.Message{Plan: h.plan})
+	}
+	if err := r.Failure.Err(); err != nil {
+		if r.Name != protocol.Name() {
+			err = fmt.Errorf("%w (on %s)", err, r.Name)
+		}
+		h.fail(err)
+	}
+}
+
+func (h *hub) hearDone(done protocol.Done) {
+	if done.Survey != nil {
+		h.survey.Merge(*done.Survey)
+	}
+	if done.Unsettled != "" {
+		from, layout := h.window.SourceOf(done.Item)
+		if _, known := h.unsettled[from]; !known {
+			h.unsettled[from] = unsettled{value: done.Unsettled, layout: layout}
+		}
+	}
+	h.nameUnused(done.Unused)
+}

@@ -1,0 +1,149 @@
+package streamer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/streamer/window"
+)
+
+// input is one source of a job, and what the run knows of it.
+type input struct {
+	source   source.Source
+	id       job.Source // with --name applied
+	name     string     // what the ledger calls it
+	from     job.Watermark
+	complete bool // all of it is committed
+
+	reader source.Reader // while it is open, at from
+	sample source.Cut
+	layout source.Layout
+
+	spellings map[string]record.Spelling // nil until they are settled
+	surveyed  bool                       // they come from all of the source
+	checked   bool                       // its fields fit the function and the table
+	shared    *window.Source             // once it is being cut; under the hub's lock
+}
+
+// open opens the source at its watermark, unless it is open.
+func (in *input) open(ctx context.Context) (err error) {
+	if in.reader != nil {
+		return nil
+	}
+	reader, err := in.source.Open(ctx, in.from)
+	if err != nil {
+		return err
+	}
+	in.reader, in.layout = reader, reader.Layout()
+	in.layout.Spellings = in.spellings
+	in.sample = source.Cut{}
+	if in.layout.Format != source.Lines || in.from.Done {
+		in.sample, err = reader.Sample(ctx)
+	}
+	return err
+}
+
+func (in *input) closeReader() error {
+	if in.reader == nil {
+		return nil
+	}
+	reader := in.reader
+	in.reader, in.sample = nil, source.Cut{}
+	return reader.Close()
+}
+
+// isFile reports whether opening the source again is cheap.
+func (in *input) isFile() bool { return in.id.Path != "" && in.source.Size() >= 0 }
+
+// parseSample returns the source's first records, and their header.
+func (in *input) parseSample() ([]record.Record, *record.Header, error) {
+	var records []record.Record
+	if in.sample.Records > 0 {
+		parser, err := source.NewParser(in.layout)
+		if err == nil {
+			records, err = parser.Parse(in.sample.Data, in.sample.Line)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", in.name, err)
+		}
+	}
+	header := &record.Header{}
+	for _, name := range in.layout.Fields {
+		header.Fields = append(header.Fields, record.Field{Name: name})
+	}
+	for _, r := range records {
+		if r.Header != nil && len(r.Header.Fields) >= len(header.Fields) {
+			header = r.Header
+		}
+	}
+	return records, header, nil
+}
+
+// rowHeader checks the function against a source's fields, and returns the header of its rows.
+// That is nil where only a program's answers can tell, or where the source is empty.
+func (r *run) rowHeader(in *input) (*record.Header, error) {
+	_, header, err := in.parseSample()
+	if err != nil || len(header.Fields) == 0 {
+		return nil, err
+	}
+	format := in.layout.Format
+	open := format == source.JSON || format == source.JSONL || format == source.XML
+	header, err = function.Check(r.spec.Function, r.spec.Target, header, open)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	return header, nil
+}
+
+// prepare opens a source, settles its spellings and checks its fields against the table.
+func (r *run) prepare(ctx context.Context, in *input) error {
+	if err := r.settle(ctx, in); err != nil || in.checked {
+		return err
+	}
+	in.checked = true
+	for _, hint := range in.layout.Hints {
+		r.hub.update(func() { r.hub.warn(hint) })
+	}
+	header, err := r.rowHeader(in)
+	if err != nil {
+		return err
+	}
+	var table job.Table
+	r.hub.update(func() { table = r.table })
+	mapper, err := mapping.New(r.spec.Target, table)
+	if err != nil || header == nil {
+		return err
+	}
+	unused, err := mapper.Check(header)
+	if err != nil {
+		return fmt.Errorf("%s: %w", in.name, err)
+	}
+	r.hub.update(func() { r.hub.nameUnused(unused) })
+	return nil
+}
+
+// checkAhead prepares the first source and every other file with a header of its own, so that
+// one which does not fit stops the job before any write.
+func (r *run) checkAhead(ctx context.Context) error {
+	first := true
+	for _, in := range r.inputs {
+		if in.complete || !first && (!in.isFile() || in.source.Format() == source.Lines) {
+			continue
+		}
+		if err := r.prepare(ctx, in); err != nil {
+			return err
+		}
+		if !first {
+			if err := in.closeReader(); err != nil {
+				return err
+			}
+		}
+		first = false
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+// Package streamer is the role that owns a run: it opens the job through a writer, cuts the
+// sources into items for workers that ask, groups the results into batches for writers that
+// ask, and finishes the job. It never imports the other roles, and never sees the target.
+package streamer
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/query"
+)
+
+const weightsTable = "weights"
+
+// Job is a spec whose sources have been found and whose defaults are filled in.
+type Job struct {
+	ID    string
+	Label string // the sources, for people
+
+	spec   job.Spec
+	inputs []*input
+	hub    atomic.Pointer[hub]
+}
+
+// New finds a job's sources. The caller closes the job.
+func New(ctx context.Context, spec job.Spec) (*Job, error) {
+	sources, err := find(ctx, spec.Reading)
+	if err != nil {
+		return nil, err
+	}
+	j := &Job{spec: spec, Label: fmt.Sprintf("%d files", len(sources))}
+	var names []string
+	for _, s := range sources {
+		id := s.ID()
+		if len(sources) == 1 {
+			j.Label = cmp.Or(spec.Name, id.Name)
+			id.Name = j.Label
+		} else if spec.Name != "" {
+			id.Name = spec.Name + "/" + id.Name
+		}
+		if !utf8.ValidString(id.Name) {
+			err = job.Usagef("the name %q is not valid UTF-8; rename the file, or run it alone with --name", id.Name)
+		}
+		j.inputs = append(j.inputs, &input{source: s, id: id})
+		names = append(names, cmp.Or(id.Path, id.Name))
+	}
+	if err = cmp.Or(err, j.settleTarget()); err != nil {
+		return nil, errors.Join(err, j.Close())
+	}
+	slices.Sort(names)
+	j.ID = digest(append([]string{j.spec.Target.Table, spec.Name, encode(spec.Target.Scope)}, names...))
+	return j, nil
+}
+
+func find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
+	if reading.Query.SQL == "" {
+		return source.Find(ctx, reading)
+	}
+	s, err := query.New(ctx, reading.Query)
+	return []source.Source{s}, err
+}
+
+// Close lets go of the sources.
+func (j *Job) Close() error {
+	var errs []error
+	for _, in := range j.inputs {
+		errs = append(errs, in.closeReader(), in.source.Close())
+	}
+	return errors.Join(errs...)
+}
+
+func (j *Job) allLines() bool {
+	return !slices.ContainsFunc(j.inputs, func(in *input) bool { return in.source.Format() != source.Lines })
+}
+
+// settleTarget names the table if the user did not, and tells whether this is the main job.
+func (j *Job) settleTarget() error {
+	target := &j.spec.Target
+	switch {
+	case target.Discard:
+	case j.allLines() && weighs(j.spec):
+		target.Table = cmp.Or(target.Table, weightsTable)
+		target.Weights, target.Key = true, []string{"file", "line"}
+	case target.Table != "":
+	case j.spec.Reading.Query.SQL != "":
+		return job.Usagef("a query needs --table, or --discard to keep no rows")
+	default:
+		target.Table = stem(j.inputs[0].source.ID().Name)
+		for _, in := range j.inputs {
+			if target.Table == "" || stem(in.source.ID().Name) != target.Table {
+				return job.Usagef("no table name follows from %s; name one with --table", j.Label)
+			}
+		}
+	}
+	return nil
+}
+
+// weighs reports whether a job over lines is the main job: nothing in it speaks of other columns.
+func weighs(spec job.Spec) bool {
+	target := spec.Target
+	_, table, _ := strings.Cut(target.Table, ".")
+	if len(target.Map)+len(target.Key) > 0 || target.Sharded() {
+		return false
+	}
+	if spec.Function.Exec != "" {
+		return cmp.Or(table, target.Table, weightsTable) == weightsTable
+	}
+	return !slices.ContainsFunc(spec.Function.Set, func(p job.Pair) bool { return record.Fold(p.Column) != "weight" })
+}
+
+// stem makes a table's name of a file's: what stands before its extensions, with anything but
+// letters and digits as underscores.
+func stem(name string) string {
+	name, _, _ = strings.Cut(name, "?")
+	name, _, _ = strings.Cut(path.Base(filepath.ToSlash(name)), ".")
+	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return strings.Join(words, "_")
+}
+
+// recipe is a digest of all that decides which rows a record gives, and what they do to the
+// table. Ledgers keep it, so the same job must give the same digest in every release.
+//
+// The encoding and spellings are left out, since a message may ask for them in mid-job. A mode
+// other than append also depends on which sources it has, and on their order.
+func (j *Job) recipe() string {
+	reading, function, target := j.spec.Reading, j.spec.Function, j.spec.Target
+	parts := []string{
+		string(target.Mode), strings.Join(target.Key, ","), encode(target.Map),
+		encode(function.Set), function.Where, function.Exec, fmt.Sprint(function.PerGroup),
+		reading.Delimiter, reading.Columns, reading.Record, reading.Sheet,
+	}
+	if target.Mode != job.Append {
+		for _, in := range j.inputs {
+			parts = append(parts, cmp.Or(in.id.Path, in.id.Name))
+		}
+	}
+	return digest(parts)
+}
+
+// encode spells pairs the same whatever their order on the command line.
+func encode(pairs []job.Pair) string {
+	var texts []string
+	for _, p := range pairs {
+		texts = append(texts, record.Fold(p.Column)+"="+p.Value)
+	}
+	slices.Sort(texts)
+	return strings.Join(texts, "\x00")
+}
+
+func digest(parts []string) string {
+	text, _ := json.Marshal(parts) // strings always encode
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}

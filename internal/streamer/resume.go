@@ -1,0 +1,105 @@
+package streamer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source"
+)
+
+// maxOpenReaders bounds the files that stay open between checking their watermarks and reading
+// on. Any others are checked a second time.
+const maxOpenReaders = 8
+
+// errRecipe is to a watermark's function what source.ErrChanged is to its content.
+var errRecipe = errors.New("was begun with another function, mode or way of reading")
+
+// resume decides where each source starts: at its watermark, or all of them afresh. It refuses
+// an append that could do neither without doubling or losing rows.
+func (r *run) resume(ctx context.Context, opened job.Opened) (job.Begin, error) {
+	begin := job.Begin{Recipe: r.recipe()}
+	appending := r.spec.Target.Mode == job.Append
+	if len(opened.Sources) != len(r.inputs) {
+		return begin, fmt.Errorf("the ledger answered for %d sources, not %d", len(opened.Sources), len(r.inputs))
+	}
+	for i, in := range r.inputs {
+		in.name = opened.Sources[i].Watermark.Source
+	}
+
+	begin.Afresh = r.spec.Restart || opened.Emptied || !appending && opened.Finished
+	if !begin.Afresh {
+		err := r.checkWatermarks(ctx, opened.Sources, begin.Recipe, appending)
+		changed := errors.Is(err, source.ErrChanged) || errors.Is(err, errRecipe)
+		switch {
+		case changed && appending:
+			return begin, r.refusal(err)
+		case changed:
+			begin.Afresh = true
+		case err != nil:
+			return begin, err
+		}
+	}
+	for _, in := range r.inputs {
+		if begin.Afresh {
+			in.from, in.complete = job.Watermark{}, false
+			if err := in.closeReader(); err != nil {
+				return begin, err
+			}
+		}
+		begin.Resumed += in.from.Records
+	}
+	if opened.Emptied && !r.spec.Restart {
+		r.hub.note("the table was gone or empty, so the job started afresh")
+	}
+	return begin, nil
+}
+
+// checkWatermarks reads each source up to its watermark.
+func (r *run) checkWatermarks(ctx context.Context, stored []job.Progress, recipe string, appending bool) error {
+	open, pending := 0, false
+	for i, in := range r.inputs {
+		in.from = stored[i].Watermark
+		if in.from.Records == 0 && !in.from.Done {
+			pending = true
+			continue
+		}
+		if stored[i].Recipe != recipe && in.from.Records > 0 {
+			return fmt.Errorf("%s %w", in.name, errRecipe)
+		}
+		if !appending {
+			if pending { // going on with an earlier source would let its records win over this one's
+				return source.ErrChanged
+			}
+			if err := in.source.Keep(ctx); err != nil { // it may have to be read afresh
+				return err
+			}
+		}
+		if err := in.open(ctx); err != nil {
+			return err
+		}
+		in.complete = in.from.Done && in.sample.Records == 0
+		pending = pending || !in.complete
+		if !in.complete {
+			open++
+		}
+		if in.complete || open > maxOpenReaders && in.isFile() {
+			if err := in.closeReader(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) refusal(cause error) error {
+	restart := "read it from the first record, which would add its rows again"
+	switch target := r.spec.Target; {
+	case target.Weights:
+		restart = "remove its rows and read it from the first line"
+	case target.Discard:
+		restart = "run the function again from the first record"
+	}
+	return fmt.Errorf("%w\nNothing was written. Use --name NAME to run it as a new job, or --restart to %s", cause, restart)
+}

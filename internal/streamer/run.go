@@ -1,0 +1,198 @@
+package streamer
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/bus"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/streamer/window"
+)
+
+const (
+	// DefaultWindow bounds the bytes of items and results between the source and the commit.
+	DefaultWindow = 32 << 20
+	// batchRows and batchBytes make a transaction long enough that its commit costs little, and
+	// short enough that others never wait long for its locks.
+	batchRows  = 20_000
+	batchBytes = 4 << 20
+	// stopWithin bounds the wait for the ledger to record that a run stopped. Nothing depends on
+	// that but the receipt's last counts.
+	stopWithin = 3 * time.Second
+)
+
+// Options says where a run's members are.
+type Options struct {
+	Run       string // its id, from protocol.NewID
+	Conn      *bus.Conn
+	Log       zerolog.Logger
+	Window    int64  // bytes
+	OwnWriter bool   // this process has writers, and their database is the job's
+	Database  string // otherwise, which database if writers point at several
+	Attach    string // the command that attaches a worker
+	Last      bool   // once the job is done, attached members have nothing to wait for
+	// Show receives what a dry run found.
+	Show func(job.Preview)
+}
+
+// run is one attempt at a job.
+type run struct {
+	*Job
+	options Options
+	hub     *hub
+	id      job.Run
+	table   job.Table
+	opened  bool
+	// continued says that rejects which the ledger already held belong to this job's receipt.
+	continued bool
+}
+
+// Run runs the job until it is done, fails or ctx ends. The receipt is filled in either way.
+func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
+	started := time.Now()
+	// A member's failure ends the run at once. An interruption first lets finished work land.
+	alive, fail := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer fail(nil)
+	r := j.newRun(options, started, fail)
+	end, err := r.hub.start(ctx)
+	if err != nil {
+		return job.Receipt{Job: j.ID, State: job.Failed, Source: j.Label, Error: err.Error()}, err
+	}
+	j.hub.Store(r.hub)
+
+	working, stop := context.WithCancelCause(alive)
+	defer stop(nil)
+	defer context.AfterFunc(ctx, func() { stop(context.Canceled) })()
+	finished, err := r.attempt(working, alive)
+
+	receipt := job.Receipt{Job: j.ID, State: job.Done, Source: j.Label, Target: r.table.Label}
+	if err != nil {
+		if alive.Err() != nil {
+			err = context.Cause(alive)
+		}
+		receipt.State, receipt.Error = job.Failed, err.Error()
+		if ctx.Err() != nil && (alive.Err() == nil || errors.Is(err, context.Canceled)) {
+			receipt.State, receipt.Error, err = job.Interrupted, "", context.Canceled
+		}
+		finished = r.stop(ctx, protocol.Stop{State: receipt.State, Reason: receipt.Error})
+	}
+	end(options.Last && err == nil)
+
+	receipt.Counts, receipt.Rejects = finished.Counts, finished.Counts.Rejected
+	if r.continued {
+		receipt.Rejects = max(receipt.Rejects, finished.Rejects)
+	}
+	r.hub.update(func() {
+		receipt.Notes = slices.Concat(r.hub.notes, finished.Notes)
+		status := &r.hub.meter.status
+		status.State, status.Counts, status.Error, status.Fraction = receipt.State, receipt.Counts, receipt.Error, 1
+		if err != nil {
+			status.Fraction = r.hub.window.Fraction()
+		}
+	})
+	receipt.Seconds = time.Since(started).Seconds()
+	return receipt, err
+}
+
+func (j *Job) newRun(options Options, started time.Time, fail context.CancelCauseFunc) *run {
+	id := job.Run{Job: j.ID, ID: options.Run, Name: j.spec.Name, Target: j.spec.Target, DryRun: j.spec.DryRun}
+	unit := "records"
+	if j.allLines() {
+		unit = "lines"
+	}
+	return &run{Job: j, options: options, id: id, hub: &hub{
+		conn: options.Conn, log: options.Log, fail: fail,
+		window: window.New(window.Config{
+			Bytes: options.Window, BatchRows: batchRows, BatchBytes: batchBytes,
+			Pure: j.spec.Function.Pure(), Rate: j.spec.Rate,
+		}),
+		beat: protocol.Beat{
+			Version: protocol.Version, Run: id.ID, Label: j.Label, Exec: j.spec.Function.Exec,
+		},
+		writers: writers{own: options.OwnWriter, name: options.Database},
+		meter: meter{phase: job.Starting, details: map[job.Bottleneck]string{}, status: job.Status{
+			Job: j.ID, Run: id.ID, Source: j.Label, Target: j.spec.Target.Table, Unit: unit,
+			State: job.Running, Started: started, Fraction: -1, Attach: options.Attach,
+		}},
+	}}
+}
+
+// attempt takes the job from its ledger entry to its finish. alive outlasts ctx in an interruption.
+func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
+	opened, err := r.open(ctx)
+	if err != nil {
+		return job.Finished{}, err
+	}
+	begin, err := r.resume(ctx, opened)
+	if err != nil {
+		return job.Finished{}, err
+	}
+	r.continued = !opened.Finished
+	ddl, err := r.ensureTable(ctx)
+	if err == nil {
+		err = r.checkAhead(ctx)
+	}
+	if err != nil {
+		return job.Finished{}, err
+	}
+	if r.spec.DryRun {
+		return job.Finished{}, r.preview(ctx, begin, ddl)
+	}
+
+	if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin}); err != nil {
+		return job.Finished{}, err
+	}
+	r.hub.update(func() { r.hub.meter.status.Counts = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed} })
+	if !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }) && opened.Finished {
+		r.hub.note("this job had already finished and has no new records, so nothing was written; --restart runs it again")
+	}
+	if err := r.stream(ctx, alive); err != nil {
+		return job.Finished{}, err
+	}
+
+	r.hub.enter(job.Finishing)
+	finish := protocol.Finish{Table: r.table}
+	r.hub.update(func() { finish.Last, _, _ = r.hub.window.Progress() })
+	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Finish: &finish})
+	return reply.Finished, err
+}
+
+func (r *run) open(ctx context.Context) (job.Opened, error) {
+	if err := r.hub.chooseDatabase(ctx); err != nil {
+		return job.Opened{}, err
+	}
+	open := job.Open{Label: r.Label}
+	for _, in := range r.inputs {
+		open.Sources = append(open.Sources, in.id)
+	}
+	opened, err := r.hub.open(ctx, r.id, open)
+	if err == nil {
+		r.opened, r.table = true, opened.Table
+		r.hub.update(func() { r.hub.meter.status.Target = opened.Table.Label })
+	}
+	return opened, err
+}
+
+// stop records an early end, and returns the counts as far as they can be known.
+func (r *run) stop(ctx context.Context, stop protocol.Stop) job.Finished {
+	r.hub.update(r.hub.window.Halt)
+	var finished job.Finished
+	if r.opened && !r.spec.DryRun {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
+		defer cancel()
+		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Stop: &stop})
+		if err != nil {
+			r.hub.note("the ledger could not be asked for the last counts, so a few more records may have landed")
+		}
+		finished = reply.Finished
+	}
+	if known := r.Status().Counts; known.Read > finished.Counts.Read {
+		finished.Counts = known
+	}
+	return finished
+}

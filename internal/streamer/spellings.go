@@ -1,0 +1,173 @@
+package streamer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+)
+
+// settle opens a source and works out how it spells numbers and dates: from the flags, the
+// ledger and its first records or, where those leave a value with two readings, from all of it.
+func (r *run) settle(ctx context.Context, in *input) error {
+	if err := in.open(ctx); err != nil || in.spellings != nil {
+		return err
+	}
+	in.setSpellings(r.withFlags(in.from.Spellings))
+	if in.layout.Format == source.Lines {
+		return nil
+	}
+	records, _, err := in.parseSample()
+	if err != nil {
+		return err
+	}
+	var seen mapping.Spellings
+	for i := range records {
+		seen.Add(&records[i])
+	}
+	if !seen.Unsettled() {
+		in.setSpellings(r.withFlags(in.spellings, seen.Settled()))
+		return nil
+	}
+	if err := in.keep(ctx); err != nil {
+		return err
+	}
+	spellings, err := r.surveySpellings(ctx, in, in.spellings)
+	if err != nil {
+		return err
+	}
+	in.setSpellings(spellings)
+	return in.open(ctx)
+}
+
+func (in *input) setSpellings(spellings map[string]record.Spelling) {
+	in.spellings, in.layout.Spellings = spellings, spellings
+}
+
+// keep readies a source for a survey, which reads it with a reader of its own.
+func (in *input) keep(ctx context.Context) error {
+	if err := in.source.Keep(ctx); err != nil {
+		return err
+	}
+	return in.closeReader()
+}
+
+// withFlags merges spellings, later ones over earlier ones and the flags over all.
+func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.Spelling {
+	merged := map[string]record.Spelling{}
+	for _, layer := range layers {
+		maps.Copy(merged, layer)
+	}
+	flags := r.spec.Reading.Spelling
+	if flags == (record.Spelling{}) {
+		return merged
+	}
+	for name, s := range merged {
+		merged[name] = record.Spelling{Decimal: cmp.Or(flags.Decimal, s.Decimal), Dates: cmp.Or(flags.Dates, s.Dates)}
+	}
+	merged[""] = flags
+	return merged
+}
+
+// surveySpellings reads all of a source. What is known already stands.
+func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (map[string]record.Spelling, error) {
+	var seen mapping.Spellings
+	err := r.scan(ctx, in, known, func(records []record.Record) error {
+		for i := range records {
+			seen.Add(&records[i])
+		}
+		return nil
+	})
+	in.surveyed = true
+	return r.withFlags(known, seen.Final()), err
+}
+
+// unsettled is a worker's word that a value reads two ways.
+type unsettled struct {
+	value  string         // the message that names it
+	layout *source.Layout // the one that its item had
+}
+
+// settleLate surveys a source in which a worker met a value with two readings, and hands its
+// items out again. If the whole source does not settle that value, the job stops with why.
+func (r *run) settleLate(ctx context.Context, in *input, why unsettled) error {
+	h := r.hub
+	layout := *in.shared.Layout
+	if why.layout == in.shared.Layout { // else the item left before the last survey ended
+		if in.surveyed || in.source.Keep(ctx) != nil {
+			return errors.New(why.value)
+		}
+		var err error
+		if layout.Spellings, err = r.surveySpellings(ctx, in, layout.Spellings); err != nil {
+			return err
+		}
+		h.update(func() { in.shared.Layout = &layout })
+	}
+	h.update(func() {
+		delete(h.unsettled, in.shared)
+		h.window.Unpark(in.shared)
+	})
+	return nil
+}
+
+// scanLimit is the size of a survey's cuts.
+var scanLimit = source.Limit{Records: 5000, Bytes: 256 << 10}
+
+// scan reads a source from its start, and deals its records out to visitors that run side by side.
+func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.Spelling, visitors ...func([]record.Record) error) error {
+	defer r.hub.surveying()()
+	reader, err := in.source.Open(ctx, job.Watermark{})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	layout := reader.Layout()
+	layout.Spellings = spellings
+
+	group, ctx := errgroup.WithContext(ctx)
+	cuts := make(chan source.Cut)
+	for _, visit := range visitors {
+		group.Go(func() error {
+			parser, err := source.NewParser(layout)
+			if err != nil {
+				return err
+			}
+			for cut := range cuts {
+				records, err := parser.Parse(cut.Data, cut.Line)
+				if err != nil {
+					return fmt.Errorf("%s: %w", in.name, err)
+				}
+				if err := visit(records); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		defer close(cuts)
+		for {
+			cut, err := reader.Cut(ctx, scanLimit)
+			if err != nil {
+				return err
+			}
+			select {
+			case cuts <- cut:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			if cut.Watermark.Done {
+				return nil
+			}
+		}
+	})
+	return group.Wait()
+}

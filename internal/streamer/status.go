@@ -1,0 +1,181 @@
+package streamer
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+)
+
+const (
+	// meterTicks is how many readings the bottleneck is the commonest of.
+	meterTicks = 20
+	// warnAfter is how long a run waits for members, or for NATS, before the log says so.
+	warnAfter = 2 * time.Second
+	// giveUpAfter is how long a run waits for a database that its writers cannot reach.
+	giveUpAfter = 10 * time.Minute
+	// maxNotes bounds what a source with endless new fields can make a run say.
+	maxNotes = 20
+)
+
+// meter is what the status shows beside the window's own figures.
+type meter struct {
+	status  job.Status
+	phase   job.Bottleneck // set while the run does something other than stream
+	surveys int
+	refusal string // why the last member refused the run
+
+	readings []job.Bottleneck
+	details  map[job.Bottleneck]string
+	lasted   time.Duration // how long the latest reading has held
+	stalled  time.Duration // how long the database has failed since the last commit
+	batch    int64
+}
+
+// Status returns the job's run as it is now.
+func (j *Job) Status() job.Status {
+	h := j.hub.Load()
+	if h == nil {
+		return job.Status{Job: j.ID, Source: j.Label, State: job.Running, Started: time.Now(), Fraction: -1, Bottleneck: job.Starting}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	status := h.meter.status
+	if status.State == job.Running {
+		status.Counts = status.Counts.Plus(h.beat.Position.Counts)
+		status.Bottleneck = commonest(h.meter.readings)
+		status.Detail = h.meter.details[status.Bottleneck]
+		if h.beat.Committed > 0 {
+			status.Fraction = h.window.Fraction()
+		}
+	}
+	status.Workers, status.Writers = h.window.Members()
+	status.Rejects = h.writers.rejects
+	return status
+}
+
+func commonest(readings []job.Bottleneck) job.Bottleneck {
+	counts := map[job.Bottleneck]int{}
+	best := job.Starting
+	for _, reading := range readings {
+		if counts[reading]++; counts[reading] >= counts[best] {
+			best = reading
+		}
+	}
+	return best
+}
+
+func (h *hub) enter(phase job.Bottleneck) {
+	h.update(func() { h.meter.phase, h.meter.readings = phase, nil })
+}
+
+// surveying shows a survey in the status, until the function that it returns is called.
+func (h *hub) surveying() (done func()) {
+	h.update(func() { h.meter.surveys++ })
+	return func() { h.update(func() { h.meter.surveys-- }) }
+}
+
+// bottleneck reads what limits the run at this moment.
+func (h *hub) bottleneck() (cause job.Bottleneck, detail string) {
+	if !h.conn.Connected() {
+		return job.OnNATS, ""
+	}
+	writers := h.writers.present()
+	for _, r := range writers {
+		if r.Stall == "" {
+			continue
+		}
+		able := slices.ContainsFunc(writers, func(r heardWriter) bool { return r.Stall == "" })
+		if !r.Away || !able {
+			return r.Stall, r.Detail
+		}
+	}
+	switch {
+	case len(writers) == 0:
+		cause = job.NoWriter
+	case h.meter.surveys > 0:
+		cause = job.Surveying
+	case h.meter.phase != "":
+		cause = h.meter.phase
+	default:
+		cause, detail = h.window.Bottleneck()
+	}
+	if cause == job.NoWorkers || cause == job.NoWriter {
+		detail = h.meter.refusal
+	}
+	return cause, detail
+}
+
+// measure takes one reading, and speaks up about a stall that only the user can end.
+func (h *hub) measure(elapsed time.Duration) {
+	m := &h.meter
+	cause, detail := h.bottleneck()
+	m.lasted += elapsed
+	if n := len(m.readings); n == 0 || m.readings[n-1] != cause {
+		m.lasted = 0
+	}
+	m.readings = append(m.readings[max(len(m.readings)+1-meterTicks, 0):], cause)
+	m.details[cause] = detail
+
+	if m.batch != h.beat.Position.Batch {
+		m.batch, m.stalled = h.beat.Position.Batch, 0
+	}
+	if cause == job.OnTarget && detail != "" {
+		if m.stalled += elapsed; m.stalled > giveUpAfter {
+			h.fail(fmt.Errorf("gave up on the database after %s: %s", giveUpAfter, detail))
+		}
+	}
+	if m.lasted < warnAfter {
+		return
+	}
+	switch {
+	case cause == job.NoWorkers:
+		h.warn("no workers serve this job yet; start some with: " + m.status.Attach)
+	case cause == job.NoWriter:
+		h.warn("no writer serves this job yet; start one with: writer --db URL, and this job's --nats or --join")
+	case cause == job.OnTarget && detail != "":
+		h.warn("waiting for the database: " + detail)
+	}
+}
+
+// once reports whether a text is yet to be said.
+func (h *hub) once(text string) bool {
+	said := h.said[text]
+	h.said[text] = true
+	return !said
+}
+
+func (h *hub) warn(text string) {
+	if h.once(text) {
+		h.log.Warn().Msg(text)
+	}
+}
+
+// note keeps a text for the receipt.
+func (h *hub) note(texts ...string) {
+	h.update(func() {
+		for _, text := range texts {
+			if len(h.notes) < maxNotes && h.once(text) {
+				h.notes = append(h.notes, text)
+			}
+		}
+	})
+}
+
+// nameUnused names each field with no column once.
+func (h *hub) nameUnused(fields []string) {
+	var names []string
+	for _, field := range fields {
+		if name := strconv.Quote(field); h.once(name) {
+			names = append(names, name)
+		}
+	}
+	if len(names) > 0 {
+		h.log.Warn().Msgf("%s has no column for %s; left out (--map COLUMN=FIELD keeps one)",
+			cmp.Or(h.meter.status.Target, "the table"), strings.Join(names, ", "))
+	}
+}

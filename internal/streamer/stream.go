@@ -1,0 +1,163 @@
+package streamer
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/streamer/window"
+)
+
+// haltWithin bounds how long a run that must stop waits for what workers have begun.
+const haltWithin = 5 * time.Second
+
+// stream cuts the sources as the window wants, and returns once all of it is committed. If ctx
+// ends or a source fails, it first lets the items under way land, while alive lasts.
+func (r *run) stream(ctx, alive context.Context) error {
+	h := r.hub
+	plan := protocol.Plan{Run: r.id, Function: r.spec.Function, Table: r.table}
+	h.adopt(plan)
+	h.enter("")
+
+	alive, cancel := context.WithCancel(alive)
+	var tending sync.WaitGroup
+	defer tending.Wait()
+	defer cancel()
+	tending.Go(func() {
+		if err := r.tend(alive, plan); alive.Err() == nil {
+			h.fail(err)
+		}
+	})
+
+	err := r.cutAll(ctx)
+	if err == nil {
+		h.update(h.window.Close)
+		err = h.await(ctx, h.window.Drained)
+	}
+	if err != nil {
+		h.update(h.window.Halt)
+		grace, cancel := context.WithTimeout(alive, haltWithin)
+		defer cancel()
+		_ = h.await(grace, func() bool { return h.window.Drained() || len(h.writers.present()) == 0 })
+	}
+	return err
+}
+
+func (r *run) cutAll(ctx context.Context) error {
+	progress := newProgress(r.inputs)
+	for _, in := range r.inputs {
+		if !in.complete {
+			if err := r.cut(ctx, in, progress); err != nil {
+				return err
+			}
+		}
+		progress.pass(in)
+	}
+	return nil
+}
+
+func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
+	if err := r.prepare(ctx, in); err != nil {
+		return err
+	}
+	h := r.hub
+	layout := in.layout
+	shared := &window.Source{Name: in.name, Layout: &layout}
+	h.update(func() { in.shared, in.sample = shared, source.Cut{} })
+	for {
+		var limit source.Limit
+		if err := h.await(ctx, func() (wanted bool) {
+			limit, wanted = h.window.Wants()
+			return wanted
+		}); err != nil {
+			return err
+		}
+		cut, err := in.reader.Cut(ctx, limit)
+		if err != nil {
+			return err
+		}
+		h.update(func() { h.window.Add(shared, cut, progress.at(in, cut)) })
+		if cut.Watermark.Done {
+			h.note(cut.Notes...)
+			return in.closeReader()
+		}
+	}
+}
+
+// tend does what items under way turn out to need: a table for a program's first answers, or a
+// survey of a source whose spellings its first records did not settle. It returns only errors.
+func (r *run) tend(ctx context.Context, plan protocol.Plan) error {
+	h := r.hub
+	for {
+		var answers mapping.Survey
+		var late *input
+		var why unsettled
+		if err := h.await(ctx, func() bool {
+			if len(h.unsettled) > 0 {
+				for _, in := range r.inputs {
+					if why = h.unsettled[in.shared]; why.value != "" {
+						late = in
+						return true
+					}
+				}
+			}
+			if h.window.NeedsTable() {
+				answers.Merge(h.survey)
+			}
+			return h.window.NeedsTable()
+		}); err != nil {
+			return err
+		}
+
+		if late != nil {
+			if err := r.settleLate(ctx, late, why); err != nil {
+				return err
+			}
+			continue
+		}
+		columns, err := answers.Columns(r.spec.Target, true)
+		if err != nil {
+			return err
+		}
+		if _, err := r.create(ctx, r.id, columns); err != nil {
+			return err
+		}
+		plan.Table, plan.Strict = r.table, true
+		h.adopt(plan)
+	}
+}
+
+// progress turns a place in one source into a share of the job.
+type progress struct {
+	total  int64 // negative if the size of any source is unknown
+	passed int64
+	single bool
+}
+
+func newProgress(inputs []*input) *progress {
+	p := &progress{single: len(inputs) == 1}
+	for _, in := range inputs {
+		size := in.source.Size()
+		if size < 0 {
+			p.total = -1
+			break
+		}
+		p.total += size
+	}
+	return p
+}
+
+func (p *progress) pass(in *input) { p.passed += in.source.Size() }
+
+func (p *progress) at(in *input, cut source.Cut) float64 {
+	if p.single {
+		p.total = in.source.Size() // opening it may have made it known
+	}
+	if p.total <= 0 {
+		return -1
+	}
+	return min(float64(p.passed+cut.Progress)/float64(p.total), 1)
+}

@@ -1,0 +1,151 @@
+package streamer
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+)
+
+// maxSurveyors is about as many as one reader can feed.
+const maxSurveyors = 4
+
+// ensureTable creates a missing table, unless only a program's answers can give its columns.
+// Shards are made by the writers, as rows name them.
+func (r *run) ensureTable(ctx context.Context) (ddl string, err error) {
+	target, id := r.spec.Target, r.id
+	var columns []column.Column
+	switch {
+	case r.table.Exists || target.Discard || target.Sharded():
+		return "", nil
+	case target.Like != "":
+		// What does not fit is refused before there is a table to be left behind.
+		err = r.checkAhead(ctx)
+	case target.Weights:
+		columns = mapping.Weights()
+	case !r.spec.Function.Pure():
+		return "", nil
+	case r.inputs[0].source.Format() == source.Rows:
+		columns, id.Target.Key, err = r.queryColumns(ctx, r.inputs[0])
+	default:
+		if columns, err = r.surveyColumns(ctx); columns == nil {
+			return "", err
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	return r.create(ctx, id, columns)
+}
+
+func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (ddl string, err error) {
+	reply, err := r.hub.call(ctx, protocol.Call{Run: id, Create: &protocol.Create{Columns: columns}})
+	if err == nil {
+		r.hub.update(func() { r.table = reply.Created.Table })
+	}
+	return reply.Created.DDL, err
+}
+
+// queryColumns returns a query's own columns and key, with any that --set computes.
+func (r *run) queryColumns(ctx context.Context, in *input) (columns []column.Column, key []string, err error) {
+	if err := r.settle(ctx, in); err != nil {
+		return nil, nil, err
+	}
+	target, layout := r.spec.Target, in.layout
+	if columns, err = mapping.Copied(target, layout.Columns); err != nil {
+		return nil, nil, err
+	}
+	// A key that is renamed or computed is not the source's any more.
+	touched := func(name string) bool {
+		return slices.ContainsFunc(slices.Concat(r.spec.Function.Set, target.Map), func(p job.Pair) bool {
+			return record.Fold(p.Column) == record.Fold(name) || record.Fold(p.Value) == record.Fold(name)
+		})
+	}
+	if key = target.Key; len(key) == 0 && !slices.ContainsFunc(layout.Key, touched) {
+		key = layout.Key
+	}
+	if len(r.spec.Function.Set) == 0 {
+		return columns, key, nil
+	}
+
+	surveyed, err := r.surveyColumns(ctx)
+	for i, c := range surveyed {
+		named := func(name string) bool { return record.Fold(name) == record.Fold(c.Name) }
+		own := slices.IndexFunc(columns, func(own column.Column) bool { return named(own.Name) })
+		if own >= 0 && !slices.ContainsFunc(r.spec.Function.Set, func(p job.Pair) bool { return named(p.Column) }) {
+			surveyed[i] = columns[own]
+		}
+	}
+	return surveyed, key, err
+}
+
+// surveyColumns runs the function over every source, and returns columns that hold all its rows.
+// It returns none if the sources have no fields at all.
+func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
+	var survey mapping.Survey
+	for _, in := range r.inputs {
+		if err := r.settle(ctx, in); err != nil {
+			return nil, err
+		}
+		header, err := r.rowHeader(in)
+		if err != nil {
+			return nil, err
+		}
+		if header == nil {
+			continue
+		}
+		survey.Add(&record.Record{Header: header})
+		if err := in.keep(ctx); err != nil {
+			return nil, err
+		}
+		err = r.surveyRows(ctx, in, &survey)
+		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled && !in.surveyed {
+			if in.spellings, err = r.surveySpellings(ctx, in, in.spellings); err == nil {
+				err = r.surveyRows(ctx, in, &survey)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(survey.Fields) == 0 {
+		return nil, nil
+	}
+	return survey.Columns(r.spec.Target, false)
+}
+
+// surveyRows adds one source's rows to a survey: all of them, or none.
+func (r *run) surveyRows(ctx context.Context, in *input, into *mapping.Survey) error {
+	parts := make([]mapping.Survey, min(runtime.GOMAXPROCS(0), maxSurveyors))
+	var visitors []func([]record.Record) error
+	for i := range parts {
+		f, err := function.New(r.spec.Function, r.spec.Target, r.options.Log)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		visitors = append(visitors, func(records []record.Record) error {
+			return f.Apply(ctx, in.name, records, func(_ *record.Record, a function.Answer) error {
+				for row := range a.Rows {
+					parts[i].Add(&a.Rows[row])
+				}
+				return nil
+			})
+		})
+	}
+	if err := r.scan(ctx, in, in.spellings, visitors...); err != nil {
+		return err
+	}
+	for _, part := range parts {
+		into.Merge(part)
+	}
+	return nil
+}

@@ -1,0 +1,247 @@
+package window
+
+import (
+	"slices"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+)
+
+// ripe sums up the items that follow the last batch and have all been finished. One whose
+// holder has left since stays ripe, and is done again.
+type ripe struct {
+	batched     int // how many of the window's items are in batches
+	items       int
+	rows, bytes int
+	hasRows     bool
+	since       time.Duration
+}
+
+func (r ripe) holds(it *item, committed int64) bool {
+	return it.number-committed <= int64(r.batched+r.items)
+}
+
+// load is what an item adds to a batch. Records count too, so that a batch fills even when
+// they give no rows.
+func (it *item) load() int { return max(it.rows, it.cut.Records, 1) }
+
+// batch is consecutive items. Once made it never changes, since a writer that was given up on
+// may still commit it.
+type batch struct {
+	message protocol.Batch
+	items   []*item
+	writer  *member
+	retry   retry
+}
+
+// unripe returns the item that the ripe ones wait for.
+func (w *Window) unripe() *item {
+	return w.item(w.committed + int64(w.ripe.batched+w.ripe.items) + 1)
+}
+
+func (w *Window) ripen() {
+	for it := w.unripe(); it != nil && it.finished; it = w.unripe() {
+		if w.ripe.items == 0 {
+			w.ripe.since = w.now
+		}
+		w.ripe.items++
+		w.ripe.rows += it.load()
+		w.ripe.bytes += it.bytes
+		w.ripe.hasRows = w.ripe.hasRows || it.rows > 0
+	}
+}
+
+// mayRipen reports whether waiting can add to the ripe items before something is committed.
+func (w *Window) mayRipen() bool {
+	it := w.unripe()
+	if w.halted {
+		return it != nil && len(it.grants) > 0
+	}
+	return it != nil || !w.closed && (!w.full() || len(w.batches) > 0)
+}
+
+func (w *Window) batchDue() bool {
+	return w.ripe.items > 0 && (w.ripe.rows >= w.config.BatchRows || w.ripe.bytes >= w.config.BatchBytes ||
+		w.now-w.ripe.since >= batchAge || !w.mayRipen())
+}
+
+// NeedsTable reports whether the first batch with rows is due, and there is no table for it.
+func (w *Window) NeedsTable() bool {
+	return w.noTable && (w.rowsBatched || w.ripe.hasRows && w.batchDue())
+}
+
+// handOutBatches answers writers' tickets in the order of the batches, so that the earliest
+// batch is never left behind writers that wait for it.
+func (w *Window) handOutBatches() {
+	for _, b := range w.batches {
+		if b.writer == nil && !w.grantBatch(b) {
+			return
+		}
+	}
+	for w.batchDue() && !w.NeedsTable() && w.writers.tickets() > 0 {
+		w.grantBatch(w.formBatch())
+	}
+}
+
+func (w *Window) formBatch() *batch {
+	b := &batch{message: protocol.Batch{Number: w.position.Batch + int64(len(w.batches)) + 1}}
+	rows, bytes := 0, 0
+	for _, it := range w.items[w.ripe.batched:][:w.ripe.items] {
+		if rows >= w.config.BatchRows || bytes >= w.config.BatchBytes {
+			break
+		}
+		rows, bytes = rows+it.load(), bytes+it.bytes
+		it.batch = b
+		b.items = append(b.items, it)
+		b.message.Watermarks = withWatermark(b.message.Watermarks, it)
+		if it.cut.Records == 0 {
+			b.message.Empty = append(b.message.Empty, it.number)
+		}
+	}
+	b.message.First, b.message.Last = b.items[0].number, b.items[len(b.items)-1].number
+	w.ripe.batched += len(b.items)
+	w.ripe.items -= len(b.items)
+	w.ripe.rows -= rows
+	w.ripe.bytes -= bytes
+	w.batches = append(w.batches, b)
+	return b
+}
+
+// withWatermark moves the last watermark on to an item's, or starts the next source's.
+func withWatermark(marks []job.Watermark, it *item) []job.Watermark {
+	mark := it.cut.Watermark
+	mark.Source, mark.Spellings = it.source.Name, it.source.Layout.Spellings
+	if last := len(marks) - 1; last >= 0 && marks[last].Source == mark.Source {
+		if mark.Kept == nil {
+			mark.Kept = marks[last].Kept
+		}
+		marks = marks[:last]
+	}
+	return append(marks, mark)
+}
+
+func (w *Window) grantBatch(b *batch) bool {
+	m, ticket := w.writers.grant(nil)
+	if m == nil {
+		return false
+	}
+	b.writer, b.retry = m, newRetry(w.now)
+	b.message.Ticket, b.message.Epoch = ticket, w.epoch
+	w.sendBatch(b)
+	w.askForResults(b, b.items)
+	return true
+}
+
+func (w *Window) sendBatch(b *batch) {
+	message := b.message
+	w.tell(b.writer, protocol.Message{Batch: &message})
+}
+
+// askForResults has the holders of some of a batch's items publish them to its writer.
+func (w *Window) askForResults(b *batch, items []*item) {
+	if b == nil || b.writer == nil {
+		return
+	}
+	sends := map[*member]*protocol.Send{}
+	for _, it := range items {
+		if it.holder == nil {
+			continue
+		}
+		if sends[it.holder] == nil {
+			sends[it.holder] = &protocol.Send{Writer: b.writer.id}
+			w.tell(it.holder, protocol.Message{Send: sends[it.holder]})
+		}
+		sends[it.holder].Items = append(sends[it.holder].Items, it.number)
+	}
+}
+
+// HearWriter takes in a writer's request.
+func (w *Window) HearWriter(r *protocol.WriterRequest) {
+	if r.Away && w.writers.byID[r.Member] == nil {
+		return
+	}
+	m, latest := w.writers.hear(r.Request, w.now)
+	w.commit(r.Position)
+	if latest && (r.Away || r.Returns > m.returns) {
+		w.dropWriter(m)
+		m.gone, m.returns = r.Away, r.Returns
+	}
+	if latest && !m.gone && r.Clock != 0 {
+		w.echoWriter(m, r)
+	}
+	w.advance()
+}
+
+// commit lets go of every batch up to a position.
+func (w *Window) commit(position job.Position) {
+	count := position.Batch - w.position.Batch
+	if count <= 0 || count > int64(len(w.batches)) {
+		return
+	}
+	for _, b := range w.batches[:count] {
+		for _, it := range b.items {
+			if !it.finished { // its holder left after the writer had the result
+				w.withdraw(it)
+			}
+			w.bytes -= it.weight()
+			w.fraction = it.fraction
+			if b.writer != nil {
+				b.writer.records += int64(it.cut.Records)
+			}
+		}
+		clear(w.items[:len(b.items)])
+		w.items = w.items[len(b.items):]
+		w.ripe.batched -= len(b.items)
+		w.committed = b.message.Last
+	}
+	w.batches = slices.Delete(w.batches, 0, int(count))
+	w.position = position
+}
+
+// echoWriter repairs what was lost on the way to a writer.
+func (w *Window) echoWriter(m *member, r *protocol.WriterRequest) {
+	echo := &protocol.Echo{Clock: r.Clock}
+	if m.leaving {
+		m.granted = m.asked
+	}
+	answered := map[int64]bool{}
+	for _, b := range w.batches {
+		if b.writer != m {
+			continue
+		}
+		answered[b.message.Ticket] = true
+		var lacking []*item
+		for _, number := range r.Lacking {
+			if it := w.item(number); it != nil && it.batch == b {
+				lacking = append(lacking, it)
+			}
+		}
+		lost := slices.Contains(r.Open, b.message.Ticket)
+		if (lost || len(lacking) > 0) && b.retry.due(w.now) {
+			if lost {
+				w.sendBatch(b)
+			}
+			w.askForResults(b, lacking)
+		}
+	}
+	for _, ticket := range r.Open {
+		if ticket <= m.granted && !answered[ticket] {
+			echo.Void = append(echo.Void, ticket)
+		}
+	}
+	w.tell(m, protocol.Message{Echo: echo})
+}
+
+// dropWriter takes back every batch if the writer had one. The other writers may all be waiting
+// for it with later batches, and would have no ticket left to take it with.
+func (w *Window) dropWriter(m *member) {
+	m.gone = true
+	if !slices.ContainsFunc(w.batches, func(b *batch) bool { return b.writer == m }) {
+		return
+	}
+	w.epoch++
+	for _, b := range w.batches {
+		b.writer = nil
+	}
+}

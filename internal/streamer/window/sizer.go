@@ -1,0 +1,74 @@
+package window
+
+import (
+	"time"
+
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/source"
+)
+
+const (
+	// itemTime is long enough that messages cost nothing, and short enough to spread work evenly.
+	itemTime = 50 * time.Millisecond
+	// A function with a fixed cost for each item gets items of overheadFactor times that cost,
+	// up to maxItemTime.
+	overheadFactor = 30
+	maxItemTime    = 2 * time.Second
+	// Larger items than these gain no speed, and would only coarsen batches.
+	maxItemRecords = 5000
+	maxItemBytes   = 512 << 10
+	// maxResultBytes shrinks the items of a function whose rows are much larger than its records.
+	maxResultBytes = 2 << 20
+	// growth bounds how far one item's timing is trusted.
+	growth = 4
+)
+
+// sizer sizes items from what earlier ones cost.
+type sizer struct {
+	proven   int     // the most records that an item may have
+	cost     float64 // seconds for each record
+	overhead float64 // seconds for each item
+	yield    float64 // result bytes for each record
+	took     float64 // seconds that items take
+}
+
+// newSizer starts a user's program on single records, since one may take minutes.
+func newSizer(pure bool) sizer {
+	if pure {
+		return sizer{proven: maxItemRecords}
+	}
+	return sizer{proven: 1}
+}
+
+func (s *sizer) observe(records int, done protocol.Done) {
+	s.proven = min(max(s.proven, growth*records), maxItemRecords)
+	s.cost = blend(s.cost, (done.Took-done.Overhead).Seconds()/float64(records))
+	s.overhead = blend(s.overhead, done.Overhead.Seconds())
+	s.yield = blend(s.yield, float64(done.Bytes)/float64(records))
+	s.took = blend(s.took, done.Took.Seconds())
+}
+
+func (s *sizer) usual() time.Duration { return time.Duration(s.took * float64(time.Second)) }
+
+func (s *sizer) limit(rate float64) source.Limit {
+	records := float64(s.proven)
+	if s.cost > 0 {
+		seconds := min(max(itemTime.Seconds(), overheadFactor*s.overhead), maxItemTime.Seconds())
+		records = min(records, seconds/s.cost)
+	}
+	if s.yield > 0 {
+		records = min(records, maxResultBytes/s.yield)
+	}
+	if rate > 0 {
+		records = min(records, rate*itemTime.Seconds())
+	}
+	return source.Limit{Records: max(int(records), 1), Bytes: maxItemBytes}
+}
+
+// blend moves an average towards a new value.
+func blend(average, value float64) float64 {
+	if average == 0 {
+		return value
+	}
+	return (3*average + value) / 4
+}

@@ -1,0 +1,59 @@
+package window
+
+import (
+	"fmt"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// Bottleneck names what holds the run back at this moment.
+func (w *Window) Bottleneck() (cause job.Bottleneck, detail string) {
+	next := w.unripe()
+	switch {
+	case !w.writers.present():
+		return job.NoWriter, ""
+	case !w.workers.present() && len(w.waiting) > 0:
+		return job.NoWorkers, ""
+	case w.batchDue() && w.writers.tickets() == 0, next == nil && (w.closed || w.full()):
+		return job.OnTarget, ""
+	case (w.closed || w.full()) && len(next.grants) > 0 && w.late(next.grants[0]):
+		return job.SlowItem, fmt.Sprintf("%s:%d on %s", next.source.Name, next.cut.Line, next.grants[0].worker.name)
+	case w.full() && w.writers.tickets() == 0:
+		return job.OnTarget, ""
+	case len(w.waiting) > 0 && w.workers.tickets() > 0:
+		return job.OnRate, ""
+	case !w.closed && !w.full() && w.workers.tickets() > 0:
+		return job.OnSource, ""
+	default:
+		return job.OnWorkers, ""
+	}
+}
+
+// Fraction is how much of the job is committed.
+func (w *Window) Fraction() float64 { return w.fraction }
+
+// Members lists the run's workers and writers.
+func (w *Window) Members() (workers, writers []job.Member) {
+	var best float64
+	for _, m := range w.workers.members {
+		if m.cost > 0 && (best == 0 || m.cost < best) {
+			best = m.cost
+		}
+	}
+	for _, m := range w.workers.members {
+		status := m.status()
+		status.Straggler = !m.gone && m.cost > overdueFactor*best
+		for _, g := range m.grants {
+			status.Straggler = status.Straggler || w.sizer.usual() > 0 && w.late(g)
+		}
+		workers = append(workers, status)
+	}
+	for _, m := range w.writers.members {
+		writers = append(writers, m.status())
+	}
+	return workers, writers
+}
+
+func (m *member) status() job.Member {
+	return job.Member{Name: m.name, Slots: m.slots, Records: m.records, Gone: m.gone}
+}

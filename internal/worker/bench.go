@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+)
+
+// bench is what one worker keeps between the items of a run: its function, which may be a live
+// process, and the parser and mapper that it used last.
+type bench struct {
+	function function.Function
+	layout   *source.Layout
+	parser   source.Parser
+	mapper   *mapping.Mapper // nil while there is no table
+	yield    int             // result bytes for each record of the last item
+}
+
+// benches holds a run's idle benches. There are never more than have been busy at once.
+type benches struct {
+	mu   sync.Mutex
+	idle []*bench
+}
+
+// run does one item on an idle bench, or on a new one.
+func (bs *benches) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, log zerolog.Logger) *result {
+	r := newResult(plan, item)
+	b := bs.take()
+	if b == nil {
+		f, err := function.New(plan.Function, plan.Run.Target, log)
+		if err != nil {
+			r.err = err
+			return r
+		}
+		b = &bench{function: f}
+	}
+	defer bs.put(b)
+
+	start := time.Now()
+	r.err = b.run(ctx, plan, item, data, r)
+	r.done.Took, r.done.Overhead = time.Since(start), b.function.Overhead()
+
+	// Once the streamer has settled the spelling, a pure function can have the item again.
+	var unsettled *column.UnsettledError
+	if errors.As(r.err, &unsettled) && plan.Function.Pure() {
+		return &result{done: protocol.Done{Item: item.Number, Try: item.Try, Unsettled: r.err.Error()}}
+	}
+	return r
+}
+
+func (bs *benches) take() *bench {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	last := len(bs.idle) - 1
+	if last < 0 {
+		return nil
+	}
+	b := bs.idle[last]
+	bs.idle = bs.idle[:last]
+	return b
+}
+
+func (bs *benches) put(b *bench) {
+	bs.mu.Lock()
+	defer bs.mu.Unlock()
+	bs.idle = append(bs.idle, b)
+}
+
+// close ends the functions, all at once since each may wait for its program. None may be busy.
+func (bs *benches) close() {
+	var closing sync.WaitGroup
+	for _, b := range bs.idle {
+		closing.Go(func() { _ = b.function.Close() }) // the run is over, whatever its programs say now
+	}
+	closing.Wait()
+}
+
+func (b *bench) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, r *result) (err error) {
+	if !reflect.DeepEqual(b.layout, item.Layout) {
+		if b.parser, err = source.NewParser(*item.Layout); err != nil {
+			return err
+		}
+		b.layout = item.Layout
+	}
+	if b.mapper == nil {
+		if b.mapper, err = newMapper(plan); err != nil {
+			return err
+		}
+	}
+	records, err := b.parser.Parse(data, item.Line)
+	if err != nil {
+		return fmt.Errorf("%s: %w", item.Source, err)
+	}
+	if len(records) != item.Records {
+		return fmt.Errorf("%s:%d: %d records were cut here and %d parsed; this is a fault in Towline", item.Source, item.Line, item.Records, len(records))
+	}
+
+	if b.mapper == nil {
+		r.done.Survey = new(mapping.Survey)
+		return b.function.Apply(ctx, item.Source, records, r.keep)
+	}
+	r.rows = make([]byte, 0, (b.yield+b.yield/16)*len(records))
+	err = b.function.Apply(ctx, item.Source, records, func(from *record.Record, a function.Answer) error {
+		return r.add(b.mapper, from, a)
+	})
+	b.yield = min(len(r.rows)/len(records)+1, maxGuessedYield)
+	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), b.mapper.Unused()
+	return err
+}
+
+// maxGuessedYield keeps one huge record from sizing the next item's buffer.
+const maxGuessedYield = 2 << 10
+
+// newMapper returns nil if the plan has no table yet.
+func newMapper(plan *protocol.Plan) (*mapping.Mapper, error) {
+	if len(plan.Table.Columns) == 0 && !plan.Run.Target.Discard {
+		return nil, nil
+	}
+	mapper, err := mapping.New(plan.Run.Target, plan.Table)
+	if err == nil && plan.Strict {
+		mapper.Strict()
+	}
+	return mapper, err
+}

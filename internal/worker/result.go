@@ -1,0 +1,135 @@
+package worker
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/row"
+)
+
+// result is what became of one item.
+type result struct {
+	done   protocol.Done
+	result protocol.Result
+	rows   []byte
+	err    error
+
+	keysPass bool
+
+	// kept holds a program's first answers, which wait for the table that is made for them.
+	kept   []keptAnswer
+	header struct{ theirs, ours *record.Header }
+}
+
+type keptAnswer struct {
+	from   record.Record
+	answer function.Answer
+}
+
+func newResult(plan *protocol.Plan, item *protocol.Item) *result {
+	return &result{
+		keysPass: keysPass(plan),
+		done:     protocol.Done{Item: item.Number},
+		result:   protocol.Result{Item: item.Number, Source: item.Source, Records: item.Records},
+	}
+}
+
+// add accounts for one record: its rows, its reject or its being filtered.
+func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Answer) (err error) {
+	reject := a.Reject
+	if reject == "" && len(a.Rows) > 0 {
+		before := len(r.rows)
+		if r.rows, reject, err = mapper.Append(r.rows, from, a.Rows); err != nil {
+			return fmt.Errorf("%s:%d: %w", r.result.Source, from.Line, err)
+		}
+		if len(r.rows) > before { // a job that discards encodes nothing
+			r.result.Rows, r.result.Bytes = r.result.Rows+len(a.Rows), len(r.rows)
+		}
+	}
+	switch {
+	case reject != "":
+		r.result.Rejects = append(r.result.Rejects, job.Reject{
+			Source: r.result.Source, Line: from.Line, Reason: reject,
+			Text: bytes.Clone(from.Raw), Key: r.keyOf(mapper, from, a),
+		})
+	case len(a.Rows) == 0 && !a.Used:
+		r.result.Filtered++
+	}
+	return nil
+}
+
+// keyOf returns the key of a rejected record, where that is sure to be the key of its only row.
+func (r *result) keyOf(mapper *mapping.Mapper, from *record.Record, a function.Answer) row.Cells {
+	switch {
+	case len(a.Rows) == 1:
+		return mapper.Key(&a.Rows[0])
+	case len(a.Rows) == 0 && r.keysPass:
+		return mapper.Key(from)
+	default:
+		return nil
+	}
+}
+
+// keysPass reports whether the function leaves each record's key as the source has it.
+func keysPass(plan *protocol.Plan) bool {
+	computed := func(column int) bool {
+		return slices.ContainsFunc(plan.Function.Set, func(p job.Pair) bool {
+			return record.Fold(p.Column) == record.Fold(plan.Table.Columns[column].Name)
+		})
+	}
+	return plan.Function.Exec == "" && !slices.ContainsFunc(plan.Table.Key, computed)
+}
+
+// size is the memory that the result holds.
+func (r *result) size() int {
+	size := len(r.rows)
+	for _, reject := range r.result.Rejects {
+		size += len(reject.Text) + len(reject.Reason)
+	}
+	return size
+}
+
+// keep copies an answer that cannot be encoded yet.
+func (r *result) keep(from *record.Record, a function.Answer) error {
+	kept := keptAnswer{from: record.Record{Line: from.Line, Raw: bytes.Clone(from.Raw), Header: &record.Header{}}, answer: a}
+	kept.answer.Rows = slices.Clone(a.Rows)
+	for i := range kept.answer.Rows {
+		row := &kept.answer.Rows[i]
+		r.done.Survey.Add(row)
+		if r.header.theirs != row.Header || len(r.header.ours.Fields) != len(row.Header.Fields) {
+			r.header.theirs, r.header.ours = row.Header, &record.Header{Fields: slices.Clone(row.Header.Fields)}
+		}
+		row.Header, row.Raw, row.Values = r.header.ours, nil, slices.Clone(row.Values)
+		for v := range row.Values {
+			row.Values[v].Data = bytes.Clone(row.Values[v].Data)
+			r.done.Bytes += len(row.Values[v].Data)
+		}
+	}
+	r.done.Rows += len(a.Rows)
+	r.kept = append(r.kept, kept)
+	return nil
+}
+
+// encode turns kept answers into rows. It reports false if they need a table that the plan lacks.
+func (r *result) encode(plan *protocol.Plan) (ready bool, err error) {
+	if r.kept == nil {
+		return true, nil
+	}
+	mapper, err := newMapper(plan)
+	if err != nil || mapper == nil && r.done.Rows > 0 {
+		return false, err
+	}
+	for i := range r.kept {
+		if err := r.add(mapper, &r.kept[i].from, r.kept[i].answer); err != nil {
+			return false, err
+		}
+	}
+	r.kept = nil
+	return true, nil
+}
