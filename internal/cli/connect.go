@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+
+	"github.com/towline/towline/internal/bus"
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+)
+
+const (
+	defaultDatabase = "towline.db"
+	// flushWithin bounds the wait for a program's last messages to leave.
+	flushWithin = time.Second
+)
+
+func addDatabaseFlags(flags *pflag.FlagSet, options *database.Options, usage string) {
+	flags.StringVar(&options.URL, "db", "", usage)
+	flags.StringVar(&options.PasswordFile, "db-password-file", "", "a `FILE` that holds the password of --db")
+}
+
+func addNATSFlags(flags *pflag.FlagSet, options *bus.Options) {
+	flags.StringVar(&options.URL, "nats", "", "your own NATS server's `URL`, or several with commas between")
+	flags.StringVar(&options.Token, "nats-token", "", "the `TOKEN` for --nats")
+	flags.StringVar(&options.TokenFile, "nats-token-file", "", "a `FILE` that holds that token")
+	flags.StringVar(&options.Creds, "nats-creds", "", "a credentials `FILE` for --nats")
+	flags.StringVar(&options.CA, "nats-ca", "", "a `FILE` of certificates that vouch for --nats")
+	flags.StringVar(&options.Cert, "nats-cert", "", "a client certificate `FILE` for --nats")
+	flags.StringVar(&options.Key, "nats-key", "", "the key `FILE` of that certificate")
+}
+
+// statePath names a file in the user's state folder, which it creates.
+func statePath(name string) (string, error) {
+	dir := os.Getenv("XDG_STATE_HOME")
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", err
+		}
+		dir = filepath.Join(home, ".local", "state")
+	}
+	dir = filepath.Join(dir, "towline")
+	return filepath.Join(dir, name), os.MkdirAll(dir, 0o700)
+}
+
+func hangUp(conn *bus.Conn) {
+	ctx, cancel := context.WithTimeout(context.Background(), flushWithin)
+	defer cancel()
+	_ = conn.Flush(ctx) // peers that miss a goodbye notice the silence
+	conn.Close()
+}
+
+// networkFlags say how members reach a streamer.
+type networkFlags struct {
+	nats     bus.Options
+	listen   string
+	joinFile string
+}
+
+func (f *networkFlags) add(flags *pflag.FlagSet) {
+	addNATSFlags(flags, &f.nats)
+	flags.StringVar(&f.listen, "listen", "", "the `ADDRESS` of the built-in NATS server; beyond loopback it uses TLS (default: a free port on loopback)")
+	flags.StringVar(&f.joinFile, "join-file", "", "where to write the `FILE` that attaches workers and writers (default: in your state folder)")
+}
+
+// network is a streamer's connection to NATS: the user's, or a server of its own.
+type network struct {
+	conn     *bus.Conn
+	server   *bus.Server // nil on the user's NATS
+	joinFile string      // empty if none could be written
+	passing  bool        // the join file is of no use once the work is done
+}
+
+// open connects or serves. The default join file is called by name.
+func (f *networkFlags) open(ctx context.Context, name string, log zerolog.Logger) (n *network, err error) {
+	switch {
+	case f.nats.URL != "" && f.listen != "":
+		return nil, job.Usagef("--listen is for the built-in NATS server, and cannot go with --nats")
+	case f.nats.URL == "" && f.nats != bus.Options{}:
+		return nil, job.Usagef("the --nats-… flags need --nats")
+	}
+	n = &network{joinFile: f.joinFile, passing: f.joinFile == ""}
+	if n.passing {
+		if n.joinFile, err = statePath(name + ".join"); err != nil {
+			n.joinFile = ""
+			log.Warn().Msgf("no join file can be written (%v); to attach workers, give --join-file", err)
+		}
+	}
+
+	if f.nats.URL != "" {
+		if n.conn, err = bus.Connect(ctx, f.nats, log); err == nil && n.joinFile != "" {
+			err = bus.WriteJoinFile(n.joinFile, f.nats)
+		}
+	} else if n.server, err = bus.Serve(bus.ServerOptions{Listen: f.listen, JoinFile: n.joinFile}, log); err == nil {
+		n.conn, err = n.server.Connect()
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.close(false))
+	}
+	return n, nil
+}
+
+// attach returns the command that attaches a worker to a job.
+func (n *network) attach(exec string) string {
+	if n.joinFile == "" {
+		return ""
+	}
+	args := []string{"worker", "--join", n.joinFile}
+	if exec != "" {
+		args = append(args, "--exec", exec)
+	}
+	return commandLine(args...)
+}
+
+// close ends the connection. A join file stays until the work is done, for the run that resumes it.
+func (n *network) close(done bool) error {
+	if n.conn != nil {
+		hangUp(n.conn)
+	}
+	if n.server != nil {
+		n.server.Close()
+	}
+	if !done || !n.passing || n.joinFile == "" {
+		return nil
+	}
+	if err := os.Remove(n.joinFile); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("remove the join file: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+// Package cli is the command line of the three programs: their flags, and the wiring of roles to
+// NATS and databases. It is the only package that imports more than one role.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/report"
+)
+
+// version is set by release builds.
+var version string
+
+// The exit statuses.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitRejects     = 3
+	exitInterrupted = 130
+)
+
+// exitError ends a program that has already said why.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// Main runs a program and returns its exit status. The first SIGINT or SIGTERM asks it to stop;
+// a second one kills it.
+func Main(root *cobra.Command, args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	parsed := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		parsed = true
+		return applyEnvironment(cmd.Flags())
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	var said exitError
+	if errors.As(err, &said) {
+		return int(said)
+	}
+	if !parsed {
+		err = &job.UsageError{Message: err.Error()}
+	}
+	status := exitStatus(err)
+	if status != exitInterrupted {
+		for line := range strings.Lines(root.Name() + ": " + redact(err.Error())) {
+			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	if status == exitUsage {
+		fmt.Fprintf(cmd.ErrOrStderr(), "See '%s --help'.\n", cmd.CommandPath())
+	}
+	return status
+}
+
+func exitStatus(err error) int {
+	var usage *job.UsageError
+	switch {
+	case errors.As(err, &usage):
+		return exitUsage
+	case errors.Is(err, context.Canceled):
+		return exitInterrupted
+	default:
+		return exitFailed
+	}
+}
+
+// program finishes a root command.
+func program(root *cobra.Command) *cobra.Command {
+	release := version
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+		release = info.Main.Version
+	}
+	root.Version = fmt.Sprintf("%s (protocol %d)", release, protocol.Version)
+	root.Long += "\n\n" + environmentHelp
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.AddCommand(healthCommand())
+	root.PersistentFlags().Var(newChoice("info", "debug", "info", "warn", "error"), "log-level", "how much to log: `debug|info|warn|error`")
+	root.PersistentFlags().Var(newChoice("text", "text", "json"), "log-format", "how to log: `text|json`")
+	return root
+}
+
+// newLogger logs to w, which is standard error or what stands before it.
+func newLogger(cmd *cobra.Command, w io.Writer) zerolog.Logger {
+	level, _ := zerolog.ParseLevel(cmd.Flag("log-level").Value.String()) // the flag takes only levels
+	if cmd.Flag("log-format").Value.String() == "text" {
+		w = zerolog.ConsoleWriter{
+			Out: w, TimeFormat: time.TimeOnly,
+			NoColor:       !term.IsTerminal(int(os.Stderr.Fd())) || os.Getenv("NO_COLOR") != "",
+			FormatMessage: func(message any) string { return report.Printable(fmt.Sprint(message)) },
+		}
+	}
+	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger()
+}

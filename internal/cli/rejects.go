@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/report"
+)
+
+// listedText is how much of a record a listing shows. The exports have all that is stored.
+const listedText = 200
+
+func rejectsCommand() *cobra.Command {
+	var options database.Options
+	var asJSON, asCSV, asRecords bool
+	cmd := &cobra.Command{
+		Use:     "rejects [JOB]",
+		Short:   "List or export the records that could not become rows",
+		Long:    "List or export the records that could not become rows, each with its place and reason.\n" + jobHelp,
+		Example: "  streamer rejects prices.csv --db mysql://app@db/shop\n  streamer rejects products --csv > rejects.csv",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			write := listReject(out)
+			switch {
+			case asJSON && asCSV, asRecords && (asJSON || asCSV):
+				return job.Usagef("give one of --json, --csv and --records")
+			case asJSON:
+				write = jsonReject(out)
+			case asCSV:
+				write = csvReject(out)
+			case asRecords:
+				write = func(r job.Reject) error {
+					_, err := fmt.Fprintf(out, "%s\n", r.Text)
+					return err
+				}
+			}
+			db, err := openLedger(options)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			return errors.Join(ledger.New(db).Rejects(cmd.Context(), strings.Join(args, ""), write), out.Flush())
+		},
+	}
+	addDatabaseFlags(cmd.Flags(), &options, ledgerUsage)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "export as JSON Lines")
+	cmd.Flags().BoolVar(&asCSV, "csv", false, "export as CSV for a spreadsheet")
+	cmd.Flags().BoolVar(&asRecords, "records", false, "export only the records' text, to mend and load again")
+	return cmd
+}
+
+func listReject(w io.Writer) func(job.Reject) error {
+	return func(r job.Reject) error {
+		text := string(r.Text)
+		if len(text) > listedText {
+			text = strings.ToValidUTF8(text[:listedText], "") + "…"
+		}
+		_, err := fmt.Fprintf(w, "%s:%d: %s\n    %s\n", report.Printable(r.Source), r.Line, report.Printable(r.Reason), report.Printable(text))
+		return err
+	}
+}
+
+func jsonReject(w io.Writer) func(job.Reject) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return func(r job.Reject) error {
+		return encoder.Encode(struct {
+			Source string `json:"source"`
+			Line   int64  `json:"line"`
+			Reason string `json:"reason"`
+			Text   string `json:"text"`
+		}{r.Source, r.Line, r.Reason, string(r.Text)})
+	}
+}
+
+func csvReject(w io.Writer) func(job.Reject) error {
+	out := csv.NewWriter(w)
+	rows := [][]string{{"source", "line", "reason", "text"}}
+	return func(r job.Reject) error {
+		err := out.WriteAll(append(rows, []string{inert(r.Source), strconv.FormatInt(r.Line, 10), inert(r.Reason), inert(string(r.Text))}))
+		rows = nil
+		return err
+	}
+}
+
+// inert keeps a spreadsheet from taking a text for a formula.
+func inert(text string) string {
+	if strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t\r\n") == 0 {
+		return "'" + text
+	}
+	return text
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// specFlags are the flags that state a job.
+type specFlags struct {
+	spec job.Spec
+
+	mode, format, decimal, dates *choice
+	key, by                      []string
+	scope, mapped, set           []string
+	maxMemory                    size
+}
+
+func (f *specFlags) addTarget(flags *pflag.FlagSet) {
+	target := &f.spec.Target
+	f.mode = newChoice("", "append", "upsert", "update", "sync", "replace")
+	flags.StringVar(&target.Table, "table", "", "the `TABLE` to write, also as db.table or inventory_{day} (default: weights for lines, else the file's stem)")
+	flags.StringVar(&target.Like, "like", "", "create missing tables like this `TABLE`")
+	flags.Var(f.mode, "mode", "the `MODE`: append, upsert, update, sync or replace (default: append, or upsert with --key)")
+	flags.StringArrayVar(&f.key, "key", nil, "the `COLUMNS` that identify a row, with commas between")
+	flags.StringArrayVar(&f.scope, "scope", nil, "fill a column, and make it part of the key and of the job: `COLUMN=VALUE` (repeats)")
+	flags.StringArrayVar(&f.mapped, "map", nil, "fill a column from any header, or an XML or JSON path: `COLUMN=FIELD` (repeats)")
+	flags.Var(&target.MaxDelete, "max-delete", "the most rows that a sync may delete (default 10%)")
+	flags.Var(&target.MaxRejects, "max-rejects", "stop past this many rejects (default: only a plainly wrong file is stopped; replace allows none)")
+}
+
+func (f *specFlags) addReading(flags *pflag.FlagSet) {
+	reading := &f.spec.Reading
+	f.format = newChoice("", "lines", "csv", "jsonl", "json", "xml", "xlsx")
+	f.decimal = newChoice("", ".", ",")
+	f.dates = newChoice("", string(record.DayFirst), string(record.MonthFirst))
+	flags.Var(f.format, "format", "the `FORMAT`: lines, csv, jsonl, json, xml or xlsx (default: by extension; else csv if a flag speaks of fields, else lines)")
+	flags.StringVar(&reading.Encoding, "encoding", "", "the text's encoding by `NAME`, such as windows-1252 (default: UTF-8, or what a byte-order mark says)")
+	flags.StringVar(&reading.Delimiter, "delimiter", "", "the CSV separator, a `CHARACTER` or \"tab\" (default: found from the file)")
+	flags.StringVar(&reading.Columns, "columns", "", "the `FIELDS` of a file with no header: a,b,c or sku=1,price=7")
+	flags.StringVar(&reading.Record, "record", "", "the XML `ELEMENT`, or the JSON field, that holds the records")
+	flags.StringVar(&reading.Sheet, "sheet", "", "the Excel sheet, by `NAME`")
+	flags.Var(f.decimal, "decimal", "the decimal `MARK`, a point or a comma, where the values leave it open")
+	flags.Var(f.dates, "date-order", "`dmy|mdy`, where the values leave it open")
+	flags.StringArrayVar(&reading.Remote.Headers, "header", nil, "an HTTP `HEADER` such as 'Authorization: Bearer …' (repeats)")
+	flags.StringVar(&reading.Remote.SSHKey, "ssh-key", "", "the private key `FILE` for SFTP")
+	flags.StringVar(&reading.Remote.KnownHosts, "known-hosts", "", "the known hosts `FILE` for SFTP (default ~/.ssh/known_hosts)")
+}
+
+func (f *specFlags) addQuery(flags *pflag.FlagSet) {
+	query := &f.spec.Reading.Query
+	flags.StringVar(&query.From, "from", "", "the database to query, a `URL` or an SQLite file")
+	flags.StringVar(&query.SQL, "query", "", "the `SQL` whose rows are the records or, with --each, the groups")
+	flags.StringArrayVar(&f.by, "by", nil, "unique `COLUMNS` to page and resume by (default: a plain select's own key)")
+	flags.StringVar(&query.Each, "each", "", "`SQL` to run for each row of --query, with the --arg values and then that row as parameters")
+	flags.BoolVar(&query.PerGroup, "per-group", false, "give one --exec program a whole group, and take its answer at the end")
+	flags.StringArrayVar(&query.Args, "arg", nil, "the `VALUE` of a ? in the queries (repeats)")
+}
+
+func (f *specFlags) addFunction(flags *pflag.FlagSet) {
+	function := &f.spec.Function
+	flags.StringArrayVar(&f.set, "set", nil, "compute a column: `COLUMN=EXPRESSION` (repeats)")
+	flags.StringVar(&function.Where, "where", "", "keep only the records for which this `EXPRESSION` is true")
+	flags.StringVar(&function.Exec, "exec", "", "a `COMMAND` that answers each line of JSON with one line of JSON")
+	flags.BoolVar(&f.spec.Target.Discard, "discard", false, "run the function for its effects, and keep no rows")
+	flags.DurationVar(&function.Timeout, "timeout", 0, "how long --exec may take over one record")
+	flags.Int64Var(&function.RestartAfter, "restart-after", 0, "restart each --exec process after `N` records")
+	flags.Var(&f.maxMemory, "max-memory", "restart an --exec process that has grown past this size")
+	flags.Float64Var(&f.spec.Rate, "rate", 0, "at most `N` records a second, across all workers")
+}
+
+func (f *specFlags) addRun(flags *pflag.FlagSet) {
+	flags.StringVar(&f.spec.Name, "name", "", "a `NAME` that makes this a job of its own, and stands for the file's in a weights table")
+	flags.BoolVar(&f.spec.Restart, "restart", false, "read from the first record, whatever the ledger says")
+	flags.BoolVar(&f.spec.DryRun, "dry-run", false, "show the format, the mapping, the first rows and any DDL; write nothing")
+}
+
+// build returns the job that the flags state.
+func (f *specFlags) build(sources []string) (job.Spec, error) {
+	spec := f.spec
+	reading, function, target := &spec.Reading, &spec.Function, &spec.Target
+	var errs [3]error
+	target.Scope, errs[0] = pairs("scope", f.scope)
+	target.Map, errs[1] = pairs("map", f.mapped)
+	function.Set, errs[2] = pairs("set", f.set)
+	if err := errors.Join(errs[:]...); err != nil {
+		return spec, err
+	}
+
+	target.Key, target.Mode = names(f.key), job.Append
+	if len(target.Key) > 0 {
+		target.Mode = job.Upsert
+	}
+	target.Mode = cmp.Or(job.Mode(f.mode.value), target.Mode)
+	function.MaxMemory, function.PerGroup = int64(f.maxMemory), reading.Query.PerGroup
+
+	reading.Sources, reading.Format, reading.Query.By = sources, f.format.value, names(f.by)
+	reading.Spelling = record.Spelling{Decimal: f.decimal.value, Dates: record.DateOrder(f.dates.value)}
+	// With a program, --key and --map speak of its answers.
+	reading.Fields = reading.Columns != "" || reading.Delimiter != "" ||
+		function.Exec == "" && len(target.Key)+len(target.Map) > 0
+	for _, p := range target.Map {
+		reading.Paths = append(reading.Paths, p.Value)
+	}
+	return spec, checkSpec(spec)
+}
+
+// checkSpec refuses flags that cannot go together, so that none is ever ignored.
+func checkSpec(spec job.Spec) error {
+	reading, query, function, target := spec.Reading, spec.Reading.Query, spec.Function, spec.Target
+	isQuery := query.SQL != ""
+	readsFiles := slices.ContainsFunc(
+		[]string{reading.Format, reading.Encoding, reading.Delimiter, reading.Columns, reading.Record, reading.Sheet},
+		func(value string) bool { return value != "" })
+	for _, rule := range []struct {
+		broken  bool
+		message string
+	}{
+		{!isQuery && query.From == "" && len(reading.Sources) == 0, "name a source: files, folders, URLs, - for standard input, or --from with --query"},
+		{isQuery != (query.From != ""), "--from and --query go together"},
+		{isQuery && len(reading.Sources) > 0, "a job reads files or a query, not both"},
+		{isQuery && readsFiles, "--format, --encoding, --delimiter, --columns, --record and --sheet are for files, not queries"},
+		{!isQuery && (query.Each != "" || len(query.By)+len(query.Args) > 0), "--by, --each and --arg need --query"},
+		{query.PerGroup && (query.Each == "" || function.Exec == ""), "--per-group needs --each and --exec"},
+		{function.Exec == "" && (function.Timeout != 0 || function.RestartAfter != 0 || function.MaxMemory != 0), "--timeout, --restart-after and --max-memory need --exec"},
+		{function.Timeout < 0 || function.RestartAfter < 0 || !(spec.Rate >= 0), "--timeout, --restart-after and --rate cannot be negative"},
+		{target.Discard && (target.Table != "" || target.Like != "" || target.Mode != job.Append || len(target.Key) > 0), "--discard keeps no rows, so it takes no --table, --like, --mode or --key"},
+		{target.MaxDelete.Given && target.Mode != job.Sync, "--max-delete needs --mode sync"},
+	} {
+		if rule.broken {
+			return &job.UsageError{Message: rule.message}
+		}
+	}
+	return nil
+}

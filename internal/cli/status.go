@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/report"
+)
+
+const (
+	ledgerUsage = "the `DATABASE` that holds the ledger (default " + defaultDatabase + ")"
+	jobHelp     = "JOB is the start of a job's id, its --name, its table or one of its sources."
+)
+
+// openLedger opens a database only to read its ledger.
+func openLedger(options database.Options) (*database.DB, error) {
+	if _, err := os.Stat(defaultDatabase); options.URL == "" && errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s here; name the job's database with --db", defaultDatabase)
+	}
+	options.URL, options.ReadOnly = cmp.Or(options.URL, defaultDatabase), true
+	return database.Open(options)
+}
+
+func statusCommand() *cobra.Command {
+	var options database.Options
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "status [JOB]",
+		Short:   "Show the jobs and feeds in a database's ledger",
+		Long:    "Show the jobs and feeds in a database's ledger, latest first.\n" + jobHelp,
+		Example: "  streamer status\n  streamer status prices.csv --db mysql://app@db/shop --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			db, err := openLedger(options)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			filter := strings.Join(args, "")
+			jobs, err := ledger.New(db).Jobs(cmd.Context(), filter)
+			if err != nil {
+				return err
+			}
+			if len(jobs) == 0 && filter != "" {
+				return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all", db.Label(), filter)
+			}
+			if asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
+					Jobs []ledger.Job `json:"jobs"`
+				}{append([]ledger.Job{}, jobs...)})
+			}
+			return printJobs(cmd.OutOrStdout(), jobs)
+		},
+	}
+	addDatabaseFlags(cmd.Flags(), &options, ledgerUsage)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+// table writes aligned columns of users' text.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer, titles ...string) table {
+	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	t.row(titles...)
+	return t
+}
+
+func (t table) row(cells ...string) {
+	for i := range cells {
+		first, _, _ := strings.Cut(cells[i], "\n")
+		cells[i] = report.Printable(first)
+	}
+	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+}
+
+func printJobs(w io.Writer, jobs []ledger.Job) error {
+	if len(jobs) == 0 {
+		_, err := fmt.Fprintln(w, "no jobs yet")
+		return err
+	}
+	t := newTable(w, "JOB", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
+	for _, j := range jobs {
+		t.row(j.ID, string(j.State), j.Source, j.Target, string(j.Mode),
+			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Counts.Rejected),
+			humanize.Time(j.Updated), cmp.Or(j.Error, j.Note))
+	}
+	return t.Flush()
+}
