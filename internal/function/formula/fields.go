@@ -1,0 +1,147 @@
+package formula
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// reference is one use of a field's name.
+type reference struct {
+	name     string
+	alias    string      // the field that --map gives this name to
+	fallback *expression // for --where: the --set of this name, used if no field has it
+	places   [2]place    // in the row, and in the record that it came from
+}
+
+// place remembers where a header has a field.
+type place struct {
+	header *record.Header
+	length int
+	index  int // -1 if it has none
+	err    error
+}
+
+func (c *compiler) identifier(name string) step {
+	f := c.Formula
+	if variable := c.variables[name]; variable != nil {
+		return func() value { return *variable }
+	}
+	switch name {
+	case "null", "NULL":
+		return constant(value{})
+	case "_file":
+		return func() value { return ofText(f.file) }
+	case "_line":
+		return func() value { return ofNumber(integer(f.from.Line)) }
+	}
+	if name[0] == '#' {
+		return c.refuse("%s is not supported", name)
+	}
+	r := &reference{name: name}
+	if set := f.set(name); set != nil && c.of != f.where {
+		return func() value { return f.evaluate(set) }
+	} else if set != nil {
+		r.fallback = set
+	}
+	if i := slices.IndexFunc(f.aliases, func(p job.Pair) bool { return sameName(p.Column, name) }); i >= 0 {
+		r.alias = f.aliases[i].Value
+	}
+	return c.field(r)
+}
+
+// namedField compiles field("name"), which only ever means a field.
+func (c *compiler) namedField(name ast.Node) step {
+	literal, ok := name.(*ast.StringNode)
+	if !ok {
+		return c.refuse(`a field's name goes in quotes: field("Order No.")`)
+	}
+	return c.field(&reference{name: literal.Value})
+}
+
+func (c *compiler) field(r *reference) step {
+	f := c.Formula
+	c.of.references = append(c.of.references, r)
+	return func() value {
+		for i, in := range [...]*record.Record{f.row, f.from} {
+			p := &r.places[i]
+			if p.header != in.Header || p.length != len(in.Header.Fields) {
+				*p = r.find(in.Header)
+			}
+			if p.err != nil {
+				return f.fail(p.err)
+			}
+			if p.index < 0 {
+				continue
+			}
+			if v := in.Value(p.index); v.Kind != record.Absent {
+				return f.load(v, &in.Header.Fields[p.index].Spelling)
+			}
+		}
+		if r.fallback != nil && r.places[0].index < 0 && r.places[1].index < 0 {
+			return f.evaluate(r.fallback)
+		}
+		return value{}
+	}
+}
+
+func sameName(a, b string) bool { return record.Fold(a) == record.Fold(b) }
+
+// find prefers the alias to the name, and an exact spelling to a folded one.
+func (r *reference) find(h *record.Header) place {
+	p := place{header: h, length: len(h.Fields), index: -1}
+	for _, name := range []string{r.alias, r.name} {
+		if name == "" {
+			continue
+		}
+		if p.index = slices.IndexFunc(h.Fields, func(f record.Field) bool { return f.Name == name }); p.index >= 0 {
+			return p
+		}
+		for i, field := range h.Fields {
+			if !sameName(field.Name, name) {
+				continue
+			}
+			if p.index >= 0 {
+				p.err = fmt.Errorf("%s could be %q or %q: write field(%[3]q)", name, h.Fields[p.index].Name, field.Name)
+			}
+			p.index = i
+		}
+		if p.index >= 0 {
+			break
+		}
+	}
+	return p
+}
+
+// maxListed keeps the message about an unknown field readable for a wide source.
+const maxListed = 40
+
+// Check returns a usage error for the first name that is ambiguous, or that no header has.
+func (f *Formula) Check(headers ...*record.Header) error {
+	for _, e := range append([]*expression{f.where}, f.sets...) {
+		for _, r := range e.references {
+			found := r.fallback != nil
+			var names []string
+			for _, h := range headers {
+				p := r.find(h)
+				if p.err != nil {
+					return job.Usagef("%s: %v", e.label, p.err)
+				}
+				found = found || p.index >= 0
+				for _, field := range h.Fields[:min(len(h.Fields), maxListed)] {
+					names = append(names, field.Name)
+				}
+			}
+			if !found {
+				return job.Usagef("%s: there is no field %s (text goes in quotes); the fields are %s",
+					e.label, r.name, strings.Join(names, ", "))
+			}
+		}
+	}
+	return nil
+}
