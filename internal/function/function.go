@@ -4,10 +4,15 @@ package function
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/function/formula"
+	"github.com/towline/towline/internal/function/program"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 )
@@ -15,31 +20,30 @@ import (
 // Function turns records into rows. One goroutine uses it.
 type Function interface {
 	// Apply calls emit once for each record, in order. Rows hold only during that call.
-	// An error stops the job.
+	// An error stops the job, and what was emitted before it must not land.
 	Apply(ctx context.Context, file string, records []record.Record, emit func(from *record.Record, a Answer) error) error
 	// Overhead is the part of the last Apply that did not depend on the number of records, such
 	// as starting a program. An item should take several times as long.
 	Overhead() time.Duration
+	// Close lets a program end. It is an error if that prints more than its answers.
 	Close() error
 }
 
-// Answer is what became of one record. The zero Answer means that it was filtered.
-type Answer struct {
-	Rows   []record.Record
-	Reject string
-	// Used marks a record that has no rows of its own and yet was not filtered: it went into its
-	// group's rows, or a program was run on it for its effects.
-	Used bool
-}
+// Answer is what became of one record: Rows, a Reject, or neither. With neither it was filtered,
+// unless it is Used: it went into its group's rows, or a program was run on it for its effects.
+type Answer = program.Answer
+
+// DefaultTimeout is the time that a program has for a record when the job sets none.
+const DefaultTimeout = program.DefaultTimeout
 
 // New returns the function for one worker of a run. It starts no program before the first Apply.
-func New(spec job.Function, target job.Target, _ zerolog.Logger) (Function, error) {
-	if spec.Exec != "" || spec.Where != "" || len(spec.Set) > 0 {
-		return nil, job.Usagef("this build has no --set, --where or --exec")
+func New(spec job.Function, target job.Target, log zerolog.Logger) (Function, error) {
+	if spec.Exec != "" {
+		return newExternal(spec, target, log)
 	}
-	f := &builtin{}
-	if target.Weights {
-		f.weights = newWeights()
+	f, err := newPure(spec, target)
+	if err != nil {
+		return nil, err
 	}
 	return f, nil
 }
@@ -47,28 +51,68 @@ func New(spec job.Function, target job.Target, _ zerolog.Logger) (Function, erro
 // Check finds what is wrong with a function before the job starts, and returns the header of its
 // rows, or nil if only a program's answers can tell. With open, records name their own fields,
 // so more may come than in has.
-func Check(spec job.Function, target job.Target, in *record.Header, _ bool) (*record.Header, error) {
-	if _, err := New(spec, target, zerolog.Nop()); err != nil {
+func Check(spec job.Function, target job.Target, in *record.Header, open bool) (*record.Header, error) {
+	if spec.Exec != "" {
+		where, _, err := compileAround(spec, target)
+		if err == nil && !open {
+			err = where.Check(in)
+		}
 		return nil, err
 	}
-	if target.Weights {
-		return newWeights().row[0].Header, nil
+	if spec.PerGroup {
+		return nil, job.Usagef("--per-group gives each group to a program: name one with --exec")
 	}
-	return in, nil
+	f, err := newPure(spec, target)
+	if err != nil {
+		return nil, err
+	}
+	row, visible := in, []*record.Header{in}
+	if f.weights != nil {
+		row, visible = f.weights.header, append(visible, f.weights.header)
+	}
+	if f.formula == nil {
+		return row, nil
+	}
+	if !open {
+		if err := f.formula.Check(visible...); err != nil {
+			return nil, err
+		}
+	}
+	return f.formula.Header(row), nil
 }
 
-type builtin struct{ weights *weights }
+// pure is any function that is not a program.
+type pure struct {
+	weights *weights         // nil if a record is its own row
+	formula *formula.Formula // nil without --where and --set
+	row     [1]record.Record
+}
 
-func (f *builtin) Apply(_ context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
+func newPure(spec job.Function, target job.Target) (f *pure, err error) {
+	f = &pure{}
+	if target.Weights {
+		f.weights = newWeights()
+	}
+	if spec.Where != "" || len(spec.Set) > 0 {
+		f.formula, err = formula.Compile(spec.Where, spec.Set, target.Map)
+	}
+	return f, err
+}
+
+func (f *pure) Apply(ctx context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
 	for i := range records {
 		from := &records[i]
-		a := Answer{Reject: from.Reject}
-		switch {
-		case a.Reject != "":
-		case f.weights != nil:
-			a.Rows = f.weights.of(file, from)
-		default:
+		a, err := Answer{Reject: from.Reject}, error(nil)
+		if a.Reject == "" {
 			a.Rows = records[i : i+1]
+			if f.weights != nil {
+				a.Rows = f.weights.ofLine(file, from)
+			}
+			if f.formula != nil {
+				if a, err = f.compute(file, from, &a.Rows[0]); err != nil || ctx.Err() != nil {
+					return errors.Join(err, ctx.Err())
+				}
+			}
 		}
 		if err := emit(from, a); err != nil {
 			return err
@@ -77,5 +121,29 @@ func (f *builtin) Apply(_ context.Context, file string, records []record.Record,
 	return nil
 }
 
-func (*builtin) Overhead() time.Duration { return 0 }
-func (*builtin) Close() error            { return nil }
+func (f *pure) compute(file string, from, row *record.Record) (Answer, error) {
+	f.formula.Begin(file, from)
+	keep, err := f.formula.Keep(row)
+	if err != nil || !keep {
+		return rejection(file, from, err)
+	}
+	if f.row[0], err = f.formula.Extend(row); err != nil {
+		return rejection(file, from, err)
+	}
+	return Answer{Rows: f.row[:]}, nil
+}
+
+// rejection returns the answer for a record that an expression left out or failed on. A value
+// that reads two ways is not the record's fault, and stops the item.
+func rejection(file string, from *record.Record, err error) (Answer, error) {
+	if err == nil {
+		return Answer{}, nil
+	}
+	if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled {
+		return Answer{}, fmt.Errorf("%s:%d: %w", file, from.Line, err)
+	}
+	return Answer{Reject: err.Error()}, nil
+}
+
+func (*pure) Overhead() time.Duration { return 0 }
+func (*pure) Close() error            { return nil }

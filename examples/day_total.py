@@ -1,0 +1,15 @@
+#!/usr/bin/env python3
+"""Total the orders of one day.
+
+    streamer run --from mysql://app@db/shop --table totals --per-group \\
+      --query 'SELECT DISTINCT day FROM orders' \\
+      --each 'SELECT day, amount FROM orders WHERE day = ?' \\
+      --exec 'python3 examples/day_total.py'
+"""
+import json
+import sys
+from decimal import Decimal
+
+orders = [json.loads(line, parse_float=Decimal) for line in sys.stdin]
+total = sum(Decimal(order["amount"]) for order in orders)
+print(json.dumps({"day": orders[0]["day"], "orders": len(orders), "total": str(total)}))

@@ -1,0 +1,10 @@
+#!/usr/bin/env python3
+"""Weigh each line by its number of words.
+
+    streamer run book.txt --exec 'python3 examples/weight.py'
+"""
+import json
+import sys
+
+for line in sys.stdin:
+    print(len(json.loads(line)["text"].split()))

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package child
+
+// Unread returns how many bytes wait in the child's input. Here it cannot be seen, and is 0.
+func (c *Child) Unread() int { return 0 }
+
+// Activity returns what the child is doing. Here it cannot be seen.
+func (c *Child) Activity() Activity { return Unknown }
+
+// MachineMemory returns the bytes that this process and its children can have. Here it is that
+// of a small laptop.
+func MachineMemory() int64 { return 8 << 30 }

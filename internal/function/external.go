@@ -1,0 +1,123 @@
+package function
+
+import (
+	"context"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/function/formula"
+	"github.com/towline/towline/internal/function/program"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// external is the user's program, with --where before it and --set after it.
+type external struct {
+	program    *program.Program
+	where, set *formula.Formula // set is nil without --set
+	weights    *weights
+
+	given   []*record.Record
+	rejects []string // of each record that is not given; empty if it is filtered
+	rows    []record.Record
+}
+
+func compileAround(spec job.Function, target job.Target) (where, set *formula.Formula, err error) {
+	if where, err = formula.Compile(spec.Where, nil, target.Map); err == nil && len(spec.Set) > 0 {
+		set, err = formula.Compile("", spec.Set, target.Map)
+	}
+	return where, set, err
+}
+
+func newExternal(spec job.Function, target job.Target, log zerolog.Logger) (Function, error) {
+	where, set, err := compileAround(spec, target)
+	if err != nil {
+		return nil, err
+	}
+	f := &external{program: program.New(spec, target, log), where: where, set: set}
+	if target.Weights {
+		f.weights = newWeights()
+	}
+	return f, nil
+}
+
+func (f *external) Apply(ctx context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
+	if err := f.choose(file, records); err != nil {
+		return err
+	}
+	next := 0
+	emitUpTo := func(given *record.Record) error {
+		for ; next < len(records) && &records[next] != given; next++ {
+			if err := emit(&records[next], Answer{Reject: f.rejects[next]}); err != nil {
+				return err
+			}
+		}
+		next++
+		return nil
+	}
+	err := f.program.Run(ctx, file, f.given, func(i int, a Answer) error {
+		from := f.given[i]
+		if err := emitUpTo(from); err != nil {
+			return err
+		}
+		a, err := f.complete(file, from, a)
+		if err != nil {
+			return err
+		}
+		return emit(from, a)
+	})
+	if err != nil {
+		return err
+	}
+	return emitUpTo(nil)
+}
+
+// choose picks the records that the program gets.
+func (f *external) choose(file string, records []record.Record) error {
+	f.given, f.rejects = f.given[:0], f.rejects[:0]
+	for i := range records {
+		from := &records[i]
+		reject := from.Reject
+		if reject == "" {
+			f.where.Begin(file, from)
+			if keep, err := f.where.Keep(from); err != nil || !keep {
+				a, err := rejection(file, from, err)
+				if err != nil {
+					return err
+				}
+				reject = a.Reject
+			} else if reject = program.Unfit(from); reject == "" {
+				f.given = append(f.given, from)
+			}
+		}
+		f.rejects = append(f.rejects, reject)
+	}
+	return nil
+}
+
+// complete makes the target's rows of the program's.
+func (f *external) complete(file string, from *record.Record, a Answer) (_ Answer, err error) {
+	if len(a.Rows) == 0 {
+		return a, nil
+	}
+	if f.set != nil {
+		f.set.Begin(file, from)
+		f.rows = f.rows[:0]
+		for i := range a.Rows {
+			row, err := f.set.Extend(&a.Rows[i])
+			if err != nil {
+				return rejection(file, from, err)
+			}
+			f.rows = append(f.rows, row)
+		}
+		a.Rows = f.rows
+	}
+	if f.weights != nil {
+		a.Rows, err = f.weights.ofAnswer(file, from, a.Rows)
+	}
+	return a, err
+}
+
+func (f *external) Overhead() time.Duration { return f.program.Overhead() }
+func (f *external) Close() error            { return f.program.Close() }

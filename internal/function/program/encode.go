@@ -1,0 +1,105 @@
+package program
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/towline/towline/internal/record"
+)
+
+// The names that the protocol keeps for itself.
+const (
+	fileName   = "_file"
+	lineName   = "_line"
+	rejectName = "_reject"
+	base64Name = "_base64"
+)
+
+// Unfit returns why a record cannot be given to a program, or "".
+func Unfit(r *record.Record) string {
+	for i, v := range r.Values {
+		if v.Kind == record.Text && !utf8.Valid(v.Data) {
+			return fmt.Sprintf("%s is not UTF-8, which a program needs: name the source's encoding with --encoding",
+				r.Header.Fields[i].Name)
+		}
+	}
+	return ""
+}
+
+// encoder writes records as JSON Lines.
+type encoder struct {
+	header *record.Header
+	names  [][]byte // `"name":` for each field; nil for one that is left out
+	data   []byte
+}
+
+// encode returns lines that hold until the next call.
+func (e *encoder) encode(file string, records []*record.Record) []byte {
+	place := append(quote([]byte(`"`+fileName+`":`), []byte(file)), `,"`+lineName+`":`...)
+	out := e.data[:0]
+	for _, r := range records {
+		if r.Header != e.header || len(r.Header.Fields) != len(e.names) {
+			e.learn(r.Header)
+		}
+		out = append(out, '{')
+		for i, v := range r.Values {
+			if v.Kind != record.Absent && e.names[i] != nil {
+				out = append(appendValue(append(out, e.names[i]...), v), ',')
+			}
+		}
+		out = append(strconv.AppendInt(append(out, place...), r.Line, 10), '}', '\n')
+	}
+	e.data = out
+	return out
+}
+
+func (e *encoder) learn(h *record.Header) {
+	if h != e.header {
+		e.header, e.names = h, nil
+	}
+	for _, field := range h.Fields[len(e.names):] {
+		var name []byte
+		if !slices.Contains([]string{fileName, lineName}, field.Name) {
+			name = append(quote(nil, []byte(field.Name)), ':')
+		}
+		e.names = append(e.names, name)
+	}
+}
+
+// quote replaces bytes that are not UTF-8, which only a file's name can have here.
+func quote(dst, text []byte) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text)
+	return dst
+}
+
+func appendValue(dst []byte, v record.Value) []byte {
+	switch v.Kind {
+	case record.Null:
+		return append(dst, "null"...)
+	case record.Number, record.Bool:
+		return append(dst, v.Data...)
+	case record.JSON:
+		return appendOnOneLine(dst, v.Data)
+	case record.Bytes:
+		dst = append(dst, `{"`+base64Name+`":"`...)
+		return append(base64.StdEncoding.AppendEncode(dst, v.Data), `"}`...)
+	default:
+		return quote(dst, v.Data)
+	}
+}
+
+// appendOnOneLine appends valid JSON, in which a line end can only be white space.
+func appendOnOneLine(dst, document []byte) []byte {
+	for _, c := range document {
+		if c == '\n' || c == '\r' {
+			c = ' '
+		}
+		dst = append(dst, c)
+	}
+	return dst
+}

@@ -1,0 +1,208 @@
+package program
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/towline/towline/internal/function/child"
+)
+
+const (
+	// A silent program is looked at soon while its habits are unknown, and then ever more rarely.
+	firstLook  = time.Millisecond
+	rarestLook = 200 * time.Millisecond
+	// It counts as starved once it has looked so at every look for this long.
+	starvedFor   = 20 * time.Millisecond
+	starvedLooks = 3
+	// startLimit is the least time that a program gets to reach its first read.
+	startLimit = time.Minute
+	// settleLimit is how long a line too many is waited for from a program that cannot be seen
+	// to have gone back to its input.
+	settleLimit = 250 * time.Millisecond
+	// While more than gatherLines answers are to come, a read of less than gatherBytes is followed
+	// by a pause, so that a program that flushes each line does not wake us for each.
+	gatherLines = 256
+	gatherBytes = 2 << 10
+	gatherPause = 500 * time.Microsecond
+)
+
+// exchange is the sending of one stretch and the wait for its answers.
+type exchange struct {
+	*Program
+	records, bytes int
+	fresh          bool // the process was started for it
+	began          time.Time
+
+	heard    time.Time // when the program last showed progress
+	starving time.Time // since when it has looked starved
+	looks    int       // how often
+	startUp  time.Duration
+	measured time.Time
+
+	closed      bool          // its input is
+	waited      time.Duration // the silence after which it was closed, if not at once
+	nudgedAt    time.Time
+	starved     bool // it was closed because the program was seen to wait for more
+	linesBefore int  // by then
+
+	ended  bool   // the process, by itself
+	broken string // why it has to be killed
+}
+
+// await returns when the program has printed a line for each record, has ended, or is broken.
+func (x *exchange) await(ctx context.Context) error {
+	look := x.soonest()
+	for x.closed || len(x.output.lines) < x.records {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		lines := len(x.output.lines)
+		n, err := x.read(look)
+		if x.ended || err != nil {
+			return err
+		}
+		now := time.Now()
+		if n > 0 {
+			x.looks = 0
+			if len(x.output.lines) > lines {
+				x.heard, look = now, x.soonest()
+			}
+			if x.tooMany() {
+				return nil
+			}
+			if n < gatherBytes && x.records-len(x.output.lines) > gatherLines {
+				time.Sleep(gatherPause)
+			}
+		} else {
+			x.watch(now)
+			look = min(look+look/4+firstLook, rarestLook)
+		}
+		if x.enforce(now); x.broken != "" {
+			return nil
+		}
+	}
+	return nil
+}
+
+func (x *exchange) soonest() time.Duration {
+	if x.closed || x.habits.proven && !x.fresh {
+		return rarestLook
+	}
+	return firstLook
+}
+
+// tooMany reports whether the program has already printed more than it may.
+func (x *exchange) tooMany() bool {
+	return len(x.output.lines) > x.records && !x.spec.PerGroup && !x.target.Discard
+}
+
+func (x *exchange) read(wait time.Duration) (n int, err error) {
+	n, x.ended = x.child.Read(x.output.room(), wait)
+	if x.output.took(n); len(x.output.data) > maxOutput {
+		return n, fmt.Errorf("%s: --exec %q printed more than %s for %d records: answer with fewer or smaller rows",
+			x.file, x.spec.Exec, humanize.IBytes(maxOutput), x.records)
+	}
+	return n, nil
+}
+
+// untouched reports whether the program is known to have read none of the stretch.
+func (x *exchange) untouched() bool { return x.child.Unread() == x.bytes }
+
+// watch closes the input of a silent program that is, or may be, waiting for more.
+func (x *exchange) watch(now time.Time) {
+	if x.closed {
+		return
+	}
+	if x.fresh && x.untouched() {
+		if x.startUp = now.Sub(x.began); x.startUp < startLimit {
+			x.heard = now
+		}
+		return
+	}
+	select {
+	case <-x.child.Sent():
+	default:
+		return
+	}
+	silence := now.Sub(x.heard)
+	switch x.child.Activity() {
+	case child.Working:
+		x.looks = 0
+		return
+	case child.Starved:
+		if x.looks++; x.looks == 1 {
+			x.starving = now
+		}
+		x.starved = x.looks >= starvedLooks && now.Sub(x.starving) >= starvedFor
+		if !x.starved && silence < x.spec.Timeout {
+			return
+		}
+	case child.Unknown:
+		if x.looks = 0; silence < min(x.habits.patience, x.spec.Timeout) {
+			return
+		}
+	}
+	x.child.CloseInput()
+	x.closed, x.nudgedAt, x.waited, x.linesBefore = true, now, silence, len(x.output.lines)
+	if x.starved {
+		x.waited = now.Sub(x.starving)
+	}
+	if x.heard = now; x.habits.proven && !x.starved {
+		x.heard = now.Add(-max(0, min(silence, x.spec.Timeout-settleLimit))) // its record's time runs on
+	}
+}
+
+// enforce marks a program that has taken too long or grown too large.
+func (x *exchange) enforce(now time.Time) {
+	// A program that holds its answers back is silent for all of its records.
+	allowed := 1
+	if x.spec.PerGroup || x.target.Discard && x.closed {
+		allowed = x.records
+	}
+	if now.Sub(x.heard)/time.Duration(allowed) > x.spec.Timeout {
+		x.broken = fmt.Sprintf("gave no answer within %s (--timeout)", x.spec.Timeout)
+	}
+	if now.Sub(x.measured) >= rarestLook {
+		x.measured = now
+		if size, is := runaway(x.Program); is {
+			x.broken = fmt.Sprintf("grew to %s (--max-memory)", humanize.IBytes(uint64(size)))
+		}
+	}
+}
+
+// settle waits until the program has gone back to its input, since a line too many may still be
+// on its way, and would make the others the answers to the wrong records.
+func (x *exchange) settle(ctx context.Context) error {
+	since := time.Now()
+	for look := time.Duration(0); ctx.Err() == nil; look = min(look+look/4+firstLook, rarestLook) {
+		activity := x.child.Activity()
+		settled := activity == child.Starved || time.Since(since) > x.spec.Timeout
+		if activity == child.Unknown && (x.habits.proven && !x.habits.legible || time.Since(since) > settleLimit) {
+			settled = true
+		}
+		if settled {
+			x.habits.legible, look = activity == child.Starved, 0
+		}
+		n, err := x.read(look)
+		if err != nil || x.ended || len(x.output.lines) > x.records || settled && n == 0 {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// drain closes the input and reads until the process ends, and reports whether it did so in time.
+func (p *Program) drain(ctx context.Context) bool {
+	p.child.CloseInput()
+	x := exchange{Program: p}
+	for deadline := time.Now().Add(exitGrace); !x.ended && ctx.Err() == nil && time.Now().Before(deadline); {
+		if _, err := x.read(rarestLook); err != nil {
+			break
+		}
+	}
+	p.output.finish()
+	return x.ended
+}

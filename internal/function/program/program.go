@@ -1,0 +1,183 @@
+// Package program runs the user's program over records: one JSON object in, one line out. It may
+// import job, record, column, source and child.
+package program
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/function/child"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+const (
+	// DefaultTimeout is long, since a record that is cut off is run again and may have effects.
+	DefaultTimeout = 10 * time.Minute
+	// attempts is how often a record or a group fails by itself before it is rejected, and how
+	// often a program that has worked may fail to start.
+	attempts = 2
+)
+
+// Answer is what the program made of one record. The zero Answer means that it gave no rows.
+type Answer struct {
+	Rows   []record.Record
+	Reject string
+	Used   bool // it has no rows, but went into its group's or was run for its effects
+}
+
+// Emit takes the answer for the record at a position. The rows hold only during the call.
+type Emit func(position int, a Answer) error
+
+// Program is one worker's copy of the user's program. One goroutine uses it.
+type Program struct {
+	spec   job.Function
+	target job.Target
+	log    zerolog.Logger
+	stderr *stderrLog
+	health *health
+
+	child   *child.Child // nil between processes
+	served  int64        // records that child has answered
+	habits  habits
+	leak    leak
+	encoder encoder
+	decoder decoder
+	output  transcript
+
+	file     string
+	overhead time.Duration
+}
+
+// New returns a Program, which starts no process until it has a record.
+func New(spec job.Function, target job.Target, log zerolog.Logger) *Program {
+	spec.Timeout = cmp.Or(spec.Timeout, DefaultTimeout)
+	p := &Program{spec: spec, target: target, log: log, health: join(spec.Exec), habits: habits{patience: firstPatience}}
+	p.stderr = &stderrLog{log: log}
+	p.decoder.target = target
+	if spec.PerGroup {
+		p.habits.closeAlways()
+	}
+	return p
+}
+
+// Overhead is the part of the last Run that went into starting the program and learning its habits.
+func (p *Program) Overhead() time.Duration { return p.overhead }
+
+// Run gives records that are not Unfit to the program, and emits an answer for each, in order.
+func (p *Program) Run(ctx context.Context, file string, records []*record.Record, emit Emit) error {
+	p.file, p.overhead = file, 0
+	if len(records) == 0 {
+		return nil
+	}
+	p.health.enter()
+	err := p.run(ctx, records, emit)
+	verdict := p.health.leave(ctx, err == nil)
+	if err != nil && p.child != nil {
+		p.kill()
+	}
+	return cmp.Or(err, verdict)
+}
+
+// run goes through the records in stretches. After a failure the first unanswered record goes
+// alone, as it is the culprit if the program answers as it goes; then the suspects go in halves.
+func (p *Program) run(ctx context.Context, records []*record.Record, emit Emit) error {
+	var suspects, failures, falseStarts int // the suspects are the records before that position
+	alone := false
+	for at := 0; at < len(records); {
+		size := p.leak.stretch(p, len(records)-at)
+		switch {
+		case p.spec.PerGroup:
+			size = len(records)
+		case alone:
+			size = 1
+		case at < suspects:
+			size = min(size, (suspects-at+1)/2)
+		}
+		o, err := p.attempt(ctx, records[at:at+size])
+		if err != nil {
+			return err
+		}
+		if len(o.answers) > 0 {
+			p.health.answered()
+			failures, falseStarts, alone = 0, 0, false
+		}
+		for _, a := range o.answers {
+			if err := emit(at, a); err != nil {
+				return err
+			}
+			at++
+		}
+		size -= len(o.answers)
+		switch {
+		case o.failure == "":
+			continue
+		case o.falseStart:
+			if falseStarts++; falseStarts >= attempts || !p.health.hasAnswered() {
+				return fmt.Errorf("--exec %q does not start: it %s", p.spec.Exec, o.failure)
+			}
+			continue
+		}
+		suspects, alone = at+size, true
+		if len(o.answers) == 0 && (size == 1 || p.spec.PerGroup) {
+			failures++
+		}
+		if failures < attempts {
+			continue
+		}
+		if err := p.health.failed(p.place(records[at]) + ": it " + o.failure); err != nil {
+			return err
+		}
+		for ; size > 0; size-- {
+			if err := emit(at, Answer{Reject: "the program " + o.failure}); err != nil {
+				return err
+			}
+			at++
+		}
+		suspects, failures, alone = 0, 0, false
+	}
+	return nil
+}
+
+func (p *Program) place(r *record.Record) string { return fmt.Sprintf("%s:%d", p.file, r.Line) }
+
+func (p *Program) kill() {
+	p.child.Kill()
+	p.child = nil
+	p.stderr.flush()
+}
+
+// exitGrace is how long a program has to finish up once its input is closed for good.
+const exitGrace = 5 * time.Second
+
+// retire lets the process end in its own way. Output at this point answers no record.
+func (p *Program) retire(ctx context.Context) error {
+	if p.child == nil {
+		return nil
+	}
+	p.output.reset()
+	ended := p.drain(ctx)
+	p.kill()
+	if !ended && ctx.Err() == nil {
+		p.log.Warn().Msgf("the program was killed, as it had not ended %s after its input did", exitGrace)
+	}
+	if len(p.output.lines) > 0 && !p.target.Discard {
+		return p.surplus("after its last answer", p.output.line(0))
+	}
+	return nil
+}
+
+// Close ends the process. It is an error if that had more to say than its answers.
+func (p *Program) Close() error {
+	if p.health == nil {
+		return nil
+	}
+	err := p.retire(context.Background())
+	p.health.part()
+	p.health = nil
+	return err
+}
