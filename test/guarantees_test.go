@@ -149,7 +149,7 @@ func TestTwoRunsOfOneJobNeverBothWrite(t *testing.T) {
 			if p.Wait() == 0 {
 				done++
 			} else {
-				mustSay(t, p, "another run")
+				mustSay(t, p, "took over")
 			}
 		}
 		if done == 0 {
