@@ -28,7 +28,7 @@ writers inside it or attached to it.`,
   streamer run prices.csv --db mysql://app:secret@127.0.0.1/shop --table products --key sku
   streamer status`,
 	}
-	root.AddCommand(runCommand(), statusCommand(), rejectsCommand())
+	root.AddCommand(runCommand(), statusCommand(), rejectsCommand(), serveCommand())
 	return program(root)
 }
 

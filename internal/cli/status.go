@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/report"
 )
@@ -52,15 +54,21 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if len(jobs) == 0 && filter != "" {
+			feeds, err := ledger.New(db).Feeds(cmd.Context())
+			if err != nil {
+				return err
+			}
+			feeds = slices.DeleteFunc(feeds, func(f job.Feed) bool { return filter != "" && f.Name != filter })
+			if len(jobs)+len(feeds) == 0 && filter != "" {
 				return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all", db.Label(), filter)
 			}
 			if asJSON {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
-					Jobs []ledger.Job `json:"jobs"`
-				}{append([]ledger.Job{}, jobs...)})
+					Jobs  []ledger.Job `json:"jobs"`
+					Feeds []job.Feed   `json:"feeds"`
+				}{append([]ledger.Job{}, jobs...), append([]job.Feed{}, feeds...)})
 			}
-			return printJobs(cmd.OutOrStdout(), jobs)
+			return errors.Join(printJobs(cmd.OutOrStdout(), jobs), printFeeds(cmd.OutOrStdout(), feeds))
 		},
 	}
 	addDatabaseFlags(cmd.Flags(), &options, ledgerUsage)
@@ -95,6 +103,30 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 		t.row(j.ID, string(j.State), j.Source, j.Target, string(j.Mode),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Counts.Rejected),
 			humanize.Time(j.Updated), cmp.Or(j.Error, j.Note))
+	}
+	return t.Flush()
+}
+
+func printFeeds(w io.Writer, feeds []job.Feed) error {
+	if len(feeds) == 0 {
+		return nil
+	}
+	fmt.Fprintln(w)
+	t := newTable(w, "FEED", "LAST RUN", "STATE", "READ", "WRITTEN", "DELETED", "REJECTED", "NEXT RUN")
+	for _, f := range feeds {
+		last, started := job.FeedRun{State: "-"}, "never"
+		if len(f.History) > 0 {
+			last, started = f.History[0], humanize.Time(f.History[0].Started)
+		}
+		next := "-"
+		switch {
+		case f.Holder != "":
+			next = "running on " + f.Holder
+		case !f.Next.IsZero():
+			next = f.Next.Local().Format("2006-01-02 15:04 MST")
+		}
+		t.row(f.Name, started, string(last.State), humanize.Comma(last.Counts.Read), humanize.Comma(last.Counts.Written),
+			humanize.Comma(last.Counts.Deleted), humanize.Comma(last.Counts.Rejected), next, last.Error)
 	}
 	return t.Flush()
 }

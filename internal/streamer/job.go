@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -47,11 +48,15 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 	var names []string
 	for _, s := range sources {
 		id := s.ID()
-		if len(sources) == 1 {
-			j.Label = cmp.Or(spec.Name, id.Name)
-			id.Name = j.Label
-		} else if spec.Name != "" {
+		switch {
+		case spec.Name == "":
+		case len(sources) == 1 && !gathers(spec.Reading, id):
+			id.Name = spec.Name
+		default:
 			id.Name = spec.Name + "/" + id.Name
+		}
+		if len(sources) == 1 {
+			j.Label = id.Name
 		}
 		if !utf8.ValidString(id.Name) {
 			err = job.Usagef("the name %q is not valid UTF-8; rename the file, or run it alone with --name", id.Name)
@@ -73,6 +78,16 @@ func find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 	}
 	s, err := query.New(ctx, reading.Query)
 	return []source.Source{s}, err
+}
+
+// gathers reports whether a job's only file came from a folder or a glob, which may hold other
+// files tomorrow.
+func gathers(reading job.Reading, id job.Source) bool {
+	if id.Path == "" {
+		return false
+	}
+	info, err := os.Stat(reading.Sources[0])
+	return err != nil || info.IsDir()
 }
 
 // Close lets go of the sources.
