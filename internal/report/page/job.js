@@ -64,7 +64,7 @@ function limitOf({limit, detail, spent}) {
   const shares = new Map();
   let total = 0;
   for (const [bottleneck, seconds] of Object.entries(spent ?? {})) {
-    const name = blame[bottleneck] ?? "other";
+    const name = blame[bottleneck] ?? bottleneck;
     shares.set(name, (shares.get(name) ?? 0) + seconds);
     total += seconds;
   }
@@ -76,8 +76,8 @@ function limitOf({limit, detail, spent}) {
     ],
     total > 0 && [
       el("h3", "Where the time went"),
-      el("div.spent", parts.map(([name, seconds]) => sized(el("span.on-" + name), seconds / total))),
-      el("ul.legend", parts.map(([name, seconds]) => el("li", el("i.on-" + name), `${name} ${Math.round(100 * seconds / total)}%`))),
+      el("div.spent", parts.map(([name, seconds]) => sized(el("span.on-" + (blame[name] ?? "other")), seconds / total))),
+      el("ul.legend", parts.map(([name, seconds]) => el("li", el("i.on-" + (blame[name] ?? "other")), `${name} ${Math.round(100 * seconds / total)}%`))),
     ],
   ];
 }
@@ -98,9 +98,9 @@ function members(title, noun, all) {
 }
 
 function rejectsOf({rejects, counts, job}) {
-  return rejects?.length > 0 && [
+  return (counts.rejected > 0 || rejects) && [
     el("div.head", el("h3", "Latest rejects"), el("span.muted", `${count(counts.rejected)} in all: `, el("code", "streamer rejects " + job))),
-    el("ul", rejects.map(r => el("li", el("bdi.place", `${r.source}:${r.line}`), el("div", el("p", r.reason), r.text && el("code", r.text))))),
+    el("ul", rejects?.map(r => el("li", el("bdi.place", `${r.source}:${r.line}`), el("div", el("p", r.reason), r.text && el("code", r.text))))),
   ];
 }
 
