@@ -46,7 +46,7 @@ func (f *specFlags) addReading(flags *pflag.FlagSet) {
 	flags.StringVar(&reading.Record, "record", "", "the XML `ELEMENT`, or the JSON field, that holds the records")
 	flags.StringVar(&reading.Sheet, "sheet", "", "the Excel sheet, by `NAME`")
 	flags.Var(f.decimal, "decimal", "the decimal `MARK`, a point or a comma, where the values leave it open")
-	flags.Var(f.dates, "date-order", "`dmy|mdy`, where the values leave it open")
+	flags.Var(f.dates, "date-order", "the `ORDER` of dates such as 03/04/2026, dmy or mdy, where the values leave it open")
 	flags.StringArrayVar(&reading.Remote.Headers, "header", nil, "an HTTP `HEADER` such as 'Authorization: Bearer …' (repeats)")
 	flags.StringVar(&reading.Remote.SSHKey, "ssh-key", "", "the private key `FILE` for SFTP")
 	flags.StringVar(&reading.Remote.KnownHosts, "known-hosts", "", "the known hosts `FILE` for SFTP (default ~/.ssh/known_hosts)")
@@ -68,9 +68,9 @@ func (f *specFlags) addFunction(flags *pflag.FlagSet) {
 	flags.StringVar(&function.Where, "where", "", "keep only the records for which this `EXPRESSION` is true")
 	flags.StringVar(&function.Exec, "exec", "", "a `COMMAND` that answers each line of JSON with one line of JSON")
 	flags.BoolVar(&f.spec.Target.Discard, "discard", false, "run the function for its effects, and keep no rows")
-	flags.DurationVar(&function.Timeout, "timeout", 0, "how long --exec may take over one record")
+	flags.DurationVar(&function.Timeout, "timeout", 0, "how long --exec may take over one record (default 10m)")
 	flags.Int64Var(&function.RestartAfter, "restart-after", 0, "restart each --exec process after `N` records")
-	flags.Var(&f.maxMemory, "max-memory", "restart an --exec process that has grown past this size")
+	flags.Var(&f.maxMemory, "max-memory", "restart an --exec process past this size (default: once it has grown by 128MiB, less with many workers)")
 	flags.Float64Var(&f.spec.Rate, "rate", 0, "at most `N` records a second, across all workers")
 }
 

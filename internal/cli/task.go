@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"runtime"
 	"sync"
 
@@ -60,6 +62,7 @@ type task struct {
 	flags   *jobFlags
 	exec    string
 	db      *database.DB // nil without writers
+	scratch string       // a folder to remove at the end
 	workers *worker.Pool
 	writers *writer.Pool
 }
@@ -111,7 +114,7 @@ func (f *jobFlags) newTask(ctx context.Context, sources []string, ownNATS bool) 
 		t.workers = worker.NewPool(workers, []string{t.exec})
 	}
 	if writers > 0 {
-		if t.db, err = database.Open(f.db); err != nil {
+		if err = t.openDatabase(spec.DryRun); err != nil {
 			t.close()
 			return nil, err
 		}
@@ -120,11 +123,30 @@ func (f *jobFlags) newTask(ctx context.Context, sources []string, ownNATS bool) 
 	return t, nil
 }
 
+// openDatabase opens --db. A dry run must not create an SQLite file, so it gets an empty one
+// elsewhere in place of one that is missing.
+func (t *task) openDatabase(dryRun bool) (err error) {
+	if t.db, err = database.Open(t.flags.db); err != nil || !dryRun || !t.db.IsSQLite() {
+		return err
+	}
+	if _, err := os.Stat(t.db.Label()); !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	_ = t.db.Close() // it has not connected
+	if t.scratch, err = os.MkdirTemp("", "towline"); err == nil {
+		t.db, err = database.Open(database.Options{URL: filepath.Join(t.scratch, defaultDatabase)})
+	}
+	return err
+}
+
 // close frees what the task read and wrote through. All that matters is committed by then.
 func (t *task) close() {
 	_ = t.job.Close()
 	if t.db != nil {
 		_ = t.db.Close()
+	}
+	if t.scratch != "" {
+		_ = os.RemoveAll(t.scratch)
 	}
 }
 
