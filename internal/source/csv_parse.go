@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/towline/towline/internal/record"
 )
@@ -134,6 +135,8 @@ func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) 
 		reject = p.ragged(width, filled)
 	case slices.ContainsFunc(p.values[from:from+p.margin], isFilled):
 		reject = leftOfTable
+	case p.picks == nil && p.isHeader(p.values[from+p.margin:]):
+		reject = "the row repeats the header, as where files were joined; name the files themselves as sources"
 	}
 	if reject != "" {
 		p.values = p.values[:from]
@@ -147,6 +150,16 @@ func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) 
 		}
 	}
 	return slices.Clip(p.values[from+p.margin:]), ""
+}
+
+// isHeader reports whether a row of several fields spells out their names.
+func (p *csvParser) isHeader(values []record.Value) bool {
+	for i := len(values) - 1; i > 0; i-- {
+		if string(values[i].Data) != p.header.Fields[i].Name {
+			return false
+		}
+	}
+	return len(values) > 1 && strings.TrimPrefix(string(values[0].Data), "\ufeff") == p.header.Fields[0].Name
 }
 
 func (p *csvParser) ragged(width, filled int) string {

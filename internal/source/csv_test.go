@@ -89,6 +89,9 @@ func TestCSVFields(t *testing.T) {
 		{name: "odd names", content: "from,Order No.,`,,from\n1,2,3,4,5\n", want: []string{"2: from=1 Order No.=2 `=3 column_4=4 from_2=5"}},
 		{name: "unnamed first column", content: ",name\n0,Bob\n1,Al\n", want: []string{"2: column_1=0 name=Bob", "3: column_1=1 name=Al"}},
 		{name: "spaces that are data", content: "a,b\n x, y \n", want: []string{"2: a= x b= y "}},
+		{name: "joined files", content: "a,b\nx,b\n\ufeffa,b\n", want: []string{
+			"2: a=x b=b", "3: rejected: the row repeats the header, as where files were joined; name the files themselves as sources",
+		}},
 		{name: "years as names", content: "land,2025,2026\nPeru,1,2\n", want: []string{"2: land=Peru 2025=1 2026=2"}},
 		{name: "windows-1252", content: "a,b\nx,1\nK\xe4se,2\n", fails: []string{"a.csv:3: ", "--encoding"}},
 		{name: "windows-1252 header", content: "gr\xf6\xdfe,b\nx,1\n", fails: []string{"a.csv:1: ", "--encoding"}},

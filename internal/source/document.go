@@ -90,9 +90,13 @@ type builder struct {
 	count   int    // how many fields it has
 }
 
-// strayFields is how far a header may outgrow its records before a new one is started. Each
-// record pays for all of a header's fields, and some files use data as field names.
-const strayFields = 128
+// Each record pays for all of a header's fields up to its last one, and some files use data as
+// field names. So a header is started afresh when it has outgrown its records by strayFields, and
+// without the layout's fields once a cut's records have taken maxValues.
+const (
+	strayFields = 32
+	maxValues   = 1 << 18
+)
 
 func newBuilder(layout Layout) builder {
 	b := builder{layout: layout}
@@ -110,6 +114,9 @@ func (b *builder) restart() {
 func (b *builder) reset() { b.records, b.values, b.text = b.records[:0], b.values[:0], b.text[:0] }
 
 func (b *builder) begin() {
+	if len(b.values) > maxValues && len(b.layout.Fields) > strayFields+8*b.count {
+		b.layout.Fields = nil
+	}
 	if len(b.header.Fields) > len(b.layout.Fields)+strayFields+2*b.count {
 		b.restart()
 	}

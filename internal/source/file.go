@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"sync/atomic"
@@ -23,9 +24,34 @@ type diskFile struct {
 	bytes int64
 }
 
-func (f diskFile) open() (io.ReadCloser, error) { return os.Open(f.path) }
-func (f diskFile) size() int64                  { return f.bytes }
-func (f diskFile) Close() error                 { return nil }
+func (f diskFile) size() int64  { return f.bytes }
+func (f diskFile) Close() error { return nil }
+
+func (f diskFile) open() (io.ReadCloser, error) {
+	opened, err := os.Open(f.path)
+	if err != nil {
+		return nil, err
+	}
+	return &openFile{file: opened, expected: f.bytes}, nil
+}
+
+// openFile tells a file's end from its being emptied under the reader, as by a new export.
+type openFile struct {
+	file           *os.File
+	read, expected int64
+}
+
+func (f *openFile) Close() error { return f.file.Close() }
+
+func (f *openFile) Read(p []byte) (int, error) {
+	n, err := f.file.Read(p)
+	if f.read += int64(n); errors.Is(err, io.EOF) && f.read < f.expected {
+		if info, _ := f.file.Stat(); info != nil && info.Size() < f.expected {
+			return n, errors.New("the file became shorter after the job started; run again when it is complete")
+		}
+	}
+	return n, err
+}
 
 // counter counts the bytes that are read through it.
 type counter struct {
@@ -45,20 +71,12 @@ type file struct {
 	kind    kind
 	options *options
 	origin  origin
-	// sheetSize is what progress through a workbook counts towards, once it was opened.
-	sheetSize atomic.Int64
 }
 
 func (f *file) ID() job.Source { return f.id }
 func (f *file) Format() Format { return f.kind.format }
 func (f *file) Close() error   { return f.origin.Close() }
-
-func (f *file) Size() int64 {
-	if size := f.sheetSize.Load(); size > 0 {
-		return size
-	}
-	return f.origin.size()
-}
+func (f *file) Size() int64    { return f.origin.size() }
 
 func (f *file) Keep(context.Context) error {
 	if once, ok := f.origin.(*tape); ok {
@@ -74,7 +92,7 @@ func (f *file) Open(ctx context.Context, from job.Watermark) (Reader, error) {
 	if err != nil {
 		return nil, placed(f.id.Name, err)
 	}
-	r := &reader{name: f.id.Name, line: 1, counted: &counter{from: raw}, onCut: func() {}, closers: []io.Closer{raw}}
+	r := &reader{name: f.id.Name, line: 1, scale: 1, counted: &counter{from: raw}, onCut: func() {}, closers: []io.Closer{raw}}
 	r.digest.Reset()
 	start := func() error {
 		if err := f.start(ctx, r); err != nil {

@@ -71,18 +71,21 @@ func TestJSONLimitsCostOnlyTheRecord(t *testing.T) {
 	}
 }
 
-func TestHeaderStaysSmallWhenNamesAreData(t *testing.T) {
+func TestRecordsStaySmallWhenNamesAreData(t *testing.T) {
 	var data []byte
 	for i := range 5000 {
 		data = fmt.Appendf(data, "{\"user%d\":1}\n", i)
 	}
-	parser, err := NewParser(Layout{Format: JSONL})
+	parser, err := NewParser(load(t, "a.jsonl", string(data), job.Reading{}).layout)
 	must(t, err)
 	records, err := parser.Parse(data, 1)
 	must(t, err)
+	values := 0
 	for i := range records {
-		if got := show(&records[i]); got != fmt.Sprintf("%d: user%d=#1", i+1, i) || len(records[i].Header.Fields) > 2*strayFields {
-			t.Fatalf("got %q under %d fields", got, len(records[i].Header.Fields))
-		}
+		wantLines(t, []string{show(&records[i])}, fmt.Sprintf("%d: user%d=#1", i+1, i))
+		values += len(records[i].Values)
+	}
+	if values > 2*maxValues {
+		t.Fatalf("%d records of one field take %d values", len(records), values)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
@@ -67,6 +68,7 @@ type reader struct {
 	noted []string
 
 	counted *counter
+	scale   float64 // what one counted byte is of the source's size
 	onCut   func()
 	closers []io.Closer
 }
@@ -100,7 +102,7 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 	}
 	r.use(s)
 	waiting := int64(len(r.in.data()))
-	r.progress = max(r.progress, r.counted.n.Load()-waiting)
+	r.progress = max(r.progress, int64(math.Round(r.scale*float64(r.counted.n.Load()-waiting))))
 	cut.Progress = r.progress
 	cut.Watermark = job.Watermark{Records: r.records, Done: waiting == 0 && r.in.ended()}
 	if cut.Watermark.Done {

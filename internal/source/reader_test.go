@@ -209,3 +209,9 @@ func TestCutsKeepTheirLimitAndCountProgress(t *testing.T) {
 		}
 	}
 }
+
+func TestFileThatShrinksIsNotFinished(t *testing.T) {
+	source := sourceOf(t, "a.txt", "a\nb\n", job.Reading{})
+	save(t, source.ID().Path, "a\n")
+	wantError(t, read(t, source, job.Watermark{}, wholeCuts).err, "a.txt: the file became shorter")
+}

@@ -50,8 +50,7 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *window) error {
 	if err != nil {
 		return err
 	}
-	f.sheetSize.Store(sheet.Size())
-	r.counted = &counter{from: content}
+	r.counted, r.scale = &counter{from: content}, float64(f.Size())/float64(max(sheet.Size(), 1))
 	_, _ = fmt.Fprintf(&r.digest, "%q", t.fields)
 	r.notes = func(frames []byte) []string { return totalNote(r.name, firstCellOfLast(frames)) }
 	rows := book.Rows(r.counted)

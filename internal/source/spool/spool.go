@@ -3,10 +3,13 @@
 package spool
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"runtime"
 	"sync"
 )
 
@@ -26,7 +29,6 @@ type Spool struct {
 	mu     sync.Mutex
 	head   []byte
 	file   *os.File
-	linked bool // the file still has a name, which Close must remove
 	size   int64
 	closed bool
 }
@@ -61,16 +63,34 @@ func (s *Spool) Write(p []byte) (int, error) {
 
 func (s *Spool) spill(p []byte) error {
 	if s.file == nil {
-		file, err := os.CreateTemp("", "towline-spool-")
+		file, err := create()
 		if err != nil {
 			return err
 		}
-		// An open file with no name goes away with the process, however that ends. Windows
-		// refuses to remove it this early.
-		s.file, s.linked = file, os.Remove(file.Name()) != nil
+		s.file = file
 	}
 	_, err := s.file.WriteAt(p, s.size-int64(len(s.head)))
 	return err
+}
+
+// create returns a file that goes away when it is closed or the process ends, however that is.
+func create() (*os.File, error) {
+	const (
+		exclusive     = os.O_RDWR | os.O_CREATE | os.O_EXCL
+		deleteOnClose = 0x04000000 // FILE_FLAG_DELETE_ON_CLOSE
+	)
+	name := filepath.Join(os.TempDir(), "towline-spool-"+rand.Text())
+	if runtime.GOOS == "windows" {
+		return os.OpenFile(name, exclusive|deleteOnClose, 0o600)
+	}
+	file, err := os.OpenFile(name, exclusive, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(name); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // ReadAt implements io.ReaderAt.
@@ -103,9 +123,5 @@ func (s *Spool) Close() error {
 	if file == nil {
 		return nil
 	}
-	err := file.Close()
-	if s.linked {
-		err = errors.Join(err, os.Remove(file.Name()))
-	}
-	return err
+	return file.Close()
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // maxPart bounds the parts that are read whole: the list of sheets, and the styles.
-const maxPart = 64 << 20
+const maxPart = 32 << 20
 
 // Workbook is an open xlsx file.
 type Workbook struct {
