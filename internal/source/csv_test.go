@@ -31,6 +31,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"tabs":                         with(",", "\t"),
 		"bars":                         with(",", "|"),
 		"sep line":                     "sep=~\r\n" + with(",", "~"),
+		"comment":                      "# made by a, b, and c\n" + clean,
 		"title":                        "Price list\n\n" + clean,
 		"title with a comma":           "Prices, March\n" + clean,
 		"padded titles":                "Price list,,\nCreated,2026-01-31,\n,,\n" + clean,
@@ -89,8 +90,16 @@ func TestCSVFields(t *testing.T) {
 		{name: "odd names", content: "from,Order No.,`,,from\n1,2,3,4,5\n", want: []string{"2: from=1 Order No.=2 `=3 column_4=4 from_2=5"}},
 		{name: "unnamed first column", content: ",name\n0,Bob\n1,Al\n", want: []string{"2: column_1=0 name=Bob", "3: column_1=1 name=Al"}},
 		{name: "spaces that are data", content: "a,b\n x, y \n", want: []string{"2: a= x b= y "}},
-		{name: "joined files", content: "a,b\nx,b\n\ufeffa,b\n", want: []string{
-			"2: a=x b=b", "3: rejected: the row repeats the header, as where files were joined; name the files themselves as sources",
+		{name: "joined files", content: "a,b\na,1\n\ufeffa,b\n", want: []string{
+			"2: a=a b=1", "3: rejected: the row repeats the header, as where files were joined; name the files themselves as sources",
+		}},
+		{name: "labels above two columns", content: "Client;Acme\nDate;2026-01-01\n\nsku;qty\nA;1\n", want: []string{"5: sku=A qty=1"}},
+		{name: "heading between rows", content: "sku;qty\nA;1\n\nTools;new\nB;2\n", want: []string{"2: sku=A qty=1", "4: sku=Tools qty=new", "5: sku=B qty=2"}},
+		{name: "title above one column", content: "List\n\nsku\n12\n", want: []string{"4: sku=12"}},
+		{name: "one column with commas", content: "name\nSmith, J\nDoe, K\n", want: []string{"2: name=Smith, J", "3: name=Doe, K"}},
+		{name: "one column of prices", content: "price\n1,5\n2,5\n", want: []string{"2: price=1,5", "3: price=2,5"}},
+		{name: "lists in a column", content: "a,b\nA,x|y|z\nB,p|q|r\nC,s,t|u|v\n", want: []string{
+			"2: a=A b=x|y|z", "3: a=B b=p|q|r", `4: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes`,
 		}},
 		{name: "years as names", content: "land,2025,2026\nPeru,1,2\n", want: []string{"2: land=Peru 2025=1 2026=2"}},
 		{name: "windows-1252", content: "a,b\nx,1\nK\xe4se,2\n", fails: []string{"a.csv:3: ", "--encoding"}},

@@ -125,8 +125,7 @@ func interruptibly(ctx context.Context, work func() error, opened io.Closer) err
 		return err
 	case <-ctx.Done():
 		go func() {
-			<-done
-			_ = opened.Close()
+			_ = errors.Join(<-done, opened.Close()) // nobody is left to hear of it
 		}()
 		return ctx.Err()
 	}

@@ -68,7 +68,7 @@ func findTable(rows []headRow, named columns) (table, error) {
 	at, data := findHeader(rows)
 	header := rows[at]
 	if data != "" {
-		return table{}, errorAt(header.line, "this row looks like data (%.40q), not like a header; name the fields with --columns a,b,c, or some of them with --columns sku=1,price=7", data)
+		return table{}, errorAt(header.line, "this row looks like data (%.40q), not like a header; name the fields with --columns a,b,c, or some of them with --columns sku=1,price=7 (if it is the header, give its own names)", data)
 	}
 	// A column with values and no name is kept, unless so few rows reach it that they are ragged.
 	width := max(header.extent, median(rows[at:], func(r headRow) int { return r.extent }))
@@ -105,6 +105,9 @@ func median(rows []headRow, measure func(headRow) int) int {
 // findHeader returns the first row that is not a title, and a cell of it that looks like data if
 // there is one. A title is narrower or much emptier than most rows.
 func findHeader(rows []headRow) (at int, data string) {
+	if skipped := preamble(rows); skipped > 0 {
+		return skipped, ""
+	}
 	body := slices.DeleteFunc(slices.Clone(rows), func(r headRow) bool { return r.extent < 2 })
 	if len(body) == 0 {
 		return 0, dataCell(rows)
@@ -131,6 +134,26 @@ func findHeader(rows []headRow) (at int, data string) {
 		}
 	}
 	return at, data
+}
+
+// preamble counts the rows above a plain header that may be as wide as it: comments, or a few
+// labels with their values, set apart by an empty row.
+func preamble(rows []headRow) int {
+	const most = 8
+	comments := true
+	for i := 1; i < min(len(rows)-1, most); i++ {
+		above, first := rows[i-1], rows[i+1]
+		comments = comments && strings.HasPrefix(above.cell(0), "#")
+		last := first.extent - 1
+		isData := last >= 0 && shapeOf(above.cell(last)) == shapeOf(first.cells[last])
+		switch {
+		case !comments && (above.filled > 2 || isData):
+			return 0
+		case rows[i].filled >= first.filled && (comments || rows[i].line > above.line+1) && standsOut(rows[i:]):
+			return i
+		}
+	}
+	return 0
 }
 
 // valuePattern matches numbers, amounts, dates, times, mail addresses and URLs.

@@ -108,13 +108,13 @@ func findArray(s jsonScanner) (string, error) {
 	case len(arrays)+len(empty) > 0:
 		return "", unclearArray(slices.Concat(arrays, empty))
 	case errors.Is(err, errPeeked) && others > 0:
-		return "", errors.New("found no array of records near the start of the JSON object; name it with --record, or take the whole object with --record .")
+		return "", errors.New("found no array of records near the start of the JSON object; name it with --record, or give --record . to take the whole object")
 	}
 	return wholeDocument, nil
 }
 
 func unclearArray(paths []string) error {
-	return fmt.Errorf("it is not clear what the records are; name their array with --record (%s), or take the whole object as one with --record .", listOf(paths))
+	return fmt.Errorf("it is not clear what the records are; name their array with --record (%s), or give --record . to take the whole object as one", listOf(paths))
 }
 
 // holds reports whether the first thing in the array at the cursor starts with c.

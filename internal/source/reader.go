@@ -29,16 +29,15 @@ type span struct {
 
 // take adds the record whose content ends at end and whose line end ends at size, if the limit
 // has room for it. There is always room for one.
-func (s *span) take(end, size int, lines int64, limit Limit) bool {
+func (s *span) take(end, size int, lines int64, limit Limit) {
 	if s.records > 0 && size > limit.Bytes {
 		s.full = true
-		return false
+		return
 	}
 	s.size, s.end = size, end
 	s.records++
 	s.lines += lines
 	s.full = s.records >= limit.Records
-	return true
 }
 
 // splitter finds where the records of one format end.

@@ -48,6 +48,9 @@ func (w *window) drop(n int)   { w.pos += n }
 // ended reports a clean end. An io.EOF that is wrapped is a lost connection.
 func (w *window) ended() bool { return w.err == io.EOF } //nolint:errorlint // see above
 
+// stopped reports that nothing more will come, for whatever reason.
+func (w *window) stopped() bool { return w.err != nil }
+
 // failure returns the error that cut the stream short, if one did.
 func (w *window) failure() error {
 	if w.ended() {

@@ -20,6 +20,7 @@ type elementKind struct {
 	values   int  // attributes and innermost elements, in all of them
 	count    int  // how many there are
 	fields   bool // one has children or attributes
+	text     bool // one holds text
 	repeats  bool // two have one parent
 	parent   int  // the last one's parent, as that kind's count
 }
@@ -52,6 +53,9 @@ func outline(s xmlScanner) (*elementKind, error) {
 			}
 			kind.fields, parent.fields = kind.fields || values > 0, true
 			open, innermost = append(open, kind), true
+		}
+		if (token.Kind == markup.Text || token.Kind == markup.CDATA) && len(markup.TrimSpace(token.Body)) > 0 {
+			open[len(open)-1].text = true
 		}
 		closes := token.Kind == markup.End || token.Kind == markup.Empty
 		if closes && innermost {
@@ -124,7 +128,7 @@ func findElement(s xmlScanner) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case !wrapped && (len(only.children) == 0 || len(only.children) == 1 && only.values == 1 && strings.HasSuffix(only.children[0].name, "s")):
+	case !wrapped && !nested && !only.text && !slices.ContainsFunc(only.children, func(k *elementKind) bool { return k.text || k.fields }):
 		return "", nil
 	case len(found) == 0 && (!nested || wrapped && plain):
 		return only.path, nil

@@ -16,6 +16,7 @@ func TestXMLFindsItsRecords(t *testing.T) {
 		{name: "empty file"},
 		{name: "empty root", content: `<?xml version="1.0"?><items/>`},
 		{name: "empty list", content: `<root><items></items></root>`},
+		{name: "an error page", content: `<error>no such feed</error>`, want: []string{"1: error=no such feed"}},
 		{name: "minified", content: `<r>` + items + `</r>`, want: two},
 		{name: "indented", content: "<r>\r\n <item>\r\n  <a>\r\n 1\r\n </a>\r\n </item>\r\n <item><a>2</a></item>\r\n</r>\r\n", want: []string{"2: a=1", "7: a=2"}},
 		{name: "after a header", content: `<r><head><v>1</v></head><list>` + items + `</list></r>`, want: two},

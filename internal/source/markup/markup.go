@@ -12,7 +12,7 @@ import (
 )
 
 // Kind is a kind of token.
-type Kind uint8
+type Kind int
 
 // The kinds of token.
 const (

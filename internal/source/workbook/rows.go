@@ -41,7 +41,7 @@ func (r *Rows) Next() (Row, error) {
 		switch {
 		case err != nil:
 		case string(token.Name) == "row" && token.Kind != markup.End:
-			if err = r.readRow(token); err == nil && (len(r.row.Values) > 0 || r.row.Fault != "") {
+			if err = r.readRow(*token); err == nil && (len(r.row.Values) > 0 || r.row.Fault != "") {
 				return r.row, nil
 			}
 		case string(token.Name) == "worksheet" && token.Kind != markup.Start:
@@ -143,18 +143,18 @@ func (r *Rows) readCell(c cell) error {
 	from, formula, saved := len(r.text), false, false
 	for {
 		token, err := r.in.next()
-		switch name := string(token.Name); {
+		switch {
 		case err != nil:
-		case name == "f":
+		case string(token.Name) == "f":
 			formula = true
-		case token.Kind == markup.End && name == "c":
+		case token.Kind == markup.End && string(token.Name) == "c":
 			if formula && len(r.text) == from && (!saved || c.kind == 'n') {
 				r.row.Fault = fmt.Sprintf("the formula in column %d has no saved result; open the workbook and save it again", c.column+1)
 			}
 			return r.store(c, from)
-		case name == "v" || name == "is":
+		case string(token.Name) == "v" || string(token.Name) == "is":
 			if saved = true; token.Kind == markup.Start {
-				r.text, err = r.in.appendText(r.text[:from], name == "is")
+				r.text, err = r.in.appendText(r.text[:from], string(token.Name) == "is")
 			}
 		}
 		if err != nil {

@@ -25,6 +25,7 @@ var (
 type tokens struct {
 	chunks *bufio.Scanner
 	chunk  []byte // whole tokens, not yet returned
+	token  markup.Token
 }
 
 func newTokens(part io.Reader) *tokens {
@@ -58,14 +59,15 @@ func wholeTokens(data []byte, atEOF bool) (int, []byte, error) {
 }
 
 // next returns the next token, with a tag's local name. The part must not end before it.
-func (t *tokens) next() (markup.Token, error) {
+func (t *tokens) next() (*markup.Token, error) {
+	token := &t.token
 	if len(t.chunk) == 0 {
 		if !t.chunks.Scan() {
-			return markup.Token{}, t.failure(errCutShort)
+			return token, t.failure(errCutShort)
 		}
 		t.chunk = t.chunks.Bytes()
 	}
-	token := markup.Next(t.chunk)
+	*token = markup.Next(t.chunk)
 	if token.Kind == markup.Short || token.Kind == markup.Invalid {
 		return token, t.failure(errors.New("its XML is damaged"))
 	}
@@ -93,6 +95,17 @@ func (t *tokens) drain() error {
 // appendText appends the text of the element that was just opened, and uses up its end. Of a rich
 // string that is the text of its runs, without the phonetic guides.
 func (t *tokens) appendText(dst []byte, rich bool) ([]byte, error) {
+	// Most cells hold a short number and nothing else.
+	const short, end = 24, "</v>"
+	for i, c := range t.chunk[:min(len(t.chunk), short)] {
+		if c == '<' && !rich && bytes.HasPrefix(t.chunk[i:], []byte(end)) {
+			dst, t.chunk = append(dst, t.chunk[:i]...), t.chunk[i+len(end):]
+			return dst, nil
+		}
+		if c < '-' || c > '9' {
+			break
+		}
+	}
 	from, wanted, guide := len(dst), !rich, false
 	for depth := 1; depth > 0; {
 		token, err := t.next()
