@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -93,7 +94,7 @@ func TestSlowProgramIsNotRestartedForEver(t *testing.T) {
 func TestMisplacedAnswersStopTheJob(t *testing.T) {
 	for name, c := range map[string]struct{ body, want string }{
 		"surplus":      {answerN + `print "{}\n" if $n == 2`, "a line too many"},
-		"late surplus": {`if ($n == 4) { print "{}\n"; select(undef, undef, undef, 0); $x++ for 1..1e6 }` + answerN, "a line too many"},
+		"late surplus": {`if ($n == 4) { print "{}\n"; $x++ for 1..1e6 }` + answerN, "a line too many"},
 		"missing":      {`next if $n == 2;` + answerN, "printed 3 lines for the 4 records"},
 		"not JSON":     {`print $n == 3 ? "hello\n" : "{}\n"`, `in.txt:3: --exec`},
 		"no row":       {`print "7\n"`, "which is not an answer"},
@@ -115,7 +116,7 @@ func TestPoisonRecords(t *testing.T) {
 			poison, reason string
 			timeout        time.Duration
 		}{
-			"error":      {`die "boom\n"`, "boom", 0},
+			"error":      {`die "TypeError: boom\n" . "  at here\n" x 9`, "TypeError: boom", 0},
 			"last words": {`print("\nFatal error: boom\n"), exit 255`, "Fatal error: boom", 0},
 			"signal":     {`kill 9, $$`, "the program ", 0},
 			"hang":       {`sleep 1000`, "no answer within 2s", 2 * time.Second},
@@ -172,7 +173,7 @@ func TestValuesCrossUnchanged(t *testing.T) {
 	for i := range records {
 		records[i].Values[0].Kind, records[i].Values[1].Kind, records[i].Values[2].Kind = record.Number, record.Bytes, record.JSON
 	}
-	expect(t, run(t, "cat"), records, 2, "n=12345678901234567890.10 bytes=\x00\xff doc=[1, 2] text=\"é\\\n", "reject: --encoding")
+	expect(t, run(t, "cat"), records, 2, "n=12345678901234567890.10 bytes=\x00\xff doc=[1,2] text=\"é\\\n", "reject: --encoding")
 	expect(t, run(t, `perl -ne 'print "{\"a\":\"\xe9\"}\n"'`), numbered(1), 1, "reject: UTF-8")
 }
 
@@ -236,6 +237,16 @@ func TestEnvironmentAndStandardError(t *testing.T) {
 	if err := f.Close(); err != nil || !strings.Contains(log.String(), "[|kept]") {
 		t.Fatalf("log %s, error %v", &log, err)
 	}
+}
+
+func TestProgramIsOutOfReachOfCtrlC(t *testing.T) {
+	s := perl(t, flushing, `print "{\"shared\":", getpgrp() == `+strconv.Itoa(syscall.Getpgrp())+` ? 1 : 0, "}\n"`)
+	expect(t, run(t, s.command), numbered(1), 1, "shared=0")
+}
+
+func TestProgramThatCannotBeWatched(t *testing.T) {
+	s := perl(t, `$all = 1; vec($in, 0, 1) = 1; $text .= $more while select($r = $in, undef, undef, undef) && sysread(STDIN, $more, 999); @all = split /^/, $text`, answerN)
+	expect(t, run(t, s.command), numbered(12), 2, each(12, "n=%d")...)
 }
 
 // holder returns a command whose processes hold a FIFO open, and a function that returns once they

@@ -33,9 +33,6 @@ type Function interface {
 // unless it is Used: it went into its group's rows, or a program was run on it for its effects.
 type Answer = program.Answer
 
-// DefaultTimeout is the time that a program has for a record when the job sets none.
-const DefaultTimeout = program.DefaultTimeout
-
 // New returns the function for one worker of a run. It starts no program before the first Apply.
 func New(spec job.Function, target job.Target, log zerolog.Logger) (Function, error) {
 	if spec.Exec != "" {

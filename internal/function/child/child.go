@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,8 +24,8 @@ const (
 	Starved          // it does nothing but wait for more input
 )
 
-// stderrGrace is how long a child's standard error may stay open after the child has ended.
-const stderrGrace = time.Second
+// strayGrace is how long something that a child left behind may hold its pipes open.
+const strayGrace = time.Second
 
 // Child is a running command. One goroutine uses it, and ends it with Kill.
 type Child struct {
@@ -33,6 +34,7 @@ type Child struct {
 	input   *os.File
 	output  *output
 	written chan struct{} // closed when no write is under way
+	sent    atomic.Int64  // the bytes of the last Send, less those that the child was gone for
 	exited  chan struct{}
 }
 
@@ -52,7 +54,7 @@ func Start(command string, terminal bool, stderr io.Writer) (*Child, error) {
 
 	cmd := shell(command)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
-	cmd.Env, cmd.WaitDelay = environment(), stderrGrace
+	cmd.Env, cmd.WaitDelay = environment(), strayGrace
 	c := &Child{cmd: cmd, input: input, output: output, written: make(chan struct{}), exited: make(chan struct{})}
 	if c.group, err = startGroup(cmd); err != nil {
 		output.close()
@@ -81,8 +83,10 @@ func environment() []string {
 func (c *Child) Send(data []byte, last bool) {
 	written := make(chan struct{})
 	c.written = written
+	c.sent.Store(int64(len(data)))
 	go func() {
-		_, _ = c.input.Write(data) // it fails only if the child has gone, which Read shows
+		n, _ := c.input.Write(data) // it fails only if the child has gone, which Read shows
+		c.sent.Store(int64(n))
 		if last {
 			c.CloseInput()
 		}
@@ -92,6 +96,17 @@ func (c *Child) Send(data []byte, last bool) {
 
 // Sent is closed when the last Send is over.
 func (c *Child) Sent() <-chan struct{} { return c.written }
+
+// Untouched reports whether the child is known to have read nothing of the last Send.
+func (c *Child) Untouched() bool {
+	if c.Exited() {
+		select {
+		case <-c.written:
+		case <-time.After(strayGrace):
+		}
+	}
+	return int64(c.unread()) == c.sent.Load()
+}
 
 // CloseInput tells the child that nothing more will come.
 func (c *Child) CloseInput() { _ = c.input.Close() }

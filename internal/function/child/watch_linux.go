@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Unread returns how many bytes wait in the child's input, or 0 once that is closed.
-func (c *Child) Unread() (n int) {
+// unread returns how many bytes wait in the child's input, or 0 once that is closed.
+func (c *Child) unread() (n int) {
 	if conn, err := c.input.SyscallConn(); err == nil {
 		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
 	}
@@ -55,7 +55,7 @@ func tree(pid string) (threads []string) {
 
 // Activity returns what the child and its descendants are doing at this instant.
 func (c *Child) Activity() Activity {
-	if c.Unread() > 0 {
+	if c.unread() > 0 {
 		return Working
 	}
 	var reading, working bool

@@ -2,8 +2,8 @@
 
 package child
 
-// Unread returns how many bytes wait in the child's input. Here it cannot be seen, and is 0.
-func (c *Child) Unread() int { return 0 }
+// unread returns how many bytes wait in the child's input. Here it cannot be seen, and is 0.
+func (c *Child) unread() int { return 0 }
 
 // Activity returns what the child is doing. Here it cannot be seen.
 func (c *Child) Activity() Activity { return Unknown }

@@ -81,9 +81,8 @@ func (p *Program) send(ctx context.Context, records []*record.Record) (*exchange
 		p.served = 0
 		p.leak.restart()
 	}
-	input := p.encoder.encode(p.file, records)
-	x.bytes, x.closed = len(input), p.habits.manner == byClosing
-	p.child.Send(input, x.closed)
+	x.closed = p.habits.manner == byClosing
+	p.child.Send(p.encoder.encode(p.file, records), x.closed)
 	return x, nil
 }
 
@@ -139,7 +138,7 @@ func (x *exchange) conclude(records []*record.Record) (outcome, error) {
 	if x.ended {
 		status, how = x.child.Exit()
 	}
-	untouched := x.untouched()
+	untouched := x.child.Untouched()
 	x.kill()
 	failure := quoting(how, x.stderr.takeTail())
 	failed := x.broken != "" || status != 0

@@ -32,9 +32,9 @@ const (
 // exchange is the sending of one stretch and the wait for its answers.
 type exchange struct {
 	*Program
-	records, bytes int
-	fresh          bool // the process was started for it
-	began          time.Time
+	records int
+	fresh   bool // the process was started for it
+	began   time.Time
 
 	heard    time.Time // when the program last showed progress
 	starving time.Time // since when it has looked starved
@@ -108,15 +108,12 @@ func (x *exchange) read(wait time.Duration) (n int, err error) {
 	return n, nil
 }
 
-// untouched reports whether the program is known to have read none of the stretch.
-func (x *exchange) untouched() bool { return x.child.Unread() == x.bytes }
-
 // watch closes the input of a silent program that is, or may be, waiting for more.
 func (x *exchange) watch(now time.Time) {
 	if x.closed {
 		return
 	}
-	if x.fresh && x.untouched() {
+	if x.fresh && x.child.Untouched() {
 		if x.startUp = now.Sub(x.began); x.startUp < startLimit {
 			x.heard = now
 		}

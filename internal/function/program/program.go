@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// DefaultTimeout is long, since a record that is cut off is run again and may have effects.
-	DefaultTimeout = 10 * time.Minute
+	// defaultTimeout is long, since a record that is cut off is run again and may have effects.
+	defaultTimeout = 10 * time.Minute
 	// attempts is how often a record or a group fails by itself before it is rejected, and how
 	// often a program that has worked may fail to start.
 	attempts = 2
@@ -55,7 +55,7 @@ type Program struct {
 
 // New returns a Program, which starts no process until it has a record.
 func New(spec job.Function, target job.Target, log zerolog.Logger) *Program {
-	spec.Timeout = cmp.Or(spec.Timeout, DefaultTimeout)
+	spec.Timeout = cmp.Or(spec.Timeout, defaultTimeout)
 	p := &Program{spec: spec, target: target, log: log, health: join(spec.Exec), habits: habits{patience: firstPatience}}
 	p.stderr = &stderrLog{log: log}
 	p.decoder.target = target

@@ -2,6 +2,8 @@ package program
 
 import (
 	"bytes"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,8 +16,9 @@ const (
 	maxStderrLine = 2000
 	// stderrLinesPerSecond keeps a program that logs each record from drowning the log.
 	stderrLinesPerSecond = 200
-	// tailLines and maxTailLine bound what a reject or an error quotes.
-	tailLines   = 4
+	// tailLines holds a stack trace. A reject or an error quotes only a little of it.
+	tailLines   = 40
+	quotedLines = 3
 	maxTailLine = 200
 )
 
@@ -93,10 +96,19 @@ func printable(line []byte) string {
 	}, string(line)))
 }
 
-// quoting appends a program's last words to a sentence about it.
+var namesError = regexp.MustCompile(`(?i)(error|exception)\w*:`)
+
+// quoting appends a program's last words to a sentence about it. Some languages name the error
+// above the stack trace, so those are the lines from the last that names one, if any does.
 func quoting(sentence string, lines []string) string {
+	from := max(0, len(lines)-quotedLines)
+	for i, line := range lines[:from] {
+		if namesError.MatchString(line) && !slices.ContainsFunc(lines[i+1:], namesError.MatchString) {
+			from = i
+		}
+	}
 	separator := ": "
-	for _, line := range lines[max(0, len(lines)-tailLines):] {
+	for _, line := range lines[from:min(len(lines), from+quotedLines)] {
 		sentence += separator + strings.ToValidUTF8(line[:min(len(line), maxTailLine)], "")
 		separator = " | "
 	}
