@@ -17,6 +17,9 @@ const (
 	// maxFetchers is how many groups are fetched at once, each on a connection of its own: enough
 	// to hide the wait for each, and a small share of a stock server's 151 connections.
 	maxFetchers = 16
+	// idleAfter is when a waiting fetcher gives up its connection. Where an account may have fewer
+	// than maxFetchers, the fetcher of the group being read may be waiting for it.
+	idleAfter = 250 * time.Millisecond
 	// firstPageRows is the size of a page while that of a row is unknown. Most groups fit in it,
 	// and so take one query.
 	firstPageRows = 5000
@@ -67,8 +70,21 @@ func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
 	if f.plan.paged {
 		fetch = f.fetchPages
 	}
-	for p := range work {
+	for {
+		var p *part
+		if f.idle(func() { p = <-work }); p == nil {
+			return
+		}
 		f.queue.end(p, fetch(ctx, p))
+	}
+}
+
+// idle runs wait, and closes the connection if that takes long.
+func (f *fetcher) idle(wait func()) {
+	closed := make(chan struct{})
+	timer := time.AfterFunc(idleAfter, func() { f.session.close(); close(closed) })
+	if wait(); !timer.Stop() {
+		<-closed
 	}
 }
 
@@ -131,7 +147,7 @@ func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
 		if !full {
 			return nil
 		}
-		if err := f.queue.awaitDemand(ctx, p); err != nil {
+		if f.idle(func() { err = f.queue.awaitDemand(ctx, p) }); err != nil {
 			return err
 		}
 	}

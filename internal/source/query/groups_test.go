@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
@@ -101,10 +103,10 @@ func TestAListPastItsLimitIsRefused(t *testing.T) {
 
 func TestGroupsAreParametersExactly(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
-		db.Run(t, "CREATE TABLE t (id INT, f FLOAT, d DECIMAL(40,20), b VARBINARY(4), u BIGINT UNSIGNED, m DATETIME(6), s VARCHAR(9), h TIME)",
-			`INSERT INTO t VALUES (1, 0.1, 1.00000000000000000001, x'ff00', 18446744073709551615, '2026-01-02 03:04:05.000001', 'it''s ?', '99:00:00'),
-				(2, 0.2, 1.00000000000000000002, x'fe00', 18446744073709551614, '2026-01-02 03:04:05.000002', '😀', '00:00:00')`)
-		for _, name := range []string{"f", "d", "b", "u", "m", "s", "h"} {
+		db.Run(t, "CREATE TABLE t (id INT, f FLOAT, d DECIMAL(40,20), b VARBINARY(4), u BIGINT UNSIGNED, m DATETIME(6), s VARCHAR(9), h TIME, i BIT(9))",
+			`INSERT INTO t VALUES (1, 0.1, 1.00000000000000000001, x'ff00', 18446744073709551615, '2026-01-02 03:04:05.000001', 'it''s ?', '99:00:00', 49),
+				(2, 0.2, 1.00000000000000000002, x'fe00', 18446744073709551614, '2026-01-02 03:04:05.000002', '😀', '00:00:00', 1)`)
+		for _, name := range []string{"f", "d", "b", "u", "m", "s", "h", "i"} {
 			spec := job.Query{From: db.URL, SQL: "SELECT " + name + " FROM t ORDER BY id", Each: "SELECT id FROM t WHERE " + name + " = ?"}
 			t.Run(name, func(t *testing.T) { sameRows(t, open(t, spec, job.Watermark{}).rest(), [][]string{{"1"}, {"2"}}) })
 		}
@@ -130,4 +132,27 @@ func TestGroupsAreFetchedAtOnceAndSampleDoesNotWait(t *testing.T) {
 		db.Run(t, "DO RELEASE_LOCK(DATABASE())")
 		sameRows(t, r.rest(), db.Rows(t, "SELECT n FROM g ORDER BY n DESC"))
 	}, servers...)
+}
+
+func TestGroupsMakeDoWithFewConnections(t *testing.T) {
+	db := testkit.NewDatabase(t, testkit.MariaDB)
+	orders(t, db, aheadParts+50)
+	account := "'" + db.Name + "'@'127.0.0.1'"
+	db.Run(t, "CREATE USER "+account+" WITH MAX_USER_CONNECTIONS 8", "GRANT SELECT ON "+db.Name+".* TO "+account)
+	t.Cleanup(func() { db.Run(t, "DROP USER "+account) })
+	r := open(t, job.Query{
+		From: strings.Replace(db.URL, "root", db.Name, 1), SQL: "SELECT id FROM orders ORDER BY id", Each: "SELECT * FROM orders WHERE id = ?",
+	}, job.Watermark{})
+	sameRows(t, r.rest(), db.Rows(t, "SELECT * FROM orders ORDER BY id"))
+}
+
+// BenchmarkGroups reads a thousand groups over a link on which the serial loop takes 20 s.
+func BenchmarkGroups(b *testing.B) {
+	db := testkit.NewDatabase(b, testkit.MySQL)
+	orders(b, db, 1000)
+	proxy := testkit.NewProxy(b, db.URL)
+	proxy.Delay(20 * time.Millisecond)
+	for b.Loop() {
+		open(b, job.Query{From: proxy.URL, SQL: "SELECT id FROM orders", Each: "SELECT * FROM orders WHERE id = ?"}, job.Watermark{}).rest()
+	}
 }

@@ -58,7 +58,7 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 	})
 }
 
-func orders(t *testing.T, db testkit.Database, count int) {
+func orders(t testing.TB, db testkit.Database, count int) {
 	db.Run(t, "CREATE TABLE orders (id INTEGER PRIMARY KEY, shop INT NOT NULL, note VARCHAR(20))", "CREATE INDEX by_shop ON orders (shop)",
 		"INSERT INTO orders SELECT n, n % 7, CONCAT('note ', n % 100) FROM "+numbers(count))
 }

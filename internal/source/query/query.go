@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
@@ -150,10 +151,17 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 		if err := q.readList(ctx, s, r, rows, from); err != nil {
 			return err
 		}
+		// The fetchers' connections are made meanwhile. A fetcher reports what fails here.
+		for range min(r.list.count-r.at.Groups, maxFetchers) {
+			go func() { _ = q.db.PingContext(ctx) }()
+		}
 		args = r.list.firstArgs()
 		if rows, err = describe(ctx, s, q.each, args); err != nil {
 			return fmt.Errorf("%s: %w", eachFlag, err)
 		}
+	}
+	if err := rows.askCatalog(ctx); err != nil {
+		return err
 	}
 	if r.plan, err = newPlan(ctx, s, rows, q.spec.By, args); err != nil {
 		return err
@@ -162,6 +170,12 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 }
 
 func (q *query) readList(ctx context.Context, s *session, r *reader, groups *result, from job.Watermark) (err error) {
+	// Of a list's columns, only a BIT is read by what the catalog says.
+	if slices.ContainsFunc(groups.fields, func(f field) bool { return f.Type.Kind == column.Bit }) {
+		if err := groups.askCatalog(ctx); err != nil {
+			return err
+		}
+	}
 	r.list = &list{fields: groups.fields, shared: q.args}
 	switch own := len(groups.fields); {
 	case q.each.params == own+len(q.args):

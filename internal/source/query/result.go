@@ -47,14 +47,9 @@ func describe(ctx context.Context, s *session, st *statement, args []driver.Valu
 	}
 	r := &result{statement: st, db: s.db}
 	if st.sqlite {
-		err = r.askSQLite(ctx, s, server)
-	} else {
-		err = r.askServer(ctx, s, server, args)
+		return r, r.askSQLite(ctx, s, server)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return r, r.askCatalog(ctx)
+	return r, r.askServer(ctx, s, server, args)
 }
 
 func (r *result) repeated(name string) error {
