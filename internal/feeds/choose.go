@@ -29,12 +29,13 @@ func due(feeds []feed, roster ledger.Roster) (names []string, running int) {
 	return names, running
 }
 
-// enrollment returns a feed as the ledger should have it. One that has never run is due at once.
+// enrollment returns a feed as the ledger should have it if it is new or changed. One that has
+// never run is due at once, and so is a failing one, since the change may be the cure.
 func enrollment(f feed, roster ledger.Roster) ledger.Feed {
 	state, now := roster.Feeds[f.name], roster.Now
 	due := f.schedule.opening(now)
-	if state.Runs > 0 && state.Due.After(now) {
-		due = f.schedule.next(now, state.Failures)
+	if state.Runs > 0 && state.Failures == 0 && state.Due.After(now) {
+		due = f.schedule.next(now, 0)
 	}
-	return ledger.Feed{Name: f.name, Schedule: f.schedule.String(), Target: f.target(), Due: due}
+	return ledger.Feed{Name: f.name, Schedule: f.schedule.String(), Target: f.target(), Settings: f.digest(), Due: due}
 }

@@ -9,6 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/towline/towline/internal/job"
 )
@@ -65,6 +69,15 @@ type feed struct {
 	// broken says why a row of for_each gives no feed that can run. It then fails like any other,
 	// so that it shows in the history and calls the webhook.
 	broken error
+}
+
+// digest changes when the feed's job does. Secrets stay out of it, since it is stored.
+func (f feed) digest() string {
+	texts := slices.Clone(f.sources)
+	for _, o := range f.options {
+		texts = append(append(texts, o.Name), o.Values...)
+	}
+	return fmt.Sprintf("%016x", xxhash.Sum64String(f.secrets.hide(strings.Join(texts, "\n"))))
 }
 
 // target names the feed's table, for people.

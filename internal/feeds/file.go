@@ -43,7 +43,7 @@ type entry struct {
 // Load reads a feeds file. Its error is a job.UsageError that names the line. env looks up an
 // environment variable.
 func Load(path string, env func(string) (string, bool)) (*File, error) {
-	file, err := os.Open(path) //nolint:gosec // the user names it
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, job.Usagef("reading the feeds file: %v", err)
 	}

@@ -119,7 +119,7 @@ func TestSixtyFeedsCompleteOnce(t *testing.T) {
 			values[i] = fmt.Sprintf("(%d)", i)
 		}
 		db.Run(t, "CREATE TABLE clients (id INT)", "CREATE TABLE completed (feed VARCHAR(9))", "INSERT INTO clients VALUES "+strings.Join(values, ","))
-		command := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestVictim$") //nolint:gosec // this test's own program
+		command := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestVictim$")
 		command.Env = append(os.Environ(), victim+"="+db.URL)
 		process := testkit.Start(t, command)
 		process.WaitFor("finished one")
@@ -146,6 +146,7 @@ func TestSixtyFeedsCompleteOnce(t *testing.T) {
 		killed.Store(true)
 		db.Run(t, "UPDATE towline_feeds SET lease_end = lease_end - 3600000 WHERE holder <> ''")
 		testkit.Eventually(t, "the dead instance's feeds", done("60"))
+		testkit.Eventually(t, "the page's listing", func() bool { return len(first.Feeds()) == 60 })
 		stopFirst()
 		stopSecond()
 
@@ -200,19 +201,19 @@ feeds:
 			"lost": `1 The feed lost failed: f:5: "Mars" is not a time zone such as Europe/Be`,
 			"twin": "1 The feed twin failed: f:3: two feeds have this name; put columns in th",
 		})
-		feeds := in.Feeds()
+		feeds := listing(t, in)
 		equal(t, []any{feeds[0].History[0].Error, feeds[1].History[0].Counts.Read}, []any{"https://h/?token=${SUPPLIER_TOKEN} said <no>", 7})
 		equal(t, db.Value(t, "SELECT f.due - r.ended FROM towline_feeds f JOIN towline_feed_runs r ON r.feed = f.name WHERE name = 'down'"), 60000)
 
-		// Two crons at once run only the new row, and only one of them does.
-		db.Run(t, "DELETE FROM clients WHERE id <> 'good'", "INSERT INTO clients VALUES ('new', NULL)")
+		// Of two crons at once, one runs the new row, and one the row that was put right.
+		db.Run(t, "DELETE FROM clients WHERE id <> 'good'", "INSERT INTO clients VALUES ('new', NULL), ('lost', 'CET')")
 		var group errgroup.Group
 		for range 2 {
 			in := instance(t, db.URL, text, true, run)
 			group.Go(func() error { return in.Serve(t.Context()) })
 		}
 		ok(t, group.Wait())
-		equal(t, runs.Load(), 3)
+		equal(t, runs.Load(), 4)
 	})
 }
 
@@ -275,9 +276,15 @@ func TestAChangedScheduleAndOldHistory(t *testing.T) {
 		t.Fatalf("after a change of schedule: %+v", changed)
 	}
 
+	// A failing feed waits, unless its settings change.
+	db.Run(t, "UPDATE towline_feeds SET failures = 1")
+	hourly := strings.Replace(oneFeed, "@daily", "@every 1h", 1)
+	equal(t, len(once(hourly)[0].History), 1)
+	equal(t, len(once(hourly + "    key: sku\n")[0].History), 2)
+
 	db.Run(t, "UPDATE towline_feeds SET number = 100, due = 0")
 	once(yearly)
-	equal(t, db.Rows(t, "SELECT number FROM towline_feed_runs"), "[[101]]")
+	equal(t, db.Rows(t, "SELECT number FROM towline_feed_runs ORDER BY 1"), "[[2] [101]]")
 	db.Run(t, "UPDATE towline_feeds SET enrolled = 0")
 	once(strings.Replace(yearly, "a:", "b:", 1))
 	equal(t, db.Rows(t, "SELECT name FROM towline_feeds UNION ALL SELECT feed FROM towline_feed_runs"), "[[b] [b]]")

@@ -118,8 +118,12 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 	if err := c.updateSources(ctx, again, "rows_in = 3"); err != nil {
 		return "", err
 	}
-	if !st.whole || st.pass != "" && !begin.Afresh {
+	if st.pass != "" && !begin.Afresh {
 		return st.pass, nil
+	}
+	// A new pass ends the area's unfinished one, and so does any other use of one of its sources.
+	if !st.whole && !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.pass != "" }) {
+		return "", nil
 	}
 	return r.pass, c.dropPass(ctx, at.targetID, at.areaID)
 }

@@ -30,6 +30,7 @@ var feedTables = []string{
 		failures INT NOT NULL DEFAULT 0,
 		holder VARCHAR(255) NOT NULL DEFAULT '',
 		lease_end BIGINT NOT NULL DEFAULT 0,
+		settings CHAR(32) NOT NULL,
 		schedule TEXT NOT NULL,
 		target TEXT NOT NULL)`,
 	`towline_feed_runs (
@@ -48,6 +49,7 @@ type Feed struct {
 	Name     string
 	Schedule string // for people, and to notice that it changed
 	Target   string // for people
+	Settings string // a digest of up to 32 characters, to notice that they changed
 	Due      time.Time
 	Runs     int64 // how many have started
 	Failures int   // since the last good run
@@ -102,11 +104,11 @@ func (c conn) roster(ctx context.Context) (Roster, error) {
 	return roster, c.each(ctx, func(rows *sql.Rows) error {
 		var f Feed
 		var due, leaseEnd int64
-		err := rows.Scan(&f.Name, &f.Schedule, &f.Target, &due, &f.Runs, &f.Failures, &f.Holder, &leaseEnd)
+		err := rows.Scan(&f.Name, &f.Schedule, &f.Target, &f.Settings, &due, &f.Runs, &f.Failures, &f.Holder, &leaseEnd)
 		f.Due, f.LeaseEnd = time.UnixMilli(due), time.UnixMilli(leaseEnd)
 		roster.Feeds[f.Name] = f
 		return err
-	}, "SELECT name, schedule, target, due, number, failures, holder, lease_end FROM towline_feeds")
+	}, "SELECT name, schedule, target, settings, due, number, failures, holder, lease_end FROM towline_feeds")
 }
 
 func (l *Ledger) exclusively(ctx context.Context, f func(conn) error) error {
@@ -117,8 +119,9 @@ func (l *Ledger) exclusively(ctx context.Context, f func(conn) error) error {
 	return s.exclusively(ctx, f)
 }
 
-// Enroll adds feeds, or keeps them from expiring. It takes a feed's Name, Schedule and Target,
-// and its Due only if it is new or its Schedule changed. Roster must have been called before.
+// Enroll adds feeds, or keeps them from expiring. It takes a feed's Name, Schedule, Target and
+// Settings. It takes Due only if the feed is new, its Schedule changed, or it is failing and its
+// Settings changed. Roster must have been called before.
 func (l *Ledger) Enroll(ctx context.Context, feeds []Feed) error {
 	return l.exclusively(ctx, func(c conn) error {
 		now, err := c.clock(ctx)
@@ -127,11 +130,11 @@ func (l *Ledger) Enroll(ctx context.Context, feeds []Feed) error {
 		}
 		rows := make([][]any, len(feeds))
 		for i, f := range feeds {
-			rows[i] = []any{f.Name, f.Due.UnixMilli(), now.UnixMilli(), clip(f.Schedule), clip(f.Target)}
+			rows[i] = []any{f.Name, f.Due.UnixMilli(), now.UnixMilli(), clip(f.Schedule), clip(f.Target), f.Settings}
 		}
-		err = c.insert(ctx, "INSERT INTO towline_feeds (name, due, enrolled, schedule, target)", rows,
-			c.onDuplicate(`due = CASE schedule WHEN new(schedule) THEN due ELSE new(due) END,
-				enrolled = new(enrolled), schedule = new(schedule), target = new(target)`))
+		err = c.insert(ctx, "INSERT INTO towline_feeds (name, due, enrolled, schedule, target, settings)", rows,
+			c.onDuplicate(`due = CASE WHEN schedule <> new(schedule) OR failures > 0 AND settings <> new(settings) THEN new(due) ELSE due END,
+				enrolled = new(enrolled), schedule = new(schedule), target = new(target), settings = new(settings)`))
 		if err != nil {
 			return err
 		}
@@ -203,7 +206,7 @@ func (c conn) completed(ctx context.Context, f Feed) (*job.Counts, error) {
 	ids, err := c.texts(ctx, `SELECT r.run FROM towline_feed_runs f JOIN towline_runs r ON r.name = f.feed AND r.started >= f.started
 		WHERE f.feed = ? AND f.number = ? AND r.state = 'done'`, f.Name, f.Runs)
 	if absent(err) || err == nil && len(ids) == 0 {
-		return nil, nil //nolint:nilnil // there is none
+		return nil, nil
 	}
 	if err != nil {
 		return nil, err

@@ -1,111 +1,18 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/target"
 )
 
-// A replace's tables are named for its target and its run. A run that resumes another renames
-// the staging table, so the fenced one has nothing left to swap in.
-func (at *place) prefix() string  { return "towline_" + at.targetID[:12] + "_" }
-func (at *place) staging() string { return at.prefix() + "new_" + at.run.ID }
-func (at *place) retired() string { return at.prefix() + "old_" + at.run.ID }
-
-// leftovers lists the tables that replaces of this target have made.
-func (at *place) leftovers(ctx context.Context, c conn) ([]string, error) {
-	return at.tablesLike(ctx, c, at.prefix(), "")
-}
-
-// staged returns the one of tables that has the rows of a pass, or "".
-func (at *place) staged(ctx context.Context, c conn, tables []string, pass string) (string, error) {
-	for _, table := range tables {
-		id, ok := strings.CutPrefix(table, at.prefix()+"new_")
-		if !ok {
-			continue
-		}
-		r, err := c.run(ctx, id)
-		if errors.Is(err, ErrBehind) || err == nil && r.pass != pass {
-			continue
-		}
-		if err != nil {
-			return "", err
-		}
-		if some, err := at.hasRows(ctx, c, table); some || err != nil {
-			return table, err
-		}
-	}
-	return "", nil
-}
-
-// stage gives the run its staging table, once the target exists, and drops what others left.
-func (at *place) stage(ctx context.Context) error {
-	c := at.reader()
-	// Listed before the run is seen to hold its job, so none of these is a later run's.
-	tables, err := at.leftovers(ctx, c)
-	if err != nil {
-		return err
-	}
-	r, err := c.run(ctx, at.run.ID)
-	if err == nil {
-		err = r.mayWrite()
-	}
-	if err != nil || r.phase == finishing || slices.Contains(tables, at.staging()) {
-		return err
-	}
-	staged, err := at.staged(ctx, c, tables, r.pass)
-	if err != nil {
-		return err
-	}
-	claims, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE holder = ? AND rows_in = 2 LIMIT 1", at.run.ID)
-	if err != nil {
-		return err
-	}
-	if len(claims) > 0 {
-		err = at.adopt(ctx, staged)
-	} else {
-		err = at.createStaging(ctx)
-	}
-	for i := 0; i < len(tables) && err == nil; i++ {
-		err = at.alter(ctx, "DROP TABLE IF EXISTS "+at.quote(tables[i]))
-	}
-	return err
-}
-
-// adopt makes an earlier run's staging table this one's.
-func (at *place) adopt(ctx context.Context, staged string) error {
-	if staged != "" {
-		err := at.alter(ctx, "ALTER TABLE "+at.quote(staged)+" RENAME TO "+at.quote(at.staging()))
-		if err == nil {
-			return nil
-		}
-		if adopted, _ := at.hasRows(ctx, at.reader(), at.staging()); !adopted {
-			return fmt.Errorf("taking over the staging table %s: %w", staged, err)
-		}
-	}
-	adopted, err := at.hasRows(ctx, at.reader(), at.staging())
-	if err == nil && !adopted {
-		err = errChangedMeanwhile
-	}
-	return err
-}
-
-func (at *place) createStaging(ctx context.Context) error {
-	described, err := at.db.Describe(ctx, at.table)
-	if err != nil || !described.Exists {
-		return err
-	}
-	if err := target.CreateLike(ctx, at.db, at.beside(at.staging()), at.run.Target.Table); err != nil {
-		return fmt.Errorf("--mode replace loads into a new table beside %s: %w", at.run.Target.Table, err)
-	}
-	return nil
-}
+// tableAccessDenied is the servers' ER_TABLEACCESS_DENIED_ERROR.
+const tableAccessDenied = 1142
 
 // checkSwap refuses a target that would not survive a swap.
 func (at *place) checkSwap(ctx context.Context) error {
@@ -115,6 +22,16 @@ func (at *place) checkSwap(ctx context.Context) error {
 	}
 	if described.Triggers {
 		return job.Usagef("%s has triggers, which --mode replace would drop with the old table; use --mode sync", at.run.Target.Table)
+	}
+	if !at.sqlite {
+		// A server hides triggers from a user who may not create them. This creates none, since
+		// its table does not exist, and that is found only after the privilege is checked.
+		absent := at.quote(at.prefix() + "absent")
+		err := at.reader().exec(ctx, "CREATE TRIGGER "+absent+" BEFORE INSERT ON "+absent+" FOR EACH ROW DO 0")
+		if database.Number(err) == tableAccessDenied {
+			return job.Usagef("--mode replace needs the TRIGGER privilege on %s, to see that %s has no triggers that it would drop; "+
+				"ask for it with GRANT, or use --mode sync", at.targetSchema(), at.run.Target.Table)
+		}
 	}
 	referenced, err := at.db.Referenced(ctx, at.table)
 	if err == nil && (referenced || len(described.ForeignKeys) > 0) {
@@ -134,26 +51,27 @@ func (at *place) replace(ctx context.Context, r runRow) error {
 		return err
 	}
 	tables, err := at.leftovers(ctx, at.reader())
-	if err != nil {
-		return err
-	}
-	swapped := slices.Contains(tables, at.retired())
 	switch {
-	case swapped || !described.Exists && len(tables) == 0:
-		return at.fenced(ctx, func(c conn, r runRow) error { return at.replaced(ctx, c, r, at.retired()) })
-	case !slices.Contains(tables, at.staging()):
-		return fmt.Errorf("the staging table %s is gone; run the same command again", at.staging())
+	case err != nil:
+		return err
+	case !described.Exists && len(tables) == 0: // no row came to create a table from
+		return at.fenced(ctx, func(c conn, _ runRow) error { return at.done(ctx, c, "") })
+	case at.sqlite:
+		return at.copyStaged(ctx, described)
+	}
+	return at.swapStaged(ctx)
+}
+
+// checkStaged says why the staged rows may not be published.
+func (at *place) checkStaged(ctx context.Context) error {
+	if fits, err := at.fits(ctx, at.reader(), at.staging()); err != nil || !fits {
+		return cmp.Or(err, fmt.Errorf("%s or its staging table was altered or dropped while the new rows were loading; "+
+			"run the same command again", at.run.Target.Table))
 	}
 	if err := at.checkLoss(ctx); err != nil {
 		return err
 	}
-	if err := at.checkSwap(ctx); err != nil {
-		return err
-	}
-	if at.sqlite {
-		return at.fenced(ctx, func(c conn, r runRow) error { return at.copyStaged(ctx, c, r, described) })
-	}
-	return at.swapStaged(ctx)
+	return at.checkSwap(ctx)
 }
 
 // checkLoss refuses to publish an empty table, or one that shrank by more than --max-delete.
@@ -162,11 +80,11 @@ func (at *place) checkLoss(ctx context.Context) error {
 	if some, err := at.hasRows(ctx, c, at.staging()); err != nil || some && !limit.Given {
 		return err
 	}
-	before, err := at.count(ctx, c, at.table.Table)
+	before, err := at.count(ctx, at.table.Table)
 	if err != nil {
 		return err
 	}
-	after, err := at.count(ctx, c, at.staging())
+	after, err := at.count(ctx, at.staging())
 	if err == nil && limit.Exceeded(before-after, before) {
 		err = fmt.Errorf("%s was not replaced: it has %d rows and the source gives %d; if the source is complete, run again with --max-delete %d",
 			at.run.Target.Table, before, after, before-after)
@@ -174,8 +92,8 @@ func (at *place) checkLoss(ctx context.Context) error {
 	return err
 }
 
-func (at *place) count(ctx context.Context, c conn, table string) (rows int64, err error) {
-	err = c.row(ctx, "SELECT COUNT(*) FROM "+at.quote(table)).Scan(&rows)
+func (at *place) count(ctx context.Context, table string) (rows int64, err error) {
+	err = at.reader().row(ctx, "SELECT COUNT(*) FROM "+at.quote(table)).Scan(&rows)
 	if database.IsMissingTable(err) {
 		return 0, nil
 	}
@@ -185,27 +103,30 @@ func (at *place) count(ctx context.Context, c conn, table string) (rows int64, e
 // swapStaged is MySQL's swap. RENAME cannot be part of a transaction, so the retired table is
 // what shows a repeated call that it has happened.
 func (at *place) swapStaged(ctx context.Context) error {
-	// Other sources' rows go with the old table. That is recorded first, since a crash may follow the swap.
-	err := at.fenced(ctx, func(c conn, _ runRow) error { return at.disown(ctx, c, "its table was replaced") })
+	err := at.checkStaged(ctx)
+	if err == nil {
+		err = at.fenced(ctx, func(conn, runRow) error { return nil })
+	}
+	if err == nil {
+		table := at.quote(at.table.Table)
+		err = at.alter(ctx, "RENAME TABLE "+table+" TO "+at.quote(at.retired())+", "+at.quote(at.staging())+" TO "+table)
+	}
+	if err != nil {
+		tables, listing := at.leftovers(ctx, at.reader())
+		if !slices.Contains(tables, at.retired()) {
+			return cmp.Or(listing, err)
+		}
+	}
+	deleted, err := at.count(ctx, at.retired())
 	if err != nil {
 		return err
 	}
-	table := at.quote(at.table.Table)
-	err = at.alter(ctx, "RENAME TABLE "+table+" TO "+at.quote(at.retired())+", "+at.quote(at.staging())+" TO "+table)
-	if err != nil {
-		if tables, _ := at.leftovers(ctx, at.reader()); !slices.Contains(tables, at.retired()) {
-			return fmt.Errorf("swapping the new rows into %s: %w", at.run.Target.Table, err)
-		}
-	}
-	return at.fenced(ctx, func(c conn, r runRow) error { return at.replaced(ctx, c, r, at.retired()) })
+	return at.fenced(ctx, func(c conn, r runRow) error { return at.replaced(ctx, c, r, deleted) })
 }
 
 // copyStaged is SQLite's swap. Renaming would take the table's views and index names along.
-func (at *place) copyStaged(ctx context.Context, c conn, r runRow, described database.Description) error {
-	if err := at.disown(ctx, c, "its table was replaced"); err != nil {
-		return err
-	}
-	if err := at.replaced(ctx, c, r, at.table.Table); err != nil {
+func (at *place) copyStaged(ctx context.Context, described database.Description) error {
+	if err := at.checkStaged(ctx); err != nil {
 		return err
 	}
 	var names []string
@@ -214,17 +135,27 @@ func (at *place) copyStaged(ctx context.Context, c conn, r runRow, described dat
 			names = append(names, at.db.Quote(column.Name))
 		}
 	}
-	return c.exec(ctx, fmt.Sprintf("DELETE FROM %[1]s; INSERT INTO %[1]s (%[3]s) SELECT %[3]s FROM %[2]s; DROP TABLE %[2]s",
-		at.quote(at.table.Table), at.quote(at.staging()), strings.Join(names, ", ")))
+	table := at.quote(at.table.Table)
+	return at.fenced(ctx, func(c conn, r runRow) error {
+		deleted, err := c.change(ctx, "DELETE FROM "+table)
+		if err != nil {
+			return err
+		}
+		err = c.exec(ctx, fmt.Sprintf("INSERT INTO %[1]s (%[3]s) SELECT %[3]s FROM %[2]s; DROP TABLE %[2]s",
+			table, at.quote(at.staging()), strings.Join(names, ", ")))
+		if err != nil {
+			return err
+		}
+		return at.replaced(ctx, c, r, deleted)
+	})
 }
 
-// replaced records the run as done, with the rows of old as deleted.
-func (at *place) replaced(ctx context.Context, c conn, r runRow, old string) error {
-	deleted, err := at.count(ctx, c, old)
-	if err != nil {
+// replaced records the run as done, and the old rows as deleted, those of other sources included.
+func (at *place) replaced(ctx context.Context, c conn, r runRow, deleted int64) error {
+	if err := at.addDeleted(ctx, c, r, deleted); err != nil {
 		return err
 	}
-	if err := at.addDeleted(ctx, c, r, deleted); err != nil {
+	if err := at.disown(ctx, c, "its table was replaced"); err != nil {
 		return err
 	}
 	return at.done(ctx, c, "")

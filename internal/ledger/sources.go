@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/towline/towline/internal/job"
@@ -103,26 +102,6 @@ func (c conn) sourcesBy(ctx context.Context, column string, values []string, key
 		}
 		return err
 	})
-}
-
-// saveWatermarks stores the watermarks of a batch, and what else it did to their sources.
-func (at *place) saveWatermarks(ctx context.Context, c conn, moved []sourceRow) error {
-	rows := make([][]any, len(moved))
-	for i, s := range moved {
-		if err := at.saveKept(ctx, c, s.id, s.watermark.Kept); err != nil {
-			return err
-		}
-		kept := min(len(s.watermark.Kept), 1)
-		s.watermark.Source, s.watermark.Kept = "", nil
-		watermark, err := json.Marshal(s.watermark)
-		if err != nil {
-			return fmt.Errorf("the watermark of %s: %w", s.name, err)
-		}
-		rows[i] = []any{s.id, s.recipe, int(s.rowsIn), kept, s.rejected, watermark}
-	}
-	return c.insert(ctx, "INSERT INTO towline_sources (id, recipe, rows_in, kept, rejected, watermark)", rows,
-		c.onDuplicate(`recipe = new(recipe), watermark = new(watermark), finished = 0, kept = kept | new(kept),
-			rejected = rejected + new(rejected), rows_in = COALESCE(NULLIF(new(rows_in), 0), rows_in)`))
 }
 
 func (at *place) saveKept(ctx context.Context, c conn, source string, kept []byte) error {

@@ -49,6 +49,9 @@ func (at *place) assess(ctx context.Context, c conn, sources []sourceRow, newPas
 		if st.stagingLost = staged == ""; st.stagingLost || err != nil {
 			return st, err
 		}
+		if fits, err := at.fits(ctx, c, staged); err != nil || !fits {
+			return st, err
+		}
 	}
 	st.pass = pass
 	return st, nil

@@ -97,6 +97,10 @@ func TestOnlyTheSamePassIsResumed(t *testing.T) {
 		b.takenOver(b.Begin(b.Context(), monday.run, monday.request(false)))
 		b.equal(b.open(sync, "f", "g").marks(), []int{0, 0})
 
+		b.start(sync, "f").write("f", "b=1")
+		b.start(into(job.Upsert), "f").finish()
+		b.equal(b.leftovers(), 0)
+
 		b.start(replace, "f").write("f", "c=1")
 		b.equal(b.open(appending, "f").marks(), []int{0})
 		b.holds("b=1")
@@ -190,7 +194,7 @@ func TestReplaceRefusesWhatASwapWouldBreak(t *testing.T) {
 // collation-equal keys, edits by hand, and runs that die.
 func TestAsIfSerial(t *testing.T) {
 	eachDialect(t, func(b bench) {
-		random := rand.New(rand.NewPCG(7, 10)) //nolint:gosec // seeded on purpose
+		random := rand.New(rand.NewPCG(7, 10))
 		model := map[string]string{}
 		for range 15 {
 			spec := deleting([]job.Mode{job.Upsert, job.Sync, job.Replace}[random.IntN(3)], "100%")
@@ -252,4 +256,35 @@ func TestDifferenceAcrossPartitions(t *testing.T) {
 	slices.Sort(want)
 	slices.Sort(got)
 	b.equal([]any{len(d.partitions), unseen, slices.Equal(got, want)}, []any{10, 100, true})
+}
+
+func TestReplaceKeepsAnAlteredTable(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		loading := b.start(into(job.Replace), "f").write("f", "a=1.")
+		change := "CREATE INDEX added ON t (v)"
+		if b.sql.Kind == testkit.SQLite {
+			change = "ALTER TABLE t RENAME COLUMN v TO w"
+		}
+		b.sql.Run(b, change)
+		loading.refused("altered", "again")
+		again := b.open(into(job.Replace), "f")
+		b.equal(again.marks(), []int{0})
+		again.begin(false).write("f", "a=1.").finish()
+	})
+}
+
+func TestReplaceRefusesWhereTriggersAreHidden(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+		b := newBench(t, db)
+		user := db.Name + "@'127.0.0.1'"
+		db.Run(t, "CREATE USER "+user, "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON "+db.Name+".* TO "+user)
+		defer db.Run(t, "DROP USER "+user)
+		url := strings.Replace(db.URL, "root@", db.Name+"@", 1)
+		b.Ledger = connect(t, url)
+		b.fails(b.plan(into(job.Replace), "f").tryOpen(), "TRIGGER privilege")
+		db.Run(t, "GRANT TRIGGER ON "+db.Name+".* TO "+user)
+		b.Ledger = connect(t, url)
+		b.start(into(job.Replace), "f").write("f", "a=1.").finish()
+		b.holds("a=1")
+	})
 }

@@ -1,0 +1,169 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/target"
+)
+
+// errCommitted ends the write of a batch that the ledger already has.
+var errCommitted = errors.New("the batch is already committed")
+
+// fence ties one batch's rows to the ledger.
+type fence struct {
+	session  *Session
+	batch    *job.Batch
+	position job.Position // what was sealed, or what the ledger had with errCommitted
+}
+
+// Check returns nil if the batch is the next that the run may commit.
+func (f *fence) Check(ctx context.Context, tx *database.Tx) error {
+	_, err := f.lock(ctx, conn{f.session.at.store, tx})
+	return err
+}
+
+func (f *fence) lock(ctx context.Context, c conn) (runRow, error) {
+	r, err := c.lockRun(ctx, f.session.run.ID)
+	switch {
+	case err != nil:
+		return r, err
+	case r.position.Batch >= f.batch.Number:
+		f.position = r.position
+		return r, errCommitted
+	case r.state != job.Running:
+		return r, r.mayWrite()
+	case r.phase != loading || r.position.Batch < f.batch.Number-1:
+		return r, ErrBehind
+	}
+	f.session.remember(r)
+	return r, nil
+}
+
+// Seal moves the run on by one batch, and stores all that goes with it.
+func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcome) error {
+	at, batch := f.session.at, f.batch
+	c := conn{at.store, tx}
+	rejects := slices.Concat(batch.Rejects, outcome.Rejects)
+	moved := f.moved(outcome, rejects)
+	r, err := f.swap(ctx, c, moved, job.Counts{
+		Read: batch.Records, Filtered: batch.Filtered, Rejected: int64(len(rejects)),
+		Written: outcome.Written, Unchanged: outcome.Unchanged, Unmatched: outcome.Unmatched,
+	})
+	if err != nil {
+		return err
+	}
+	if len(rejects) > 0 || at.run.Target.MaxRejects.Percent {
+		ended := slices.ContainsFunc(moved, func(s sourceRow) bool { return s.id == r.lastSource && s.watermark.Done })
+		if err := at.checkRejects(r, ended, rejects); err != nil {
+			return err
+		}
+	}
+	if err := at.saveRejects(ctx, c, r.position.Counts.Rejected-int64(len(rejects)), rejects); err != nil {
+		return err
+	}
+	for _, s := range moved {
+		if err := at.saveKept(ctx, c, s.id, s.watermark.Kept); err != nil {
+			return err
+		}
+	}
+	if at.mode == job.Sync {
+		if err := at.saveSeen(ctx, tx, f.session.table, batch.Number, outcome.Seen, rejects); err != nil {
+			return err
+		}
+	}
+	f.position = r.position
+	f.session.remember(r)
+	return nil
+}
+
+// swap moves the run and its sources on, if the batch is its next and it may write. It returns the
+// run's row as it then is.
+func (f *fence) swap(ctx context.Context, c conn, moved []sourceRow, counts job.Counts) (runRow, error) {
+	if guess := f.session.recall(); guess.phase == loading && guess.position.Batch == f.batch.Number-1 {
+		if r, swapped, err := f.swapFrom(ctx, c, guess, moved, counts); swapped || err != nil {
+			return r, err
+		}
+	}
+	r, err := f.lock(ctx, c)
+	if err != nil {
+		return r, err
+	}
+	r, swapped, err := f.swapFrom(ctx, c, r, moved, counts)
+	if err == nil && !swapped {
+		err = errors.New("the ledger was edited while the job ran; run the same command again")
+	}
+	return r, err
+}
+
+// swapFrom is the compare-and-swap. Batches wait in line for this statement and the COMMIT, so on a
+// server it also stores the watermark when there is only one.
+func (f *fence) swapFrom(ctx context.Context, c conn, r runRow, moved []sourceRow, counts job.Counts) (runRow, bool, error) {
+	rows, err := watermarkRows(moved, r.recipe)
+	if err != nil {
+		return r, false, err
+	}
+	before := r.position
+	r.position = job.Position{Batch: f.batch.Number, Counts: before.Counts.Plus(counts)}
+	set, values := "batch = ?, counts = ?, updated = "+c.now(), []any{r.position.Batch, encodeCounts(r.position.Counts)}
+	where := " WHERE run = ? AND state = 'running' AND phase = ? AND batch = ? AND counts = ?"
+	expected := []any{f.session.run.ID, int(loading), before.Batch, encodeCounts(before.Counts)}
+	if len(rows) == 1 && !c.sqlite {
+		changed, err := c.change(ctx, "UPDATE towline_runs, towline_sources s SET "+set+", s."+newValue.ReplaceAllString(moveSource, "?")+
+			where+" AND id = ?", slices.Concat(values, rows[0][1:], expected, rows[0][:1])...)
+		return r, changed > 0, err
+	}
+	changed, err := c.change(ctx, "UPDATE towline_runs SET "+set+where, slices.Concat(values, expected)...)
+	if err != nil || changed == 0 {
+		return r, false, err
+	}
+	return r, true, c.insert(ctx, "INSERT INTO towline_sources (id, recipe, watermark, kept, rejected, rows_in)", rows, c.onDuplicate(moveSource))
+}
+
+// moveSource is what a batch does to a source's row. Its new values are those of watermarkRows
+// after the id, in order.
+const moveSource = `recipe = new(recipe), watermark = new(watermark), kept = kept | new(kept), finished = 0,
+	rejected = rejected + new(rejected), rows_in = COALESCE(NULLIF(new(rows_in), 0), rows_in)`
+
+var newValue = regexp.MustCompile(`new\(\w+\)`)
+
+func watermarkRows(moved []sourceRow, recipe string) ([][]any, error) {
+	rows := make([][]any, len(moved))
+	for i, s := range moved {
+		kept := min(len(s.watermark.Kept), 1)
+		s.watermark.Source, s.watermark.Kept = "", nil
+		watermark, err := json.Marshal(s.watermark)
+		if err != nil {
+			return nil, fmt.Errorf("the watermark of %s: %w", s.name, err)
+		}
+		rows[i] = []any{s.id, recipe, watermark, kept, s.rejected, int(s.rowsIn)}
+	}
+	return rows, nil
+}
+
+// moved returns what the batch did to each of its sources.
+func (f *fence) moved(outcome target.Outcome, rejects []job.Reject) []sourceRow {
+	at := f.session.at
+	where := noRows
+	if outcome.Written+outcome.Unchanged > 0 {
+		where = inTarget
+		if at.mode == job.Replace {
+			where = inStaging
+		}
+	}
+	rejected := map[string]int64{}
+	for _, reject := range rejects {
+		rejected[reject.Source]++
+	}
+	moved := make([]sourceRow, len(f.batch.Watermarks))
+	for i, w := range f.batch.Watermarks {
+		moved[i] = sourceRow{id: at.sourceID(w.Source), name: w.Source, rowsIn: where, rejected: rejected[w.Source], watermark: w}
+	}
+	return moved
+}

@@ -1,0 +1,102 @@
+-- A ledger of format 1 with its targets: a finished append, a killed sync, a stopped replace and
+-- a failed feed. Later releases must go on from it: never edit it.
+CREATE TABLE log (k VARCHAR(40) NOT NULL PRIMARY KEY, v INT);
+INSERT INTO log VALUES('a',1);
+CREATE TABLE swapped (k VARCHAR(40) NOT NULL PRIMARY KEY, v INT);
+INSERT INTO swapped VALUES('old',0);
+CREATE TABLE t (k VARCHAR(40) NOT NULL PRIMARY KEY, v INT);
+INSERT INTO t VALUES('a',1);
+INSERT INTO t VALUES('old',0);
+INSERT INTO t VALUES('b',2);
+CREATE TABLE `towline_997cb5326336_new_4197d04ed9c6a095` (k VARCHAR(40) NOT NULL PRIMARY KEY, v INT);
+INSERT INTO towline_997cb5326336_new_4197d04ed9c6a095 VALUES('x',1);
+CREATE TABLE towline_blobs (
+	owner CHAR(32) NOT NULL,
+	run CHAR(16) NOT NULL,
+	number BIGINT NOT NULL,
+	data MEDIUMBLOB,
+	PRIMARY KEY (owner, run, number));
+INSERT INTO towline_blobs VALUES('635d55af443e76525be84ef2f774f46c','1b15f6622802f6b1',0,X'67726F757073');
+INSERT INTO towline_blobs VALUES('14f6d7978cd7093eb5e3f46be15c0228','51f01c83faef768a',65536,X'C7985A722BC82B44027B3692EC1B79A2B3645E94D1F773C429C707715DC51A31');
+CREATE TABLE towline_feed_runs (
+	feed VARCHAR(190) NOT NULL,
+	number BIGINT NOT NULL,
+	started BIGINT NOT NULL,
+	ended BIGINT NOT NULL DEFAULT 0,
+	state VARCHAR(16) NOT NULL,
+	counts VARCHAR(400) NOT NULL DEFAULT '',
+	remark TEXT NOT NULL,
+	PRIMARY KEY (feed, number));
+INSERT INTO towline_feed_runs VALUES('nightly',1,1798868316151,1798868316160,'failed','','no such file');
+CREATE TABLE towline_feeds (
+	name VARCHAR(190) NOT NULL PRIMARY KEY,
+	due BIGINT NOT NULL,
+	enrolled BIGINT NOT NULL,
+	number BIGINT NOT NULL DEFAULT 0,
+	failures INT NOT NULL DEFAULT 0,
+	holder VARCHAR(255) NOT NULL DEFAULT '',
+	lease_end BIGINT NOT NULL DEFAULT 0,
+	settings CHAR(32) NOT NULL,
+	schedule TEXT NOT NULL,
+	target TEXT NOT NULL);
+INSERT INTO towline_feeds VALUES('nightly',1798868376160,1798868316145,1,1,'',0,'0123456789abcdef','30 2 * * * UTC','t');
+CREATE TABLE towline_ledger (id INT NOT NULL PRIMARY KEY, format INT NOT NULL);
+INSERT INTO towline_ledger VALUES(1,1);
+CREATE TABLE towline_rejects (
+	source CHAR(32) NOT NULL,
+	line BIGINT NOT NULL,
+	run CHAR(16) NOT NULL,
+	number BIGINT NOT NULL,
+	job CHAR(16) NOT NULL,
+	reason TEXT NOT NULL,
+	record MEDIUMBLOB,
+	PRIMARY KEY (source, line, run, number));
+INSERT INTO towline_rejects VALUES('635d55af443e76525be84ef2f774f46c',2,'1b15f6622802f6b1',0,'7010990c9e503cc7','it is bad',X'21');
+CREATE TABLE towline_runs (
+	run CHAR(16) NOT NULL PRIMARY KEY,
+	job CHAR(16) NOT NULL,
+	target CHAR(32) NOT NULL,
+	area CHAR(32) NOT NULL,
+	mode VARCHAR(16) NOT NULL,
+	state VARCHAR(16) NOT NULL,
+	phase INT NOT NULL,
+	superseded INT NOT NULL DEFAULT 0,
+	batch BIGINT NOT NULL DEFAULT 0,
+	counts VARCHAR(400) NOT NULL DEFAULT '',
+	resumed BIGINT NOT NULL DEFAULT 0,
+	prior_records BIGINT NOT NULL DEFAULT 0,
+	prior_rejects BIGINT NOT NULL DEFAULT 0,
+	recipe VARCHAR(255) NOT NULL DEFAULT '',
+	pass CHAR(32) NOT NULL DEFAULT '',
+	last_source CHAR(32) NOT NULL DEFAULT '',
+	started BIGINT NOT NULL,
+	updated BIGINT NOT NULL,
+	expires BIGINT NOT NULL,
+	name TEXT NOT NULL,
+	source_label TEXT NOT NULL,
+	target_label TEXT NOT NULL,
+	remark TEXT NOT NULL,
+	UNIQUE (job, superseded, run), UNIQUE (target, state, run), UNIQUE (expires, run));
+INSERT INTO towline_runs VALUES('1b15f6622802f6b1','7010990c9e503cc7','09e453ccd7fa838c301b0d716fa6e2b7','9d2c3c5bc7ddaaf6adb7e5bbe7b8485d','append','done',3,0,1,'{"read":2,"resumed":0,"filtered":0,"rejected":1,"written":1,"unchanged":0,"unmatched":0,"deleted":0}',0,0,0,'recipe','','635d55af443e76525be84ef2f774f46c',1798868316047,1798868316059,9000000000000,'','a.csv@/data/a.csv','log','');
+INSERT INTO towline_runs VALUES('51f01c83faef768a','20bfa794742569dc','7162b70cc4c9f1116f9f7db5d6976639','14f6d7978cd7093eb5e3f46be15c0228','sync','running',3,0,1,'{"read":2,"resumed":0,"filtered":0,"rejected":0,"written":1,"unchanged":1,"unmatched":0,"deleted":0}',0,0,0,'recipe','b72599322c6587b951f01c83faef768a','a887420b96ec6d93a5670fa3482cf323',1798868316079,1798868316092,9000000000000,'','f','t','');
+INSERT INTO towline_runs VALUES('4197d04ed9c6a095','9c57895506785d0f','997cb5326336f8c6168eb003557c1d37','87d035336871eb89a0526d6ac73e3a58','replace','failed',3,0,1,'{"read":1,"resumed":0,"filtered":0,"rejected":0,"written":1,"unchanged":0,"unmatched":0,"deleted":0}',0,0,0,'recipe','48948cda58c77da14197d04ed9c6a095','01428cd2116b173f87938f58572a8f7f',1798868316098,1798868316130,9000000000000,'','g','swapped','it was stopped');
+CREATE TABLE towline_sources (
+	id CHAR(32) NOT NULL PRIMARY KEY,
+	target CHAR(32) NOT NULL DEFAULT '',
+	area CHAR(32) NOT NULL DEFAULT '',
+	path CHAR(32) NOT NULL DEFAULT '',
+	opened_path CHAR(32) NOT NULL DEFAULT '',
+	holder CHAR(16) NOT NULL DEFAULT '',
+	job CHAR(16) NOT NULL DEFAULT '',
+	pass CHAR(32) NOT NULL DEFAULT '',
+	recipe VARCHAR(255) NOT NULL DEFAULT '',
+	finished INT NOT NULL DEFAULT 0,
+	rows_in INT NOT NULL DEFAULT 0,
+	kept INT NOT NULL DEFAULT 0,
+	rejected BIGINT NOT NULL DEFAULT 0,
+	name MEDIUMBLOB,
+	watermark MEDIUMBLOB,
+	UNIQUE (path, id), UNIQUE (holder, id), UNIQUE (target, id));
+INSERT INTO towline_sources VALUES('635d55af443e76525be84ef2f774f46c','09e453ccd7fa838c301b0d716fa6e2b7','9d2c3c5bc7ddaaf6adb7e5bbe7b8485d','d16c00ccb664d3f6cbdfe9f26984a47a','d16c00ccb664d3f6cbdfe9f26984a47a','1b15f6622802f6b1','7010990c9e503cc7','','recipe',1,1,1,1,X'612E637376',X'7B22736F75726365223A22222C227265636F726473223A322C22646F6E65223A747275652C227374617465223A7B226174223A317D7D');
+INSERT INTO towline_sources VALUES('a887420b96ec6d93a5670fa3482cf323','7162b70cc4c9f1116f9f7db5d6976639','14f6d7978cd7093eb5e3f46be15c0228','','','51f01c83faef768a','20bfa794742569dc','b72599322c6587b951f01c83faef768a','recipe',0,1,0,0,X'66',X'7B22736F75726365223A22222C227265636F726473223A322C227374617465223A7B226174223A317D7D');
+INSERT INTO towline_sources VALUES('01428cd2116b173f87938f58572a8f7f','997cb5326336f8c6168eb003557c1d37','87d035336871eb89a0526d6ac73e3a58','','','4197d04ed9c6a095','9c57895506785d0f','48948cda58c77da14197d04ed9c6a095','recipe',0,2,0,0,X'67',X'7B22736F75726365223A22222C227265636F726473223A312C227374617465223A7B226174223A317D7D');
