@@ -90,8 +90,8 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 // adopt puts a table's fields in the layout.
 func (r *reader) adopt(t table, format string) {
 	r.layout.Fields, r.layout.Summary = t.fields, format+", "+t.summary
-	if t.hint != "" {
-		r.hint(t.hint)
+	for _, hint := range t.hints {
+		r.hint(hint)
 	}
 }
 

@@ -155,3 +155,11 @@ func TestTotalRowIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestSecondHeaderGetsAHintThatWorks(t *testing.T) {
+	const content = "Item,Kind,Stock\nsku,name,qty\nA1,Tea,5\n"
+	if hints := load(t, "a.csv", content, job.Reading{}).layout.Hints; !strings.Contains(strings.Join(hints, ""), "line 2 looks like a second header") {
+		t.Errorf("got the hints %q", hints)
+	}
+	wantLines(t, load(t, "a.csv", content, job.Reading{Columns: "sku,name,qty"}).records, "3: sku=A1 name=Tea qty=5")
+}

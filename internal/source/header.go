@@ -54,7 +54,7 @@ type table struct {
 	fields  []string
 	picks   []int // nil if fields are a row's first ones
 	summary string
-	hint    string // says which rows are left out, if that is more than a plain header
+	hints   []string // about rows that are left out, or that perhaps should be
 }
 
 // findTable names the fields, by --columns or else by the header.
@@ -87,7 +87,11 @@ func findTable(rows []headRow, named columns) (table, error) {
 	}
 	t := table{skipped: at + 1, margin: margin, fields: uniqueNames(header.cells[:width])[margin:], summary: fmt.Sprintf("header on line %d", header.line)}
 	if at > 0 {
-		t.hint = fmt.Sprintf("line %d is the header, and the rows above it are left out", header.line)
+		t.hints = append(t.hints, fmt.Sprintf("line %d is the header, and the rows above it are left out", header.line))
+	}
+	if standsOut(rows[at+1:]) {
+		t.hints = append(t.hints, fmt.Sprintf("line %d looks like a second header or a row of units, and is read as a record; "+
+			"if it is the header, give its names to --columns, and else --where can leave it out", rows[at+1].line))
 	}
 	return t, nil
 }
@@ -274,18 +278,23 @@ func namedTable(rows []headRow, named columns) table {
 		}
 		return 2*same > len(named.names)
 	})
-	// A header that comes after data is a second file's, joined to the first.
-	if at > 0 && slices.ContainsFunc(rows[:at], func(r headRow) bool { return r.filled >= rows[at].filled && r.filled > 2 }) {
+	// A header that comes after data is a second file's, joined to the first. Right above a header
+	// there may be a row that names groups of columns.
+	if at > 0 && slices.ContainsFunc(rows[:at], func(r headRow) bool {
+		return r.filled >= rows[at].filled && (at > 1 || slices.ContainsFunc(r.cells, isValue))
+	}) {
 		at = -1
 	}
 	if at < 0 && len(rows) > 1 {
-		if first, _ := findHeader(rows); standsOut(rows[first:]) && !slices.ContainsFunc(rows[:first], func(r headRow) bool { return 2*r.filled > rows[first].filled }) {
+		first, _ := findHeader(rows)
+		titles := first == preamble(rows) || !slices.ContainsFunc(rows[:first], func(r headRow) bool { return r.filled >= rows[first].filled })
+		if titles && standsOut(rows[first:]) {
 			at = first
 		}
 	}
 	if at >= 0 {
 		t.skipped, t.summary = at+1, fmt.Sprintf("header on line %d, renamed", rows[at].line)
-		t.hint = fmt.Sprintf("line %d is a header and is left out; --columns names the fields", rows[at].line)
+		t.hints = []string{fmt.Sprintf("line %d is a header and is left out; --columns names the fields", rows[at].line)}
 	}
 	return t
 }
