@@ -62,6 +62,7 @@ func (h *habits) nudged(now time.Time, starved bool, waited, rest time.Duration)
 	h.proven = false
 	if h.manner++; h.manner == byClosing && !starved {
 		h.retrial = now.Add(retrialFactor * h.patience)
+		h.patience = max(h.patience, 2*waited) // a record may take just over it each time
 	}
 }
 
