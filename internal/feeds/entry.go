@@ -67,26 +67,32 @@ func (f *File) feed(e entry, columns row) (feed, error) {
 	}
 	// A broken feed with no schedule of its own is tried again daily.
 	made := feed{name: name, line: e.line, schedule: schedule{text: "@every 24h", cron: cron.Every(24 * time.Hour), zone: time.UTC}}
+	made.broken = made.fill(x, e.settings)
+	made.secrets = x.secrets
+	return made, nil
+}
+
+// fill takes every setting that it can, and returns the first fault.
+func (f *feed) fill(x *expander, settings []Option) (fault error) {
 	given := map[string]bool{}
-	for _, o := range e.settings {
+	for _, o := range settings {
+		var err error
 		o.Values, err = x.expandAll(o.Values, o.Name == "header" || o.Name == "on_failure")
 		given[o.Name] = len(o.Values) > 0 || err != nil
 		if err == nil && len(o.Values) > 0 {
-			err = made.set(o)
+			err = f.set(o)
 		}
-		if err != nil && !errors.Is(err, errNoRow) && made.broken == nil {
-			made.broken = o.Errorf("%s", x.secrets.hide(err.Error()))
+		if err != nil && !errors.Is(err, errNoRow) {
+			fault = cmp.Or(fault, o.Errorf("%s", x.secrets.hide(err.Error())))
 		}
 	}
-	made.secrets = x.secrets
-	switch {
-	case made.broken != nil:
-	case !given["schedule"]:
-		made.broken = fmt.Errorf(`the feed %s has no schedule; give it one such as "30 2 * * *", or put one under defaults`, name)
-	case !given["source"] && !given["query"]:
-		made.broken = fmt.Errorf("the feed %s has no source and no query", name)
+	if !given["schedule"] {
+		fault = cmp.Or(fault, fmt.Errorf(`the feed %s has no schedule; give it one such as "30 2 * * *", or put one under defaults`, f.name))
 	}
-	return made, nil
+	if !given["source"] && !given["query"] {
+		fault = cmp.Or(fault, fmt.Errorf("the feed %s has no source and no query", f.name))
+	}
+	return fault
 }
 
 // set takes a setting that is the feed's own, or keeps it as an option of its job.
