@@ -8,7 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/target"
 	"github.com/towline/towline/internal/testkit"
 )
 
@@ -156,5 +158,36 @@ func TestRetentionKeepsWatermarks(t *testing.T) {
 		b.equal(b.sql.Value(b, "SELECT (SELECT COUNT(*) FROM towline_runs) + (SELECT COUNT(*) FROM towline_blobs)"), 1)
 		b.equal(b.open(appending, "old").marks(), []int{2})
 		b.equal(b.open(into(job.Sync), "abandoned").marks(), []int{0})
+	})
+}
+
+// A batch that was loaded before its turn meets no Check, so the compare-and-swap alone guards it.
+func TestSealGuardsAnEarlyBatch(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		a := b.start(appending, "a").write("a", "a=1")
+		seal := func(number int64) (job.Position, error) {
+			batch := a.batch("a", "x=1")
+			batch.Number = number
+			f := &fence{session: a.session, batch: &batch}
+			err := b.db.Transact(b.Context(), func(tx *database.Tx) error { return f.Seal(b.Context(), tx, target.Outcome{Written: 1}) })
+			return f.position, err
+		}
+		// Another writer's copy of batch 1 won, with other counts than the session remembers.
+		b.sql.Run(b, "UPDATE towline_runs SET counts = '"+encodeCounts(job.Counts{Read: 1, Unchanged: 1})+"'")
+		remembered := a.session.recall()
+		position, err := seal(2)
+		b.ok(err)
+		b.equal(position, job.Position{Batch: 2, Counts: job.Counts{Read: 2, Written: 1, Unchanged: 1}})
+
+		remembered.position = job.Position{Batch: 1, Counts: position.Counts}
+		a.session.remember(remembered)
+		_, err = seal(2)
+		b.equal(err, errCommitted)
+
+		remembered.position = position
+		a.session.remember(remembered)
+		b.open(appending, "a")
+		_, err = seal(3)
+		b.takenOver(err)
 	})
 }
