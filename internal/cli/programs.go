@@ -56,7 +56,7 @@ func (f *memberFlags) check() error {
 func (f *memberFlags) attend(ctx context.Context, log zerolog.Logger, workers *worker.Pool, writers *writer.Pool) error {
 	conn, err := bus.Connect(ctx, f.nats, log)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // being told to stop is how a member ends
+		return nil // being told to stop is how a member ends
 	}
 	if err != nil {
 		return err

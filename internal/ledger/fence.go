@@ -21,6 +21,7 @@ type fence struct {
 	session  *Session
 	batch    *job.Batch
 	position job.Position // what was sealed, or what the ledger had with errCommitted
+	rejects  []job.Reject // those that were sealed
 }
 
 // Check returns nil if the batch is the next that the run may commit.
@@ -78,7 +79,7 @@ func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcom
 			return err
 		}
 	}
-	f.position = r.position
+	f.position, f.rejects = r.position, rejects
 	f.session.remember(r)
 	return nil
 }

@@ -22,7 +22,8 @@ type Session struct {
 	committed job.Position
 	// last is the run's row as this session last read or wrote it. It is a guess that saves
 	// reading the row at each turn: the compare-and-swap finds out when it is wrong.
-	last runRow
+	last   runRow
+	latest []job.Reject
 }
 
 // Session returns a session for a run that has begun. wait hears why a write is being retried,
@@ -49,6 +50,7 @@ func (s *Session) Write(ctx context.Context, batch job.Batch) (job.Position, err
 	if known := s.position(); known.Batch >= batch.Number {
 		return known, nil
 	}
+	s.keepLatest(f.rejects)
 	s.Advance(f.position)
 	return f.position, nil
 }

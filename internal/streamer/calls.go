@@ -1,6 +1,7 @@
 package streamer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,8 @@ const (
 	pollWriters = 150 * time.Millisecond
 	// writerSilence is how long a writer may be silent before a call goes to another.
 	writerSilence = 4 * time.Second
+	// shownRejects is how many rejects the status holds.
+	shownRejects = 10
 )
 
 // writers is what the streamer knows of the writers, which make the ledger's calls for it.
@@ -28,7 +31,7 @@ type writers struct {
 
 	latest  map[string]heardWriter
 	first   time.Time // when a fitting writer was first heard
-	rejects []job.Reject
+	rejects map[string][]job.Reject
 	calls   int64
 	callee  string
 }
@@ -40,14 +43,23 @@ type heardWriter struct {
 
 func (w *writers) hear(r *protocol.WriterRequest) {
 	if w.latest == nil {
-		w.latest = map[string]heardWriter{}
+		w.latest, w.rejects = map[string]heardWriter{}, map[string][]job.Reject{}
 	}
 	if known, ok := w.latest[r.Member]; !ok || r.Seq > known.Seq {
 		w.latest[r.Member] = heardWriter{r, time.Now()}
 	}
 	if len(r.Rejects) > 0 {
-		w.rejects = r.Rejects
+		w.rejects[r.Member] = r.Rejects
 	}
+}
+
+// latestRejects returns each writer's latest rejects, in the order of their places.
+func (w *writers) latestRejects() []job.Reject {
+	rejects := slices.Concat(slices.Collect(maps.Values(w.rejects))...)
+	slices.SortFunc(rejects, func(a, b job.Reject) int {
+		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Line, b.Line))
+	})
+	return rejects[max(len(rejects)-shownRejects, 0):]
 }
 
 // present returns the writers that are alive and could be this job's, in a stable order.

@@ -54,7 +54,7 @@ func (j *Job) Status() job.Status {
 		}
 	}
 	status.Workers, status.Writers = h.window.Members()
-	status.Rejects = h.writers.rejects
+	status.Rejects = h.writers.latestRejects()
 	return status
 }
 

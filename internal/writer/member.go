@@ -104,6 +104,9 @@ func (m *member) request(heartbeat bool) *protocol.WriterRequest {
 	r.Leaving, r.Away, r.Failure = m.leaving, !m.serving, m.failure
 	if heartbeat {
 		r.Lacking = m.queue.lacking()
+		for _, session := range m.queue.sessions {
+			r.Rejects = append(r.Rejects, session.Latest()...)
+		}
 	}
 	return r
 }
