@@ -96,9 +96,11 @@ func (p *pass) lookUp(ctx context.Context) error {
 	var key row.Cells
 	if p.known != nil {
 		held, p.relied = make([]int, 0, len(p.rows)), make([]uint64, 0, len(p.rows))
+	} else {
+		p.byKey = make(map[uint64]*entry, len(p.rows))
 	}
 	for i, t := range p.tables {
-		if t == nil {
+		if t == nil || p.putsOff(i) {
 			continue
 		}
 		cells, whole := p.s.split(p.rows[i].Cells), false
@@ -170,7 +172,7 @@ func (p *pass) learn(e *entry, stored []row.Cell, undo *plan) {
 		undo.remember(identity)
 	}
 	if identity != e {
-		e.alias = identity
+		e.alias, p.aliased = identity, true
 	}
 	from, widest := reserve(&p.arena), p.questions[t].widest
 	for at, cell := range stored {
@@ -210,7 +212,7 @@ func (p *pass) lookForDuplicates(ctx context.Context) error {
 	p.taken = make(map[takenKey]struct{}, len(p.rows))
 	wanted := map[*table][][]row.Cells{}
 	for i, t := range p.tables {
-		if t == nil || t.triggers {
+		if t == nil || t.triggers || p.putsOff(i) {
 			continue
 		}
 		if wanted[t] == nil {

@@ -32,12 +32,8 @@ var errSkipped = &database.RowError{Reason: "the database skipped the row"}
 func (s *statement) insert(ctx context.Context, t *table, columns []int, steps []step) error {
 	for len(steps) > 0 {
 		n := s.values(t, columns, steps)
-		affected, err := s.write(ctx)
-		if err != nil {
+		if err := s.write(ctx, n); err != nil {
 			return err
-		}
-		if affected != int64(n) {
-			return errSkipped
 		}
 		steps = steps[n:]
 	}
@@ -53,6 +49,8 @@ func (s *statement) values(t *table, columns []int, steps []step) int {
 			s.add("INTO ", t.name, " DEFAULT VALUES")
 			return 1
 		}
+	} else if s.lenient {
+		s.add("IGNORE ")
 	}
 	s.add("INTO ", t.name, " (")
 	for i, at := range columns {
@@ -120,12 +118,8 @@ func (s *statement) load(ctx context.Context, t *table, columns []int, steps []s
 			}
 			s.text[len(s.text)-1] = '\n'
 		}
-		affected, err := s.run(ctx, text)
-		if err != nil {
+		if err := s.run(ctx, text, n); err != nil {
 			return err
-		}
-		if affected != int64(n) {
-			return errSkipped
 		}
 		steps = steps[n:]
 	}

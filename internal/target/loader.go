@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
@@ -33,10 +32,12 @@ type Loader struct {
 	wait   func(error)
 	seed   uint64
 
-	turns     *turns
-	habits    habits
-	refresh   refresh
-	noLoading atomic.Bool // LOAD DATA was refused
+	turns       *turns
+	habits      habits
+	refresh     refresh
+	noLoading   atomic.Bool // LOAD DATA was refused
+	keysVary    atomic.Bool // a key came in two spellings, so no row may be put off
+	laterHabits habits      // of second passes, which always look first
 
 	mu      sync.Mutex
 	shards  map[string]*table // an unsharded target's one table is under ""
@@ -48,6 +49,7 @@ type Loader struct {
 func NewLoader(db *database.DB, spec job.Target, table job.Table, wait func(error)) *Loader {
 	l := &Loader{db: db, spec: spec, target: table, keyed: keyed(spec), wait: wait, turns: newTurns(), created: map[string]bool{}}
 	l.seed = rand.Uint64() //nolint:gosec // it only spreads hashes
+	l.laterHabits.needed = math.MaxInt
 	if l.keyed {
 		l.habits.needed = 1
 	}
@@ -83,16 +85,22 @@ func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence 
 		return err
 	}
 	early := b.mayLoadEarly()
-	if early && l.keyed && !l.spec.Sharded() {
-		l.considerSnapshot(ctx, number, b.tables[0], rows[0].Cells)
+	if early {
+		if b.announce(); l.keyed && !l.spec.Sharded() {
+			l.considerSnapshot(ctx, number, b.tables[0], rows[0].Cells)
+		}
 	}
 	v, err := l.turns.await(ctx, number, early)
 	if err != nil {
 		return err
 	}
-	if v.committed < number-1 {
-		err := b.loadEarly(ctx, v)
-		l.turns.loadedEarly(number, err == nil)
+	if early && v.committed < number {
+		err := b.loadEarly(ctx)
+		if v.committed < number-1 {
+			l.turns.loadedEarly(number, err == nil)
+		} else if err != nil {
+			l.turns.makeWay()
+		}
 		if !errors.Is(err, errTooEarly) && database.Classify(err) != database.Redo {
 			return database.Explain(err)
 		}
@@ -107,99 +115,6 @@ func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence 
 		}
 		return err
 	})
-}
-
-// batch is one call of Write.
-type batch struct {
-	*Loader
-	number int64
-	rows   []row.Row
-	tables []*table
-	fence  Fence
-}
-
-func (b *batch) mayLoadEarly() bool {
-	return len(b.rows) > 0 && b.spec.Version == "" && !slices.ContainsFunc(b.tables, func(t *table) bool {
-		// Under REPEATABLE READ, an early batch could not see what was committed before its turn.
-		return t == nil || t.sqlite() || t.ordered || b.keyed && !t.server.ReadCommitted
-	})
-}
-
-func (b *batch) loadAtTurn(ctx context.Context) error {
-	v := b.turns.view()
-	if v.committed >= b.number {
-		return nil
-	}
-	tx, err := b.db.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	if err := b.fence.Check(ctx, tx); err != nil {
-		return err
-	}
-	p := b.newPass(tx, b.rows, b.tables)
-	p.known = v.known
-	out, err := p.run(ctx)
-	if err != nil {
-		return b.failed(err)
-	}
-	return b.commit(ctx, tx, p, out)
-}
-
-// errTooEarly means that a batch must be written again at its turn.
-var errTooEarly = errors.New("the batch was loaded too early")
-
-// loadEarly writes a batch while earlier ones are not yet committed. Its locks keep them from the
-// rows that it wrote; what it only read is checked at its turn.
-func (b *batch) loadEarly(ctx context.Context, v view) error {
-	began := time.Now()
-	tx, err := b.db.Begin(ctx)
-	if err != nil {
-		return errTooEarly
-	}
-	defer tx.Rollback()
-	p := b.newPass(tx, b.rows, b.tables)
-	p.known = v.known
-	out, err := p.run(ctx)
-	if err != nil || !b.turns.hold(ctx, b.number, v, time.Since(began), len(p.updated) > 0) {
-		return errTooEarly
-	}
-	if b.turns.view().committed >= b.number {
-		return nil
-	}
-	if !b.turns.undisturbed(v.committed, b.number, &p.footprint) || !stillMissing(ctx, tx, p.missed) {
-		return errTooEarly
-	}
-	return b.commit(ctx, tx, p, out)
-}
-
-// stillMissing reports whether the table is sure to lack every one of the keys.
-func stillMissing(ctx context.Context, tx *database.Tx, missed []*entry) bool {
-	keys := map[*table][]row.Cells{}
-	for _, e := range missed {
-		keys[e.t] = append(keys[e.t], e.key)
-	}
-	s := newStatement(tx)
-	defer s.release()
-	missing := true
-	for t, keys := range keys {
-		err := s.finder(t, &t.key, t.key.columns, false).match(ctx, keys, func([]row.Cell) { missing = false })
-		missing = missing && err == nil
-	}
-	return missing
-}
-
-func (b *batch) commit(ctx context.Context, tx *database.Tx, p *pass, out Outcome) error {
-	if err := b.fence.Seal(ctx, tx, out); err != nil {
-		return err
-	}
-	if err := tx.Commit(); err != nil {
-		return fmt.Errorf("commit to %s: %w", b.target.Label, err)
-	}
-	b.refresh.saw(len(b.rows), out)
-	b.turns.advance(b.number, &p.footprint)
-	return nil
 }
 
 // failed gives an error of writing its place. A table that is gone is described anew next time.

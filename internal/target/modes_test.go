@@ -202,3 +202,16 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 		wantRows(t, d, "SELECT * FROM t ORDER BY client", "7|small|NULL", "8|small|k1")
 	})
 }
+
+func TestTroublesomeRowsDoNotSpoilTheirBatch(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE brands (id INT PRIMARY KEY)", "INSERT INTO brands VALUES (1), (2)",
+			"CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, sku INT UNIQUE, brand INT CHECK (brand < 2), FOREIGN KEY (brand) REFERENCES brands (id))")
+		texts := numbered(0, 2*minLoadRows, absent+"|%d|1")
+		texts[10], texts[20], texts[30], texts[40] = absent+"|10|0", absent+"|5|1", absent+"|30|2", absent+"|10|1"
+		r := newRun(t, d, appendToT)
+		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.habits.needed != 0 || r.keysVary.Load() {
+			t.Error("the batch was written twice")
+		}
+	})
+}

@@ -27,6 +27,7 @@ const (
 	unchanged
 	unmatched
 	rejected
+	deferred
 )
 
 func (p *pass) outcome(ctx context.Context) (out Outcome, err error) {
@@ -41,6 +42,7 @@ func (p *pass) outcome(ctx context.Context) (out Outcome, err error) {
 			out.Unchanged++
 		case unmatched:
 			out.Unmatched++
+		case deferred:
 		case rejected:
 			if p.entries != nil && p.entries[i] != nil && !p.entries[i].identity().found {
 				p.missed = append(p.missed, p.entries[i].identity())
@@ -49,7 +51,7 @@ func (p *pass) outcome(ctx context.Context) (out Outcome, err error) {
 	}
 	for _, i := range slices.Sorted(maps.Keys(p.reasons)) {
 		if p.fates[i] == rejected { // else the reason is left from a plan that was undone
-			out.Rejects = append(out.Rejects, p.rejectOf(i))
+			out.Rejects, p.rejected = append(out.Rejects, p.rejectOf(i)), append(p.rejected, i)
 		}
 	}
 	if p.spec.Mode == job.Sync {
@@ -81,7 +83,7 @@ func (p *pass) seen(ctx context.Context) ([]row.Cells, error) {
 			seen = append(seen, p.entries[i].identity().key)
 			continue
 		}
-		if t == nil {
+		if t == nil || p.putsOff(i) {
 			continue
 		}
 		key, whole := cut(&arena, &t.key, p.s.split(p.rows[i].Cells))

@@ -16,11 +16,19 @@ import (
 // statements. If the database refuses any, the range is undone and narrowed, down to one record.
 type pass struct {
 	*Loader
+	habits *habits
 	s      *statement
 	rows   []row.Row
 	tables []*table // for each row; nil where its shard's name is bad
 	lock   bool     // lock the rows that are read, against writers that take no turns
 	known  *snapshot
+
+	later    []bool // the rows that a second pass will write; nil if there can be none
+	lenient  bool   // an insert may skip the rows that a constraint refuses
+	skipped  []int  // the rows that it did
+	collided bool   // the database refused a row as a duplicate
+	aliased  bool   // a key was found under another spelling
+	rejected []int  // the first row of each of the outcome's rejects
 
 	fates   []fate
 	refused map[int]string // why a record cannot land, by its first row
@@ -42,7 +50,7 @@ type pass struct {
 
 func (l *Loader) newPass(tx *database.Tx, rows []row.Row, tables []*table) *pass {
 	return &pass{
-		Loader: l, s: newStatement(tx), rows: rows, tables: tables, lock: l.spec.Version != "", unsaved: true,
+		Loader: l, habits: &l.habits, s: newStatement(tx), rows: rows, tables: tables, lock: l.spec.Version != "", unsaved: true,
 		fates: make([]fate, len(rows)), refused: map[int]string{}, reasons: map[int]string{},
 	}
 }
@@ -55,8 +63,12 @@ func (p *pass) run(ctx context.Context) (Outcome, error) {
 	p.screen()
 	// Where recent batches held only new keys, this one is likely to, and need not look.
 	if p.spec.Mode != job.Update && p.habits.expectNew() {
+		p.lenient = p.later != nil
 		err := p.try(ctx, 0, len(p.rows))
-		if err == nil {
+		if p.lenient = false; err == nil {
+			for _, i := range p.skipped {
+				p.later[i], p.fates[i] = true, deferred
+			}
 			p.habits.sawNew(true)
 			return p.outcome(ctx)
 		}
@@ -75,7 +87,7 @@ func (p *pass) run(ctx context.Context) (Outcome, error) {
 	if err := p.settle(ctx); err != nil {
 		return Outcome{}, err
 	}
-	p.habits.sawNew(!slices.ContainsFunc(p.fates, func(f fate) bool { return f != inserted }))
+	p.habits.sawNew(!slices.ContainsFunc(p.fates, func(f fate) bool { return f != inserted && f != deferred }))
 	return p.outcome(ctx)
 }
 
@@ -166,7 +178,9 @@ func (p *pass) blame(ctx context.Context, from, to int, err error) error {
 		if err = p.tryRowByRow(ctx, from, to, err); database.Classify(err) != database.Reject {
 			return err
 		}
-		p.collided = p.collided || database.IsDuplicate(err)
+	}
+	if database.IsDuplicate(err) {
+		p.collided, p.contested = true, p.keyed
 	}
 	p.reject(from, to, database.Message(err))
 	return nil

@@ -10,6 +10,7 @@ import (
 // step is one row to write.
 type step struct {
 	t      *table
+	row    int
 	cells  row.Cells
 	entry  *entry    // nil outside keyed modes
 	before row.Cells // the stored row that it updates; nil for a new row
@@ -54,10 +55,17 @@ func (p *pass) plan(from, to int) *plan {
 	pl := &plan{}
 	if p.known == nil {
 		pl.steps = make([]step, 0, to-from)
+		if p.entries != nil || p.taken != nil {
+			pl.changes = make([]change, 0, to-from)
+		}
 	}
 	p.round++
 	for from < to {
 		end, steps, changes, segment, alone := p.recordEnd(from+1), len(pl.steps), len(pl.changes), pl.segment, pl.alone
+		if p.putsOff(from) {
+			p.fates[from], from = deferred, end
+			continue
+		}
 		reason := p.refused[from]
 		for i := from; i < end && reason == ""; i++ {
 			reason = p.planRow(pl, i)
@@ -74,7 +82,7 @@ func (p *pass) plan(from, to int) *plan {
 
 // planRow decides a row's fate, or says why it cannot land.
 func (p *pass) planRow(pl *plan, i int) (reason string) {
-	st := step{t: p.tables[i], cells: p.rows[i].Cells}
+	st := step{t: p.tables[i], row: i, cells: p.rows[i].Cells}
 	if p.entries == nil {
 		p.fates[i] = inserted
 		if p.taken != nil && !st.t.triggers {

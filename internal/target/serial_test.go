@@ -14,10 +14,11 @@ import (
 )
 
 // model is a table (sku, stock, code, note) written one record at a time. Its sku ignores case and
-// its stock is required. If it is guarded, stock is not negative and code is unique.
+// its stock is required.
 type model struct {
 	mode    job.Mode
-	guarded bool
+	checked bool // stock is not negative
+	unique  bool // code is unique
 	rows    map[string][4]string
 	out     Outcome
 }
@@ -51,11 +52,11 @@ func (m *model) row(r [4]string) bool {
 			next[i] = r[i]
 		}
 	}
-	if next[1] == absent || m.guarded && next[1] == "-1" {
+	if next[1] == absent || m.checked && next[1] == "-1" {
 		return false
 	}
 	for other, o := range m.rows {
-		if m.guarded && other != key && o[2] == next[2] && next[2] != null {
+		if m.unique && other != key && o[2] == next[2] && next[2] != null {
 			return false
 		}
 	}
@@ -92,20 +93,25 @@ func TestAsIfSerial(t *testing.T) {
 	})
 }
 
-const serialSeeds = 6
+const serialSeeds = 12
 
 func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, uint64(len(d.Kind))))
-	m := model{guarded: seed%2 == 1, rows: map[string][4]string{}}
+	m := model{checked: seed%4 > 1, unique: seed%4 == 3, rows: map[string][4]string{}}
 	guards := ""
-	if m.guarded {
-		guards = ", UNIQUE (code), CHECK (stock >= 0)"
+	if m.checked {
+		guards = ", CHECK (stock >= 0)"
+	}
+	if m.unique {
+		guards += ", UNIQUE (code)"
 	}
 	d.Run(t, "DROP TABLE IF EXISTS t",
 		"CREATE TABLE t (sku "+caseless(d)+" NOT NULL PRIMARY KEY, stock INT NOT NULL, code INT, note VARCHAR(9)"+guards+")")
 	keys := []int{6, 60, 600}[seed%3]
 	for range 4 {
 		m.mode, m.out = []job.Mode{job.Append, job.Upsert, job.Sync, job.Sync, job.Update}[r.IntN(5)], Outcome{}
+		// Plain records take the ways that are fastest, and the others the way that is always right.
+		plain := r.IntN(3) > 0
 		named := map[string]bool{}
 		batches := make([][]row.Row, 6)
 		var line int64
@@ -113,8 +119,13 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 			for range r.IntN(25) {
 				line++
 				rows := make([][4]string, 1+r.IntN(8)/6*r.IntN(3))
+				if plain {
+					rows = rows[:1]
+				}
 				for j := range rows {
-					rows[j] = randomRow(r, keys)
+					if rows[j] = randomRow(r, keys); plain && r.IntN(40) > 0 {
+						rows[j][0], rows[j][1] = strings.ToLower(rows[j][0]), strings.Replace(rows[j][1], absent, "3", 1)
+					}
 					named[strings.ToLower(rows[j][0])] = true
 					batches[i] = append(batches[i], row.Row{Line: line, More: j > 0, Cells: cellsOf(rows[j][:]...)})
 				}
@@ -123,7 +134,7 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 		}
 		run := newRun(t, d, job.Target{Table: "t", Mode: m.mode})
 		var others []*Loader
-		if r.IntN(3) == 0 {
+		if r.IntN(5) == 0 {
 			others = append(others, NewLoader(run.db, run.spec, run.target, nil))
 		}
 		got := run.writeAll(batches, 1+r.IntN(4), others...)

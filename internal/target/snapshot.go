@@ -39,7 +39,7 @@ func newSnapshot(rows int) *snapshot {
 
 // slot returns a key's slot, or the free one that it would take. Keys that share a tag share a slot.
 func (s *snapshot) slot(keyHash uint64) (at int, tag uint32) {
-	tag = uint32(keyHash) | 1 //nolint:gosec // the low half
+	tag = uint32(keyHash) | 1                                                                      //nolint:gosec // the low half
 	for at = int(uint64(tag) * uint64(len(s.keys)) >> 32); s.keys[at] != 0 && s.keys[at] != tag; { //nolint:gosec // below len
 		if at++; at == len(s.keys) {
 			at = 0

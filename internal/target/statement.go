@@ -30,6 +30,9 @@ type statement struct {
 	cells []row.Cell // scratch
 	// wrote says that a statement may have changed rows, and is cleared by whoever looks.
 	wrote bool
+	// lenient lets an insert skip rows, which skipped counts.
+	lenient bool
+	skipped int64
 }
 
 var statements = sync.Pool{New: func() any { return new(statement) }}
@@ -147,31 +150,40 @@ func (t *table) fitting(n, limit int, size func(i int) int) int {
 	return min(n, limit)
 }
 
-// write runs the statement, and returns a RowError if the server warned of anything.
-func (s *statement) write(ctx context.Context) (affected int64, err error) {
+// write runs the statement, which inserts the given number of rows. It returns a RowError if the
+// database skipped any, or warned of anything.
+func (s *statement) write(ctx context.Context, inserts int) error {
 	if len(s.text)+packetSlack > s.t.server.MaxPacket {
-		return 0, &database.RowError{Reason: fmt.Sprintf("the row takes %d bytes, and the server's max_allowed_packet is %d: raise it",
+		return &database.RowError{Reason: fmt.Sprintf("the row takes %d bytes, and the server's max_allowed_packet is %d: raise it",
 			len(s.text), s.t.server.MaxPacket)}
 	}
-	return s.run(ctx, string(s.text))
+	return s.run(ctx, string(s.text), inserts)
 }
 
-func (s *statement) run(ctx context.Context, text string) (affected int64, err error) {
-	affected, err = s.tx.Run(ctx, text, s.args)
+func (s *statement) run(ctx context.Context, text string, inserts int) error {
+	affected, err := s.tx.Run(ctx, text, s.args)
 	s.wrote = s.wrote || err == nil || s.t.sqlite() // RAISE(FAIL) leaves half a statement behind
-	if err != nil || s.t.sqlite() {
-		return affected, err
+	skipped := max(int64(inserts)-affected, 0)
+	switch {
+	case err != nil:
+		return err
+	case skipped > 0 && !s.lenient:
+		return errSkipped
+	case s.t.sqlite():
+		return nil
 	}
-	return affected, s.checkWarnings(ctx)
+	s.skipped += skipped
+	return s.checkWarnings(ctx, skipped)
 }
 
 // unsafeForBinlog is a warning about the statement, not about its rows.
 const unsafeForBinlog = 1592
 
-func (s *statement) checkWarnings(ctx context.Context) error {
+// checkWarnings allows one warning for each skipped row.
+func (s *statement) checkWarnings(ctx context.Context, skipped int64) error {
 	var count int64
 	err := s.tx.Read(ctx, "SHOW COUNT(*) WARNINGS", nil, func(v []driver.Value) { count, _ = v[0].(int64) })
-	if err != nil || count == 0 {
+	if err != nil || count == skipped {
 		return err
 	}
 	reason := "the server warned that it altered a value"
@@ -182,7 +194,7 @@ func (s *statement) checkWarnings(ctx context.Context) error {
 			reason = fmt.Sprintf("%s", v[2])
 		}
 	})
-	if err != nil || count == 0 {
+	if err != nil || count == skipped {
 		return err
 	}
 	return &database.RowError{Reason: reason}

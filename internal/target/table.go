@@ -27,6 +27,11 @@ type table struct {
 	version  int      // the version column, or -1
 	seed     uint64
 
+	// sole is the one unique index in which rows can clash, so long as they leave the auto-increment
+	// column serial (or -1) to the database. It is nil if there are more, or none.
+	sole   *index
+	serial int
+
 	triggers bool
 	// ordered says that writing one row can affect another, so that rows must go strictly in
 	// source order, and only at their batch's turn.
@@ -84,9 +89,23 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 	if len(target.Key) > 0 && t.key.columns == nil {
 		return nil, fmt.Errorf("%s has no unique index on the key that the job started with: add one, or run the job again", f.label)
 	}
+	if len(t.unique) == len(d.Unique) {
+		t.findSole(l.keyed)
+	}
 	t.guarded = t.ordered || d.Checks || len(d.ForeignKeys) > 0 || slices.Contains(t.contested, true) ||
 		slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
 	return t, nil
+}
+
+func (t *table) findSole(keyed bool) {
+	indexes := t.unique
+	if t.serial = -1; len(indexes) == 2 {
+		t.serial = slices.IndexFunc(t.storage, func(s database.Storage) bool { return s.AutoIncrement })
+		indexes = slices.DeleteFunc(slices.Clone(indexes), func(x index) bool { return slices.Equal(x.columns, []int{t.serial}) })
+	}
+	if len(indexes) == 1 && (!keyed || indexes[0].name == t.key.name) {
+		t.sole = &indexes[0]
+	}
 }
 
 type missingError struct{ label string }

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +16,8 @@ const (
 	minHold = 300 * time.Millisecond
 	// maxUpdateHold is how long in all it waits with locks on stored rows, which others may want.
 	maxUpdateHold = 500 * time.Millisecond
+	// announceWait is how long a batch waits to hear of earlier ones, which may be written elsewhere.
+	announceWait = 20 * time.Millisecond
 	// After a conflict, batches go one at a time for a stretch that grows while conflicts recur.
 	minStretch = 2
 	maxStretch = 256
@@ -22,21 +25,22 @@ const (
 
 // footprint is what a pass took for granted, and what it did that others might have.
 type footprint struct {
-	relied   []uint64 // the keys of the stored rows that it compared with
-	updated  []uint64 // the keys of the stored rows that it changed
-	missed   []*entry // rejected rows that it found no key for
-	collided bool     // it rejected a row for a unique value that another row held
+	relied    []uint64 // the keys of the stored rows that it compared with
+	updated   []uint64 // the keys of the stored rows that it changed
+	missed    []*entry // rejected rows that it found no key for
+	contested bool     // it rejected a row for a unique value that an update could have freed
 }
 
 // turns orders a run's batches within one process.
 type turns struct {
 	mu        sync.Mutex
 	committed int64
-	moved     chan struct{} // closed when committed changes
+	moved     chan struct{} // closed when committed changes, or a batch announces its keys
 	yield     chan struct{} // closed when early batches must free their locks
 	// updates holds the keys that each recent batch changed. One that was written elsewhere has none.
 	updates  map[int64]map[uint64]struct{}
-	serialTo int64 // no batch up to this one loads early
+	filters  map[int64]keyFilter // of the batches that are not committed
+	serialTo int64               // no batch up to this one loads early
 	stretch  int64
 	known    *snapshot // true of the table as of committed; may be nil
 }
@@ -44,6 +48,7 @@ type turns struct {
 func newTurns() *turns {
 	return &turns{
 		moved: make(chan struct{}), yield: make(chan struct{}), updates: map[int64]map[uint64]struct{}{}, stretch: minStretch,
+		filters: map[int64]keyFilter{},
 	}
 }
 
@@ -57,6 +62,10 @@ type view struct {
 func (t *turns) view() view {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	return t.now()
+}
+
+func (t *turns) now() view {
 	return view{committed: t.committed, serialTo: t.serialTo, moved: t.moved, yield: t.yield, known: t.known}
 }
 
@@ -71,6 +80,36 @@ func (t *turns) await(ctx context.Context, number int64, early bool) (view, erro
 		case <-v.moved:
 		case <-ctx.Done():
 			return v, ctx.Err()
+		}
+	}
+}
+
+func (t *turns) announce(number int64, keys keyFilter) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.filters[number] = keys
+	close(t.moved)
+	t.moved = make(chan struct{})
+}
+
+// earlier returns the keys of the uncommitted batches before number, as far as they are known.
+func (t *turns) earlier(number int64) (v view, filters []keyFilter) {
+	for timeout := time.After(announceWait); ; {
+		t.mu.Lock()
+		v, filters = t.now(), filters[:0]
+		for before := v.committed + 1; before < number; before++ {
+			if filter := t.filters[before]; filter != nil {
+				filters = append(filters, filter)
+			}
+		}
+		t.mu.Unlock()
+		if int64(len(filters)) >= number-1-v.committed {
+			return v, filters
+		}
+		select {
+		case <-v.moved:
+		case <-timeout:
+			return v, filters
 		}
 	}
 }
@@ -142,11 +181,8 @@ func (t *turns) advance(number int64, own *footprint) {
 		}
 		t.updates[number] = keys
 	}
-	for old := range t.updates {
-		if old <= number-maxLead {
-			delete(t.updates, old)
-		}
-	}
+	maps.DeleteFunc(t.updates, func(old int64, _ map[uint64]struct{}) bool { return old <= number-maxLead })
+	maps.DeleteFunc(t.filters, func(old int64, _ keyFilter) bool { return old <= number })
 	t.committed = number
 	close(t.moved)
 	t.moved = make(chan struct{})
@@ -164,7 +200,7 @@ func (t *turns) learn(committed int64, known *snapshot) {
 // undisturbed reports whether the batches between since and number left alone every stored row
 // that a footprint relied on.
 func (t *turns) undisturbed(since, number int64, f *footprint) bool {
-	if len(f.relied) == 0 && !f.collided {
+	if len(f.relied) == 0 && !f.contested {
 		return true
 	}
 	for between := since + 1; between < number; between++ {
@@ -172,7 +208,7 @@ func (t *turns) undisturbed(since, number int64, f *footprint) bool {
 		keys, own := t.updates[between]
 		t.mu.Unlock()
 		changed := func(hash uint64) bool { _, ok := keys[hash]; return ok }
-		if !own || len(keys) > 0 && (f.collided || slices.ContainsFunc(f.relied, changed)) {
+		if !own || len(keys) > 0 && (f.contested || slices.ContainsFunc(f.relied, changed)) {
 			return false
 		}
 	}

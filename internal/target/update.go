@@ -36,6 +36,8 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 	if t.sqlite() {
 		limit = 1
 	}
+	var keys []row.Cells
+	var cells []row.Cell
 	for len(steps) > 0 {
 		n := t.fitting(len(steps), limit, func(i int) int { return len(steps[i].cells) + (len(columns)+1)*(len(steps[i].entry.key)+20) })
 		some := steps[:n]
@@ -44,9 +46,9 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 		if len(set) == 0 {
 			continue
 		}
-		keys, rows := make([]row.Cells, n), make([][]row.Cell, n)
-		for i, st := range some {
-			keys[i], rows[i] = st.entry.key, st.cells.Split(make([]row.Cell, 0, len(t.columns)))
+		keys, cells = keys[:0], cells[:0]
+		for _, st := range some {
+			keys, cells = append(keys, st.entry.key), st.cells.Split(cells)
 		}
 		if t.sqlite() {
 			s.start(t, "UPDATE OR ABORT ", t.name)
@@ -59,20 +61,21 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 		for i, at := range set {
 			s.between(i, ",")
 			s.add(t.quoted[at], "=")
-			s.choice(at, varying, keys, rows)
+			s.choice(at, varying, keys, cells)
 		}
 		s.where(&t.key, keys)
-		if _, err := s.write(ctx); err != nil {
+		if err := s.write(ctx, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// choice adds the expression that gives each key its row's value of a column.
-func (s *statement) choice(at int, varying []int, keys []row.Cells, rows [][]row.Cell) {
-	if len(rows) == 1 {
-		s.value(at, rows[0][at])
+// choice adds the expression that gives each key its row's value of a column. Cells holds one row
+// after another.
+func (s *statement) choice(at int, varying []int, keys []row.Cells, cells []row.Cell) {
+	if len(keys) == 1 {
+		s.value(at, cells[at])
 		return
 	}
 	x := &s.t.key
@@ -86,7 +89,7 @@ func (s *statement) choice(at int, varying []int, keys []row.Cells, rows [][]row
 			s.equal(x, varying, key)
 		}
 		s.add(" THEN ")
-		s.value(at, rows[i][at])
+		s.value(at, cells[i*len(s.t.columns)+at])
 	}
 	s.add(" END")
 }
@@ -116,7 +119,7 @@ func (s *statement) upsert(ctx context.Context, t *table, columns, set []int, st
 			s.between(i, ",")
 			s.add(t.quoted[at], before, t.quoted[at], after)
 		}
-		if _, err := s.write(ctx); err != nil {
+		if err := s.write(ctx, 0); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,124 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/row"
+)
+
+// batch is one call of Write.
+type batch struct {
+	*Loader
+	number int64
+	rows   []row.Row
+	tables []*table
+	fence  Fence
+	hashes []uint64 // of each row's key; nil if no row may be put off
+	later  []bool
+}
+
+func (b *batch) mayLoadEarly() bool {
+	return len(b.rows) > 0 && b.spec.Version == "" && !slices.ContainsFunc(b.tables, func(t *table) bool {
+		// Under REPEATABLE READ, an early batch could not see what was committed before its turn.
+		return t == nil || t.sqlite() || t.ordered || b.keyed && !t.server.ReadCommitted
+	})
+}
+
+func (b *batch) loadAtTurn(ctx context.Context) error {
+	v := b.turns.view()
+	if v.committed >= b.number {
+		return nil
+	}
+	tx, err := b.db.Begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if err := b.fence.Check(ctx, tx); err != nil {
+		return err
+	}
+	p := b.newPass(tx, b.rows, b.tables)
+	p.known = v.known
+	out, err := p.run(ctx)
+	if err != nil {
+		return b.failed(err)
+	}
+	return b.commit(ctx, tx, p, out)
+}
+
+// errTooEarly means that a batch must be written again at its turn.
+var errTooEarly = errors.New("the batch was loaded too early")
+
+// loadEarly writes a batch though earlier ones may not be committed. Its locks keep them from the
+// rows that it wrote; what it only read is checked at its turn.
+func (b *batch) loadEarly(ctx context.Context) error {
+	v := b.turns.view()
+	if b.hashes != nil {
+		var earlier []keyFilter
+		v, earlier = b.turns.earlier(b.number)
+		b.putOff(earlier)
+	}
+	began := time.Now()
+	tx, err := b.db.Begin(ctx)
+	if err != nil {
+		return errTooEarly
+	}
+	defer tx.Rollback()
+	if v.committed >= b.number-1 {
+		if err := b.fence.Check(ctx, tx); err != nil {
+			return err
+		}
+	}
+	p := b.newPass(tx, b.rows, b.tables)
+	p.known, p.later = v.known, b.later
+	out, err := p.run(ctx)
+	if err != nil || !b.turns.hold(ctx, b.number, v, time.Since(began), len(p.updated) > 0) {
+		return errTooEarly
+	}
+	if b.turns.view().committed >= b.number {
+		return nil
+	}
+	if !b.turns.undisturbed(v.committed, b.number, &p.footprint) {
+		return errTooEarly
+	}
+	if err := b.writeLater(ctx, tx, p, &out); err != nil {
+		return err
+	}
+	if !stillMissing(ctx, tx, p.missed) {
+		return errTooEarly
+	}
+	return b.commit(ctx, tx, p, out)
+}
+
+// stillMissing reports whether the table is sure to lack every one of the keys.
+func stillMissing(ctx context.Context, tx *database.Tx, missed []*entry) bool {
+	keys := map[*table][]row.Cells{}
+	for _, e := range missed {
+		keys[e.t] = append(keys[e.t], e.key)
+	}
+	s := newStatement(tx)
+	defer s.release()
+	missing := true
+	for t, keys := range keys {
+		err := s.finder(t, &t.key, t.key.columns, false).match(ctx, keys, func([]row.Cell) { missing = false })
+		missing = missing && err == nil
+	}
+	return missing
+}
+
+func (b *batch) commit(ctx context.Context, tx *database.Tx, p *pass, out Outcome) error {
+	if err := b.fence.Seal(ctx, tx, out); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("commit to %s: %w", b.target.Label, err)
+	}
+	b.refresh.saw(len(b.rows), out)
+	b.turns.advance(b.number, &p.footprint)
+	return nil
+}

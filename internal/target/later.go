@@ -1,0 +1,146 @@
+package target
+
+import (
+	"context"
+	"slices"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
+)
+
+// A few troublesome rows would slow their whole batch: a key that an uncommitted batch also has
+// makes the two wait for each other, and a repeated key or a refused row spoils a bulk insert. So a
+// batch puts such rows off, and writes them at its turn in a second pass. That keeps each key's rows
+// in order, which is all that matters where rows can clash in only one index, and in only one spelling.
+
+// filterBitsPerKey makes a keyFilter mistake about one key in a thousand.
+const filterBitsPerKey = 64
+
+// keyFilter is a Bloom filter of a batch's keys. Its length is a power of two.
+type keyFilter []uint64
+
+func newKeyFilter(keys int) keyFilter {
+	words := 64
+	for words*64 < keys*filterBitsPerKey {
+		words *= 2
+	}
+	return make(keyFilter, words)
+}
+
+func (f keyFilter) place(hash uint64) (word *uint64, bits uint64) {
+	return &f[hash>>18&uint64(len(f)-1)], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) //nolint:gosec // never empty
+}
+
+func (f keyFilter) has(hash uint64) bool {
+	word, bits := f.place(hash)
+	return *word&bits == bits
+}
+
+func (f keyFilter) add(hash uint64) {
+	word, bits := f.place(hash)
+	*word |= bits
+}
+
+// announce tells later batches of this one's keys, and marks the rows that repeat one.
+func (b *batch) announce() {
+	filter := newKeyFilter(0)
+	defer func() { b.turns.announce(b.number, filter) }()
+	if b.spec.Weights || b.keysVary.Load() { // lines never repeat a key
+		return
+	}
+	filter = newKeyFilter(len(b.rows))
+	hashes, later := make([]uint64, len(b.rows)), make([]bool, len(b.rows))
+	var cells []row.Cell
+	var key row.Cells
+	for i, t := range b.tables {
+		if t.sole == nil || b.rows[i].More {
+			return
+		}
+		cells = b.rows[i].Cells.Split(cells[:0])
+		if t.serial >= 0 && cells[t.serial].State == row.Present {
+			return
+		}
+		var whole bool
+		if key, whole = t.sole.appendKey(key[:0], cells); whole {
+			hashes[i] = t.hash(key)
+			later[i] = filter.has(hashes[i])
+			filter.add(hashes[i])
+		}
+	}
+	b.hashes, b.later = hashes, later
+}
+
+// putOff marks the rows whose keys earlier batches have.
+func (b *batch) putOff(earlier []keyFilter) {
+	for _, filter := range earlier {
+		for i, hash := range b.hashes {
+			b.later[i] = b.later[i] || hash != 0 && filter.has(hash)
+		}
+	}
+}
+
+func (p *pass) putsOff(i int) bool { return p.later != nil && p.later[i] }
+
+// findSkipped finds the rows of a group that a lenient insert skipped. They are known only if
+// their keys are missing, since a key that is there may be another row's.
+func (p *pass) findSkipped(ctx context.Context, g *group) error {
+	x := g.t.sole
+	var keys []row.Cells
+	missing := map[string]int{}
+	for _, st := range g.steps {
+		if key, whole := cut(&p.arena, x, p.s.split(st.cells)); whole {
+			keys, missing[string(key)] = append(keys, key), st.row
+		}
+	}
+	var key row.Cells
+	err := p.s.finder(g.t, x, x.columns, false).match(ctx, keys, func(stored []row.Cell) {
+		key, _ = x.appendKey(key[:0], stored)
+		delete(missing, string(key))
+	})
+	if err != nil {
+		return err
+	}
+	if int64(len(missing)) != p.s.skipped {
+		return errSkipped
+	}
+	for _, i := range missing {
+		p.skipped = append(p.skipped, i)
+	}
+	return nil
+}
+
+// writeLater writes the rows that a pass put off, and adds what became of them to its outcome.
+func (b *batch) writeLater(ctx context.Context, tx *database.Tx, first *pass, out *Outcome) error {
+	var rows []row.Row
+	var tables []*table
+	var places []int
+	for i, later := range b.later {
+		if later {
+			rows, tables, places = append(rows, b.rows[i]), append(tables, b.tables[i]), append(places, i)
+		}
+	}
+	if rows == nil {
+		return nil
+	}
+	p := b.newPass(tx, rows, tables)
+	p.habits = &b.laterHabits
+	more, err := p.run(ctx)
+	if err != nil {
+		return errTooEarly
+	}
+	if first.aliased || p.aliased || p.collided {
+		b.keysVary.Store(true)
+		return errTooEarly
+	}
+	first.updated = append(first.updated, p.updated...)
+	out.Written, out.Unchanged, out.Unmatched = out.Written+more.Written, out.Unchanged+more.Unchanged, out.Unmatched+more.Unmatched
+	out.Seen = append(out.Seen, more.Seen...)
+	rejects, before := make([]job.Reject, 0, len(out.Rejects)+len(more.Rejects)), 0
+	for i, reject := range more.Rejects {
+		upTo, _ := slices.BinarySearch(first.rejected, places[p.rejected[i]])
+		rejects, before = append(append(rejects, out.Rejects[before:upTo]...), reject), upTo
+	}
+	out.Rejects = append(rejects, out.Rejects[before:]...)
+	return nil
+}
