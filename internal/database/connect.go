@@ -80,11 +80,11 @@ func openServer(address string, o Options) (*DB, error) {
 }
 
 // writingSession returns the settings of Begin's sessions. The three timeouts evict a writer that
-// froze between statements, in mid-upload and in mid-result. A lock is waited for only briefly,
-// since the waiter holds locks of its own.
+// froze between statements, in mid-upload (where the server waits twice) and in mid-result. A lock
+// is waited for only briefly, since the waiter holds locks of its own.
 func (s *Server) writingSession() []string {
-	settings := fmt.Sprintf("SET wait_timeout = %[1]d, net_read_timeout = %[1]d, net_write_timeout = %[1]d,"+
-		" innodb_lock_wait_timeout = 1, completion_type = 0", int(evictAfter.Seconds()))
+	settings := fmt.Sprintf("SET wait_timeout = %[1]d, net_read_timeout = %[2]d, net_write_timeout = %[1]d,"+
+		" innodb_lock_wait_timeout = 1, completion_type = 0", int(evictAfter.Seconds()), int(evictAfter.Seconds()+1)/2)
 	// Without these, a long IN list turns into a scan of the table.
 	if s.Flavor == MariaDB {
 		settings += ", in_predicate_conversion_threshold = 0 /*M!100509 , optimizer_max_sel_arg_weight = 0 */"

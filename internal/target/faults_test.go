@@ -109,6 +109,7 @@ func TestAWriterFrozenInMidUploadIsEvicted(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"mysql", "mariadb"} {
 		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
 			d := testkit.NewDatabase(t, kind)
 			d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY)")
 			r := newRun(t, d, appendToT)

@@ -3,53 +3,58 @@ package target
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 )
-
-// maxCalm bounds how many batches of new keys it takes to trust the next one again.
-const maxCalm = 64
 
 // habits is what recent batches suggest about the next. It picks among ways that are all exact.
 type habits struct {
-	mu     sync.Mutex
-	calm   int // batches in a row that held only new keys
-	needed int // how many of those justify inserting without looking
-	gap    int // rows between the database's refusals; 0 if there were none
-}
-
-func (h *habits) expectNew() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.calm >= h.needed
-}
-
-func (h *habits) sawNew(only bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.calm++; !only {
-		h.calm = 0
-	}
-}
-
-// surprised notes an insert without looking that failed, and so was wasted.
-func (h *habits) surprised() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.calm, h.needed = 0, min(max(2*h.needed, 1), maxCalm)
+	fresh   streak       // of batches that held only new keys
+	changed streak       // of batches that held only changed rows
+	gap     atomic.Int64 // rows between the database's refusals; 0 if there were none
 }
 
 func (h *habits) gapBetweenFailures() int {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.gap == 0 {
-		return math.MaxInt32 / 2
+	if gap := h.gap.Load(); gap > 0 {
+		return int(gap)
 	}
-	return h.gap
+	return math.MaxInt32 / 2
 }
 
 func (h *habits) sawFailures(failures, rows int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.gap = 0; failures > 0 {
-		h.gap = rows / failures
+	if failures == 0 {
+		h.gap.Store(0)
+	} else {
+		h.gap.Store(int64(rows / failures))
 	}
+}
+
+// maxNeeded bounds how long a streak must be before it is trusted again.
+const maxNeeded = 64
+
+// streak counts batches of one sort in a row.
+type streak struct {
+	mu     sync.Mutex
+	length int
+	needed int // the length that justifies a guess
+}
+
+func (s *streak) trusted() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.length >= s.needed
+}
+
+func (s *streak) saw(another bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.length++; !another {
+		s.length = 0
+	}
+}
+
+// surprised notes a wrong guess, whose writes were wasted.
+func (s *streak) surprised() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.length, s.needed = 0, min(max(2*s.needed, 1), maxNeeded)
 }

@@ -49,9 +49,10 @@ type Loader struct {
 func NewLoader(db *database.DB, spec job.Target, table job.Table, wait func(error)) *Loader {
 	l := &Loader{db: db, spec: spec, target: table, keyed: keyed(spec), wait: wait, turns: newTurns(), created: map[string]bool{}}
 	l.seed = rand.Uint64() //nolint:gosec // it only spreads hashes
-	l.laterHabits.needed = math.MaxInt
+	l.laterHabits.fresh.needed, l.laterHabits.changed.needed = math.MaxInt, math.MaxInt
+	l.habits.changed.needed = 1
 	if l.keyed {
-		l.habits.needed = 1
+		l.habits.fresh.needed = 1
 	}
 	return l
 }

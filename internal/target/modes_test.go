@@ -58,8 +58,8 @@ func TestDuplicatesAreRejectedWithoutTryingEach(t *testing.T) {
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Append})
 		r.write(rowsOf(numbered(0, 3000, "%d")...))
 		out := r.write(rowsOf(numbered(1, 3001, "%d")...))
-		if out.Written != 1 || len(out.Rejects) != 2999 || r.habits.gap != 0 || !strings.Contains(out.Rejects[0].Reason, `id "1"`) {
-			t.Fatalf("%d written, %d rejects, %d rows between refusals", out.Written, len(out.Rejects), r.habits.gap)
+		if out.Written != 1 || len(out.Rejects) != 2999 || r.habits.gap.Load() != 0 || !strings.Contains(out.Rejects[0].Reason, `id "1"`) {
+			t.Fatalf("%d written, %d rejects, %d rows between refusals", out.Written, len(out.Rejects), r.habits.gap.Load())
 		}
 	})
 }
@@ -210,8 +210,23 @@ func TestTroublesomeRowsDoNotSpoilTheirBatch(t *testing.T) {
 		texts := numbered(0, 2*minLoadRows, absent+"|%d|1")
 		texts[10], texts[20], texts[30], texts[40] = absent+"|10|0", absent+"|5|1", absent+"|30|2", absent+"|10|1"
 		r := newRun(t, d, appendToT)
-		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.habits.needed != 0 || r.keysVary.Load() {
+		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.habits.fresh.needed != 0 || r.keysVary.Load() {
 			t.Error("the batch was written twice")
 		}
+	})
+}
+
+func TestAGuessThatEveryRowChangedIsProvedOrUndone(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE t (sku "+caseless(d)+" PRIMARY KEY, v INT)", "INSERT INTO t VALUES ('a', 0), ('b', 0)")
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Sync})
+		wantOutcome(t, r.write(rowsOf("a|1")), 1, 0, 0)
+		out := r.write(rowsOf("A|2", "B|1", "A|3", "a|4"))
+		wantOutcome(t, out, 4, 0, 0)
+		if _, traced := r.turns.updates[2]; traced || !slices.ContainsFunc(out.Seen, func(c row.Cells) bool { return string(c) == string(cellsOf("b")) }) {
+			t.Fatalf("looked first: %v; seen %q", traced, out.Seen)
+		}
+		wantOutcome(t, r.write(rowsOf("a|4", "b|2", "c|1")), 2, 1, 0)
+		wantRows(t, d, "SELECT * FROM t ORDER BY sku", "a|4", "b|2", "c|1")
 	})
 }

@@ -24,6 +24,7 @@ type fate uint8
 const (
 	inserted fate = iota
 	updated
+	overwritten // updated, under a spelling of its key that is not known
 	unchanged
 	unmatched
 	rejected
@@ -33,7 +34,7 @@ const (
 func (p *pass) outcome(ctx context.Context) (out Outcome, err error) {
 	for i, f := range p.fates {
 		switch f {
-		case inserted:
+		case inserted, overwritten:
 			out.Written++
 		case updated:
 			out.Written++
@@ -89,7 +90,8 @@ func (p *pass) seen(ctx context.Context) ([]row.Cells, error) {
 		key, whole := cut(&arena, &t.key, p.s.split(p.rows[i].Cells))
 		switch {
 		case !whole:
-		case p.fates[i] == unchanged && p.entries[i] == nil, p.fates[i] != rejected && !t.respellsKeys():
+		case p.fates[i] == unchanged && p.entries[i] == nil, p.fates[i] == overwritten && !t.looseKey(),
+			p.fates[i] != rejected && p.fates[i] != overwritten && !t.respellsKeys():
 			seen = append(seen, key)
 		default:
 			unsure[t] = append(unsure[t], key)

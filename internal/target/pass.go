@@ -3,10 +3,8 @@ package target
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/towline/towline/internal/database"
-	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -61,34 +59,31 @@ func (p *pass) run(ctx context.Context) (Outcome, error) {
 		return Outcome{}, nil
 	}
 	p.screen()
-	// Where recent batches held only new keys, this one is likely to, and need not look.
-	if p.spec.Mode != job.Update && p.habits.expectNew() {
-		p.lenient = p.later != nil
-		err := p.try(ctx, 0, len(p.rows))
-		if p.lenient = false; err == nil {
-			for _, i := range p.skipped {
-				p.later[i], p.fates[i] = true, deferred
-			}
-			p.habits.sawNew(true)
-			return p.outcome(ctx)
-		}
-		if database.Classify(err) != database.Reject {
-			return Outcome{}, err
-		}
-		p.habits.surprised()
+	right, err := p.guess(ctx)
+	if err == nil && !right {
+		err = p.lookAndWrite(ctx)
 	}
+	if err != nil {
+		return Outcome{}, err
+	}
+	return p.outcome(ctx)
+}
+
+func (p *pass) lookAndWrite(ctx context.Context) error {
+	defer p.learnHabits()
 	look := p.lookForDuplicates
 	if p.keyed {
 		look = p.lookUp
 	}
 	if err := look(ctx); err != nil {
-		return Outcome{}, err
+		return err
 	}
-	if err := p.settle(ctx); err != nil {
-		return Outcome{}, err
+	if p.later != nil && p.habits.gap.Load() == 0 {
+		if err := p.tryAll(ctx); database.Classify(err) != database.Reject {
+			return err
+		}
 	}
-	p.habits.sawNew(!slices.ContainsFunc(p.fates, func(f fate) bool { return f != inserted && f != deferred }))
-	return p.outcome(ctx)
+	return p.settle(ctx)
 }
 
 // recordEnd returns the first record's start at or after row i.

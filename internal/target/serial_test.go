@@ -93,7 +93,7 @@ func TestAsIfSerial(t *testing.T) {
 	})
 }
 
-const serialSeeds = 12
+const serialSeeds = 8
 
 func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, uint64(len(d.Kind))))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -140,7 +139,7 @@ func (l *Loader) considerSnapshot(ctx context.Context, number int64, t *table, l
 	}
 	scanned = true
 	known := newSnapshot(int(min(estimate+estimate/8, maxSnapshotRows)))
-	if l.scan(ctx, t, scope, like.Split(nil), min(limit, maxSnapshotRows), known) == nil {
+	if l.scan(ctx, t, scope, like, min(limit, maxSnapshotRows), known) == nil {
 		l.turns.learn(v.committed, known)
 	}
 }
@@ -197,7 +196,7 @@ func (l *Loader) estimate(ctx context.Context, t *table, scope row.Cells) (int64
 }
 
 // scan hashes the scope's rows as they would be sent by a source that names the columns of like.
-func (l *Loader) scan(ctx context.Context, t *table, scope row.Cells, like []row.Cell, limit int64, known *snapshot) error {
+func (l *Loader) scan(ctx context.Context, t *table, scope row.Cells, like row.Cells, limit int64, known *snapshot) error {
 	tx, err := l.db.Begin(ctx)
 	if err != nil {
 		return err
@@ -205,7 +204,7 @@ func (l *Loader) scan(ctx context.Context, t *table, scope row.Cells, like []row
 	defer tx.Rollback()
 	s := newStatement(tx)
 	defer s.release()
-	f := s.finder(t, &t.key, slices.DeleteFunc(everyColumn(t.columns), func(at int) bool { return like[at].State == row.Absent }), false)
+	f := s.finder(t, &t.key, named(like), false)
 	s.start(t, "SELECT ")
 	f.addSelect()
 	s.addScope(scope)

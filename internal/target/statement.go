@@ -29,7 +29,8 @@ type statement struct {
 	args  []driver.NamedValue
 	cells []row.Cell // scratch
 	// wrote says that a statement may have changed rows, and is cleared by whoever looks.
-	wrote bool
+	wrote    bool
+	affected int64 // the sum of what the database counted
 	// lenient lets an insert skip rows, which skipped counts.
 	lenient bool
 	skipped int64
@@ -163,6 +164,7 @@ func (s *statement) write(ctx context.Context, inserts int) error {
 func (s *statement) run(ctx context.Context, text string, inserts int) error {
 	affected, err := s.tx.Run(ctx, text, s.args)
 	s.wrote = s.wrote || err == nil || s.t.sqlite() // RAISE(FAIL) leaves half a statement behind
+	s.affected += affected
 	skipped := max(int64(inserts)-affected, 0)
 	switch {
 	case err != nil:

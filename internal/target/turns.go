@@ -28,6 +28,7 @@ type footprint struct {
 	relied    []uint64 // the keys of the stored rows that it compared with
 	updated   []uint64 // the keys of the stored rows that it changed
 	missed    []*entry // rejected rows that it found no key for
+	untraced  bool     // it changed stored rows that updated does not list
 	contested bool     // it rejected a row for a unique value that an update could have freed
 }
 
@@ -168,6 +169,9 @@ func (t *turns) advance(number int64, own *footprint) {
 	defer t.mu.Unlock()
 	if number <= t.committed {
 		return
+	}
+	if own != nil && own.untraced {
+		own = nil
 	}
 	if own == nil || number != t.committed+1 {
 		t.known = nil
