@@ -101,6 +101,7 @@ func (f *specFlags) build(sources []string) (job.Spec, error) {
 
 	reading.Sources, reading.Format, reading.Query.By = sources, f.format.value, names(f.by)
 	reading.Spelling = record.Spelling{Decimal: f.decimal.value, Dates: record.DateOrder(f.dates.value)}
+	function.Spelling = reading.Spelling
 	// With a program, --key and --map speak of its answers.
 	reading.Fields = reading.Columns != "" || reading.Delimiter != "" ||
 		function.Exec == "" && len(target.Key)+len(target.Map) > 0

@@ -51,8 +51,8 @@ func New(spec job.Function, target job.Target, log zerolog.Logger) (Function, er
 func Check(spec job.Function, target job.Target, in *record.Header, open bool) (*record.Header, error) {
 	if spec.Exec != "" {
 		where, _, err := compileAround(spec, target)
-		if err == nil && !open {
-			err = where.Check(in)
+		if err == nil {
+			err = where.Check(open, in)
 		}
 		return nil, err
 	}
@@ -70,10 +70,8 @@ func Check(spec job.Function, target job.Target, in *record.Header, open bool) (
 	if f.formula == nil {
 		return row, nil
 	}
-	if !open {
-		if err := f.formula.Check(visible...); err != nil {
-			return nil, err
-		}
+	if err := f.formula.Check(open, visible...); err != nil {
+		return nil, err
 	}
 	return f.formula.Header(row), nil
 }

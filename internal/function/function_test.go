@@ -118,7 +118,9 @@ func TestCheck(t *testing.T) {
 			t.Errorf("%v is not a usage error", err)
 		}
 	}
-	out, err := function.Check(job.Function{Set: sets("x=later")}, job.Target{}, in, true)
+	_, err := function.Check(job.Function{Where: "stok > 0"}, job.Target{}, in, true)
+	expectError(t, err, `write field("stok")`)
+	out, err := function.Check(job.Function{Set: sets(`x=field("later")`)}, job.Target{}, in, true)
 	if err != nil || len(out.Fields) != 4 || out.Fields[3].Name != "x" {
 		t.Fatalf("header %v, error %v", out, err)
 	}

@@ -62,13 +62,14 @@ type Pair struct {
 
 // Function says what workers do to each record.
 type Function struct {
-	Set          []Pair        `json:"set,omitempty"`
-	Where        string        `json:"where,omitempty"`
-	Exec         string        `json:"exec,omitempty"`
-	PerGroup     bool          `json:"perGroup,omitempty"`     // an item is one whole group
-	Timeout      time.Duration `json:"timeout,omitempty"`      // for one record of Exec
-	RestartAfter int64         `json:"restartAfter,omitempty"` // records; 0 is never
-	MaxMemory    int64         `json:"maxMemory,omitempty"`    // bytes; 0 picks the default
+	Set          []Pair          `json:"set,omitempty"`
+	Where        string          `json:"where,omitempty"`
+	Exec         string          `json:"exec,omitempty"`
+	PerGroup     bool            `json:"perGroup,omitempty"`     // an item is one whole group
+	Timeout      time.Duration   `json:"timeout,omitempty"`      // for one record of Exec
+	RestartAfter int64           `json:"restartAfter,omitempty"` // records; 0 is never
+	MaxMemory    int64           `json:"maxMemory,omitempty"`    // bytes; 0 picks the default
+	Spelling     record.Spelling `json:"spelling,omitzero"`      // --decimal and --date-order, for Exec's answers
 }
 
 // Pure reports whether running the function twice on a record does no harm.

@@ -79,10 +79,14 @@ func (bs *benches) put(b *bench) {
 }
 
 // close ends the functions, all at once since each may wait for its program. None may be busy.
-func (bs *benches) close() {
+func (bs *benches) close(log zerolog.Logger) {
 	var closing sync.WaitGroup
 	for _, b := range bs.idle {
-		closing.Go(func() { _ = b.function.Close() }) // the run is over, whatever its programs say now
+		closing.Go(func() {
+			if err := b.function.Close(); err != nil {
+				log.Warn().Msg(err.Error())
+			}
+		})
 	}
 	closing.Wait()
 }

@@ -45,7 +45,7 @@ func (m *member) serve(ctx context.Context) {
 		away.Away = true
 		m.link.Tell(protocol.Message{Worker: away})
 		m.tasks.Wait()
-		m.benches.close()
+		m.benches.close(m.link.Log)
 	}()
 
 	heartbeat := time.NewTicker(protocol.Heartbeat)

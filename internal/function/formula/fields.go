@@ -16,6 +16,7 @@ type reference struct {
 	name     string
 	alias    string      // the field that --map gives this name to
 	fallback *expression // for --where: the --set of this name, used if no field has it
+	quoted   bool        // written as field("name"), which may be one that comes later
 	places   [2]place    // in the row, and in the record that it came from
 }
 
@@ -61,7 +62,7 @@ func (c *compiler) namedField(name ast.Node) step {
 	if !ok {
 		return c.refuse(`a field's name goes in quotes: field("Order No.")`)
 	}
-	return c.field(&reference{name: literal.Value})
+	return c.field(&reference{name: literal.Value, quoted: true})
 }
 
 func (c *compiler) field(r *reference) step {
@@ -122,10 +123,11 @@ func (r *reference) find(h *record.Header) place {
 const maxListed = 40
 
 // Check returns a usage error for the first name that is ambiguous, or that no header has.
-func (f *Formula) Check(headers ...*record.Header) error {
+// With open, more fields may come, and field("name") may name one of those.
+func (f *Formula) Check(open bool, headers ...*record.Header) error {
 	for _, e := range append([]*expression{f.where}, f.sets...) {
 		for _, r := range e.references {
-			found := r.fallback != nil
+			found := r.fallback != nil || open && r.quoted
 			var names []string
 			for _, h := range headers {
 				p := r.find(h)
@@ -136,6 +138,10 @@ func (f *Formula) Check(headers ...*record.Header) error {
 				for _, field := range h.Fields[:min(len(h.Fields), maxListed)] {
 					names = append(names, field.Name)
 				}
+			}
+			if !found && open {
+				return job.Usagef("%s: the first records have no field %s (text goes in quotes; if later ones have it, write field(%[2]q)); their fields are %s",
+					e.label, r.name, strings.Join(names, ", "))
 			}
 			if !found {
 				return job.Usagef("%s: there is no field %s (text goes in quotes); the fields are %s",

@@ -2,6 +2,7 @@ package program
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -25,7 +26,8 @@ func isJSON(line []byte) bool { return jsontext.Value(line).IsValid(loosely...) 
 // sources, so that both mean the same by a field, a path and a number.
 type decoder struct {
 	target    job.Target
-	input     *record.Header // that spellings came from
+	spelling  record.Spelling // of text in fields that the source does not have
+	input     *record.Header  // that spellings came from
 	inputSize int
 	spellings map[string]record.Spelling
 	parser    source.Parser
@@ -57,7 +59,7 @@ func (d *decoder) prepare(in *record.Header) (err error) {
 		return nil
 	}
 	d.input, d.inputSize = in, len(in.Fields)
-	spellings := map[string]record.Spelling{"": {Decimal: "."}}
+	spellings := map[string]record.Spelling{"": {Decimal: cmp.Or(d.spelling.Decimal, "."), Dates: d.spelling.Dates}}
 	for _, field := range in.Fields {
 		if field.Name != "" {
 			spellings[field.Name] = field.Spelling

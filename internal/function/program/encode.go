@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -36,6 +37,11 @@ type encoder struct {
 	header *record.Header
 	names  [][]byte // `"name":` for each field; nil for one that is left out
 	data   []byte
+}
+
+// AsJSON returns a record as a program would get it, which is the text of one that has no other.
+func AsJSON(file string, r *record.Record) []byte {
+	return bytes.TrimSuffix(new(encoder).encode(file, []*record.Record{r}), []byte("\n"))
 }
 
 // encode returns lines that hold until the next call.

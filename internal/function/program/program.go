@@ -58,7 +58,7 @@ func New(spec job.Function, target job.Target, log zerolog.Logger) *Program {
 	spec.Timeout = cmp.Or(spec.Timeout, defaultTimeout)
 	p := &Program{spec: spec, target: target, log: log, health: join(spec.Exec), habits: habits{patience: firstPatience}}
 	p.stderr = &stderrLog{log: log}
-	p.decoder.target = target
+	p.decoder.target, p.decoder.spelling = target, spec.Spelling
 	if spec.PerGroup {
 		p.habits.closeAlways()
 	}
