@@ -45,27 +45,18 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{spec: spec, Label: fmt.Sprintf("%d files", len(sources))}
-	var names []string
 	for _, s := range sources {
-		id := s.ID()
-		switch {
-		case spec.Name == "":
-		case len(sources) == 1 && !gathers(spec.Reading, id):
-			id.Name = spec.Name
-		default:
-			id.Name = spec.Name + "/" + id.Name
-		}
-		if len(sources) == 1 {
-			j.Label = id.Name
-		}
-		if !utf8.ValidString(id.Name) {
-			err = job.Usagef("the name %q is not valid UTF-8; rename the file, or run it alone with --name", id.Name)
-		}
-		j.inputs = append(j.inputs, &input{source: s, id: id})
-		names = append(names, cmp.Or(id.Path, id.Name))
+		j.inputs = append(j.inputs, &input{source: s, id: s.ID()})
 	}
-	if err = cmp.Or(err, j.settleTarget()); err != nil {
+	if len(sources) == 1 {
+		j.Label = j.inputs[0].id.Name
+	}
+	if err := cmp.Or(j.settleTarget(), j.nameSources()); err != nil {
 		return nil, errors.Join(err, j.Close())
+	}
+	var names []string
+	for _, in := range j.inputs {
+		names = append(names, cmp.Or(in.id.Path, in.id.Name))
 	}
 	slices.Sort(names)
 	j.ID = digest(append([]string{j.spec.Target.Table, spec.Name, encode(spec.Target.Scope)}, names...))
@@ -78,6 +69,24 @@ func find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 	}
 	s, err := query.New(ctx, reading.Query)
 	return []source.Source{s}, err
+}
+
+// nameSources applies --name to a weights job, whose rows carry their source's name. Elsewhere a
+// source keeps its own, which is where its rejects are to be found.
+func (j *Job) nameSources() error {
+	for _, in := range j.inputs {
+		switch name := j.spec.Name; {
+		case name == "" || !j.spec.Target.Weights:
+		case len(j.inputs) == 1 && !gathers(j.spec.Reading, in.id):
+			in.id.Name = name
+		default:
+			in.id.Name = name + "/" + in.id.Name
+		}
+		if !utf8.ValidString(in.id.Name) {
+			return job.Usagef("the name %q is not valid UTF-8; rename the file", in.id.Name)
+		}
+	}
+	return nil
 }
 
 // gathers reports whether a job's only file came from a folder or a glob, which may hold other
