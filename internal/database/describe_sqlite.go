@@ -48,7 +48,7 @@ func affinity(declared string) Storage {
 	case has("CHAR", "CLOB", "TEXT", "BLOB"), declared == "":
 		return Storage{}
 	}
-	return Storage{Numeric: true, Real: has("REAL", "FLOA", "DOUB")}
+	return Storage{Numeric: true, Real: has("REAL", "FLOA", "DOUB")} //nolint:misspell // as SQLite has it
 }
 
 func (c *catalog) sqliteIndexes(ctx context.Context) error {

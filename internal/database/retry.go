@@ -62,7 +62,7 @@ func (db *DB) Transact(ctx context.Context, f func(*Tx) error) error {
 		if err != nil {
 			return err
 		}
-		defer tx.Rollback()
+		defer tx.Rollback() //nolint:errcheck // a failed rollback drops the connection, which ends the transaction too
 		if err := f(tx); err != nil {
 			return err
 		}

@@ -99,7 +99,7 @@ func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.R
 // QueryContext runs a query. Read and close its rows without delay.
 func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	defer tx.call(ctx)()
-	rows, err := tx.conn.QueryContext(ctx, query, args...) //nolint:rowserrcheck // the caller's to check
+	rows, err := tx.conn.QueryContext(ctx, query, args...)
 	tx.rows = rows
 	return rows, err
 }

@@ -38,7 +38,7 @@ func (b *batch) loadAtTurn(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer tx.Rollback() //nolint:errcheck // a failed rollback drops the connection, which ends the transaction too
 	if err := b.fence.Check(ctx, tx); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (b *batch) loadEarly(ctx context.Context) error {
 	if err != nil {
 		return errTooEarly
 	}
-	defer tx.Rollback()
+	defer tx.Rollback() //nolint:errcheck // a failed rollback drops the connection, which ends the transaction too
 	if v.committed >= b.number-1 {
 		if err := b.fence.Check(ctx, tx); err != nil {
 			return err

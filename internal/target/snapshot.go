@@ -201,7 +201,7 @@ func (l *Loader) scan(ctx context.Context, t *table, scope row.Cells, like row.C
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer tx.Rollback() //nolint:errcheck // a failed rollback drops the connection, which ends the transaction too
 	s := newStatement(tx)
 	defer s.release()
 	f := s.finder(t, &t.key, named(like), false)

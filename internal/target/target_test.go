@@ -23,9 +23,10 @@ const (
 func cellsOf(values ...string) (cells row.Cells) {
 	for _, value := range values {
 		cell := row.Cell{State: row.Present, Data: []byte(value)}
-		if value == absent {
+		switch value {
+		case absent:
 			cell.State = row.Absent
-		} else if value == null {
+		case null:
 			cell.State = row.Null
 		}
 		cells = cells.Append(cell)
