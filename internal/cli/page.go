@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"strings"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -15,11 +18,31 @@ import (
 )
 
 // pageFlags say where a program can be watched.
-type pageFlags struct{ addr, token string }
+type pageFlags struct{ addr, token, tokenFile string }
 
 func (f *pageFlags) add(flags *pflag.FlagSet, what string) {
 	flags.StringVar(&f.addr, "http", "", "serve "+what+" at this `ADDRESS`; :8080 is on loopback")
 	flags.StringVar(&f.token, "http-token", "", "the `TOKEN` that --http asks for; the page needs one beyond loopback")
+	flags.StringVar(&f.tokenFile, "http-token-file", "", "a `FILE` that holds that token")
+}
+
+// readToken returns the token, from its flag or its file.
+func (f *pageFlags) readToken() (string, error) {
+	if f.tokenFile == "" {
+		return f.token, nil
+	}
+	if f.token != "" {
+		return "", job.Usagef("give only one of --http-token and --http-token-file")
+	}
+	content, err := os.ReadFile(f.tokenFile)
+	if err != nil {
+		return "", fmt.Errorf("--http-token-file: %w", err)
+	}
+	token := strings.TrimSpace(string(content))
+	if token == "" {
+		return "", fmt.Errorf("--http-token-file: %s is empty", f.tokenFile)
+	}
+	return token, nil
 }
 
 // serve serves --http, if it was given, until stop is called. Either pool may be nil.
@@ -27,7 +50,10 @@ func (f *pageFlags) serve(ctx context.Context, log zerolog.Logger, options repor
 	if f.addr == "" {
 		return func() {}, nil
 	}
-	options.Addr, options.Token = f.addr, f.token
+	options.Addr = f.addr
+	if options.Token, err = f.readToken(); err != nil {
+		return nil, err
+	}
 	options.Health = func(ctx context.Context) error {
 		switch {
 		case !conn.Connected():
