@@ -1,0 +1,42 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: writer
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: writer}
+  template:
+    metadata:
+      labels: {app: writer}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: writer
+          image: towline
+          command: [writer]
+          env:
+            - {name: TOWLINE_NATS, value: "nats://nats:4222"}
+            - {name: TOWLINE_NATS_TOKEN, valueFrom: {secretKeyRef: {name: towline, key: nats-token}}}
+            - {name: TOWLINE_DB, valueFrom: {secretKeyRef: {name: towline, key: db}}}
+            - {name: TOWLINE_HTTP, value: "0.0.0.0:8080"}
+            - {name: TOWLINE_HTTP_TOKEN, valueFrom: {secretKeyRef: {name: towline, key: http-token}}}
+            - {name: TOWLINE_LOG_FORMAT, value: json}
+          ports: [{name: http, containerPort: 8080}]
+          readinessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 3
+          resources:
+            requests: {cpu: 500m, memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: tmp, mountPath: /tmp}]
+      volumes: [{name: tmp, emptyDir: {}}]
