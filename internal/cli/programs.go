@@ -108,6 +108,7 @@ every job that it hears of, several at once. On SIGTERM it finishes what it has 
 func Writer() *cobra.Command {
 	var f memberFlags
 	var options database.Options
+	var replicas replicaFlags
 	var writers int
 	root := &cobra.Command{
 		Use: "writer (--join FILE | --nats URL) --db URL",
@@ -126,11 +127,17 @@ its watermarks. It serves every job in that database, several at once.`,
 				return err
 			}
 			defer db.Close()
-			return f.attend(cmd.Context(), log, nil, writer.NewPool(writers, db, nil))
+			pace, stopPacing, err := replicas.open(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer stopPacing()
+			return f.attend(cmd.Context(), log, nil, writer.NewPool(writers, db, pace))
 		},
 	}
 	addDatabaseFlags(root.Flags(), &options, "the `DATABASE` to write to: mysql://user:password@host:3306/db, or an SQLite file")
 	root.Flags().IntVar(&writers, "writers", defaultWriters, "run `N` writers for each job")
+	replicas.add(root.Flags())
 	f.add(root)
 	return program(root)
 }

@@ -35,6 +35,7 @@ type jobFlags struct {
 	db       database.Options
 	database string
 	window   size
+	replicas replicaFlags
 
 	workers, writers int
 	cluster          *pflag.FlagSet
@@ -44,6 +45,7 @@ func (f *jobFlags) add(g *groups) {
 	target := g.group("Target")
 	addDatabaseFlags(target, &f.db, "the target's `DATABASE`: mysql://user:password@host:3306/db, or an SQLite file (default "+defaultDatabase+")")
 	f.addTarget(target)
+	f.replicas.add(target)
 	f.addReading(g.group("Files"))
 	f.addQuery(g.group("Queries"))
 	f.addFunction(g.group("Function"))
@@ -65,6 +67,8 @@ type task struct {
 	scratch string       // a folder to remove at the end
 	workers *worker.Pool
 	writers *writer.Pool
+
+	stopPacing func()
 }
 
 func checkCount(flag string, n, least, most int) error {
@@ -106,8 +110,16 @@ func (f *jobFlags) newTask(ctx context.Context, sources []string, ownNATS bool) 
 		f.db.URL = defaultDatabase
 	}
 
-	t = &task{flags: f, exec: spec.Function.Exec}
+	if writers == 0 && len(f.replicas.options.URLs) > 0 {
+		return nil, job.Usagef("--replica slows the writers of its own process, and this one has none: give it to each writer")
+	}
+	pace, stopPacing, err := f.replicas.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t = &task{flags: f, exec: spec.Function.Exec, stopPacing: stopPacing}
 	if t.job, err = streamer.New(ctx, spec); err != nil {
+		stopPacing()
 		return nil, err
 	}
 	if workers > 0 {
@@ -118,7 +130,7 @@ func (f *jobFlags) newTask(ctx context.Context, sources []string, ownNATS bool) 
 			t.close()
 			return nil, err
 		}
-		t.writers = writer.NewPool(writers, t.db, nil)
+		t.writers = writer.NewPool(writers, t.db, pace)
 	}
 	return t, nil
 }
@@ -142,6 +154,7 @@ func (t *task) openDatabase(dryRun bool) (err error) {
 // close frees what the task read and wrote through. All that matters is committed by then.
 func (t *task) close() {
 	_ = t.job.Close()
+	t.stopPacing()
 	if t.db != nil {
 		_ = t.db.Close()
 	}
