@@ -19,6 +19,7 @@ type subscription struct {
 	id        uint64
 	subject   string
 	handle    func(subject string, data []byte)
+	answer    func(Request) // in place of handle
 	assembler *assembler
 	stopped   atomic.Bool
 	serial    sync.Mutex         // a broken link's last call may overlap the next link's first
@@ -29,7 +30,10 @@ type subscription struct {
 // come one at a time, and handle owns data. While it runs, senders of large messages wait, and
 // give up after a few seconds. stop does not wait for a call in progress.
 func (c *Conn) Subscribe(subject string, handle func(subject string, data []byte)) (stop func(), err error) {
-	s := &subscription{id: rand.Uint64(), subject: subject, handle: handle, assembler: &c.assembler}
+	return c.subscribe(&subscription{id: rand.Uint64(), subject: subject, handle: handle, assembler: &c.assembler})
+}
+
+func (c *Conn) subscribe(s *subscription) (stop func(), err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := s.attach(c.link.Load()); err != nil {
@@ -47,7 +51,11 @@ func (c *Conn) Subscribe(subject string, handle func(subject string, data []byte
 
 // attach subscribes on a link. A broken one is no error, since the next gets its turn.
 func (s *subscription) attach(l *link) error {
-	current, err := l.Subscribe(s.subject, func(m *nats.Msg) { s.receive(l, m) })
+	queue, receive := "", func(m *nats.Msg) { s.receive(l, m) }
+	if s.answer != nil {
+		queue, receive = answerers, s.request
+	}
+	current, err := l.QueueSubscribe(s.subject, queue, receive)
 	if errors.Is(err, nats.ErrConnectionClosed) {
 		return nil
 	}
