@@ -78,7 +78,7 @@ func (g *Guard) Close() {
 }
 
 // Pace returns once every replica has room for one more write, or ctx ends. While it waits, it
-// tells stall why.
+// keeps telling stall why.
 func (g *Guard) Pace(ctx context.Context, stall func(reason string)) error {
 	for _, r := range g.replicas {
 		if err := r.await(ctx, g.maxLag, stall); err != nil {
@@ -90,7 +90,7 @@ func (g *Guard) Pace(ctx context.Context, stall func(reason string)) error {
 
 func (r *replica) await(ctx context.Context, maxLag time.Duration, stall func(string)) error {
 	var ticket int64
-	for said := ""; ; {
+	for {
 		reason, pause := "", pollEvery
 		if s, err := r.ask(ctx); err != nil {
 			reason, pause = fmt.Sprintf("the lag of %s is unknown: %v", r.name, err), troublePause
@@ -100,10 +100,7 @@ func (r *replica) await(ctx context.Context, maxLag time.Duration, stall func(st
 		if reason == "" || ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if reason != said {
-			stall(reason)
-			said = reason
-		}
+		stall(reason)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
