@@ -33,10 +33,11 @@ linters:
             - $all
             - "!$test"
             - "!**/bench/**"
+            - "!**/test/faults/**"
             - "!**/internal/testkit/**"
           deny:
             - pkg: github.com/towline/towline/internal/testkit
-              desc: testkit is for tests and the benchmark
+              desc: testkit is for tests, the fault harness and the benchmark
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback

@@ -1,0 +1,104 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/testkit"
+)
+
+// shownDifferences is how many a failure lists.
+const shownDifferences = 12
+
+// compare fails unless two lists hold the same lines equally often.
+func compare(t testkit.TB, what string, got, want []string) {
+	surplus := map[string]int{}
+	for _, line := range got {
+		surplus[line]++
+	}
+	for _, line := range want {
+		surplus[line]--
+	}
+	maps.DeleteFunc(surplus, func(_ string, n int) bool { return n == 0 })
+	if len(surplus) == 0 {
+		return
+	}
+	var shown strings.Builder
+	for _, line := range slices.Sorted(maps.Keys(surplus))[:min(len(surplus), shownDifferences)] {
+		fmt.Fprintf(&shown, "\n  %+d  %s", surplus[line], line)
+	}
+	t.Fatalf("%s: %d, and the model has %d; %d differ (+ is a surplus, - is missing):%s", what, len(got), len(want), len(surplus), &shown)
+}
+
+func (s *story) compareRows(query string, want []string) {
+	var got []string
+	for _, row := range s.rows(s.t, query) {
+		got = append(got, strings.Join(row, "|"))
+	}
+	compare(s.t, "rows in "+s.table, got, want)
+}
+
+// compareRejects checks what `streamer rejects` lists. A query's rejects are known by their line alone.
+func (s *story) compareRejects(j *job, want []string) {
+	s.steady.RLock()
+	defer s.steady.RUnlock()
+	var got []string
+	for line := range strings.Lines(s.shell.Run("streamer", "rejects", s.table, "--json", "--db", s.db.URL).Expect(0).Stdout()) {
+		var reject struct {
+			Source, Text string
+			Line         int
+		}
+		must(s.t, json.Unmarshal([]byte(line), &reject))
+		if j.query {
+			reject.Source, reject.Text = "", ""
+		}
+		got = append(got, place(reject.Source, reject.Line, reject.Text))
+	}
+	compare(s.t, "rejects of "+s.table, got, want)
+}
+
+func place(source string, line int, text string) string {
+	return fmt.Sprintf("%s:%06d %s", source, line, text)
+}
+
+// compareReceipts checks each receipt, also of a run that stopped, against what the model did with
+// the very records that the run committed. earlier is how many of them earlier nights landed.
+func (s *story) compareReceipts(h history, passes []pass, earlier int64) {
+	for _, got := range h.receipts {
+		var wanted []outcome
+		fits := func(p pass) bool {
+			records := int64(len(p.outcomes))
+			if got.Resumed > got.Read || got.Read > records {
+				return false
+			}
+			want := sum(p.outcomes[got.Resumed:got.Read])
+			wanted = append(wanted, want)
+			if got.State == "done" && (got.Read != records || got.Resumed < earlier) {
+				return false
+			}
+			// Several runs may each have done a part of the deleting, or the whole of it again.
+			return want == outcome{got.Filtered, got.Rejected, got.Written, got.Unchanged, got.Unmatched} &&
+				(h.runs > 1 || got.Resumed == earlier && got.Deleted == p.deleted)
+		}
+		if !slices.ContainsFunc(passes, fits) {
+			s.t.Fatalf("a receipt of %s is %+v; the model has %d records, %d of them earlier, %d deleted, and %+v",
+				s.table, got, len(passes[0].outcomes), earlier, passes[0].deleted, wanted)
+		}
+	}
+}
+
+func sum(outcomes []outcome) (total outcome) {
+	for _, o := range outcomes {
+		total.filtered += o.filtered
+		total.rejected += o.rejected
+		total.written += o.written
+		total.unchanged += o.unchanged
+		total.unmatched += o.unmatched
+	}
+	return total
+}

@@ -1,0 +1,210 @@
+//go:build unix
+
+package main
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// The columns of a product, which are also the fields of a record.
+const (
+	sku = iota
+	name
+	price
+	stock
+	ean
+	width
+)
+
+var columnNames = [width]string{"sku", "name", "price", "stock", "ean"}
+
+const (
+	null         = "NULL"
+	absent       = "absent" // the record does not name the field
+	maxName      = 12
+	defaultStock = "7"
+)
+
+// Names that mean something to a job's function.
+const (
+	skipped = "skip"   // is filtered
+	refused = "refuse" // is rejected by the program
+	paired  = "pair"   // gets a second row from the program
+)
+
+// program is the --exec function. rowsOf is the model's idea of it.
+const program = `jq -c --unbuffered 'if .name == "skip" then null elif .name == "refuse" then {_reject: "no"}` +
+	` elif .name == "pair" then [., (.sku += "0")] else . end'`
+
+type product [width]string
+
+// record is a product as a source has it.
+type record struct {
+	product
+	broken bool // its fields cannot be told apart
+}
+
+// schema is what one table of products enforces.
+type schema struct {
+	keyed     bool // sku is unique, whatever its case and accents
+	numbered  bool // sku is an integer
+	scoped    bool // other clients' rows share the table
+	uniqueEAN bool
+	checked   bool // stock >= 0
+}
+
+// rules is what a job's flags say about its records.
+type rules struct {
+	mode     string
+	byKey    bool // a known key is updated, not rejected
+	filtered bool // --where leaves out skipped names
+	exec     bool
+}
+
+// outcome is what became of one record and its rows.
+type outcome struct{ filtered, rejected, written, unchanged, unmatched int64 }
+
+// pass is what one reading of a whole source did.
+type pass struct {
+	outcomes []outcome
+	deleted  int64
+}
+
+// model is a table that takes one record at a time.
+type model struct {
+	schema
+	rows   map[string]product // by folded sku, or by a serial number without a key
+	owners map[string]string  // the key that has each ean
+}
+
+func newModel(s schema) *model {
+	return &model{schema: s, rows: map[string]product{}, owners: map[string]string{}}
+}
+
+func fold(key string) string { return strings.ReplaceAll(strings.ToLower(key), "é", "e") }
+
+func (m *model) keys() []string { return slices.Sorted(maps.Keys(m.rows)) }
+
+func (m *model) put(key string, p product) {
+	m.remove(key)
+	m.rows[key], m.owners[p[ean]] = p, key
+}
+
+func (m *model) remove(key string) {
+	if old, ok := m.rows[key]; ok {
+		delete(m.owners, old[ean])
+		delete(m.rows, key)
+	}
+}
+
+// load applies a whole source.
+func (m *model) load(r rules, records []record) (p pass) {
+	if r.mode == "replace" {
+		p.deleted = int64(len(m.rows))
+		*m = *newModel(m.schema)
+	}
+	seen, blind := map[string]bool{}, false
+	for _, rec := range records {
+		o := m.take(r, rec)
+		p.outcomes = append(p.outcomes, o)
+		if o.filtered == 0 {
+			seen[fold(rec.product[sku])] = true
+			blind = blind || rec.product[sku] == ""
+		}
+	}
+	if r.mode == "sync" && !blind {
+		for key := range m.rows {
+			if !seen[key] {
+				m.remove(key)
+				p.deleted++
+			}
+		}
+	}
+	return p
+}
+
+// take writes all of a record's rows, or none.
+func (m *model) take(r rules, rec record) (o outcome) {
+	rows, ok := rowsOf(r, rec)
+	if !ok || slices.ContainsFunc(rows, m.unfit) {
+		return outcome{rejected: 1}
+	}
+	if len(rows) == 0 {
+		return outcome{filtered: 1}
+	}
+	var undo []func()
+	for _, row := range rows {
+		key := fold(row[sku])
+		if !m.keyed {
+			key = strconv.Itoa(len(m.rows))
+		}
+		old, known := m.rows[key]
+		if !known && r.mode == "update" {
+			o.unmatched++
+			continue
+		}
+		next := merge(old, known, row)
+		switch {
+		case known && !r.byKey, m.refuses(key, next):
+			for _, step := range slices.Backward(undo) {
+				step()
+			}
+			return outcome{rejected: 1}
+		case known && next == old:
+			o.unchanged++
+			continue
+		case known:
+			undo = append(undo, func() { m.put(key, old) })
+		default:
+			undo = append(undo, func() { m.remove(key) })
+		}
+		m.put(key, next)
+		o.written++
+	}
+	return o
+}
+
+// rowsOf is a job's function. It reports false for a reject.
+func rowsOf(r rules, rec record) ([]product, bool) {
+	switch word := rec.product[name]; {
+	case rec.broken, r.exec && word == refused:
+		return nil, false
+	case word == skipped && (r.exec || r.filtered):
+		return nil, true
+	case word == paired && r.exec:
+		second := rec.product
+		second[sku] += "0"
+		return []product{rec.product, second}, true
+	}
+	return []product{rec.product}, true
+}
+
+// unfit reports whether a value does not fit its column.
+func (m *model) unfit(p product) bool {
+	_, err := strconv.Atoi(p[stock])
+	return p[sku] == "" || len(p[name]) > maxName || err != nil && p[stock] != absent
+}
+
+// merge returns what the table would hold for a key after a row. A stored key keeps its spelling.
+func merge(old product, known bool, row product) product {
+	if !known {
+		old = product{sku: row[sku], name: absent, price: null, stock: defaultStock, ean: null}
+	}
+	for column := name; column < width; column++ {
+		if row[column] != absent {
+			old[column] = row[column]
+		}
+	}
+	return old
+}
+
+// refuses reports whether the database would refuse a row.
+func (m *model) refuses(key string, p product) bool {
+	owner, taken := m.owners[p[ean]]
+	return p[name] == absent ||
+		m.checked && strings.HasPrefix(p[stock], "-") ||
+		m.uniqueEAN && p[ean] != null && taken && owner != key
+}
