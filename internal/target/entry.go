@@ -92,26 +92,18 @@ func (q *question) add(t *table, cells []row.Cell) {
 // lookUp gives each row the entry of its key, with the stored row if there is one.
 func (p *pass) lookUp(ctx context.Context) error {
 	p.entries, p.byKey, p.questions = make([]*entry, len(p.rows)), map[uint64]*entry{}, map[*table]*question{}
-	var held []int // rows that the snapshot has
-	var key row.Cells
-	if p.known != nil {
-		held, p.relied = make([]int, 0, len(p.rows)), make([]uint64, 0, len(p.rows))
-	} else {
+	held, hashes := p.inSnapshot()
+	if held == nil {
 		p.byKey = make(map[uint64]*entry, len(p.rows))
 	}
 	for i, t := range p.tables {
-		if t == nil || p.putsOff(i) {
+		if t == nil || p.putsOff(i) || held != nil && held[i] {
 			continue
 		}
-		cells, whole := p.s.split(p.rows[i].Cells), false
-		if key, whole = t.key.appendKey(key[:0], cells); !whole {
+		cells := p.s.split(p.rows[i].Cells)
+		key, whole := cut(&p.arena, &t.key, cells)
+		if !whole {
 			continue
-		}
-		if p.known != nil {
-			if hash := t.hash(key); p.known.holds(hash, t.hash(p.rows[i].Cells)) {
-				held, p.relied = append(held, i), append(p.relied, hash)
-				continue
-			}
 		}
 		q := p.questions[t]
 		if q == nil {
@@ -119,8 +111,7 @@ func (p *pass) lookUp(ctx context.Context) error {
 			p.questions[t] = q
 		}
 		q.add(t, cells)
-		own, _ := cut(&p.arena, &t.key, cells)
-		e, made := p.entry(t, own)
+		e, made := p.entry(t, key)
 		if p.entries[i] = e; made {
 			q.entries = append(q.entries, e)
 		}
@@ -131,13 +122,35 @@ func (p *pass) lookUp(ctx context.Context) error {
 		}
 	}
 	// The snapshot does not settle a row whose key another row of the batch may write.
-	for n, i := range held {
-		if t := p.tables[i]; p.byKey[p.relied[n]] != nil {
-			key, _ = t.key.appendKey(key[:0], p.s.split(p.rows[i].Cells))
-			p.entries[i], _ = p.existing(t, key, p.relied[n])
+	for i := range held {
+		if !held[i] {
+			continue
+		}
+		if p.relied = append(p.relied, hashes[i]); p.byKey[hashes[i]] != nil {
+			key, _ := cut(&p.arena, &p.tables[i].key, p.s.split(p.rows[i].Cells))
+			p.entries[i], _ = p.existing(p.tables[i], key, hashes[i])
 		}
 	}
 	return nil
+}
+
+// inSnapshot returns which rows the snapshot has, and each one's key's hash; nil without a snapshot.
+func (p *pass) inSnapshot() (held []bool, hashes []uint64) {
+	if p.known == nil {
+		return nil, nil
+	}
+	hashes, p.relied = make([]uint64, len(p.rows)), make([]uint64, 0, len(p.rows))
+	rows := make([]slot, len(p.rows))
+	var key row.Cells
+	for i, t := range p.tables {
+		var whole bool
+		p.s.cells = t.key.head(p.s.cells[:0], p.rows[i].Cells)
+		if key, whole = t.key.appendKey(key[:0], p.s.cells); whole && !p.putsOff(i) {
+			hashes[i] = t.hash(key)
+			rows[i] = slotOf(hashes[i], t.hash(p.rows[i].Cells))
+		}
+	}
+	return p.known.holds(rows), hashes
 }
 
 func (p *pass) ask(ctx context.Context, t *table, q *question) error {

@@ -57,8 +57,9 @@ func (b *batch) announce() {
 		if t.sole == nil || b.rows[i].More {
 			return
 		}
-		cells = b.rows[i].Cells.Split(cells[:0])
-		if t.serial >= 0 && cells[t.serial].State == row.Present {
+		if t.serial < 0 {
+			cells = t.sole.head(cells[:0], b.rows[i].Cells)
+		} else if cells = b.rows[i].Cells.Split(cells[:0]); cells[t.serial].State == row.Present {
 			return
 		}
 		var whole bool

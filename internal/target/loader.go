@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -30,7 +30,7 @@ type Loader struct {
 	target job.Table
 	keyed  bool
 	wait   func(error)
-	seed   uint64
+	seed   maphash.Seed
 
 	turns       *turns
 	habits      habits
@@ -48,7 +48,7 @@ type Loader struct {
 // no rows. Unless it is nil, wait hears why a batch is being retried, and nil when that is over.
 func NewLoader(db *database.DB, spec job.Target, table job.Table, wait func(error)) *Loader {
 	l := &Loader{db: db, spec: spec, target: table, keyed: keyed(spec), wait: wait, turns: newTurns(), created: map[string]bool{}}
-	l.seed = rand.Uint64() //nolint:gosec // it only spreads hashes
+	l.seed = maphash.MakeSeed()
 	l.laterHabits.fresh.needed, l.laterHabits.changed.needed = math.MaxInt, math.MaxInt
 	l.habits.changed.needed = 1
 	if l.keyed {

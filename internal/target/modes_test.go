@@ -93,11 +93,11 @@ func TestRefreshFromASnapshotStaysExact(t *testing.T) {
 func TestASnapshotGrows(t *testing.T) {
 	s, hash := newSnapshot(0), func(i uint64) uint64 { return i * 0x9E3779B97F4A7C15 >> 7 }
 	for i := range uint64(1000) {
-		s.add(hash(i), i+1)
+		s.add([]slot{slotOf(hash(i), 2*i)})
 	}
-	s.forget(hash(5))
+	s.forget([]uint64{hash(5)})
 	for i := range uint64(1100) {
-		if got := s.holds(hash(i), i+1); got != (i < 1000 && i != 5) || s.holds(hash(i), i+2) {
+		if got := s.holds([]slot{slotOf(hash(i), 2*i), slotOf(hash(i), 2*i+2)}); got[0] != (i < 1000 && i != 5) || got[1] {
 			t.Fatalf("row %d: %v", i, got)
 		}
 	}

@@ -107,8 +107,12 @@ func (p *pass) screen() {
 		reason := ""
 		if t == nil {
 			reason = fmt.Sprintf("%.80q is not a name for a table of %s", p.rows[i].Shard, p.spec.Table)
-		} else if p.keyed || t.sqlite() {
-			reason = t.refusal(p.s.split(p.rows[i].Cells), p.keyed)
+		} else if p.keyed {
+			p.s.cells = t.key.head(p.s.cells[:0], p.rows[i].Cells)
+			reason = t.keyRefusal(p.s.cells)
+		}
+		if reason == "" && t.sqlite() {
+			reason = t.affinityRefusal(p.s.split(p.rows[i].Cells))
 		}
 		if reason != "" {
 			p.refused[p.recordStart(i)] = reason
@@ -116,12 +120,16 @@ func (p *pass) screen() {
 	}
 }
 
-func (t *table) refusal(cells []row.Cell, keyed bool) string {
+func (t *table) keyRefusal(cells []row.Cell) string {
 	for _, at := range t.key.columns {
-		if keyed && cells[at].State != row.Present {
+		if cells[at].State != row.Present {
 			return t.columns[at].Name + " is part of the key, and has no value"
 		}
 	}
+	return ""
+}
+
+func (t *table) affinityRefusal(cells []row.Cell) string {
 	for at, storage := range t.storage {
 		if storage.Numeric && cells[at].State == row.Present {
 			if reason := t.altered(at, cells[at].Data); reason != "" {

@@ -1,222 +1,94 @@
 package target
 
 import (
-	"context"
-	"database/sql"
-	"database/sql/driver"
-	"strconv"
+	"runtime"
+	"slices"
 	"sync"
-	"sync/atomic"
-
-	"github.com/towline/towline/internal/database"
-	"github.com/towline/towline/internal/row"
-)
-
-const (
-	// maxSnapshotRows bounds a snapshot to 32 MB. Rows beyond it are looked up.
-	maxSnapshotRows = 2_000_000
-	// scanRatio is how many rows a scan may read for each row that the run has compared.
-	scanRatio = 64
-	// minCompared is where a run starts to be worth a scan.
-	minCompared = 2000
-	// maxScans bounds the scans of a run. A batch that is written elsewhere voids the last.
-	maxScans = 2
 )
 
 // snapshot holds a hash of each stored row, which tells that a row is unchanged without looking it
 // up. It never says anything else, so it may lack rows. It is a table with open addressing.
 type snapshot struct {
-	keys []uint32 // of each key's hash; 0 is a free slot
-	rows []atomic.Uint64
-	room int
+	mu    sync.RWMutex
+	slots []slot
+	room  int
+}
+
+// slot takes 12 bytes. Keys that share a tag may share a slot.
+type slot struct {
+	tag uint32 // of the key's hash; 0 is a free slot
+	row [2]uint32
+}
+
+func slotOf(keyHash, rowHash uint64) slot {
+	return slot{tag: uint32(keyHash) | 1, row: [2]uint32{uint32(rowHash) | 1, uint32(rowHash >> 32)}} //nolint:gosec // halves
 }
 
 func newSnapshot(rows int) *snapshot {
-	slots := rows + rows/3 + 1
-	return &snapshot{keys: make([]uint32, slots), rows: make([]atomic.Uint64, slots), room: rows}
+	return &snapshot{slots: make([]slot, rows+rows/3+1), room: rows}
 }
 
-// slot returns a key's slot, or the free one that it would take. Keys that share a tag share a slot.
-func (s *snapshot) slot(keyHash uint64) (at int, tag uint32) {
-	tag = uint32(keyHash) | 1                                                                      //nolint:gosec // the low half
-	for at = int(uint64(tag) * uint64(len(s.keys)) >> 32); s.keys[at] != 0 && s.keys[at] != tag; { //nolint:gosec // below len
-		if at++; at == len(s.keys) {
+func (s *snapshot) home(tag uint32) int {
+	return int(uint64(tag) * uint64(len(s.slots)) >> 32) //nolint:gosec // below len
+}
+
+// find returns a tag's slot, or the free one that it would take.
+func (s *snapshot) find(tag uint32) *slot {
+	at := s.home(tag)
+	for s.slots[at].tag != 0 && s.slots[at].tag != tag {
+		if at++; at == len(s.slots) {
 			at = 0
 		}
 	}
-	return at, tag
+	return &s.slots[at]
+}
+
+// warmRows is how many rows' slots are fetched into the processor's cache at once.
+const warmRows = 256
+
+// warm reads the rows' slots in a loop without branches, so that their cache misses overlap.
+func (s *snapshot) warm(rows []slot) {
+	var sum uint32
+	for _, r := range rows {
+		sum += s.slots[s.home(r.tag)].tag
+	}
+	runtime.KeepAlive(sum)
 }
 
 // add is for the one goroutine that fills a snapshot.
-func (s *snapshot) add(keyHash, rowHash uint64) {
-	if s.room == 0 {
-		larger := newSnapshot(min(len(s.keys)+len(s.keys)/2, maxSnapshotRows) + 1)
-		for at, tag := range s.keys {
-			if tag != 0 {
-				larger.add(uint64(tag), s.rows[at].Load())
-			}
+func (s *snapshot) add(rows []slot) {
+	s.warm(rows)
+	for _, r := range rows {
+		if s.room == 0 {
+			larger := newSnapshot(min(len(s.slots)+len(s.slots)/2, maxSnapshotRows) + 1)
+			larger.add(slices.DeleteFunc(s.slots, func(r slot) bool { return r.tag == 0 }))
+			s.slots, s.room = larger.slots, larger.room
 		}
-		*s = *larger
-	}
-	if at, tag := s.slot(keyHash); s.keys[at] == 0 {
-		s.keys[at] = tag
-		s.rows[at].Store(rowHash)
-		s.room--
-	}
-}
-
-func (s *snapshot) holds(keyHash, rowHash uint64) bool {
-	at, _ := s.slot(keyHash)
-	return rowHash != 0 && s.rows[at].Load() == rowHash
-}
-
-func (s *snapshot) forget(keyHash uint64) {
-	at, _ := s.slot(keyHash)
-	s.rows[at].Store(0)
-}
-
-// refresh decides when a run has proved large and quiet enough for a snapshot.
-type refresh struct {
-	mu                  sync.Mutex
-	compared, unchanged int64 // rows so far
-	notBefore           int64 // of compared
-	scans               int
-	busy                bool
-}
-
-func (r *refresh) saw(rows int, out Outcome) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.compared, r.unchanged = r.compared+int64(rows), r.unchanged+out.Unchanged
-}
-
-// claim returns how many rows the caller may scan, or 0. Unless it is 0, the caller must call done.
-func (r *refresh) claim() int64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.busy || r.scans == maxScans || r.compared < max(r.notBefore, minCompared) || 2*r.unchanged < r.compared {
-		return 0
-	}
-	r.busy = true
-	if r.compared >= maxSnapshotRows {
-		return 1 << 62 // a part of any table is worth it
-	}
-	return min(r.compared*scanRatio, maxSnapshotRows)
-}
-
-func (r *refresh) done(scanned bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.busy, r.notBefore = false, r.compared+r.compared/2; scanned {
-		r.scans++
-	}
-}
-
-// considerSnapshot scans the scope, if that now pays, at the turn of a batch that starts with the
-// given row. Without a snapshot rows are looked up, so a failure only costs time.
-func (l *Loader) considerSnapshot(ctx context.Context, number int64, t *table, like row.Cells) {
-	if l.turns.view().known != nil {
-		return
-	}
-	limit := l.refresh.claim()
-	if limit == 0 {
-		return
-	}
-	scanned := false
-	defer func() { l.refresh.done(scanned) }()
-	scope, err := scopeCells(l.spec, l.target)
-	if err != nil {
-		return
-	}
-	estimate, err := l.estimate(ctx, t, scope)
-	if err != nil || estimate > limit {
-		return
-	}
-	l.turns.holdBack(number)
-	v, err := l.turns.await(ctx, number, false)
-	if err != nil || v.committed >= number {
-		return
-	}
-	scanned = true
-	known := newSnapshot(int(min(estimate+estimate/8, maxSnapshotRows)))
-	if l.scan(ctx, t, scope, like, min(limit, maxSnapshotRows), known) == nil {
-		l.turns.learn(v.committed, known)
-	}
-}
-
-// addScope adds the table and the condition that a row is within the scope.
-func (s *statement) addScope(scope row.Cells) {
-	x := &s.t.key
-	if len(scope) == 0 {
-		s.add(s.t.name, " WHERE 1=1")
-		return
-	}
-	s.add(s.t.name, " WHERE ")
-	parts := make([]int, len(s.split(scope)))
-	for i := range parts {
-		parts[i] = i
-	}
-	s.equal(x, parts, scope)
-}
-
-// estimate returns the server's guess of how many rows a scan of the scope would read.
-func (l *Loader) estimate(ctx context.Context, t *table, scope row.Cells) (int64, error) {
-	s := newStatement(nil)
-	defer s.release()
-	if s.start(t, "EXPLAIN "); t.server.Flavor == database.MySQL {
-		s.add("FORMAT=TRADITIONAL ")
-	}
-	s.add("SELECT * FROM ")
-	s.addScope(scope)
-	plan, err := l.db.QueryContext(ctx, string(s.text))
-	if err != nil {
-		return 0, err
-	}
-	defer plan.Close()
-	names, err := plan.Columns()
-	if err != nil {
-		return 0, err
-	}
-	var rows sql.NullString
-	fields := make([]any, len(names))
-	for i, name := range names {
-		if fields[i] = new(sql.RawBytes); name == "rows" {
-			fields[i] = &rows
+		if free := s.find(r.tag); free.tag == 0 {
+			*free = r
+			s.room--
 		}
 	}
-	if plan.Next() {
-		if err := plan.Scan(fields...); err != nil {
-			return 0, err
-		}
-	}
-	if err := plan.Err(); err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(rows.String, 10, 64)
 }
 
-// scan hashes the scope's rows as they would be sent by a source that names the columns of like.
-func (l *Loader) scan(ctx context.Context, t *table, scope row.Cells, like row.Cells, limit int64, known *snapshot) error {
-	tx, err := l.db.Begin(ctx)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // a failed rollback drops the connection, which ends the transaction too
-	s := newStatement(tx)
-	defer s.release()
-	f := s.finder(t, &t.key, named(like), false)
-	s.start(t, "SELECT ")
-	f.addSelect()
-	s.addScope(scope)
-	s.add(" LIMIT ", strconv.FormatInt(limit, 10))
-	var key, cells row.Cells
-	return s.read(ctx, func(values []driver.Value) {
-		stored := f.decode(values)
-		key, _ = t.key.appendKey(key[:0], stored)
-		cells = cells[:0]
-		for _, cell := range stored {
-			cells = cells.Append(cell)
+// holds reports for each row whether the table has exactly it.
+func (s *snapshot) holds(rows []slot) []bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	held := make([]bool, 0, len(rows))
+	for some := range slices.Chunk(rows, warmRows) {
+		s.warm(some)
+		for _, r := range some {
+			held = append(held, r.tag != 0 && *s.find(r.tag) == r)
 		}
-		known.add(t.hash(key), t.hash(cells))
-	})
+	}
+	return held
+}
+
+func (s *snapshot) forget(keyHashes []uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, hash := range keyHashes {
+		s.find(slotOf(hash, 0).tag).row = [2]uint32{}
+	}
 }

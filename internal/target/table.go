@@ -3,9 +3,8 @@ package target
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"slices"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
@@ -25,7 +24,8 @@ type table struct {
 	primary  []int    // the order of rows on disk
 	keyOrder []int    // the key as its index has it
 	version  int      // the version column, or -1
-	seed     uint64
+	seed     maphash.Seed
+	salt     uint64 // keeps the keys of shards apart
 
 	// sole is the one unique index in which rows can clash, so long as they leave the auto-increment
 	// column serial (or -1) to the database. It is nil if there are more, or none.
@@ -67,7 +67,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 		return nil, err
 	}
 	t := &table{
-		name: db.QuoteName(name), server: server, columns: target.Columns, version: -1, seed: l.seed ^ xxhash.Sum64String(name.Table),
+		name: db.QuoteName(name), server: server, columns: target.Columns, version: -1, seed: l.seed, salt: maphash.String(l.seed, name.Table),
 		triggers: d.Triggers, contested: make([]bool, len(target.Columns)),
 		ordered: d.Triggers || slices.ContainsFunc(d.ForeignKeys, func(k database.ForeignKey) bool { return k.Self }),
 	}
@@ -152,12 +152,7 @@ func (t *table) addIndex(db *database.DB, unique database.Index, cell, key []int
 func (t *table) sqlite() bool { return t.server.Flavor == database.SQLite }
 
 // hash is seeded anew for each loader, so that no two values collide night after night.
-func (t *table) hash(cells row.Cells) uint64 {
-	var d xxhash.Digest
-	d.ResetWithSeed(t.seed)
-	_, _ = d.Write(cells)
-	return d.Sum64()
-}
+func (t *table) hash(cells row.Cells) uint64 { return maphash.Bytes(t.seed, cells) ^ t.salt }
 
 // looseKey reports whether the table may hold a key in other bytes than a row has it.
 func (t *table) looseKey() bool {
@@ -180,4 +175,14 @@ func (x *index) appendKey(dst row.Cells, cells []row.Cell) (key row.Cells, whole
 		dst, whole = dst.Append(cells[at]), whole && cells[at].State == row.Present
 	}
 	return dst, whole
+}
+
+// head appends a row's cells as far as the index's last, which spares splitting the others.
+func (x *index) head(dst []row.Cell, cells row.Cells) []row.Cell {
+	for range slices.Max(x.columns) + 1 {
+		var cell row.Cell
+		cell, cells = cells.Next()
+		dst = append(dst, cell)
+	}
+	return dst
 }

@@ -179,9 +179,10 @@ func (t *turns) advance(number int64, own *footprint) {
 	if own != nil {
 		keys := make(map[uint64]struct{}, len(own.updated))
 		for _, hash := range own.updated {
-			if keys[hash] = struct{}{}; t.known != nil {
-				t.known.forget(hash)
-			}
+			keys[hash] = struct{}{}
+		}
+		if t.known != nil {
+			t.known.forget(own.updated)
 		}
 		t.updates[number] = keys
 	}
