@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,6 +46,20 @@ func (f *fence) lock(ctx context.Context, c conn) (runRow, error) {
 	}
 	f.session.remember(r)
 	return r, nil
+}
+
+// explain gives the ledger the last word on a write that failed. A replace's staging table goes
+// when another run takes over, or when other writers finish this one, and neither is its fault.
+func (f *fence) explain(ctx context.Context, failure error) error {
+	r, err := f.session.at.reader().run(ctx, f.session.run.ID)
+	switch {
+	case err != nil:
+		return failure
+	case r.position.Batch >= f.batch.Number:
+		f.position = r.position
+		return errCommitted
+	}
+	return cmp.Or(r.mayWrite(), failure)
 }
 
 // Seal moves the run on by one batch, and stores all that goes with it.

@@ -22,13 +22,14 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, table job.Table, last 
 	var finished job.Finished
 	err = database.Retry(ctx, nil, func() error {
 		failure := at.finish(ctx, table, last)
-		// The ledger has the last word: another call may have finished the run, and so failed this one.
+		// The ledger has the last word: another call may have finished the run, or another run taken
+		// over, and so failed this one.
 		r, err := at.reader().run(ctx, run.ID)
 		if err != nil {
 			return err
 		}
 		if r.state != job.Done {
-			return cmp.Or(failure, ErrBehind)
+			return cmp.Or(r.mayWrite(), failure, ErrBehind)
 		}
 		finished, err = at.finished(ctx, r)
 		return err

@@ -43,6 +43,9 @@ func (s *Session) Write(ctx context.Context, batch job.Batch) (job.Position, err
 	f := &fence{session: s, batch: &batch}
 	err := s.loader.Write(ctx, batch.Number, batch.Rows, f)
 	if err != nil && !errors.Is(err, errCommitted) {
+		err = f.explain(ctx, err)
+	}
+	if err != nil && !errors.Is(err, errCommitted) {
 		return job.Position{}, err
 	}
 	// The loader also returns when it hears that the batch was committed elsewhere, and what the

@@ -159,6 +159,26 @@ func TestReplaceSurvivesACrashAfterItsSwap(t *testing.T) {
 	b.equal(b.leftovers(), 0)
 }
 
+func TestAWriterThatFindsItsStagingTableGoneAsksTheLedger(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		lateWriter := func(a *attempt) *Session { return b.Session(a.run, a.opened.Table, func(error) {}) }
+		stale := b.start(into(job.Replace), "f").write("f", "a=1")
+		next := b.start(into(job.Replace), "f")
+		late := lateWriter(stale)
+		late.Advance(stale.position)
+		_, err := late.Write(b.Context(), stale.batch("f", "b=2."))
+		b.takenOver(err)
+
+		last := next.batch("f", "b=2.")
+		b.ok(next.commit(last))
+		next.finish()
+		position, err := lateWriter(next).Write(b.Context(), last)
+		b.ok(err)
+		b.equal(position.Batch, last.Number)
+		b.holds("a=1 b=2")
+	})
+}
+
 func TestReplaceCreatesItsTableAfterBegin(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		columns := b.open(appending, "f").opened.Table.Columns
