@@ -73,13 +73,15 @@ func (f *networkFlags) add(flags *pflag.FlagSet) {
 
 // network is a streamer's connection to NATS: the user's, or a server of its own.
 type network struct {
-	conn     *bus.Conn
-	server   *bus.Server // nil on the user's NATS
-	joinFile string      // empty if none could be written
-	passing  bool        // the join file is of no use once the work is done
+	conn      *bus.Conn
+	server    *bus.Server // nil on the user's NATS
+	joinFile  string      // empty if none could be written
+	passing   bool        // the join file is of no use once the work is done
+	inherited bool        // an earlier run wrote it, and members may be waiting on it
 }
 
-// open connects or serves. The default join file is called by name.
+// open connects or serves. The default join file is called by name; with none, no join file is
+// written or read.
 func (f *networkFlags) open(ctx context.Context, name string, log zerolog.Logger) (n *network, err error) {
 	switch {
 	case f.nats.URL != "" && f.listen != "":
@@ -88,12 +90,17 @@ func (f *networkFlags) open(ctx context.Context, name string, log zerolog.Logger
 		return nil, job.Usagef("the --nats-… flags need --nats")
 	}
 	n = &network{joinFile: f.joinFile, passing: f.joinFile == ""}
-	if n.passing {
+	if name == "" {
+		n.joinFile = ""
+	} else if n.passing {
 		if n.joinFile, err = statePath(name + ".join"); err != nil {
 			n.joinFile = ""
 			log.Warn().Msgf("no join file can be written (%v); to attach workers, give --join-file", err)
 		}
 	}
+
+	_, err = os.Stat(n.joinFile)
+	n.inherited = err == nil
 
 	if f.nats.URL != "" {
 		if n.conn, err = bus.Connect(ctx, f.nats, log); err == nil && n.joinFile != "" {

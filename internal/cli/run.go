@@ -100,7 +100,8 @@ func (f *runFlags) runJob(cmd *cobra.Command, sources []string) (receipt job.Rec
 		return receipt, err
 	}
 	defer func() {
-		warn(log, n.close(receipt.State == job.Done || receipt.Read == 0 && receipt.State == job.Failed))
+		unbegun := receipt.State == job.Failed && receipt.Read == 0 && !n.inherited
+		warn(log, n.close(receipt.State == job.Done || unbegun))
 	}()
 	stopPage, err := f.page.serve(ctx, log, report.Options{
 		Board: func() report.Board { return report.Board{Jobs: []job.Status{t.job.Status()}} },
@@ -129,8 +130,12 @@ func (f *runFlags) runJob(cmd *cobra.Command, sources []string) (receipt job.Rec
 	return t.run(ctx, options)
 }
 
-// name tells a task from the same job run into another database.
+// name tells a task's join file from that of the same job run into another database. A dry run
+// has none, and so leaves alone any real run beside it.
 func (t *task) name() string {
+	if t.flags.spec.DryRun {
+		return ""
+	}
 	if t.db == nil {
 		return t.job.ID
 	}

@@ -131,7 +131,7 @@ func checkSpec(spec job.Spec) error {
 		{function.Exec == "" && (function.Timeout != 0 || function.RestartAfter != 0 || function.MaxMemory != 0), "--timeout, --restart-after and --max-memory need --exec"},
 		{function.Timeout < 0 || function.RestartAfter < 0 || !(spec.Rate >= 0), "--timeout, --restart-after and --rate cannot be negative"},
 		{target.Discard && (target.Table != "" || target.Like != "" || target.Mode != job.Append || len(target.Key) > 0), "--discard keeps no rows, so it takes no --table, --like, --mode or --key"},
-		{target.MaxDelete.Given && target.Mode != job.Sync, "--max-delete needs --mode sync"},
+		{target.MaxDelete.Given && target.Mode != job.Sync && target.Mode != job.Replace, "--max-delete needs --mode sync or replace"},
 	} {
 		if rule.broken {
 			return &job.UsageError{Message: rule.message}

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	defaultWriters = 2
+	defaultWriters = 3
 	// maxWorkers and maxWriters are far above real use, and keep a typing slip from starting
 	// processes and connections without end.
 	maxWorkers = 4096

@@ -55,7 +55,7 @@ type Opened struct {
 type Progress struct {
 	// Watermark.Source is the name that the source goes by: the stored one, if it was found by path.
 	Watermark Watermark `json:"watermark"`
-	Recipe    string    `json:"recipe,omitempty"` // Begin.Recipe of the run that moved it; empty if none did
+	Recipe    string    `json:"recipe,omitempty"` // Begin.Recipe of the run whose rows the table may hold
 }
 
 // Begin readies the target and the ledger for a run's first batch. Repeating it changes nothing.

@@ -39,7 +39,7 @@ func (at *place) begin(ctx context.Context, begin job.Begin) error {
 		}
 		uncleared = filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
 		ready = at.mode != job.Replace && !slices.ContainsFunc(uncleared, func(s sourceRow) bool {
-			return s.rejected > 0 || at.hasWeights()
+			return s.rejected > 0 || at.clearsWeights()
 		})
 		if ready {
 			return at.start(ctx, c, r, begin, sources)
@@ -89,6 +89,10 @@ func (at *place) beginning(ctx context.Context, f func(conn, runRow, []sourceRow
 	})
 }
 
+// otherMode is the recipe of a source that a mode other than append has started again, until its
+// first batch. It equals no run's.
+const otherMode = "other"
+
 // markGone marks the sources that start again, in the ledger and in the slice, and returns the
 // run's pass.
 func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) (string, error) {
@@ -107,7 +111,7 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 		switch {
 		case !begin.Afresh && st.goesOn(s):
 			below += s.watermark.Records
-		case s.moved || at.hasWeights():
+		case s.moved || at.clearsWeights():
 			sources[i].rowsIn = gone
 			again = append(again, s)
 		}
@@ -115,7 +119,12 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 	if len(again) > 0 && begin.Resumed > below {
 		return "", errChangedMeanwhile
 	}
-	if err := c.updateSources(ctx, again, "rows_in = 3"); err != nil {
+	// Another mode leaves the source's rows where they are, and a later append must know it.
+	recipe := ""
+	if at.mode != job.Append && !st.emptied {
+		recipe = otherMode
+	}
+	if err := c.updateSources(ctx, again, "rows_in = 3, recipe = '"+recipe+"'"); err != nil {
 		return "", err
 	}
 	if st.pass != "" && !begin.Afresh {
@@ -139,7 +148,7 @@ func (at *place) disown(ctx context.Context, c conn, why string) error {
 	if err := c.fence(ctx, holders, why+"; run the same command again"); err != nil {
 		return err
 	}
-	return c.exec(ctx, "UPDATE towline_sources SET rows_in = 3 WHERE target = ? AND rows_in = 1", at.targetID)
+	return c.exec(ctx, "UPDATE towline_sources SET rows_in = 3, recipe = '' WHERE target = ? AND rows_in = 1", at.targetID)
 }
 
 // dropPass forgets an area's unfinished pass, if it has one.
@@ -166,7 +175,7 @@ func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, s
 	if err != nil {
 		return err
 	}
-	err = c.updateSources(ctx, again, "rows_in = 0, recipe = '', finished = 0, kept = 0, rejected = 0, watermark = NULL")
+	err = c.updateSources(ctx, again, "rows_in = 0, finished = 0, kept = 0, rejected = 0, watermark = NULL")
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,9 @@ import (
 // about as long as a batch does.
 const maxClearLines = 20_000
 
-func (at *place) hasWeights() bool { return at.run.Target.Weights && !at.run.Target.Discard }
+// clearsWeights reports whether starting a source again removes its rows. The keyed modes need
+// them: to update, or to count against --max-delete.
+func (at *place) clearsWeights() bool { return at.run.Target.Weights && at.mode == job.Append }
 
 // clear removes what earlier runs left of the sources, and readies a replace's staging table.
 func (at *place) clear(ctx context.Context, sources []sourceRow) error {
@@ -31,7 +33,7 @@ func (at *place) clear(ctx context.Context, sources []sourceRow) error {
 	if at.mode == job.Replace {
 		return at.stage(ctx)
 	}
-	if !at.hasWeights() {
+	if !at.clearsWeights() {
 		return nil
 	}
 	weights := lineTable{name: at.quote(at.table.Table), source: "file"}

@@ -189,8 +189,11 @@ func (at *place) answer(ctx context.Context, c conn, sources []sourceRow, table 
 		if s.moved && s.rowsIn != gone {
 			answer.Finished, unfinished = true, unfinished || !s.finished
 		}
-		if !st.goesOn(s) {
+		switch {
+		case st.lost(s):
 			s = sourceRow{name: s.name}
+		case !st.goesOn(s):
+			s = sourceRow{name: s.name, recipe: s.recipe}
 		}
 		if answer.Sources[i], err = c.progress(ctx, s); err != nil {
 			return job.Opened{}, err

@@ -105,7 +105,9 @@ type attendant struct {
 func Attend(ctx context.Context, conn *bus.Conn, role Role, only string, log zerolog.Logger) error {
 	own := only != ""
 	work, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	failed := conn.Failed()
 	if own {
+		failed = nil // it is the streamer's to hear
 		defer context.AfterFunc(ctx, stopWork)()
 	}
 	a := &attendant{conn: conn, role: role, own: own, log: log, leave: ctx.Done(), runs: map[string]*attendance{}}
@@ -145,7 +147,7 @@ func Attend(ctx context.Context, conn *bus.Conn, role Role, only string, log zer
 			}()
 		case <-work.Done():
 			return nil
-		case err := <-conn.Failed():
+		case err := <-failed:
 			return err
 		}
 	}

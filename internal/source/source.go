@@ -59,7 +59,7 @@ type Cut struct {
 	Data    []byte // owned by the caller
 	Line    int64  // where Data starts
 	Records int    // exactly as many as a Parser finds in Data
-	// Watermark is where the source stands after these records. Its Source and Spellings are
+	// Watermark is where the source stands after these records. Its Source, Format and Spellings are
 	// left to the caller.
 	Watermark job.Watermark
 	Progress  int64    // towards Source.Size

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -85,17 +84,31 @@ func (w *writers) fits(r heardWriter) bool {
 
 // choose settles the job's database once writers have answered. It never guesses between two.
 func (w *writers) choose() error {
-	labels := map[string]string{}
-	for _, r := range w.present() {
-		if r.Database != "" {
-			labels[r.Database] = r.Label
-		} else if w.own && r.Stall != "" {
+	present := w.present()
+	labels := map[string]string{} // by identity
+	for _, r := range present {
+		if w.own && r.Stall != "" {
 			return errors.New(r.Detail)
 		}
+		if r.Database != "" {
+			labels[r.Database] = r.Label
+		}
 	}
-	if len(labels) > 1 {
+	// A database that is down may be the job's, and is known only by its label.
+	known := slices.Collect(maps.Values(labels))
+	for _, r := range present {
+		reached := func(other heardWriter) bool { return other.Database != "" && other.Label == r.Label }
+		switch {
+		case r.Database != "" || slices.ContainsFunc(present, reached) || slices.Contains(known, r.Label):
+		case r.Stall == "":
+			return nil // it is still connecting
+		default:
+			known = append(known, r.Label)
+		}
+	}
+	if len(known) > 1 {
 		return job.Usagef("the writers point at several databases (%s); pick one with --database, or give --db",
-			strings.Join(slices.Sorted(maps.Values(labels)), ", "))
+			strings.Join(slices.Sorted(slices.Values(known)), ", "))
 	}
 	for database := range labels {
 		if w.first.IsZero() {
@@ -153,19 +166,4 @@ func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, err
 		return reply, err
 	}
 	return reply, reply.Failure.Err()
-}
-
-// maxTakeovers bounds the tries to open a job that other runs keep opening too.
-const maxTakeovers = 20
-
-// open makes this run the job's holder.
-func (h *hub) open(ctx context.Context, run job.Run, open job.Open) (job.Opened, error) {
-	for range maxTakeovers {
-		reply, err := h.call(ctx, protocol.Call{Run: run, Open: &open})
-		if err != nil || reply.Opened.Holder == run.ID {
-			return reply.Opened, err
-		}
-		open.Previous = reply.Opened.Holder
-	}
-	return job.Opened{}, fmt.Errorf("other runs keep starting job %s; stop them and run it once", run.Job)
 }

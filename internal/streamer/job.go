@@ -159,13 +159,14 @@ func stem(name string) string {
 // recipe is a digest of all that decides which rows a record gives, and what they do to the
 // table. Ledgers keep it, so the same job must give the same digest in every release.
 //
-// The encoding and spellings are left out, since a message may ask for them in mid-job. A mode
-// other than append also depends on which sources it has, and on their order.
+// The encoding and spellings are left out, since a message may ask for them in mid-job; each
+// source's watermark covers them, and its format. A mode other than append also depends on which
+// sources it has, and on their order.
 func (j *Job) recipe() string {
 	reading, function, target := j.spec.Reading, j.spec.Function, j.spec.Target
 	parts := []string{
 		string(target.Mode), strings.Join(target.Key, ","), encode(target.Map),
-		encode(function.Set), function.Where, function.Exec, fmt.Sprint(function.PerGroup),
+		fmt.Sprintf("%q", function.Set), function.Where, function.Exec, fmt.Sprint(function.PerGroup),
 		reading.Delimiter, reading.Columns, reading.Record, reading.Sheet,
 	}
 	if target.Mode != job.Append {

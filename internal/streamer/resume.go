@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
 )
 
@@ -61,12 +62,12 @@ func (r *run) checkWatermarks(ctx context.Context, stored []job.Progress, recipe
 	open, pending := 0, false
 	for i, in := range r.inputs {
 		in.from = stored[i].Watermark
+		if err := r.checkRecipe(stored[i], recipe); err != nil {
+			return err
+		}
 		if in.from.Records == 0 && !in.from.Done {
 			pending = true
 			continue
-		}
-		if stored[i].Recipe != recipe && in.from.Records > 0 {
-			return fmt.Errorf("%s %w", in.name, errRecipe)
 		}
 		if !appending {
 			if pending { // going on with an earlier source would let its records win over this one's
@@ -78,6 +79,9 @@ func (r *run) checkWatermarks(ctx context.Context, stored []job.Progress, recipe
 		}
 		if err := in.open(ctx); err != nil {
 			return err
+		}
+		if in.from.Records > 0 && in.from.Format != string(in.layout.Format) {
+			return fmt.Errorf("%s %w", in.name, errRecipe)
 		}
 		in.complete = in.from.Done && in.sample.Records == 0
 		pending = pending || !in.complete
@@ -91,6 +95,39 @@ func (r *run) checkWatermarks(ctx context.Context, stored []job.Progress, recipe
 		}
 	}
 	return nil
+}
+
+// checkRecipe returns an error if going on would mix this run's rows with rows made another way.
+func (r *run) checkRecipe(stored job.Progress, recipe string) error {
+	mark, flags := stored.Watermark, r.spec.Reading.Spelling
+	// An append also minds rows that a stopped run of another mode left in place.
+	hasRows := mark.Records > 0 || r.spec.Target.Mode == job.Append && !mark.Done && stored.Recipe != ""
+	differs := stored.Recipe != recipe
+	for _, s := range mark.Spellings {
+		differs = differs || contradicts(flags.Decimal, s.Decimal) || contradicts(flags.Dates, s.Dates)
+	}
+	if hasRows && differs {
+		return fmt.Errorf("%s %w", mark.Source, errRecipe)
+	}
+	return nil
+}
+
+func contradicts[T ~string](a, b T) bool { return a != "" && b != "" && a != b }
+
+// mayTakeOver refuses an append that would be refused anyway, before it ends a run under way.
+func (r *run) mayTakeOver(ctx context.Context, open job.Open) error {
+	if r.spec.Target.Mode != job.Append || r.spec.Restart {
+		return nil
+	}
+	looking := r.id
+	looking.DryRun = true
+	reply, err := r.hub.call(ctx, protocol.Call{Run: looking, Open: &open})
+	for _, stored := range reply.Opened.Sources {
+		if err := r.checkRecipe(stored, r.recipe()); err != nil && !reply.Opened.Emptied {
+			return r.refusal(err)
+		}
+	}
+	return err
 }
 
 func (r *run) refusal(cause error) error {

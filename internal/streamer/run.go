@@ -3,6 +3,7 @@ package streamer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	// stopWithin bounds the wait for the ledger to record that a run stopped. Nothing depends on
 	// that but the receipt's last counts.
 	stopWithin = 3 * time.Second
+	// maxTakeovers bounds the tries to open a job that other runs keep opening too.
+	maxTakeovers = 20
 )
 
 // Options says where a run's members are.
@@ -162,6 +165,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	return reply.Finished, err
 }
 
+// open makes this run the job's holder.
 func (r *run) open(ctx context.Context) (job.Opened, error) {
 	if err := r.hub.chooseDatabase(ctx); err != nil {
 		return job.Opened{}, err
@@ -170,12 +174,23 @@ func (r *run) open(ctx context.Context) (job.Opened, error) {
 	for _, in := range r.inputs {
 		open.Sources = append(open.Sources, in.id)
 	}
-	opened, err := r.hub.open(ctx, r.id, open)
-	if err == nil {
-		r.opened, r.table = true, opened.Table
-		r.hub.update(func() { r.hub.meter.status.Target = opened.Table.Label })
+	for range maxTakeovers {
+		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Open: &open})
+		opened := reply.Opened
+		if err == nil && opened.Holder == r.id.ID {
+			r.opened, r.table = true, opened.Table
+			r.hub.update(func() { r.hub.meter.status.Target = opened.Table.Label })
+			return opened, nil
+		}
+		if err == nil {
+			err = r.mayTakeOver(ctx, open)
+		}
+		if err != nil {
+			return job.Opened{}, err
+		}
+		open.Previous = opened.Holder
 	}
-	return opened, err
+	return job.Opened{}, fmt.Errorf("other runs keep starting job %s; stop them and run it once", r.ID)
 }
 
 // stop records an early end, and returns the counts as far as they can be known.

@@ -101,6 +101,7 @@ func (m *member) written(b *protocol.Batch, position job.Position, took time.Dur
 		m.tickets.Worked(took)
 		m.queue.advance(position)
 		m.queue.forget(b.Last)
+		m.unreachable = nil
 		m.setStall(job.OnTarget, nil)
 	case abandoned:
 		return

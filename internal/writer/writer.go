@@ -49,6 +49,3 @@ func (p *Pool) Counters() report.WriterCounters {
 		Busy: int(p.busy.Load()), Slots: p.size,
 	}
 }
-
-// Ping reports whether the database can be reached.
-func (p *Pool) Ping(ctx context.Context) error { return p.db.PingContext(ctx) }

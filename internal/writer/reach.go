@@ -1,0 +1,113 @@
+package writer
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/protocol"
+)
+
+const (
+	// doubtAfter is how long work may go without a commit before the member checks that its
+	// database is still there. A link that has gone silent gives no error of its own for long.
+	doubtAfter = 2 * time.Second
+	// handBackAfter is how long a member keeps its batches while it cannot reach its database.
+	// Another writer may have a route to it.
+	handBackAfter = 5 * time.Second
+	// pingWithin bounds the wait for a database that has answered before.
+	pingWithin = 5 * time.Second
+)
+
+// reach is what a member knows of its database.
+type reach struct {
+	database  string // its identity, once it was reached
+	serving   bool   // it holds the run
+	elsewhere bool   // it does not
+
+	probing     bool
+	unreachable error
+	since       time.Time // when it became so
+
+	batch int64         // the last committed one at the last heartbeat,
+	idle  time.Duration // and how long there has been work without another
+}
+
+// watch runs at each heartbeat.
+func (m *member) watch(ctx context.Context) {
+	m.idle += protocol.Heartbeat
+	if m.batch != m.queue.position.Batch || len(m.queue.writing) == 0 && !m.calls.running {
+		m.batch, m.idle = m.queue.position.Batch, 0
+	}
+	if m.serving && m.unreachable != nil && time.Since(m.since) > handBackAfter {
+		m.serving = false
+		m.returns++
+		m.queue.abandon()
+	}
+	if m.unreachable != nil || m.idle >= doubtAfter {
+		m.probe(ctx)
+	}
+}
+
+// settle finds out whether the run is in the member's database, if that is still open.
+func (m *member) settle(ctx context.Context) {
+	if m.plan != nil && !m.serving && m.unreachable == nil {
+		m.probe(ctx)
+	}
+}
+
+func (m *member) probe(ctx context.Context) {
+	if m.probing || m.elsewhere {
+		return
+	}
+	m.probing = true
+	plan := m.plan
+	if m.serving {
+		plan = nil
+	}
+	m.beside(ctx, func() func() {
+		identity, holds, err := m.pool.probe(ctx, plan)
+		return func() {
+			if err != nil && m.unreachable == nil {
+				m.since = time.Now()
+			}
+			m.probing, m.database, m.unreachable = false, identity, err
+			if err == nil && plan != nil {
+				m.serving, m.elsewhere = holds, !holds
+			}
+			if m.elsewhere {
+				m.link.Log.Info().Msg("this job is in another database, and is left to its writers")
+			}
+			m.settle(ctx) // the plan may have come since
+			m.ask(true)
+		}
+	})
+}
+
+// probe reaches the database and, given a plan, asks whether it holds that run.
+func (p *Pool) probe(ctx context.Context, plan *protocol.Plan) (identity string, holds bool, err error) {
+	server, err := p.db.Server(ctx)
+	if err != nil {
+		return "", false, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, pingWithin)
+	defer cancel()
+	if err := p.Ping(ctx); err != nil || plan == nil {
+		return server.Identity, false, err
+	}
+	if server.Identity == plan.Database {
+		return server.Identity, true, nil
+	}
+	// The identity changes in a failover, which the run outlives.
+	holds, err = p.ledger.Holds(ctx, plan.Run)
+	return server.Identity, holds, err
+}
+
+// Ping reports whether the database can be reached.
+func (p *Pool) Ping(ctx context.Context) error {
+	if err := p.db.PingContext(ctx); err != nil {
+		return fmt.Errorf("cannot reach %s: %w", p.db.Label(), database.Explain(err))
+	}
+	return nil
+}
