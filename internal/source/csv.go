@@ -68,7 +68,7 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 	if err != nil {
 		return err
 	}
-	r.layout.Padded = head.isPadded(in.data(), max(t.skipped-1, 0))
+	r.layout.Padded = head.isPadded(in.data(), t.header)
 	if t.skipped > 0 {
 		above := in.data()[:head.ends[t.skipped-1]]
 		if err := text.check(above, r.line); err != nil {
@@ -77,7 +77,9 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 		r.use(span{size: len(above), lines: int64(bytes.Count(above, []byte{head.lineEnd}))})
 	}
 	r.adopt(t, fmt.Sprintf("csv, separator %q", head.separator))
-	r.layout.Picks, r.layout.Margin = t.picks, t.margin
+	r.layout.Picks, r.layout.Margin, r.layout.Asides = t.picks, t.margin, t.asides
+	head.asides = &t.asides
+	r.split = head.dialect
 	r.notes = func(records []byte) []string {
 		return totalNote(r.name, records[bytes.LastIndexByte(records, head.lineEnd)+1:])
 	}

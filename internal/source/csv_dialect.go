@@ -14,13 +14,14 @@ import (
 type dialect struct {
 	separator []byte
 	lineEnd   byte
+	asides    *Asides // other rows that are not records, once the table is known
 }
 
 func newDialect(separator string, loneCR bool) dialect {
 	if loneCR {
-		return dialect{[]byte(separator), '\r'}
+		return dialect{separator: []byte(separator), lineEnd: '\r'}
 	}
-	return dialect{[]byte(separator), '\n'}
+	return dialect{separator: []byte(separator), lineEnd: '\n'}
 }
 
 // isPadding reports whether c may stand around a quoted field.
@@ -153,6 +154,9 @@ func (d dialect) extend(s *span, data []byte, line int64, ended bool, limit Limi
 			return tooLong(line + s.lines)
 		case !row.terminated && !ended:
 			return nil
+		case d.isAside(rest[:row.end]):
+			s.leftOut.add(leftOut{rows: 1, first: line + s.lines})
+			fallthrough
 		case d.isEmpty(rest[:row.end]):
 			s.size += row.size
 			s.lines += row.breaks + 1

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/towline/towline/internal/record"
 )
@@ -100,7 +99,7 @@ type csvParser struct {
 func newCSVParser(layout Layout) *csvParser {
 	p := &csvParser{header: layout.headerOf(layout.Fields), picks: layout.Picks, margin: layout.Margin, width: layout.Width}
 	p.dialect, p.padded = newDialect(layout.Delimiter, layout.LoneCR), layout.Padded
-	p.needed = p.margin + len(layout.Fields)
+	p.asides, p.needed = &layout.Asides, p.margin+len(layout.Fields)
 	for _, pick := range p.picks {
 		p.needed = max(p.needed, pick+1)
 	}
@@ -111,7 +110,7 @@ func (p *csvParser) Parse(data []byte, line int64) ([]record.Record, error) {
 	p.records, p.values, p.text = p.records[:0], p.values[:0], p.text[:0]
 	for len(data) > 0 {
 		row := p.nextRow(data)
-		if raw := data[:row.end:row.end]; !p.isEmpty(raw) {
+		if raw := data[:row.end:row.end]; !p.isEmpty(raw) && !p.isAside(raw) {
 			values, reject := p.parseRow(raw)
 			p.records = append(p.records, record.Record{Line: line, Raw: raw, Header: p.header, Values: values, Reject: reject})
 		}
@@ -120,7 +119,8 @@ func (p *csvParser) Parse(data []byte, line int64) ([]record.Record, error) {
 	return p.records, nil
 }
 
-// parseRow gives a bad row no values: they may be shifted, so not even its key can be trusted.
+// parseRow gives a bad row at most its first value. The others may be shifted, and a row of one
+// field, or of as many as two rows have, may be a piece of a record or hold two.
 func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) {
 	from := len(p.values)
 	width, filled, malformed := p.split(row, p.needed)
@@ -135,12 +135,14 @@ func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) 
 		reject = p.ragged(width, filled)
 	case slices.ContainsFunc(p.values[from:from+p.margin], isFilled):
 		reject = leftOfTable
-	case p.picks == nil && p.isHeader(p.values[from+p.margin:]):
-		reject = "the row repeats the header, as where files were joined; name the files themselves as sources"
 	}
 	if reject != "" {
-		p.values = p.values[:from]
-		return nil, reject
+		sure := 0
+		if p.margin == 0 && (p.picks == nil || p.picks[0] == 0) && malformed != 1 && width > 1 && width < 2*p.width-1 {
+			sure = 1
+		}
+		p.values = p.values[:from+sure]
+		return slices.Clip(p.values[from:]), reject
 	}
 	if p.picks != nil {
 		p.picked = append(p.picked[:0], p.values[from:]...)
@@ -150,16 +152,6 @@ func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) 
 		}
 	}
 	return slices.Clip(p.values[from+p.margin:]), ""
-}
-
-// isHeader reports whether a row of several fields spells out their names.
-func (p *csvParser) isHeader(values []record.Value) bool {
-	for i := len(values) - 1; i > 0; i-- {
-		if string(values[i].Data) != p.header.Fields[i].Name {
-			return false
-		}
-	}
-	return len(values) > 1 && strings.TrimPrefix(string(values[0].Data), "\ufeff") == p.header.Fields[0].Name
 }
 
 func (p *csvParser) ragged(width, filled int) string {

@@ -90,9 +90,10 @@ func TestCSVFields(t *testing.T) {
 		{name: "odd names", content: "from,Order No.,`,,from\n1,2,3,4,5\n", want: []string{"2: from=1 Order No.=2 `=3 column_4=4 from_2=5"}},
 		{name: "unnamed first column", content: ",name\n0,Bob\n1,Al\n", want: []string{"2: column_1=0 name=Bob", "3: column_1=1 name=Al"}},
 		{name: "spaces that are data", content: "a,b\n x, y \n", want: []string{"2: a= x b= y "}},
-		{name: "joined files", content: "a,b\na,1\n\ufeffa,b\n", want: []string{
-			"2: a=a b=1", "3: rejected: the row repeats the header, as where files were joined; name the files themselves as sources",
-		}},
+		{name: "joined files", content: "a,b\na,1\n\ufeff\"a\",b\nc,2\n", want: []string{"2: a=a b=1", "4: a=c b=2"}},
+		{name: "units", content: "a,b,c\n,[kg],EUR\nx,1,2\n", want: []string{"3: a=x b=1 c=2"}},
+		{name: "a size is no unit", content: "size,price\nm,-\nxl,1\nxs,2\n", want: []string{"2: size=m price=-", "3: size=xl price=1", "4: size=xs price=2"}},
+		{name: "totals", content: "a,b,c\nx,p,1\ny,q,2\nSubtotal,,3\nTotal,oil,4\nTOTAL:,,7", want: []string{"2: a=x b=p c=1", "3: a=y b=q c=2", "5: a=Total b=oil c=4"}},
 		{name: "labels above two columns", content: "Client;Acme\nDate;2026-01-01\n\nsku;qty\nA;1\n", want: []string{"5: sku=A qty=1"}},
 		{name: "heading between rows", content: "sku;qty\nA;1\n\nTools;new\nB;2\n", want: []string{"2: sku=A qty=1", "4: sku=Tools qty=new", "5: sku=B qty=2"}},
 		{name: "title above one column", content: "List\n\nsku\n12\n", want: []string{"4: sku=12"}},

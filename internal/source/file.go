@@ -101,7 +101,11 @@ func (f *file) Open(ctx context.Context, from job.Watermark) (Reader, error) {
 		return r.resume(ctx, from)
 	}
 	if once, ok := f.origin.(*tape); ok {
-		r.onCut = once.release
+		room := int64(maxUnkept)
+		if f.kind.format == Lines { // they have no spellings to survey
+			room = 0
+		}
+		r.onCut = func() { once.release(room) }
 		err = interruptibly(ctx, start, r)
 	} else if err = start(); err != nil {
 		_ = r.Close()

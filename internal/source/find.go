@@ -31,12 +31,18 @@ func Find(ctx context.Context, reading job.Reading) ([]Source, error) {
 		addresses: map[string]string{}, folders: map[string]string{},
 	}
 	for _, name := range reading.Sources {
-		if err := f.add(ctx, name); err != nil {
-			for _, found := range f.found {
-				_ = found.Close()
-			}
-			return nil, err
+		if err = f.add(ctx, name); err != nil {
+			break
 		}
+	}
+	if err == nil && len(f.found) > 0 {
+		err = o.checkHeeded(f.found)
+	}
+	if err != nil {
+		for _, found := range f.found {
+			_ = found.Close()
+		}
+		return nil, err
 	}
 	return f.found, nil
 }

@@ -82,7 +82,7 @@ func FuzzCSV(f *testing.F) {
 			case strings.Trim(strings.Join(fields, ""), " \t\x1a,") == "" && strings.Join(fields, "") != "":
 				return // quoted white space is a value here, and other white space is not
 			case strings.Join(fields, "") == "":
-			case len(fields) == 2 && (strings.TrimPrefix(fields[0], "\ufeff") != "a" || fields[1] != "b"):
+			case len(fields) == 2:
 				want = append(want, fmt.Sprintf("%d: a=%s b=%s", line, fields[0], fields[1]))
 			default:
 				want = append(want, fmt.Sprintf("%d: rejected", line))

@@ -49,7 +49,9 @@ const leftOfTable = "the row has a value left of the first column that has a nam
 
 // table is what the first rows of a CSV file or a sheet say about it.
 type table struct {
-	skipped int // how many of them are titles and the header
+	skipped int // how many of them are titles, the header and its units
+	header  int // which of them is the header, if any is skipped
+	asides  Asides
 	margin  int // how many empty columns stand left of it
 	fields  []string
 	picks   []int // nil if fields are a row's first ones
@@ -83,16 +85,27 @@ func findTable(rows []headRow, named columns) (table, error) {
 	}
 	margin := width
 	for _, row := range rows[at:] {
-		margin = min(margin, max(slices.IndexFunc(row.cells, func(cell string) bool { return cell != "" }), 0))
+		margin = min(margin, lead(row.cells))
 	}
-	t := table{skipped: at + 1, margin: margin, fields: uniqueNames(header.cells[:width])[margin:], summary: fmt.Sprintf("header on line %d", header.line)}
+	t := table{skipped: at + 1, header: at, margin: margin, fields: uniqueNames(header.cells[:width])[margin:], summary: fmt.Sprintf("header on line %d", header.line)}
 	if at > 0 {
 		t.hints = append(t.hints, fmt.Sprintf("line %d is the header, and the rows above it are left out", header.line))
 	}
-	if standsOut(rows[at+1:]) {
+	t.asides.setHeader(header.cells)
+	switch below := rows[at+1:]; {
+	case len(below) > 0 && isUnits(below):
+		t.skipped++
+		t.hints = append(t.hints, fmt.Sprintf("line %d is a row of units, and is left out", below[0].line))
+	case standsOut(below) && !t.asides.holds(below[0]):
 		t.hints = append(t.hints, fmt.Sprintf("line %d looks like a second header or a row of units, and is read as a record; "+
-			"if it is the header, give its names to --columns, and else --where can leave it out", rows[at+1].line))
+			"if it is the header, give its names to --columns, and else --where can leave it out", below[0].line))
+	case !standsOut(rows[at:]):
+		if cell := recurring(rows[at:], &t.asides); cell != "" {
+			t.hints = append(t.hints, fmt.Sprintf("line %d is taken for the header, though %.40q is also a value below it; "+
+				"if the file has none, name its fields with --columns", header.line, cell))
+		}
 	}
+	t.asides.setFilled(rows[t.skipped:])
 	return t, nil
 }
 
@@ -215,32 +228,36 @@ func standsOut(rows []headRow) bool {
 	if len(rows) < 2 || dataCell(rows) != "" {
 		return false
 	}
-	below := rows[1:min(len(rows), 9)]
 	for i, cell := range rows[0].cells {
-		values := 0
-		for _, row := range below {
-			if isValue(row.cell(i)) {
-				values++
-			}
-		}
-		if cell != "" && 2*values > len(below) {
+		if cell != "" && holdsValues(rows[1:], i) {
 			return true
 		}
 	}
 	return false
 }
 
-// totalPattern matches the start of a row that sums up the others.
-var totalPattern = regexp.MustCompile(`^(?i)[\s",;|]*((grand |sub)?totals?|(gesamt)?summe|gesamt|sum|totaal|totale):?"?([\t,;|]|$)`)
-
-// totalNote returns what the receipt says if a table's last row starts like a total, or nil. It
-// is loaded all the same: Total is also a brand.
-func totalNote(name string, last []byte) []string {
-	const enough = 40
-	if !totalPattern.Match(last[:min(len(last), enough)]) {
-		return nil
+// holdsValues reports whether a column starts with numbers or dates, for the most part.
+func holdsValues(rows []headRow, column int) bool {
+	const compared = 8
+	rows, values := rows[:min(len(rows), compared)], 0
+	for _, row := range rows {
+		if isValue(row.cell(column)) {
+			values++
+		}
 	}
-	return []string{name + ": the last row looks like a total, and was read as a record; --where can leave it out"}
+	return 2*values > len(rows)
+}
+
+// recurring returns a cell of the first row that a record below has in the same column, or "".
+func recurring(rows []headRow, asides *Asides) string {
+	for _, row := range rows[1:] {
+		for i, cell := range rows[0].cells {
+			if cell != "" && row.cell(i) == cell && !asides.holds(row) {
+				return cell
+			}
+		}
+	}
+	return ""
 }
 
 // uniqueNames names an unnamed column by its position, and numbers the repeats of a name.
@@ -268,6 +285,8 @@ func namedTable(rows []headRow, named columns) table {
 	t := table{fields: named.names, summary: "no header"}
 	if len(named.names) != named.width {
 		t.picks = named.picks
+	} else {
+		t.asides.setHeader(named.names)
 	}
 	at := slices.IndexFunc(rows, func(row headRow) bool {
 		same := 0
@@ -293,7 +312,8 @@ func namedTable(rows []headRow, named columns) table {
 		}
 	}
 	if at >= 0 {
-		t.skipped, t.summary = at+1, fmt.Sprintf("header on line %d, renamed", rows[at].line)
+		t.asides.setHeader(rows[at].cells)
+		t.skipped, t.header, t.summary = at+1, at, fmt.Sprintf("header on line %d, renamed", rows[at].line)
 		t.hints = []string{fmt.Sprintf("line %d is a header and is left out; --columns names the fields", rows[at].line)}
 	}
 	return t

@@ -49,6 +49,25 @@ func newOptions(reading job.Reading) (*options, error) {
 	return o, err
 }
 
+// checkHeeded refuses a flag that is for none of the sources' formats.
+func (o *options) checkHeeded(sources []Source) error {
+	for _, flag := range []struct {
+		name, value, label string
+		formats            []Format
+	}{
+		{"--delimiter", o.Delimiter, "CSV", []Format{CSV}},
+		{"--columns", o.Columns, "CSV and xlsx", []Format{CSV, XLSX}},
+		{"--sheet", o.Sheet, "xlsx", []Format{XLSX}},
+		{"--record", o.Record, "XML and JSON", []Format{XML, JSON, JSONL}},
+	} {
+		if flag.value != "" && !slices.ContainsFunc(sources, func(s Source) bool { return slices.Contains(flag.formats, s.Format()) }) {
+			return job.Usagef("%s is for %s, and %s is read as %s; leave it out, or name the real format with --format",
+				flag.name, flag.label, sources[0].ID().Name, sources[0].Format())
+		}
+	}
+	return nil
+}
+
 func parseColumns(flag string) (columns, error) {
 	var c columns
 	if flag == "" {

@@ -25,6 +25,7 @@ type span struct {
 	records int
 	lines   int64 // line ends within size
 	full    bool  // the limit stopped it
+	leftOut leftOut
 }
 
 // take adds the record whose content ends at end and whose line end ends at size, if the limit
@@ -65,6 +66,8 @@ type reader struct {
 	// notes returns what the receipt should say, given the last cut that had records, up to their end.
 	notes func(records []byte) []string
 	noted []string
+	// leftOut is read only at the source's end, so whatever produces its frames may write it.
+	leftOut leftOut
 
 	counted *counter
 	scale   float64 // what one counted byte is of the source's size
@@ -79,7 +82,7 @@ type fileState struct {
 
 func (r *reader) Layout() Layout { return r.layout }
 
-func (r *reader) hint(text string) { r.layout.Hints = append(r.layout.Hints, r.name+": "+text) }
+func (r *reader) hint(text string) { r.layout.Hints = append(r.layout.Hints, text) }
 
 func (r *reader) Sample(ctx context.Context) (Cut, error) {
 	s, err := r.measure(ctx, sampleLimit)
@@ -105,7 +108,7 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 	cut.Progress = r.progress
 	cut.Watermark = job.Watermark{Records: r.records, Done: waiting == 0 && r.in.ended()}
 	if cut.Watermark.Done {
-		cut.Notes = r.noted
+		cut.Notes = append(r.leftOut.notes(r.name), r.noted...)
 	}
 	cut.Watermark.State, err = json.Marshal(r.state())
 	return cut, err
@@ -158,6 +161,7 @@ func (r *reader) use(s span) {
 	}
 	_, _ = r.digest.Write(data[s.end:s.size])
 	r.in.drop(s.size)
+	r.leftOut.add(s.leftOut)
 	r.line += s.lines
 	r.records += int64(s.records)
 }

@@ -31,7 +31,8 @@ type Source interface {
 	// Size is the total that Cut.Progress counts towards, or -1. Opening may make it known.
 	Size() int64
 	// Keep makes sure that the source can be opened more than once, by spooling to disk what
-	// can be read only once. It works until the first Cut, also while a Reader is open.
+	// can be read only once. It works until the first Cut, also while a Reader is open, and
+	// for fields a good way beyond.
 	Keep(ctx context.Context) error
 	// Open reads from a watermark, after checking that the source still leads up to it.
 	Open(ctx context.Context, from job.Watermark) (Reader, error)
@@ -96,10 +97,15 @@ type Layout struct {
 	Padded bool `json:"padded,omitempty"`
 	// Picks holds the position of each of Fields in a CSV row. Without it they are the first ones.
 	Picks []int `json:"picks,omitempty"`
+	// Asides tells the rows of a CSV file that are not records.
+	Asides Asides `json:"asides,omitzero"`
 	// Paths are fields to look for inside the values of JSON and XML records.
 	Paths []string `json:"paths,omitempty"`
 	// Lists are the paths of XML elements that repeat. One that stands alone is an array as well.
 	Lists []string `json:"lists,omitempty"`
+	// Arrays names the fields of XML records that fill JSON columns, and so are arrays whether or
+	// not the first records repeat them. The streamer fills it in.
+	Arrays []string `json:"arrays,omitempty"`
 	// Spellings is what is settled about each field, by name. The spelling under the empty name
 	// is that of all other fields. The streamer fills it in.
 	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
@@ -107,7 +113,7 @@ type Layout struct {
 	Columns []column.Column `json:"-"` // a query's own types, for a created table
 	Key     []string        `json:"-"` // a query's unique key, if it has one
 	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
-	Hints   []string        `json:"-"` // what the user should hear before the job starts
+	Hints   []string        `json:"-"` // what the user should hear before the job starts, without the source's name
 }
 
 // Parser turns cuts into records. One goroutine uses it.

@@ -12,11 +12,15 @@ import (
 
 var errReadOnce = errors.New("it can be read only once, and it has been; save it as a file and name that")
 
+// maxUnkept is how much of a stream of fields is recorded in case a later value needs a survey.
+// It covers a distributor's largest files, and spares the disk an endless stream.
+const maxUnkept = 256 << 20
+
 // dial opens a stream that can be read once, and says how long it is, or -1.
 type dial func(ctx context.Context) (io.ReadCloser, int64, error)
 
-// tape is the origin of standard input, a pipe or a URL. It records what is read until the first
-// cut, or to the end once it is kept, so that a second reader can catch up with the first.
+// tape is the origin of standard input, a pipe or a URL. It records the start of what is read, or
+// all of it once it is kept, so that a second reader can catch up with the first.
 type tape struct {
 	dial     dial
 	ctx      context.Context // ends with Close
@@ -32,10 +36,11 @@ type tape struct {
 	mu   sync.Mutex
 	kept bool
 	lost error // why recording stopped
+	room int64 // where recording stops unless the tape is kept
 }
 
 func newTape(ctx context.Context, dial dial) *tape {
-	t := &tape{dial: dial}
+	t := &tape{dial: dial, room: spool.Max}
 	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	t.length.Store(-1)
 	return t
@@ -56,19 +61,20 @@ func (t *tape) keep() error {
 	return t.lost
 }
 
-// release stops recording, unless the tape is kept.
-func (t *tape) release() {
+// release stops recording past room bytes, unless the tape is kept.
+func (t *tape) release(room int64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !t.kept && t.lost == nil {
-		t.lost = errReadOnce
-	}
+	t.room = room
 }
 
 // record fails only if the tape is kept: until then nobody may need the recording.
 func (t *tape) record(p []byte) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.lost == nil && !t.kept && len(p) > 0 && t.recorded.Size() > t.room {
+		t.lost = errReadOnce
+	}
 	if t.lost == nil {
 		_, t.lost = t.recorded.Write(p)
 	}

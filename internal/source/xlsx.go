@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *window) error {
 	r.notes = func(frames []byte) []string { return totalNote(r.name, firstCellOfLast(frames)) }
 	rows := book.Rows(r.counted)
 	r.startFrames(int(min(sheet.Size(), readSize)), false, func(out *framer) error {
-		return errors.Join(frameRows(out, rows, t), content.Close())
+		return errors.Join(frameRows(out, rows, t, &r.leftOut), content.Close())
 	})
 	return nil
 }
@@ -140,7 +141,7 @@ func sheetHead(book *workbook.Workbook, sheet workbook.Sheet) ([]headRow, error)
 	return head, nil
 }
 
-func frameRows(out *framer, rows *workbook.Rows, t table) error {
+func frameRows(out *framer, rows *workbook.Rows, t table, left *leftOut) error {
 	var values []record.Value
 	var body []byte
 	width := t.margin + len(t.fields)
@@ -152,6 +153,9 @@ func frameRows(out *framer, rows *workbook.Rows, t table) error {
 		case err != nil:
 			return err
 		case skip > 0:
+			continue
+		case t.asides.suspects(firstCell(row.Values)) && t.asides.holds(newHeadRow(row.Number, row.Values)):
+			left.add(leftOut{rows: 1, first: row.Number})
 			continue
 		case t.picks == nil && len(row.Values) > width && slices.ContainsFunc(row.Values[width:], isFilled):
 			row.Fault = fmt.Sprintf("the row has a value in column %d, and the header ends at column %d", len(row.Values), width)
@@ -183,8 +187,13 @@ func firstCellOfLast(frames []byte) []byte {
 		_, body, size = nextFrame(frames)
 	}
 	values, _, _ := ReadRow(nil, body)
+	return firstCell(values)
+}
+
+// firstCell returns the first cell that is not empty.
+func firstCell(values []record.Value) []byte {
 	if at := slices.IndexFunc(values, isFilled); at >= 0 {
-		return values[at].Data
+		return bytes.TrimSpace(values[at].Data)
 	}
 	return nil
 }
@@ -193,10 +202,11 @@ type sheetParser struct {
 	header  *record.Header
 	records []record.Record
 	values  []record.Value
+	text    []byte // holds each record as a row of CSV, which is what a reject shows
 }
 
 func (p *sheetParser) Parse(data []byte, _ int64) ([]record.Record, error) {
-	p.records, p.values = p.records[:0], p.values[:0]
+	p.records, p.values, p.text = p.records[:0], p.values[:0], p.text[:0]
 	for len(data) > 0 {
 		line, body, size := nextFrame(data)
 		from := len(p.values)
@@ -204,10 +214,34 @@ func (p *sheetParser) Parse(data []byte, _ int64) ([]record.Record, error) {
 		if p.values, _, err = ReadRow(p.values, body); err != nil || len(p.values) == from {
 			return nil, errBadFrame
 		}
-		p.records = append(p.records, record.Record{
-			Line: line, Header: p.header, Values: slices.Clip(p.values[from+1:]), Reject: string(p.values[from].Data),
-		})
+		r := record.Record{Line: line, Header: p.header, Values: slices.Clip(p.values[from+1:]), Reject: string(p.values[from].Data)}
+		start := len(p.text)
+		p.text = appendCSV(p.text, r.Values)
+		if r.Raw = slices.Clip(p.text[start:]); r.Reject != "" {
+			r.Values = r.Values[:min(len(r.Values), 1)] // the others may be shifted
+		}
+		p.records = append(p.records, r)
 		data = data[size:]
 	}
 	return p.records, nil
+}
+
+func appendCSV(dst []byte, values []record.Value) []byte {
+	for i, v := range values {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if v.Kind != record.Text || !bytes.ContainsAny(v.Data, ",\"\r\n") {
+			dst = append(dst, v.Data...)
+			continue
+		}
+		dst = append(dst, '"')
+		for _, c := range v.Data {
+			if dst = append(dst, c); c == '"' {
+				dst = append(dst, c)
+			}
+		}
+		dst = append(dst, '"')
+	}
+	return dst
 }

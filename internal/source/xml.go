@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/source/markup"
@@ -27,9 +28,10 @@ func (r *reader) startXML(ctx context.Context, in *window, o *options, slow bool
 		if err != nil {
 			return err
 		}
-		if w.path, err = findElement(xmlScanner{cursor: head}); err != nil {
+		if w.path, w.standard, err = findRecords(xmlScanner{cursor: head}); err != nil {
 			return err
 		}
+		w.guessed = w.standard == nil
 	} else {
 		for step := range strings.SplitSeq(strings.Trim(o.Record, "<>/"), "/") {
 			w.path += "/" + string(markup.Local([]byte(step)))
@@ -52,6 +54,14 @@ func (r *reader) startXML(ctx context.Context, in *window, o *options, slow bool
 	}
 	r.layout.Lists = parser.tree.repeated
 	return r.nameFields(ctx)
+}
+
+// AddLists makes arrays of more XML elements, as if the first records had repeated them.
+func (l *Layout) AddLists(paths []string) {
+	l.Lists = slices.Concat(l.Lists, paths)
+	l.Fields = slices.DeleteFunc(slices.Clone(l.Fields), func(field string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(field, path+".") })
+	})
 }
 
 // xmlCharset returns the encoding that --encoding names, or else the document's declaration.
@@ -178,10 +188,15 @@ type xmlWalker struct {
 	xmlScanner
 	path    string // of the records' element: in full if it was guessed, else the end of it
 	guessed bool
-	text    textCheck
+	// standard matches the places of the records, in a format that defines them.
+	standard *regexp.Regexp
+	text     textCheck
 }
 
 func (w *xmlWalker) atRecord() bool {
+	if w.standard != nil {
+		return w.standard.Match(w.place)
+	}
 	if w.guessed {
 		return string(w.place) == w.path
 	}
@@ -216,7 +231,7 @@ func (w *xmlWalker) walk(out *framer) error {
 			}
 			token.Kind, inside = markup.Empty, inside+token.Size
 		case w.depth > 1:
-			if inside == 0 && !w.guessed {
+			if inside == 0 && !w.guessed && w.standard == nil {
 				others.add(string(markup.Local(token.Name)))
 			}
 			if outside += token.Size; w.guessed && inside > 0 && outside > tolerated+inside/16 {

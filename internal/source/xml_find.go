@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -103,9 +104,36 @@ func (k *elementKind) candidates() []*elementKind {
 	return found
 }
 
-// findElement returns the path of the obvious records of a document, or "" if it has none.
-func findElement(s xmlScanner) (string, error) {
+// standards are formats whose records may be few, or come after megabytes of other lists. They
+// are known by their root element.
+var standards = map[string]struct {
+	label  string
+	places *regexp.Regexp
+}{
+	"bmecat": {"BMEcat's ARTICLE or PRODUCT", regexp.MustCompile(`^(?i)/BMECAT/T_\w+/(ARTICLE|PRODUCT)$`)},
+	"rss":    {"rss/channel/item", regexp.MustCompile(`^(?i)/rss/channel/item$`)},
+}
+
+// findRecords returns the path of a document's records or, with their places, a standard's label.
+func findRecords(s xmlScanner) (string, *regexp.Regexp, error) {
 	document, err := outline(s)
+	if len(document.children) > 0 {
+		root := document.children[0]
+		standard, ok := standards[strings.ToLower(root.name)]
+		// Some writers take a standard's root and nothing else of it.
+		if ok && slices.ContainsFunc(root.children, func(k *elementKind) bool {
+			return k.name == "channel" || strings.HasPrefix(strings.ToUpper(k.name), "T_")
+		}) {
+			return standard.label, standard.places, nil
+		}
+	}
+	found, err := findElement(document, err)
+	return found, nil, err
+}
+
+// findElement returns the path of the obvious records of an outline, or "" if it has none. err is
+// the fault that ended the outline, if one did.
+func findElement(document *elementKind, err error) (string, error) {
 	if len(document.children) == 0 {
 		return "", err
 	}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,10 +25,11 @@ type xmlParser struct {
 	name    []byte
 	matches []int
 	reject  string
+	arrays  map[string]bool // by field name, whether Layout.Arrays has it
 }
 
 func newXMLParser(layout Layout) *xmlParser {
-	p := &xmlParser{builder: newBuilder(layout), paths: newFieldPaths(layout.Paths)}
+	p := &xmlParser{builder: newBuilder(layout), paths: newFieldPaths(layout.Paths), arrays: map[string]bool{}}
 	p.tree.lists, p.tree.texts = layout.Lists, &p.text
 	return p
 }
@@ -81,10 +83,13 @@ func (p *xmlParser) flatten(parent int) {
 		case p.pairs(at, prefix):
 			continue
 		case n.again != 0 || n.list:
-			from := len(p.text)
-			p.appendList(at)
-			p.put(record.Value{Kind: record.JSON, Data: p.kept(from)})
+			p.putList(at)
+			if !n.list && n.child != 0 {
+				p.spread(at)
+			}
 			continue
+		case p.fillsArray(n):
+			p.putList(at)
 		case !n.elements && (n.child == 0 || len(n.text) > 0 || n.null) || n.mixed:
 			p.put(p.textOf(at))
 		}
@@ -94,6 +99,47 @@ func (p *xmlParser) flatten(parent int) {
 		}
 	}
 	p.name = p.name[:prefix]
+}
+
+func (p *xmlParser) putList(first int) {
+	from := len(p.text)
+	p.appendList(first)
+	p.put(record.Value{Kind: record.JSON, Data: p.kept(from)})
+}
+
+// spread serves a run of elements that stood alone in the first records. The fields that those
+// had inside it must not go missing, so each gets all its values.
+func (p *xmlParser) spread(first int) {
+	prefix := string(p.name) + "."
+	for _, field := range p.layout.Fields {
+		if steps, ok := strings.CutPrefix(field, prefix); ok && !p.has(field) {
+			p.matches = p.matches[:0]
+			for at := first; at != 0; at = p.tree.nodes[at].again {
+				p.collect(at, steps)
+			}
+			p.putMatches(field)
+		}
+	}
+	p.name = append(p.name[:0], prefix...)
+}
+
+// fillsArray reports whether the lone element that p.name names is wanted as an array. One that is
+// empty, or whose text is JSON already, stays as it is.
+func (p *xmlParser) fillsArray(n *node) bool {
+	if len(p.layout.Arrays) == 0 || strings.HasPrefix(n.name, "@") || n.child == 0 && len(n.text) == 0 {
+		return false
+	}
+	wanted, known := p.arrays[string(p.name)]
+	if !known {
+		name := string(p.name)
+		wanted = slices.ContainsFunc(p.layout.Arrays, func(array string) bool {
+			return record.Fold(array) == record.Fold(name) || record.Fold(array) == record.Fold(n.local)
+		})
+		if len(p.arrays) < MaxFields {
+			p.arrays[name] = wanted
+		}
+	}
+	return wanted && (n.child != 0 || n.text[0] != '[' && n.text[0] != '{' || !jsontext.Value(n.text).IsValid())
 }
 
 // pairs makes a field of each of a run of elements, if all of them are a key and a value.
@@ -187,10 +233,15 @@ func (p *xmlParser) resolve(path fieldPath) {
 			p.collect(at, path.steps)
 		}
 	}
-	p.name = append(p.name[:0], path.name...)
-	switch len(p.matches) {
-	case 0:
-	case 1:
+	p.putMatches(path.name)
+}
+
+// putMatches makes a field of p.matches, if there are any.
+func (p *xmlParser) putMatches(name string) {
+	p.name = append(p.name[:0], name...)
+	switch {
+	case len(p.matches) == 0:
+	case len(p.matches) == 1 && !p.fillsArray(&p.tree.nodes[p.matches[0]]):
 		p.put(p.valueOf(p.matches[0]))
 	default:
 		from, opener := len(p.text), byte('[')

@@ -150,7 +150,7 @@ func (f *finder) addArchive(ctx context.Context, id job.Source, from origin, glo
 	}
 	defer stream.Close()
 	if once, ok := from.(*tape); ok {
-		once.release()
+		once.release(0)
 		defer context.AfterFunc(ctx, once.cancel)()
 	}
 	disk, _ := from.(diskFile)
