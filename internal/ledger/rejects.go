@@ -15,6 +15,8 @@ const (
 	// plainlyWrongRejects is how many rejects a job may have without --max-rejects even if they
 	// are most of its records. Past that, more than half means the wrong file or the wrong flags.
 	plainlyWrongRejects = 100
+	// fewRecords is the size from which a job that rejects every record is plainly wrong, too.
+	fewRecords = 10
 	// minJudgedRecords is how many records a percentage needs before the source ends, so that a
 	// few bad ones at the top of a file do not stop it.
 	minJudgedRecords = 10_000
@@ -29,7 +31,7 @@ func (at *place) checkRejects(r runRow, ended bool, latest []job.Reject) error {
 	limit := at.run.Target.MaxRejects
 	var message strings.Builder
 	switch {
-	case !limit.Given && len(latest) > 0 && rejected > plainlyWrongRejects && rejected*2 > read:
+	case !limit.Given && len(latest) > 0 && (rejected > plainlyWrongRejects && rejected*2 > read || ended && rejected == read && read >= fewRecords):
 		fmt.Fprintf(&message, "%d of %d records were rejected, so the file or the flags look wrong; "+
 			"to land the rest anyway, run again with --max-rejects 100%%", rejected, read)
 	case limit.Given && limit.Exceeded(rejected, read) && (!limit.Percent || ended || read >= minJudgedRecords):

@@ -1,6 +1,10 @@
 package mapping
 
 import (
+	"slices"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
 )
@@ -24,4 +28,28 @@ func (m *Mapper) Explain(h *record.Header) ([]string, error) {
 		}
 	}
 	return fills, nil
+}
+
+// Documents returns the names by which fields fill the table's JSON columns.
+func Documents(spec job.Target, table job.Table) []string {
+	var fields []string
+	for _, c := range table.Columns {
+		if c.Type.Kind != column.JSON {
+			continue
+		}
+		name := c.Name
+		for _, pair := range spec.Map {
+			if record.Fold(pair.Column) == record.Fold(c.Name) {
+				name = pair.Value
+			}
+		}
+		fields = append(fields, name)
+	}
+	return fields
+}
+
+// Matches reports whether any field of a header has a column, or is named by --map.
+func (m *Mapper) Matches(h *record.Header) bool {
+	p, err := m.match(h)
+	return err != nil || slices.ContainsFunc(p.sources, func(field int) bool { return field >= 0 && !h.Fields[field].Computed })
 }

@@ -257,9 +257,9 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 
 // Key returns the cells of Table.Key for a rejected record, or nil if they cannot be read. Where a
 // function makes the key, pass the row that it answered. A record that could not be parsed has
-// no key, since its fields may have slipped.
+// only the values that cannot have slipped.
 func (m *Mapper) Key(from *record.Record) row.Cells {
-	if from.Reject != "" || from.Header == nil {
+	if from.Header == nil {
 		return nil
 	}
 	p, err := m.match(from.Header)

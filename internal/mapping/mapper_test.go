@@ -232,9 +232,12 @@ func TestKeyOfAReject(t *testing.T) {
 			t.Errorf("%s: got %q", values, got)
 		}
 	}
-	ragged := line(h, "1|2|3")
-	if ragged.Reject = "too many fields"; m.Key(&ragged) != nil {
-		t.Error("a record that was not parsed has a key")
+	ragged := line(h, "1")
+	if ragged.Reject = "too many fields"; show(m.Key(&ragged)) != "7|1" {
+		t.Error("a record that was not parsed has lost the key that it starts with")
+	}
+	if ragged.Values = nil; m.Key(&ragged) != nil {
+		t.Error("a record with no values has a key")
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
@@ -74,7 +76,7 @@ func (m *Mapper) match(h *record.Header) (*plan, error) {
 	m.matchPaths(p)
 	m.matchShards(p, fields)
 	for i, f := range h.Fields {
-		if !p.used[i] && !isPlace(f.Name) {
+		if !p.used[i] && !isPlace(f.Name) && !m.keepsElsewhere(p, f.Name) {
 			p.unused = append(p.unused, f.Name)
 		}
 	}
@@ -89,6 +91,24 @@ func (m *Mapper) match(h *record.Header) (*plan, error) {
 	}
 	m.plans[h] = p
 	return p, nil
+}
+
+// keepsElsewhere reports whether a path's value lands all the same: inside a JSON column,
+// or under the end of the path, as --map may name it.
+func (m *Mapper) keepsElsewhere(p *plan, path string) bool {
+	if lastPart(path) == "" {
+		return false
+	}
+	for i, field := range p.sources {
+		if field < 0 || p.header.Fields[field].Computed {
+			continue
+		}
+		name, s := p.header.Fields[field].Name, &m.slots[i]
+		if s.Type.Kind == column.JSON && strings.HasPrefix(path, name+".") || s.mapped != "" && strings.HasSuffix(path, "."+name) {
+			return true
+		}
+	}
+	return false
 }
 
 // isPlace reports whether a field is one that Towline adds for functions, and a program may echo.

@@ -49,12 +49,14 @@ const (
 	sawJSON
 	sawBinary
 	// The rest say more about those.
-	sawSpelled  // a number that came as text
-	sawMarked   // a number with a point, a comma or an exponent
-	sawWide     // a whole number beyond 64 bits
-	sawInexact  // a number that a DOUBLE would change
-	sawTimed    // a date with a time
-	sawNonASCII // in any value
+	sawSpelled    // a number that came as text
+	sawMarked     // a number with a point, a comma or an exponent
+	sawWide       // a whole number beyond 64 bits
+	sawInexact    // a number that a DOUBLE would change
+	sawTimed      // a date with a time
+	sawNonASCII   // in any value
+	sawComma      // a number in a field that was known to have decimal commas
+	sawMonthFirst // a date in one that was known to have the month first
 
 	sawKinds = sawSpelled - 1
 )
@@ -102,7 +104,24 @@ func (s *Survey) profile(f record.Field) *profile {
 	return p
 }
 
-// Merge adds what another survey saw.
+// Join adds the survey of another source, whose header may spell the same fields another way.
+func (s *Survey) Join(other Survey) {
+	var ours, theirs names
+	for _, p := range s.Fields {
+		ours.add(p.Name)
+	}
+	for _, q := range other.Fields {
+		theirs.add(q.Name)
+	}
+	for _, q := range other.Fields {
+		if i := ours.one(q.Name); i >= 0 && len(theirs.folded[record.Fold(q.Name)]) == 1 {
+			q.Name = ours.all[i]
+		}
+	}
+	s.Merge(other)
+}
+
+// Merge adds what another survey of the same source saw.
 func (s *Survey) Merge(other Survey) {
 	s.TooMany = s.TooMany || other.TooMany
 	for _, q := range other.Fields {
@@ -167,6 +186,12 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 	contradicts := disagree(look.Shows.Decimal, s.Decimal) || disagree(look.Shows.Dates, s.Dates)
 	if look.Class == column.Numeric && s.Decimal != "" || look.Class == column.Calendar && s.Dates != "" {
 		look.Shows, look.Ambiguous = record.Spelling{}, false
+		if s.Decimal == "," {
+			p.Seen |= sawComma
+		}
+		if s.Dates == record.MonthFirst {
+			p.Seen |= sawMonthFirst
+		}
 	}
 	p.Evidence.add(v.Data, look)
 	switch {

@@ -3,6 +3,8 @@ package streamer
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"slices"
 
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
@@ -26,6 +28,9 @@ type input struct {
 
 	spellings map[string]record.Spelling // nil until they are settled
 	surveyed  bool                       // they come from all of the source
+	arrays    []string                   // XML fields that are arrays in every record
+	lists     []string                   // XML elements that a survey found to repeat
+	later     []record.Field             // that the first records lack, if they were looked for
 	checked   bool                       // its fields fit the function and the table
 	shared    *window.Source             // once it is being cut; under the hub's lock
 }
@@ -40,7 +45,7 @@ func (in *input) open(ctx context.Context) (err error) {
 		return err
 	}
 	in.reader, in.layout = reader, reader.Layout()
-	in.layout.Spellings = in.spellings
+	in.layout.Spellings, in.layout.Arrays = in.spellings, in.arrays
 	in.sample = source.Cut{}
 	if in.layout.Format != source.Lines || in.from.Done {
 		in.sample, err = reader.Sample(ctx)
@@ -59,6 +64,12 @@ func (in *input) closeReader() error {
 
 // isFile reports whether opening the source again is cheap.
 func (in *input) isFile() bool { return in.id.Path != "" && in.source.Size() >= 0 }
+
+// namesOwnFields reports whether any record may bring a new field.
+func (in *input) namesOwnFields() bool {
+	format := in.source.Format()
+	return format == source.JSON || format == source.JSONL || format == source.XML
+}
 
 // parseSample returns the source's first records, and their header.
 func (in *input) parseSample() ([]record.Record, *record.Header, error) {
@@ -91,9 +102,8 @@ func (r *run) rowHeader(in *input) (*record.Header, error) {
 	if err != nil || len(header.Fields) == 0 {
 		return nil, err
 	}
-	format := in.layout.Format
-	open := format == source.JSON || format == source.JSONL || format == source.XML
-	header, err = function.Check(r.spec.Function, r.spec.Target, header, open)
+	header = &record.Header{Fields: slices.Concat(header.Fields, in.later)}
+	header, err = function.Check(r.spec.Function, r.spec.Target, header, in.namesOwnFields())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
 	}
@@ -106,26 +116,104 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 		return err
 	}
 	in.checked = true
-	for _, hint := range in.layout.Hints {
-		r.hub.update(func() { r.hub.warn(hint) })
+	r.sayHints(in)
+	var table job.Table
+	r.hub.update(func() { table = r.table })
+	if in.layout.Format == source.XML {
+		in.arrays = mapping.Documents(r.spec.Target, table)
+		in.layout.Arrays = in.arrays
 	}
 	header, err := r.rowHeader(in)
 	if err != nil {
 		return err
 	}
-	var table job.Table
-	r.hub.update(func() { table = r.table })
 	mapper, err := mapping.New(r.spec.Target, table)
 	if err != nil || header == nil {
 		return err
 	}
 	unused, err := mapper.Check(header)
-	if err != nil {
-		return fmt.Errorf("%s: %w", in.name, err)
+	if err != nil && in.namesOwnFields() {
+		if header, err = r.widerHeader(ctx, in); err != nil {
+			return err
+		}
+		unused, err = mapper.Check(header)
 	}
-	r.hub.update(func() { r.hub.nameUnused(unused) })
-	return nil
+	switch {
+	case err == nil:
+		r.hub.update(func() { r.hub.nameUnused(unused) })
+		return nil
+	case (in.layout.Format == source.CSV || in.layout.Format == source.XLSX) && r.spec.Reading.Columns == "" && !mapper.Matches(header):
+		return fmt.Errorf("%s: %w\nIf those are a first record and not a header, name the fields with --columns", in.name, err)
+	}
+	return fmt.Errorf("%s: %w", in.name, err)
 }
+
+// widerHeader is rowHeader after a look through all of a source for the fields that --map names.
+// An optional one may first come far down.
+func (r *run) widerHeader(ctx context.Context, in *input) (*record.Header, error) {
+	_, header, err := in.parseSample()
+	if err != nil {
+		return nil, err
+	}
+	folds := func(name string) func(record.Field) bool {
+		return func(f record.Field) bool { return record.Fold(f.Name) == record.Fold(name) }
+	}
+	missing := slices.DeleteFunc(slices.Clone(r.spec.Reading.Paths), func(name string) bool {
+		return slices.ContainsFunc(header.Fields, folds(name))
+	})
+	if len(missing) == 0 {
+		return r.rowHeader(in)
+	}
+	if err := in.keep(ctx); err != nil {
+		return nil, err
+	}
+	err = r.scan(ctx, in, in.spellings, func(records []record.Record) error {
+		var last *record.Header
+		for _, each := range records {
+			if each.Header == last {
+				continue
+			}
+			last = each.Header
+			missing = slices.DeleteFunc(missing, func(name string) bool {
+				at := slices.IndexFunc(last.Fields, folds(name))
+				if at >= 0 {
+					in.later = append(in.later, last.Fields[at])
+				}
+				return at >= 0
+			})
+		}
+		if len(missing) == 0 {
+			return errScanned
+		}
+		return nil
+	})
+	if err == nil {
+		err = in.open(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.rowHeader(in)
+}
+
+// maxHinted is for how many of a job's sources one kind of hint is shown.
+const maxHinted = 3
+
+// sayHints logs what was found in a source, unless many before it were the same.
+func (r *run) sayHints(in *input) {
+	for _, hint := range in.layout.Hints {
+		kind := particulars.ReplaceAllString(hint, "")
+		switch r.hinted[kind]++; {
+		case r.hinted[kind] < maxHinted:
+			r.options.Log.Warn().Msg(in.name + ": " + hint)
+		case r.hinted[kind] == maxHinted:
+			r.options.Log.Warn().Msg(in.name + ": " + hint + " (not said again of other files)")
+		}
+	}
+}
+
+// particulars matches the numbers and quoted names by which hints of one kind differ.
+var particulars = regexp.MustCompile(`\d+|"[^"]*"(, )?`)
 
 // checkAhead prepares the first source and every other file with a header of its own, so that
 // one which does not fit stops the job before any write.

@@ -35,6 +35,7 @@ type Job struct {
 
 	spec   job.Spec
 	inputs []*input
+	hinted map[string]int // how many sources had each kind of hint
 	hub    atomic.Pointer[hub]
 }
 
@@ -44,7 +45,7 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{spec: spec, Label: fmt.Sprintf("%d files", len(sources))}
+	j := &Job{spec: spec, hinted: map[string]int{}, Label: fmt.Sprintf("%d files", len(sources))}
 	for _, s := range sources {
 		j.inputs = append(j.inputs, &input{source: s, id: s.ID()})
 	}

@@ -79,6 +79,10 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 
 // surveySpellings reads all of a source. What is known already stands.
 func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (map[string]record.Spelling, error) {
+	if in.source.Size() < 0 && in.source.Format() != source.Rows {
+		r.options.Log.Warn().Msg(in.name + ": a number or a date reads two ways, so the stream is read to its end first; " +
+			"--decimal and --date-order spare the wait")
+	}
 	var seen mapping.Spellings
 	err := r.scan(ctx, in, known, func(records []record.Record) error {
 		for i := range records {
@@ -102,8 +106,11 @@ func (r *run) settleLate(ctx context.Context, in *input, why unsettled) error {
 	h := r.hub
 	layout := *in.shared.Layout
 	if why.layout == in.shared.Layout { // else the item left before the last survey ended
-		if in.surveyed || in.source.Keep(ctx) != nil {
+		if in.surveyed {
 			return errors.New(why.value)
+		}
+		if in.source.Keep(ctx) != nil {
+			return errors.New(why.value + "\nOther values might settle it, but too much of the stream has passed to read it again")
 		}
 		var err error
 		if layout.Spellings, err = r.surveySpellings(ctx, in, layout.Spellings); err != nil {
@@ -121,6 +128,9 @@ func (r *run) settleLate(ctx context.Context, in *input, why unsettled) error {
 // scanLimit is the size of a survey's cuts.
 var scanLimit = source.Limit{Records: 5000, Bytes: 256 << 10}
 
+// errScanned is how a visitor ends a scan that has shown it enough.
+var errScanned = errors.New("scanned enough")
+
 // scan reads a source from its start, and deals its records out to visitors that run side by side.
 func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.Spelling, visitors ...func([]record.Record) error) error {
 	defer r.hub.surveying()()
@@ -130,7 +140,8 @@ func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.S
 	}
 	defer reader.Close()
 	layout := reader.Layout()
-	layout.Spellings = spellings
+	layout.Spellings, layout.Arrays = spellings, in.arrays
+	layout.AddLists(in.lists)
 
 	group, ctx := errgroup.WithContext(ctx)
 	cuts := make(chan source.Cut)
@@ -169,5 +180,8 @@ func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.S
 			}
 		}
 	})
-	return group.Wait()
+	if err := group.Wait(); !errors.Is(err, errScanned) {
+		return err
+	}
+	return nil
 }

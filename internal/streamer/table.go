@@ -102,19 +102,14 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 		if header == nil {
 			continue
 		}
-		survey.Add(&record.Record{Header: header})
 		if err := in.keep(ctx); err != nil {
 			return nil, err
 		}
-		err = r.surveyRows(ctx, in, &survey)
-		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled && !in.surveyed {
-			if in.spellings, err = r.surveySpellings(ctx, in, in.spellings); err == nil {
-				err = r.surveyRows(ctx, in, &survey)
-			}
-		}
+		own, err := r.surveySource(ctx, in, header)
 		if err != nil {
 			return nil, err
 		}
+		survey.Join(own)
 	}
 	if len(survey.Fields) == 0 {
 		return nil, nil
@@ -122,17 +117,43 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 	return survey.Columns(r.spec.Target, false)
 }
 
-// surveyRows adds one source's rows to a survey: all of them, or none.
-func (r *run) surveyRows(ctx context.Context, in *input, into *mapping.Survey) error {
+// surveySource surveys one source, and once more whenever that changes how it is read.
+func (r *run) surveySource(ctx context.Context, in *input, header *record.Header) (mapping.Survey, error) {
+	for {
+		survey, lists, err := r.surveyRows(ctx, in, header)
+		_, unsettled := errors.AsType[*column.UnsettledError](err)
+		switch {
+		case unsettled && !in.surveyed:
+			in.spellings, err = r.surveySpellings(ctx, in, in.spellings)
+		case err == nil && len(lists) > 0 && in.lists == nil:
+			// What the first records had inside those elements is not a field any more.
+			in.lists, header = lists, &record.Header{}
+		default:
+			return survey, err
+		}
+		if err != nil {
+			return survey, err
+		}
+	}
+}
+
+// surveyRows reads one source's rows, which start with the fields of header. It also returns the
+// XML elements that repeat only after the first records.
+func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) (survey mapping.Survey, lists []string, err error) {
 	parts := make([]mapping.Survey, min(runtime.GOMAXPROCS(0), maxSurveyors))
+	repeats := make([]map[string]bool, len(parts))
 	var visitors []func([]record.Record) error
 	for i := range parts {
 		f, err := function.New(r.spec.Function, r.spec.Target, r.options.Log)
 		if err != nil {
-			return err
+			return survey, nil, err
 		}
 		defer f.Close()
+		repeats[i] = map[string]bool{}
 		visitors = append(visitors, func(records []record.Record) error {
+			if in.layout.Format == source.XML {
+				noteArrays(repeats[i], records)
+			}
 			return f.Apply(ctx, in.name, records, func(_ *record.Record, a function.Answer) error {
 				for row := range a.Rows {
 					parts[i].Add(&a.Rows[row])
@@ -142,10 +163,27 @@ func (r *run) surveyRows(ctx context.Context, in *input, into *mapping.Survey) e
 		})
 	}
 	if err := r.scan(ctx, in, in.spellings, visitors...); err != nil {
-		return err
+		return survey, nil, err
 	}
-	for _, part := range parts {
-		into.Merge(part)
+	survey.Add(&record.Record{Header: header})
+	for i, part := range parts {
+		survey.Merge(part)
+		for name := range repeats[i] {
+			if !slices.Contains(in.layout.Lists, name) && !slices.Contains(r.spec.Reading.Paths, name) {
+				lists = append(lists, name)
+			}
+		}
 	}
-	return nil
+	return survey, lists, nil
+}
+
+// noteArrays adds the names of the fields that hold arrays.
+func noteArrays(names map[string]bool, records []record.Record) {
+	for _, r := range records {
+		for i, v := range r.Values {
+			if v.Kind == record.JSON && v.Data[0] == '[' && len(names) < source.MaxFields {
+				names[r.Header.Fields[i].Name] = true
+			}
+		}
+	}
 }

@@ -73,10 +73,10 @@ func (t *table) changes(at int, stored, cell row.Cell) bool {
 	case bytes.Equal(cell.Data, stored.Data):
 		return false
 	case t.columns[at].Type.Kind == column.JSON && t.server.Flavor == database.MySQL:
-		// MySQL keeps neither spaces nor the order of names.
+		// MySQL keeps neither spaces, the order of names nor how a fraction was spelled.
 		a, b := jsontext.Value(stored.Data).Clone(), jsontext.Value(cell.Data).Clone()
-		order := jsontext.ReorderRawObjects(true)
-		return a.Format(order) != nil || b.Format(order) != nil || !bytes.Equal(a, b)
+		order, floats := jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true)
+		return a.Format(order, floats) != nil || b.Format(order, floats) != nil || !bytes.Equal(a, b)
 	}
 	return true
 }
