@@ -216,3 +216,20 @@ func TestPerGroupGivesOneProgramAWholeGroup(t *testing.T) {
 		"--per-group", "--exec", `awk 'END { print "{\"sales\": " NR "}" }'`, "--table", "totals").Expect(0)
 	d.expect("SELECT sales FROM totals ORDER BY sales", "2", "5999", "6000")
 }
+
+func TestAQueryThatStoppedAfterItsLastBatchFinishes(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.db.Run(t, "CREATE TABLE orders (day INT, n INT)", "INSERT INTO orders VALUES (1, 1), (1, 2), (2, 3)")
+	args := []string{
+		"--from", d.db.URL, "--table", "copied",
+		"--query", "SELECT DISTINCT day FROM orders", "--each", "SELECT * FROM orders WHERE day = ?",
+	}
+	d.run(0, args...)
+	d.db.Run(t, "UPDATE towline_runs SET state = 'running'", "UPDATE towline_sources SET finished = 0")
+	if r := d.run(0, args...); r.Resumed != 3 || r.Written != 0 {
+		t.Fatalf("%+v", r)
+	}
+	d.refuse(1, args, "--restart")
+	d.expect("SELECT COUNT(*) FROM copied", "3")
+}

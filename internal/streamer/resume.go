@@ -31,7 +31,7 @@ func (r *run) resume(ctx context.Context, opened job.Opened) (job.Begin, error) 
 
 	begin.Afresh = r.spec.Restart || opened.Emptied || !appending && opened.Finished
 	if !begin.Afresh {
-		err := r.checkWatermarks(ctx, opened.Sources, begin.Recipe, appending)
+		err := r.checkWatermarks(ctx, opened, begin.Recipe, appending)
 		changed := errors.Is(err, source.ErrChanged) || errors.Is(err, errRecipe)
 		switch {
 		case changed && appending:
@@ -58,8 +58,8 @@ func (r *run) resume(ctx context.Context, opened job.Opened) (job.Begin, error) 
 }
 
 // checkWatermarks reads each source up to its watermark.
-func (r *run) checkWatermarks(ctx context.Context, stored []job.Progress, recipe string, appending bool) error {
-	open, pending := 0, false
+func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe string, appending bool) error {
+	stored, open, pending := opened.Sources, 0, false
 	for i, in := range r.inputs {
 		in.from = stored[i].Watermark
 		if err := r.checkRecipe(stored[i], recipe); err != nil {
@@ -77,7 +77,13 @@ func (r *run) checkWatermarks(ctx context.Context, stored []job.Progress, recipe
 				return err
 			}
 		}
-		if err := in.open(ctx); err != nil {
+		err := in.open(ctx)
+		if errors.Is(err, source.ErrChanged) && appending && in.from.Done && !opened.Finished && r.spec.Reading.Query.SQL != "" {
+			// The query cannot go on, and need not: its run was stopped between its last batch and its end.
+			in.complete = true
+			continue
+		}
+		if err != nil {
 			return err
 		}
 		if in.from.Records > 0 && in.from.Format != string(in.layout.Format) {
