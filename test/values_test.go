@@ -83,6 +83,9 @@ func TestCreatedTablesHoldEveryValue(t *testing.T) {
 			rows: list("1234.56|1.234|2026-12-31|03/04/2026"),
 		},
 		{
+			name: "French numbers", files: list("a.csv", "price;contact\n−1 234,56;030 123 456\n"), args: "a.csv", rows: list("-1234.56|030 123 456"),
+		},
+		{
 			name: "with --map and --scope", files: list("a.csv", "Art,from\nabc,1\nABC,2\nabc,3\n"), args: "a.csv --map sku=Art --key sku --scope client=7",
 			query: "SELECT client, sku, `from` FROM @t ORDER BY 3", rows: list("7|ABC|2", "7|abc|3"),
 		},

@@ -69,6 +69,7 @@ func (n *numeral) look(point, comma bool) Look {
 	padded := len(n.body) > 1 && n.body[0] == '0' && isDigit(n.body[1])
 	bareExponent := len(n.exponent) > 0 && (isDigit(n.exponent[1]) || n.exponent[0] == 'E' && n.exponent[1] == '+')
 	address := !point && bytes.Count(n.body, []byte(".")) == 3 && bytes.IndexByte(n.body, ',') < 0
-	look.Code = n.dressed || padded || bareExponent || address || isMark(n.body[len(n.body)-1])
+	telephone := n.spaced && !n.marked
+	look.Code = n.dressed || telephone || padded || bareExponent || address || isMark(n.body[len(n.body)-1])
 	return look
 }

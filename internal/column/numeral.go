@@ -47,7 +47,8 @@ type numeral struct {
 	body     []byte // digits, marks and what groups thousands
 	exponent []byte // from its E on
 	marked   bool   // the body has a point or a comma
-	dressed  bool   // it has more than a leading minus around it, or groups by space or apostrophe
+	dressed  bool   // it has more than a leading minus around it
+	spaced   bool   // it groups by space or apostrophe
 }
 
 // scan takes text apart, and reports whether it can be a number.
@@ -79,7 +80,7 @@ func (n *numeral) scan(text []byte) bool {
 		if !isGrouper(r) || countDigits(text[end+size:]) == 0 {
 			break
 		}
-		n.dressed = true
+		n.spaced = true
 		end += size
 	}
 	before, after := text[:start], text[end:]
@@ -107,7 +108,7 @@ var currencies = []string{
 // undress reads what stands around the digits: at most one sign and one currency.
 func (n *numeral) undress(before, after []byte) bool {
 	before, after = bytes.TrimSpace(before), bytes.TrimSpace(after)
-	n.dressed = n.dressed || len(after) > 0 || len(before) > 0 && string(before) != "-"
+	n.dressed = n.dressed || len(after) > 0 || len(before) > 0 && string(before) != "-" && string(before) != "−"
 	var signs, moneys, open int
 	for side, text := range [2][]byte{before, after} {
 		for len(text) > 0 {

@@ -54,6 +54,9 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 	if err != nil {
 		return err
 	}
+	if other := otherFormat(in.data()); other != "" && o.format == "" {
+		return errorAt(r.line, "this is not CSV: %s", other)
+	}
 	text.lineEnd = head.lineEnd
 	r.split, r.check = head.dialect, text.check
 	r.layout.Delimiter, r.layout.LoneCR = string(head.separator), head.lineEnd == '\r'
@@ -95,6 +98,26 @@ func (r *reader) adopt(t table, format string) {
 	for _, hint := range t.hints {
 		r.hint(hint)
 	}
+}
+
+var (
+	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"[^"]*"\s*:`)
+	htmlStart = regexp.MustCompile(`^(?i)\s*<(!doctype html|html[\s>])`)
+	xmlStart  = regexp.MustCompile(`^\s*<\?xml\s`)
+)
+
+// otherFormat says what to do with text that plainly starts as another format does, or returns "".
+func otherFormat(data []byte) string {
+	const enough = 512
+	switch data = data[:min(len(data), enough)]; {
+	case jsonStart.Match(data):
+		return "it looks like JSON; add --format json"
+	case xmlStart.Match(data):
+		return "it looks like XML; add --format xml"
+	case htmlStart.Match(data):
+		return "it looks like a web page, as a failed download or login leaves; get the file again"
+	}
+	return ""
 }
 
 // checkIsText explains a first row that no header could be.

@@ -42,7 +42,9 @@ func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed in
 			}
 		}
 		if len(field) > 0 {
-			filled = width + 1
+			if filled = width + 1; field[0] == '=' {
+				field = unguard(field)
+			}
 		}
 		if width < most {
 			values = append(values, record.Value{Kind: record.Text, Data: field})
@@ -51,6 +53,17 @@ func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed in
 	}
 	s.values = values
 	return width, filled, malformed
+}
+
+// unguard returns the digits of ="00123", which is how exports keep a spreadsheet from dropping a
+// code's zeros. Any other field is returned as it is.
+func unguard(field []byte) []byte {
+	rest, opens := bytes.CutPrefix(field, []byte(`="`))
+	digits, closes := bytes.CutSuffix(rest, []byte(`"`))
+	if opens && closes && len(digits) > 0 && len(bytes.Trim(digits, "0123456789")) == 0 {
+		return slices.Clip(digits)
+	}
+	return field
 }
 
 // quoted reads the field that starts at start and has a quote at open, and returns where it ends.
@@ -161,6 +174,9 @@ func (p *csvParser) ragged(width, filled int) string {
 	}
 	if width > expected || filled > p.needed {
 		return fmt.Sprintf("the row has %d fields instead of %d; a value that holds %q must be in quotes", width, min(expected, width-1), p.separator)
+	}
+	if width == 1 {
+		return fmt.Sprintf("the row has 1 field instead of %d", expected)
 	}
 	return fmt.Sprintf("the row has %d fields instead of %d", width, expected)
 }

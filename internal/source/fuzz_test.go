@@ -73,8 +73,9 @@ func FuzzCSV(f *testing.F) {
 			if errors.Is(theirs, io.EOF) {
 				break
 			}
-			// Towline reads more files than the library, and drops every \r before a line end.
-			if theirs != nil || bytes.Contains(data, []byte("\r\r")) {
+			// Towline reads more files than the library, drops every \r before a line end, and
+			// takes ="007" for its digits.
+			if theirs != nil || bytes.Contains(data, []byte("\r\r")) || bytes.Contains(data, []byte(`="`)) {
 				return
 			}
 			line, _ := library.FieldPos(0)

@@ -26,7 +26,9 @@ func (r *reader) startLines(in *window, k kind, o *options, slow bool) {
 		if !slow {
 			in.more()
 		}
-		if hint := delimitedHint(in.data(), in.ended()); hint != "" {
+		if other := otherFormat(in.data()); other != "" {
+			r.hint("it is read as plain lines, though " + other + ", or add --format lines to silence this")
+		} else if hint := delimitedHint(in.data(), in.ended()); hint != "" {
 			r.hint(hint)
 		}
 	}

@@ -73,7 +73,8 @@ func outline(s xmlScanner) (*elementKind, error) {
 }
 
 func (k *elementKind) isPair() bool {
-	return len(k.children) == 2 && k.children[0].name == pairKey && k.children[1].name == pairValue
+	return k.name == namedField && k.fields && k.text && len(k.children) == 0 ||
+		len(k.children) == 2 && k.children[0].name == pairKey && k.children[1].name == pairValue
 }
 
 // candidates returns the outermost elements below k that could be records.

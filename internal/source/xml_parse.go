@@ -17,6 +17,9 @@ const (
 	pairValue = "value"
 )
 
+// namedField does so with its attribute, as in MySQL's own XML: <field name="sku">A1</field>.
+const namedField = "field"
+
 // xmlParser makes a field of each attribute and innermost element, named by its path.
 type xmlParser struct {
 	builder
@@ -142,26 +145,39 @@ func (p *xmlParser) fillsArray(n *node) bool {
 	return wanted && (n.child != 0 || n.text[0] != '[' && n.text[0] != '{' || !jsontext.Value(n.text).IsValid())
 }
 
+// pair returns the nodes that hold the name and the value of a field that an element spells out,
+// or zeros if it does not.
+func (p *xmlParser) pair(at int) (key, value int) {
+	nodes := p.tree.nodes
+	key = nodes[at].child
+	switch k := &nodes[key]; {
+	case key == 0 || k.again != 0 || len(k.text) == 0:
+	case nodes[at].name == namedField && k.name == "@name" && k.sibling == 0:
+		return key, at
+	case k.name == pairKey && k.sibling != 0:
+		if v := &nodes[k.sibling]; v.name == pairValue && v.again == 0 && v.sibling == 0 {
+			return key, k.sibling
+		}
+	}
+	return 0, 0
+}
+
 // pairs makes a field of each of a run of elements, if all of them are a key and a value.
 func (p *xmlParser) pairs(first, prefix int) bool {
 	nodes := p.tree.nodes
-	for at := first; at != 0; at = nodes[at].again {
-		key := &nodes[nodes[at].child]
-		if nodes[at].child == 0 || key.name != pairKey || key.again != 0 || len(key.text) == 0 || key.sibling == 0 {
-			return false
-		}
-		if value := &nodes[key.sibling]; value.name != pairValue || value.again != 0 || value.sibling != 0 {
-			return false
-		}
-	}
 	// Only a record that is nothing but pairs is a map. Elsewhere the keys are data.
 	if prefix > 0 || nodes[0].child != first || nodes[first].sibling != 0 {
 		return false
 	}
 	for at := first; at != 0; at = nodes[at].again {
-		key := &nodes[nodes[at].child]
-		p.name = append(p.name[:0], key.text...)
-		p.put(p.valueOf(key.sibling))
+		if key, _ := p.pair(at); key == 0 {
+			return false
+		}
+	}
+	for at := first; at != 0; at = nodes[at].again {
+		key, value := p.pair(at)
+		p.name = append(p.name[:0], nodes[key].text...)
+		p.put(p.valueOf(value))
 	}
 	return true
 }

@@ -143,7 +143,7 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 		r.hub.update(func() { r.hub.nameUnused(unused) })
 		return nil
 	case (in.layout.Format == source.CSV || in.layout.Format == source.XLSX) && r.spec.Reading.Columns == "" && !mapper.Matches(header):
-		return fmt.Errorf("%s: %w\nIf those are a first record and not a header, name the fields with --columns", in.name, err)
+		return fmt.Errorf("%s: %w\nIt was read as %s. If it has no header, name the fields with --columns", in.name, err, in.layout.Summary)
 	}
 	return fmt.Errorf("%s: %w", in.name, err)
 }
