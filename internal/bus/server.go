@@ -10,6 +10,7 @@ import (
 	"net"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -19,6 +20,9 @@ import (
 // serverBacklog is how far behind a client may fall before the embedded server cuts it off:
 // room for dozens of senders' windows at once. It is a limit, not an allocation.
 const serverBacklog = 64 * window
+
+// lingerFor is many round trips, and all that a frozen client can add to a job's time.
+const lingerFor = 3 * time.Second
 
 // ServerOptions configures the embedded server.
 type ServerOptions struct {
@@ -123,6 +127,14 @@ func (s *Server) Connect() (*Conn, error) {
 		}
 		return newLink("", nats.InProcessServer(s.nats), nats.Token(s.token))
 	}, s.log)
+}
+
+// Linger waits for every client to hang up, within lingerFor. A client whose link ends drops the
+// messages that it has not yet handled, so last words need this before Close.
+func (s *Server) Linger() {
+	for end := time.Now().Add(lingerFor); s.nats.NumClients() > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // Close stops the server. The join file stays, for the job's next run.

@@ -133,6 +133,9 @@ func (n *network) close(done bool) error {
 		hangUp(n.conn)
 	}
 	if n.server != nil {
+		if done && n.passing {
+			n.server.Linger() // attached members leave once they hear that the job is done
+		}
 		n.server.Close()
 	}
 	if !done || !n.passing || n.joinFile == "" {
