@@ -1,68 +1,35 @@
 package bus
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nkeys"
 	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/testkit"
 )
 
 // selfSigned returns the files of a certificate for 127.0.0.1, and a server's settings that
 // show it and demand it.
 func selfSigned(t *testing.T) (cert, key string, config *tls.Config) {
 	t.Helper()
-	public, private, err := ed25519.GenerateKey(nil)
+	cert, key = testkit.Certificate(t)
+	config, err := server.GenTLSConfig(&server.TLSConfigOpts{CertFile: cert, KeyFile: key, CaFile: cert, Verify: true})
 	must(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(loopbackHost)}, NotAfter: time.Now().Add(time.Hour)}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
-	encoded, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
-	config = &tls.Config{
-		Certificates: []tls.Certificate{{Certificate: [][]byte{signed}, PrivateKey: private}},
-		ClientAuth:   tls.RequireAndVerifyClientCert, ClientCAs: x509.NewCertPool(),
-	}
-	config.ClientCAs.AppendCertsFromPEM(certPEM)
-	return write(t, string(certPEM)), write(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}))), config
+	return cert, key, config
 }
 
 // operatedNATS starts a server that takes only credentials files, and returns one.
 func operatedNATS(t *testing.T) (address, creds string) {
 	t.Helper()
-	create := func(kind nkeys.PrefixByte) (nkeys.KeyPair, string) {
-		pair, err := nkeys.CreatePair(kind)
-		must(t, err)
-		public, err := pair.PublicKey()
-		must(t, err)
-		return pair, public
-	}
-	operator, operatorID := create(nkeys.PrefixByteOperator)
-	account, accountID := create(nkeys.PrefixByteAccount)
-	user, userID := create(nkeys.PrefixByteUser)
-	accountJWT, err := jwt.NewAccountClaims(accountID).Encode(operator)
+	config, creds := testkit.Operator(t)
+	options, err := server.ProcessConfigFile(config)
 	must(t, err)
-	userJWT, err := jwt.NewUserClaims(userID).Encode(account)
-	must(t, err)
-	seed, err := user.Seed()
-	must(t, err)
-	content, err := jwt.FormatUserConfig(userJWT, seed)
-	must(t, err)
-	resolver := &server.MemAccResolver{}
-	must(t, resolver.Store(accountID, accountJWT))
-	_, address = usersNATS(t, &server.Options{TrustedKeys: []string{operatorID}, AccountResolver: resolver})
-	return address, write(t, string(content))
+	_, address = usersNATS(t, options)
+	return address, creds
 }
 
 func TestAJoinFileForTheUsersNATSNeedsNoOtherFile(t *testing.T) {

@@ -14,14 +14,19 @@ type NATS struct {
 	URL  string // what --nats takes
 }
 
+// NATSProgram returns the path of nats-server, built from the version in go.mod.
+func NATSProgram(t TB) string {
+	t.Helper()
+	return filepath.Join(build(t, "github.com/nats-io/nats-server/v2"), "nats-server")
+}
+
 // StartNATS starts a server with any further flags of nats-server, such as
 // --auth, --cluster or --config, and waits until it is ready.
 func StartNATS(t TB, flags ...string) *NATS {
 	t.Helper()
-	program := filepath.Join(build(t, "github.com/nats-io/nats-server/v2"), "nats-server")
 	addr := FreeAddress(t)
 	n := &NATS{Addr: addr, URL: "nats://" + addr}
-	n.start(t, append([]string{program, "--addr", "127.0.0.1", "--port", port(addr)}, flags...))
+	n.start(t, append([]string{NATSProgram(t), "--addr", "127.0.0.1", "--port", port(addr)}, flags...))
 	return n
 }
 
