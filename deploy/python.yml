@@ -2,7 +2,8 @@
 # image and the command.
 #
 #   export COMPOSE_FILE=docker-compose.yml:deploy/python.yml
-#   docker compose run --build streamer run /data/mine.txt --exec 'python3 /app/weight.py'
+#   docker compose build
+#   docker compose run streamer run /data/mine.txt --exec 'python3 /app/weight.py'
 
 services:
   worker:
