@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -101,7 +102,7 @@ func (c *cursor) take(n int) []byte {
 		if len(run) == n {
 			return run
 		}
-		joined = append(joined, run...)
+		joined = append(slices.Grow(joined, n-len(joined)), run...)
 	}
 	*c.scratch = joined
 	return joined

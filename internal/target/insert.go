@@ -100,6 +100,11 @@ func (s *statement) load(ctx context.Context, t *table, columns []int, steps []s
 	mysql.RegisterReaderHandler(name, func() io.Reader { return bytes.NewReader(s.text) })
 	defer mysql.DeregisterReaderHandler(name)
 	text, hexed := t.loadStatement(name, columns)
+	size := 0
+	for i := range steps {
+		size += len(steps[i].cells)
+	}
+	s.text = slices.Grow(s.text[:0], min(size, loadBytes)) // a cell's length takes the room of its separator
 	for len(steps) > 0 {
 		s.start(t)
 		n := 0

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -61,7 +62,11 @@ func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol
 	defer m.pool.busy.Add(-1)
 
 	buffer, _ := rowBuffers.Get().(*[]row.Row)
-	batch := job.Batch{Number: b.Number, Watermarks: b.Watermarks, Rows: (*buffer)[:0]}
+	rows := 0
+	for _, r := range results {
+		rows += r.Rows
+	}
+	batch := job.Batch{Number: b.Number, Watermarks: b.Watermarks, Rows: slices.Grow((*buffer)[:0], rows)}
 	defer func() {
 		clear(batch.Rows)
 		*buffer = batch.Rows

@@ -62,8 +62,7 @@ func (w *Window) mayRipen() bool {
 }
 
 func (w *Window) batchDue() bool {
-	return w.ripe.items > 0 && (w.ripe.rows >= w.config.BatchRows || w.ripe.bytes >= w.config.BatchBytes ||
-		w.now-w.ripe.since >= batchAge || !w.mayRipen())
+	return w.ripe.items > 0 && (w.backedUp() || w.now-w.ripe.since >= batchAge || !w.mayRipen())
 }
 
 // NeedsTable reports whether the first batch with rows is due, and there is no table for it.

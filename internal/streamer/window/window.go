@@ -113,8 +113,9 @@ func (w *Window) Wants() (source.Limit, bool) {
 
 func (w *Window) full() bool { return w.bytes >= w.config.Bytes }
 
+// backedUp reports whether a whole batch is ready.
 func (w *Window) backedUp() bool {
-	return w.ripe.rows >= 2*w.config.BatchRows || w.ripe.bytes >= 2*w.config.BatchBytes
+	return w.ripe.rows >= w.config.BatchRows || w.ripe.bytes >= w.config.BatchBytes
 }
 
 // Add takes the next cut. fraction is how much of the job is done once it is committed.
