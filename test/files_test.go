@@ -76,7 +76,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		},
 		{
 			name: "line ends wherever a read or an item ends", setup: tableOf("id INT PRIMARY KEY, note VARCHAR(9), tail VARCHAR(9)"),
-			files: list("a.csv", "id,note,tail\r\n"+numbered(30_000, "#,\"a\nb\",c\r\n")), args: "a.csv",
+			files: list("a.csv", "id,note,tail\r\n"+series(30_000, "#,\"a\nb\",c\r\n")), args: "a.csv",
 			query: "SELECT note, tail, COUNT(*), SUM(id) FROM @t GROUP BY note, tail", rows: list("a\nb|c|30000|450015000"),
 		},
 		{
@@ -122,10 +122,10 @@ func TestEveryFormat(t *testing.T) {
 		likeClean("wrapped JSON", "a.json", `{"count":2,"data":[`+first+","+second+"]}", ""),
 		unreadable("JSON cut short", "a.json", `[{"sku":`, "a.json:1: ", "cut short"),
 		likeClean("XML", "a.xml", "<feed><head><v>1</v></head>"+items+"</feed>", ""),
-		likeClean("XML by --record", "a.feed", "<r>"+items+numbered(9, "<other><a>#</a></other>")+"</r>", "--record item"),
+		likeClean("XML by --record", "a.feed", "<r>"+items+series(9, "<other><a>#</a></other>")+"</r>", "--record item"),
 		likeClean("XML in Latin-1", "a.xml", "<?xml version='1.0' encoding='ISO-8859-1'?><r xmlns='u' xmlns:g='v'>"+
 			strings.NewReplacer("ä", "\xe4", "Tea", "<![CDATA[Tea]]>", "qty>", "g:qty>").Replace(items)+"</r>", ""),
-		likeClean("BMEcat", "a.xml", "<BMECAT><HEADER><A>1</A></HEADER><T_NEW_CATALOG><GROUPS>"+numbered(40_000, "<GROUP><ID>#</ID></GROUP>")+
+		likeClean("BMEcat", "a.xml", "<BMECAT><HEADER><A>1</A></HEADER><T_NEW_CATALOG><GROUPS>"+series(40_000, "<GROUP><ID>#</ID></GROUP>")+
 			"</GROUPS>"+strings.ReplaceAll(items, "item", "ARTICLE")+"</T_NEW_CATALOG></BMECAT>", ""),
 		likeClean("xlsx", "a.xlsx", workbookOf(t, []any{"Stock"}, nil, header, []any{nil, nil, "pcs"}, one, header, two, []any{"Total", nil, 12}), "",
 			"a.xlsx:6: this row and 1 more"),
@@ -162,8 +162,8 @@ func (l fileLoad) reading(source string) fileLoad {
 
 func TestRepeatedXMLElements(t *testing.T) {
 	const tier = "<tier><price>#</price></tier>"
-	late := list("a.xml", "<r>"+numbered(1500, "<i><id>#</id><tag>t#</tag>"+tier+"</i>\n")+
-		"<i><id>0</id><tag>a</tag><tag>b</tag>"+numbered(2, tier)+"</i></r>")
+	late := list("a.xml", "<r>"+series(1500, "<i><id>#</id><tag>t#</tag>"+tier+"</i>\n")+
+		"<i><id>0</id><tag>a</tag><tag>b</tag>"+series(2, tier)+"</i></r>")
 	const compact = "SELECT id, REPLACE(tag, ' ', ''), REPLACE(tier, ' ', '') FROM @t WHERE id < 2 ORDER BY id"
 	arrays := list(`0|["a","b"]|[{"price":"1"},{"price":"2"}]`, `1|["t1"]|[{"price":"1"}]`)
 	tryLoads(t, []fileLoad{

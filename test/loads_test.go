@@ -121,8 +121,8 @@ func tableOf(columns string, rows ...string) []string {
 	return statements
 }
 
-// numbered returns n pieces of text, with the numbers from 1 in the place of #.
-func numbered(n int, piece string) string {
+// series returns n pieces of text, with the numbers from 1 in the place of #.
+func series(n int, piece string) string {
 	var b strings.Builder
 	for i := 1; i <= n; i++ {
 		b.WriteString(strings.ReplaceAll(piece, "#", fmt.Sprint(i)))

@@ -25,7 +25,7 @@ func TestFieldsFindTheirColumns(t *testing.T) {
 		},
 		{
 			name: "a mapped field that comes late", setup: tableOf(stockColumns), args: "- --format jsonl --map qty=offer.n < <(cat a.jsonl)",
-			files: list("a.jsonl", numbered(2000, `{"sku":"#"}`+"\n")+`{"sku":"A1","offer":{"n":5}}`),
+			files: list("a.jsonl", series(2000, `{"sku":"#"}`+"\n")+`{"sku":"A1","offer":{"n":5}}`),
 			query: "SELECT COUNT(*), SUM(qty) FROM @t", rows: list("2001|5"),
 		},
 		{
@@ -117,11 +117,11 @@ func TestRejectsCostOnlyThemselves(t *testing.T) {
 		{name: "at the limit", setup: tableOf(stockColumns), files: two, args: "a.csv --max-rejects 50%", status: 3, rows: cleanStockRows, rejects: list("4: ", "5: ")},
 		{name: "past the limit", setup: tableOf(stockColumns), files: two, args: "a.csv --max-rejects 1", status: 1, says: list("--max-rejects 1", `a.csv:4: qty "y"`)},
 		{
-			name: "a small wrong file", setup: tableOf(stockColumns), files: list("a.csv", "sku,qty\n"+numbered(20, "#,x#\n")), args: "a.csv",
+			name: "a small wrong file", setup: tableOf(stockColumns), files: list("a.csv", "sku,qty\n"+series(20, "#,x#\n")), args: "a.csv",
 			status: 1, says: list("20 of 20 records", `a.csv:2: qty "x1" is not a number`),
 		},
 		{
-			name: "a large wrong file", setup: tableOf(stockColumns), files: list("a.csv", "sku,qty\n"+numbered(100_000, "#,x\n")), args: "a.csv",
+			name: "a large wrong file", setup: tableOf(stockColumns), files: list("a.csv", "sku,qty\n"+series(100_000, "#,x\n")), args: "a.csv",
 			status: 1, says: list("look wrong", "--max-rejects 100%"), omits: "100000 of",
 		},
 	})
@@ -158,7 +158,7 @@ func TestShardedTables(t *testing.T) {
 			query: "SELECT * FROM @t_new ORDER BY 1", rows: cleanStockRows,
 		},
 		{
-			name: "too many", only: onSQLite, setup: tableOf("sku INT"), files: list("a.csv", "day,sku\n"+numbered(5000, "k#,#\n")), args: sharded,
+			name: "too many", only: onSQLite, setup: tableOf("sku INT"), files: list("a.csv", "day,sku\n"+series(5000, "k#,#\n")), args: sharded,
 			status: 1, says: list("tables"),
 		},
 	})

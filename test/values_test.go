@@ -60,15 +60,15 @@ func TestValuesMeetTheirColumns(t *testing.T) {
 			files: list("a.jsonl", `{"n":9007199254740993,"s":null}`), rows: list("9007199254740993|NULL"),
 		},
 		{
-			name: "300 columns", setup: tableOf("id INT PRIMARY KEY" + numbered(299, ", c# INT")), args: "a.csv --key id",
-			files: list("a.csv", "id"+numbered(299, ",c#")+"\n"+numbered(500, "#"+numbered(299, ",#")+"\n")),
+			name: "300 columns", setup: tableOf("id INT PRIMARY KEY" + series(299, ", c# INT")), args: "a.csv --key id",
+			files: list("a.csv", "id"+series(299, ",c#")+"\n"+series(500, "#"+series(299, ",#")+"\n")),
 			query: "SELECT COUNT(*), SUM(c1), SUM(c299) FROM @t", rows: list("500|500|149500"),
 		},
 	})
 }
 
 func TestCreatedTablesHoldEveryValue(t *testing.T) {
-	late := "id,code,amount,day\n" + numbered(3000, "#,#,#,2026-01-01\n") + "0,00123,12345678901234567.89,2026-12-31 13:05:09\n"
+	late := "id,code,amount,day\n" + series(3000, "#,#,#,2026-01-01\n") + "0,00123,12345678901234567.89,2026-12-31 13:05:09\n"
 	tryLoads(t, []fileLoad{
 		{
 			name: "values that come last", files: list("a.csv", late), args: "a.csv",
@@ -93,8 +93,8 @@ func TestCreatedTablesHoldEveryValue(t *testing.T) {
 }
 
 // lateSpellings is a file whose first records say nothing of how it spells numbers and dates.
-var lateSpellings = "id;n;day\n" + numbered(25_000, "#;1;2026-01-01\n") + "-1;1,234;03/04/2026\n" +
-	numbered(5000, "9#00000;1;2026-01-01\n") + "-2;0,125;31/12/2026\n"
+var lateSpellings = "id;n;day\n" + series(25_000, "#;1;2026-01-01\n") + "-1;1,234;03/04/2026\n" +
+	series(5000, "9#00000;1;2026-01-01\n") + "-2;0,125;31/12/2026\n"
 
 const (
 	lateColumns = "id BIGINT PRIMARY KEY, n DECIMAL(9,3), day DATE"
@@ -115,7 +115,7 @@ func TestSpellingsSettledLate(t *testing.T) {
 		},
 		{
 			name: "in a stream that starts in doubt", setup: tableOf(lateColumns), args: "- --format csv < <(cat a.csv)", query: lateQuery, rows: lateRows,
-			files: list("a.csv", "id;n;day\n-1;1,234;03/04/2026\n"+numbered(3000, "#;1;2026-01-01\n")+"-2;0,125;31/12/2026\n"),
+			files: list("a.csv", "id;n;day\n-1;1,234;03/04/2026\n"+series(3000, "#;1;2026-01-01\n")+"-2;0,125;31/12/2026\n"),
 		},
 	})
 }
@@ -136,7 +136,7 @@ func TestSpellingsOnResume(t *testing.T) {
 		d.expect("SELECT * FROM a ORDER BY id", lateRows...)
 
 		// Nothing settles them, and the flags that the message asks for let the job go on.
-		d.Write("b.csv", "id;n;day\n"+numbered(25_000, "#;1;2026-01-01\n")+doubtful)
+		d.Write("b.csv", "id;n;day\n"+series(25_000, "#;1;2026-01-01\n")+doubtful)
 		d.refuse(1, words("b.csv"), "b.csv:25002: ", "--decimal")
 		d.run(0, words("b.csv --decimal , --date-order dmy")...)
 		d.expect("SELECT * FROM b WHERE id < 0", lateRows[1])
