@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
+	"reflect"
 	"slices"
 
 	"github.com/towline/towline/internal/column"
@@ -32,6 +33,7 @@ type table struct {
 	sole   *index
 	serial int
 
+	differs  bool // a column is not exactly as the job has it
 	triggers bool
 	// ordered says that writing one row can affect another, so that rows must go strictly in
 	// source order, and only at their batch's turn.
@@ -77,7 +79,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 		if at < 0 || d.Columns[at].Type.Kind != c.Type.Kind {
 			return nil, fmt.Errorf("%s has no column %q of the kind %s, which the job started with: make it so, or run the job again", f.label, c.Name, c.Type.Kind)
 		}
-		cell[at] = i
+		cell[at], t.differs = i, t.differs || !reflect.DeepEqual(d.Columns[at], c)
 		t.storage, t.quoted = append(t.storage, d.Storage[at]), append(t.quoted, db.Quote(d.Columns[at].Name))
 	}
 	if spec.Version != "" {

@@ -109,19 +109,25 @@ func (t *table) upsertable(columns []int) bool {
 func (s *statement) upsert(ctx context.Context, t *table, columns, set []int, steps []step) error {
 	for len(steps) > 0 {
 		steps = steps[s.values(t, columns, steps):]
-		before, after := "=VALUES(", ")"
-		if t.server.Flavor == database.MySQL {
-			s.add(" AS towline_new")
-			before, after = "=towline_new.", ""
-		}
-		s.add(" ON DUPLICATE KEY UPDATE ")
+		fresh := s.onDuplicate(t)
 		for i, at := range set {
 			s.between(i, ",")
-			s.add(t.quoted[at], before, t.quoted[at], after)
+			s.add(t.quoted[at], "=", fresh(at))
 		}
 		if err := s.write(ctx, 0); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// onDuplicate turns an INSERT into an upsert, and returns how its assignments name a new value.
+func (s *statement) onDuplicate(t *table) (fresh func(at int) string) {
+	before, after := "VALUES(", ")"
+	if t.server.Flavor == database.MySQL {
+		s.add(" AS towline_new")
+		before, after = "towline_new.", ""
+	}
+	s.add(" ON DUPLICATE KEY UPDATE ")
+	return func(at int) string { return before + t.quoted[at] + after }
 }
