@@ -138,6 +138,7 @@ its watermarks. It serves every job in that database, several at once.`,
 	addDatabaseFlags(root.Flags(), &options, "the `DATABASE` to write to: mysql://user:password@host:3306/db, or an SQLite file")
 	root.Flags().IntVar(&writers, "writers", defaultWriters, "run `N` writers for each job")
 	replicas.add(root.Flags())
+	root.AddCommand(liveCommand())
 	f.add(root)
 	return program(root)
 }

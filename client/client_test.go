@@ -1,0 +1,116 @@
+package client_test
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/towline/towline/client"
+	"github.com/towline/towline/internal/testkit"
+)
+
+const token = "s3cret"
+
+func startWriter(t *testing.T, db testkit.Database) (*testkit.Process, client.Options) {
+	db.Run(t, `CREATE TABLE stock (sku VARCHAR(9) PRIMARY KEY, price DECIMAL(6,2), sold BOOL, seen DATETIME(3), tags JSON,
+		version BIGINT UNSIGNED)`)
+	addr := testkit.FreeAddress(t)
+	p := testkit.NewShell(t).Start("writer", "live", "--db", db.URL, "--table", "stock_{day}", "--like", "stock",
+		"--version-column", "version", "--journal", "journal", "--http", addr, "--token", token)
+	p.WaitFor("taking updates")
+	return p, client.Options{URL: "http://" + addr, Token: token, Timeout: testkit.Patience, Fallback: &client.Fallback{
+		DB: db.DB, Table: "stock_{day}", Like: "stock", Key: []string{"sku"}, Version: "version", Columns: []string{"price", "sold", "seen", "tags"},
+	}}
+}
+
+func newClient(t *testing.T, options client.Options) *client.Client {
+	c, err := client.New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func update(day, sku string, price float64, version uint64) client.Update {
+	return client.Update{
+		"day": day, "sku": sku, "price": price, "sold": true, "tags": []string{"it's"}, "version": 1<<63 + version,
+		"seen": time.Date(2026, 3, 4, 1, 0, 0, 5e6, time.FixedZone("", 3600)),
+	}
+}
+
+func refused(err error) bool {
+	_, ok := errors.AsType[*client.RefusedError](err)
+	return ok
+}
+
+func TestBothRoutesGiveTheSameRows(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+		p, options := startWriter(t, db)
+		sendAll := func(day string, want client.Route) {
+			c := newClient(t, options)
+			for _, u := range []client.Update{update(day, "a", 1.5, 2), update(day, "a", 9, 1), update(day, "b", 9, 1), update(day, "b", 2.5, 2), update(day, "b", 9, 2)} {
+				if route, err := c.Send(t.Context(), u); route != want {
+					t.Fatalf("route %d, %v", route, err)
+				}
+			}
+			for _, u := range []client.Update{update(day, "c", 1.555, 1), update("x`; --", "c", 1, 1), {"day": day, "sku": "c"}} {
+				if _, err := c.Send(t.Context(), u); !refused(err) {
+					t.Fatalf("%v: %v", u, err)
+				}
+			}
+		}
+		sendAll("2026-03-04", client.Journal)
+		p.Interrupt()
+		p.Expect(0)
+		sendAll("2026-03-05", client.Direct)
+		want := [][]string{
+			{"a", "1.50", "1", "2026-03-04 00:00:00.005", `["it's"]`, "9223372036854775810"},
+			{"b", "2.50", "1", "2026-03-04 00:00:00.005", `["it's"]`, "9223372036854775810"},
+		}
+		for _, table := range []string{"stock_20260304", "stock_20260305"} {
+			if got := db.Rows(t, "SELECT * FROM "+table+" ORDER BY sku"); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s has %q", table, got)
+			}
+		}
+	})
+}
+
+func TestEachCallerGetsItsOwnAnswer(t *testing.T) {
+	_, options := startWriter(t, testkit.NewDatabase(t, testkit.MariaDB))
+	c := newClient(t, options)
+	var callers sync.WaitGroup
+	for i := range 2500 {
+		callers.Go(func() {
+			sku := fmt.Sprint(i) + strings.Repeat("-long", 2*(i%2))
+			if _, err := c.Send(t.Context(), update("1", sku, 1, 1)); i%2 == 0 && err != nil || i%2 == 1 && !(refused(err) && strings.Contains(err.Error(), sku)) {
+				t.Errorf("%s: %v", sku, err)
+			}
+		})
+	}
+	callers.Wait()
+	options.Token = "wrong"
+	if _, err := newClient(t, options).Send(t.Context(), update("1", "a", 1, 1)); !refused(err) {
+		t.Errorf("with a wrong token: %v", err)
+	}
+}
+
+func TestAFrozenWriterIsNotWaitedFor(t *testing.T) {
+	p, options := startWriter(t, testkit.NewDatabase(t, testkit.MySQL))
+	p.Freeze()
+	options.Timeout = 20 * time.Millisecond
+	if route, err := newClient(t, options).Send(t.Context(), update("1", "a", 1, 1)); route != client.Direct {
+		t.Errorf("route %d, %v", route, err)
+	}
+	options.Fallback.Version = ""
+	if _, err := client.New(options); err == nil {
+		t.Error("a fallback with no version was taken")
+	}
+	options.Fallback = nil
+	if _, err := newClient(t, options).Send(t.Context(), update("1", "a", 1, 1)); !errors.Is(err, client.ErrUnacknowledged) {
+		t.Errorf("with no fallback: %v", err)
+	}
+}

@@ -1,0 +1,150 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Fallback says how to write an update without the writer. Its names are those of the writer's flags,
+// and updates must spell them the same way.
+type Fallback struct {
+	// DB is the writer's database, with sessions in the time zone +00:00.
+	DB      *sql.DB
+	Table   string   // as --table. A date in its name is written 2026-03-04
+	Like    string   // as --like; without it, a missing table is an error
+	Key     []string // the key's columns
+	Version string   // as --version-column
+	Columns []string // every other column that an update names
+}
+
+var (
+	shardField = regexp.MustCompile(`\{[^{}]+\}`)
+	shardDate  = regexp.MustCompile(`^(\d{4})-(\d\d)-(\d\d)(?: [\d:.]+)?$`)
+	shardWord  = regexp.MustCompile(`^\w+$`)
+)
+
+// The server warns of these about the statement, whatever its values.
+const deprecatedSyntax, unsafeForBinlog = 1287, 1592
+
+func (f *Fallback) write(ctx context.Context, line []byte) error {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(line, &fields); err != nil {
+		return err
+	}
+	table, err := f.table(fields)
+	if err != nil {
+		return err
+	}
+	columns := slices.Concat(f.Key, f.Columns, []string{f.Version})
+	for name := range fields {
+		if !slices.Contains(columns, name) && !strings.Contains(f.Table, "{"+name+"}") {
+			return &RefusedError{Reason: name + " is not among the fallback's columns"}
+		}
+	}
+	values := make([]any, len(columns))
+	for i, name := range columns {
+		value := valueOf(fields[name])
+		if fields[name] == nil || !value.Valid && !slices.Contains(f.Columns, name) {
+			return &RefusedError{Reason: name + " is missing"}
+		}
+		values[i] = value
+	}
+	statement := f.statement(table, columns)
+	err = f.run(ctx, statement, values)
+	// Drivers share no type for errors, but all pass on the server's number for a missing table.
+	if err == nil || f.Like == "" || !strings.Contains(err.Error(), "1146") {
+		return err
+	}
+	if _, err := f.DB.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+table+" LIKE "+quoteTable(f.Like)); err != nil {
+		return err
+	}
+	return f.run(ctx, statement, values)
+}
+
+// statement assigns the version last, since each assignment sees those before it.
+func (f *Fallback) statement(table string, columns []string) string {
+	var names, assignments []string
+	for i, name := range columns {
+		if names = append(names, quote(name)); i >= len(f.Key) {
+			assignments = append(assignments,
+				fmt.Sprintf("%[1]s = IF(%[2]s IS NULL OR VALUES(%[2]s) > %[2]s, VALUES(%[1]s), %[1]s)", quote(name), quote(f.Version)))
+		}
+	}
+	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (?" + strings.Repeat(", ?", len(names)-1) +
+		") ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
+}
+
+// run commits a statement unless the server has altered a value, which the writer would have refused.
+func (f *Fallback) run(ctx context.Context, statement string, values []any) error {
+	tx, err := f.DB.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if _, err := tx.ExecContext(ctx, statement, values...); err != nil {
+		return err
+	}
+	warnings, err := tx.QueryContext(ctx, "SHOW WARNINGS")
+	if err != nil {
+		return err
+	}
+	defer warnings.Close()
+	for warnings.Next() {
+		var level, message string
+		var code int
+		if err := warnings.Scan(&level, &code, &message); err != nil {
+			return err
+		}
+		if code != deprecatedSyntax && code != unsafeForBinlog {
+			return &RefusedError{Reason: message}
+		}
+	}
+	if err := warnings.Err(); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// table returns an update's table as SQL.
+func (f *Fallback) table(fields map[string]json.RawMessage) (name string, err error) {
+	name = shardField.ReplaceAllStringFunc(f.Table, func(field string) string {
+		field = field[1 : len(field)-1]
+		value := shardDate.ReplaceAllString(valueOf(fields[field]).String, "$1$2$3")
+		if !shardWord.MatchString(value) {
+			err = cmp.Or[error](err, &RefusedError{Reason: field + " is not a date, or letters, digits and _, and is needed for the table's name"})
+		}
+		return value
+	})
+	return quoteTable(name), err
+}
+
+// valueOf returns the text that a column gets. Numbers keep every digit.
+func valueOf(raw json.RawMessage) sql.NullString {
+	text := string(raw)
+	switch {
+	case text == "" || text == "null":
+		return sql.NullString{}
+	case text == "true":
+		text = "1"
+	case text == "false":
+		text = "0"
+	case text[0] == '"':
+		_ = json.Unmarshal(raw, &text) // it was parsed before
+	}
+	return sql.NullString{String: text, Valid: true}
+}
+
+func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+func quoteTable(name string) string {
+	if schema, table, found := strings.Cut(name, "."); found {
+		return quote(schema) + "." + quote(table)
+	}
+	return quote(name)
+}

@@ -1,0 +1,198 @@
+package live
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/target"
+)
+
+// batch is one table's oldest updates, on their way into one transaction.
+type batch struct {
+	queue   *queue
+	load    load
+	last    int64     // the number of its last update
+	rows    []row.Row // each with its update's number as its Line
+	rejects []job.Reject
+	written int64
+	stale   int64
+}
+
+// tableError is a failure that one table may have to itself.
+type tableError struct {
+	error
+	queue *queue
+}
+
+// write commits a batch of each of the first tables in one transaction, and returns how many fitted.
+// Each table's steps may take at most limit.
+func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration) (int, error) {
+	step := func(b *batch, f func(ctx context.Context) error) error {
+		bounded, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		err := f(bounded)
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case bounded.Err() != nil:
+			err = fmt.Errorf("it is locked or slow, and took more than %s", limit)
+		}
+		return &tableError{database.Explain(err), b.queue}
+	}
+
+	if err := w.journal.file(); err != nil {
+		return 0, err
+	}
+	var batches []*batch
+	for total := (load{}); len(batches) < len(queues) && !total.fills(flushLimit); {
+		b, err := w.read(queues[len(batches)])
+		if err != nil {
+			return 0, err
+		}
+		if err := step(b, func(ctx context.Context) error { return b.queue.loader.Prepare(ctx, b.rows) }); err != nil {
+			return 0, err
+		}
+		batches, total = append(batches, b), total.plus(b.load)
+	}
+
+	// Not Transact, which would retry a locked table with all the others behind it.
+	tx, err := w.DB.Begin(ctx)
+	if err != nil {
+		return 0, database.Explain(err)
+	}
+	defer tx.Rollback()
+	applied := map[string]int64{}
+	var rejects []job.Reject
+	for _, b := range batches {
+		if err := step(b, func(ctx context.Context) error { return w.apply(ctx, tx, b) }); err != nil {
+			return 0, err
+		}
+		if rejects = append(rejects, b.rejects...); w.Target.Version == "" {
+			applied[b.queue.shard] = b.last
+		}
+	}
+	if err := w.ledger.Seal(ctx, tx, applied, rejects); err != nil {
+		return 0, fmt.Errorf("write to the ledger: %w", database.Explain(err))
+	}
+	for _, b := range batches {
+		b.queue.doubt, b.queue.doubted = max(b.queue.doubt, b.last), b.rejects
+	}
+	if err := tx.Commit(); err != nil {
+		return 0, fmt.Errorf("commit: %w", database.Explain(err))
+	}
+	if err := w.journal.trim(batches); err != nil {
+		return 0, err
+	}
+	w.committed(batches)
+	return len(batches), nil
+}
+
+// read returns a table's next batch. An update that no longer fits the table is a reject.
+func (w *Writer) read(q *queue) (*batch, error) {
+	s := w.schema.Load()
+	if q.loader == nil {
+		q.loader = target.NewLoader(w.DB, s.Spec, s.Table, nil)
+	}
+	chunks, err := w.journal.oldest(q.shard)
+	b := &batch{queue: q}
+	for _, c := range chunks {
+		b.load, b.last = b.load.plus(c.load()), c.last
+	}
+	b.rows = make([]row.Row, 0, b.load.updates)
+	cells := make(row.Cells, 0, b.load.bytes/2)
+	for _, c := range chunks {
+		number := c.first()
+		for line := range bytes.Lines(c.lines) {
+			line = line[:len(line)-1]
+			err := s.read(line, func(update *row.Row) error {
+				from := len(cells)
+				cells = append(cells, update.Cells...)
+				b.rows = append(b.rows, row.Row{Line: number, Shard: q.shard, Raw: line, Cells: slices.Clip(cells[from:])})
+				return nil
+			})
+			if err != nil {
+				b.rejects = append(b.rejects, job.Reject{Line: number, Text: line, Reason: err.Error()})
+			}
+			number++
+		}
+	}
+	return b, err
+}
+
+// apply writes a batch. Versions make it harmless to write an update twice. Without them, the
+// ledger says which were committed before a crash, or by a COMMIT whose answer was lost.
+func (w *Writer) apply(ctx context.Context, tx *database.Tx, b *batch) error {
+	q, rows := b.queue, b.rows
+	if q.doubt > 0 && w.Target.Version == "" {
+		applied, err := w.ledger.Applied(ctx, tx, q.shard)
+		if err != nil {
+			return err
+		}
+		if applied <= q.doubt { // a later one is that of a journal which this one was copied from
+			done := func(r job.Reject) bool { return r.Line <= applied }
+			b.rejects = append(slices.DeleteFunc(slices.Clone(q.doubted), func(r job.Reject) bool { return !done(r) }),
+				slices.DeleteFunc(b.rejects, done)...)
+			for len(rows) > 0 && rows[0].Line <= applied {
+				rows = rows[1:]
+			}
+		}
+	}
+	out, err := q.loader.Merge(ctx, tx, rows)
+	if b.rejects, b.written = append(b.rejects, out.Rejects...), out.Written; w.Target.Version != "" {
+		b.stale = out.Unchanged
+	} else {
+		b.written += out.Unchanged
+	}
+	return err
+}
+
+// committed counts batches, frees their room and answers those who wait for them.
+func (w *Writer) committed(batches []*batch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.counts.Transactions++
+	for _, b := range batches {
+		q, rejected := b.queue, int64(len(b.rejects))
+		if q.doubted = nil; q.doubt <= b.last {
+			q.doubt = 0
+		}
+		q.waiting, q.used = q.waiting.minus(b.load), time.Now()
+		w.release(q, b.load.bytes)
+		w.counts.Written += b.written
+		w.counts.Stale += b.stale
+		w.counts.Rejected += rejected
+		w.counts.Merged += b.load.updates - b.written - b.stale - rejected
+		if rejected > 0 {
+			w.Log.Warn().Msgf("%s rejected %d of %d updates, the first with: %s; streamer rejects '%s' lists them",
+				w.tableName(q), rejected, b.load.updates, b.rejects[0].Reason, w.Source())
+		}
+		slices.SortFunc(b.rejects, func(a, b job.Reject) int { return int(a.Line - b.Line) })
+		n := 0
+		for rejects := b.rejects; n < len(q.waiters) && q.waiters[n].last <= b.last; n++ {
+			rejects = q.waiters[n].settle(rejects)
+		}
+		q.waiters = slices.Delete(q.waiters, 0, n)
+	}
+}
+
+// settle tells a part's request of its commit. It takes rejects in order, and returns the later ones.
+func (p *part) settle(rejects []job.Reject) []job.Reject {
+	r := p.request
+	for ; len(rejects) > 0 && rejects[0].Line <= p.last; rejects = rejects[1:] {
+		if at := rejects[0].Line - p.first(); at >= 0 {
+			r.Rejected = list(r.Rejected, refusal{Line: p.places[at], Reason: rejects[0].Reason})
+		}
+	}
+	if r.open--; r.open == 0 {
+		close(r.committed)
+	}
+	return rejects
+}

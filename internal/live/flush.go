@@ -1,0 +1,194 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+)
+
+const (
+	// patience is how long one table may hold up those that share its transaction.
+	patience = time.Second
+	// alonePatience bounds each step of a table that is flushed by itself.
+	alonePatience = time.Minute
+	// maxLanes bounds the tables that are flushed by themselves at once, and so the connections.
+	maxLanes = 8
+	// pingWithin is how long a database may take to show that a failure was only one table's.
+	pingWithin = 3 * time.Second
+	// retryAfterFailure keeps a full buffer from hammering a database that is down.
+	retryAfterFailure = 500 * time.Millisecond
+	// drainWithin bounds the last flush, within the 10 s that container engines allow.
+	drainWithin = 5 * time.Second
+)
+
+// flushUntil flushes at each interval and size limit, and a last time once no more can arrive.
+func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
+	defer w.alone.Wait()
+	var err error
+	for {
+		last := false
+		select {
+		case <-recorded:
+			last = true
+		default:
+		}
+		if err != nil {
+			err = w.ping(ctx) // cheaper than reading batches for a database that is still down
+		}
+		if err == nil {
+			err = w.flush(ctx)
+		}
+		for last && err == nil && len(w.due()) > 0 {
+			err = w.flush(ctx)
+		}
+		if last {
+			return
+		}
+		w.setStall(job.OnTarget, err)
+		pause, full := w.Flush, w.full
+		if err != nil {
+			pause, full = retryAfterFailure, nil
+		}
+		select {
+		case <-time.After(pause):
+		case <-full:
+		case <-recorded:
+		}
+	}
+}
+
+// flush writes a batch of each table that has updates waiting. The tables share transactions, and
+// one that fails or is slow is set aside. An error is the whole database's.
+func (w *Writer) flush(ctx context.Context) error {
+	if w.ledger == nil {
+		if err := w.connect(ctx); err != nil {
+			return err
+		}
+	}
+	defer w.flushAside(ctx)
+	for due := w.due(); len(due) > 0; {
+		if err := w.keepPace(ctx); err != nil {
+			return err
+		}
+		n, err := w.write(ctx, due, patience)
+		blamed, ok := errors.AsType[*tableError](err)
+		switch {
+		case err == nil:
+			due = due[n:]
+		case !ok:
+			return err
+		default:
+			if err := w.ping(ctx); err != nil {
+				return err
+			}
+			w.setAside(blamed.queue, true, blamed)
+			due = slices.DeleteFunc(due, func(q *queue) bool { return q == blamed.queue })
+		}
+	}
+	w.due() // what came meanwhile, or did not fit, may fill another
+	return nil
+}
+
+// due returns the tables that wait for the shared flush, in the order in which every writer locks
+// them. It forgets idle ones, and leaves a call for a flush standing only at a size limit.
+func (w *Writer) due() (due []*queue) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.shared = load{}
+	full := false
+	for shard, q := range w.queues {
+		if q.waiting.updates > 0 && !q.aside {
+			due, w.shared = append(due, q), w.shared.plus(q.waiting)
+			full = full || q.waiting.fills(batchLimit)
+		} else if q.room == 0 && !q.busy && time.Since(q.used) > forgetAfter {
+			delete(w.queues, shard)
+		}
+	}
+	select {
+	case <-w.full:
+	default:
+	}
+	if full || w.shared.fills(flushLimit) {
+		w.hurry()
+	}
+	slices.SortFunc(due, func(a, b *queue) int { return cmp.Compare(a.shard, b.shard) })
+	return due
+}
+
+func (w *Writer) ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pingWithin)
+	defer cancel()
+	return database.Explain(w.DB.PingContext(ctx))
+}
+
+func (w *Writer) keepPace(ctx context.Context) error {
+	if w.Pace == nil {
+		return nil
+	}
+	defer w.setStall(job.OnReplica, nil)
+	began := time.Now()
+	return w.Pace(ctx, func(reason string) {
+		if time.Since(began) > w.Flush/4 { // a shorter wait is part of keeping in step
+			w.setStall(job.OnReplica, errors.New(reason))
+		}
+	})
+}
+
+// flushAside starts a flush of each table that was set aside, and does not wait for it.
+func (w *Writer) flushAside(ctx context.Context) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, q := range w.queues {
+		if q.aside && !q.busy && q.waiting.updates > 0 {
+			q.busy = true
+			w.alone.Go(func() { w.flushAlone(ctx, q) })
+		}
+	}
+}
+
+// flushAlone writes one table's batches while they are full. A quick one brings the table back.
+func (w *Writer) flushAlone(ctx context.Context, q *queue) {
+	w.lanes <- struct{}{}
+	defer func() { <-w.lanes }()
+	for {
+		err := w.keepPace(ctx)
+		began := time.Now()
+		if err == nil {
+			_, err = w.write(ctx, []*queue{q}, alonePatience)
+		}
+		if !w.setAside(q, err != nil || time.Since(began) > patience, err) {
+			return
+		}
+	}
+}
+
+// setAside says how a table is flushed from now on, and why its last flush failed. It reports
+// whether the table's lane should go on at once; if not, the lane has ended.
+func (w *Writer) setAside(q *queue, aside bool, err error) (more bool) {
+	trouble := ""
+	if err != nil {
+		trouble, q.loader = err.Error(), nil // the table may be mended before the next try
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch name := w.tableName(q); {
+	case trouble == q.trouble || w.closing:
+	case err != nil:
+		w.Log.Warn().Msgf("the updates of %s wait in the journal: %s", name, trouble)
+	default:
+		w.Log.Info().Msgf("%s is being written again", name)
+	}
+	q.aside, q.trouble = aside, trouble
+	q.busy = aside && err == nil && q.waiting.fills(batchLimit)
+	if !aside && q.waiting.fills(batchLimit) {
+		w.hurry()
+	}
+	return q.busy
+}
+
+func (w *Writer) tableName(q *queue) string { return cmp.Or(q.shard, w.Target.Table) }

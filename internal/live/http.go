@@ -1,0 +1,80 @@
+package live
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+)
+
+const (
+	// clientWithin is how long a caller may take to send its body, and to take its answer.
+	clientWithin = 5 * time.Second
+	// retryAfter is in seconds. One flush may be all that a full journal needs.
+	retryAfter = "1"
+)
+
+// Handler serves POST /v1/updates and GET /v1/status.
+func (w *Writer) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/updates", func(reply http.ResponseWriter, r *http.Request) { send(reply, w.post(reply, r)) })
+	mux.HandleFunc("GET /v1/status", func(reply http.ResponseWriter, r *http.Request) {
+		if !w.authorized(r.Header.Get("Authorization")) {
+			send(reply, unauthorized)
+			return
+		}
+		sendJSON(reply, http.StatusOK, w.Status())
+	})
+	return http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		if http.NewResponseController(reply).SetReadDeadline(time.Now().Add(clientWithin)) == nil {
+			mux.ServeHTTP(reply, r)
+		}
+	})
+}
+
+func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
+	size := r.ContentLength
+	if size < 0 {
+		size = maxBody
+	}
+	req, refused := w.admit(r.Header.Get("Authorization"), r.URL.Query().Get("wait"), size)
+	if refused != nil {
+		reply.Header().Set("Connection", "close") // in place of reading the body
+		return refused
+	}
+	defer w.leave(req)
+	body, err := io.ReadAll(http.MaxBytesReader(reply, r.Body, maxBody))
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return tooLarge
+	}
+	if err != nil {
+		return failure(http.StatusRequestTimeout, "the whole body did not come within %s", clientWithin)
+	}
+	if refused := w.submit(req, body); refused != nil {
+		return refused
+	}
+	if req.wait { // a deadline that passed would count as the caller's leaving
+		_ = http.NewResponseController(reply).SetReadDeadline(time.Time{})
+	}
+	return w.await(req, r.Context().Done())
+}
+
+func send(reply http.ResponseWriter, a *answer) {
+	switch a.Status {
+	case http.StatusServiceUnavailable:
+		reply.Header().Set("Retry-After", retryAfter)
+	case http.StatusUnauthorized:
+		reply.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	sendJSON(reply, a.Status, a)
+}
+
+func sendJSON[T *answer | Status](reply http.ResponseWriter, status int, value T) {
+	if http.NewResponseController(reply).SetWriteDeadline(time.Now().Add(clientWithin)) != nil {
+		return // the connection is gone
+	}
+	reply.Header().Set("Content-Type", "application/json")
+	reply.WriteHeader(status)
+	_ = json.NewEncoder(reply).Encode(value) // a caller that hears nothing sends again
+}

@@ -1,0 +1,95 @@
+package live
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/towline/towline/internal/database"
+)
+
+// add puts parts into the inbox, as one row in which each line starts with its table and a tab.
+// It calls stored once they are on the disk, and before they can be filed.
+func (j *journal) add(parts []*part, stored func([]*part)) error {
+	var lines []byte
+	var added load
+	for _, p := range parts {
+		for line := range bytes.Lines(p.lines) {
+			lines = append(append(append(lines, p.shard...), '\t'), line...)
+		}
+		added = added.plus(p.load())
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.unfiled.fills(batchLimit) { // which bounds the inbox in memory
+		if err := j.fileInbox(); err != nil {
+			return j.failed(err)
+		}
+	}
+	if _, err := j.db.Exec("INSERT INTO inbox VALUES (?)", lines); err != nil {
+		return j.failed(err)
+	}
+	j.inbox, j.unfiled = append(j.inbox, parts...), j.unfiled.plus(added)
+	stored(parts)
+	return nil
+}
+
+// recoverInbox files what an earlier process left in the inbox.
+func (j *journal) recoverInbox() error {
+	var lines []byte
+	err := database.EachRow(context.Background(), j.db, "SELECT lines FROM inbox ORDER BY rowid", nil, []any{&lines}, func() error {
+		for line := range bytes.Lines(lines) {
+			shard, update, _ := bytes.Cut(line, []byte{'\t'})
+			j.inbox = append(j.inbox, &part{chunk: chunk{shard: string(shard), count: 1, lines: update}})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return j.fileInbox()
+}
+
+// file numbers the updates in the inbox, and moves them to their tables' chunks.
+func (j *journal) file() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.failed(j.fileInbox())
+}
+
+func (j *journal) fileInbox() error {
+	if len(j.inbox) == 0 {
+		return nil
+	}
+	var shards []string
+	byShard := map[string][]*part{}
+	for _, p := range j.inbox {
+		if byShard[p.shard] == nil {
+			shards = append(shards, p.shard)
+		}
+		byShard[p.shard] = append(byShard[p.shard], p)
+	}
+	next := j.next
+	err := j.commit(func() error {
+		var c chunk
+		for _, shard := range shards {
+			for i, p := range byShard[shard] {
+				next += p.count
+				p.last, c.count, c.lines = next-1, c.count+p.count, append(c.lines, p.lines...)
+				if i < len(byShard[shard])-1 && !c.load().fills(batchLimit) {
+					continue
+				}
+				if _, err := j.db.Exec("INSERT INTO updates VALUES (?, ?, ?, ?)", shard, p.last, c.count, c.lines); err != nil {
+					return err
+				}
+				c = chunk{lines: c.lines[:0]}
+			}
+		}
+		_, err := j.db.Exec("UPDATE journal SET next = ?; DELETE FROM inbox", next)
+		return err
+	})
+	if err == nil {
+		j.filed(j.inbox)
+		j.next, j.inbox, j.unfiled = next, nil, load{}
+	}
+	return err
+}

@@ -1,0 +1,240 @@
+package live
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/subtle"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/row"
+)
+
+const (
+	// maxBody is what a stock NATS server takes in one message.
+	maxBody = 1 << 20
+	// maxLines bounds a request's updates, and with them the work and the answer that it can cause.
+	maxLines = 10_000
+	// maxListed bounds the reasons in an answer. Later lines are listed without theirs.
+	maxListed = 1000
+	// maxRequests and maxBodies bound the requests in progress, and the bytes that they hold.
+	maxRequests = 4096
+	maxBodies   = 32 << 20
+	// commitWithin bounds wait=commit, beyond the time between flushes.
+	commitWithin = 30 * time.Second
+)
+
+// answer is what became of a request. Its status is HTTP's, also over NATS.
+type answer struct {
+	Status   int       `json:"status"`
+	Accepted int64     `json:"accepted"`
+	Refused  []refusal `json:"refused,omitempty"`  // not in the journal
+	Rejected []refusal `json:"rejected,omitempty"` // accepted, and then refused by the database
+	Error    string    `json:"error,omitempty"`
+}
+
+type refusal struct {
+	Line   int    `json:"line"`
+	Reason string `json:"reason,omitempty"`
+	Retry  bool   `json:"retry,omitempty"` // nothing is wrong with the update
+}
+
+func list(refusals []refusal, r refusal) []refusal {
+	if len(refusals) >= maxListed {
+		r.Reason = ""
+	}
+	return append(refusals, r)
+}
+
+func failure(status int, format string, args ...any) *answer {
+	return &answer{Status: status, Error: fmt.Sprintf(format, args...)}
+}
+
+var (
+	unauthorized = failure(http.StatusUnauthorized, "send the token as Authorization: Bearer TOKEN")
+	tooLarge     = failure(http.StatusRequestEntityTooLarge, "a request holds at most %d bytes and %d lines; send several", maxBody, maxLines)
+	overloaded   = failure(http.StatusServiceUnavailable, "too many requests are in progress")
+	stopping     = failure(http.StatusServiceUnavailable, "the writer is stopping")
+	badWait      = failure(http.StatusBadRequest, "wait takes only the value commit")
+)
+
+// request is the updates of one message. Once it is submitted, Writer.mu guards it.
+type request struct {
+	answer
+	wait      bool
+	held      int64 // its part of Writer.bodies
+	parts     []*part
+	open      int           // parts that are not committed
+	recorded  chan struct{} // closed once the journal has it, or has failed
+	committed chan struct{}
+}
+
+// part is a request's updates for one table.
+type part struct {
+	chunk
+	places  []int    // each update's line in the request
+	request *request // nil if an earlier process took it
+	queue   *queue
+}
+
+func (w *Writer) authorized(header string) bool {
+	scheme, token, _ := strings.Cut(header, " ")
+	got := sha256.Sum256([]byte(token))
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], w.token[:]) == 1
+}
+
+// admit makes every check that needs no body, and counts a request as in progress until leave.
+func (w *Writer) admit(authorization, wait string, size int64) (*request, *answer) {
+	switch {
+	case !w.authorized(authorization):
+		return nil, unauthorized
+	case wait != "" && wait != "commit":
+		return nil, badWait
+	case size > maxBody:
+		return nil, tooLarge
+	}
+	r := &request{wait: wait != "", held: size, recorded: make(chan struct{})}
+	if requests, bodies := w.requests.Add(1), w.bodies.Add(size); requests > maxRequests || bodies > maxBodies {
+		w.leave(r)
+		return nil, overloaded
+	}
+	return r, nil
+}
+
+func (w *Writer) leave(r *request) {
+	w.requests.Add(-1)
+	w.bodies.Add(-r.held)
+}
+
+// submit checks a request's updates, and puts the good ones in line for the journal.
+func (w *Writer) submit(r *request, body []byte) *answer {
+	if bytes.Count(bytes.TrimSpace(body), []byte{'\n'}) >= maxLines {
+		return tooLarge
+	}
+	parts := r.sort(w.schema.Load(), bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if len(parts)+len(r.Refused) == 0 {
+		return failure(http.StatusBadRequest, "the request is empty; send one JSON object on each line")
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closing {
+		return stopping
+	}
+	for _, p := range parts {
+		if reason := w.reserve(p); reason != "" {
+			for _, line := range p.places {
+				r.Refused = list(r.Refused, refusal{Line: line, Reason: reason, Retry: true})
+			}
+		} else {
+			r.parts, r.Accepted = append(r.parts, p), r.Accepted+p.count
+		}
+	}
+	w.counts.Refused += int64(len(r.Refused))
+	if r.open = len(r.parts); r.open == 0 {
+		close(r.recorded)
+		return nil
+	}
+	if r.wait {
+		r.committed = make(chan struct{})
+	}
+	w.arrivals <- r // it has room for every request in progress
+	return nil
+}
+
+// sort refuses the bad lines of a body, and groups the others by table.
+func (r *request) sort(s *schema, body []byte) (parts []*part) {
+	byShard, place := map[string]*part{}, 0
+	for line := range bytes.Lines(body) {
+		place++
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		err := s.read(line, func(update *row.Row) error {
+			if err := s.checkNamed(update.Cells); err != nil {
+				return err
+			}
+			p := byShard[update.Shard]
+			if p == nil {
+				p = &part{chunk: chunk{shard: update.Shard}, request: r}
+				byShard[p.shard], parts = p, append(parts, p)
+			}
+			p.lines, p.count, p.places = append(append(p.lines, line...), '\n'), p.count+1, append(p.places, place)
+			return nil
+		})
+		if err != nil {
+			r.Refused = list(r.Refused, refusal{Line: place, Reason: err.Error()})
+		}
+	}
+	return parts
+}
+
+// record writes requests to the journal. Those that arrive during one sync share the next.
+func (w *Writer) record() {
+	for r := range w.arrivals {
+		group, parts := []*request{r}, slices.Clone(r.parts)
+		for range len(w.arrivals) {
+			r = <-w.arrivals
+			group, parts = append(group, r), append(parts, r.parts...)
+		}
+		w.recorded(group, w.journal.add(parts, w.enqueue))
+	}
+}
+
+func (w *Writer) recorded(group []*request, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil && w.broken == nil {
+		w.Log.Error().Msgf("updates are refused: %v", err)
+	}
+	w.broken = err
+	for _, r := range group {
+		for _, p := range r.parts {
+			if err != nil {
+				w.release(p.queue, p.load().bytes)
+				r.answer, r.committed = *failure(http.StatusServiceUnavailable, "%v", err), nil
+			}
+		}
+		close(r.recorded)
+	}
+}
+
+// await returns the answer to a submitted request. gone tells that its caller has left.
+func (w *Writer) await(r *request, gone <-chan struct{}) *answer {
+	<-r.recorded
+	w.bodies.Add(-r.held)
+	if r.held = 0; r.committed != nil {
+		select {
+		case <-r.committed:
+		case <-gone:
+		case <-w.stopped:
+		case <-time.After(w.Flush + commitWithin):
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	late := r.committed != nil && r.open > 0
+	if r.wait = false; late {
+		for _, p := range r.parts {
+			p.queue.waiters = slices.DeleteFunc(p.queue.waiters, func(other *part) bool { return other == p })
+		}
+		r.Error = "the accepted updates are safe in the journal, and not yet committed"
+	}
+	for _, refusals := range [][]refusal{r.Refused, r.Rejected} {
+		slices.SortFunc(refusals, func(a, b refusal) int { return a.Line - b.Line })
+	}
+	switch {
+	case r.Status != 0:
+	case slices.ContainsFunc(r.Refused, func(r refusal) bool { return r.Retry }):
+		r.Status = http.StatusServiceUnavailable
+	case late:
+		r.Status = http.StatusGatewayTimeout
+	case len(r.Refused)+len(r.Rejected) > 0:
+		r.Status = http.StatusUnprocessableEntity
+	default:
+		r.Status = http.StatusOK
+	}
+	return &r.answer
+}

@@ -1,0 +1,105 @@
+package live
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/target"
+)
+
+const (
+	// maxTables bounds the tables that are in use at once: years of days, but not one for each key.
+	maxTables = 1000
+	// forgetAfter is how long a table is idle before it no longer counts as in use.
+	forgetAfter = 10 * time.Minute
+)
+
+// load is an amount of updates.
+type load struct{ updates, bytes int64 }
+
+var (
+	// batchLimit is where one table's part of a transaction ends, and flushLimit where the
+	// transaction does. Larger ones are no faster, and hold their locks for longer.
+	batchLimit = load{updates: 5_000, bytes: 2 << 20}
+	flushLimit = load{updates: 20_000, bytes: 8 << 20}
+)
+
+func (l load) plus(m load) load      { return load{l.updates + m.updates, l.bytes + m.bytes} }
+func (l load) minus(m load) load     { return load{l.updates - m.updates, l.bytes - m.bytes} }
+func (l load) fills(limit load) bool { return l.updates >= limit.updates || l.bytes >= limit.bytes }
+
+func (c *chunk) load() load { return load{c.count, int64(len(c.lines))} }
+
+// queue stands for one table's updates in the journal.
+type queue struct {
+	shard string // empty if the target has one table
+
+	// Writer.mu guards these.
+	waiting load
+	room    int64   // as Writer.room
+	waiters []*part // whose callers wait for the commit, in order
+	used    time.Time
+	aside   bool   // it is flushed by itself, since it held up the others
+	busy    bool   // that is under way
+	trouble string // why its last flush failed
+
+	// These belong to whoever flushes it.
+	loader  *target.Loader
+	doubt   int64        // updates up to this one may be committed already
+	doubted []job.Reject // the rejects among them, where known
+}
+
+// reserve makes room for a part, or says why there is none. w.mu is held.
+func (w *Writer) reserve(p *part) (refusal string) {
+	q, size := w.queues[p.shard], p.load().bytes
+	free := w.MaxJournal - w.room - size
+	switch {
+	case free < 0:
+		return "the journal is full"
+	case q == nil && len(w.queues) >= maxTables:
+		return fmt.Sprintf("%d tables are in use already", maxTables)
+	case q == nil:
+		q = &queue{shard: p.shard}
+		w.queues[p.shard] = q
+	case w.Target.Sharded() && q.room > free: // a stuck table leaves as much to the others as it takes
+		return "the journal is full for " + p.shard
+	}
+	p.queue, q.used = q, time.Now()
+	q.room, w.room = q.room+size, w.room+size
+	return ""
+}
+
+// release gives back a table's room. w.mu is held.
+func (w *Writer) release(q *queue, bytes int64) { q.room, w.room = q.room-bytes, w.room-bytes }
+
+// enqueue notes parts that are in the journal, and calls for a flush at a size limit.
+func (w *Writer) enqueue(parts []*part) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, p := range parts {
+		q := p.queue
+		q.waiting, w.shared = q.waiting.plus(p.load()), w.shared.plus(p.load())
+		if w.counts.Accepted += p.count; !q.aside && (q.waiting.fills(batchLimit) || w.shared.fills(flushLimit)) {
+			w.hurry()
+		}
+	}
+}
+
+// numbered notes which of some filed parts have a caller that waits for their commit.
+func (w *Writer) numbered(parts []*part) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, p := range parts {
+		if p.lines = nil; p.request != nil && p.request.wait {
+			p.queue.waiters = append(p.queue.waiters, p)
+		}
+	}
+}
+
+func (w *Writer) hurry() {
+	select {
+	case w.full <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,102 @@
+package live
+
+import (
+	"context"
+	"errors"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// Counts says what became of updates since the process started. Each one that leaves the journal
+// is written, merged, stale or rejected.
+type Counts struct {
+	Accepted     int64 `json:"accepted"`
+	Refused      int64 `json:"refused"`
+	Written      int64 `json:"written"`
+	Merged       int64 `json:"merged"` // needed no write of its own
+	Stale        int64 `json:"stale"`  // its version was not the highest
+	Rejected     int64 `json:"rejected"`
+	Transactions int64 `json:"transactions"`
+}
+
+// Status is a writer at one moment.
+type Status struct {
+	Counts
+	Pending      int64          `json:"pending"` // updates in the journal
+	JournalBytes int64          `json:"journal_bytes"`
+	Waiting      job.Bottleneck `json:"waiting,omitempty"` // on the database, or on a replica
+	Detail       string         `json:"detail,omitempty"`
+	// Troubles says why a table's last flush failed, by its name.
+	Troubles map[string]string `json:"troubles,omitempty"`
+}
+
+// Status returns where the writer stands.
+func (w *Writer) Status() Status {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := Status{Counts: w.counts, JournalBytes: w.room, Waiting: w.stall, Detail: w.detail, Troubles: map[string]string{}}
+	for _, q := range w.queues {
+		if s.Pending += q.waiting.updates; q.trouble != "" {
+			s.Troubles[w.tableName(q)] = q.trouble
+		}
+	}
+	return s
+}
+
+// setStall notes why no table can be written or, given nil, that this cause is over.
+func (w *Writer) setStall(cause job.Bottleneck, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case err == nil && w.stall == cause:
+		w.Log.Info().Msgf("no longer waiting on the %s", cause)
+		w.stall, w.detail = "", ""
+	case err != nil:
+		if w.stall != cause {
+			w.Log.Warn().Msgf("waiting on the %s: %v", cause, err)
+		}
+		w.stall, w.detail = cause, err.Error()
+	}
+}
+
+// Health says why the writer can take no updates. A database that is down is no such reason.
+func (w *Writer) Health(context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case w.closing:
+		return errors.New(stopping.Error)
+	case w.room > w.MaxJournal-min(maxBody, w.MaxJournal/8):
+		return errors.New("the journal is full")
+	}
+	return w.broken
+}
+
+// Describe implements prometheus.Collector.
+func (*Writer) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (w *Writer) Collect(out chan<- prometheus.Metric) {
+	emit := func(kind prometheus.ValueType, name, help string, value int64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("towline_live_"+name, help, nil, labels), kind, float64(value))
+	}
+	s := w.Status()
+	for fate, n := range map[string]int64{
+		"accepted": s.Accepted, "refused": s.Refused, "written": s.Written, "merged": s.Merged, "stale": s.Stale, "rejected": s.Rejected,
+	} {
+		emit(prometheus.CounterValue, "updates_total", "Updates, by what became of them.", n, prometheus.Labels{"fate": fate})
+	}
+	emit(prometheus.CounterValue, "transactions_total", "Flushes committed.", s.Transactions, nil)
+	emit(prometheus.GaugeValue, "pending_updates", "Updates in the journal.", s.Pending, nil)
+	emit(prometheus.GaugeValue, "journal_bytes", "The room that they take.", s.JournalBytes, nil)
+	emit(prometheus.GaugeValue, "troubled_tables", "Tables whose last flush failed.", int64(len(s.Troubles)), nil)
+	for _, cause := range []job.Bottleneck{job.OnTarget, job.OnReplica} {
+		var waiting int64
+		if s.Waiting == cause {
+			waiting = 1
+		}
+		emit(prometheus.GaugeValue, "waiting", "1 while flushes wait on this cause.", waiting, prometheus.Labels{"cause": string(cause)})
+	}
+}
