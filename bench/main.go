@@ -22,7 +22,7 @@ import (
 // workloads each give rows that share sides, inputs and loaded tables.
 var workloads = []func(*bench) []row{
 	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, formatRows,
-	sleepRows, stragglerRows, nightRows,
+	sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
 }
 
 // bench is what every workload shares.
