@@ -87,6 +87,20 @@ func TestSIGTERMLosesAndRepeatsNothing(t *testing.T) {
 	}
 }
 
+func TestSIGTERMHandsBackWhatCannotFinish(t *testing.T) {
+	c := newCluster(t, testkit.NewDatabase(t, testkit.SQLite))
+	c.Write("a.txt", someLines(1, 10))
+	exec := "if mkdir first; then read record; echo stuck >>log; sleep 600; fi; " + c.logged("a", 0)
+	stuck, streamer := c.worker("--exec", exec, "--workers", "1"), c.streamer("a.txt", "--db", c.db.URL, "--exec", exec)
+	stuck.WaitUntil("a record to stick", func() bool { return c.log() != "" })
+	stuck.Signal(syscall.SIGTERM)
+	c.worker("--exec", exec)
+	t.Parallel() // only now, so that the worker's wait passes beside other tests
+	stuck.Expect(0)
+	streamer.Expect(0)
+	c.expect("SELECT COUNT(*) FROM weights WHERE weight = line", "10")
+}
+
 // listeningAt returns the address in a join file, and whether that pins a certificate.
 func listeningAt(t *testing.T, join string) (addr string, pinned bool) {
 	var file struct{ Listen, CA string }
