@@ -2,9 +2,6 @@ package database
 
 import (
 	"context"
-	"database/sql"
-	"database/sql/driver"
-	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -37,30 +34,37 @@ const (
 // keepAlive notices a dead link within 25 s, also while a long query is silent.
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}
 
+// everySession starts the one SET that a new connection to a server costs.
+const everySession = "SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = 18446744073709551615"
+
 // strictSession keeps only the server's rules on zero dates. NO_AUTO_VALUE_ON_ZERO stores a 0 as 0.
-const strictSession = `SET sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO',
+const strictSession = everySession + `, sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO',
 	IF(FIND_IN_SET('NO_ZERO_DATE', @@sql_mode), 'NO_ZERO_DATE', NULL),
 	IF(FIND_IN_SET('NO_ZERO_IN_DATE', @@sql_mode), 'NO_ZERO_IN_DATE', NULL)),
-	sql_notes = 1, sql_safe_updates = 0, lock_wait_timeout = 10`
+	sql_notes = 1, sql_safe_updates = 0, unique_checks = 1, lock_wait_timeout = 10`
 
 func openServer(address string, o Options) (*DB, error) {
 	config, err := parseURL(address, o.PasswordFile)
 	if err != nil {
 		return nil, err
 	}
+	db := &DB{label: config.Addr + "/" + config.DBName}
 	config.Logger = &mysql.NopLogger{}
 	config.DialFunc = (&net.Dialer{KeepAliveConfig: keepAlive}).DialContext
-	config.MaxAllowedPacket = 0 // ask the server
 	config.WriteTimeout = writingTimeout
-	settings := []string{
-		"SET NAMES utf8mb4",
-		"SET time_zone = '+00:00', autocommit = 1, sql_select_limit = 18446744073709551615",
+	settings := []string{everySession + ", autocommit = 1", "SET SESSION TRANSACTION READ ONLY"}
+	if !o.ReadOnly {
+		settings = []string{strictSession + ", autocommit = 1"}
+		config.InterpolateParams, config.ReadTimeout = true, statementTimeout // preparing takes a round trip
 	}
-	if o.ReadOnly {
-		settings = append(settings, "SET SESSION TRANSACTION READ ONLY")
-	} else {
-		settings = append(settings, strictSession)
-		config.RejectReadOnly, config.ReadTimeout = true, statementTimeout
+	err = config.Apply(mysql.BeforeConnect(func(_ context.Context, c *mysql.Config) error {
+		if s := db.server.Load(); s != nil {
+			c.MaxAllowedPacket = s.MaxPacket
+		}
+		return nil
+	}))
+	if err != nil {
+		return nil, err
 	}
 	plain, err := mysql.NewConnector(config)
 	if err != nil {
@@ -71,30 +75,31 @@ func openServer(address string, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &DB{label: config.Addr + "/" + config.DBName}
-	db.DB = pool(plain, func() []string { return settings })
-	db.writing = pool(writing, func() []string { return append(db.server.Load().writingSession(), settings...) })
+	db.DB = pool(connector{Connector: plain, settings: func() []string { return settings }})
+	db.writing = pool(connector{Connector: writing, numbered: true, settings: func() []string {
+		return append([]string{db.server.Load().writingSession()}, settings[1:]...)
+	}})
 	db.SetConnMaxIdleTime(time.Minute)
 	db.writing.SetConnMaxIdleTime(evictAfter / 2)
 	return db, nil
 }
 
-// writingSession returns the settings of Begin's sessions. The three timeouts evict a writer that
-// froze between statements, in mid-upload (where the server waits twice) and in mid-result. A lock
-// is waited for only briefly, since the waiter holds locks of its own.
-func (s *Server) writingSession() []string {
-	settings := fmt.Sprintf("SET wait_timeout = %[1]d, net_read_timeout = %[2]d, net_write_timeout = %[1]d,"+
+// writingSession returns the settings of Begin's sessions, which need no BEGIN. The three timeouts
+// evict a writer that froze between statements, in mid-upload (where the server waits twice) and in
+// mid-result. A lock is waited for only briefly, since the waiter holds locks of its own.
+func (s *Server) writingSession() string {
+	settings := strictSession + fmt.Sprintf(", autocommit = 0, wait_timeout = %[1]d, net_read_timeout = %[2]d, net_write_timeout = %[1]d,"+
 		" innodb_lock_wait_timeout = 1, completion_type = 0", int(evictAfter.Seconds()), int(evictAfter.Seconds()+1)/2)
-	// Without these, a long IN list turns into a scan of the table.
+	// Without the optimizer's settings, a long IN list turns into a scan of the table.
 	if s.Flavor == MariaDB {
-		settings += ", in_predicate_conversion_threshold = 0 /*M!100509 , optimizer_max_sel_arg_weight = 0 */"
+		settings += ", in_predicate_conversion_threshold = 0 /*M!100509 , optimizer_max_sel_arg_weight = 0 */, SESSION tx_isolation = "
 	} else {
-		settings += ", range_optimizer_max_mem_size = 0"
+		settings += ", range_optimizer_max_mem_size = 0, SESSION transaction_isolation = "
 	}
 	if !s.ReadCommitted {
-		return []string{settings, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"}
+		return settings + "'REPEATABLE-READ'"
 	}
-	return []string{settings, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"}
+	return settings + "'READ-COMMITTED'"
 }
 
 func openSQLite(path string, o Options) (*DB, error) {
@@ -119,54 +124,10 @@ func openSQLite(path string, o Options) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{label: path, path: absolute}
-	db.DB = pool(file, func() []string { return settings })
+	db.DB = pool(connector{Connector: file, settings: func() []string { return settings }})
 	// SQLite has one writer at a time. With one connection they queue here instead of polling,
 	// and share a page cache that holds a batch.
-	db.writing = pool(file, func() []string { return append([]string{"PRAGMA cache_size = -32768"}, settings...) })
+	db.writing = pool(connector{Connector: file, settings: func() []string { return append([]string{"PRAGMA cache_size = -32768"}, settings...) }})
 	db.writing.SetMaxOpenConns(1)
 	return db, nil
-}
-
-func pool(c driver.Connector, settings func() []string) *sql.DB {
-	db := sql.OpenDB(connector{Connector: c, settings: settings})
-	db.SetMaxIdleConns(maxIdle)
-	return db
-}
-
-// connector runs settings on each new connection.
-type connector struct {
-	driver.Connector
-	settings func() []string
-}
-
-var errNoAnswer = fmt.Errorf("no answer within %s", connectTimeout)
-
-func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	conn, err := c.connect(bounded)
-	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		return nil, errNoAnswer
-	}
-	return conn, err
-}
-
-func (c connector) connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.Connector.Connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, setting := range c.settings() {
-		for {
-			_, err = conn.(driver.ExecerContext).ExecContext(ctx, setting, nil)
-			// SQLite does not wait when two connections turn a new file to WAL at once.
-			if !sqliteBusy(err) || !pause(ctx, firstPause) {
-				break
-			}
-		}
-		if err != nil {
-			return nil, errors.Join(err, conn.Close())
-		}
-	}
-	return conn, nil
 }

@@ -22,7 +22,10 @@ type Description struct {
 	Unique        []Index   // the primary key first
 	ForeignKeys   []ForeignKey
 	Checks        bool // it may have CHECK constraints, or partitions that refuse a row
-	Triggers      bool // MySQL shows them only to a user with the TRIGGER privilege
+	Triggers      bool
+	// Blind says that the table may have triggers all the same. MySQL shows them only to a user with
+	// the TRIGGER privilege, and this one has it through a role at best.
+	Blind bool
 }
 
 // Storage is how a column keeps its values, beyond what its type says.
@@ -89,17 +92,12 @@ func (db *DB) DescribeIn(ctx context.Context, q Querier, name Name) (Description
 		return Description{}, err
 	}
 	c := catalog{q: q, server: server, schema: cmp.Or(name.Schema, server.Schema), table: name.Table}
-	steps := []func(context.Context) error{c.serverTable, c.serverColumns, c.serverIndexes, c.serverForeignKeys}
+	read := c.readServer
 	if db.IsSQLite() {
-		steps = []func(context.Context) error{c.sqliteTable, c.sqliteColumns, c.sqliteIndexes, c.sqliteForeignKeys}
+		read = c.readSQLite
 	}
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return Description{}, fmt.Errorf("describe %s: %w", name, Explain(err))
-		}
-		if !c.Exists {
-			break
-		}
+	if err := read(ctx); err != nil {
+		return Description{}, fmt.Errorf("describe %s: %w", name, Explain(err))
 	}
 	return c.Description, nil
 }
@@ -124,9 +122,4 @@ type catalog struct {
 	q             Querier
 	server        Server
 	schema, table string
-}
-
-// each runs a query whose two arguments are the schema and the table.
-func (c *catalog) each(ctx context.Context, query string, dest []any, f func()) error {
-	return EachRow(ctx, c.q, query, []any{c.schema, c.table}, dest, func() error { f(); return nil })
 }

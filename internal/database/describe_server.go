@@ -3,89 +3,132 @@ package database
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"strings"
 )
 
-func (c *catalog) serverTable(ctx context.Context) error {
-	err := c.each(ctx, `SELECT t.TABLE_TYPE LIKE '%VIEW', COALESCE(t.ENGINE, ''), COALESCE(e.TRANSACTIONS = 'YES', 0),
-			COALESCE(t.CREATE_OPTIONS LIKE '%partitioned%', 0)
-		FROM information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE
-		WHERE t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ?`,
-		[]any{&c.View, &c.Engine, &c.Transactional, &c.Checks}, func() { c.Exists = true })
-	if err != nil || !c.Exists {
-		return err
-	}
-	return c.each(ctx, `SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?`,
-		[]any{&c.Triggers}, func() {})
+// section is one question to a server's catalog. All go in one query, which takes one round trip.
+type section struct {
+	fields []string // none of them NULL; a truth is "1" or "0"
+	from   string   // its two arguments are the schema and the table
+	order  string   // the name and the number that order its rows
+	read   func(fields []string)
 }
 
-func (c *catalog) serverColumns(ctx context.Context) error {
+func (c *catalog) readServer(ctx context.Context) error {
+	sections := []section{c.serverTable(), c.serverTriggers(), c.serverColumns(), c.serverChecks(), c.serverIndexes(), c.serverForeignKeys()}
+	var queries []string
+	var args []any
+	for i, s := range sections {
+		// As bytes, since the catalog's collations do not mix. Only a section's last field may hold a NUL.
+		queries = append(queries, fmt.Sprintf("SELECT %d, %s, CONCAT_WS(X'00', CAST(%s AS BINARY)) FROM %s",
+			i, s.order, strings.Join(s.fields, " AS BINARY), CAST("), s.from))
+		args = append(args, c.schema, c.table)
+	}
 	var (
-		name, declared, extra, charset, collation string
-		nullable                                  bool
-		fallback                                  sql.NullString
+		i            int
+		name, number sql.RawBytes
+		fields       string
 	)
-	err := c.each(ctx, `SELECT COLUMN_NAME, COLUMN_TYPE, LOWER(EXTRA), COALESCE(CHARACTER_SET_NAME, ''),
-			COALESCE(COLLATION_NAME, ''), IS_NULLABLE = 'YES', COLUMN_DEFAULT
-		FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? ORDER BY ORDINAL_POSITION`,
-		[]any{&name, &declared, &extra, &charset, &collation, &nullable, &fallback}, func() {
-			t := parseType(declared, c.server)
-			if charset != "utf8mb4" {
-				t.Charset = charset
-			}
-			t.Collation = collation
-			auto := strings.Contains(extra, "auto_increment")
-			// MariaDB spells the lack of a default as NULL, and quotes a default of that text.
-			defaulted := fallback.Valid && (c.server.Flavor != MariaDB || fallback.String != "NULL")
-			c.addColumn(name, t, nullable, defaulted || auto, strings.Contains(extra, " generated"),
-				Storage{AutoIncrement: auto, Stamped: strings.Contains(extra, "on update"), Padded: strings.HasSuffix(declared, "zerofill")})
-		})
-	if err != nil {
-		return err
-	}
-	return c.serverChecks(ctx)
-}
-
-func (c *catalog) serverChecks(ctx context.Context) error {
-	query := `SELECT '' FROM information_schema.TABLE_CONSTRAINTS
-		WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND CONSTRAINT_TYPE = 'CHECK'`
-	if c.server.Flavor == MariaDB {
-		query = `SELECT CHECK_CLAUSE FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ? AND TABLE_NAME = ?`
-	}
-	var clause string
-	return c.each(ctx, query, []any{&clause}, func() {
-		c.Checks = true
-		// MariaDB's JSON is text with this check.
-		for i, col := range c.Columns {
-			if clause == "json_valid("+quote(col.Name)+")" {
-				c.Columns[i].Type = parseType("json", c.server)
-			}
-		}
+	return EachRow(ctx, c.q, strings.Join(queries, " UNION ALL ")+" ORDER BY 1, 2, 3", args, []any{&i, &name, &number, &fields}, func() error {
+		sections[i].read(strings.SplitN(fields, "\x00", len(sections[i].fields)))
+		return nil
 	})
 }
 
-func (c *catalog) serverIndexes(ctx context.Context) error {
-	var (
-		index Index
-		name  sql.NullString
-	)
-	return c.each(ctx, `SELECT INDEX_NAME, INDEX_NAME = 'PRIMARY', COLUMN_NAME, SUB_PART IS NOT NULL
-		FROM information_schema.STATISTICS WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND NON_UNIQUE = 0
-		ORDER BY 2 DESC, INDEX_NAME, SEQ_IN_INDEX`,
-		[]any{&index.Name, &index.Primary, &name, &index.Partial}, func() { c.addToIndex(index, name) })
+const (
+	unordered = "X'', 0"
+	ofTable   = " WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?"
+	// ownTrigger finds the user's TRIGGER privilege in a table of privileges.
+	ownTrigger = `_PRIVILEGES p WHERE PRIVILEGE_TYPE = 'TRIGGER' AND REPLACE(CAST(GRANTEE AS BINARY), X'27', X'') = CAST(CURRENT_USER() AS BINARY)`
+)
+
+func (c *catalog) serverTable() section {
+	granted := `EXISTS (SELECT 1 FROM information_schema.USER` + ownTrigger + `)
+		OR EXISTS (SELECT 1 FROM information_schema.SCHEMA` + ownTrigger + ` AND CAST(t.TABLE_SCHEMA AS BINARY) LIKE p.TABLE_SCHEMA)
+		OR EXISTS (SELECT 1 FROM information_schema.TABLE` + ownTrigger + `
+			AND CAST(t.TABLE_SCHEMA AS BINARY) = p.TABLE_SCHEMA AND CAST(t.TABLE_NAME AS BINARY) = p.TABLE_NAME)`
+	return section{
+		fields: []string{
+			"TABLE_TYPE LIKE '%VIEW'", "COALESCE(t.ENGINE, '')", "COALESCE(e.TRANSACTIONS = 'YES', 0)",
+			"COALESCE(CREATE_OPTIONS LIKE '%partitioned%', 0)", granted,
+		},
+		from:  "information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE" + ofTable,
+		order: unordered,
+		read: func(f []string) {
+			c.Exists, c.View, c.Engine, c.Transactional, c.Checks, c.Blind = true, f[0] == "1", f[1], f[2] == "1", f[3] == "1", f[4] != "1"
+		},
+	}
 }
 
-func (c *catalog) serverForeignKeys(ctx context.Context) error {
-	var (
-		first    bool
-		parent   Name
-		from, to string
-	)
-	return c.each(ctx, `SELECT ORDINAL_POSITION = 1, REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME, COLUMN_NAME, REFERENCED_COLUMN_NAME
-		FROM information_schema.KEY_COLUMN_USAGE WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND REFERENCED_TABLE_NAME IS NOT NULL
-		ORDER BY CONSTRAINT_NAME, ORDINAL_POSITION`,
-		[]any{&first, &parent.Schema, &parent.Table, &from, &to}, func() {
+func (c *catalog) serverTriggers() section {
+	return section{
+		fields: []string{"1"}, order: unordered,
+		from: "information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?",
+		read: func([]string) { c.Triggers = true },
+	}
+}
+
+func (c *catalog) serverColumns() section {
+	defaulted := "COLUMN_DEFAULT IS NOT NULL"
+	if c.server.Flavor == MariaDB { // it spells the lack of a default as NULL, and quotes a default of that text
+		defaulted = "COALESCE(COLUMN_DEFAULT <> 'NULL', 0)"
+	}
+	return section{
+		fields: []string{
+			"COLUMN_NAME", "LOWER(EXTRA)", "COALESCE(CHARACTER_SET_NAME, '')", "COALESCE(COLLATION_NAME, '')",
+			"IS_NULLABLE = 'YES'", defaulted, "COLUMN_TYPE",
+		},
+		from: "information_schema.COLUMNS" + ofTable, order: "X'', ORDINAL_POSITION",
+		read: func(f []string) {
+			name, extra, charset, declared := f[0], f[1], f[2], f[6]
+			t := parseType(declared, c.server)
+			if t.Collation = f[3]; charset != "utf8mb4" {
+				t.Charset = charset
+			}
+			auto := strings.Contains(extra, "auto_increment")
+			c.addColumn(name, t, f[4] == "1", f[5] == "1" || auto, strings.Contains(extra, " generated"),
+				Storage{AutoIncrement: auto, Stamped: strings.Contains(extra, "on update"), Padded: strings.HasSuffix(declared, "zerofill")})
+		},
+	}
+}
+
+func (c *catalog) serverChecks() section {
+	clause, from := "''", "information_schema.TABLE_CONSTRAINTS"+ofTable+" AND CONSTRAINT_TYPE = 'CHECK'"
+	if c.server.Flavor == MariaDB {
+		clause, from = "CHECK_CLAUSE", "information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ? AND TABLE_NAME = ?"
+	}
+	return section{fields: []string{clause}, from: from, order: unordered, read: func(f []string) {
+		c.Checks = true
+		// MariaDB's JSON is text with this check.
+		for i, col := range c.Columns {
+			if f[0] == "json_valid("+quote(col.Name)+")" {
+				c.Columns[i].Type = parseType("json", c.server)
+			}
+		}
+	}}
+}
+
+func (c *catalog) serverIndexes() section {
+	return section{
+		fields: []string{"INDEX_NAME", "COALESCE(COLUMN_NAME, '')", "SUB_PART IS NOT NULL"},
+		from:   "information_schema.STATISTICS" + ofTable + " AND NON_UNIQUE = 0",
+		order:  "IF(INDEX_NAME = 'PRIMARY', X'', CAST(INDEX_NAME AS BINARY)), SEQ_IN_INDEX",
+		read: func(f []string) {
+			c.addToIndex(Index{Name: f[0], Primary: f[0] == "PRIMARY", Partial: f[2] == "1"}, sql.NullString{String: f[1], Valid: f[1] != ""})
+		},
+	}
+}
+
+func (c *catalog) serverForeignKeys() section {
+	return section{
+		fields: []string{"ORDINAL_POSITION", "REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME", "COLUMN_NAME", "REFERENCED_COLUMN_NAME"},
+		from:   "information_schema.KEY_COLUMN_USAGE" + ofTable + " AND REFERENCED_TABLE_NAME IS NOT NULL",
+		order:  "CAST(CONSTRAINT_NAME AS BINARY), ORDINAL_POSITION",
+		read: func(f []string) {
+			parent := Name{Schema: f[1], Table: f[2]}
 			self := strings.EqualFold(parent.Schema, c.schema) && strings.EqualFold(parent.Table, c.table)
-			c.addToForeignKey(first, ForeignKey{Parent: parent, Self: self}, from, to)
-		})
+			c.addToForeignKey(f[0] == "1", ForeignKey{Parent: parent, Self: self}, f[3], f[4])
+		},
+	}
 }

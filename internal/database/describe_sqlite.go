@@ -9,6 +9,20 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
+func (c *catalog) readSQLite(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{c.sqliteTable, c.sqliteColumns, c.sqliteIndexes, c.sqliteForeignKeys} {
+		if err := step(ctx); err != nil || !c.Exists {
+			return err
+		}
+	}
+	return nil
+}
+
+// each runs a query whose two arguments are the schema and the table.
+func (c *catalog) each(ctx context.Context, query string, dest []any, f func()) error {
+	return EachRow(ctx, c.q, query, []any{c.schema, c.table}, dest, func() error { f(); return nil })
+}
+
 func (c *catalog) sqliteTable(ctx context.Context) error {
 	if !strings.EqualFold(c.schema, c.server.Schema) {
 		return job.Usagef("an SQLite file holds no database %q: name the table alone", c.schema)

@@ -63,12 +63,14 @@ func Classify(err error) Outcome {
 }
 
 func classifyServer(e *mysql.MySQLError) Outcome {
+	if IsReadOnly(e) { // as in a failover
+		return Redo
+	}
 	switch e.Number {
 	case 1205, 1213, 1020, 3572, // lock wait, deadlock, record changed, NOWAIT
 		1040, 1203, 1226, // too many connections
 		1053, 1317, 1927, 3169, 4031, // shutdown, killed, evicted
 		1158, 1159, 1160, 1161, 1047, // network errors, a cluster node that is not ready
-		1290, 1836, // read-only, as in a failover
 		1412, 1615, 1637, 3101: // table redefined, too many transactions, a group's conflict
 		return Redo
 	case 1265, 1364, 1366, 1367, 1416, // truncated, no default, bad text, number or geometry
@@ -117,6 +119,12 @@ func IsDuplicate(err error) bool {
 // IsMissingTable reports whether a statement named a table that does not exist.
 func IsMissingTable(err error) bool {
 	return Number(err) == 1146 || sqliteCode(err) == sqlite3.SQLITE_ERROR && strings.Contains(err.Error(), "no such table")
+}
+
+// IsReadOnly reports whether the server takes no writes.
+func IsReadOnly(err error) bool {
+	number := Number(err)
+	return number == 1290 || number == 1792 || number == 1836
 }
 
 // IsDenied reports whether the user lacks a privilege.
@@ -180,6 +188,8 @@ func nextStep(err error) string {
 	switch {
 	case IsDenied(err):
 		return "check the name, or ask for the privilege with GRANT"
+	case IsReadOnly(err):
+		return "the server is read-only: name the primary, or wait until it takes writes"
 	case untrusted:
 		return "name the server's authority with tls-ca=FILE in the URL, or use tls=skip-verify"
 	case unreachable(err):

@@ -31,6 +31,7 @@ type Server struct {
 	MaxPacket     int    // the most bytes in one statement
 	ZeroDates     bool   // it takes 0000-00-00
 	ReadCommitted bool   // Begin uses READ COMMITTED, which a binary log of statements forbids
+	Caseless      bool   // the names of tables ignore case
 	// NeedsPrimaryKey says that it refuses to create a table without one.
 	NeedsPrimaryKey bool
 }
@@ -54,23 +55,22 @@ func (db *DB) Server(ctx context.Context) (Server, error) {
 
 func (db *DB) askServer(ctx context.Context) (Server, error) {
 	s := Server{Flavor: MySQL}
+	// Each make of server reads only its own comment.
 	err := db.QueryRowContext(ctx, `SELECT VERSION(), DATABASE(), CURRENT_USER(), @@local_infile, @@max_allowed_packet,
-		NOT FIND_IN_SET('NO_ZERO_DATE', @@sql_mode), NOT (@@log_bin AND @@binlog_format = 'STATEMENT')`).
-		Scan(&s.Version, &s.Schema, &s.User, &s.LocalInfile, &s.MaxPacket, &s.ZeroDates, &s.ReadCommitted)
-	if err != nil {
-		return s, err
-	}
-	identity := "SELECT @@server_uuid, @@sql_require_primary_key"
+		NOT FIND_IN_SET('NO_ZERO_DATE', @@sql_mode), NOT (@@log_bin AND @@binlog_format = 'STATEMENT'), @@lower_case_table_names > 0,
+		/*!50700 @@server_uuid, @@sql_require_primary_key */
+		/*M! CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir), @@innodb_force_primary_key */`).
+		Scan(&s.Version, &s.Schema, &s.User, &s.LocalInfile, &s.MaxPacket, &s.ZeroDates, &s.ReadCommitted, &s.Caseless,
+			&s.Identity, &s.NeedsPrimaryKey)
 	if strings.Contains(s.Version, "MariaDB") {
-		s.Flavor, identity = MariaDB, "SELECT CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir), @@innodb_force_primary_key"
+		s.Flavor = MariaDB
 	}
-	err = db.QueryRowContext(ctx, identity).Scan(&s.Identity, &s.NeedsPrimaryKey)
 	s.Identity += "/" + s.Schema
 	return s, err
 }
 
 func (db *DB) askSQLite(ctx context.Context) (Server, error) {
-	s := Server{Flavor: SQLite, Schema: "main", MaxPacket: sqliteMaxLength, ZeroDates: true}
+	s := Server{Flavor: SQLite, Schema: "main", MaxPacket: sqliteMaxLength, ZeroDates: true, Caseless: true}
 	// Reading the schema proves that the file is a database.
 	err := db.QueryRowContext(ctx, "SELECT sqlite_version() FROM (SELECT count(*) FROM sqlite_schema)").Scan(&s.Version)
 	if err != nil {

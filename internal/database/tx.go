@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -24,13 +23,14 @@ type Tx struct {
 	db         *DB
 	ctx        context.Context //nolint:containedctx // as in sql.Tx, Commit runs under Begin's context
 	conn       *sql.Conn
-	id         int64 // the server's number for the connection
+	id         string // the server's number for the connection
 	statements map[string]driver.Stmt
 
 	mu    sync.Mutex // held during each call, to keep pings out
 	used  time.Time
 	rows  *sql.Rows // the last result, which may still be open
 	cut   bool      // a context ended during a call, which the server may still be running
+	stale bool      // the server was read-only, and the address may lead to another by now
 	ended bool
 	ping  *time.Timer
 }
@@ -47,8 +47,8 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 	tx := &Tx{db: db, ctx: ctx, conn: conn, statements: map[string]driver.Stmt{}}
 	if db.IsSQLite() {
 		_, err = tx.ExecContext(ctx, "BEGIN IMMEDIATE")
-	} else if err = tx.QueryRowContext(ctx, "SELECT CONNECTION_ID()").Scan(&tx.id); err == nil {
-		_, err = tx.ExecContext(ctx, "BEGIN")
+	} else {
+		err = conn.Raw(func(conn any) error { tx.id = conn.(*numberedConn).id; return nil })
 		tx.mu.Lock()
 		tx.ping = time.AfterFunc(pingAfter, tx.keepAlive)
 		tx.mu.Unlock()
@@ -80,41 +80,53 @@ func (tx *Tx) keepAlive() {
 	tx.ping.Reset(pingAfter)
 }
 
-// call keeps pings out until the function that it returns is called.
-func (tx *Tx) call(ctx context.Context) (done func()) {
+// call runs f, and keeps pings out meanwhile.
+func (tx *Tx) call(ctx context.Context, f func() error) error {
 	tx.mu.Lock()
+	defer tx.mu.Unlock()
 	live := ctx.Err() == nil
-	return func() {
-		tx.used, tx.cut = time.Now(), tx.cut || live && ctx.Err() != nil
-		tx.mu.Unlock()
-	}
+	err := f()
+	tx.used, tx.cut, tx.stale = time.Now(), tx.cut || live && ctx.Err() != nil, tx.stale || IsReadOnly(err)
+	return err
 }
 
 // ExecContext runs a statement.
-func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	defer tx.call(ctx)()
-	return tx.conn.ExecContext(ctx, query, args...)
+func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
+	err = tx.call(ctx, func() error {
+		result, err = tx.conn.ExecContext(ctx, query, args...)
+		return err
+	})
+	return result, err
 }
 
 // QueryContext runs a query. Read and close its rows without delay.
-func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	defer tx.call(ctx)()
-	rows, err := tx.conn.QueryContext(ctx, query, args...)
-	tx.rows = rows
+func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (rows *sql.Rows, err error) {
+	err = tx.call(ctx, func() error {
+		rows, err = tx.conn.QueryContext(ctx, query, args...) //nolint:rowserrcheck,sqlclosecheck // the caller's
+		tx.rows = rows
+		return err
+	})
 	return rows, err
 }
 
 // QueryRowContext runs a query for one row. Scan it at once.
-func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
-	defer tx.call(ctx)()
-	return tx.conn.QueryRowContext(ctx, query, args...)
+func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) (row *sql.Row) {
+	_ = tx.call(ctx, func() error {
+		row = tx.conn.QueryRowContext(ctx, query, args...)
+		return row.Err()
+	})
+	return row
+}
+
+// raw is call with the driver's connection.
+func (tx *Tx) raw(ctx context.Context, f func(conn any) error) error {
+	return tx.call(ctx, func() error { return tx.conn.Raw(f) })
 }
 
 // Run is ExecContext for hot paths, and returns the number of rows affected. A statement with
 // arguments is prepared once for the transaction.
 func (tx *Tx) Run(ctx context.Context, query string, args []driver.NamedValue) (affected int64, err error) {
-	defer tx.call(ctx)()
-	err = tx.conn.Raw(func(conn any) error {
+	err = tx.raw(ctx, func(conn any) error {
 		var result driver.Result
 		stmt, err := tx.prepared(ctx, conn, query, args)
 		if stmt != nil {
@@ -133,8 +145,7 @@ func (tx *Tx) Run(ctx context.Context, query string, args []driver.NamedValue) (
 // Read is QueryContext for hot paths. It hands each row to f as the driver has it, valid only
 // during the call; f must not use the transaction. Arguments are as in Run.
 func (tx *Tx) Read(ctx context.Context, query string, args []driver.NamedValue, f func([]driver.Value)) error {
-	defer tx.call(ctx)()
-	return tx.conn.Raw(func(conn any) error {
+	return tx.raw(ctx, func(conn any) error {
 		var rows driver.Rows
 		stmt, err := tx.prepared(ctx, conn, query, args)
 		if stmt != nil {
@@ -218,12 +229,12 @@ func (tx *Tx) end(ctx context.Context, statement string) error {
 		_ = tx.rows.Close()
 	}
 	_ = tx.conn.Raw(func(any) error { tx.closeStatements(); return nil })
-	if _, err := tx.conn.ExecContext(ctx, statement); err != nil {
-		// The transaction may still be open, so the connection must not return to the pool.
+	if _, err := tx.conn.ExecContext(ctx, statement); err != nil || tx.stale {
+		// After an error the transaction may still be open, so the connection must not return to the pool.
 		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn })
-		if tx.cut && tx.id != 0 {
+		if tx.cut && tx.id != "" {
 			// A server does not notice a closed connection until its statement is over.
-			_, _ = tx.db.ExecContext(ctx, fmt.Sprintf("KILL %d", tx.id))
+			_, _ = tx.db.ExecContext(ctx, "KILL "+tx.id)
 		}
 		return err
 	}

@@ -101,14 +101,16 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
 			return nil, err
 		}
 	}
-	if at.table.Schema == s.schema || s.sqlite {
+	fold := func(name string) string {
+		if s.caseless {
+			return strings.ToLower(name)
+		}
+		return name
+	}
+	if fold(at.table.Schema) == fold(s.schema) || s.sqlite {
 		at.table.Schema = ""
 	}
-	name := at.table.Table
-	if s.sqlite {
-		name = strings.ToLower(name)
-	}
-	at.targetID = digest(at.table.Schema, name)
+	at.targetID = digest(fold(at.table.Schema), fold(at.table.Table))
 	scope := []string{at.targetID}
 	for _, pair := range run.Target.Scope {
 		scope = append(scope, strings.ToLower(pair.Column)+"="+pair.Value)

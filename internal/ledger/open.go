@@ -23,6 +23,8 @@ func (l *Ledger) Open(ctx context.Context, run job.Run, open job.Open) (job.Open
 	if err != nil {
 		return job.Opened{}, err
 	}
+	connected := l.db.ConnectAhead(ctx)
+	defer connected()
 	var answer job.Opened
 	err = database.Retry(ctx, nil, func() error {
 		if err := at.checkMode(ctx); err != nil {
@@ -36,14 +38,27 @@ func (l *Ledger) Open(ctx context.Context, run job.Run, open job.Open) (job.Open
 			answer, err = at.preview(ctx, open, table)
 			return err
 		}
-		return at.creating(ctx, jobTables, func() error {
-			return at.exclusively(ctx, func(c conn) (err error) {
-				answer, err = at.open(ctx, c, open, table)
-				return err
+		connected()
+		return refuseReadOnly(at.creating(ctx, jobTables, func() error {
+			return at.transact(ctx, func(c conn) error {
+				err := c.checkFormat(ctx, true)
+				if err == nil {
+					answer, err = at.open(ctx, c, open, table)
+				}
+				return refuseReadOnly(err)
 			})
-		})
+		}))
 	})
 	return answer, err
+}
+
+// refuseReadOnly keeps a read-only server from being retried. A run that has begun waits for a
+// failover to end, but one that has not was more likely given a replica.
+func refuseReadOnly(err error) error {
+	if database.IsReadOnly(err) {
+		return errors.New(database.Explain(err).Error())
+	}
+	return err
 }
 
 func (at *place) checkMode(ctx context.Context) error {

@@ -57,7 +57,7 @@ func (at *place) saveRejects(ctx context.Context, c conn, first int64, rejects [
 		if i == 0 || r.Source != name {
 			name, id = r.Source, at.sourceID(r.Source)
 		}
-		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, clip(r.Reason), r.Text[:min(len(r.Text), maxRejectText)]}
+		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, clip(r.Reason), r.Text[:min(len(r.Text), maxRejectText, c.room)]}
 	}
 	return c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows, "")
 }

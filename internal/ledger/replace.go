@@ -23,8 +23,8 @@ func (at *place) checkSwap(ctx context.Context) error {
 	if described.Triggers {
 		return job.Usagef("%s has triggers, which --mode replace would drop with the old table; use --mode sync", at.run.Target.Table)
 	}
-	if !at.sqlite {
-		// A server hides triggers from a user who may not create them. This creates none, since
+	if described.Blind {
+		// A role may still give the privilege. This creates no trigger, since
 		// its table does not exist, and that is found only after the privilege is checked.
 		absent := at.quote(at.prefix() + "absent")
 		err := at.reader().exec(ctx, "CREATE TRIGGER "+absent+" BEFORE INSERT ON "+absent+" FOR EACH ROW DO 0")

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -34,6 +35,8 @@ type sourceRow struct {
 	watermark job.Watermark
 }
 
+const selectSources = "SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, watermark FROM towline_sources WHERE "
+
 func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceRow, error) {
 	var found []sourceRow
 	err := c.each(ctx, func(rows *sql.Rows) error {
@@ -47,8 +50,7 @@ func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceR
 		}
 		found = append(found, s)
 		return err
-	}, `SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, watermark
-		FROM towline_sources WHERE `+where, args...)
+	}, selectSources+where, args...)
 	return found, err
 }
 
@@ -56,26 +58,25 @@ func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceR
 // new one.
 func (at *place) find(ctx context.Context, c conn, sources []job.Source) ([]sourceRow, error) {
 	found := make([]sourceRow, len(sources))
-	var paths []string
 	for i, s := range sources {
 		found[i] = sourceRow{id: at.sourceID(s.Name), name: s.Name, path: at.pathID(s.Path)}
-		if s.Path != "" {
-			paths = append(paths, found[i].path)
+	}
+	byPath, byID := map[string]sourceRow{}, map[string]sourceRow{}
+	for some := range slices.Chunk(found, c.maxValues()/4) {
+		args := make([]any, 2*len(some))
+		for i, s := range some {
+			args[i], args[len(some)+i] = s.id, cmp.Or(s.path, s.id) // no path equals an id
 		}
-	}
-	byPath, err := c.sourcesBy(ctx, "path", paths, func(s sourceRow) string { return s.path })
-	if err != nil {
-		return nil, err
-	}
-	var ids []string
-	for _, s := range found {
-		if _, ok := byPath[s.path]; !ok {
-			ids = append(ids, s.id)
+		list := marks(len(some))
+		stored, err := c.sources(ctx, "id IN "+list+" UNION ALL "+selectSources+"path IN "+list, args...)
+		if err != nil {
+			return nil, err
 		}
-	}
-	byID, err := c.sourcesBy(ctx, "id", ids, func(s sourceRow) string { return s.id })
-	if err != nil {
-		return nil, err
+		for _, s := range stored {
+			if byID[s.id] = s; s.path != "" {
+				byPath[s.path] = s
+			}
+		}
 	}
 	taken := make(map[string]int, len(found))
 	for i, s := range found {
@@ -93,17 +94,6 @@ func (at *place) find(ctx context.Context, c conn, sources []job.Source) ([]sour
 	return found, nil
 }
 
-func (c conn) sourcesBy(ctx context.Context, column string, values []string, key func(sourceRow) string) (map[string]sourceRow, error) {
-	found := map[string]sourceRow{}
-	return found, c.inLists(values, func(list string, args []any) error {
-		rows, err := c.sources(ctx, column+" IN "+list, args...)
-		for _, s := range rows {
-			found[key(s)] = s
-		}
-		return err
-	})
-}
-
 func (at *place) saveKept(ctx context.Context, c conn, source string, kept []byte) error {
 	if len(kept) == 0 {
 		return nil
@@ -117,7 +107,7 @@ func (at *place) saveKept(ctx context.Context, c conn, source string, kept []byt
 // saveBlob stores data in parts, numbered from first.
 func (at *place) saveBlob(ctx context.Context, c conn, owner string, first int64, data []byte) error {
 	var rows [][]any
-	for part := range slices.Chunk(data, maxStatementBytes) {
+	for part := range slices.Chunk(data, at.room) {
 		rows = append(rows, []any{owner, at.run.ID, first + int64(len(rows)), part})
 	}
 	return c.insert(ctx, "INSERT INTO towline_blobs (owner, run, number, data)", rows, "")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,12 +13,13 @@ import (
 )
 
 const (
-	// maxStatementBytes keeps a statement, even in hex, far below any
-	// server's max_allowed_packet.
+	// maxStatementBytes bounds the values of one statement, and so a part of a blob.
 	maxStatementBytes = 1 << 20
 	// maxValues bounds the values of one statement. SQLite's is lower because its driver takes
 	// quadratic time to bind them, and it has no round trips to save.
 	maxValues, maxSQLiteValues = 20_000, 400
+	// valueBytes is what a number or a digest counts for.
+	valueBytes = 16
 	// alterPatience is how long a change of tables waits for other sessions to let go of them.
 	alterPatience = time.Minute
 	// alterPause lets through the queries that queued up behind a change of tables.
@@ -28,14 +28,20 @@ const (
 
 // store is a database whose dialect is known.
 type store struct {
-	db     *database.DB
-	sqlite bool
-	schema string
+	db       *database.DB
+	sqlite   bool
+	schema   string
+	caseless bool // the names of tables ignore case
+	// room is how many bytes of values end a statement. Its last row and escapes can each double them.
+	room int
 }
 
 func (l *Ledger) store(ctx context.Context) (store, error) {
 	server, err := l.db.Server(ctx)
-	return store{db: l.db, sqlite: server.Flavor == database.SQLite, schema: server.Schema}, err
+	return store{
+		db: l.db, sqlite: server.Flavor == database.SQLite, schema: server.Schema, caseless: server.Caseless,
+		room: min(maxStatementBytes, server.MaxPacket/8),
+	}, err
 }
 
 // conn runs statements, in a transaction or outside one.
@@ -71,7 +77,7 @@ func (s store) alter(ctx context.Context, statements ...string) error {
 			statements = statements[1:]
 			continue
 		}
-		if database.Classify(err) != database.Redo || session.PingContext(ctx) != nil {
+		if database.Classify(err) != database.Redo || database.IsReadOnly(err) || session.PingContext(ctx) != nil {
 			return database.Explain(err)
 		}
 		if time.Now().After(deadline) {
@@ -110,7 +116,7 @@ func (s store) maxValues() int {
 	if s.sqlite {
 		return maxSQLiteValues
 	}
-	return maxValues
+	return min(maxValues, s.room/valueBytes)
 }
 
 func (c conn) exec(ctx context.Context, query string, args ...any) error {
@@ -119,39 +125,11 @@ func (c conn) exec(ctx context.Context, query string, args ...any) error {
 }
 
 func (c conn) row(ctx context.Context, query string, args ...any) *sql.Row {
-	query, args = c.bind(query, args)
 	return c.q.QueryRowContext(ctx, query, args...)
-}
-
-// bind writes the arguments into a statement for a server, where preparing it would take a
-// second round trip. Text goes as hex, which means the same in every sql_mode.
-func (s store) bind(query string, args []any) (string, []any) {
-	if s.sqlite || len(args) == 0 {
-		return query, args
-	}
-	var text []byte
-	quoted := false
-	for _, b := range []byte(query) {
-		if quoted = quoted != (b == '`'); quoted || b != '?' {
-			text = append(text, b)
-			continue
-		}
-		switch arg := args[0].(type) {
-		case string:
-			text = append(hex.AppendEncode(append(text, "_utf8mb4 X'"...), []byte(arg)), '\'')
-		case []byte:
-			text = append(hex.AppendEncode(append(text, "X'"...), arg), '\'')
-		default:
-			text = fmt.Appendf(text, "%d", arg)
-		}
-		args = args[1:]
-	}
-	return string(text), nil
 }
 
 // change runs a statement and returns how many rows it changed.
 func (c conn) change(ctx context.Context, query string, args ...any) (int64, error) {
-	query, args = c.bind(query, args)
 	result, err := c.q.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err
@@ -161,7 +139,6 @@ func (c conn) change(ctx context.Context, query string, args ...any) (int64, err
 
 // each calls scan on every row of a query.
 func (c conn) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	query, args = c.bind(query, args)
 	rows, err := c.q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
@@ -190,7 +167,7 @@ func (c conn) insert(ctx context.Context, head string, rows [][]any, tail string
 	for len(rows) > 0 {
 		var args []any
 		n := 0
-		for size := 0; n < len(rows) && size < maxStatementBytes && len(args) < c.maxValues(); n++ {
+		for size := 0; n < len(rows) && size < c.room && len(args) < c.maxValues(); n++ {
 			args = append(args, rows[n]...)
 			for _, value := range rows[n] {
 				switch value := value.(type) {
