@@ -75,6 +75,10 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 			query: "SELECT name FROM @t ORDER BY sku", rows: list(`5" pipe`, `C:\new\table`, "x\ty", `\N`, "'); DROP TABLE x; --"),
 		},
 		{
+			name: "quoted empty text", setup: tableOf(stockColumns), files: list("a.csv", "sku,name,qty\nA1,\"\",\"\""), args: "a.csv",
+			rows: list("A1||NULL"),
+		},
+		{
 			name: "line ends wherever a read or an item ends", setup: tableOf("id INT PRIMARY KEY, note VARCHAR(9), tail VARCHAR(9)"),
 			files: list("a.csv", "id,note,tail\r\n"+series(30_000, "#,\"a\nb\",c\r\n")), args: "a.csv",
 			query: "SELECT note, tail, COUNT(*), SUM(id) FROM @t GROUP BY note, tail", rows: list("a\nb|c|30000|450015000"),

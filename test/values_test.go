@@ -56,6 +56,14 @@ func TestValuesMeetTheirColumns(t *testing.T) {
 		valueLoad("utf8mb3", "VARCHAR(9) CHARACTER SET utf8mb3", list("ä", "🧀"), list("ä"), "3: v ").on(onServers),
 		valueLoad("latin1", "VARCHAR(9) CHARACTER SET latin1", list("ä", "🧀"), list("ä"), "3: v ").on(onServers),
 		{
+			name: "thousands as another field groups them", setup: tableOf("price DECIMAL(8,2), qty INT"), args: "a.csv",
+			files: list("a.csv", "price;qty\n1,234.55;1,200\n"), rows: list("1234.55|1200"),
+		},
+		{
+			name: "fields that disagree", setup: tableOf("price DECIMAL(8,2), qty INT"), args: "a.csv",
+			files: list("a.csv", "price;qty;kg\n1,234.55;1,200;0,5\n"), status: 1, says: list(`qty "1,200"`, "--decimal"),
+		},
+		{
 			name: "JSON values", setup: tableOf("n BIGINT, s VARCHAR(9)"), args: "a.jsonl",
 			files: list("a.jsonl", `{"n":9007199254740993,"s":null}`), rows: list("9007199254740993|NULL"),
 		},
@@ -79,7 +87,7 @@ func TestCreatedTablesHoldEveryValue(t *testing.T) {
 			query: "SELECT code FROM @t WHERE id = 0", rows: list("00123"),
 		},
 		{
-			name: "spellings", files: list("a.csv", "price;weight;day;when\n1.234,56;1.234;31.12.2026;03/04/2026\n"), args: "a.csv",
+			name: "spellings", files: list("a.csv", "price;weight;day;when\n1234,56;1.234;31.12.2026;03/04/2026\n"), args: "a.csv",
 			rows: list("1234.56|1.234|2026-12-31|03/04/2026"),
 		},
 		{

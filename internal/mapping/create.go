@@ -35,7 +35,8 @@ func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error)
 	for _, p := range s.Fields {
 		fields = append(fields, record.Field{Name: p.Name, Computed: p.Computed})
 		around.note(&p.Evidence)
-		around.comma, around.monthFirst = around.comma || p.Seen&sawComma != 0, around.monthFirst || p.Seen&sawMonthFirst != 0
+		around.point, around.comma = around.point || p.Seen&sawPoint != 0, around.comma || p.Seen&sawComma != 0
+		around.monthFirst = around.monthFirst || p.Seen&sawMonthFirst != 0
 	}
 	drafts, err := draftColumns(spec, fields)
 	if err != nil {

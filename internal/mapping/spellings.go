@@ -87,6 +87,7 @@ type evidence struct {
 	Dates   votes           `json:"dates,omitzero"`   // the usual spelling has the day first
 	Bare    bool            `json:"bare,omitempty"`   // a number other than 0 has no mark
 	Round   bool            `json:"round,omitempty"`  // an ambiguous number ends in 0
+	Both    bool            `json:"both,omitempty"`   // a number has both marks, as in 1,234.50
 }
 
 // votes counts the values that read in only one of two spellings, and those that read in both.
@@ -106,6 +107,7 @@ func (e *evidence) add(text []byte, look column.Look) {
 		e.Numbers.add(look, look.Shows.Decimal == ".", look.Shows.Decimal == ",")
 		e.Bare = e.Bare || !look.Marked && string(text) != "0"
 		e.Round = e.Round || look.Ambiguous && text[bytes.LastIndexAny(text, "0123456789")] == '0'
+		e.Both = e.Both || look.Shows.Decimal != "" && bytes.IndexByte(text, ',') >= 0 && bytes.IndexByte(text, '.') >= 0
 	case column.Calendar:
 		e.Dates.add(look, look.Shows.Dates == record.DayFirst, look.Shows.Dates == record.MonthFirst)
 	}
@@ -129,7 +131,7 @@ func (v *votes) add(look column.Look, usual, other bool) {
 func (e *evidence) merge(f evidence) {
 	e.Words += f.Words
 	e.Numbers, e.Dates = e.Numbers.plus(f.Numbers), e.Dates.plus(f.Dates)
-	e.Bare, e.Round = e.Bare || f.Bare, e.Round || f.Round
+	e.Bare, e.Round, e.Both = e.Bare || f.Bare, e.Round || f.Round, e.Both || f.Both
 }
 
 func (v votes) plus(w votes) votes {
@@ -167,20 +169,33 @@ func (e *evidence) open(s record.Spelling) bool {
 // wordy reports whether the field is plainly text, whatever a few of its values look like.
 func (e *evidence) wordy() bool { return e.Words > e.Numbers.All+e.Dates.All }
 
-// habits is what a source's fields show that speaks against the defaults.
-type habits struct{ comma, monthFirst bool }
+// habits is what a source's fields show that speaks for or against the defaults.
+type habits struct {
+	point, comma bool // some field has that decimal mark
+	groups       bool // some field groups its thousands with the other one
+	monthFirst   bool
+}
 
 func (h *habits) note(e *evidence) {
 	if s := e.settled(); !e.wordy() {
-		h.comma = h.comma || s.Decimal == ","
+		h.point, h.comma = h.point || s.Decimal == ".", h.comma || s.Decimal == ","
+		h.groups = h.groups || e.Both && s.Decimal != ""
 		h.monthFirst = h.monthFirst || s.Dates == record.MonthFirst
 	}
 }
 
 // final takes 1.234 for a decimal and 03.04.2026 for 3 April, if nothing speaks against it.
-// Neither 1,234 nor 03/04/2026 has a default.
+// 03/04/2026 has no default, and 1,234 has one only beside numbers such as 1,234.50.
 func (e *evidence) final(around habits) record.Spelling {
 	s := e.settled()
+	if n := e.Numbers; s.Decimal == "" && n.Ambiguous > 0 && n.Usual+n.Other == 0 && around.groups && around.point != around.comma {
+		switch {
+		case around.point && n.Dotted == 0:
+			s.Decimal = "."
+		case around.comma && n.Dotted == n.Ambiguous:
+			s.Decimal = ","
+		}
+	}
 	// Whoever writes both 5 and 1.000 groups thousands: with fixed decimals it would be 5.000.
 	grouped := e.Bare && e.Round
 	if s.Decimal == "" && e.Numbers.onlyDotted() && !around.comma && !grouped {

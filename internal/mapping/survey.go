@@ -55,7 +55,8 @@ const (
 	sawInexact    // a number that a DOUBLE would change
 	sawTimed      // a date with a time
 	sawNonASCII   // in any value
-	sawComma      // a number in a field that was known to have decimal commas
+	sawPoint      // a number in a field that was known to have decimal points
+	sawComma      // or decimal commas
 	sawMonthFirst // a date in one that was known to have the month first
 
 	sawKinds = sawSpelled - 1
@@ -186,7 +187,10 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 	contradicts := disagree(look.Shows.Decimal, s.Decimal) || disagree(look.Shows.Dates, s.Dates)
 	if look.Class == column.Numeric && s.Decimal != "" || look.Class == column.Calendar && s.Dates != "" {
 		look.Shows, look.Ambiguous = record.Spelling{}, false
-		if s.Decimal == "," {
+		switch s.Decimal {
+		case ".":
+			p.Seen |= sawPoint
+		case ",":
 			p.Seen |= sawComma
 		}
 		if s.Dates == record.MonthFirst {

@@ -1,0 +1,155 @@
+package streamer
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+)
+
+// rowHeader checks the function against a source's fields, and returns the header of its rows.
+// That is nil where only a program's answers can tell, or where the source is empty.
+func (r *run) rowHeader(in *input) (*record.Header, error) {
+	_, header, err := in.parseSample()
+	if err != nil || len(header.Fields) == 0 {
+		return nil, err
+	}
+	header = &record.Header{Fields: slices.Concat(header.Fields, in.later)}
+	header, err = function.Check(r.spec.Function, r.spec.Target, header, in.namesOwnFields())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", in.name, err)
+	}
+	return header, nil
+}
+
+// prepare opens a source, settles its spellings and checks its fields against the table.
+func (r *run) prepare(ctx context.Context, in *input) error {
+	if err := r.settle(ctx, in); err != nil || in.checked {
+		return err
+	}
+	in.checked = true
+	r.sayHints(in)
+	var table job.Table
+	r.hub.update(func() { table = r.table })
+	if in.layout.Format == source.XML {
+		in.arrays = mapping.Documents(r.spec.Target, table)
+		in.layout.Arrays = in.arrays
+	}
+	header, err := r.rowHeader(in)
+	if err != nil {
+		return err
+	}
+	mapper, err := mapping.New(r.spec.Target, table)
+	if err != nil || header == nil {
+		return err
+	}
+	unused, err := mapper.Check(header)
+	if err != nil && in.namesOwnFields() {
+		if header, err = r.widerHeader(ctx, in); err != nil {
+			return err
+		}
+		unused, err = mapper.Check(header)
+	}
+	switch {
+	case err == nil:
+		r.hub.update(func() { r.hub.nameUnused(unused) })
+		return nil
+	case (in.layout.Format == source.CSV || in.layout.Format == source.XLSX) && r.spec.Reading.Columns == "" && !mapper.Matches(header):
+		return fmt.Errorf("%s: %w\nIt was read as %s. If it has no header, name the fields with --columns", in.name, err, in.layout.Summary)
+	}
+	return fmt.Errorf("%s: %w", in.name, err)
+}
+
+// widerHeader is rowHeader after a look through all of a source for the fields that --map names.
+// An optional one may first come far down.
+func (r *run) widerHeader(ctx context.Context, in *input) (*record.Header, error) {
+	_, header, err := in.parseSample()
+	if err != nil {
+		return nil, err
+	}
+	folds := func(name string) func(record.Field) bool {
+		return func(f record.Field) bool { return record.Fold(f.Name) == record.Fold(name) }
+	}
+	missing := slices.DeleteFunc(slices.Clone(r.spec.Reading.Paths), func(name string) bool {
+		return slices.ContainsFunc(header.Fields, folds(name))
+	})
+	if len(missing) == 0 {
+		return r.rowHeader(in)
+	}
+	if err := in.keep(ctx); err != nil {
+		return nil, err
+	}
+	err = r.scan(ctx, in, in.spellings, func(records []record.Record) error {
+		var last *record.Header
+		for _, each := range records {
+			if each.Header == last {
+				continue
+			}
+			last = each.Header
+			missing = slices.DeleteFunc(missing, func(name string) bool {
+				at := slices.IndexFunc(last.Fields, folds(name))
+				if at >= 0 {
+					in.later = append(in.later, last.Fields[at])
+				}
+				return at >= 0
+			})
+		}
+		if len(missing) == 0 {
+			return errScanned
+		}
+		return nil
+	})
+	if err == nil {
+		err = in.open(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.rowHeader(in)
+}
+
+// maxHinted is for how many of a job's sources one kind of hint is shown.
+const maxHinted = 3
+
+// sayHints logs what was found in a source, unless many before it were the same.
+func (r *run) sayHints(in *input) {
+	for _, hint := range in.layout.Hints {
+		kind := particulars.ReplaceAllString(hint, "")
+		switch r.hinted[kind]++; {
+		case r.hinted[kind] < maxHinted:
+			r.options.Log.Warn().Msg(in.name + ": " + hint)
+		case r.hinted[kind] == maxHinted:
+			r.options.Log.Warn().Msg(in.name + ": " + hint + " (not said again of other files)")
+		}
+	}
+}
+
+// particulars matches the numbers and quoted names by which hints of one kind differ.
+var particulars = regexp.MustCompile(`\d+|"[^"]*"(, )?`)
+
+// checkAhead prepares the first source and every other file with a header of its own, so that
+// one which does not fit stops the job before any write.
+func (r *run) checkAhead(ctx context.Context) error {
+	first := true
+	for _, in := range r.inputs {
+		if in.complete || !first && (!in.isFile() || in.source.Format() == source.Lines) {
+			continue
+		}
+		if err := r.prepare(ctx, in); err != nil {
+			return err
+		}
+		if !first {
+			if err := in.closeReader(); err != nil {
+				return err
+			}
+		}
+		first = false
+	}
+	return nil
+}
