@@ -33,6 +33,7 @@ linters:
             - $all
             - "!$test"
             - "!**/bench/**"
+            - "!**/test/soak/**"
             - "!**/test/faults/**"
             - "!**/internal/testkit/**"
           deny:
