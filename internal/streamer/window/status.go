@@ -14,13 +14,11 @@ func (w *Window) Bottleneck() (cause job.Bottleneck, detail string) {
 		return job.NoWriter, ""
 	case !w.workers.present() && len(w.waiting) > 0:
 		return job.NoWorkers, ""
-	case w.batchDue() && w.writers.tickets() == 0, next == nil && (w.closed || w.full()):
+	case w.writers.tickets() == 0, next == nil && (w.closed || w.full()):
 		return job.OnTarget, ""
 	case (w.closed || w.full()) && len(next.grants) > 0 && w.late(next.grants[0]):
 		return job.SlowItem, fmt.Sprintf("record %d of %s, on %s",
 			next.cut.Watermark.Records-int64(next.cut.Records)+1, next.source.Name, next.grants[0].worker.name)
-	case w.full() && w.writers.tickets() == 0:
-		return job.OnTarget, ""
 	case len(w.waiting) > 0 && w.workers.tickets() > 0:
 		return job.OnRate, ""
 	case !w.closed && !w.full() && w.workers.tickets() > 0:
