@@ -86,7 +86,8 @@ func TestEachCallerGetsItsOwnAnswer(t *testing.T) {
 	for i := range 2500 {
 		callers.Go(func() {
 			sku := fmt.Sprint(i) + strings.Repeat("-long", 2*(i%2))
-			if _, err := c.Send(t.Context(), update("1", sku, 1, 1)); i%2 == 0 && err != nil || i%2 == 1 && !(refused(err) && strings.Contains(err.Error(), sku)) {
+			_, err := c.Send(t.Context(), update("1", sku, 1, 1))
+			if ownRefusal := refused(err) && strings.Contains(err.Error(), sku); i%2 == 0 && err != nil || i%2 == 1 && !ownRefusal {
 				t.Errorf("%s: %v", sku, err)
 			}
 		})

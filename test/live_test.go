@@ -49,11 +49,11 @@ func (d *desk) startLive(flags string, more ...string) *liveWriter {
 }
 
 // restart kills the writer if it runs, and starts it again.
-func (w *liveWriter) restart(more ...string) {
+func (w *liveWriter) restart() {
 	if w.process != nil {
 		w.process.Kill()
 	}
-	w.process = w.Start("writer", slices.Concat(w.args, more)...)
+	w.process = w.Start("writer", w.args...)
 	w.process.WaitFor("taking updates at")
 }
 
@@ -155,6 +155,24 @@ func TestLiveHighestVersionWins(t *testing.T) {
 		if s := w.status(); s.Accepted != 10 || s.Written != 6 || s.Stale != 4 || s.Pending != 0 {
 			t.Fatalf("got %+v", s)
 		}
+	})
+}
+
+func TestLiveWritersShareTables(t *testing.T) {
+	eachServerDesk(t, func(t *testing.T, d *desk) {
+		const keys, versions = 100, 20
+		writers := []*liveWriter{d.startLive(versionedLive), d.startLive(versionedLive + " --journal other")}
+		random := rand.New(rand.NewPCG(3, 4))
+		for i, updates := range slices.Collect(slices.Chunk(random.Perm(keys*versions), keys)) {
+			var lines []string
+			for _, n := range updates {
+				lines = append(lines, stockUpdate(1, strconv.Itoa(n%keys), n/keys, n/keys))
+			}
+			writers[i%2].accept(lines...)
+		}
+		writers[0].drain()
+		writers[1].drain()
+		d.expect("SELECT stock, version, COUNT(*) FROM inventory_20260301 GROUP BY stock, version", "19|19|100")
 	})
 }
 
@@ -333,9 +351,10 @@ func TestLiveWritesOnceThoughTheAnswerToCommitIsLost(t *testing.T) {
 				proxy.Refuse()
 				d.db.Run(t, "UPDATE inventory SET stock = 2")
 				w.accept(`{"sku":"b","stock":3,"version":1}`)
-				if proxy.Heal(); kill {
+				if kill {
 					w.restart()
 				}
+				proxy.Heal()
 				w.drain()
 				d.expect("SELECT * FROM inventory ORDER BY sku", "a|2|1|NULL", "b|3|1|NULL")
 				d.expect("SELECT line FROM towline_rejects", "1")

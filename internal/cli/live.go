@@ -156,7 +156,7 @@ func (f *liveFlags) answerNATS(ctx context.Context, ran <-chan struct{}, w *live
 	conn, err := bus.Connect(ctx, f.nats, log)
 	if err != nil {
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // being told to stop is how a writer ends
+			return nil // being told to stop is how a writer ends
 		}
 		return err
 	}

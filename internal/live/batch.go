@@ -68,7 +68,7 @@ func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration
 	if err != nil {
 		return 0, database.Explain(err)
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }()
 	applied := map[string]int64{}
 	var rejects []job.Reject
 	for _, b := range batches {
