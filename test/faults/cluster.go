@@ -96,7 +96,7 @@ func (tr *trial) startCluster() {
 			"--nats", tr.newRoute(natsLink, writer, onNATS).url, "--db", tr.newRoute(databaseLink, writer, onNATS).url)
 	}
 	for i := 1; i <= tr.lanes; i++ {
-		tr.streams = append(tr.streams, tr.newLane(fmt.Sprint("streamer ", i)))
+		tr.streams = append(tr.streams, tr.newLane(fmt.Sprint("lane ", i)))
 	}
 }
 

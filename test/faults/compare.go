@@ -43,21 +43,39 @@ func (s *story) compareRows(query string, want []string) {
 	compare(s.t, "rows in "+s.table, got, want)
 }
 
-// compareRejects checks what `streamer rejects` lists. A query's rejects are known by their line alone.
-func (s *story) compareRejects(j *job, want []string) {
+// priceText is SQL for the price with two decimals.
+func (s *story) priceText() string {
+	if s.database == testkit.SQLite {
+		return "iif(price IS NULL, NULL, printf('%.2f', price))"
+	}
+	return "price"
+}
+
+type reject struct {
+	Source, Text string
+	Line         int
+}
+
+// storedRejects returns what `streamer rejects` lists for a job.
+func (s *story) storedRejects(filter string) (rejects []reject) {
 	s.steady.RLock()
 	defer s.steady.RUnlock()
+	for line := range strings.Lines(s.shell.Run("streamer", "rejects", filter, "--json", "--db", s.db.URL).Expect(0).Stdout()) {
+		var r reject
+		must(s.t, json.Unmarshal([]byte(line), &r))
+		rejects = append(rejects, r)
+	}
+	return rejects
+}
+
+// compareRejects knows a query's rejects by their line alone.
+func (s *story) compareRejects(j *job, want []string) {
 	var got []string
-	for line := range strings.Lines(s.shell.Run("streamer", "rejects", s.table, "--json", "--db", s.db.URL).Expect(0).Stdout()) {
-		var reject struct {
-			Source, Text string
-			Line         int
-		}
-		must(s.t, json.Unmarshal([]byte(line), &reject))
+	for _, r := range s.storedRejects(s.table) {
 		if j.query {
-			reject.Source, reject.Text = "", ""
+			r.Source, r.Text = "", ""
 		}
-		got = append(got, place(reject.Source, reject.Line, reject.Text))
+		got = append(got, place(r.Source, r.Line, r.Text))
 	}
 	compare(s.t, "rejects of "+s.table, got, want)
 }

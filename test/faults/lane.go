@@ -3,7 +3,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -23,24 +22,27 @@ const (
 	separate = "separate processes"
 	inside   = "all inside streamer run"
 	mixed    = "its own writers, shared workers"
+	alone    = "a live writer"
 )
 
 // job is one command, which is run again until it is done.
 type job struct {
 	kind, shape string
 	table       string
+	runner      *victim // the lane's streamer, or its live writer
 	args        []string
 	query       bool // it reads the database
 	once        bool // a finished one is refused when it is run again
 }
 
-func (j *job) usesNATS() bool     { return j.shape != inside }
+func (j *job) usesNATS() bool     { return j.shape == separate || j.shape == mixed }
 func (j *job) usesDatabase() bool { return j.shape != separate || j.query }
 
 // lane runs one job after another.
 type lane struct {
 	*trial
 	streamer       *victim
+	liveWriter     *victim
 	toNATS, toData route
 	job            atomic.Pointer[job]
 	started        atomic.Int64 // runs of that job
@@ -49,8 +51,11 @@ type lane struct {
 
 func (tr *trial) newLane(name string) *lane {
 	l := &lane{trial: tr, double: make(chan struct{})}
-	l.streamer = tr.addVictim(streamerRole, name, func() bool {
-		return l.runs(func(*job) bool { return l.started.Load() <= maxRuns })
+	l.streamer = tr.addVictim(streamerRole, name+"'s streamer", func() bool {
+		return l.runs(func(j *job) bool { return j.runner == l.streamer && l.started.Load() <= maxRuns })
+	})
+	l.liveWriter = tr.addVictim(liveRole, name+"'s live writer", func() bool {
+		return l.runs(func(j *job) bool { return j.runner == l.liveWriter })
 	})
 	l.streamer.lane = l
 	l.toNATS = tr.newRoute(natsLink, name, func() bool { return l.runs((*job).usesNATS) })
@@ -60,14 +65,18 @@ func (tr *trial) newLane(name string) *lane {
 
 // runs reports whether the lane is running a job that fits.
 func (l *lane) runs(fits func(*job) bool) bool {
-	j, p := l.job.Load(), l.streamer.process.Load()
-	return j != nil && p != nil && p.Running() && fits(j)
+	j := l.job.Load()
+	if j == nil || !fits(j) {
+		return false
+	}
+	p := j.runner.process.Load()
+	return p != nil && p.Running()
 }
 
 // history is what the runs of a job came to.
 type history struct {
 	runs     int
-	passes   int // how many finished; one that was killed just too late has no receipt
+	records  int // that they committed, by the ledger
 	receipts []testkit.Receipt
 }
 
@@ -80,15 +89,15 @@ type run struct {
 // complete runs a job until it is done and none of its processes is left.
 func (l *lane) complete(t testkit.TB, shell *testkit.Shell, j *job) history {
 	var h history
-	finishedBefore := l.finishedRuns(t, j)
+	finished, records := l.total(t, j, finishedRuns), l.total(t, j, committedRecords)
 	l.started.Store(0)
 	l.job.Store(j)
 	defer l.job.Store(nil)
 	for !l.round(t, shell, j, &h) {
 		time.Sleep(retryAfter)
 	}
-	h.runs, h.passes = int(l.started.Load()), l.finishedRuns(t, j)-finishedBefore
-	if h.passes == 0 {
+	h.runs, h.records = int(l.started.Load()), l.total(t, j, committedRecords)-records
+	if l.total(t, j, finishedRuns) == finished {
 		t.Fatalf("%s: no run of %s finished, by the ledger", j.table, j.args)
 	}
 	return h
@@ -135,7 +144,7 @@ func (l *lane) round(t testkit.TB, shell *testkit.Shell, j *job, h *history) boo
 
 func (l *lane) command(j *job) []string {
 	args := slices.Concat([]string{"run", "--json", "--table", j.table}, j.args)
-	if j.shape != inside {
+	if j.usesNATS() {
 		args = append(args, "--nats", l.toNATS.url)
 	}
 	if j.shape != separate {
@@ -180,7 +189,7 @@ func (l *lane) judge(t testkit.TB, j *job, r run, h *history) string {
 	case strings.Contains(receipt.Error, "--restart") && j.once && l.started.Load() > 1:
 		return endRefused
 	case receipt.Read == 0 && j.usesDatabase() && (l.databaseHarmed() || l.databaseHarms() != r.harms):
-		l.log.printf("%s: %s", l.streamer.name, receipt.Error)
+		println("EXCUSED", receipt.Error)
 		return endUnreachable
 	}
 	t.Fatalf("%s: a run ended with status %d: %v", j.table, status, r.Process)
@@ -196,33 +205,4 @@ func (l *lane) databaseHarms() int64 {
 		return 0
 	}
 	return l.server.harms.Load() + l.toData.link.harms.Load()
-}
-
-// ledger returns a number from the ledger's runs on a job's table, which is 0 before there is a ledger.
-func (l *lane) ledger(j *job, expression string) (n int, err error) {
-	err = l.db.QueryRow(fmt.Sprintf("SELECT COALESCE(%s, 0) FROM towline_runs WHERE target_label LIKE '%%%s'", expression, j.table)).Scan(&n)
-	if err != nil && strings.Contains(err.Error(), "towline_runs") {
-		return 0, nil
-	}
-	return n, err
-}
-
-func (l *lane) finishedRuns(t testkit.TB, j *job) int {
-	l.steady.RLock()
-	defer l.steady.RUnlock()
-	n, err := l.ledger(j, "SUM(state = 'done')")
-	if err != nil {
-		t.Fatalf("reading the ledger: %v", err)
-	}
-	return n
-}
-
-// progress grows with each phase and each batch of a job. It is 0 while the server is away.
-func (l *lane) progress(j *job) int {
-	if !l.steady.TryRLock() {
-		return 0
-	}
-	defer l.steady.RUnlock()
-	n, _ := l.ledger(j, "SUM(phase + batch)") // a lasting error shows as a hang
-	return n
 }

@@ -20,6 +20,9 @@ func (s *story) tellLines() {
 	for night := 0; s.goesOn(night); night++ {
 		args := []string{"logs"}
 		if night > 0 && chance(s.r, 0.3) {
+			s.r.Shuffle(len(files[0]), func(i, j int) { files[0][i], files[0][j] = files[0][j], files[0][i] })
+			s.writeLines(0, files[0])
+			s.expectRefusal(args)
 			files[0], landed, args = files[0][len(files[0])/2:], 0, append(args, "--restart")
 		}
 		files = append(files, make([][]string, 1+s.r.IntN(2))...)
@@ -38,9 +41,19 @@ func (s *story) tellLines() {
 		h := s.complete(j)
 		s.compareRows("SELECT file, line, weight FROM "+s.table, want)
 		s.compareRejects(j, nil)
-		s.compareReceipts(h, []pass{{outcomes: slices.Repeat([]outcome{{written: 1}}, len(want))}}, int64(landed))
+		s.compareReceipts(h, allWritten(len(want)), int64(landed))
 		s.matched(j, len(want)-landed)
 		landed = len(want)
+	}
+}
+
+// expectRefusal runs a job whose committed lines have changed, though not in size or number.
+func (s *story) expectRefusal(args []string) {
+	s.steady.RLock()
+	defer s.steady.RUnlock()
+	p := s.shell.Run("streamer", append([]string{"run", "--table", s.table, "--db", s.db.URL}, args...)...).Expect(1)
+	if !strings.Contains(p.Stderr(), "--restart") {
+		s.t.Fatalf("%s: a changed file was not refused as such: %v", s.table, p)
 	}
 }
 
@@ -57,4 +70,26 @@ func (s *story) writeLines(number int, lines []string) string {
 	}
 	s.shell.Write(name, text)
 	return name
+}
+
+// tellAnswers has a program answer the lines of a growing file, into a table with no key that the job
+// creates from the first answers.
+func (s *story) tellAnswers() {
+	var lines []string
+	for night := 0; s.goesOn(night); night++ {
+		landed := len(lines)
+		for range s.size {
+			lines = append(lines, fmt.Sprintf("line %08x", s.r.Uint32()))
+		}
+		j := s.newJob(s.size, s.writeLines(0, lines), "--exec", program)
+		h := s.complete(j)
+		s.compareRows("SELECT text FROM "+s.table, lines)
+		s.compareRejects(j, nil)
+		s.compareReceipts(h, allWritten(len(lines)), int64(landed))
+		s.matched(j, s.size)
+	}
+}
+
+func allWritten(records int) []pass {
+	return []pass{{outcomes: slices.Repeat([]outcome{{written: 1}}, records)}}
 }

@@ -54,6 +54,7 @@ type schema struct {
 	scoped    bool // other clients' rows share the table
 	uniqueEAN bool
 	checked   bool // stock >= 0
+	audited   bool // triggers note each write in another table
 }
 
 // rules is what a job's flags say about its records.
@@ -78,6 +79,7 @@ type model struct {
 	schema
 	rows   map[string]product // by folded sku, or by a serial number without a key
 	owners map[string]string  // the key that has each ean
+	writes []product          // what triggers see, in order
 }
 
 func newModel(s schema) *model {
@@ -136,6 +138,7 @@ func (m *model) take(r rules, rec record) (o outcome) {
 		return outcome{filtered: 1}
 	}
 	var undo []func()
+	writes := m.writes
 	for _, row := range rows {
 		key := fold(row[sku])
 		if !m.keyed {
@@ -162,8 +165,10 @@ func (m *model) take(r rules, rec record) (o outcome) {
 			undo = append(undo, func() { m.remove(key) })
 		}
 		m.put(key, next)
+		writes = append(writes, next)
 		o.written++
 	}
+	m.writes = writes
 	return o
 }
 

@@ -10,14 +10,8 @@ import (
 	"github.com/towline/towline/internal/testkit"
 )
 
-const (
-	// ownClient is the scope of a story's jobs. The next client's rows must stay as they are.
-	ownClient = 1
-	// groupRecords is about how many rows one group of --each has.
-	groupRecords = 60
-	// insertRows is how many rows one of the story's own statements inserts.
-	insertRows = 5000
-)
+// ownClient is the scope of a story's jobs. The next client's rows must stay as they are.
+const ownClient = 1
 
 // products is a story about a table of products, and the model of that table.
 type products struct {
@@ -58,6 +52,7 @@ func (s *story) newProducts() *products {
 	p.model = newModel(schema{
 		keyed: keyed, numbered: chance(r, 0.3), scoped: mode != "replace" && chance(r, 0.4),
 		uniqueEAN: keyed && chance(r, 0.5), checked: chance(r, 0.6),
+		audited: mode != "replace" && s.size < largeRecords && chance(r, 0.2),
 	})
 	p.createTable()
 	if keyed && mode != "append" {
@@ -68,74 +63,10 @@ func (s *story) newProducts() *products {
 		}
 		p.insert(p.table, rows)
 	}
+	if p.audited {
+		p.audit()
+	}
 	return p
-}
-
-func (p *products) createTable() {
-	key, unique := "VARCHAR(20)", ""
-	switch {
-	case p.numbered:
-		key = "INT"
-	case p.database == testkit.SQLite:
-		key += " COLLATE NOCASE"
-	}
-	parts := []string{
-		fmt.Sprint("client INT NOT NULL DEFAULT ", ownClient), "sku " + key + " NOT NULL", fmt.Sprintf("name VARCHAR(%d) NOT NULL", maxName),
-		"price DECIMAL(8,2)", "stock INT NOT NULL DEFAULT " + defaultStock, "ean INT",
-	}
-	if p.scoped {
-		unique = "client, "
-	}
-	if p.keyed {
-		parts = append(parts, "PRIMARY KEY ("+unique+"sku)")
-	}
-	if p.uniqueEAN {
-		parts = append(parts, "UNIQUE ("+unique+"ean)")
-	}
-	if p.checked {
-		parts = append(parts, "CHECK (stock >= 0)")
-	}
-	create := fmt.Sprintf("CREATE TABLE %s (%s)", p.table, strings.Join(parts, ", "))
-	p.log.printf("%s", create)
-	p.run(p.t, create)
-	if p.scoped {
-		var rows []string
-		for _, rec := range (mix{schema: p.schema, first: 1}).generate(p.r, 50) {
-			rows = append(rows, fmt.Sprintf("(%d,%s)", ownClient+1, literals(rec.product)))
-			p.others = append(p.others, rowText(ownClient+1, rec.product))
-		}
-		p.insert(p.table, rows)
-	}
-	if p.format == "" {
-		p.run(p.t, fmt.Sprintf(`CREATE TABLE from_%s (id INT PRIMARY KEY, lot INT NOT NULL,
-			sku TEXT, name TEXT, price DECIMAL(8,2), stock TEXT, ean INT, UNIQUE (lot, id))`, p.table))
-	}
-}
-
-func (p *products) insert(table string, rows []string) {
-	for some := range slices.Chunk(rows, insertRows) {
-		p.run(p.t, "INSERT INTO "+table+" VALUES "+strings.Join(some, ","))
-	}
-}
-
-// editByHand changes and deletes a few rows behind the ledger's back.
-func (p *products) editByHand() {
-	keys := p.keys()
-	if !p.keyed || len(keys) < 100 {
-		return
-	}
-	for range p.r.IntN(8) {
-		key := pick(p.r, keys...)
-		where := fmt.Sprintf(" WHERE client = %d AND sku = '%s'", ownClient, key)
-		if row, ok := p.model.rows[key]; ok && chance(p.r, 0.7) {
-			row[name] = "by hand"
-			p.put(key, row)
-			p.run(p.t, "UPDATE "+p.table+" SET name = 'by hand'"+where)
-		} else {
-			p.remove(key)
-			p.run(p.t, "DELETE FROM "+p.table+where)
-		}
-	}
 }
 
 // runNight makes a night's source, runs its job, and checks all that the job left.
@@ -154,12 +85,18 @@ func (p *products) runNight(night int) {
 
 	j := p.newJob(len(fresh), append(args, p.flags()...)...)
 	j.query, j.once = p.format == "", appending && p.kind == "query-each"
+	if p.writes = nil; p.audited {
+		p.run(p.t, "DELETE FROM audit_"+p.table)
+	}
 	h := p.complete(j)
-	if appending {
-		h.passes = 1
+	// A run that is stopped after its last batch may be followed by one that reads the source again,
+	// and a second pass can end differently, as when the first has freed a unique value.
+	count := 1
+	if !appending && h.runs > 1 {
+		count = max(count, h.records/len(fresh))
 	}
 	var passes []pass
-	for range h.passes {
+	for range count {
 		done := p.load(p.rules, fresh)
 		done.outcomes = slices.Concat(p.earlier.outcomes, done.outcomes)
 		passes = append(passes, done)
@@ -170,11 +107,10 @@ func (p *products) runNight(night int) {
 	for _, row := range p.model.rows {
 		want = append(want, rowText(ownClient, row))
 	}
-	price := "price"
-	if p.database == testkit.SQLite {
-		price = "iif(price IS NULL, NULL, printf('%.2f', price))"
+	p.compareRows("SELECT client, sku, name, "+p.priceText()+", stock, ean FROM "+p.table, want)
+	if p.audited {
+		p.compareAudit()
 	}
-	p.compareRows("SELECT client, sku, name, "+price+", stock, ean FROM "+p.table, want)
 	var rejects []string
 	for i, o := range last.outcomes {
 		if o.rejected > 0 {
@@ -228,51 +164,4 @@ func (p *products) flags() []string {
 		flags = append(flags, "--exec", program)
 	}
 	return flags
-}
-
-// writeSource puts the records where the job reads them. It returns the arguments that name the
-// source, and each record's place as a reject would have it.
-func (p *products) writeSource() (args, places []string) {
-	if p.format == "" {
-		return p.fillSourceTable()
-	}
-	// An append's one file grows. Other modes have a second file, whose records win.
-	parts := [][]record{p.records}
-	if half := len(p.records) / 2; p.rules.mode != "append" {
-		parts = [][]record{p.records[:half], p.records[half:]}
-	}
-	for i, part := range parts {
-		file, spell := fmt.Sprintf("part%d.%s", i, p.format), p.mix.jsonl
-		var lines []string
-		if p.format == "csv" {
-			lines, spell = append(lines, p.mix.header()), p.mix.csv
-		}
-		for _, rec := range part {
-			lines = append(lines, spell(rec))
-			places = append(places, place(file, len(lines), lines[len(lines)-1]))
-		}
-		p.shell.Write(file, strings.Join(lines, "\n")+"\n")
-		args = append(args, file)
-	}
-	return args, places
-}
-
-func (p *products) fillSourceTable() (args, places []string) {
-	table := "from_" + p.table
-	if len(p.earlier.outcomes) == 0 {
-		p.run(p.t, "DELETE FROM "+table)
-	}
-	var rows []string
-	for i, rec := range p.records {
-		places = append(places, place("", i+1, ""))
-		if i >= len(p.earlier.outcomes) {
-			rows = append(rows, fmt.Sprintf("(%d,%d,%s)", i+1, i/max(groupRecords, p.size/groupRecords), literals(rec.product)))
-		}
-	}
-	p.insert(table, rows)
-	selection := "SELECT id, " + strings.Join(columnNames[:], ", ") + " FROM " + table
-	if p.kind == "query-by" {
-		return []string{"--query", selection, "--by", "id"}, places
-	}
-	return []string{"--query", "SELECT DISTINCT lot FROM " + table + " ORDER BY lot", "--each", selection + " WHERE lot = ?"}, places
 }

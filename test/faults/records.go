@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strconv"
@@ -138,8 +137,12 @@ func (x mix) csv(rec record) string {
 func (mix) jsonl(rec record) string {
 	var members []string
 	for column, value := range rec.product {
-		if value != absent {
-			members = append(members, fmt.Sprintf(`"%s":%s`, columnNames[column], cmp.Or(map[string]string{null: "null"}[value], `"`+value+`"`)))
+		switch value {
+		case absent:
+		case null:
+			members = append(members, `"`+columnNames[column]+`":null`)
+		default:
+			members = append(members, `"`+columnNames[column]+`":"`+value+`"`)
 		}
 	}
 	if rec.broken {

@@ -12,7 +12,7 @@ import (
 	"github.com/towline/towline/internal/testkit"
 )
 
-var jobKinds = []string{"lines", "append", "upsert", "update", "sync", "replace", "query-by", "query-each", "exec"}
+var jobKinds = []string{"lines", "append", "upsert", "update", "sync", "replace", "query-by", "query-each", "exec", "live"}
 
 const (
 	// nights is how many jobs a story runs on its table.
@@ -42,15 +42,20 @@ func (l *lane) tellStories(testkit.TB) {
 			s := &story{lane: l, t: t, r: l.random(number), shell: testkit.NewShell(t), table: fmt.Sprintf("t%04d", number)}
 			s.kind, s.size = l.jobs[(l.seed+uint64(number))%uint64(len(l.jobs))], 200+s.r.IntN(1000)
 			// One at a time leaves the machine enough to keep its leases.
-			if number%largeEvery == 1 && s.kind != "exec" && l.large.CompareAndSwap(false, true) {
+			if number%largeEvery == 1 && s.kind != "exec" && s.kind != "live" && l.large.CompareAndSwap(false, true) {
 				defer l.large.Store(false)
 				s.size += largeRecords
 			}
 			s.shell.Dir = filepath.Join(l.shell.Dir, s.table)
 			must(t, os.Mkdir(s.shell.Dir, 0o755))
-			if s.kind == "lines" {
+			switch {
+			case s.kind == "lines":
 				s.tellLines()
-			} else {
+			case s.kind == "live":
+				s.tellLive()
+			case s.kind == "exec" && chance(s.r, 0.3):
+				s.tellAnswers()
+			default:
 				s.tellProducts()
 			}
 			must(t, os.RemoveAll(s.shell.Dir))
@@ -63,7 +68,7 @@ func (s *story) goesOn(night int) bool { return night == 0 || night < nights && 
 
 // newJob picks a shape and a pace for a job with so many records to do.
 func (s *story) newJob(records int, args ...string) *job {
-	j := &job{kind: s.kind, shape: pick(s.r, separate, separate, separate, inside, inside, mixed), table: s.table, args: args}
+	j := &job{kind: s.kind, shape: pick(s.r, separate, separate, separate, inside, inside, mixed), table: s.table, runner: s.streamer, args: args}
 	if j.shape != separate {
 		j.args = append(j.args, "--writers", fmt.Sprint(1+s.r.IntN(4)))
 	}

@@ -1,0 +1,46 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/towline/towline/internal/testkit"
+)
+
+// What can be added up over the runs in the ledger, whose format docs/ledger.md has.
+const (
+	finishedRuns     = "state = 'done'"
+	committedRecords = "JSON_EXTRACT(NULLIF(counts, ''), '$.read')"
+	steps            = "phase + batch"
+)
+
+// sum adds up an expression over the runs on a job's table. It is 0 before there is a ledger.
+func (tr *trial) sum(j *job, expression string) (int, error) {
+	var n float64
+	err := tr.db.QueryRow(fmt.Sprintf("SELECT COALESCE(SUM(%s), 0) FROM towline_runs WHERE target_label LIKE '%%%s'", expression, j.table)).Scan(&n)
+	if err != nil && strings.Contains(err.Error(), "towline_runs") {
+		return 0, nil
+	}
+	return int(n), err
+}
+
+// total is sum, while the database server is left alone.
+func (tr *trial) total(t testkit.TB, j *job, expression string) int {
+	tr.steady.RLock()
+	defer tr.steady.RUnlock()
+	n, err := tr.sum(j, expression)
+	must(t, err)
+	return n
+}
+
+// progress grows with each phase and each batch of a job. It is 0 while the server is away.
+func (tr *trial) progress(j *job) int {
+	if !tr.steady.TryRLock() {
+		return 0
+	}
+	defer tr.steady.RUnlock()
+	n, _ := tr.sum(j, steps) // a lasting error shows as a hang
+	return n
+}

@@ -1,0 +1,210 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/towline/towline/internal/testkit"
+)
+
+const (
+	liveToken  = "faults"
+	liveShards = 3
+	liveKeys   = 40
+	// A story's updates go in requests of liveLines, with liveGap between them.
+	liveLines = 12
+	liveGap   = 100 * time.Millisecond
+)
+
+// update is a change to one product in one shard.
+type update struct {
+	product
+	shard, version int
+}
+
+// live is a story about one live writer, and the caller who sends until it is acknowledged.
+type live struct {
+	*story
+	job       *job
+	addr      string
+	versioned bool
+	watch     *watch
+	progress  int
+}
+
+func (s *story) tellLive() {
+	collation := ""
+	if s.database == testkit.SQLite {
+		collation = "COLLATE NOCASE"
+	}
+	s.run(s.t, fmt.Sprintf(`CREATE TABLE %s (sku VARCHAR(20) %s NOT NULL PRIMARY KEY, name VARCHAR(%d) NOT NULL, price DECIMAL(8,2),
+		stock INT NOT NULL DEFAULT %s, ean INT, shard INT NOT NULL, version INT NOT NULL, CHECK (stock >= 0))`, s.table, collation, maxName, defaultStock))
+	v := &live{story: s, addr: testkit.FreeAddress(s.t), versioned: chance(s.r, 0.5), watch: s.newWatch(s.table)}
+	defer v.watch.release()
+	v.job = &job{kind: s.kind, shape: alone, table: s.table, runner: s.liveWriter, args: []string{
+		"live", "--db", s.toData.url, "--table", s.table + "_{shard}", "--like", s.table, "--journal", "journal",
+		"--http", v.addr, "--token", liveToken, "--flush", pick(s.r, "100ms", "500ms", "2s"),
+	}}
+	if v.versioned {
+		v.job.args = append(v.job.args, "--version-column", "version")
+	}
+	updates := v.generate()
+	s.log.printf("%s: %s", s.liveWriter.name, strings.Join(v.job.args, " "))
+
+	v.start()
+	s.lane.job.Store(v.job)
+	for some := range slices.Chunk(updates, liveLines) {
+		v.send(some)
+	}
+	v.drain()
+	s.lane.job.Store(nil)
+	s.liveWriter.process.Load().Signal(syscall.SIGTERM)
+	v.checkEnd()
+	v.compare(updates)
+	s.matched(v.job, len(updates))
+}
+
+// generate makes updates that keep hitting a few keys. With versions, they come out of order.
+func (v *live) generate() []update {
+	x := mix{accents: v.database != testkit.SQLite, repeated: 0.05}
+	updates := make([]update, v.size)
+	for i, version := range v.r.Perm(len(updates)) {
+		number := v.r.IntN(liveKeys)
+		u := update{product: values(number, v.r.IntN(5)), shard: i % liveShards, version: version}
+		u.product[sku] = x.spell(v.r, number)
+		if !v.versioned && chance(v.r, 0.5) {
+			u.product[price+v.r.IntN(width-price)] = absent
+		}
+		if chance(v.r, 0.01) { // only the database refuses it, and it is never stale
+			u.product[stock], u.version = "-1", len(updates)+i
+		}
+		updates[i] = u
+	}
+	return updates
+}
+
+func (u update) line() string {
+	return fmt.Sprintf(`{"shard":%d,"version":%d,%s`, u.shard, u.version, mix{}.jsonl(record{product: u.product})[1:])
+}
+
+func (v *live) start() { v.adopt(v.liveWriter, v.shell.Start("writer", v.job.args...)) }
+
+// checkEnd waits for the writer, which only a signal may end.
+func (v *live) checkEnd() {
+	if p := v.liveWriter.process.Load(); p.Wait() > 0 {
+		v.t.Fatalf("the live writer of %s ended with status %d: %v", v.table, p.Wait(), p)
+	}
+}
+
+// call makes one request, and returns 0 if there was no answer. It never gives up on a writer that
+// is alive, so a request that is sent again cannot be overtaken by its first copy.
+func (v *live) call(method, path, body string, answer any) int {
+	select {
+	case <-v.failed.Done():
+		v.t.Fatalf("another job failed")
+	case <-v.liveWriter.process.Load().Ended():
+		v.checkEnd()
+		v.start()
+	case <-time.After(liveGap):
+	}
+	v.watch.see(v.t, v.progress)
+	request, err := http.NewRequestWithContext(v.failed, method, "http://"+v.addr+path, strings.NewReader(body))
+	must(v.t, err)
+	request.Header.Set("Authorization", "Bearer "+liveToken)
+	response, err := (&http.Client{Timeout: hangAfter}).Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
+		v.t.Fatalf("the live writer of %s hangs: %v", v.table, err)
+	}
+	if err != nil {
+		return 0
+	}
+	defer response.Body.Close()
+	if json.NewDecoder(response.Body).Decode(answer) != nil {
+		return 0
+	}
+	return response.StatusCode
+}
+
+// send returns once the updates are acknowledged.
+func (v *live) send(updates []update) {
+	var body strings.Builder
+	for _, u := range updates {
+		fmt.Fprintln(&body, u.line())
+	}
+	path := "/v1/updates"
+	if chance(v.r, 0.03) {
+		path += "?wait=commit"
+	}
+	for {
+		var answer struct {
+			Accepted int
+			Error    string
+			Refused  []struct{ Reason string }
+		}
+		switch status := v.call(http.MethodPost, path, body.String(), &answer); {
+		// A writer that was frozen finds that the time for reading the body has passed.
+		case status == 0, status == http.StatusServiceUnavailable, status == http.StatusRequestTimeout:
+		case answer.Accepted == len(updates):
+			v.progress++
+			return
+		default:
+			v.t.Fatalf("the live writer of %s answered %d, %+v to\n%s", v.table, status, answer, &body)
+		}
+	}
+}
+
+// drain waits until the journal is empty.
+func (v *live) drain() {
+	for {
+		var status struct{ Pending int }
+		if v.call(http.MethodGet, "/v1/status", "", &status) == http.StatusOK && status.Pending == 0 {
+			return
+		}
+	}
+}
+
+func (v *live) compare(updates []update) {
+	type key struct {
+		shard int
+		sku   string
+	}
+	rows, rejects := map[key]update{}, []string{}
+	for _, u := range updates {
+		k := key{u.shard, fold(u.product[sku])}
+		old, known := rows[k]
+		switch {
+		case u.product[stock] == "-1":
+			rejects = append(rejects, u.line())
+		case !known || !v.versioned || u.version > old.version:
+			u.product = merge(old.product, known, u.product)
+			u.product[sku] = k.sku
+			rows[k] = u
+		}
+	}
+	var selects, want []string
+	for shard := range liveShards {
+		selects = append(selects, fmt.Sprintf("SELECT shard, REPLACE(LOWER(sku), 'é', 'e'), name, %s, stock, ean, version FROM %s_%d", v.priceText(), v.table, shard))
+	}
+	for _, u := range rows {
+		want = append(want, rowText(u.shard, u.product)+"|"+strconv.Itoa(u.version))
+	}
+	v.compareRows(strings.Join(selects, " UNION ALL "), want)
+
+	// An update that was sent twice is rejected twice.
+	var got []string
+	for _, r := range v.storedRejects("live:" + v.table + "_{shard}") {
+		got = append(got, r.Text)
+	}
+	slices.Sort(got)
+	compare(v.t, "rejects of "+v.table, slices.Compact(got), rejects)
+}

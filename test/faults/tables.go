@@ -1,0 +1,103 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/testkit"
+)
+
+// insertRows is how many rows one of a story's own statements inserts.
+const insertRows = 5000
+
+func (p *products) createTable() {
+	key, unique := "VARCHAR(20)", ""
+	switch {
+	case p.numbered:
+		key = "INT"
+	case p.database == testkit.SQLite:
+		key += " COLLATE NOCASE"
+	}
+	parts := []string{
+		fmt.Sprint("client INT NOT NULL DEFAULT ", ownClient), "sku " + key + " NOT NULL", fmt.Sprintf("name VARCHAR(%d) NOT NULL", maxName),
+		"price DECIMAL(8,2)", "stock INT NOT NULL DEFAULT " + defaultStock, "ean INT",
+	}
+	if p.scoped {
+		unique = "client, "
+	}
+	if p.keyed {
+		parts = append(parts, "PRIMARY KEY ("+unique+"sku)")
+	}
+	if p.uniqueEAN {
+		parts = append(parts, "UNIQUE ("+unique+"ean)")
+	}
+	if p.checked {
+		parts = append(parts, "CHECK (stock >= 0)")
+	}
+	create := fmt.Sprintf("CREATE TABLE %s (%s)", p.table, strings.Join(parts, ", "))
+	p.log.printf("%s", create)
+	p.run(p.t, create)
+	if p.scoped {
+		var rows []string
+		for _, rec := range (mix{schema: p.schema, first: 1}).generate(p.r, 50) {
+			rows = append(rows, fmt.Sprintf("(%d,%s)", ownClient+1, literals(rec.product)))
+			p.others = append(p.others, rowText(ownClient+1, rec.product))
+		}
+		p.insert(p.table, rows)
+	}
+	if p.format == "" {
+		p.run(p.t, fmt.Sprintf(`CREATE TABLE from_%s (id INT PRIMARY KEY, lot INT NOT NULL,
+			sku TEXT, name TEXT, price DECIMAL(8,2), stock TEXT, ean INT, UNIQUE (lot, id))`, p.table))
+	}
+}
+
+func (p *products) insert(table string, rows []string) {
+	for some := range slices.Chunk(rows, insertRows) {
+		p.run(p.t, "INSERT INTO "+table+" VALUES "+strings.Join(some, ","))
+	}
+}
+
+// editByHand changes and deletes a few rows behind the ledger's back.
+func (p *products) editByHand() {
+	keys := p.keys()
+	if !p.keyed || len(keys) < 100 {
+		return
+	}
+	for range p.r.IntN(8) {
+		key := pick(p.r, keys...)
+		where := fmt.Sprintf(" WHERE client = %d AND sku = '%s'", ownClient, key)
+		if row, ok := p.model.rows[key]; ok && chance(p.r, 0.7) {
+			row[name] = "by hand"
+			p.put(key, row)
+			p.run(p.t, "UPDATE "+p.table+" SET name = 'by hand'"+where)
+		} else {
+			p.remove(key)
+			p.run(p.t, "DELETE FROM "+p.table+where)
+		}
+	}
+}
+
+// audit has triggers note each write to the table.
+func (p *products) audit() {
+	serial := "INT AUTO_INCREMENT"
+	if p.database == testkit.SQLite {
+		serial = "INTEGER"
+	}
+	p.run(p.t, fmt.Sprintf("CREATE TABLE audit_%s (id %s PRIMARY KEY, sku TEXT, name TEXT)", p.table, serial))
+	for _, event := range []string{"INSERT", "UPDATE"} {
+		p.run(p.t, fmt.Sprintf(`CREATE TRIGGER %[1]s_%[2]s AFTER %[2]s ON %[1]s FOR EACH ROW
+			BEGIN INSERT INTO audit_%[1]s (sku, name) VALUES (NEW.sku, NEW.name); END`, p.table, event))
+	}
+}
+
+// compareAudit checks that the triggers saw each write once, and in the order of the source.
+func (p *products) compareAudit() {
+	var want []string
+	for i, row := range p.writes {
+		want = append(want, fmt.Sprintf("%d|%s|%s", i+1, row[sku], row[name]))
+	}
+	p.compareRows("SELECT ROW_NUMBER() OVER (ORDER BY id), sku, name FROM audit_"+p.table, want)
+}
