@@ -17,6 +17,7 @@ type external struct {
 	program    *program.Program
 	where, set *formula.Formula // set is nil without --set
 	weights    *weights
+	weighs     bool // the target is a weights table
 
 	given   []*record.Record
 	rejects []string // of each record that is not given; empty if it is filtered
@@ -35,11 +36,7 @@ func newExternal(spec job.Function, target job.Target, log zerolog.Logger) (Func
 	if err != nil {
 		return nil, err
 	}
-	f := &external{program: program.New(spec, target, log), where: where, set: set}
-	if target.Weights {
-		f.weights = newWeights()
-	}
-	return f, nil
+	return &external{program: program.New(spec, target, log), where: where, set: set, weights: newWeights(), weighs: target.Weights}, nil
 }
 
 func (f *external) Apply(ctx context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
@@ -101,6 +98,9 @@ func (f *external) complete(file string, from *record.Record, a Answer) (_ Answe
 	if len(a.Rows) == 0 {
 		return a, nil
 	}
+	if a.Weight && !f.weighs {
+		a.Rows = f.weights.with(file, from, weightOf(&a.Rows[0]))
+	}
 	if f.set != nil {
 		f.set.Begin(file, from)
 		f.rows = f.rows[:0]
@@ -113,7 +113,7 @@ func (f *external) complete(file string, from *record.Record, a Answer) (_ Answe
 		}
 		a.Rows = f.rows
 	}
-	if f.weights != nil {
+	if f.weighs && !placed(&a.Rows[0]) {
 		a.Rows, err = f.weights.ofAnswer(file, from, a.Rows)
 	}
 	return a, err

@@ -42,14 +42,32 @@ func (w *weights) ofLine(file string, from *record.Record) []record.Record {
 
 // ofAnswer takes the weight from the rows that a program answered.
 func (w *weights) ofAnswer(file string, from *record.Record, rows []record.Record) ([]record.Record, error) {
-	fields := rows[0].Header.Fields
+	weight := weightOf(&rows[0])
+	if weight.Kind == record.Absent || len(rows) > 1 {
+		return nil, fmt.Errorf("%s:%d: the program's answer is not a weight: answer an integer, or name a table for its rows with --table",
+			file, from.Line)
+	}
+	return w.with(file, from, weight), nil
+}
+
+// placed reports whether a row names a file and a line of its own.
+func placed(row *record.Record) bool {
+	has := func(name string) bool {
+		i := slices.IndexFunc(row.Header.Fields, func(f record.Field) bool { return f.Name == name })
+		return i >= 0 && row.Value(i).Kind != record.Absent
+	}
+	return has("file") && has("line")
+}
+
+// weightOf prefers the weight that --set computed to the one that was answered.
+func weightOf(row *record.Record) record.Value {
+	fields := row.Header.Fields
 	i := slices.IndexFunc(fields, func(f record.Field) bool { return f.Computed && f.Name == weightName })
 	if i < 0 {
 		i = slices.IndexFunc(fields, func(f record.Field) bool { return f.Name == weightName })
 	}
-	if i < 0 || len(rows) > 1 {
-		return nil, fmt.Errorf("%s:%d: the program's answer is not a weight: answer an integer, or name a table for its rows with --table",
-			file, from.Line)
+	if i < 0 {
+		return record.Value{Kind: record.Absent}
 	}
-	return w.with(file, from, rows[0].Value(i)), nil
+	return row.Value(i)
 }

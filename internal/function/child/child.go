@@ -22,6 +22,7 @@ const (
 	Unknown Activity = iota
 	Working          // it computes, sleeps, or has input left to read
 	Starved          // it does nothing but wait for more input
+	Reading          // the same, but for side threads that are parked, as a library's pool is
 )
 
 // strayGrace is how long something that a child left behind may hold its pipes open.

@@ -53,16 +53,21 @@ func tree(pid string) (threads []string) {
 	return threads
 }
 
+func isMain(thread string) bool { return path.Base(path.Dir(path.Dir(thread))) == path.Base(thread) }
+
 // Activity returns what the child and its descendants are doing at this instant.
 func (c *Child) Activity() Activity {
 	if c.unread() > 0 {
 		return Working
 	}
-	var reading, working bool
+	var reading, sideReader, working, parked bool
 	for _, thread := range tree(strconv.Itoa(c.cmd.Process.Pid)) {
 		switch place := readSmall(thread + "/wchan"); {
 		case strings.Contains(place, "pipe_read"):
 			reading = true
+			sideReader = sideReader || !isMain(thread)
+		case strings.Contains(place, "futex") && !isMain(thread):
+			parked = true
 		case place == "do_wait":
 		case strings.Contains(place, "nanosleep"):
 			working = true
@@ -77,8 +82,10 @@ func (c *Child) Activity() Activity {
 		}
 	}
 	switch {
-	case reading && working:
+	case reading && working, parked && (sideReader || working):
 		return Unknown
+	case reading && parked:
+		return Reading
 	case reading:
 		return Starved
 	case working || c.Exited():
@@ -90,7 +97,7 @@ func (c *Child) Activity() Activity {
 // Memory returns the resident bytes of the child and its descendants.
 func (c *Child) Memory() (total int64) {
 	for _, thread := range tree(strconv.Itoa(c.cmd.Process.Pid)) {
-		if process := path.Dir(path.Dir(thread)); path.Base(process) != path.Base(thread) {
+		if !isMain(thread) {
 			continue
 		}
 		if sizes := strings.Fields(readSmall(thread + "/statm")); len(sizes) > 1 {

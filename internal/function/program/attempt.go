@@ -13,8 +13,10 @@ import (
 // outcome is what came of giving a stretch of records to the program once.
 type outcome struct {
 	answers    []Answer // for the first records
+	doubtful   []Answer // for the next ones, unless a line was out of place before the program's end
 	failure    string   // what the program did instead of answering the next, as in "it …"
 	falseStart bool     // the failure came before it read anything, so no record is to blame
+	lifespan   int64    // the records that it had answered, if it ended early and without an error
 }
 
 // Exit statuses with a meaning.
@@ -38,11 +40,16 @@ func (p *Program) attempt(ctx context.Context, records []*record.Record) (outcom
 			return outcome{answers: answers}, err
 		}
 	}
+	if x.unseen {
+		if err := x.prove(ctx, records); err != nil {
+			return outcome{}, err
+		}
+	}
 	if !x.ended && x.broken == "" {
 		// Something is amiss, and how the program ends will tell whether it was a crash.
 		x.closed = true
 		if !p.target.Discard {
-			x.ended = p.drain(ctx)
+			x.ended = p.drain(ctx, exitGrace)
 		} else if err := x.chatter(ctx); err != nil {
 			return outcome{}, err
 		}
@@ -96,8 +103,8 @@ func (x *exchange) streamed(ctx context.Context, records []*record.Record) (answ
 	if fault != nil {
 		return nil, false, nil //nolint:nilerr // conclude reports it, unless it is part of a crash
 	}
-	if answered := time.Now(); !echoed {
-		if err := x.settle(ctx); err != nil || !clean() {
+	if answered := time.Now(); !x.decoder.accountsFor(echoed) {
+		if err := x.settle(ctx); err != nil || !clean() || x.unseen {
 			return nil, false, err
 		}
 		if !x.habits.proven {
@@ -117,6 +124,27 @@ func (x *exchange) streamed(ctx context.Context, records []*record.Record) (answ
 		x.overhead += time.Since(now)
 	}
 	return answers, true, err
+}
+
+// warnAfter is how many restarts running show that a program will need one for each item.
+const warnAfter = 3
+
+// prove ends a program that may have more lines to come, since then they can all be counted.
+func (x *exchange) prove(ctx context.Context, records []*record.Record) error {
+	const remedy = `add the record's "_line" to each answer`
+	if x.habits.streamed(); x.habits.unseen >= warnAfter {
+		x.health.warned.Do(func() {
+			x.log.Warn().Msg("the program is started again for each item, since only its end shows that no line is out of place: " +
+				"to keep it running, " + remedy)
+		})
+	}
+	limit := min(endLimit, max(x.spec.Timeout, exitGrace))
+	x.closed, x.ended = true, x.drain(ctx, limit)
+	if x.ended || ctx.Err() != nil || len(x.output.lines) > len(records) {
+		return ctx.Err()
+	}
+	return fmt.Errorf("%s: --exec %q had not ended %s after its input did, so more lines may come: %s, or exit at the end of the input",
+		x.place(records[0]), x.spec.Exec, limit, remedy)
 }
 
 // chatter waits for the end of a program whose lines are not one for each record. Under
@@ -212,17 +240,37 @@ func (x *exchange) salvage(records []*record.Record, status int, failure string)
 	}
 	// A program that waited for input and then had no more to say had left out a line already.
 	if lines >= len(records) || x.starved && lines == x.linesBefore && !x.target.Discard {
-		answers, _, err := x.decoder.answers(x.Program, records)
-		if err == nil {
-			x.log.Warn().Msgf("after answering %s, the program %s", x.place(records[len(records)-1]), failure)
-		}
-		return outcome{answers: answers}, err
+		return x.failedAfter(records, status, failure)
 	}
-	answers, _, err := x.decoder.answers(x.Program, records[:lines])
+	answers, sure, err := x.decoder.answers(x.Program, records[:lines])
+	if x.target.Discard {
+		sure = len(answers) // no row can be misplaced, and effects are not to be repeated
+	}
+	o := outcome{answers: answers[:sure], doubtful: answers[sure:], failure: failure}
 	if status == 0 && x.broken == "" {
-		failure = "" // it ends by itself after some records
+		o.lifespan = x.served + int64(lines)
+		if len(o.doubtful) == 0 {
+			o.failure = ""
+		}
 	}
-	return outcome{answers: answers, failure: failure}, err
+	return o, err
+}
+
+// failedAfter judges a failure that followed a line for each record. One of those may have been a
+// line too many, with the last record to blame, unless the program always ends in this way.
+func (x *exchange) failedAfter(records []*record.Record, status int, failure string) (outcome, error) {
+	answers, sure, err := x.decoder.answers(x.Program, records)
+	switch {
+	case err != nil:
+		return outcome{}, err
+	case sure == len(records) || x.target.Discard:
+	case len(records) == 1 && (x.closed || status == 0):
+		x.habits.endsWith = status
+	case !x.closed || status == 0 || status != x.habits.endsWith:
+		return outcome{answers: answers[:sure], failure: failure}, nil
+	}
+	x.log.Warn().Msgf("after answering %s, the program %s", x.place(records[len(records)-1]), failure)
+	return outcome{answers: answers}, nil
 }
 
 func (x *exchange) allJSON() bool {

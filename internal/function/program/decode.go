@@ -35,6 +35,7 @@ type decoder struct {
 	header    *record.Header // the same without the protocol's names
 	places    []int          // in header, of each of the parser's fields; or one of the roles
 
+	echoes  bool   // some answer has had _line
 	objects []byte // one a line
 	counts  []int  // of each line's objects, or noAnswer
 	list    []Answer
@@ -77,12 +78,12 @@ func (d *decoder) prepare(in *record.Header) (err error) {
 	return err
 }
 
-// answers returns an answer for each record, which holds until the next call. It reports whether
-// the last of them was echoed, which proves that no line is out of place.
-func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answer, echoed bool, err error) {
+// answers returns an answer for each record, which holds until the next call, and how many of the
+// first are proven to be in place by an echo.
+func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answer, echoed int, err error) {
 	t := &p.output
 	if err := d.prepare(records[0].Header); err != nil {
-		return nil, false, err
+		return nil, 0, err
 	}
 	d.objects, d.counts, d.list = d.objects[:0], d.counts[:0], d.list[:0]
 	for i := range t.lines {
@@ -90,7 +91,7 @@ func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answe
 	}
 	rows, err := d.parser.Parse(d.objects, 1)
 	if err != nil {
-		return nil, false, err
+		return nil, 0, err
 	}
 	matched := !p.spec.PerGroup && (len(t.lines) == len(records) || !d.target.Discard)
 	for i, count := range d.counts {
@@ -102,13 +103,17 @@ func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answe
 		rows = rows[len(own):]
 		if count == noAnswer || count > 0 && own[0].Reject != "" && !isJSON(t.line(i)) {
 			if !d.target.Discard {
-				return nil, false, fmt.Errorf("%s: --exec %q printed %s, %s", p.place(from), p.spec.Exec, column.Show(t.line(i)), fault(t.line(i)))
+				return nil, 0, fmt.Errorf("%s: --exec %q printed %s, %s", p.place(from), p.spec.Exec, column.Show(t.line(i)), fault(t.line(i)))
 			}
 			own = nil
 		}
 		a, echo := d.answer(own, from)
-		if echoed = echo != nil && count == 1; echo != nil && matched && i < len(records) && !sameLine(echo, from.Line) {
-			return nil, false, fmt.Errorf("%s: --exec %q answered with _line %s: print one line for each record, in order, and null for a record that gives no row",
+		a.Weight = jsontext.Value(t.line(i)).Kind() == '0'
+		if echo != nil {
+			echoed, d.echoes = i+1, true
+		}
+		if echo != nil && matched && i < len(records) && !sameLine(echo, from.Line) {
+			return nil, 0, fmt.Errorf("%s: --exec %q answered with _line %s: print one line for each record, in order, and null for a record that gives no row",
 				p.place(from), p.spec.Exec, column.Show(echo))
 		}
 		d.list = append(d.list, a)
@@ -116,14 +121,25 @@ func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answe
 	switch {
 	case !matched:
 		answers, err = d.together(p, records)
-		return answers, false, err
+		return answers, 0, err
 	case len(t.lines) > len(records):
-		return nil, false, p.surplus("by "+p.place(records[len(records)-1]), t.line(len(records)))
+		return nil, 0, p.surplus("by "+p.place(records[len(records)-1]), t.line(len(records)))
 	case len(t.lines) < len(records):
-		return nil, false, fmt.Errorf("%s: --exec %q printed %d lines for the %d records from here: print one line for each record, and null for a record that gives no row",
+		return nil, 0, fmt.Errorf("%s: --exec %q printed %d lines for the %d records from here: print one line for each record, and null for a record that gives no row",
 			p.place(records[0]), p.spec.Exec, len(t.lines), len(records))
 	}
 	return d.list, echoed, nil
+}
+
+// accountsFor reports whether echoes vouch for all the last answers. A program that echoes has no
+// place to do so in an answer without rows.
+func (d *decoder) accountsFor(echoed int) bool {
+	for i := echoed; i < len(d.list); i++ {
+		if !d.echoes || d.counts[i] != 0 && d.list[i].Reject == "" {
+			return false
+		}
+	}
+	return true
 }
 
 // fault says what is wrong with a line that is no answer.
@@ -132,7 +148,7 @@ func fault(line []byte) string {
 	case string(line) == "{" || string(line) == "[":
 		return "which is part of an answer: print each on one line (for jq, add -c)"
 	case isJSON(line):
-		return `which is not an answer: print an object, an array of objects, null or {"_reject": "why"}`
+		return `which is not an answer: print an object, an array of objects, a number, null or {"_reject": "why"}`
 	}
 	return "which is not JSON: print only answers, and anything else to standard error"
 }
@@ -151,7 +167,7 @@ func (d *decoder) gather(line []byte) int {
 		return 1
 	case string(line) == "null":
 		return 0
-	case kind == '0' && d.target.Weights && isJSON(line):
+	case kind == '0' && !d.target.Discard && isJSON(line):
 		d.objects = append(append(append(d.objects, `{"weight":`...), line...), "}\n"...)
 		return 1
 	case kind != '[':
@@ -258,6 +274,7 @@ func unwrapBytes(v record.Value) record.Value {
 func (d *decoder) together(p *Program, records []*record.Record) ([]Answer, error) {
 	var rows []record.Record
 	each := Answer{Used: d.target.Discard}
+	weight := len(d.list) == 1 && d.list[0].Weight
 	for _, a := range d.list {
 		if rows = append(rows, a.Rows...); a.Reject != "" {
 			each = Answer{Reject: a.Reject}
@@ -276,7 +293,7 @@ func (d *decoder) together(p *Program, records []*record.Record) ([]Answer, erro
 		d.list = append(d.list, each)
 	}
 	if len(rows) > 0 {
-		d.list[0] = Answer{Rows: rows}
+		d.list[0] = Answer{Rows: rows, Weight: weight}
 	}
 	return d.list, nil
 }

@@ -19,9 +19,11 @@ const (
 	starvedLooks = 3
 	// startLimit is the least time that a program gets to reach its first read.
 	startLimit = time.Minute
-	// settleLimit is how long a line too many is waited for from a program that cannot be seen
-	// to have gone back to its input.
+	// settleLimit is how long a program that has answered gets to be seen back at its input. It is
+	// a quarter as long after each time that it was not.
 	settleLimit = 250 * time.Millisecond
+	// endLimit is how long a program gets to end when only that can prove its answers.
+	endLimit = 30 * time.Second
 	// While more than gatherLines answers are to come, a read of less than gatherBytes is followed
 	// by a pause, so that a program that flushes each line does not wake us for each.
 	gatherLines = 256
@@ -48,6 +50,7 @@ type exchange struct {
 	starved     bool // it was closed because the program was seen to wait for more
 	linesBefore int  // by then
 
+	unseen bool   // it has printed its lines, but may have more to come
 	ended  bool   // the process, by itself
 	broken string // why it has to be killed
 }
@@ -137,7 +140,7 @@ func (x *exchange) watch(now time.Time) {
 		if !x.starved && silence < x.spec.Timeout {
 			return
 		}
-	case child.Unknown:
+	case child.Unknown, child.Reading:
 		if x.looks = 0; silence < min(x.habits.patience, x.spec.Timeout) {
 			return
 		}
@@ -171,31 +174,38 @@ func (x *exchange) enforce(now time.Time) {
 }
 
 // settle waits until the program has gone back to its input, since a line too many may still be
-// on its way, and would make the others the answers to the wrong records.
+// on its way, and would make the others the answers to the wrong records. If that cannot be seen,
+// it sets unseen.
 func (x *exchange) settle(ctx context.Context) error {
-	since := time.Now()
+	since, limit := time.Now(), settleLimit>>(2*x.habits.unseen)
+	if x.habits.legible {
+		limit = endLimit
+	}
 	for look := time.Duration(0); ctx.Err() == nil; look = min(look+look/4+firstLook, rarestLook) {
 		activity := x.child.Activity()
-		settled := activity == child.Starved || time.Since(since) > x.spec.Timeout
-		if activity == child.Unknown && (x.habits.proven && !x.habits.legible || time.Since(since) > settleLimit) {
-			settled = true
-		}
-		if settled {
-			x.habits.legible, look = activity == child.Starved, 0
+		back, waited := activity == child.Starved || activity == child.Reading, time.Since(since)
+		x.unseen = !back && (waited > x.spec.Timeout || activity == child.Unknown && waited >= limit)
+		if back || x.unseen {
+			look = 0
 		}
 		n, err := x.read(look)
-		if err != nil || x.ended || len(x.output.lines) > x.records || settled && n == 0 {
+		if err != nil || x.ended || len(x.output.lines) > x.records {
+			x.unseen = false
 			return err
+		}
+		if n == 0 && (back || x.unseen) {
+			x.habits.settled(back)
+			return nil
 		}
 	}
 	return ctx.Err()
 }
 
 // drain closes the input and reads until the process ends, and reports whether it did so in time.
-func (p *Program) drain(ctx context.Context) bool {
+func (p *Program) drain(ctx context.Context, limit time.Duration) bool {
 	p.child.CloseInput()
 	x := exchange{Program: p}
-	for deadline := time.Now().Add(exitGrace); !x.ended && ctx.Err() == nil && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(limit); !x.ended && ctx.Err() == nil && time.Now().Before(deadline); {
 		if _, err := x.read(rarestLook); err != nil {
 			break
 		}

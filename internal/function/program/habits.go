@@ -27,8 +27,11 @@ const (
 // habits is what has been learnt about how the program answers.
 type habits struct {
 	manner   manner
-	proven   bool // it has answered a whole stretch with its input open
-	legible  bool // it has been seen to wait for input, so it will be seen to again
+	proven   bool  // it has answered a whole stretch with its input open
+	legible  bool  // it was seen to go back to its input after the last stretch
+	unseen   int   // how many stretches running it was not
+	lifespan int64 // the records after which a process has ended by itself; 0 if none has
+	endsWith int   // the status that followed its answer to one record and the end of its input
 	patience time.Duration
 	retrial  time.Time     // when to try an open input again; zero is never
 	quickest time.Duration // the shortest life of a process that answered
@@ -46,6 +49,13 @@ func (h *habits) next(now time.Time) manner {
 }
 
 func (h *habits) streamed() { h.proven, h.patience = true, max(h.patience, provenPatience) }
+
+// settled learns whether the program was seen back at its input after it had answered.
+func (h *habits) settled(seen bool) {
+	if h.legible, h.unseen = seen, h.unseen+1; seen {
+		h.unseen = 0
+	}
+}
 
 // nudged learns from a stretch whose answers came only after the input was closed: the program
 // had been silent for waited, and then took rest. Unless it was seen starving, it may only have

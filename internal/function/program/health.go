@@ -16,6 +16,7 @@ const (
 // see a single record, which cannot tell a poison record from a broken program.
 type health struct {
 	command string
+	warned  sync.Once // of a start for each item
 
 	mu       sync.Mutex
 	changed  *sync.Cond

@@ -41,6 +41,9 @@ func (l *leak) stretch(p *Program, records int) int {
 	if p.spec.RestartAfter > 0 {
 		records = int(min(int64(records), p.spec.RestartAfter-served))
 	}
+	if left := p.habits.lifespan - served; left > 0 {
+		records = int(min(int64(records), left))
+	}
 	if p.habits.manner == byClosing {
 		return records
 	}

@@ -27,6 +27,7 @@ const (
 type Answer struct {
 	Rows   []record.Record
 	Reject string
+	Weight bool // its one row was a bare number
 	Used   bool // it has no rows, but went into its group's or was run for its effects
 }
 
@@ -75,72 +76,12 @@ func (p *Program) Run(ctx context.Context, file string, records []*record.Record
 		return nil
 	}
 	p.health.enter()
-	err := p.run(ctx, records, emit)
+	err := (&course{Program: p, records: records, emit: emit}).run(ctx)
 	verdict := p.health.leave(ctx, err == nil)
 	if err != nil && p.child != nil {
 		p.kill()
 	}
 	return cmp.Or(err, verdict)
-}
-
-// run goes through the records in stretches. After a failure the first unanswered record goes
-// alone, as it is the culprit if the program answers as it goes; then the suspects go in halves.
-func (p *Program) run(ctx context.Context, records []*record.Record, emit Emit) error {
-	var suspects, failures, falseStarts int // the suspects are the records before that position
-	alone := false
-	for at := 0; at < len(records); {
-		size := p.leak.stretch(p, len(records)-at)
-		switch {
-		case p.spec.PerGroup:
-			size = len(records)
-		case alone:
-			size = 1
-		case at < suspects:
-			size = min(size, (suspects-at+1)/2)
-		}
-		o, err := p.attempt(ctx, records[at:at+size])
-		if err != nil {
-			return err
-		}
-		if len(o.answers) > 0 {
-			p.health.answered()
-			failures, falseStarts, alone = 0, 0, false
-		}
-		for _, a := range o.answers {
-			if err := emit(at, a); err != nil {
-				return err
-			}
-			at++
-		}
-		size -= len(o.answers)
-		switch {
-		case o.failure == "":
-			continue
-		case o.falseStart:
-			if falseStarts++; falseStarts >= attempts || !p.health.hasAnswered() {
-				return fmt.Errorf("--exec %q does not start: it %s", p.spec.Exec, o.failure)
-			}
-			continue
-		}
-		suspects, alone = at+size, true
-		if len(o.answers) == 0 && (size == 1 || p.spec.PerGroup) {
-			failures++
-		}
-		if failures < attempts {
-			continue
-		}
-		if err := p.health.failed(p.place(records[at]) + ": it " + o.failure); err != nil {
-			return err
-		}
-		for ; size > 0; size-- {
-			if err := emit(at, Answer{Reject: "the program " + o.failure}); err != nil {
-				return err
-			}
-			at++
-		}
-		suspects, failures, alone = 0, 0, false
-	}
-	return nil
 }
 
 func (p *Program) place(r *record.Record) string { return fmt.Sprintf("%s:%d", p.file, r.Line) }
@@ -160,7 +101,7 @@ func (p *Program) retire(ctx context.Context) error {
 		return nil
 	}
 	p.output.reset()
-	ended := p.drain(ctx)
+	ended := p.drain(ctx, exitGrace)
 	p.kill()
 	if !ended && ctx.Err() == nil {
 		p.log.Warn().Msgf("the program was killed, as it had not ended %s after its input did", exitGrace)
