@@ -25,8 +25,13 @@ type Description struct {
 	Triggers      bool
 	// Blind says that the table may have triggers all the same. MySQL shows them only to a user with
 	// the TRIGGER privilege, and this one has it through a role at best.
-	Blind bool
+	Blind   bool
+	Guessed bool // it carries GuessedMark
 }
+
+// GuessedMark is the comment on a table whose columns come from a program's first answers. Tables
+// keep it, so it is the same in every release.
+const GuessedMark = "Towline made this table from the first answers of a program"
 
 // Storage is how a column keeps its values, beyond what its type says.
 type Storage struct {

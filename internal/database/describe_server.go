@@ -51,12 +51,13 @@ func (c *catalog) serverTable() section {
 	return section{
 		fields: []string{
 			"TABLE_TYPE LIKE '%VIEW'", "COALESCE(t.ENGINE, '')", "COALESCE(e.TRANSACTIONS = 'YES', 0)",
-			"COALESCE(CREATE_OPTIONS LIKE '%partitioned%', 0)", granted,
+			"COALESCE(CREATE_OPTIONS LIKE '%partitioned%', 0)", granted, "COALESCE(TABLE_COMMENT = '" + GuessedMark + "', 0)",
 		},
 		from:  "information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE" + ofTable,
 		order: unordered,
 		read: func(f []string) {
 			c.Exists, c.View, c.Engine, c.Transactional, c.Checks, c.Blind = true, f[0] == "1", f[1], f[2] == "1", f[3] == "1", f[4] != "1"
+			c.Guessed = f[5] == "1"
 		},
 	}
 }

@@ -27,10 +27,10 @@ func (c *catalog) sqliteTable(ctx context.Context) error {
 	if !strings.EqualFold(c.schema, c.server.Schema) {
 		return job.Usagef("an SQLite file holds no database %q: name the table alone", c.schema)
 	}
-	return c.each(ctx, `SELECT type = 'view', sql LIKE '%CHECK%',
+	return c.each(ctx, `SELECT type = 'view', sql LIKE '%CHECK%', instr(sql, '`+GuessedMark+`') > 0,
 			EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?2 COLLATE NOCASE)
 		FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?2 COLLATE NOCASE AND ?1 NOT NULL`,
-		[]any{&c.View, &c.Checks, &c.Triggers}, func() { c.Exists, c.Transactional = true, !c.View })
+		[]any{&c.View, &c.Checks, &c.Guessed, &c.Triggers}, func() { c.Exists, c.Transactional = true, !c.View })
 }
 
 func (c *catalog) sqliteColumns(ctx context.Context) error {

@@ -18,6 +18,7 @@ type Table struct {
 	Columns []column.Column `json:"columns,omitempty"` // empty if there is nothing to describe yet
 	Key     []int           `json:"key,omitempty"`     // scope and key, as positions in Columns
 	Exists  bool            `json:"exists,omitempty"`
+	Guessed bool            `json:"guessed,omitempty"` // it was made from a program's first answers
 }
 
 // State is where a job stands.

@@ -97,6 +97,7 @@ type Target struct {
 	Map        []Pair   `json:"map,omitempty"`
 	Version    string   `json:"version,omitempty"` // a row replaces another only if this column is higher
 	Weights    bool     `json:"weights,omitempty"` // the main job: file and line are filled in
+	Guessed    bool     `json:"guessed,omitempty"` // the columns to create come from a program's first answers
 	Discard    bool     `json:"discard,omitempty"`
 	MaxDelete  Limit    `json:"maxDelete,omitzero"`
 	MaxRejects Limit    `json:"maxRejects,omitzero"`

@@ -114,10 +114,6 @@ func scopeCell(c column.Column, value string) ([]byte, error) {
 	return cell, nil
 }
 
-// Strict makes a field with no column an error of Append, as it must be where the table was made
-// from a program's first answers. Call it before any other method.
-func (m *Mapper) Strict() { m.strict = true }
-
 // Check reports whether records with this header can fill the table, and returns the fields that
 // have no column. Unused does not report those again.
 func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
@@ -179,11 +175,16 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 		if err != nil {
 			return dst, "", err
 		}
+		if m.strict && len(p.unused) > 0 {
+			if err := m.newField(p, r); err != nil {
+				return dst, "", err
+			}
+		}
 		encoded := row.Row{Line: from.Line, More: i > 0}
 		if err = m.encode(p, r); err == nil && m.shards != nil {
 			encoded.Shard, err = m.shard(p, r)
 		}
-		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled {
+		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled || errors.Is(err, errOutgrown) {
 			return dst, "", err
 		}
 		if err != nil {
@@ -242,6 +243,9 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 	m.value = data
 	switch {
 	case err != nil:
+		if m.strict && s.Type.Kind == column.Integer && r.Values[field].Kind == record.Number {
+			return row.Cell{}, m.outgrown(s, err)
+		}
 		return row.Cell{}, explain(err, r.Header.Fields[field], s.Name)
 	case !null:
 		return row.Cell{State: row.Present, Data: data}, nil

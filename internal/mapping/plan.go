@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -42,12 +41,8 @@ func (m *Mapper) plan(h *record.Header) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.strict && len(p.unused) > 0 {
-		return nil, fmt.Errorf("the field %q is new, and %s was made from the first answers, which lacked it: "+
-			"add the column and run again, or answer every field from the start", p.unused[0], m.table.Label)
-	}
 	for _, name := range p.unused {
-		if !p.reported && !m.named[name] && len(m.named) < maxUnused {
+		if !m.strict && !p.reported && !m.named[name] && len(m.named) < maxUnused {
 			m.named[name] = true
 			m.unused = append(m.unused, name)
 		}

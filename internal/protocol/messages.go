@@ -60,8 +60,7 @@ type Plan struct {
 	Run      job.Run      `json:"run"`
 	Function job.Function `json:"function"`
 	Table    job.Table    `json:"table"`
-	Database string       `json:"database"`         // the identity of the one that the run was opened in
-	Strict   bool         `json:"strict,omitempty"` // a field with no column stops the job
+	Database string       `json:"database"` // the identity of the one that the run was opened in
 }
 
 // Request is a member's request-next, and its heartbeat.

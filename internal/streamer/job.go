@@ -28,6 +28,8 @@ import (
 
 const weightsTable = "weights"
 
+var weightsKey = []string{"file", "line"}
+
 // Job is a spec whose sources have been found and whose defaults are filled in.
 type Job struct {
 	ID    string
@@ -120,7 +122,7 @@ func (j *Job) settleTarget() error {
 	case target.Discard:
 	case j.allLines() && weighs(j.spec):
 		target.Table = cmp.Or(target.Table, weightsTable)
-		target.Weights, target.Key = true, []string{"file", "line"}
+		target.Weights, target.Key = true, weightsKey
 	case target.Table != "":
 	case j.spec.Reading.Query.SQL != "":
 		return job.Usagef("a query needs --table, or --discard to keep no rows")

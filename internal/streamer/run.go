@@ -11,6 +11,7 @@ import (
 
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/streamer/window"
 )
@@ -130,6 +131,9 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	opened, err := r.open(ctx)
 	if err != nil {
 		return job.Finished{}, err
+	}
+	if r.mayWeigh() && mapping.AreWeights(r.table.Columns) {
+		r.spec.Target.Weights, r.id.Target.Weights = true, true
 	}
 	begin, err := r.resume(ctx, opened)
 	if err != nil {

@@ -118,14 +118,10 @@ func (r *run) tend(ctx context.Context, plan protocol.Plan) error {
 			}
 			continue
 		}
-		columns, err := answers.Columns(r.spec.Target, true)
-		if err != nil {
+		if err := r.createFor(ctx, &answers); err != nil {
 			return err
 		}
-		if _, err := r.create(ctx, r.id, columns); err != nil {
-			return err
-		}
-		plan.Table, plan.Strict = r.table, true
+		plan.Table = r.table
 		h.adopt(plan)
 	}
 }

@@ -54,6 +54,27 @@ func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (
 	return reply.Created.DDL, err
 }
 
+// createFor creates the table for a program's first answers.
+func (r *run) createFor(ctx context.Context, answers *mapping.Survey) error {
+	id := r.id
+	if id.Target.Guessed = true; r.mayWeigh() && answers.OfBareNumbers() {
+		id.Target.Weights, id.Target.Key = true, weightsKey
+	}
+	columns, err := answers.Columns(id.Target, true)
+	if err == nil {
+		_, err = r.create(ctx, id, columns)
+	}
+	return err
+}
+
+// mayWeigh reports whether a program's job is the main job if its table is a weights table. Under
+// --name it is not, since its sources have been named by then.
+func (r *run) mayWeigh() bool {
+	target := r.spec.Target
+	return !r.spec.Function.Pure() && r.spec.Name == "" && r.allLines() && target.Mode == job.Append && !target.Sharded() &&
+		len(target.Key)+len(target.Map)+len(target.Scope) == 0
+}
+
 // queryColumns returns a query's own columns and key, with any that --set computes.
 func (r *run) queryColumns(ctx context.Context, in *input) (columns []column.Column, key []string, err error) {
 	if err := r.settle(ctx, in); err != nil {

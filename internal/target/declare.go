@@ -23,6 +23,8 @@ func (d *design) declare(t column.Type, inKey bool) (string, error) {
 	case column.Integer, column.Bit:
 		bits := cmp.Or(t.Bits, 64)
 		switch {
+		case sqlite && d.spec.Guessed && !inKey && bits == 64:
+			return "NUMERIC", nil // later answers may have fractions, and SQLite cannot alter a column
 		case sqlite && bits == 64 && (t.Unsigned || t.Kind == column.Bit):
 			return "DECIMAL" + database.TextSuffix + "(20,0)", nil
 		case t.Kind == column.Bit:

@@ -50,7 +50,7 @@ func Describe(ctx context.Context, db *database.DB, spec job.Target) (job.Table,
 	} else if err := checkPrivileges(ctx, db, spec, name, d); err != nil {
 		return job.Table{}, fmt.Errorf("%s: %w", target.Label, err)
 	}
-	target.Columns = d.Columns
+	target.Columns, target.Guessed = d.Columns, d.Exists && d.Guessed
 	target.Key, err = fit{db: db, spec: spec, name: name, label: label(server, name), Description: d}.check()
 	return target, err
 }

@@ -78,12 +78,18 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 			options = " WITHOUT ROWID"
 		}
 	}
+	mark := ""
+	if d.spec.Guessed && d.server.Flavor == database.SQLite {
+		mark = " /* " + database.GuessedMark + " */"
+	} else if d.spec.Guessed {
+		options += " COMMENT='" + database.GuessedMark + "'"
+	}
 	if key != nil {
 		lines = append(lines, "PRIMARY KEY ("+d.list(key, true)+")")
 	} else if d.server.NeedsPrimaryKey {
 		lines = append(lines, "`towline_id` BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")
 	}
-	return "CREATE TABLE IF NOT EXISTS " + d.db.QuoteName(d.name) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)" + options, key, nil
+	return "CREATE TABLE IF NOT EXISTS " + d.db.QuoteName(d.name) + " (" + mark + "\n  " + strings.Join(lines, ",\n  ") + "\n)" + options, key, nil
 }
 
 // width returns the most bytes that a value takes in a key or a row, and 0 for TEXT and the like.

@@ -133,7 +133,7 @@ func newMapper(plan *protocol.Plan) (*mapping.Mapper, error) {
 		return nil, nil
 	}
 	mapper, err := mapping.New(plan.Run.Target, plan.Table)
-	if err == nil && plan.Strict {
+	if err == nil && plan.Table.Guessed && !plan.Function.Pure() {
 		mapper.Strict()
 	}
 	return mapper, err

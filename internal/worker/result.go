@@ -45,6 +45,11 @@ func newResult(plan *protocol.Plan, item *protocol.Item) *result {
 func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Answer) (err error) {
 	reject := a.Reject
 	if reject == "" && len(a.Rows) > 0 {
+		if a.Weight && r.result.Rows == 0 {
+			if err := mapper.CheckWeight(a.Rows[0].Header); err != nil {
+				return fmt.Errorf("%s:%d: %w", r.result.Source, from.Line, err)
+			}
+		}
 		before := len(r.rows)
 		if r.rows, reject, err = mapper.Append(r.rows, from, a.Rows); err != nil {
 			return fmt.Errorf("%s:%d: %w", r.result.Source, from.Line, err)

@@ -1,0 +1,60 @@
+package mapping
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// Strict is for a table that was made from a program's first answers. Where a later answer shows
+// that guess to be wrong, the record is not to blame, so Append returns an error and no reject.
+// Call it before any other method.
+func (m *Mapper) Strict() { m.strict = true }
+
+var errOutgrown = errors.New("was made from the first answers")
+
+// newField returns an error if a row has a value that no column takes.
+func (m *Mapper) newField(p *plan, r *record.Record) error {
+	for i, v := range r.Values {
+		name := r.Header.Fields[i].Name
+		if v.Kind != record.Absent && v.Kind != record.Null && slices.Contains(p.unused, name) {
+			return fmt.Errorf("the field %q is new, and %s %w, which lacked it: add a column for it, as with ALTER TABLE %s ADD COLUMN `%s` TEXT, and run again",
+				name, m.table.Label, errOutgrown, m.table.Label, columnName(name))
+		}
+	}
+	return nil
+}
+
+// outgrown explains a number that a column of integers does not hold.
+func (m *Mapper) outgrown(s *slot, cause error) error {
+	wider := "DECIMAL(65,0)"
+	if _, fraction := errors.AsType[*column.ScaleError](cause); fraction {
+		wider = "DOUBLE"
+	}
+	return fmt.Errorf("%s %w, and %s %w: widen its column, as with ALTER TABLE %s MODIFY `%s` %s, and run again",
+		s.Name, cause, m.table.Label, errOutgrown, m.table.Label, s.Name, wider)
+}
+
+// CheckWeight reports whether the table can take the rows of a program that answers bare numbers.
+func (m *Mapper) CheckWeight(h *record.Header) error {
+	p, err := m.match(h)
+	if err == nil && slices.Contains(p.unused, "weight") {
+		return job.Usagef("the program answered a bare number, and %s has no column weight: name its column with --map COLUMN=weight, or answer an object; the columns are %s",
+			m.table.Label, list(m.names.all))
+	}
+	return err
+}
+
+// AreWeights reports whether a table has the columns of the main job's, and no others.
+func AreWeights(columns []column.Column) bool {
+	return slices.EqualFunc(columns, Weights(), func(a, b column.Column) bool { return a.Name == b.Name })
+}
+
+// OfBareNumbers reports whether the rows were those that Towline makes of a program's bare numbers.
+func (s *Survey) OfBareNumbers() bool {
+	return slices.EqualFunc(s.Fields, Weights(), func(p *profile, c column.Column) bool { return p.Computed && p.Name == c.Name })
+}
