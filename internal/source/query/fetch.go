@@ -9,7 +9,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/source"
 )
 
@@ -92,7 +91,7 @@ func (f *fetcher) idle(wait func()) {
 // that again, and proves that the rows it skips are those it had.
 func (f *fetcher) fetchWhole(ctx context.Context, p *part) error {
 	had := p.from.prefix
-	return database.Retry(ctx, nil, func() error {
+	return retry(ctx, func() error {
 		var seen prefix
 		err := f.session.each(ctx, f.plan.sorted(p.args), f.plan.fields, func(row []byte) error {
 			seen.add(row)
@@ -129,7 +128,7 @@ func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
 	at := pager{after: p.from.After, until: p.from.Until, rows: firstPageRows, bytes: pageBytes}
 	for {
 		var full bool
-		err := database.Retry(ctx, nil, func() (err error) {
+		err := retry(ctx, func() (err error) {
 			full, err = f.fetchPage(ctx, p, &at)
 			return err
 		})
@@ -196,7 +195,7 @@ func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool,
 }
 
 func (f *fetcher) findLast(ctx context.Context, p *part, at *pager) error {
-	return database.Retry(ctx, nil, func() error {
+	return retry(ctx, func() error {
 		return f.session.each(ctx, f.plan.highest(p.args), f.plan.key, func(row []byte) error {
 			at.until = slices.Clone(row)
 			return nil

@@ -117,7 +117,7 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 	var r *reader
 	s := &session{db: q.db}
 	defer s.close()
-	if err := database.Retry(ctx, nil, func() error {
+	if err := retry(ctx, func() error {
 		r = &reader{name: q.name, perGroup: q.spec.PerGroup, finished: from.Done, at: at, records: from.Records}
 		return q.ready(ctx, s, r, from)
 	}); err != nil {

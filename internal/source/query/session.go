@@ -6,6 +6,9 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/database"
 )
@@ -15,7 +18,26 @@ const (
 	maxPrepared = 16
 	// sortWhole makes ORDER BY see all of a key of maxKeyBytes, as comparisons do.
 	sortWhole = "SET max_sort_length = 16384"
+	// remindEvery spaces the warnings of one wait for the database.
+	remindEvery = 30 * time.Second
 )
+
+// retry is database.Retry that tells the context's logger when it has to wait, and when that ends.
+func retry(ctx context.Context, f func() error) error {
+	var warned time.Time
+	err := database.Retry(ctx, nil, func() error {
+		err := database.Explain(f())
+		if err != nil && ctx.Err() == nil && database.Classify(err) == database.Redo && time.Since(warned) > remindEvery {
+			warned = time.Now()
+			zerolog.Ctx(ctx).Warn().Msgf("the query's database failed, and is being tried again: %v", err)
+		}
+		return err
+	})
+	if err == nil && !warned.IsZero() {
+		zerolog.Ctx(ctx).Info().Msg("the query's database answers again")
+	}
+	return err
+}
 
 // session is one connection, made when it is needed. It talks to the driver itself, since
 // database/sql would lock and convert for each cell. Statements are always prepared: only then

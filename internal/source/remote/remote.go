@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/job"
 )
@@ -205,6 +206,7 @@ func (d *download) pause(failure error) error {
 	if busy, ok := errors.AsType[busyError](failure); ok {
 		pause = min(max(pause, busy.pause), maxPause)
 	}
+	zerolog.Ctx(d.ctx).Warn().Msgf("%s: %v; trying again in %s", d.name, failure, pause)
 	select {
 	case <-time.After(pause):
 		return nil
