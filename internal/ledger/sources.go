@@ -82,7 +82,10 @@ func (at *place) find(ctx context.Context, c conn, sources []job.Source) ([]sour
 	for i, s := range found {
 		if stored, ok := byPath[s.path]; ok {
 			found[i] = stored
-		} else if stored, ok := byID[s.id]; ok {
+		} else if stored, ok := byID[s.id]; ok && at.run.Target.Discard && s.path != "" {
+			// No table ties these jobs together, so another folder's file of that name goes by its path.
+			found[i].id, found[i].name = at.sourceID(sources[i].Path), sources[i].Path
+		} else if ok {
 			found[i] = stored
 		}
 		if other, ok := taken[found[i].id]; ok {
