@@ -46,12 +46,11 @@ func rejectsCommand() *cobra.Command {
 					return err
 				}
 			}
-			db, err := openLedger(options)
-			if err != nil {
-				return err
-			}
-			defer db.Close()
-			return errors.Join(ledger.New(db).Rejects(cmd.Context(), strings.Join(args, ""), write), out.Flush())
+			filter := strings.Join(args, "")
+			err := eachLedger(cmd.Context(), options, filter, func(db *database.DB) error {
+				return ledger.New(db).Rejects(cmd.Context(), filter, write)
+			})
+			return errors.Join(err, out.Flush())
 		},
 	}
 	addDatabaseFlags(cmd.Flags(), &options, ledgerUsage)

@@ -86,15 +86,15 @@ func (f *runFlags) run(cmd *cobra.Command, sources []string) error {
 }
 
 func (f *runFlags) runJob(cmd *cobra.Command, sources []string) (receipt job.Receipt, err error) {
-	ctx := cmd.Context()
-	t, err := f.newTask(ctx, sources, f.network.nats.URL != "")
-	if err != nil {
+	var t *task
+	line := report.NewLine(cmd.ErrOrStderr(), func() job.Status { return t.job.Status() })
+	log := newLogger(cmd, line)
+	ctx := log.WithContext(cmd.Context()) // for sources, which say when they try again
+	if t, err = f.newTask(ctx, sources, f.network.nats.URL != ""); err != nil {
 		return receipt, err
 	}
 	defer t.close()
 
-	line := report.NewLine(cmd.ErrOrStderr(), t.job.Status)
-	log := newLogger(cmd, line)
 	n, err := f.network.open(ctx, t.name(), log)
 	if err != nil {
 		return receipt, err

@@ -150,6 +150,8 @@ func (r *feedRunner) Run(ctx context.Context, feed string, sources []string, opt
 		return job.Receipt{}, err
 	}
 	f.spec.Name = feed
+	log := r.log.With().Str("feed", feed).Logger()
+	ctx = log.WithContext(ctx) // for sources, which say when they try again
 	t, err := f.newTask(ctx, sources, r.network.server == nil)
 	if err != nil {
 		return job.Receipt{}, err
@@ -157,7 +159,7 @@ func (r *feedRunner) Run(ctx context.Context, feed string, sources []string, opt
 	defer t.close()
 	defer r.show(t.job)()
 	return t.run(ctx, streamer.Options{
-		Conn: r.network.conn, Log: r.log.With().Str("feed", feed).Logger(), Attach: r.network.attach(t.exec),
+		Conn: r.network.conn, Log: log, Attach: r.network.attach(t.exec),
 	})
 }
 

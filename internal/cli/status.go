@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -21,18 +20,9 @@ import (
 )
 
 const (
-	ledgerUsage = "the `DATABASE` that holds the ledger (default " + defaultDatabase + ")"
+	ledgerUsage = "the `DATABASE` that holds the ledger (default " + defaultDatabase + ", and that of --discard jobs)"
 	jobHelp     = "JOB is the start of a job's id, its --name, its table or one of its sources."
 )
-
-// openLedger opens a database only to read its ledger.
-func openLedger(options database.Options) (*database.DB, error) {
-	if _, err := os.Stat(defaultDatabase); options.URL == "" && errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("there is no %s here; name the job's database with --db", defaultDatabase)
-	}
-	options.URL, options.ReadOnly = cmp.Or(options.URL, defaultDatabase), true
-	return database.Open(options)
-}
 
 func statusCommand() *cobra.Command {
 	var options database.Options
@@ -44,24 +34,26 @@ func statusCommand() *cobra.Command {
 		Example: "  streamer status\n  streamer status prices.csv --db mysql://app@db/shop --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			db, err := openLedger(options)
-			if err != nil {
-				return err
-			}
-			defer db.Close()
 			filter := strings.Join(args, "")
-			jobs, err := ledger.New(db).Jobs(cmd.Context(), filter)
+			var jobs []ledger.Job
+			var feeds []job.Feed
+			err := eachLedger(cmd.Context(), options, filter, func(db *database.DB) error {
+				found, err := ledger.New(db).Jobs(cmd.Context(), filter)
+				if err != nil {
+					return err
+				}
+				all, err := ledger.New(db).Feeds(cmd.Context())
+				jobs = append(jobs, found...)
+				feeds = append(feeds, slices.DeleteFunc(all, func(f job.Feed) bool { return filter != "" && f.Name != filter })...)
+				if err == nil && len(jobs)+len(feeds) == 0 && filter != "" {
+					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all", db.Label(), filter)
+				}
+				return err
+			})
 			if err != nil {
 				return err
 			}
-			feeds, err := ledger.New(db).Feeds(cmd.Context())
-			if err != nil {
-				return err
-			}
-			feeds = slices.DeleteFunc(feeds, func(f job.Feed) bool { return filter != "" && f.Name != filter })
-			if len(jobs)+len(feeds) == 0 && filter != "" {
-				return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all", db.Label(), filter)
-			}
+			slices.SortStableFunc(jobs, func(a, b ledger.Job) int { return b.Updated.Compare(a.Updated) })
 			if asJSON {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
 					Jobs  []ledger.Job `json:"jobs"`

@@ -59,7 +59,6 @@ type run struct {
 // Run runs the job until it is done, fails or ctx ends. The receipt is filled in either way.
 func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	started := time.Now()
-	ctx = options.Log.WithContext(ctx) // for sources, which say when they try again
 	// A member's failure ends the run at once. An interruption first lets finished work land.
 	alive, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)

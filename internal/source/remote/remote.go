@@ -206,7 +206,7 @@ func (d *download) pause(failure error) error {
 	if busy, ok := errors.AsType[busyError](failure); ok {
 		pause = min(max(pause, busy.pause), maxPause)
 	}
-	zerolog.Ctx(d.ctx).Warn().Msgf("%s: %v; trying again in %s", d.name, failure, pause)
+	zerolog.Ctx(d.ctx).Warn().Msgf("the download failed, and is tried again in %s: %v", pause, failure)
 	select {
 	case <-time.After(pause):
 		return nil
