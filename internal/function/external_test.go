@@ -131,6 +131,14 @@ func TestALateLineTooManyIsCaughtInItsOwnItem(t *testing.T) {
 	}
 }
 
+func TestAProgramThatCannotBeWatchedGetsLongStretchesWithinItsMemory(t *testing.T) {
+	s := pollingPerl(t, `push @leak, "x" x 1e4 . $n; print @leak > 4500 ? "null\n" : "{\"n\":$n}\n"`)
+	expect(t, start(t, job.Function{Exec: s.command, MaxMemory: 40 << 20}, job.Target{}), numbered(12_000), 12_000, each(12_000, "n=%d")...)
+	if starts, _ := s.seen(t); starts > 12 {
+		t.Errorf("%d starts", starts)
+	}
+}
+
 func TestAnEchoKeepsAProgramThatCannotBeWatchedRunning(t *testing.T) {
 	s := pollingPerl(t, `print $n == 2 ? "null\n" : "{\"_line\":$n,\"n\":$n}\n"`)
 	expect(t, run(t, s.command), numbered(3), 1, "n=1", "filtered", "n=3")

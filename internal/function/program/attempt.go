@@ -138,6 +138,7 @@ func (x *exchange) prove(ctx context.Context, records []*record.Record) error {
 				"to keep it running, " + remedy)
 		})
 	}
+	x.leak.ending(x.Program, len(records))
 	limit := min(endLimit, max(x.spec.Timeout, exitGrace))
 	x.closed, x.ended = true, x.drain(ctx, limit)
 	if x.ended || ctx.Err() != nil || len(x.output.lines) > len(records) {

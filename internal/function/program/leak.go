@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/towline/towline/internal/function/child"
@@ -28,6 +29,10 @@ type leak struct {
 	served   int64 // records that it had answered by then
 	measured time.Time
 	safe     int // records that can go by before it is measured again
+
+	// These are for a program whose processes each get one stretch.
+	least int64 // the smallest that one has been
+	life  int   // records that one can take
 }
 
 func (l *leak) restart() { l.first, l.served, l.safe = 0, 0, firstStretch }
@@ -37,6 +42,9 @@ func (l *leak) stretch(p *Program, records int) int {
 	served, safe := p.served, l.safe
 	if p.child == nil {
 		served, safe = 0, firstStretch
+		if p.habits.unseen > 0 {
+			safe = cmp.Or(l.life, safe)
+		}
 	}
 	if p.spec.RestartAfter > 0 {
 		records = int(min(int64(records), p.spec.RestartAfter-served))
@@ -63,17 +71,30 @@ func (l *leak) spent(p *Program, now time.Time) bool {
 	if l.first == 0 {
 		l.first, l.latest, records = size, size, 0 // what it grew by so far cannot be told from its start
 	}
-	limit := p.spec.MaxMemory
-	if limit == 0 {
-		share := child.MachineMemory() / 4 / int64(p.health.size())
-		limit = l.first + max(min(max(share, leastGrowth), mostGrowth), l.first/2)
-	}
+	limit := restartSize(p, l.first)
 	safe := min(max(int64(l.safe), records*stretchGrowth), longestStretch)
 	if growth := size - l.latest; growth > 0 && records > 0 {
 		safe = min(safe, (limit-size)*records/growth+1)
 	}
 	l.latest, l.served, l.measured, l.safe = size, p.served, now, int(max(safe, 1))
 	return size >= limit
+}
+
+// ending learns how many records a process can take from one that is ended after its stretch.
+func (l *leak) ending(p *Program, records int) {
+	size := p.child.Memory()
+	l.least = min(cmp.Or(l.least, size), size)
+	life := int64(max(l.life, records*stretchGrowth, firstStretch))
+	if growth := size - l.least; growth > 0 && records >= min(l.life, firstStretch) {
+		life = min(life, (restartSize(p, l.least)-l.least)*int64(records)/growth)
+	}
+	l.life = int(min(max(life, 1), longestStretch))
+}
+
+// restartSize is the size at which a process that began at first is replaced.
+func restartSize(p *Program, first int64) int64 {
+	share := child.MachineMemory() / 4 / int64(p.health.size())
+	return cmp.Or(p.spec.MaxMemory, first+max(min(max(share, leastGrowth), mostGrowth), first/2))
 }
 
 // runaway reports whether the process is so large that it cannot be left to finish its record.
