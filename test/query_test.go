@@ -155,7 +155,7 @@ func TestAQueryLosesAndDoublesNothing(t *testing.T) {
 				from.Run(t, "DO RELEASE_LOCK(DATABASE())")
 				switch {
 				case fault == "cut":
-					p.Expect(0)
+					mustSay(t, p.Expect(0), "is being tried again", "answers again")
 				case name == "keyless":
 					d.refuse(1, args, "without a key", "--restart")
 					d.expect("SELECT COUNT(*) = MAX(id), MAX(id) < 12000 FROM copy", "1|1")
