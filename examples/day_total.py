@@ -12,4 +12,5 @@ from decimal import Decimal
 
 orders = [json.loads(line, parse_float=Decimal) for line in sys.stdin]
 total = sum(Decimal(order["amount"]) for order in orders)
-print(json.dumps({"day": orders[0]["day"], "orders": len(orders), "total": str(total)}))
+# json.dumps has no way to print a Decimal as a number, and a string would make a column of text.
+print(f'{{"day": {json.dumps(orders[0]["day"])}, "orders": {len(orders)}, "total": {total}}}')

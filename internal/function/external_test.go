@@ -235,6 +235,7 @@ func TestBrokenProgramStopsTheJob(t *testing.T) {
 		"./no-such-program":                      "no-such-program",
 		`perl -e 'use No::Such::Module'`:         "No/Such/Module",
 		`perl -ne 'die "no database here\n"'`:    "no database here",
+		"echo starting; cat":                     `"starting", which is not JSON`,
 		`jq '{text}'`:                            "add -c",
 		`perl -e '$| = 1; print "{}\n" while 1'`: "--exec",
 	} {

@@ -86,8 +86,10 @@ func (c *Child) Send(data []byte, last bool) {
 	c.written = written
 	c.sent.Store(int64(len(data)))
 	go func() {
-		n, _ := c.input.Write(data) // it fails only if the child has gone, which Read shows
-		c.sent.Store(int64(n))
+		// It fails if we have closed the input, or if the child has gone, which Read shows.
+		if n, err := c.input.Write(data); !errors.Is(err, os.ErrClosed) {
+			c.sent.Store(int64(n))
+		}
 		if last {
 			c.CloseInput()
 		}
