@@ -140,7 +140,8 @@ func TestAKilledStreamerRedoesOnlyWhatWasUnderWay(t *testing.T) {
 	t.Parallel()
 	d := sqliteDesk(t)
 	d.count("in.txt", 60)
-	args := []string{"in.txt", "--table", "t", "--workers", "4", "--exec", d.perl(`select(undef, undef, undef, 0.1); gate() if $n > 40;` + answerN)}
+	// The rate keeps each item to one record, however long a program takes to start.
+	args := []string{"in.txt", "--table", "t", "--workers", "4", "--rate", "39", "--exec", d.perl(`select(undef, undef, undef, 0.1); gate() if $n > 40;` + answerN)}
 	p := d.start(args...)
 	d.awaitTable(p, "t", 36)
 	p.Kill()
