@@ -107,13 +107,13 @@ func (f *liveFlags) run(ctx context.Context, log zerolog.Logger) (err error) {
 	defer options.DB.Close()
 	pace, stopPacing, err := f.replicas.open(ctx)
 	if err != nil {
-		return err
+		return unlessStopped(ctx, err)
 	}
 	defer stopPacing()
 	options.Pace, options.Log = pace, log
 	w, err := live.Open(ctx, options)
 	if err != nil {
-		return err
+		return unlessStopped(ctx, err)
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
 	if options.Token == "" {

@@ -55,11 +55,8 @@ func (f *memberFlags) check() error {
 // attend serves every job that it hears of, with one of the two pools, until ctx ends.
 func (f *memberFlags) attend(ctx context.Context, log zerolog.Logger, workers *worker.Pool, writers *writer.Pool) error {
 	conn, err := bus.Connect(ctx, f.nats, log)
-	if ctx.Err() != nil {
-		return nil // being told to stop is how a member ends
-	}
 	if err != nil {
-		return err
+		return unlessStopped(ctx, err)
 	}
 	defer hangUp(conn)
 	stopPage, err := f.page.serve(ctx, log, report.Options{}, conn, workers, writers)
@@ -74,6 +71,15 @@ func (f *memberFlags) attend(ctx context.Context, log zerolog.Logger, workers *w
 	}
 	log.Info().Msg("ready for jobs")
 	return protocol.Attend(ctx, conn, role, "", log)
+}
+
+// unlessStopped drops the error of a start that a signal cut short. Being told to stop is how a
+// long-lived process ends.
+func unlessStopped(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
 }
 
 // Worker returns the worker program.
@@ -124,12 +130,12 @@ its watermarks. It serves every job in that database, several at once.`,
 			log := newLogger(cmd, cmd.ErrOrStderr())
 			db, err := openTarget(cmd.Context(), options, log)
 			if err != nil {
-				return err
+				return unlessStopped(cmd.Context(), err)
 			}
 			defer db.Close()
 			pace, stopPacing, err := replicas.open(cmd.Context())
 			if err != nil {
-				return err
+				return unlessStopped(cmd.Context(), err)
 			}
 			defer stopPacing()
 			return f.attend(cmd.Context(), log, nil, writer.NewPool(writers, db, pace))
