@@ -189,7 +189,7 @@ func TestNothingChangesSilently(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(8,2), stock TINYINT, name VARCHAR(5), day DATE)")
 		d.Write("t.csv", "id,price,stock,name,day\n1,1.25,1,ok,2026-01-31\n2,1.005,1,ok,\n3,1,300,ok,\n4,1,1,too long,\n5,1,1,ok,2026-02-30\n1,1,1,=dup,\n=6,1\n")
-		if r := d.run(3, "t.csv"); r.Written != 1 || r.Rejected != 6 {
+		if r := d.run(3, "t.csv"); r.Written != 1 || r.Rejected != 6 || !strings.HasPrefix(strings.Join(r.Notes, ""), "rejected t.csv:3: price") {
 			t.Fatalf("%+v", r)
 		}
 		d.expect("SELECT id, price, stock, name FROM t", "1|1.25|1|ok")

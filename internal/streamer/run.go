@@ -93,6 +93,9 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	}
 	r.hub.update(func() {
 		receipt.Notes = slices.Concat(r.hub.notes, finished.Notes)
+		if latest := r.hub.writers.latestRejects(); len(latest) > 0 && err == nil {
+			receipt.Notes = append(receipt.Notes, fmt.Sprintf("rejected %s:%d: %s", latest[0].Source, latest[0].Line, latest[0].Reason))
+		}
 		status := &r.hub.meter.status
 		status.State, status.Counts, status.Error, status.Fraction = receipt.State, receipt.Counts, receipt.Error, 1
 		if err != nil {
