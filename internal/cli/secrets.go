@@ -15,6 +15,9 @@ var (
 	natsSecret = regexp.MustCompile(`(^|,|://)[^,/]*@`)
 	urlQuery   = regexp.MustCompile(`(?i)^(https?://[^?]*\?).+`)
 	plainWord  = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+	// oneLine escapes for $'…'. Logs and receipts respace line ends and tabs, which would make
+	// another --exec or query of a pasted command.
+	oneLine = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 
 	secretFlags = []string{"--nats-token", "--http-token", "--token", "--header"}
 )
@@ -40,7 +43,10 @@ func commandLine(args ...string) string {
 		default:
 			arg = urlQuery.ReplaceAllString(redact(arg), "${1}"+hidden)
 		}
-		if !plainWord.MatchString(arg) {
+		switch {
+		case strings.ContainsAny(arg, "\n\r\t"):
+			arg = "$'" + oneLine.Replace(arg) + "'"
+		case !plainWord.MatchString(arg):
 			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
 		words[i] = prefix + arg
