@@ -90,9 +90,9 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 		_, err := fmt.Fprintln(w, "no jobs yet")
 		return err
 	}
-	t := newTable(w, "JOB", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
+	t := newTable(w, "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
 	for _, j := range jobs {
-		t.row(j.ID, string(j.State), j.Source, j.Target, string(j.Mode),
+		t.row(j.ID, cmp.Or(j.Name, "-"), string(j.State), j.Source, j.Target, string(j.Mode),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Counts.Rejected),
 			humanize.Time(j.Updated), cmp.Or(j.Error, j.Note))
 	}
