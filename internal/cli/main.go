@@ -101,6 +101,7 @@ func program(root *cobra.Command) *cobra.Command {
 	root.AddCommand(healthCommand())
 	root.PersistentFlags().Var(newChoice("info", "debug", "info", "warn", "error"), "log-level", "how much to log: `debug|info|warn|error`")
 	root.PersistentFlags().Var(newChoice("text", "text", "json"), "log-format", "how to log: `text|json`")
+	completeChoices(root)
 	return root
 }
 

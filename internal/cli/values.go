@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/towline/towline/internal/job"
 )
@@ -30,6 +32,21 @@ func (c *choice) Set(text string) error {
 	}
 	c.value = text
 	return nil
+}
+
+// completeChoices has shells offer the choices of a command's flags, and of its subcommands'.
+func completeChoices(cmd *cobra.Command) {
+	offer := func(f *pflag.Flag) {
+		if c, ok := f.Value.(*choice); ok {
+			// It fails only for a flag that already has its choices.
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(c.choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	}
+	cmd.Flags().VisitAll(offer)
+	cmd.PersistentFlags().VisitAll(offer)
+	for _, sub := range cmd.Commands() {
+		completeChoices(sub)
+	}
 }
 
 // size is a flag's number of bytes, such as 64MiB.
