@@ -56,6 +56,8 @@ func TestTheReferenceMatchesTheFlags(t *testing.T) {
 	}
 	fmt.Fprintf(&b, "\n## health\n\nA command of all three programs. %s.\n", healthCommand().Short)
 	writeFlags(&b, healthCommand().Flags())
+	b.WriteString("\n## Logging\n\nFlags of every command. Logs go to standard error.\n")
+	writeFlags(&b, Streamer().PersistentFlags())
 
 	const path = "../../docs/reference.md"
 	if *update {
