@@ -3,6 +3,7 @@ package test
 import (
 	"encoding/json"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,6 +100,26 @@ func TestSIGTERMHandsBackWhatCannotFinish(t *testing.T) {
 	stuck.Expect(0)
 	streamer.Expect(0)
 	c.expect("SELECT COUNT(*) FROM weights WHERE weight = line", "10")
+}
+
+func TestSIGTERMEndsAWriterWellWhileItConnects(t *testing.T) {
+	t.Parallel()
+	for _, args := range []string{"--nats nats://", "live --table t --journal journal --nats nats://"} {
+		silent, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer silent.Close()
+		addr := silent.Addr().String()
+		writer := testkit.NewShell(t).Start("writer", words(args+addr+" --db mysql://app@"+addr+"/shop")...)
+		go func() { <-writer.Ended(); _ = silent.Close() }()
+		conn, err := silent.Accept()
+		if err != nil {
+			t.Fatalf("%v: %s", err, writer)
+		}
+		defer conn.Close()
+		leave(writer)
+	}
 }
 
 // listeningAt returns the address in a join file, and whether that pins a certificate.
