@@ -188,8 +188,9 @@ func (l *lane) judge(t testkit.TB, j *job, r run, h *history) string {
 		return endTakenOver
 	case strings.Contains(receipt.Error, "--restart") && j.once && l.started.Load() > 1:
 		return endRefused
-	case receipt.Read == 0 && j.usesDatabase() && (l.databaseHarmed() || l.databaseHarms() != r.harms):
-		println("EXCUSED", receipt.Error)
+	case receipt.Read == 0 && (j.query || strings.Contains(receipt.Error, "cannot use the database")) &&
+		(l.databaseHarmed() || l.databaseHarms() != r.harms):
+		l.log.printf("%s: %s", l.streamer.name, receipt.Error)
 		return endUnreachable
 	}
 	t.Fatalf("%s: a run ended with status %d: %v", j.table, status, r.Process)
