@@ -155,10 +155,7 @@ func (f *liveFlags) answerNATS(ctx context.Context, ran <-chan struct{}, w *live
 	}
 	conn, err := bus.Connect(ctx, f.nats, log)
 	if err != nil {
-		if ctx.Err() != nil {
-			return nil // being told to stop is how a writer ends
-		}
-		return err
+		return unlessStopped(ctx, err)
 	}
 	defer hangUp(conn)
 	stop, err := conn.Answer(f.subject, w.Answer)
