@@ -131,7 +131,8 @@ func (m *model) load(r rules, records []record) (p pass) {
 // take writes all of a record's rows, or none.
 func (m *model) take(r rules, rec record) (o outcome) {
 	rows, ok := rowsOf(r, rec)
-	if !ok || slices.ContainsFunc(rows, m.unfit) {
+	// A replace wants every required column of every record, also for a key that came before.
+	if !ok || slices.ContainsFunc(rows, m.unfit) || r.mode == "replace" && rec.product[name] == absent {
 		return outcome{rejected: 1}
 	}
 	if len(rows) == 0 {
