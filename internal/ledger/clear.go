@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"math"
+	"slices"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
@@ -60,38 +62,25 @@ type lineTable struct {
 
 var storedRejects = lineTable{name: "towline_rejects", source: "source"}
 
-// clear deletes the sources' rows in short transactions. It goes by ranges of lines, because
-// repeating a DELETE with a LIMIT would walk over the rows deleted before.
+// clear deletes the sources' rows in short transactions.
 func (t lineTable) clear(ctx context.Context, s store, sources []string, transact func(context.Context, func(conn) error) error) error {
-	var short []string // sources to delete together
-	var shortLines int64
-	remove := func(where string, args ...any) error {
-		return transact(ctx, func(c conn) error {
-			return c.exec(ctx, "DELETE FROM "+t.name+" WHERE "+t.scope+t.source+where, t.args(args)...)
+	// The column may ignore case, and the rows of a.log are not those of A.log.
+	exact := " AND CAST(CONVERT(" + t.source + " USING utf8mb4) AS BINARY) IN "
+	if s.sqlite {
+		exact = " AND " + t.source + " COLLATE BINARY IN "
+	}
+	return s.inLists(sources, func(list string, names []any) error {
+		spans, err := t.spans(ctx, s, list, names)
+		if err != nil {
+			return err
+		}
+		return inRanges(spans, func(sources []any, first, last int64) error {
+			return transact(ctx, func(c conn) error {
+				return c.exec(ctx, "DELETE FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+marks(len(sources))+" AND line BETWEEN ? AND ?"+exact+list,
+					slices.Concat(t.scopeArgs, sources, []any{first, last}, names)...)
+			})
 		})
-	}
-	flush := func() error {
-		defer func() { short, shortLines = nil, 0 }()
-		return s.inLists(short, func(list string, args []any) error { return remove(" IN "+list, args...) })
-	}
-	spans, err := t.spans(ctx, s, sources)
-	if err != nil {
-		return err
-	}
-	for _, span := range spans {
-		for ; span.last-span.first >= maxClearLines; span.first += maxClearLines {
-			if err := remove(" = ? AND line BETWEEN ? AND ?", span.source, span.first, span.first+maxClearLines-1); err != nil {
-				return err
-			}
-		}
-		short, shortLines = append(short, span.source), shortLines+span.last-span.first+1
-		if shortLines >= maxClearLines {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-	}
-	return flush()
+	})
 }
 
 // span is the lines that a source has in a lineTable.
@@ -100,18 +89,35 @@ type span struct {
 	first, last int64
 }
 
-func (t lineTable) spans(ctx context.Context, s store, sources []string) ([]span, error) {
+func (t lineTable) spans(ctx context.Context, s store, list string, names []any) ([]span, error) {
 	var spans []span
-	err := s.inLists(sources, func(list string, args []any) error {
-		return s.reader().each(ctx, func(rows *sql.Rows) error {
-			var found span
-			err := rows.Scan(&found.source, &found.first, &found.last)
-			spans = append(spans, found)
-			return err
-		}, "SELECT "+t.source+", MIN(line), MAX(line) FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+list+" GROUP BY "+t.source,
-			t.args(args)...)
-	})
+	err := s.reader().each(ctx, func(rows *sql.Rows) error {
+		var found span
+		err := rows.Scan(&found.source, &found.first, &found.last)
+		spans = append(spans, found)
+		return err
+	}, "SELECT "+t.source+", MIN(line), MAX(line) FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+list+" GROUP BY "+t.source,
+		slices.Concat(t.scopeArgs, names)...)
 	return spans, err
 }
 
-func (t lineTable) args(more []any) []any { return append(append([]any{}, t.scopeArgs...), more...) }
+// inRanges cuts long spans and joins short ones. Repeating a DELETE with a LIMIT instead would walk
+// over the rows deleted before.
+func inRanges(spans []span, remove func(sources []any, first, last int64) error) error {
+	var short []any
+	var lines int64
+	for i, span := range spans {
+		for ; span.last-span.first >= maxClearLines; span.first += maxClearLines {
+			if err := remove([]any{span.source}, span.first, span.first+maxClearLines-1); err != nil {
+				return err
+			}
+		}
+		if short, lines = append(short, span.source), lines+span.last-span.first+1; lines >= maxClearLines || i == len(spans)-1 {
+			if err := remove(short, math.MinInt64, math.MaxInt64); err != nil {
+				return err
+			}
+			short, lines = nil, 0
+		}
+	}
+	return nil
+}

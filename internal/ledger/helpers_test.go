@@ -22,12 +22,16 @@ type bench struct {
 
 func newBench(t *testing.T, db testkit.Database) bench {
 	t.Helper()
-	collation := "utf8mb4_general_ci"
-	if db.Kind == testkit.SQLite {
-		collation = "NOCASE"
-	}
-	db.Run(t, "CREATE TABLE t (k VARCHAR(40) COLLATE "+collation+" NOT NULL PRIMARY KEY, v INT)")
+	db.Run(t, "CREATE TABLE t (k VARCHAR(40) COLLATE "+caseless(db)+" NOT NULL PRIMARY KEY, v INT)")
 	return bench{T: t, Ledger: connect(t, db.URL), sql: db}
+}
+
+// caseless names a collation that ignores case.
+func caseless(db testkit.Database) string {
+	if db.Kind == testkit.SQLite {
+		return "NOCASE"
+	}
+	return "utf8mb4_general_ci"
 }
 
 func connect(t testing.TB, url string) *Ledger {

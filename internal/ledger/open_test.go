@@ -190,6 +190,16 @@ func TestAfreshRemovesAFilesWeights(t *testing.T) {
 	})
 }
 
+func TestAfreshSparesAFileThatDiffersInCase(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		b.sql.Run(b, "CREATE TABLE w (file VARCHAR(40) COLLATE "+caseless(b.sql)+", line BIGINT, weight BIGINT, PRIMARY KEY (file, line))")
+		weights := job.Target{Table: "w", Mode: job.Append, Weights: true, Key: []string{"file", "line"}}
+		b.start(weights, "A", "a").write("A", "A=1=7.").write("a", "a=2=7.").finish()
+		b.open(weights, "a").begin(true)
+		b.equal(b.sql.Rows(b, "SELECT file, line FROM w"), "[[A 1]]")
+	})
+}
+
 func TestADryRunWritesNothing(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		dry := func() *attempt {
