@@ -59,7 +59,7 @@ func TestDescribe(t *testing.T) {
 			t.Errorf("columns: %q", columns)
 		}
 		if !got.Transactional || !got.Checks || got.Triggers || len(got.Unique) != 2 || !got.Unique[0].Primary ||
-			!reflect.DeepEqual(got.Unique[1].Columns, []int{3, 2}) || len(got.ForeignKeys) != 1 || got.ForeignKeys[0].Parent.Table != "brands" {
+			!reflect.DeepEqual(got.Unique[1].Columns, []int{3, 2}) || !got.ForeignKeys || got.SelfReferring || got.Blind {
 			t.Errorf("got %+v", got)
 		}
 		if view, err := db.Describe(t.Context(), Name{Table: "seen"}); err != nil || !view.View {

@@ -20,11 +20,12 @@ type Description struct {
 	Columns       []column.Column
 	Storage       []Storage // for each of Columns
 	Unique        []Index   // the primary key first
-	ForeignKeys   []ForeignKey
+	ForeignKeys   bool
+	SelfReferring bool // one of them points at the table itself
 	Checks        bool // it may have CHECK constraints, or partitions that refuse a row
 	Triggers      bool
 	// Blind says that the table may have triggers all the same. MySQL shows them only to a user with
-	// the TRIGGER privilege, and this one has it through a role at best.
+	// the TRIGGER privilege, which this one lacks.
 	Blind   bool
 	Guessed bool // it carries GuessedMark
 }
@@ -52,14 +53,6 @@ type Index struct {
 	Collations []string
 }
 
-// ForeignKey is a constraint on a table's columns.
-type ForeignKey struct {
-	Columns       []int
-	Parent        Name
-	ParentColumns []string // empty strings in SQLite mean the parent's primary key
-	Self          bool     // the parent is the table itself
-}
-
 func (d *Description) position(name string) int {
 	return slices.IndexFunc(d.Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, name) })
 }
@@ -75,14 +68,6 @@ func (d *Description) addToIndex(index Index, name sql.NullString) *Index {
 		last.Columns = append(last.Columns, at)
 	}
 	return last
-}
-
-func (d *Description) addToForeignKey(first bool, key ForeignKey, from, to string) {
-	if first {
-		d.ForeignKeys = append(d.ForeignKeys, key)
-	}
-	last := &d.ForeignKeys[len(d.ForeignKeys)-1]
-	last.Columns, last.ParentColumns = append(last.Columns, d.position(from)), append(last.ParentColumns, to)
 }
 
 // Describe reads a table's description. A table that the user may not see does not exist.

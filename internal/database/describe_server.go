@@ -30,34 +30,34 @@ func (c *catalog) readServer(ctx context.Context) error {
 		name, number sql.RawBytes
 		fields       string
 	)
-	return EachRow(ctx, c.q, strings.Join(queries, " UNION ALL ")+" ORDER BY 1, 2, 3", args, []any{&i, &name, &number, &fields}, func() error {
+	err := EachRow(ctx, c.q, strings.Join(queries, " UNION ALL ")+" ORDER BY 1, 2, 3", args, []any{&i, &name, &number, &fields}, func() error {
 		sections[i].read(strings.SplitN(fields, "\x00", len(sections[i].fields)))
 		return nil
 	})
+	if err != nil || !c.Exists || c.Triggers || c.server.Flavor == MariaDB { // it shows triggers to whoever may write
+		return err
+	}
+	sees, err := c.seesTriggers(ctx)
+	c.Blind = !sees
+	return err
 }
 
 const (
 	unordered = "X'', 0"
 	ofTable   = " WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ?"
-	// ownTrigger finds the user's TRIGGER privilege in a table of privileges.
-	ownTrigger = `_PRIVILEGES p WHERE PRIVILEGE_TYPE = 'TRIGGER' AND REPLACE(CAST(GRANTEE AS BINARY), X'27', X'') = CAST(CURRENT_USER() AS BINARY)`
 )
 
 func (c *catalog) serverTable() section {
-	granted := `EXISTS (SELECT 1 FROM information_schema.USER` + ownTrigger + `)
-		OR EXISTS (SELECT 1 FROM information_schema.SCHEMA` + ownTrigger + ` AND CAST(t.TABLE_SCHEMA AS BINARY) LIKE p.TABLE_SCHEMA)
-		OR EXISTS (SELECT 1 FROM information_schema.TABLE` + ownTrigger + `
-			AND CAST(t.TABLE_SCHEMA AS BINARY) = p.TABLE_SCHEMA AND CAST(t.TABLE_NAME AS BINARY) = p.TABLE_NAME)`
 	return section{
 		fields: []string{
 			"TABLE_TYPE LIKE '%VIEW'", "COALESCE(t.ENGINE, '')", "COALESCE(e.TRANSACTIONS = 'YES', 0)",
-			"COALESCE(CREATE_OPTIONS LIKE '%partitioned%', 0)", granted, "COALESCE(TABLE_COMMENT = '" + GuessedMark + "', 0)",
+			"COALESCE(CREATE_OPTIONS LIKE '%partitioned%', 0)", "COALESCE(TABLE_COMMENT = '" + GuessedMark + "', 0)",
 		},
 		from:  "information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE" + ofTable,
 		order: unordered,
 		read: func(f []string) {
-			c.Exists, c.View, c.Engine, c.Transactional, c.Checks, c.Blind = true, f[0] == "1", f[1], f[2] == "1", f[3] == "1", f[4] != "1"
-			c.Guessed = f[5] == "1"
+			c.Exists, c.View, c.Engine, c.Transactional, c.Checks = true, f[0] == "1", f[1], f[2] == "1", f[3] == "1"
+			c.Guessed = f[4] == "1"
 		},
 	}
 }
@@ -123,13 +123,11 @@ func (c *catalog) serverIndexes() section {
 
 func (c *catalog) serverForeignKeys() section {
 	return section{
-		fields: []string{"ORDINAL_POSITION", "REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME", "COLUMN_NAME", "REFERENCED_COLUMN_NAME"},
-		from:   "information_schema.KEY_COLUMN_USAGE" + ofTable + " AND REFERENCED_TABLE_NAME IS NOT NULL",
-		order:  "CAST(CONSTRAINT_NAME AS BINARY), ORDINAL_POSITION",
+		fields: []string{"REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME"}, order: unordered,
+		from: "information_schema.KEY_COLUMN_USAGE" + ofTable + " AND REFERENCED_TABLE_NAME IS NOT NULL",
 		read: func(f []string) {
-			parent := Name{Schema: f[1], Table: f[2]}
-			self := strings.EqualFold(parent.Schema, c.schema) && strings.EqualFold(parent.Table, c.table)
-			c.addToForeignKey(f[0] == "1", ForeignKey{Parent: parent, Self: self}, f[3], f[4])
+			c.ForeignKeys = true
+			c.SelfReferring = c.SelfReferring || strings.EqualFold(f[0], c.schema) && strings.EqualFold(f[1], c.table)
 		},
 	}
 }

@@ -81,12 +81,6 @@ func (c *catalog) sqliteIndexes(ctx context.Context) error {
 }
 
 func (c *catalog) sqliteForeignKeys(ctx context.Context) error {
-	var (
-		first            bool
-		parent, from, to string
-	)
-	return c.each(ctx, `SELECT seq = 0, "table", "from", coalesce("to", '') FROM pragma_foreign_key_list(?2, ?1) ORDER BY id, seq`,
-		[]any{&first, &parent, &from, &to}, func() {
-			c.addToForeignKey(first, ForeignKey{Parent: Name{Table: parent}, Self: strings.EqualFold(parent, c.table)}, from, to)
-		})
+	return c.each(ctx, `SELECT max("table" = ?2 COLLATE NOCASE) FROM pragma_foreign_key_list(?2, ?1) HAVING count(*)`,
+		[]any{&c.SelfReferring}, func() { c.ForeignKeys = true })
 }

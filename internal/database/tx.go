@@ -8,6 +8,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"modernc.org/sqlite"
 )
 
 const (
@@ -124,7 +126,7 @@ func (tx *Tx) raw(ctx context.Context, f func(conn any) error) error {
 }
 
 // Run is ExecContext for hot paths, and returns the number of rows affected. A statement with
-// arguments is prepared once for the transaction.
+// arguments is prepared once for the transaction. In SQLite, one that fails may have changed rows.
 func (tx *Tx) Run(ctx context.Context, query string, args []driver.NamedValue) (affected int64, err error) {
 	err = tx.raw(ctx, func(conn any) error {
 		var result driver.Result
@@ -137,9 +139,21 @@ func (tx *Tx) Run(ctx context.Context, query string, args []driver.NamedValue) (
 		if err == nil {
 			affected, err = result.RowsAffected()
 		}
+		if file, ok := conn.(sqlite.DBStatus); ok && err == nil {
+			err = checkDeferred(file)
+		}
 		return err
 	})
 	return affected, err
+}
+
+// checkDeferred finds at once what a deferred foreign key would refuse only at COMMIT.
+func checkDeferred(file sqlite.DBStatus) error {
+	broken, _, err := file.Status(sqlite.DBStatusDeferredFKs, false)
+	if err == nil && broken > 0 {
+		err = &RowError{Reason: "FOREIGN KEY constraint failed"}
+	}
+	return err
 }
 
 // Read is QueryContext for hot paths. It hands each row to f as the driver has it, valid only

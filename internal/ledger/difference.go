@@ -105,19 +105,33 @@ func (d *difference) compare() (unseen int64, err error) {
 	return unseen, nil
 }
 
-// eachUnseen calls f with the keys that compare counted, up to size at a time.
-func (d *difference) eachUnseen(size int, f func([]row.Cells) error) error {
+// siftUnseen calls f with the unseen keys, up to size at a time. Only those that f returns stay
+// unseen, and it counts them.
+func (d *difference) siftUnseen(size int, f func([]row.Cells) ([]row.Cells, error)) (left int64, err error) {
+	next, err := newSpool()
+	if err != nil {
+		return 0, err
+	}
 	var keys []row.Cells
-	err := d.unseen.each(func(key []byte) (err error) {
-		if keys = append(keys, slices.Clone(key)); len(keys) == size {
-			err, keys = f(keys), nil
+	sift := func() error {
+		kept, err := f(keys)
+		for _, key := range kept {
+			next.add(key)
 		}
-		return err
-	})
-	if err != nil || len(keys) == 0 {
+		left, keys = left+int64(len(kept)), nil
 		return err
 	}
-	return f(keys)
+	err = d.unseen.each(func(key []byte) error {
+		if keys = append(keys, slices.Clone(key)); len(keys) == size {
+			return sift()
+		}
+		return nil
+	})
+	if err == nil && len(keys) > 0 {
+		err = sift()
+	}
+	err, d.unseen = errors.Join(err, d.unseen.close()), next
+	return left, err
 }
 
 func (d *difference) close() error {

@@ -11,9 +11,6 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// tableAccessDenied is the servers' ER_TABLEACCESS_DENIED_ERROR.
-const tableAccessDenied = 1142
-
 // checkSwap refuses a target that would not survive a swap.
 func (at *place) checkSwap(ctx context.Context) error {
 	described, err := at.db.Describe(ctx, at.table)
@@ -24,17 +21,11 @@ func (at *place) checkSwap(ctx context.Context) error {
 		return job.Usagef("%s has triggers, which --mode replace would drop with the old table; use --mode sync", at.run.Target.Table)
 	}
 	if described.Blind {
-		// A role may still give the privilege. This creates no trigger, since
-		// its table does not exist, and that is found only after the privilege is checked.
-		absent := at.quote(at.prefix() + "absent")
-		err := at.reader().exec(ctx, "CREATE TRIGGER "+absent+" BEFORE INSERT ON "+absent+" FOR EACH ROW DO 0")
-		if database.Number(err) == tableAccessDenied {
-			return job.Usagef("--mode replace needs the TRIGGER privilege on %s, to see that %s has no triggers that it would drop; "+
-				"ask for it with GRANT, or use --mode sync", at.targetSchema(), at.run.Target.Table)
-		}
+		return job.Usagef("--mode replace needs the TRIGGER privilege on %s, to see that %s has no triggers that it would drop; "+
+			"ask for it with GRANT, or use --mode sync", at.targetSchema(), at.run.Target.Table)
 	}
 	referenced, err := at.db.Referenced(ctx, at.table)
-	if err == nil && (referenced || len(described.ForeignKeys) > 0) {
+	if err == nil && (referenced || described.ForeignKeys) {
 		err = job.Usagef("%s has foreign keys to or from it, which --mode replace would break; use --mode sync", at.run.Target.Table)
 	}
 	return err

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 const (
 	// maxDeleteRows bounds the rows that one transaction deletes, and so how long others wait.
 	maxDeleteRows = 1000
+	// maxDeleteRounds is the deepest tree of rows that one run is sure to delete.
+	maxDeleteRounds = 100
 	// seenParts is the room for one batch in the numbers of towline_blobs: parts for 4 billion keys.
 	seenParts = 1 << 16
 )
@@ -99,13 +102,33 @@ func (at *place) deleteUnseen(ctx context.Context, table job.Table) (err error) 
 		return fmt.Errorf("the source lacks %d of the %d rows in %s, which is more than --max-delete %s, so none was deleted; "+
 			"if it is complete, run again with --max-delete %d", unseen, diff.stored, table.Label, limit, unseen)
 	}
-	return diff.eachUnseen(maxDeleteRows, func(keys []row.Cells) error {
-		return at.fenced(ctx, func(c conn, r runRow) error {
-			deleted, err := target.DeleteKeys(ctx, c.q.(*database.Tx), at.run.Target, table, keys)
-			if err != nil {
-				return fmt.Errorf("deleting the rows that the source no longer has from %s: %w", table.Label, err)
-			}
-			return at.addDeleted(ctx, c, r, deleted)
+	return at.deleteRounds(ctx, table, diff, unseen)
+}
+
+// deleteRounds tries the rows that the database keeps again while that helps, since they may be
+// kept by others that go too.
+func (at *place) deleteRounds(ctx context.Context, table job.Table, diff *difference, left int64) error {
+	for round := 1; left > 0; round++ {
+		var reason string
+		kept, err := diff.siftUnseen(maxDeleteRows, func(keys []row.Cells) ([]row.Cells, error) {
+			var d target.Deletion
+			err := at.fenced(ctx, func(c conn, r runRow) (err error) {
+				if d, err = target.DeleteKeys(ctx, c.q.(*database.Tx), at.run.Target, table, keys); err != nil {
+					return fmt.Errorf("deleting the rows that the source no longer has from %s: %w", table.Label, err)
+				}
+				return at.addDeleted(ctx, c, r, d.Deleted)
+			})
+			reason = cmp.Or(d.Reason, reason)
+			return d.Refused, err
 		})
-	})
+		if err != nil {
+			return err
+		}
+		if kept == left || kept > 0 && round == maxDeleteRounds {
+			return fmt.Errorf("the database refuses to delete %d of the rows of %s that the source no longer has, such as %s; "+
+				"remove what keeps them and run the same command again, or use --mode upsert", kept, table.Label, reason)
+		}
+		left = kept
+	}
+	return nil
 }

@@ -267,12 +267,13 @@ func TestDifferenceAcrossPartitions(t *testing.T) {
 	b.ok(d.addStored(stored))
 	unseen, err := d.compare()
 	b.ok(err)
-	b.ok(d.eachUnseen(7, func(keys []row.Cells) error {
+	_, err = d.siftUnseen(7, func(keys []row.Cells) ([]row.Cells, error) {
 		for _, key := range keys {
 			got = append(got, string(key))
 		}
-		return nil
-	}))
+		return nil, nil
+	})
+	b.ok(err)
 	slices.Sort(want)
 	slices.Sort(got)
 	b.equal([]any{len(d.partitions), unseen, slices.Equal(got, want)}, []any{10, 100, true})
@@ -293,18 +294,20 @@ func TestReplaceKeepsAnAlteredTable(t *testing.T) {
 	})
 }
 
-func TestReplaceRefusesWhereTriggersAreHidden(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
-		b := newBench(t, db)
-		user := db.Name + "@'127.0.0.1'"
-		db.Run(t, "CREATE USER "+user, "GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP ON "+db.Name+".* TO "+user)
-		defer db.Run(t, "DROP USER "+user)
-		url := strings.Replace(db.URL, "root@", db.Name+"@", 1)
-		b.Ledger = connect(t, url)
-		b.fails(b.plan(into(job.Replace), "f").tryOpen(), "TRIGGER privilege")
-		db.Run(t, "GRANT TRIGGER ON "+db.Name+".* TO "+user)
-		b.Ledger = connect(t, url)
-		b.start(into(job.Replace), "f").write("f", "a=1.").finish()
-		b.holds("a=1")
+func TestSyncDeletesAllThatTheDatabaseLetsGo(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		deferred := ""
+		if b.sql.Kind == testkit.SQLite {
+			deferred = " DEFERRABLE INITIALLY DEFERRED"
+		}
+		b.sql.Run(b, "DROP TABLE t", "CREATE TABLE t (k INT PRIMARY KEY, v INT, FOREIGN KEY (v) REFERENCES t (k)"+deferred+")",
+			"INSERT INTO t VALUES (1, 1), (2, NULL), (3, 2), (4, 3), (5, NULL), (6, 5)")
+		spec := into(job.Sync)
+		spec.MaxDelete = limit("100%")
+		// 7 comes before its parent, and 6 keeps 5.
+		a := b.start(spec, "f").write("f", "1=1 6=5 7=8 8=1.")
+		a.refused("refuses to delete 1 of the rows", `k "5"`)
+		b.equal(b.places("t"), "[f:3]")
+		b.holds("1=1 5=NULL 6=5 8=1")
 	})
 }

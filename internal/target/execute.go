@@ -107,7 +107,8 @@ func (p *pass) writeGroup(ctx context.Context, g *group) error {
 	if !t.ordered && !p.spec.Weights && !slices.ContainsFunc(t.primary, func(at int) bool { return !g.named[at] }) {
 		p.s.sort(t, t.primary, g.steps)
 	}
-	p.s.lenient, p.s.skipped = p.lenient && t.guarded, 0
+	// A hidden trigger could store a row under another key, which would then look skipped.
+	p.s.lenient, p.s.skipped = p.lenient && t.guarded && !t.blind, 0
 	err := p.insert(ctx, g, columns)
 	if p.s.lenient = false; err != nil || p.s.skipped == 0 {
 		return err

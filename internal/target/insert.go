@@ -49,6 +49,9 @@ func (s *statement) values(t *table, columns []int, steps []step) int {
 			s.add("INTO ", t.name, " DEFAULT VALUES")
 			return 1
 		}
+		if t.ordered { // foreign keys are checked after the statement, when a later row may satisfy them
+			limit = 1
+		}
 	} else if s.lenient {
 		s.add("IGNORE ")
 	}

@@ -65,30 +65,6 @@ func (s *statement) storedKeys(ctx context.Context, t *table, keys []row.Cells) 
 	return found, err
 }
 
-// DeleteKeys deletes the rows of keys, and returns how many there were.
-func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) (deleted int64, err error) {
-	if len(keys) == 0 {
-		return 0, nil
-	}
-	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
-	if err != nil {
-		return 0, err
-	}
-	s := newStatement(tx)
-	defer s.release()
-	for keys = t.wellFormed(keys); len(keys) > 0; {
-		n := t.listed(keys)
-		s.start(t, "DELETE FROM ", t.name)
-		s.where(&t.key, keys[:n])
-		affected, err := tx.Run(ctx, string(s.text), s.args)
-		if err != nil {
-			return deleted, err
-		}
-		deleted, keys = deleted+affected, keys[n:]
-	}
-	return deleted, nil
-}
-
 // scopeCells returns the scope's values, which are the first cells of every key.
 func scopeCells(spec job.Target, target job.Table) (row.Cells, error) {
 	var cells row.Cells

@@ -190,9 +190,9 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 			if err != nil || len(stored) != 1 || string(stored[0]) != string(cellsOf("7", "k1", "small")) {
 				return fmt.Errorf("stored keys %q: %w", stored, err)
 			}
-			deleted, err := DeleteKeys(t.Context(), tx, spec, r.target, scanned)
-			if deleted != int64(len(scanned)) {
-				t.Errorf("%d deleted", deleted)
+			got, err := DeleteKeys(t.Context(), tx, spec, r.target, scanned)
+			if got.Deleted != int64(len(scanned)) {
+				t.Errorf("%d deleted", got.Deleted)
 			}
 			return err
 		})

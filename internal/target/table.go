@@ -35,6 +35,7 @@ type table struct {
 
 	differs  bool // a column is not exactly as the job has it
 	triggers bool
+	blind    bool // it may have triggers that the user cannot see
 	// ordered says that writing one row can affect another, so that rows must go strictly in
 	// source order, and only at their batch's turn.
 	ordered bool
@@ -70,8 +71,8 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 	}
 	t := &table{
 		name: db.QuoteName(name), server: server, columns: target.Columns, version: -1, seed: l.seed, salt: maphash.String(l.seed, name.Table),
-		triggers: d.Triggers, contested: make([]bool, len(target.Columns)),
-		ordered: d.Triggers || slices.ContainsFunc(d.ForeignKeys, func(k database.ForeignKey) bool { return k.Self }),
+		triggers: d.Triggers, blind: d.Blind, contested: make([]bool, len(target.Columns)),
+		ordered: d.Triggers || d.SelfReferring,
 	}
 	cell := slices.Repeat([]int{-1}, len(d.Columns)) // for each of the table's columns
 	for i, c := range target.Columns {
@@ -94,7 +95,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 	if len(t.unique) == len(d.Unique) {
 		t.findSole(l.keyed)
 	}
-	t.guarded = t.ordered || d.Checks || len(d.ForeignKeys) > 0 || slices.Contains(t.contested, true) ||
+	t.guarded = t.ordered || t.blind || d.Checks || d.ForeignKeys || slices.Contains(t.contested, true) ||
 		slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
 	return t, nil
 }
@@ -163,7 +164,7 @@ func (t *table) looseKey() bool {
 
 // respellsKeys reports whether a new row's key may be stored in other bytes than it was sent in.
 func (t *table) respellsKeys() bool {
-	return t.triggers || slices.ContainsFunc(t.key.columns, func(at int) bool {
+	return t.triggers || t.blind || slices.ContainsFunc(t.key.columns, func(at int) bool {
 		c := t.columns[at].Type
 		text := c.Kind == column.Text && !t.storage[at].Numeric && (c.Chars > 0 || t.sqlite())
 		return !text && c.Kind != column.Integer

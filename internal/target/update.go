@@ -94,15 +94,15 @@ func (s *statement) choice(at int, varying []int, keys []row.Cells, cells []row.
 	s.add(" END")
 }
 
-// upsertable reports whether upsert does the same as update: no other unique index can match, and
-// the rows would be fine as new ones.
+// upsertable reports whether upsert does the same as update: no other unique index can match, no
+// trigger takes the rows for new ones, and they would be fine as such.
 func (t *table) upsertable(columns []int) bool {
 	for at, c := range t.columns {
 		if t.contested[at] || (c.Required() || t.storage[at].AutoIncrement) && !slices.Contains(columns, at) {
 			return false
 		}
 	}
-	return !t.sqlite() && !t.ordered
+	return !t.sqlite() && !t.ordered && !t.blind
 }
 
 // upsert is update by INSERT, which is faster where many columns change.

@@ -1,0 +1,77 @@
+package target
+
+import (
+	"context"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
+)
+
+// Deletion is what became of the rows of some keys.
+type Deletion struct {
+	Deleted int64
+	Refused []row.Cells // the keys whose rows a foreign key or a trigger keeps
+	Reason  string      // the last of those keys, and the database's words
+}
+
+// DeleteKeys deletes the rows of keys. One that the database refuses to delete costs only itself.
+func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) (d Deletion, err error) {
+	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
+	if err != nil {
+		return d, err
+	}
+	s := newStatement(tx)
+	defer s.release()
+	for keys = t.wellFormed(keys); len(keys) > 0 && err == nil; {
+		n := t.listed(keys)
+		err, keys = d.delete(ctx, s, t, keys[:n]), keys[n:]
+	}
+	return d, err
+}
+
+// delete halves a list of keys that the database refuses.
+func (d *Deletion) delete(ctx context.Context, s *statement, t *table, keys []row.Cells) error {
+	s.start(t, "DELETE FROM ", t.name)
+	s.where(&t.key, keys)
+	deleted, err := s.runWhole(ctx)
+	switch {
+	case err == nil:
+		d.Deleted += deleted
+		return nil
+	case database.Classify(err) != database.Reject:
+		return err
+	case len(keys) == 1:
+		cells := make([]row.Cell, len(t.columns))
+		for i, cell := range s.split(keys[0]) {
+			cells[t.key.columns[i]] = cell
+		}
+		d.Refused, d.Reason = append(d.Refused, keys[0]), t.showKey(&t.key, cells)+": "+database.Message(err)
+		return nil
+	}
+	if err := d.delete(ctx, s, t, keys[:len(keys)/2]); err != nil {
+		return err
+	}
+	return d.delete(ctx, s, t, keys[len(keys)/2:])
+}
+
+// runWhole runs the statement, and leaves no trace of one that is refused.
+func (s *statement) runWhole(ctx context.Context) (int64, error) {
+	if !s.t.sqlite() {
+		return s.tx.Run(ctx, string(s.text), nil)
+	}
+	if _, err := s.tx.Run(ctx, "SAVEPOINT towline_whole", nil); err != nil {
+		return 0, err
+	}
+	end := "RELEASE towline_whole"
+	affected, failure := s.tx.Run(ctx, string(s.text), s.args)
+	if database.Classify(failure) == database.Reject {
+		end = "ROLLBACK TO towline_whole; " + end
+	} else if failure != nil {
+		return 0, failure
+	}
+	if _, err := s.tx.Run(ctx, end, nil); err != nil {
+		return 0, err
+	}
+	return affected, failure
+}
