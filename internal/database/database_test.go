@@ -170,7 +170,7 @@ func TestCancellingFreesLocks(t *testing.T) {
 			done <- err
 		}()
 		testkit.Eventually(t, "the statement runs", func() bool {
-			return d.Value(t, "SELECT COUNT(INFO) FROM information_schema.PROCESSLIST WHERE ID = "+tx.id) == "1"
+			return d.Value(t, "SELECT COUNT(INFO) FROM information_schema.PROCESSLIST WHERE ID = "+tx.numbered.id) == "1"
 		})
 		cancel()
 		if err := <-done; !errors.Is(err, context.Canceled) {

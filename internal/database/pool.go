@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"time"
 )
 
 func pool(c connector) *sql.DB {
@@ -71,11 +72,12 @@ type serverConn interface {
 // numberedConn knows the server's number for it, which KILL takes.
 type numberedConn struct {
 	serverConn
-	id string
+	id        string
+	roundTrip time.Duration // what asking for it took
 }
 
 func number(ctx context.Context, conn serverConn) (driver.Conn, error) {
-	id := make([]driver.Value, 1)
+	id, began := make([]driver.Value, 1), time.Now()
 	rows, err := conn.QueryContext(ctx, "SELECT CONNECTION_ID()", nil)
 	if err == nil {
 		err = errors.Join(rows.Next(id), rows.Close())
@@ -83,7 +85,7 @@ func number(ctx context.Context, conn serverConn) (driver.Conn, error) {
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &numberedConn{serverConn: conn, id: fmt.Sprint(id[0])}, nil
+	return &numberedConn{serverConn: conn, id: fmt.Sprint(id[0]), roundTrip: time.Since(began)}, nil
 }
 
 // ConnectAhead opens the connection that the next Begin will take, while the caller does something

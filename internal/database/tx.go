@@ -25,7 +25,7 @@ type Tx struct {
 	db         *DB
 	ctx        context.Context //nolint:containedctx // as in sql.Tx, Commit runs under Begin's context
 	conn       *sql.Conn
-	id         string // the server's number for the connection
+	numbered   *numberedConn // nil in SQLite
 	statements map[string]driver.Stmt
 
 	mu    sync.Mutex // held during each call, to keep pings out
@@ -50,7 +50,7 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 	if db.IsSQLite() {
 		_, err = tx.ExecContext(ctx, "BEGIN IMMEDIATE")
 	} else {
-		err = conn.Raw(func(conn any) error { tx.id = conn.(*numberedConn).id; return nil })
+		err = conn.Raw(func(conn any) error { tx.numbered = conn.(*numberedConn); return nil })
 		tx.mu.Lock()
 		tx.ping = time.AfterFunc(pingAfter, tx.keepAlive)
 		tx.mu.Unlock()
@@ -64,6 +64,9 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 
 // DB returns the transaction's database.
 func (tx *Tx) DB() *DB { return tx.db }
+
+// RoundTrip returns about how long the server takes to answer the least statement.
+func (tx *Tx) RoundTrip() time.Duration { return tx.numbered.roundTrip }
 
 func (tx *Tx) keepAlive() {
 	tx.mu.Lock()
@@ -246,9 +249,9 @@ func (tx *Tx) end(ctx context.Context, statement string) error {
 	if _, err := tx.conn.ExecContext(ctx, statement); err != nil || tx.stale {
 		// After an error the transaction may still be open, so the connection must not return to the pool.
 		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn })
-		if tx.cut && tx.id != "" {
+		if tx.cut && tx.numbered != nil {
 			// A server does not notice a closed connection until its statement is over.
-			_, _ = tx.db.ExecContext(ctx, "KILL "+tx.id)
+			_, _ = tx.db.ExecContext(ctx, "KILL "+tx.numbered.id)
 		}
 		return err
 	}

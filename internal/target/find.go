@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	// listKeys is where a list of keys ends. Longer ones are no faster.
-	listKeys = 1000
+	// listKeys is where a list of keys ends. Each list takes a round trip.
+	listKeys = 4000
+	// listValues keeps a list of long keys under the 16,000 values at which MariaDB would scan.
+	listValues = 12_000
 	// sqliteListKeys keeps a chain of ORs far from SQLite's limit on depth.
 	sqliteListKeys = 100
 	// unionKeys is how many keys are asked about one by one in a statement.
@@ -21,7 +23,7 @@ const (
 
 // listed returns how many of keys go into one list.
 func (t *table) listed(keys []row.Cells) int {
-	limit := listKeys
+	limit := min(listKeys, listValues/len(keys[0].Split(nil)))
 	if t.sqlite() {
 		limit = sqliteListKeys
 	}

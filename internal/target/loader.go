@@ -39,6 +39,7 @@ type Loader struct {
 	keysVary    atomic.Bool // a key came in two spellings, so no row may be put off
 	laterHabits habits      // of second passes, which always look first
 
+	opening chan struct{} // held while a table is described outside a transaction, so that writers share the work
 	mu      sync.Mutex
 	shards  map[string]*table // an unsharded target's one table is under ""
 	created map[string]bool
@@ -48,7 +49,7 @@ type Loader struct {
 // no rows. Unless it is nil, wait hears why a batch is being retried, and nil when that is over.
 func NewLoader(db *database.DB, spec job.Target, table job.Table, wait func(error)) *Loader {
 	l := &Loader{db: db, spec: spec, target: table, keyed: keyed(spec), wait: wait, turns: newTurns(), created: map[string]bool{}}
-	l.seed = maphash.MakeSeed()
+	l.seed, l.opening = maphash.MakeSeed(), make(chan struct{}, 1)
 	l.laterHabits.fresh.needed, l.laterHabits.changed.needed = math.MaxInt, math.MaxInt
 	l.habits.changed.needed = 1
 	if l.keyed {

@@ -60,10 +60,20 @@ func (l *Loader) table(ctx context.Context, shard string, tx *database.Tx) (*tab
 	if !l.spec.Sharded() {
 		shard = ""
 	}
-	l.mu.Lock()
-	t := l.shards[shard]
-	l.mu.Unlock()
-	if t != nil {
+	known := func() *table {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.shards[shard]
+	}
+	if tx == nil && known() == nil {
+		select {
+		case l.opening <- struct{}{}:
+			defer func() { <-l.opening }()
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	if t := known(); t != nil {
 		return t, nil
 	}
 	t, err := l.open(ctx, shard, tx)

@@ -2,15 +2,20 @@ package target
 
 import (
 	"context"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/row"
 )
 
-// caseRows is where an UPDATE ends. Each row is compared with half the others for each column, so
-// longer ones are slower.
-const caseRows = 64
+// An UPDATE compares each of its rows with half the others, so a long one is slow, and short ones
+// take many round trips. It ends where the two costs meet, within these bounds.
+const (
+	caseRows, maxCaseRows = 64, 1000
+	comparison            = 50 * time.Nanosecond
+)
 
 // changed returns the columns that an UPDATE of these rows must set: those that differ in any of
 // them, and those that the database would otherwise set by itself.
@@ -32,9 +37,9 @@ func (s *statement) changed(t *table, columns []int, steps []step) []int {
 // update changes stored rows, which all name the given columns, by their keys alone. Unlike an
 // upsert, it cannot touch the row of another key, and needs no value for a required column.
 func (s *statement) update(ctx context.Context, t *table, columns []int, steps []step) error {
-	limit := caseRows
-	if t.sqlite() {
-		limit = 1
+	limit := 1
+	if !t.sqlite() {
+		limit = min(max(caseRows, int(math.Sqrt(float64(s.tx.RoundTrip()/comparison)))), maxCaseRows)
 	}
 	var keys []row.Cells
 	var cells []row.Cell
