@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
@@ -58,7 +59,7 @@ func (v *Live) Seal(ctx context.Context, tx *database.Tx, applied map[string]int
 	c := conn{v.store, tx}
 	var rows [][]any
 	for _, r := range rejects {
-		rows = append(rows, []any{v.source, r.Line, v.journal, 0, "", clip(r.Reason), r.Text[:min(len(r.Text), maxRejectText)]})
+		rows = append(rows, []any{v.source, r.Line, v.journal, 0, liveJob(time.Now()), clip(r.Reason), r.Text[:min(len(r.Text), maxRejectText)]})
 	}
 	err := c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows, c.onDuplicate("number = 0"))
 	if err != nil {
@@ -69,4 +70,30 @@ func (v *Live) Seal(ctx context.Context, tx *database.Tx, applied map[string]int
 		rows = append(rows, []any{v.journal, shard, applied[shard]})
 	}
 	return c.insert(ctx, "INSERT INTO towline_live (journal, shard, applied)", rows, c.onDuplicate("applied = new(applied)"))
+}
+
+// liveJob stands in for the job of live rejects, which have none. It dates them, and sorts by date.
+func liveJob(at time.Time) string { return "live:" + at.UTC().Format(time.DateOnly) }
+
+// maxExpiredRejects bounds the rejects that one transaction removes.
+const maxExpiredRejects = 1000
+
+// Expire removes the source's rejects that are older than a job's are kept, whichever journal had them.
+func (v *Live) Expire(ctx context.Context) error {
+	const old = " FROM towline_rejects WHERE source = ? AND job < ? AND line >= ?"
+	before := liveJob(time.Now().Add(-keepJobs))
+	for from := int64(0); ; {
+		var last sql.NullInt64
+		err := v.reader().row(ctx, "SELECT MAX(line) FROM (SELECT line"+old+" ORDER BY line LIMIT ?) AS page", v.source, before, from, maxExpiredRejects).Scan(&last)
+		if err != nil || !last.Valid {
+			return err
+		}
+		err = v.transact(ctx, func(c conn) error {
+			return c.exec(ctx, "DELETE"+old+" AND line <= ?", v.source, before, from, last.Int64)
+		})
+		if err != nil {
+			return err
+		}
+		from = last.Int64 + 1
+	}
 }

@@ -2,7 +2,9 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -10,7 +12,6 @@ import (
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
-	"github.com/towline/towline/internal/target"
 )
 
 // batch is one table's oldest updates, on their way into one transaction.
@@ -32,8 +33,22 @@ type tableError struct {
 
 // write commits a batch of each of the first tables in one transaction, and returns how many fitted.
 // Each table's steps may take at most limit.
-func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration) (int, error) {
-	step := func(b *batch, f func(ctx context.Context) error) error {
+func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration) (n int, err error) {
+	if slices.ContainsFunc(queues, func(q *queue) bool { return q.definition == 0 }) {
+		if _, err := w.look(ctx, queues); err != nil {
+			return 0, err
+		}
+	}
+	for range maxAltered {
+		if n, err = w.try(ctx, queues, limit); !errors.Is(err, errAltered) {
+			break
+		}
+	}
+	return n, err
+}
+
+func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) (int, error) {
+	step := func(q *queue, f func(ctx context.Context) error) error {
 		bounded, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		err := f(bounded)
@@ -45,7 +60,7 @@ func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration
 		case bounded.Err() != nil:
 			err = fmt.Errorf("it is locked or slow, and took more than %s", limit)
 		}
-		return &tableError{database.Explain(err), b.queue}
+		return &tableError{database.Explain(err), q}
 	}
 
 	if err := w.journal.file(); err != nil {
@@ -53,11 +68,15 @@ func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration
 	}
 	var batches []*batch
 	for total := (load{}); len(batches) < len(queues) && !total.fills(flushLimit); {
-		b, err := w.read(queues[len(batches)])
+		q := queues[len(batches)]
+		if err := step(q, func(ctx context.Context) error { return w.ready(ctx, q) }); err != nil {
+			return 0, err
+		}
+		b, err := w.read(q)
 		if err != nil {
 			return 0, err
 		}
-		if err := step(b, func(ctx context.Context) error { return b.queue.loader.Prepare(ctx, b.rows) }); err != nil {
+		if err := step(q, func(ctx context.Context) error { return q.loader.Prepare(ctx, b.rows) }); err != nil {
 			return 0, err
 		}
 		batches, total = append(batches, b), total.plus(b.load)
@@ -72,12 +91,15 @@ func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration
 	applied := map[string]int64{}
 	var rejects []job.Reject
 	for _, b := range batches {
-		if err := step(b, func(ctx context.Context) error { return w.apply(ctx, tx, b) }); err != nil {
+		if err := step(b.queue, func(ctx context.Context) error { return w.apply(ctx, tx, b) }); err != nil {
 			return 0, err
 		}
 		if rejects = append(rejects, b.rejects...); w.Target.Version == "" {
 			applied[b.queue.shard] = b.last
 		}
+	}
+	if altered, err := w.look(ctx, queues[:len(batches)]); err != nil || altered {
+		return 0, cmp.Or(err, errAltered)
 	}
 	if err := w.ledger.Seal(ctx, tx, applied, rejects); err != nil {
 		return 0, fmt.Errorf("write to the ledger: %w", database.Explain(err))
@@ -97,10 +119,6 @@ func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration
 
 // read returns a table's next batch. An update that no longer fits the table is a reject.
 func (w *Writer) read(q *queue) (*batch, error) {
-	s := w.schema.Load()
-	if q.loader == nil {
-		q.loader = target.NewLoader(w.DB, s.Spec, s.Table, nil)
-	}
 	chunks, err := w.journal.oldest(q.shard)
 	b := &batch{queue: q}
 	for _, c := range chunks {
@@ -112,12 +130,15 @@ func (w *Writer) read(q *queue) (*batch, error) {
 		number := c.first()
 		for line := range bytes.Lines(c.lines) {
 			line = line[:len(line)-1]
-			err := s.read(line, func(update *row.Row) error {
+			err := q.schema.read(line, func(update *row.Row) error {
 				from := len(cells)
 				cells = append(cells, update.Cells...)
 				b.rows = append(b.rows, row.Row{Line: number, Shard: q.shard, Raw: line, Cells: slices.Clip(cells[from:])})
 				return nil
 			})
+			if err != nil && q.schema != q.model && q.model.read(line, func(*row.Row) error { return nil }) == nil {
+				return nil, &tableError{fmt.Errorf("%w, though its model %s has: alter it likewise", err, w.Target.Like), q}
+			}
 			if err != nil {
 				b.rejects = append(b.rejects, job.Reject{Line: number, Text: line, Reason: err.Error()})
 			}

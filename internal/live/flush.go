@@ -22,6 +22,8 @@ const (
 	pingWithin = 3 * time.Second
 	// retryAfterFailure keeps a full buffer from hammering a database that is down.
 	retryAfterFailure = 500 * time.Millisecond
+	// tidyEvery is the time between removals of old rejects, which are dated by the day.
+	tidyEvery = 24 * time.Hour
 	// drainWithin bounds the last flush, within the 10 s that container engines allow.
 	drainWithin = 5 * time.Second
 )
@@ -29,6 +31,8 @@ const (
 // flushUntil flushes at each interval and size limit, and a last time once no more can arrive.
 func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
 	defer w.alone.Wait()
+	tidying, stop := context.WithCancel(ctx)
+	defer stop()
 	var err error
 	for {
 		last := false
@@ -49,7 +53,9 @@ func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
 		if last {
 			return
 		}
-		w.setStall(job.OnTarget, err)
+		if w.setStall(job.OnTarget, err); err == nil {
+			w.tidy(tidying)
+		}
 		pause, full := w.Flush, w.full
 		if err != nil {
 			pause, full = retryAfterFailure, nil
@@ -71,7 +77,14 @@ func (w *Writer) flush(ctx context.Context) error {
 		}
 	}
 	defer w.flushAside(ctx)
-	for due := w.due(); len(due) > 0; {
+	due := w.due()
+	if len(due) == 0 && time.Since(w.looked) >= lookAfter { // updates may be being refused for a column that is there now
+		if _, err := w.look(ctx, nil); err != nil {
+			return err
+		}
+		w.looked = time.Now()
+	}
+	for len(due) > 0 {
 		if err := w.keepPace(ctx); err != nil {
 			return err
 		}
@@ -79,7 +92,7 @@ func (w *Writer) flush(ctx context.Context) error {
 		blamed, ok := errors.AsType[*tableError](err)
 		switch {
 		case err == nil:
-			due = due[n:]
+			due, w.looked = due[n:], time.Now()
 		case !ok:
 			return err
 		default:
@@ -92,6 +105,19 @@ func (w *Writer) flush(ctx context.Context) error {
 	}
 	w.due() // what came meanwhile, or did not fit, may fill another
 	return nil
+}
+
+// tidy has old rejects removed now and then, and does not wait for that.
+func (w *Writer) tidy(ctx context.Context) {
+	if time.Since(w.tidied) < tidyEvery {
+		return
+	}
+	w.tidied = time.Now()
+	w.alone.Go(func() {
+		if err := w.ledger.Expire(ctx); err != nil && ctx.Err() == nil {
+			w.Log.Warn().Msgf("old rejects stay for now: %v", err)
+		}
+	})
 }
 
 // due returns the tables that wait for the shared flush, in the order in which every writer locks
@@ -172,7 +198,7 @@ func (w *Writer) flushAlone(ctx context.Context, q *queue) {
 func (w *Writer) setAside(q *queue, aside bool, err error) (more bool) {
 	trouble := ""
 	if err != nil {
-		trouble, q.loader = err.Error(), nil // the table may be mended before the next try
+		trouble, q.loader, q.definition = err.Error(), nil, 0 // the table may be mended before the next try
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

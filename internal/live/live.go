@@ -21,7 +21,6 @@ import (
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
-	"github.com/towline/towline/internal/target"
 )
 
 // describeWithin is how long a writer that knows its table waits for the database before it starts
@@ -50,6 +49,8 @@ type Writer struct {
 	journal *journal
 	schema  atomic.Pointer[schema]
 	ledger  *ledger.Live // nil until the database was reached
+	// The shared flush last looked at the table's definition, and last had old rejects removed.
+	looked, tidied time.Time
 
 	requests, bodies atomic.Int64 // in progress, and the bytes that they hold
 	arrivals         chan *request
@@ -129,30 +130,15 @@ func (w *Writer) destination() string { return path.Base(w.DB.Label()) + "." + w
 // Source returns the name under which the ledger lists the writer's rejects.
 func (w *Writer) Source() string { return "live:" + w.Target.Table }
 
-// connect describes the table, creating it if need be, and readies the ledger.
+// connect describes the table and readies the ledger.
 func (w *Writer) connect(ctx context.Context) error {
-	table, err := target.Describe(ctx, w.DB, w.Target)
-	if err != nil {
-		return err
-	}
-	if len(table.Columns) == 0 {
-		return job.Usagef("there is no table %s: create it, or name its model with --like", table.Label)
-	}
-	s, err := newSchema(description{Spec: w.Target, Table: table}, w.Columns)
-	if err != nil {
-		return err
-	}
-	if _, err := target.Create(ctx, w.DB, w.Target, nil, false); err != nil {
+	if _, err := w.look(ctx, nil); err != nil {
 		return err
 	}
 	live, err := ledger.New(w.DB).OpenLive(ctx, w.journal.id, w.Source())
 	if err != nil {
 		return err
 	}
-	if err := w.journal.remember(w.destination(), s.description); err != nil {
-		return err
-	}
-	w.schema.Store(s)
 	w.ledger = live
 	w.setStall(job.OnTarget, nil)
 	return nil

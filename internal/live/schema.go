@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
@@ -20,8 +21,9 @@ var updateLayout = source.Layout{Format: source.JSONL, Spellings: map[string]rec
 // schema turns updates into rows. It is safe for concurrent use.
 type schema struct {
 	description
-	named   []bool // with a version column, the columns that every update names
-	readers sync.Pool
+	definition database.Definition // zero if the description is the journal's
+	named      []bool              // with a version column, the columns that every update names
+	readers    sync.Pool
 }
 
 func newSchema(d description, columns []string) (*schema, error) {
@@ -34,7 +36,7 @@ func newSchema(d description, columns []string) (*schema, error) {
 		s.named[at] = slices.Contains(d.Table.Key, at) || len(columns) == 0 && !c.Generated && !c.AutoIncrement
 	}
 	for _, name := range append([]string{d.Spec.Version}, columns...) {
-		at := s.position(name)
+		at := position(d.Table.Columns, name)
 		if at < 0 || d.Table.Columns[at].Generated {
 			return nil, job.Usagef("--columns: %s has no column %q that can be written", d.Table.Label, name)
 		}
@@ -43,11 +45,11 @@ func newSchema(d description, columns []string) (*schema, error) {
 	return s, nil
 }
 
-func (s *schema) position(name string) int {
-	if at := slices.IndexFunc(s.Table.Columns, func(c column.Column) bool { return c.Name == name }); at >= 0 {
+func position(columns []column.Column, name string) int {
+	if at := slices.IndexFunc(columns, func(c column.Column) bool { return c.Name == name }); at >= 0 {
 		return at
 	}
-	return slices.IndexFunc(s.Table.Columns, func(c column.Column) bool { return record.Fold(c.Name) == record.Fold(name) })
+	return slices.IndexFunc(columns, func(c column.Column) bool { return record.Fold(c.Name) == record.Fold(name) })
 }
 
 // reader parses and maps updates. It learns their fields' names as it meets them.
@@ -122,7 +124,7 @@ func (s *schema) checkNamed(cells row.Cells) error {
 			return fmt.Errorf("%s is missing: %s", name, rule)
 		case !named && cell.State != row.Absent:
 			return fmt.Errorf("%s is one too many: %s", name, rule)
-		case cell.State == row.Null && at == s.position(s.Spec.Version):
+		case cell.State == row.Null && at == position(s.Table.Columns, s.Spec.Version):
 			return fmt.Errorf("the version %s has no value", name)
 		}
 	}
