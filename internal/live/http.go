@@ -11,6 +11,8 @@ import (
 const (
 	// clientWithin is how long a caller may take to send its body, and to take its answer.
 	clientWithin = 5 * time.Second
+	// chunkedGuess is what a body of unknown length counts for until more than that has come.
+	chunkedGuess = 4 << 10
 	// retryAfter is in seconds. One flush may be all that a full journal needs.
 	retryAfter = "1"
 )
@@ -36,7 +38,7 @@ func (w *Writer) Handler() http.Handler {
 func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
 	size := r.ContentLength
 	if size < 0 {
-		size = maxBody
+		size = chunkedGuess
 	}
 	req, refused := w.admit(r.Header.Get("Authorization"), r.URL.Query().Get("wait"), size)
 	if refused != nil {
@@ -44,7 +46,11 @@ func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
 		return refused
 	}
 	defer w.leave(req)
-	body, err := io.ReadAll(http.MaxBytesReader(reply, r.Body, maxBody))
+	body, err := w.receive(req, http.MaxBytesReader(reply, r.Body, maxBody))
+	if errors.Is(err, errOverloaded) {
+		reply.Header().Set("Connection", "close")
+		return overloaded
+	}
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return tooLarge
 	}
@@ -58,6 +64,22 @@ func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
 		_ = http.NewResponseController(reply).SetReadDeadline(time.Time{})
 	}
 	return w.await(req, r.Context().Done())
+}
+
+var errOverloaded = errors.New(overloaded.Error)
+
+// receive reads a body. One that outgrows what its request holds is counted as the largest there is.
+func (w *Writer) receive(r *request, from io.Reader) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(from, r.held+1))
+	if err != nil || int64(len(body)) <= r.held {
+		return body, err
+	}
+	if !w.hold(r, maxBody) {
+		return nil, errOverloaded
+	}
+	rest, err := io.ReadAll(from)
+	w.hold(r, int64(len(body)+len(rest)))
+	return append(body, rest...), err
 }
 
 func send(reply http.ResponseWriter, a *answer) {

@@ -96,8 +96,8 @@ func (w *Writer) admit(authorization, wait string, size int64) (*request, *answe
 	case size > maxBody:
 		return nil, tooLarge
 	}
-	r := &request{wait: wait != "", held: size, recorded: make(chan struct{})}
-	if requests, bodies := w.requests.Add(1), w.bodies.Add(size); requests > maxRequests || bodies > maxBodies {
+	r := &request{wait: wait != "", recorded: make(chan struct{})}
+	if w.requests.Add(1) > maxRequests || !w.hold(r, size) {
 		w.leave(r)
 		return nil, overloaded
 	}
@@ -106,7 +106,14 @@ func (w *Writer) admit(authorization, wait string, size int64) (*request, *answe
 
 func (w *Writer) leave(r *request) {
 	w.requests.Add(-1)
-	w.bodies.Add(-r.held)
+	w.hold(r, 0)
+}
+
+// hold sets the bytes that a request counts for, and reports whether there is room for them.
+func (w *Writer) hold(r *request, size int64) bool {
+	bodies := w.bodies.Add(size - r.held)
+	r.held = size
+	return bodies <= maxBodies
 }
 
 // submit checks a request's updates, and puts the good ones in line for the journal.
@@ -204,8 +211,7 @@ func (w *Writer) recorded(group []*request, err error) {
 // await returns the answer to a submitted request. gone tells that its caller has left.
 func (w *Writer) await(r *request, gone <-chan struct{}) *answer {
 	<-r.recorded
-	w.bodies.Add(-r.held)
-	if r.held = 0; r.committed != nil {
+	if w.hold(r, 0); r.committed != nil {
 		select {
 		case <-r.committed:
 		case <-gone:
