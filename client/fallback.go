@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 // Fallback says how to write an update without the writer. Its names are those of the writer's flags,
 // and updates must spell them the same way.
 type Fallback struct {
-	// DB is the writer's database, with sessions in the time zone +00:00.
+	// DB is the writer's database. A session is in the time zone +00:00 while it falls back.
 	DB      *sql.DB
 	Table   string   // as --table. A date in its name is written 2026-03-04
 	Like    string   // as --like; without it, a missing table is an error
@@ -28,9 +27,6 @@ var (
 	shardDate  = regexp.MustCompile(`^(\d{4})-(\d\d)-(\d\d)(?: [\d:.]+)?$`)
 	shardWord  = regexp.MustCompile(`^\w+$`)
 )
-
-// The server warns of these about the statement, whatever its values.
-const deprecatedSyntax, unsafeForBinlog = 1287, 1592
 
 func (f *Fallback) write(ctx context.Context, line []byte) error {
 	var fields map[string]json.RawMessage
@@ -55,8 +51,7 @@ func (f *Fallback) write(ctx context.Context, line []byte) error {
 		}
 		values[i] = value
 	}
-	statement := f.statement(table, columns)
-	err = f.run(ctx, statement, values)
+	err = f.run(ctx, table, columns, values)
 	// Drivers share no type for errors, but all pass on the server's number for a missing table.
 	if err == nil || f.Like == "" || !strings.Contains(err.Error(), "1146") {
 		return err
@@ -64,51 +59,7 @@ func (f *Fallback) write(ctx context.Context, line []byte) error {
 	if _, err := f.DB.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+table+" LIKE "+quoteTable(f.Like)); err != nil {
 		return err
 	}
-	return f.run(ctx, statement, values)
-}
-
-// statement assigns the version last, since each assignment sees those before it.
-func (f *Fallback) statement(table string, columns []string) string {
-	var names, assignments []string
-	for i, name := range columns {
-		if names = append(names, quote(name)); i >= len(f.Key) {
-			assignments = append(assignments,
-				fmt.Sprintf("%[1]s = IF(%[2]s IS NULL OR VALUES(%[2]s) > %[2]s, VALUES(%[1]s), %[1]s)", quote(name), quote(f.Version)))
-		}
-	}
-	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (?" + strings.Repeat(", ?", len(names)-1) +
-		") ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
-}
-
-// run commits a statement unless the server has altered a value, which the writer would have refused.
-func (f *Fallback) run(ctx context.Context, statement string, values []any) error {
-	tx, err := f.DB.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback()
-	if _, err := tx.ExecContext(ctx, statement, values...); err != nil {
-		return err
-	}
-	warnings, err := tx.QueryContext(ctx, "SHOW WARNINGS")
-	if err != nil {
-		return err
-	}
-	defer warnings.Close()
-	for warnings.Next() {
-		var level, message string
-		var code int
-		if err := warnings.Scan(&level, &code, &message); err != nil {
-			return err
-		}
-		if code != deprecatedSyntax && code != unsafeForBinlog {
-			return &RefusedError{Reason: message}
-		}
-	}
-	if err := warnings.Err(); err != nil {
-		return err
-	}
-	return tx.Commit()
+	return f.run(ctx, table, columns, values)
 }
 
 // table returns an update's table as SQL.

@@ -1,0 +1,98 @@
+package client
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The server warns of these about the statement, whatever its values.
+const deprecatedSyntax, unsafeForBinlog = 1287, 1592
+
+// run commits an update, unless the writer would have rejected it. Its values are the key's first,
+// and the version last.
+func (f *Fallback) run(ctx context.Context, table string, columns []string, values []any) error {
+	session, err := f.DB.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	defer func() { // the pool is the caller's
+		if _, err := session.ExecContext(ctx, "SET time_zone = @towline_zone"); err != nil {
+			_ = session.Raw(func(any) error { return driver.ErrBadConn })
+		}
+	}()
+	if _, err := session.ExecContext(ctx, "SET @towline_zone = @@time_zone, time_zone = '+00:00'"); err != nil {
+		return err
+	}
+	tx, err := session.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback()
+	if _, err := tx.ExecContext(ctx, f.statement(table, columns), values...); err != nil {
+		return err
+	}
+	if err := checkWarnings(ctx, tx); err != nil {
+		return err
+	}
+	if err := f.checkLanded(ctx, tx, table, values); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// statement assigns the version last, since each assignment sees those before it. It compares the
+// key, since an upsert matches on any unique index.
+func (f *Fallback) statement(table string, columns []string) string {
+	var names, assignments []string
+	var sameKey string
+	for i, name := range columns {
+		if names = append(names, quote(name)); i < len(f.Key) {
+			sameKey += fmt.Sprintf("%[1]s = VALUES(%[1]s) AND ", quote(name))
+			continue
+		}
+		assignments = append(assignments,
+			fmt.Sprintf("%[1]s = IF(%[3]s(%[2]s IS NULL OR VALUES(%[2]s) > %[2]s), VALUES(%[1]s), %[1]s)", quote(name), quote(f.Version), sameKey))
+	}
+	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (?" + strings.Repeat(", ?", len(names)-1) +
+		") ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
+}
+
+// checkWarnings refuses an update of which the server has altered a value.
+func checkWarnings(ctx context.Context, tx *sql.Tx) error {
+	warnings, err := tx.QueryContext(ctx, "SHOW WARNINGS")
+	if err != nil {
+		return err
+	}
+	defer warnings.Close()
+	for warnings.Next() {
+		var level, message string
+		var code int
+		if err := warnings.Scan(&level, &code, &message); err != nil {
+			return err
+		}
+		if code != deprecatedSyntax && code != unsafeForBinlog {
+			return &RefusedError{Reason: message}
+		}
+	}
+	return warnings.Err()
+}
+
+// checkLanded refuses an update that met another key's row, and so changed nothing.
+func (f *Fallback) checkLanded(ctx context.Context, tx *sql.Tx, table string, values []any) error {
+	query := "SELECT 1 FROM " + table + " WHERE "
+	for _, name := range f.Key {
+		query += quote(name) + " = ? AND "
+	}
+	args := slices.Concat(values[:len(f.Key)], values[len(values)-1:])
+	err := tx.QueryRowContext(ctx, query+quote(f.Version)+" >= ?", args...).Scan(new(int))
+	if errors.Is(err, sql.ErrNoRows) {
+		return &RefusedError{Reason: "another row has one of its values, in a unique index other than the key's"}
+	}
+	return err
+}
