@@ -21,6 +21,8 @@ const (
 	headerWait = 10 * time.Second
 	replyWait  = 30 * time.Second
 	idleWait   = 2 * time.Minute
+	// maxHeaders bounds what a caller without the token can make a connection hold. Cookies fit.
+	maxHeaders = 64 << 10
 	// closeWait is how long requests in progress may delay the end of a program.
 	closeWait = 5 * time.Second
 	// healthWait bounds a health check, within the few seconds that probes allow.
@@ -87,9 +89,10 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 	}
 
 	server := &http.Server{
-		Handler: guard.checkHost(mux), ReadHeaderTimeout: headerWait, IdleTimeout: idleWait,
+		Handler: guard.checkHost(mux), ReadHeaderTimeout: headerWait, IdleTimeout: idleWait, MaxHeaderBytes: maxHeaders,
 		ErrorLog: log.New(io.Discard, "", 0), // clients' mistakes would tear the status line
 	}
+	closeUnused(server)
 	s.tasks.Go(func() { _ = server.Serve(listener) }) // retries failed accepts, and ends with Shutdown
 	s.tasks.Go(func() {
 		<-ctx.Done()
@@ -104,6 +107,24 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 		}
 	})
 	return s, nil
+}
+
+// closeUnused makes Shutdown close the connections that have sent no request yet. Pools open them
+// ahead, and it would wait seconds for each.
+func closeUnused(server *http.Server) {
+	var unused sync.Map
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	server.RegisterOnShutdown(func() {
+		for conn := range unused.Range {
+			_ = conn.(net.Conn).Close()
+		}
+	})
 }
 
 // Addr returns the HOST:PORT that the server listens on.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/testkit"
@@ -134,5 +136,31 @@ func TestHealthyFollowsTheCheck(t *testing.T) {
 	s.Close()
 	if Healthy(s.Addr()) == nil {
 		t.Error("a closed server is healthy")
+	}
+}
+
+func TestAConnectionThatSentNothingDelaysNoShutdown(t *testing.T) {
+	server, connected := &http.Server{}, make(chan struct{})
+	closeUnused(server)
+	track := server.ConnState
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if track(conn, state); state == http.StateNew {
+			close(connected)
+		}
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	go func() { _ = server.Serve(listener) }()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer conn.Close()
+	<-connected
+	// With its context over, Shutdown itself waits for nothing and closes no such connection.
+	over, cancel := context.WithCancel(t.Context())
+	cancel()
+	_ = server.Shutdown(over)
+	must(t, conn.SetReadDeadline(time.Now().Add(testkit.Patience)))
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Fatalf("got %v", err)
 	}
 }
