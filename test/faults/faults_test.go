@@ -15,7 +15,8 @@ import (
 func TestEveryKindOfJobSurvivesFaults(t *testing.T) {
 	for _, database := range []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB} {
 		t.Run(database, func(t *testing.T) {
-			counts, err := runTrial(t, plan{seed: 1, database: database, jobs: jobKinds, lanes: len(jobKinds), faults: 20})
+			t.Parallel()
+			counts, err := runTrial(t, plan{seed: 1, database: database, jobs: jobKinds, lanes: len(jobKinds), faults: 30})
 			if err != nil {
 				t.Fatal(err)
 			}

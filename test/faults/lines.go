@@ -20,7 +20,7 @@ func (s *story) tellLines() {
 	for night := 0; s.goesOn(night); night++ {
 		args := []string{"logs"}
 		if night > 0 && chance(s.r, 0.3) {
-			s.r.Shuffle(len(files[0]), func(i, j int) { files[0][i], files[0][j] = files[0][j], files[0][i] })
+			shuffle(s.r, files[0])
 			s.writeLines(0, files[0])
 			s.expectRefusal(args)
 			files[0], landed, args = files[0][len(files[0])/2:], 0, append(args, "--restart")

@@ -33,7 +33,7 @@ func (x mix) generate(r *rand.Rand, n int) []record {
 		numbers[i] = x.first + i
 	}
 	if x.shuffled {
-		r.Shuffle(n, func(i, j int) { numbers[i], numbers[j] = numbers[j], numbers[i] })
+		shuffle(r, numbers)
 	}
 	records := make([]record, n)
 	var strayed []int // keys that have had other values than their usual ones

@@ -147,21 +147,26 @@ type card struct {
 	role string
 }
 
-// deal shuffles every fault that this cluster can have, so that even a short trial meets the rare ones.
-func (tr *trial) deal(r *rand.Rand) (deck []card) {
+// deal shuffles every fault that this cluster can have. One copy of each lies on top, so that even
+// a short trial meets the rare ones.
+func (tr *trial) deal(r *rand.Rand) []card {
 	var roles []string
 	for _, v := range tr.victims {
 		if !slices.Contains(roles, v.role) {
 			roles = append(roles, v.role)
 		}
 	}
+	var top, rest []card
 	for _, f := range faults {
 		for _, role := range roles {
-			deck = append(deck, slices.Repeat([]card{{f, role}}, f.copies[role])...)
+			if copies := slices.Repeat([]card{{f, role}}, f.copies[role]); len(copies) > 0 {
+				top, rest = append(top, copies[0]), append(rest, copies[1:]...)
+			}
 		}
 	}
-	r.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-	return deck
+	shuffle(r, top)
+	shuffle(r, rest)
+	return append(top, rest...)
 }
 
 // storm plays cards until enough faults have hit running jobs.

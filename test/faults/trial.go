@@ -121,4 +121,8 @@ func (tr *trial) rows(t testkit.TB, query string) [][]string {
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
 
+func shuffle[T any](r *rand.Rand, s []T) {
+	r.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+}
+
 func chance(r *rand.Rand, p float64) bool { return r.Float64() < p }
