@@ -83,7 +83,7 @@ func (c *catalog) serverColumns() section {
 		from: "information_schema.COLUMNS" + ofTable, order: "X'', ORDINAL_POSITION",
 		read: func(f []string) {
 			name, extra, charset, declared := f[0], f[1], f[2], f[6]
-			t := parseType(declared, c.server)
+			t := c.server.ParseType(declared)
 			if t.Collation = f[3]; charset != "utf8mb4" {
 				t.Charset = charset
 			}
@@ -104,7 +104,7 @@ func (c *catalog) serverChecks() section {
 		// MariaDB's JSON is text with this check.
 		for i, col := range c.Columns {
 			if f[0] == "json_valid("+quote(col.Name)+")" {
-				c.Columns[i].Type = parseType("json", c.server)
+				c.Columns[i].Type = c.server.ParseType("json")
 			}
 		}
 	}}

@@ -47,7 +47,7 @@ func (c *catalog) sqliteColumns(ctx context.Context) error {
 			if storage.AutoIncrement = rowid; rowid {
 				c.Unique = []Index{{Name: "PRIMARY", Primary: true, Columns: []int{len(c.Columns)}, Collations: []string{"BINARY"}}}
 			}
-			c.addColumn(name, parseType(declared, c.server), nullable, defaulted || rowid, generated, storage)
+			c.addColumn(name, c.server.ParseType(declared), nullable, defaulted || rowid, generated, storage)
 		})
 }
 

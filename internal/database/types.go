@@ -26,15 +26,13 @@ var (
 
 // ParseType reads a column's declared type, such as "decimal(8,2) unsigned". SQLite's types are
 // read as their MySQL namesakes, except that its own five have no limits.
-func (s Server) ParseType(declared string) column.Type { return parseType(declared, s) }
-
-func parseType(declared string, server Server) column.Type {
+func (s Server) ParseType(declared string) column.Type {
 	lower := strings.ToLower(declared)
 	parts := typeForm.FindStringSubmatch(lower)
 	name := strings.TrimSuffix(parts[1], strings.ToLower(TextSuffix))
 	size, _ := strconv.Atoi(parts[2])
 	scale, _ := strconv.Atoi(parts[3])
-	unsigned, sqlite := strings.Contains(lower, "unsigned"), server.Flavor == SQLite
+	unsigned, sqlite := strings.Contains(lower, "unsigned"), s.Flavor == SQLite
 
 	if bits, ok := integerBits[name]; ok {
 		return column.Type{Kind: column.Integer, Bits: bits, Unsigned: unsigned}
@@ -84,7 +82,7 @@ func parseType(declared string, server Server) column.Type {
 	case "time":
 		return column.Type{Kind: column.Time, Scale: size}
 	case "date", "datetime", "timestamp":
-		return column.Type{Kind: column.Kind(name), Scale: size, ZeroDates: server.ZeroDates}
+		return column.Type{Kind: column.Kind(name), Scale: size, ZeroDates: s.ZeroDates}
 	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
 		"geometrycollection", "geomcollection":
 		return column.Type{Kind: column.Geometry}

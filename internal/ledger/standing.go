@@ -4,11 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/target"
 )
 
 // standing says which watermarks still tell the truth. Open and Begin both judge by it.
@@ -70,14 +70,12 @@ func (st standing) goesOn(s sourceRow) bool {
 	return s.rowsIn == noRows || s.rowsIn == inTarget && !st.emptied
 }
 
-var shardField = regexp.MustCompile(`\{[^}]*\}`)
-
 // targetEmpty reports whether the target, or each of its shards, is gone or empty.
 func (at *place) targetEmpty(ctx context.Context, c conn) (bool, error) {
 	tables := []string{at.table.Table}
 	if at.run.Target.Sharded() {
 		var err error
-		if tables, err = at.tablesLike(ctx, c, shardField.Split(at.table.Table, -1)...); err != nil {
+		if tables, err = at.tablesLike(ctx, c, target.AroundFields(at.table)...); err != nil {
 			return false, err
 		}
 	}

@@ -21,9 +21,12 @@ const (
 
 var shardField = regexp.MustCompile(`\{[^{}]+\}`)
 
+// AroundFields returns the texts before, between and after the fields in a sharded table's name.
+func AroundFields(name database.Name) []string { return shardField.Split(name.Table, -1) }
+
 // shardPattern returns what the names of a sharded target's tables must match.
 func shardPattern(name database.Name) (*regexp.Regexp, error) {
-	texts := shardField.Split(name.Table, -1)
+	texts := AroundFields(name)
 	if len(texts) == 1 || strings.ContainsAny(name.Schema+strings.Join(texts, ""), "{}") {
 		return nil, job.Usagef("--table %s: put a field's name between braces in the table's name, as in inventory_{day}", name)
 	}
