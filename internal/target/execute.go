@@ -113,7 +113,7 @@ func (p *pass) writeGroup(ctx context.Context, g *group) error {
 	if p.s.lenient = false; err != nil || p.s.skipped == 0 {
 		return err
 	}
-	return p.findSkipped(ctx, g)
+	return p.findSkipped(ctx, g, t.sole)
 }
 
 func (p *pass) insert(ctx context.Context, g *group, columns []int) error {

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/towline/towline/internal/database"
@@ -33,6 +34,9 @@ func (p *pass) guess(ctx context.Context) (right bool, err error) {
 
 // tryAll is try for every row. Rows that a constraint refuses are put off, where any may be.
 func (p *pass) tryAll(ctx context.Context) error {
+	if err := p.sift(ctx); !errors.Is(err, errUnsiftable) {
+		return err
+	}
 	p.lenient, p.skipped = p.later != nil, nil
 	err := p.try(ctx, 0, len(p.rows))
 	if p.lenient = false; err == nil {

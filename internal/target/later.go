@@ -85,8 +85,7 @@ func (p *pass) putsOff(i int) bool { return p.later != nil && p.later[i] }
 
 // findSkipped finds the rows of a group that a lenient insert skipped. They are known only if
 // their keys are missing, since a key that is there may be another row's.
-func (p *pass) findSkipped(ctx context.Context, g *group) error {
-	x := g.t.sole
+func (p *pass) findSkipped(ctx context.Context, g *group, x *index) error {
 	var keys []row.Cells
 	missing := map[string]int{}
 	for _, st := range g.steps {

@@ -37,6 +37,7 @@ type Loader struct {
 	refresh     refresh
 	noLoading   atomic.Bool // LOAD DATA was refused
 	keysVary    atomic.Bool // a key came in two spellings, so no row may be put off
+	clashing    atomic.Bool // sift met a duplicate, so it keeps the order of the source
 	laterHabits habits      // of second passes, which always look first
 
 	opening chan struct{} // held while a table is described outside a transaction, so that writers share the work

@@ -230,3 +230,31 @@ func TestAGuessThatEveryRowChangedIsProvedOrUndone(t *testing.T) {
 		wantRows(t, d, "SELECT * FROM t ORDER BY sku", "a|4", "b|2", "c|1")
 	})
 }
+
+func TestNewRowsAreSiftedInSourceOrder(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+		d.Run(t, "CREATE TABLE t (sku "+caseless(d)+" PRIMARY KEY, ean INT UNIQUE, n INT CHECK (n > 0))")
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
+		r.clashing.Store(true)
+		// z claims an ean before a, and y claims none, since it is refused.
+		texts := append([]string{"z|-1|1", "y|-2|0", "a|-1|1", "b|-2|1"}, numbered(0, minLoadRows, "k%[1]d|%[1]d|1")...)
+		rows := rowsOf(texts...)
+		err := r.db.Transact(t.Context(), func(tx *database.Tx) error {
+			tables, err := r.tablesOf(t.Context(), rows, tx)
+			if err != nil {
+				return err
+			}
+			p := r.newPass(tx, rows, tables)
+			out, err := p.run(t.Context())
+			if wantOutcome(t, out, minLoadRows+2, 0, 0, 2, 3); p.failures > 0 {
+				t.Error("the batch was halved")
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantOutcome(t, r.write(rowsOf("c|-3|1", "d|-4|0", "C|-3|2")), 2, 0, 0, 2)
+		wantRows(t, d, "SELECT * FROM t WHERE ean < 0 ORDER BY sku", "b|-2|1", "c|-3|2", "z|-1|1")
+	})
+}

@@ -83,6 +83,9 @@ func (p *pass) lookAndWrite(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := p.sift(ctx); database.Classify(err) != database.Reject {
+		return err
+	}
 	return p.settle(ctx)
 }
 
@@ -182,11 +185,16 @@ func (p *pass) blame(ctx context.Context, from, to int, err error) error {
 			return err
 		}
 	}
+	p.refuse(from, to, err)
+	return nil
+}
+
+// refuse rejects a record in the database's words.
+func (p *pass) refuse(from, to int, err error) {
 	if database.IsDuplicate(err) {
 		p.collided, p.contested = true, p.keyed
 	}
 	p.reject(from, to, database.Message(err))
-	return nil
 }
 
 // tryRowByRow looks each new key of a record up afresh, just before its row is written.

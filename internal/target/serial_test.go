@@ -93,11 +93,14 @@ func TestAsIfSerial(t *testing.T) {
 	})
 }
 
-const serialSeeds = 8
+// From firstLoadSeed on, rows are mostly new and name every column, as in a table's first load.
+const serialSeeds, firstLoadSeed = 10, 8
 
 func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 	r := rand.New(rand.NewPCG(seed, uint64(len(d.Kind))))
 	m := model{checked: seed%4 > 1, unique: seed%4 == 3, rows: map[string][4]string{}}
+	firstLoad := seed >= firstLoadSeed
+	m.checked, m.unique = m.checked || firstLoad, m.unique || firstLoad
 	guards := ""
 	if m.checked {
 		guards = ", CHECK (stock >= 0)"
@@ -108,10 +111,13 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 	d.Run(t, "DROP TABLE IF EXISTS t",
 		"CREATE TABLE t (sku "+caseless(d)+" NOT NULL PRIMARY KEY, stock INT NOT NULL, code INT, note VARCHAR(9)"+guards+")")
 	keys := []int{6, 60, 600}[seed%3]
+	if firstLoad {
+		keys = 1000
+	}
 	for range 4 {
 		m.mode, m.out = []job.Mode{job.Append, job.Upsert, job.Sync, job.Sync, job.Update}[r.IntN(5)], Outcome{}
 		// Plain records take the ways that are fastest, and the others the way that is always right.
-		plain := r.IntN(3) > 0
+		plain := r.IntN(3) > 0 || firstLoad
 		named := map[string]bool{}
 		batches := make([][]row.Row, 6)
 		var line int64
@@ -125,6 +131,9 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 				for j := range rows {
 					if rows[j] = randomRow(r, keys); plain && r.IntN(40) > 0 {
 						rows[j][0], rows[j][1] = strings.ToLower(rows[j][0]), strings.Replace(rows[j][1], absent, "3", 1)
+					}
+					if firstLoad {
+						rows[j] = [4]string{rows[j][0], strings.Replace(rows[j][1], absent, "3", 1), fmt.Sprint(r.IntN(keys / 4)), "a"}
 					}
 					named[strings.ToLower(rows[j][0])] = true
 					batches[i] = append(batches[i], row.Row{Line: line, More: j > 0, Cells: cellsOf(rows[j][:]...)})
