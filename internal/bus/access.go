@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/trust"
 )
 
 // Options says how to reach NATS: by URL and the flags that go with it, or by a join file alone.
@@ -78,13 +78,11 @@ func (o Options) read() (access, error) {
 		if file.path == "" {
 			continue
 		}
-		content, err := os.ReadFile(file.path)
+		secret, err := trust.ReadSecret(file.path)
 		if err != nil {
 			return access{}, fmt.Errorf("%s: %w", file.flag, err)
 		}
-		if *file.content = strings.TrimSpace(string(content)); *file.content == "" {
-			return access{}, fmt.Errorf("%s: %s is empty", file.flag, file.path)
-		}
+		*file.content = secret
 	}
 	return a, nil
 }

@@ -9,7 +9,7 @@ import (
 const (
 	// assemblyBytes bounds a connection's unfinished messages. The largest message fits beside
 	// an abandoned copy of itself.
-	assemblyBytes int64 = 2 * MaxMessage
+	assemblyBytes int64 = 2 * maxMessage
 	// maxAssemblies bounds their number, well above the workers that can send to one writer.
 	maxAssemblies = 4096
 	// partExpiry is how long an unfinished message is kept after its latest part. Its sender has

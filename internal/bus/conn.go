@@ -1,5 +1,5 @@
 // Package bus carries messages of any size over core NATS. It owns connecting, the embedded
-// server and join files, knows nothing of what messages mean, and may import only job.
+// server and join files, knows nothing of what messages mean, and may import only job and trust.
 //
 // A message arrives whole or not at all. None is held back for a later connection.
 package bus

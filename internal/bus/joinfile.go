@@ -7,7 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
+
+	"github.com/towline/towline/internal/trust"
 )
 
 const (
@@ -82,33 +83,10 @@ func (f joinFile) write(path string) error {
 	f.Format = joinFormat
 	content, err := json.MarshalIndent(f, "", "  ")
 	if err == nil {
-		err = replaceFile(path, append(content, '\n'))
+		err = trust.WriteSecret(path, append(content, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("writing the join file: %w; name another place with --join-file", err)
 	}
 	return nil
-}
-
-// replaceFile writes a file that only its owner can read, and that nobody sees half written.
-func replaceFile(path string, content []byte) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file", path)
-	}
-	folder := filepath.Dir(path)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(folder, ".join-*")
-	if err != nil {
-		return err
-	}
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name())
-	}
-	return err
 }

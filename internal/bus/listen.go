@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/trust"
 )
 
 const (
@@ -33,7 +34,7 @@ type endpoint struct {
 
 func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(e.port)) }
 
-func (e endpoint) loopback() bool { return e.host == "localhost" || net.ParseIP(e.host).IsLoopback() }
+func (e endpoint) loopback() bool { return trust.IsLoopback(e.host) }
 
 func parseEndpoint(text string) (endpoint, error) {
 	host, port, err := net.SplitHostPort(text)

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// MaxMessage is the size of the largest message, in bytes.
-	MaxMessage = 1 << 30
+	// maxMessage is the size of the largest message, in bytes.
+	maxMessage = 1 << 30
 	// partHeader is the NATS header that marks a part. A message without it is whole.
 	partHeader = "Towline-Part"
 	// partOverhead is more than that header adds to a NATS message.
@@ -44,5 +44,5 @@ func decodePart(header string, length int) (part, bool) {
 	}
 	n, err := binary.Decode(raw, binary.BigEndian, &p)
 	return p, err == nil && n == len(raw) &&
-		p.Total > 0 && p.Total <= MaxMessage && p.Size >= minPart && p.Index < p.count() && p.length() == length
+		p.Total > 0 && p.Total <= maxMessage && p.Size >= minPart && p.Index < p.count() && p.length() == length
 }

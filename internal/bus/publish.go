@@ -20,7 +20,7 @@ const (
 
 var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
 
-// Publish sends one message: the pieces joined, MaxMessage bytes at most. It keeps none of them.
+// Publish sends one message: the pieces joined, maxMessage bytes at most. It keeps none of them.
 // An error means that the message can never be sent. Losing it is no error, whether the link is
 // down or the subscriber stopped reading.
 //
@@ -31,8 +31,8 @@ func (c *Conn) Publish(subject string, pieces ...[]byte) error {
 	for _, piece := range pieces {
 		total += int64(len(piece))
 	}
-	if total > MaxMessage {
-		return fmt.Errorf("a message of %d bytes is past the limit of %d MiB", total, MaxMessage>>20)
+	if total > maxMessage {
+		return fmt.Errorf("a message of %d bytes is past the limit of %d MiB", total, maxMessage>>20)
 	}
 	scratch, _ := scratchPool.Get().(*[]byte)
 	defer scratchPool.Put(scratch)

@@ -117,7 +117,7 @@ func TestPublishGivesUpOnASubscriberThatNeverReads(t *testing.T) {
 func TestWhatCanNeverBeSentIsAnError(t *testing.T) {
 	t.Parallel()
 	c := inProcess(t, serve(t, ServerOptions{}))
-	wantError(t, c.Publish("a", slices.Repeat([][]byte{make([]byte, 1<<20)}, MaxMessage>>20+1)...), "past the limit of 1024 MiB")
+	wantError(t, c.Publish("a", slices.Repeat([][]byte{make([]byte, 1<<20)}, maxMessage>>20+1)...), "past the limit of 1024 MiB")
 	wantError(t, c.Publish("two words"), "invalid subject")
 	_, err := c.Subscribe("two words", nil)
 	wantError(t, err, "invalid subject")

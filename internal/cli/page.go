@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -13,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/report"
+	"github.com/towline/towline/internal/trust"
 	"github.com/towline/towline/internal/worker"
 	"github.com/towline/towline/internal/writer"
 )
@@ -34,13 +33,9 @@ func (f *pageFlags) readToken() (string, error) {
 	if f.token != "" {
 		return "", job.Usagef("give only one of --http-token and --http-token-file")
 	}
-	content, err := os.ReadFile(f.tokenFile)
+	token, err := trust.ReadSecret(f.tokenFile)
 	if err != nil {
 		return "", fmt.Errorf("--http-token-file: %w", err)
-	}
-	token := strings.TrimSpace(string(content))
-	if token == "" {
-		return "", fmt.Errorf("--http-token-file: %s is empty", f.tokenFile)
 	}
 	return token, nil
 }

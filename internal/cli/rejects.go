@@ -15,6 +15,7 @@ import (
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/report"
 )
 
@@ -62,10 +63,7 @@ func rejectsCommand() *cobra.Command {
 
 func listReject(w io.Writer) func(job.Reject) error {
 	return func(r job.Reject) error {
-		text := string(r.Text)
-		if len(text) > listedText {
-			text = strings.ToValidUTF8(text[:listedText], "") + "…"
-		}
+		text := phrase.Clip(r.Text, listedText)
 		_, err := fmt.Fprintf(w, "%s:%d: %s\n    %s\n", report.Printable(r.Source), r.Line, report.Printable(r.Reason), report.Printable(text))
 		return err
 	}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/towline/towline/internal/phrase"
 )
 
 const hidden = "***"
@@ -14,10 +16,6 @@ var (
 	// natsSecret finds the token or password of a NATS URL, whose scheme is optional.
 	natsSecret = regexp.MustCompile(`(^|,|://)[^,/]*@`)
 	urlQuery   = regexp.MustCompile(`(?i)^(https?://[^?]*\?).+`)
-	plainWord  = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-	// oneLine escapes for $'…'. Logs and receipts respace line ends and tabs, which would make
-	// another --exec or query of a pasted command.
-	oneLine = strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 
 	secretFlags = []string{"--nats-token", "--http-token", "--token", "--header"}
 )
@@ -43,13 +41,7 @@ func commandLine(args ...string) string {
 		default:
 			arg = urlQuery.ReplaceAllString(redact(arg), "${1}"+hidden)
 		}
-		switch {
-		case strings.ContainsAny(arg, "\n\r\t"):
-			arg = "$'" + oneLine.Replace(arg) + "'"
-		case !plainWord.MatchString(arg):
-			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-		words[i] = prefix + arg
+		words[i] = prefix + phrase.ShellWord(arg)
 	}
 	return strings.Join(words, " ")
 }

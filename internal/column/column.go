@@ -1,6 +1,12 @@
 // Package column describes a target's columns without SQL, and checks values against them.
-// It may import only record.
+// It may import only record and phrase.
 package column
+
+import (
+	"slices"
+
+	"github.com/towline/towline/internal/record"
+)
 
 // Kind is a family of column types.
 type Kind string
@@ -55,3 +61,12 @@ type Column struct {
 
 // Required reports whether a new row must name the column.
 func (c Column) Required() bool { return !c.Nullable && !c.Default && !c.Generated }
+
+// Position finds a column by its name, or failing that by the name's letters and digits. It is -1
+// if there is none.
+func Position(columns []Column, name string) int {
+	if at := slices.IndexFunc(columns, func(c Column) bool { return c.Name == name }); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(columns, func(c Column) bool { return record.Fold(c.Name) == record.Fold(name) })
+}

@@ -3,23 +3,15 @@ package column
 import (
 	"fmt"
 	"strconv"
-	"unicode/utf8"
+
+	"github.com/towline/towline/internal/phrase"
 )
 
 // maxShown is how many bytes of a value a message shows, so that a reason stays one line.
 const maxShown = 60
 
 // Show quotes a value for a message, and shortens a long one.
-func Show(value []byte) string {
-	if len(value) <= maxShown {
-		return strconv.Quote(string(value))
-	}
-	end := maxShown
-	for end > maxShown-utf8.UTFMax && !utf8.RuneStart(value[end]) {
-		end--
-	}
-	return strconv.Quote(string(value[:end]) + "…")
-}
+func Show(value []byte) string { return strconv.Quote(phrase.Clip(value, maxShown)) }
 
 // refuse returns an error that reads well after a field's name: `"12,5O" is not a number`.
 func refuse(value []byte, format string, args ...any) error {

@@ -120,7 +120,7 @@ func (s *schema) within(columns []column.Column) *schema {
 		if key >= 0 {
 			less.Table.Key[key] = len(less.Table.Columns)
 		}
-		if key >= 0 || at == position(s.Table.Columns, s.Spec.Version) || position(columns, c.Name) >= 0 {
+		if key >= 0 || at == column.Position(s.Table.Columns, s.Spec.Version) || column.Position(columns, c.Name) >= 0 {
 			less.Table.Columns = append(less.Table.Columns, c)
 		}
 	}

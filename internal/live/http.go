@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/towline/towline/internal/trust"
 )
 
 const (
@@ -22,7 +24,7 @@ func (w *Writer) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/updates", func(reply http.ResponseWriter, r *http.Request) { send(reply, w.post(reply, r)) })
 	mux.HandleFunc("GET /v1/status", func(reply http.ResponseWriter, r *http.Request) {
-		if !w.authorized(r.Header.Get("Authorization")) {
+		if !trust.Bears(r.Header.Get("Authorization"), w.Token) {
 			send(reply, unauthorized)
 			return
 		}

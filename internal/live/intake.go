@@ -2,15 +2,13 @@ package live
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"crypto/subtle"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/trust"
 )
 
 const (
@@ -80,16 +78,10 @@ type part struct {
 	queue   *queue
 }
 
-func (w *Writer) authorized(header string) bool {
-	scheme, token, _ := strings.Cut(header, " ")
-	got := sha256.Sum256([]byte(token))
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], w.token[:]) == 1
-}
-
 // admit makes every check that needs no body, and counts a request as in progress until leave.
 func (w *Writer) admit(authorization, wait string, size int64) (*request, *answer) {
 	switch {
-	case !w.authorized(authorization):
+	case !trust.Bears(authorization, w.Token):
 		return nil, unauthorized
 	case wait != "" && wait != "commit":
 		return nil, badWait

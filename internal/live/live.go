@@ -3,12 +3,11 @@
 //
 // The journal is the buffer: memory holds only counts, and the batches being written.
 //
-// It may import bus, column, database, job, ledger, mapping, record, row, source and target.
+// It may import bus, column, database, job, ledger, mapping, record, row, source, target and trust.
 package live
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"path"
 	"reflect"
@@ -45,7 +44,6 @@ type Options struct {
 // Writer takes updates and writes them.
 type Writer struct {
 	Options
-	token   [sha256.Size]byte
 	journal *journal
 	schema  atomic.Pointer[schema]
 	ledger  *ledger.Live // nil until the database was reached
@@ -94,7 +92,6 @@ func (w *Writer) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	w.token = sha256.Sum256([]byte(w.Token))
 	backlog, err := w.journal.backlog()
 	if err != nil {
 		return err

@@ -36,20 +36,13 @@ func newSchema(d description, columns []string) (*schema, error) {
 		s.named[at] = slices.Contains(d.Table.Key, at) || len(columns) == 0 && !c.Generated && !c.AutoIncrement
 	}
 	for _, name := range append([]string{d.Spec.Version}, columns...) {
-		at := position(d.Table.Columns, name)
+		at := column.Position(d.Table.Columns, name)
 		if at < 0 || d.Table.Columns[at].Generated {
 			return nil, job.Usagef("--columns: %s has no column %q that can be written", d.Table.Label, name)
 		}
 		s.named[at] = true
 	}
 	return s, nil
-}
-
-func position(columns []column.Column, name string) int {
-	if at := slices.IndexFunc(columns, func(c column.Column) bool { return c.Name == name }); at >= 0 {
-		return at
-	}
-	return slices.IndexFunc(columns, func(c column.Column) bool { return record.Fold(c.Name) == record.Fold(name) })
 }
 
 // reader parses and maps updates. It learns their fields' names as it meets them.
@@ -124,7 +117,7 @@ func (s *schema) checkNamed(cells row.Cells) error {
 			return fmt.Errorf("%s is missing: %s", name, rule)
 		case !named && cell.State != row.Absent:
 			return fmt.Errorf("%s is one too many: %s", name, rule)
-		case cell.State == row.Null && at == position(s.Table.Columns, s.Spec.Version):
+		case cell.State == row.Null && at == column.Position(s.Table.Columns, s.Spec.Version):
 			return fmt.Errorf("the version %s has no value", name)
 		}
 	}

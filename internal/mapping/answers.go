@@ -7,6 +7,7 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 )
 
@@ -44,7 +45,7 @@ func (m *Mapper) CheckWeight(h *record.Header) error {
 	p, err := m.match(h)
 	if err == nil && slices.Contains(p.unused, "weight") {
 		return job.Usagef("the program answered a bare number, and %s has no column weight: name its column with --map COLUMN=weight, or answer an object; the columns are %s",
-			m.table.Label, list(m.names.all))
+			m.table.Label, phrase.List(m.names.all))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 )
 
@@ -117,7 +118,7 @@ func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
 	for _, pair := range spec.Map {
 		i, _ := known.field(pair.Value)
 		if i < 0 {
-			return nil, job.Usagef("--map %s=%s: there is no one field %q; the fields are %s", pair.Column, pair.Value, pair.Value, list(known.all))
+			return nil, job.Usagef("--map %s=%s: there is no one field %q; the fields are %s", pair.Column, pair.Value, pair.Value, phrase.List(known.all))
 		}
 		renamed[i] = append(renamed[i], pair.Column)
 		taken.add(pair.Column)
@@ -162,7 +163,7 @@ func addDraft(drafts []*draft, fields []record.Field, d *draft) ([]*draft, error
 			return drafts, nil
 		case same:
 			return nil, job.Usagef("the fields %q and %q would both become column %s: rename one, as with --map %s",
-				fields[old.field].Name, f.Name, d.Name, shellWord("other="+f.Name))
+				fields[old.field].Name, f.Name, d.Name, phrase.ShellWord("other="+f.Name))
 		}
 	}
 	return append(drafts, d), nil
@@ -176,7 +177,7 @@ func markKey(spec job.Target, drafts []*draft) error {
 	for _, name := range spec.Key {
 		i := columns.one(name)
 		if i < 0 {
-			return job.Usagef("--key %s: there is no such field; the new table's columns are %s", name, list(columns.all))
+			return job.Usagef("--key %s: there is no such field; the new table's columns are %s", name, phrase.List(columns.all))
 		}
 		drafts[i].Nullable = false
 	}

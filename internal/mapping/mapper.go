@@ -1,6 +1,6 @@
 // Package mapping decides which field fills which column, turns records into rows, and works out
 // from a source's values how it spells them and what table would hold them. It does no I/O, and
-// may import job, record, column and row.
+// may import job, record, column, row and phrase.
 package mapping
 
 import (
@@ -9,10 +9,10 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
 )
@@ -80,7 +80,7 @@ func (m *Mapper) claim(flag string, pair job.Pair) (*slot, error) {
 	i := m.names.one(pair.Column)
 	if i < 0 {
 		return nil, job.Usagef("%s %s=%s: %s has no column %q; it has %s",
-			flag, pair.Column, pair.Value, m.table.Label, pair.Column, list(m.names.all))
+			flag, pair.Column, pair.Value, m.table.Label, pair.Column, phrase.List(m.names.all))
 	}
 	s := &m.slots[i]
 	switch {
@@ -131,10 +131,10 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 			return nil, job.Usagef("--map %s=%s: there is no field %q; the fields are %s", s.Name, s.mapped, s.mapped, fieldList(h))
 		case s.key:
 			return nil, job.Usagef("no field fills the key column %s: name one with --map %s; the fields are %s",
-				s.Name, shellWord(s.Name+"=FIELD"), fieldList(h))
+				s.Name, phrase.ShellWord(s.Name+"=FIELD"), fieldList(h))
 		case s.required:
 			return nil, job.Usagef("no field fills column %s, which is NOT NULL and has no default: add --map %s or --set %s; the fields are %s",
-				s.Name, shellWord(s.Name+"=FIELD"), shellWord(s.Name+"=VALUE"), fieldList(h))
+				s.Name, phrase.ShellWord(s.Name+"=FIELD"), phrase.ShellWord(s.Name+"=VALUE"), fieldList(h))
 		}
 	}
 	if slices.Max(p.sources) < 0 {
@@ -151,7 +151,7 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 
 func (m *Mapper) noMatch(h *record.Header) error {
 	return job.Usagef("no field matches a column of %s: pair them with --map COLUMN=FIELD; the fields are %s, and the columns %s",
-		m.table.Label, fieldList(h), list(m.names.all))
+		m.table.Label, fieldList(h), phrase.List(m.names.all))
 }
 
 // Unused returns the fields with no column that were met since the last call.
@@ -302,13 +302,5 @@ func explain(err error, field record.Field, columnName string) error {
 		operand = "$env[" + strconv.Quote(operand) + "]"
 	}
 	return fmt.Errorf("%s %w: to round it, add --set %s", field.Name, err,
-		shellWord(fmt.Sprintf("%s=round(%s, %d)", columnName, operand, scale.Scale)))
-}
-
-// shellWord quotes text for pasting into a shell.
-func shellWord(text string) string {
-	if identifier.MatchString(strings.ReplaceAll(text, "=", "_")) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+		phrase.ShellWord(fmt.Sprintf("%s=round(%s, %d)", columnName, operand, scale.Scale)))
 }

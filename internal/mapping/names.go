@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 )
 
@@ -117,14 +118,4 @@ func lastPart(name string) string {
 	return name[i+1:]
 }
 
-// maxListed is how many names a message lists.
-const maxListed = 40
-
-func list(all []string) string {
-	if len(all) > maxListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(all[:maxListed], ", "), len(all)-maxListed)
-	}
-	return strings.Join(all, ", ")
-}
-
-func fieldList(h *record.Header) string { return list(newFieldNames(h.Fields).all) }
+func fieldList(h *record.Header) string { return phrase.List(newFieldNames(h.Fields).all) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
 )
@@ -78,7 +79,7 @@ func (m *Mapper) match(h *record.Header) (*plan, error) {
 	for i, s := range m.slots {
 		if before != nil && before.guessed[i] && before.sources[i] != p.sources[i] {
 			return nil, job.Usagef("column %s was filled from %q, and a later record has another field that fits it: choose with --map %s",
-				s.Name, before.fieldName(i), shellWord(s.Name+"=FIELD"))
+				s.Name, before.fieldName(i), phrase.ShellWord(s.Name+"=FIELD"))
 		}
 	}
 	if len(m.plans) >= maxPlans {
@@ -116,7 +117,7 @@ func (m *Mapper) matchMapped(p *plan, fields *fieldNames) error {
 		}
 		field, several := fields.field(s.mapped)
 		if several {
-			return job.Usagef("--map %s=%s: several fields have that name; the fields are %s", s.Name, s.mapped, list(fields.all))
+			return job.Usagef("--map %s=%s: several fields have that name; the fields are %s", s.Name, s.mapped, phrase.List(fields.all))
 		}
 		if p.sources[i] = field; field >= 0 {
 			p.used[field] = true
@@ -141,7 +142,7 @@ func (m *Mapper) matchNames(p *plan) error {
 			}
 			if len(found) > 1 {
 				return job.Usagef("the field %q fits both column %s and column %s: choose with --map %s",
-					f.Name, m.slots[found[0]].Name, m.slots[found[1]].Name, shellWord("COLUMN="+f.Name))
+					f.Name, m.slots[found[0]].Name, m.slots[found[1]].Name, phrase.ShellWord("COLUMN="+f.Name))
 			}
 			if len(found) == 1 {
 				if err := m.offer(p, field, found[0]); err != nil {
@@ -167,7 +168,7 @@ func (m *Mapper) offer(p *plan, field, i int) error {
 		p.used[field] = true
 	case holder >= 0 && s.mapped == "":
 		return job.Usagef("the fields %q and %q both match column %s: choose with --map %s",
-			p.fieldName(i), f.Name, s.Name, shellWord(s.Name+"="+f.Name))
+			p.fieldName(i), f.Name, s.Name, phrase.ShellWord(s.Name+"="+f.Name))
 	}
 	return nil
 }

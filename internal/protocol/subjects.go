@@ -50,8 +50,8 @@ func NewID() string {
 	return hex.EncodeToString(id)
 }
 
-// ValidID reports whether text from the network is an id, and so safe in a subject.
-func ValidID(text string) bool {
+// validID reports whether text from the network is an id, and so safe in a subject.
+func validID(text string) bool {
 	id, err := hex.DecodeString(text)
 	return err == nil && len(id) == idBytes
 }

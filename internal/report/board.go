@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 )
 
 const (
@@ -102,11 +103,7 @@ func (w *watcher) sample(b Board, now time.Time) {
 			}
 		}
 		for _, r := range s.Rejects {
-			text := string(r.Text[:min(len(r.Text), maxRejectText)])
-			if len(r.Text) > maxRejectText {
-				text += "…"
-			}
-			j.Rejects = append(j.Rejects, rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: text})
+			j.Rejects = append(j.Rejects, rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: phrase.Clip(r.Text, maxRejectText)})
 		}
 		v.Jobs = append(v.Jobs, j)
 	}

@@ -2,8 +2,6 @@ package report
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/url"
@@ -11,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/trust"
 )
 
 const loopbackHost = "127.0.0.1"
@@ -27,10 +26,6 @@ func splitAddr(addr string) (host, port string, err error) {
 		return "", "", job.Usagef("--http wants a port or an address, such as 8080 or 0.0.0.0:8080")
 	}
 	return cmp.Or(host, loopbackHost), port, nil
-}
-
-func isLoopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
 // localURL returns the URL by which this machine reaches a listener.
@@ -54,7 +49,7 @@ func (g guard) checkHost(next http.Handler) http.Handler {
 		return next
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		if !trust.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 			http.Error(w, "without a token, this server answers only to localhost", http.StatusForbidden)
 			return
 		}
@@ -74,7 +69,5 @@ func (g guard) private(next http.Handler) http.Handler {
 }
 
 func (g guard) hasToken(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.token))
-	return g.token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	return trust.Bears(r.Header.Get("Authorization"), g.token)
 }

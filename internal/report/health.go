@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+
+	"github.com/towline/towline/internal/trust"
 )
 
 // maxHealthReply bounds what a probe reads of the reason.
@@ -26,7 +28,7 @@ func healthHandler(check func(context.Context) error, g guard) http.Handler {
 		switch {
 		case err == nil:
 			_, _ = io.WriteString(w, "ok\n")
-		case isLoopback(caller) || g.hasToken(r):
+		case trust.IsLoopback(caller) || g.hasToken(r):
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		default:
 			http.Error(w, "not healthy", http.StatusServiceUnavailable)

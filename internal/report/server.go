@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/trust"
 )
 
 const (
@@ -62,7 +63,7 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	guard := guard{token: options.Token, loopback: isLoopback(host)}
+	guard := guard{token: options.Token, loopback: trust.IsLoopback(host)}
 	if options.Board != nil && !guard.loopback && guard.token == "" {
 		return nil, job.Usagef("--http %s would show your data to other machines: set TOWLINE_HTTP_TOKEN to a secret of your choice, or use --http :%s for this machine alone", options.Addr, port)
 	}
@@ -126,9 +127,6 @@ func closeUnused(server *http.Server) {
 		}
 	})
 }
-
-// Addr returns the HOST:PORT that the server listens on.
-func (s *Server) Addr() string { return s.addr }
 
 // URL returns where a browser on this machine finds the server. It never holds the token.
 func (s *Server) URL() string {

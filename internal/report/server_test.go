@@ -113,7 +113,7 @@ func TestAddresses(t *testing.T) {
 	if _, usage := errors.AsType[*job.UsageError](err); !usage || !strings.Contains(err.Error(), "TOWLINE_HTTP_TOKEN") {
 		t.Errorf("a page for other machines with no token: %v", err)
 	}
-	if _, err = Serve(t.Context(), Options{Addr: serve(t, Options{}).Addr()}); err == nil || !strings.Contains(err.Error(), "--http") {
+	if _, err = Serve(t.Context(), Options{Addr: serve(t, Options{}).addr}); err == nil || !strings.Contains(err.Error(), "--http") {
 		t.Errorf("a busy port: %v", err)
 	}
 }
@@ -127,14 +127,14 @@ func TestHealthyFollowsTheCheck(t *testing.T) {
 		}
 		return nil
 	}})
-	must(t, Healthy(strings.Replace(s.Addr(), "127.0.0.1", "0.0.0.0", 1)))
+	must(t, Healthy(strings.Replace(s.addr, "127.0.0.1", "0.0.0.0", 1)))
 	down.Store(true)
-	if err := Healthy(s.Addr()); err == nil || !strings.Contains(err.Error(), "not connected to NATS") {
+	if err := Healthy(s.addr); err == nil || !strings.Contains(err.Error(), "not connected to NATS") {
 		t.Errorf("with NATS down: %v", err)
 	}
 	down.Store(false)
 	s.Close()
-	if Healthy(s.Addr()) == nil {
+	if Healthy(s.addr) == nil {
 		t.Error("a closed server is healthy")
 	}
 }

@@ -95,8 +95,8 @@ func Append(dst []byte, r *Row) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(r.Cells))), r.Cells...)
 }
 
-// ErrMalformed means that bytes are not rows of the expected width.
-var ErrMalformed = errors.New("malformed rows")
+// errMalformed means that bytes are not rows of the expected width.
+var errMalformed = errors.New("malformed rows")
 
 // Decode appends the rows in data to dst. They point into data.
 func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
@@ -104,20 +104,20 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 	for len(data) > 0 {
 		head, n := binary.Uvarint(data)
 		if n <= 0 {
-			return nil, ErrMalformed
+			return nil, errMalformed
 		}
 		data = data[n:]
 		var parts [3][]byte
 		for i := range parts {
 			size, n := binary.Uvarint(data)
 			if n <= 0 || size > uint64(len(data)-n) {
-				return nil, ErrMalformed
+				return nil, errMalformed
 			}
 			end := n + int(size)
 			parts[i], data = data[n:end:end], data[end:]
 		}
 		if !Cells(parts[2]).Holds(width) {
-			return nil, ErrMalformed
+			return nil, errMalformed
 		}
 		if shard != string(parts[0]) {
 			shard = string(parts[0])

@@ -139,8 +139,8 @@ func TrimSpace(data []byte) []byte {
 	return data
 }
 
-// ErrAttribute means that a tag holds something other than name="value" pairs.
-var ErrAttribute = errors.New(`an attribute is not written as name="value"`)
+// errAttribute means that a tag holds something other than name="value" pairs.
+var errAttribute = errors.New(`an attribute is not written as name="value"`)
 
 // Attribute returns the first attribute in a tag's Body, still escaped, and what follows it. The
 // name is nil if there is none.
@@ -154,7 +154,7 @@ func Attribute(body []byte) (name, value, rest []byte, err error) {
 	}
 	name, rest = body[:at], TrimSpace(body[at:])
 	if at == 0 || len(rest) == 0 || rest[0] != '=' {
-		return nil, nil, nil, ErrAttribute
+		return nil, nil, nil, errAttribute
 	}
 	if rest = TrimSpace(rest[1:]); len(rest) > 0 && (rest[0] == '"' || rest[0] == '\'') {
 		for at = 1; at < len(rest); at++ {
@@ -163,7 +163,7 @@ func Attribute(body []byte) (name, value, rest []byte, err error) {
 			}
 		}
 	}
-	return nil, nil, nil, ErrAttribute
+	return nil, nil, nil, errAttribute
 }
 
 // IsPlain reports whether text stands for itself, so that AppendText would only copy it.
