@@ -40,7 +40,7 @@ func (s *story) compareRows(query string, want []string) {
 	for _, row := range s.rows(s.t, query) {
 		got = append(got, strings.Join(row, "|"))
 	}
-	compare(s.t, "rows in "+s.table, got, want)
+	compare(s.t, "rows of "+query, got, want)
 }
 
 // priceText is SQL for the price with two decimals.

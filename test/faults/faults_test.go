@@ -53,7 +53,7 @@ func TestTheModelKeepsTheGuarantees(t *testing.T) {
 	if !slices.Equal(got.outcomes, want) || got.deleted != 1 {
 		t.Errorf("got %+v, want %+v and one row deleted", got, want)
 	}
-	if got, want := fmt.Sprint(m.rows), "map[ke1:[ke1 A NULL 1 10] ke2:[ke2 spared NULL 1 20] ke5:[ke5 new NULL 7 NULL]]"; got != want {
+	if got, want := fmt.Sprint(m.stored), "map[ke1:[ke1 A NULL 1 10] ke2:[ke2 spared NULL 1 20] ke5:[ke5 new NULL 7 NULL]]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

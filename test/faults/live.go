@@ -62,12 +62,12 @@ func (s *story) tellLive() {
 	s.log.printf("%s: %s", s.liveWriter.name, strings.Join(v.job.args, " "))
 
 	v.start()
-	s.lane.job.Store(v.job)
+	s.job.Store(v.job)
 	for some := range slices.Chunk(updates, liveLines) {
 		v.send(some)
 	}
 	v.drain()
-	s.lane.job.Store(nil)
+	s.job.Store(nil)
 	s.liveWriter.process.Load().Signal(syscall.SIGTERM)
 	v.checkEnd()
 	v.compare(updates)

@@ -77,35 +77,35 @@ type pass struct {
 // model is a table that takes one record at a time.
 type model struct {
 	schema
-	rows   map[string]product // by folded sku, or by a serial number without a key
+	stored map[string]product // by folded sku, or by a serial number without a key
 	owners map[string]string  // the key that has each ean
 	writes []product          // what triggers see, in order
 }
 
 func newModel(s schema) *model {
-	return &model{schema: s, rows: map[string]product{}, owners: map[string]string{}}
+	return &model{schema: s, stored: map[string]product{}, owners: map[string]string{}}
 }
 
 func fold(key string) string { return strings.ReplaceAll(strings.ToLower(key), "é", "e") }
 
-func (m *model) keys() []string { return slices.Sorted(maps.Keys(m.rows)) }
+func (m *model) keys() []string { return slices.Sorted(maps.Keys(m.stored)) }
 
 func (m *model) put(key string, p product) {
 	m.remove(key)
-	m.rows[key], m.owners[p[ean]] = p, key
+	m.stored[key], m.owners[p[ean]] = p, key
 }
 
 func (m *model) remove(key string) {
-	if old, ok := m.rows[key]; ok {
+	if old, ok := m.stored[key]; ok {
 		delete(m.owners, old[ean])
-		delete(m.rows, key)
+		delete(m.stored, key)
 	}
 }
 
 // load applies a whole source.
 func (m *model) load(r rules, records []record) (p pass) {
 	if r.mode == "replace" {
-		p.deleted = int64(len(m.rows))
+		p.deleted = int64(len(m.stored))
 		*m = *newModel(m.schema)
 	}
 	seen, blind := map[string]bool{}, false
@@ -118,7 +118,7 @@ func (m *model) load(r rules, records []record) (p pass) {
 		}
 	}
 	if r.mode == "sync" && !blind {
-		for key := range m.rows {
+		for key := range m.stored {
 			if !seen[key] {
 				m.remove(key)
 				p.deleted++
@@ -143,9 +143,9 @@ func (m *model) take(r rules, rec record) (o outcome) {
 	for _, row := range rows {
 		key := fold(row[sku])
 		if !m.keyed {
-			key = strconv.Itoa(len(m.rows))
+			key = strconv.Itoa(len(m.stored))
 		}
-		old, known := m.rows[key]
+		old, known := m.stored[key]
 		if !known && r.mode == "update" {
 			o.unmatched++
 			continue

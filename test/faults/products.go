@@ -104,7 +104,7 @@ func (p *products) runNight(night int) {
 	last := passes[len(passes)-1]
 
 	want := slices.Clone(p.others)
-	for _, row := range p.model.rows {
+	for _, row := range p.stored {
 		want = append(want, rowText(ownClient, row))
 	}
 	p.compareRows("SELECT client, sku, name, "+p.priceText()+", stock, ean FROM "+p.table, want)

@@ -54,9 +54,11 @@ func (x mix) generate(r *rand.Rand, n int) []record {
 		rec.product[sku] = x.spell(r, numbers[i])
 		if chance(r, x.bad) {
 			x.spoil(r, &rec, x.first+r.IntN(n))
+		} else if chance(r, x.sparse) {
+			thin(r, &rec.product, i)
 		}
-		for column := name; column < width; column++ {
-			if x.lacking[column] || chance(r, x.sparse/(width-1)) {
+		for column, lacking := range x.lacking {
+			if lacking {
 				rec.product[column] = absent
 			}
 		}
@@ -116,6 +118,13 @@ func (x mix) spoil(r *rand.Rand, rec *record, other int) {
 			p[sku] = ""
 		}
 	}
+}
+
+// thin leaves a field out, and gives others values that no other record has. Within a batch, Towline
+// may not know what a left-out column holds, and then counts a record that repeats it as written.
+func thin(r *rand.Rand, p *product, i int) {
+	p[name], p[price], p[stock] = fmt.Sprint("thin ", i), fmt.Sprint(1000+i, ".00"), strconv.Itoa(1000+i)
+	p[name+r.IntN(width-name)] = absent
 }
 
 // header is the first line of a CSV file.

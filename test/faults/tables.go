@@ -69,7 +69,7 @@ func (p *products) editByHand() {
 	for range p.r.IntN(8) {
 		key := pick(p.r, keys...)
 		where := fmt.Sprintf(" WHERE client = %d AND sku = '%s'", ownClient, key)
-		if row, ok := p.model.rows[key]; ok && chance(p.r, 0.7) {
+		if row, ok := p.stored[key]; ok && chance(p.r, 0.7) {
 			row[name] = "by hand"
 			p.put(key, row)
 			p.run(p.t, "UPDATE "+p.table+" SET name = 'by hand'"+where)
