@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ import (
 const (
 	// pollWriters is how long the first writer to answer waits for any that point elsewhere.
 	pollWriters = 150 * time.Millisecond
+	// doubtFor is how long a job waits to learn which database a writer cannot reach. It outlasts a
+	// server's restart.
+	doubtFor = time.Minute
 	// writerSilence is how long a writer may be silent before a call goes to another.
 	writerSilence = 4 * time.Second
 	// shownRejects is how many rejects the status holds.
@@ -30,6 +34,7 @@ type writers struct {
 
 	latest  map[string]heardWriter
 	first   time.Time // when a fitting writer was first heard
+	doubted time.Time // when one was first heard that cannot reach what may be the others' database
 	rejects map[string][]job.Reject
 	calls   int64
 	callee  string
@@ -107,6 +112,15 @@ func (w *writers) choose() error {
 		}
 	}
 	if len(known) > 1 {
+		// One of the same name may be the same one by another route, which shows once it is reached.
+		if len(labels) < 2 && !slices.ContainsFunc(known, func(label string) bool { return path.Base(label) != path.Base(known[0]) }) {
+			if w.doubted.IsZero() {
+				w.doubted = time.Now()
+			}
+			if time.Since(w.doubted) < doubtFor {
+				return nil
+			}
+		}
 		return job.Usagef("the writers point at several databases (%s); pick one with --database, or give --db",
 			strings.Join(slices.Sorted(slices.Values(known)), ", "))
 	}

@@ -1,0 +1,34 @@
+package streamer
+
+import (
+	"testing"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+)
+
+func TestAWriterThatIsCutOffMayHaveTheSameDatabase(t *testing.T) {
+	besideOneAt := func(label string) *writers {
+		w := &writers{first: time.Now().Add(-pollWriters)}
+		w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "near"}, Label: "db/shop", Database: "one"})
+		w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "far"}, Label: label, Stall: job.OnTarget})
+		return w
+	}
+	w := besideOneAt("proxy/shop")
+	if err := w.choose(); err != nil || w.database != "" {
+		t.Fatalf("want a wait, got %q and %v", w.database, err)
+	}
+	w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "far", Seq: 1}, Label: "proxy/shop", Database: "one"})
+	if err := w.choose(); err != nil || w.database != "one" {
+		t.Fatalf("want the one database, got %q and %v", w.database, err)
+	}
+
+	w = besideOneAt("proxy/shop")
+	if w.doubted = time.Now().Add(-doubtFor); w.choose() == nil {
+		t.Fatal("the wait has no end")
+	}
+	if besideOneAt("db/other").choose() == nil {
+		t.Fatal("a database of another name was not refused")
+	}
+}
