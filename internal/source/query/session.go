@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
 )
 
 const (
@@ -26,7 +27,11 @@ const (
 func retry(ctx context.Context, f func() error) error {
 	var warned time.Time
 	err := database.Retry(ctx, nil, func() error {
-		err := database.Explain(f())
+		err := f()
+		if database.IsReadOnly(err) { // a writer would wait for that to end; here it never does
+			return job.Usagef("the query would write, and its connection only reads: %s", database.Message(err))
+		}
+		err = database.Explain(err)
 		if err != nil && ctx.Err() == nil && database.Classify(err) == database.Redo && time.Since(warned) > remindEvery {
 			warned = time.Now()
 			zerolog.Ctx(ctx).Warn().Msgf("the query's database failed, and is being tried again: %v", err)
