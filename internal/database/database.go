@@ -1,5 +1,5 @@
 // Package database connects to MySQL, MariaDB and SQLite, describes their tables and says what
-// their errors mean. It knows nothing of rows or of the ledger, and may import only job and column.
+// their errors mean. It knows nothing of rows or of the ledger, and may import job, column and trust.
 package database
 
 import (

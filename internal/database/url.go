@@ -15,6 +15,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/trust"
 )
 
 const urlForm = "mysql://user:password@host:3306/database"
@@ -75,7 +76,7 @@ func setTLS(config *mysql.Config, host string, options url.Values) error {
 	usual := "preferred"
 	if files {
 		usual = "true"
-	} else if config.Net == "unix" || host == "localhost" || net.ParseIP(host).IsLoopback() {
+	} else if config.Net == "unix" || trust.IsLoopback(host) {
 		usual = "false"
 	}
 	mode := cmp.Or(options.Get("tls"), usual)

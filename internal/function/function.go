@@ -1,5 +1,5 @@
 // Package function is what a worker does to a record: the line's weight, expressions, or the
-// user's program. It may import job, record, column and source.
+// user's program. It may import job, record, column and the packages below it.
 package function
 
 import (

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/spool"
 )
 
 const (
@@ -32,20 +33,20 @@ func hashKey(key row.Cells) keyHash {
 // difference finds the stored keys that were not seen, in flat memory and linear time: both are
 // spread over files by hash, and compared a file at a time.
 type difference struct {
-	partitions []*spool // each has its seen hashes, then its stored keys
-	seen       []int    // how many hashes each partition has
-	unseen     *spool
+	partitions []*entryFile // each has its seen hashes, then its stored keys
+	seen       []int        // how many hashes each partition has
+	unseen     *entryFile
 	stored     int64
 }
 
 func newDifference(seen, perPartition int64) (*difference, error) {
 	d := &difference{seen: make([]int, min(seen/perPartition+1, maxPartitions))}
 	var err error
-	if d.unseen, err = newSpool(); err != nil {
+	if d.unseen, err = newEntryFile(); err != nil {
 		return nil, err
 	}
 	for range d.seen {
-		s, err := newSpool()
+		s, err := newEntryFile()
 		if err != nil {
 			return nil, errors.Join(err, d.close())
 		}
@@ -108,7 +109,7 @@ func (d *difference) compare() (unseen int64, err error) {
 // siftUnseen calls f with the unseen keys, up to size at a time. Only those that f returns stay
 // unseen, and it counts them.
 func (d *difference) siftUnseen(size int, f func([]row.Cells) ([]row.Cells, error)) (left int64, err error) {
-	next, err := newSpool()
+	next, err := newEntryFile()
 	if err != nil {
 		return 0, err
 	}
@@ -142,30 +143,28 @@ func (d *difference) close() error {
 	return err
 }
 
-// spool is a temporary file of entries, written first and then read.
-type spool struct {
+// entryFile is a temporary file of entries, written first and then read.
+type entryFile struct {
 	file   *os.File
 	writer *bufio.Writer
-	linked bool
 }
 
-func newSpool() (*spool, error) {
-	file, err := os.CreateTemp("", "towline-sync-")
+func newEntryFile() (*entryFile, error) {
+	file, err := spool.TempFile()
 	if err != nil {
 		return nil, fmt.Errorf("a sync needs room for keys in the temporary folder: %w", err)
 	}
-	// Where an open file can be removed, not even a killed process leaves it behind.
-	return &spool{file: file, writer: bufio.NewWriterSize(file, 16<<10), linked: os.Remove(file.Name()) != nil}, nil
+	return &entryFile{file: file, writer: bufio.NewWriterSize(file, 16<<10)}, nil
 }
 
 // add appends an entry. The writer keeps its first error, which each returns.
-func (s *spool) add(entry []byte) {
+func (s *entryFile) add(entry []byte) {
 	_, _ = s.writer.Write(binary.AppendUvarint(s.writer.AvailableBuffer(), uint64(len(entry))))
 	_, _ = s.writer.Write(entry)
 }
 
 // each calls f on every entry, which holds only during the call.
-func (s *spool) each(f func(entry []byte) error) error {
+func (s *entryFile) each(f func(entry []byte) error) error {
 	if err := s.writer.Flush(); err != nil {
 		return fmt.Errorf("a sync needs room for keys in the temporary folder: %w", err)
 	}
@@ -192,10 +191,4 @@ func (s *spool) each(f func(entry []byte) error) error {
 	}
 }
 
-func (s *spool) close() error {
-	err := s.file.Close()
-	if s.linked {
-		err = errors.Join(err, os.Remove(s.file.Name()))
-	}
-	return err
-}
+func (s *entryFile) close() error { return s.file.Close() }

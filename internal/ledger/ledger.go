@@ -4,7 +4,7 @@
 //
 // Transactions lock in one order: the format row, then runs, then sources.
 //
-// It may import job, row, column, database and target.
+// It may import job, row, column, database, target, phrase and spool.
 package ledger
 
 import (

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/phrase"
 )
 
 const (
@@ -208,8 +209,5 @@ const maxRemark = 4000
 
 // clip makes text fit a TEXT column.
 func clip(text string) string {
-	if len(text) > maxRemark {
-		text = strings.ToValidUTF8(text[:maxRemark], "") + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+	return strings.ToValidUTF8(phrase.Clip(text, maxRemark), "\uFFFD")
 }

@@ -1,5 +1,5 @@
 // Package source reads sources. The streamer opens them and cuts them at record boundaries;
-// workers parse the cuts into records. It may import job, record, column and the packages below
+// workers parse the cuts into records. It may import job, record, column, spool and the packages below
 // it, except query.
 package source
 

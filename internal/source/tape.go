@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/towline/towline/internal/source/spool"
+	"github.com/towline/towline/internal/spool"
 )
 
 var errReadOnce = errors.New("it can be read only once, and it has been; save it as a file and name that")

@@ -18,7 +18,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/source/spool"
+	"github.com/towline/towline/internal/spool"
 )
 
 // maxMembers bounds the sources that one archive becomes.

@@ -49,7 +49,7 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	if at := position(d.Columns, "file"); d.spec.Weights && at >= 0 {
+	if at := column.Position(d.Columns, "file"); d.spec.Weights && at >= 0 {
 		d.Columns[at].Type = column.Type{Kind: column.Text, Chars: pathChars}
 	}
 	d.fitKey(key)

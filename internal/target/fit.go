@@ -8,7 +8,6 @@ import (
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/record"
 )
 
 // fit checks that a table suits a job.
@@ -47,16 +46,8 @@ func (f fit) check() ([]int, error) {
 	return key, err
 }
 
-// position finds a column by its name, or failing that by the name's letters and digits.
-func position(columns []column.Column, name string) int {
-	if at := slices.IndexFunc(columns, func(c column.Column) bool { return c.Name == name }); at >= 0 {
-		return at
-	}
-	return slices.IndexFunc(columns, func(c column.Column) bool { return record.Fold(c.Name) == record.Fold(name) })
-}
-
 func (f fit) column(flag, name string) (int, error) {
-	at := position(f.Columns, name)
+	at := column.Position(f.Columns, name)
 	if at < 0 {
 		return 0, job.Usagef("%s: %s has no column %q; it has %s", flag, f.label, name, f.list(everyColumn(f.Columns), false))
 	}
@@ -152,12 +143,12 @@ func (f fit) noIndex(key []int) error {
 
 func (f fit) checkWeights() error {
 	for _, name := range []string{"file", "line", "weight"} {
-		if position(f.Columns, name) < 0 {
+		if column.Position(f.Columns, name) < 0 {
 			return job.Usagef("%s has no column %s, and the weights of lines need file, line and weight: name another table with --table, or read fields with --format",
 				f.label, name)
 		}
 	}
-	if t := f.Columns[position(f.Columns, "file")].Type; t.Kind != column.Text && t.Kind != column.Binary && t.Kind != column.Any {
+	if t := f.Columns[column.Position(f.Columns, "file")].Type; t.Kind != column.Text && t.Kind != column.Binary && t.Kind != column.Any {
 		return job.Usagef("%s.file is of the kind %s and cannot hold a path: make it a VARCHAR, or name another table with --table", f.label, t.Kind)
 	}
 	return nil

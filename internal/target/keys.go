@@ -69,7 +69,7 @@ func (s *statement) storedKeys(ctx context.Context, t *table, keys []row.Cells) 
 func scopeCells(spec job.Target, target job.Table) (row.Cells, error) {
 	var cells row.Cells
 	for _, at := range target.Key {
-		i := slices.IndexFunc(spec.Scope, func(p job.Pair) bool { return position(target.Columns, p.Column) == at })
+		i := slices.IndexFunc(spec.Scope, func(p job.Pair) bool { return column.Position(target.Columns, p.Column) == at })
 		if i < 0 {
 			break
 		}

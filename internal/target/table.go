@@ -76,7 +76,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 	}
 	cell := slices.Repeat([]int{-1}, len(d.Columns)) // for each of the table's columns
 	for i, c := range target.Columns {
-		at := position(d.Columns, c.Name)
+		at := column.Position(d.Columns, c.Name)
 		if at < 0 || d.Columns[at].Type.Kind != c.Type.Kind {
 			return nil, fmt.Errorf("%s has no column %q of the kind %s, which the job started with: make it so, or run the job again", f.label, c.Name, c.Type.Kind)
 		}
@@ -84,7 +84,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 		t.storage, t.quoted = append(t.storage, d.Storage[at]), append(t.quoted, db.Quote(d.Columns[at].Name))
 	}
 	if spec.Version != "" {
-		t.version = position(t.columns, spec.Version)
+		t.version = column.Position(t.columns, spec.Version)
 	}
 	for _, unique := range d.Unique {
 		t.addIndex(db, unique, cell, target.Key)

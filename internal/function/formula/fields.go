@@ -3,11 +3,11 @@ package formula
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/expr-lang/expr/ast"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 )
 
@@ -119,9 +119,6 @@ func (r *reference) find(h *record.Header) place {
 	return p
 }
 
-// maxListed keeps the message about an unknown field readable for a wide source.
-const maxListed = 40
-
 // Check returns a usage error for the first name that is ambiguous, or that no header has.
 // With open, more fields may come, and field("name") may name one of those.
 func (f *Formula) Check(open bool, headers ...*record.Header) error {
@@ -135,17 +132,17 @@ func (f *Formula) Check(open bool, headers ...*record.Header) error {
 					return job.Usagef("%s: %v", e.label, p.err)
 				}
 				found = found || p.index >= 0
-				for _, field := range h.Fields[:min(len(h.Fields), maxListed)] {
+				for _, field := range h.Fields {
 					names = append(names, field.Name)
 				}
 			}
 			if !found && open {
 				return job.Usagef("%s: the first records have no field %s (text goes in quotes; if later ones have it, write field(%[2]q)); their fields are %s",
-					e.label, r.name, strings.Join(names, ", "))
+					e.label, r.name, phrase.List(names))
 			}
 			if !found {
 				return job.Usagef("%s: there is no field %s (text goes in quotes); the fields are %s",
-					e.label, r.name, strings.Join(names, ", "))
+					e.label, r.name, phrase.List(names))
 			}
 		}
 	}

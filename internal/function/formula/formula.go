@@ -1,5 +1,5 @@
 // Package formula evaluates --where and --set: expr-lang's syntax, over exact decimals and fields
-// that are numbers, dates or text according to their use. It may import job, record and column.
+// that are numbers, dates or text according to their use. It may import job, record, column and phrase.
 package formula
 
 import (

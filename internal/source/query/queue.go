@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/towline/towline/internal/source/spool"
+	"github.com/towline/towline/internal/spool"
 )
 
 const (

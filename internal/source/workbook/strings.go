@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/source/markup"
-	"github.com/towline/towline/internal/source/spool"
+	"github.com/towline/towline/internal/spool"
 )
 
 // sharedStrings is the table that cells take their text from. It grows with the workbook, so it

@@ -63,7 +63,7 @@ func (s *Spool) Write(p []byte) (int, error) {
 
 func (s *Spool) spill(p []byte) error {
 	if s.file == nil {
-		file, err := create()
+		file, err := TempFile()
 		if err != nil {
 			return err
 		}
@@ -73,8 +73,8 @@ func (s *Spool) spill(p []byte) error {
 	return err
 }
 
-// create returns a file that goes away when it is closed or the process ends, however that is.
-func create() (*os.File, error) {
+// TempFile returns a file that goes away when it is closed or the process ends, however that is.
+func TempFile() (*os.File, error) {
 	const (
 		exclusive     = os.O_RDWR | os.O_CREATE | os.O_EXCL
 		deleteOnClose = 0x04000000 // FILE_FLAG_DELETE_ON_CLOSE
