@@ -85,6 +85,11 @@ func TestWritersKeepAReplicaInStep(t *testing.T) {
 			w.drain()
 			mustNotSay(t, w.process, password)
 			d.expect("SELECT COUNT(*) FROM weights UNION ALL SELECT COUNT(*) FROM inventory_20260301", strconv.Itoa(lines+1), "1")
+
+			// Deletes wait too.
+			replica.Root.Run(t, "STOP REPLICA")
+			awaitReplicaStall(t, d.start(words("one.txt --restart --http "+page+paced)...), page, "is unknown")
+			d.expect("SELECT COUNT(*) FROM weights", strconv.Itoa(lines+1))
 		})
 	}
 }

@@ -21,6 +21,9 @@ func (at *place) clearsWeights() bool { return at.run.Target.Weights && at.mode 
 // clear removes what earlier runs left of the sources, and readies a replace's staging table.
 func (at *place) clear(ctx context.Context, sources []sourceRow) error {
 	transact := func(ctx context.Context, f func(conn) error) error {
+		if err := at.pace(ctx); err != nil {
+			return err
+		}
 		return at.fenced(ctx, func(c conn, r runRow) error {
 			if err := r.mayBegin(); err != nil {
 				return err

@@ -33,11 +33,19 @@ var (
 
 // Ledger is Towline's tables in one database. It is safe for concurrent use.
 type Ledger struct {
-	db *database.DB
+	db   *database.DB
+	pace func(context.Context) error
 }
 
 // New returns the ledger of db. Its tables are created when a job is first opened.
-func New(db *database.DB) *Ledger { return &Ledger{db: db} }
+func New(db *database.DB) *Ledger {
+	return &Ledger{db: db, pace: func(context.Context) error { return nil }}
+}
+
+// Paced returns the same ledger, which calls pace before each transaction that deletes in bulk.
+func (l *Ledger) Paced(pace func(context.Context) error) *Ledger {
+	return &Ledger{db: l.db, pace: pace}
+}
 
 // Create makes the target if it is missing, from columns or from its --like table.
 func (l *Ledger) Create(ctx context.Context, run job.Run, columns []column.Column) (job.Created, error) {
@@ -82,6 +90,7 @@ func (l *Ledger) Holds(ctx context.Context, run job.Run) (bool, error) {
 // place is a run together with the keys under which the ledger files it.
 type place struct {
 	store
+	pace  func(context.Context) error
 	run   job.Run
 	mode  job.Mode      // Append for a job that keeps no rows
 	table database.Name // without a schema if it is the connection's own
@@ -94,7 +103,7 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
 	if err != nil {
 		return nil, err
 	}
-	at := &place{store: s, run: run, mode: job.Append}
+	at := &place{store: s, pace: l.pace, run: run, mode: job.Append}
 	if !run.Target.Discard {
 		at.mode = run.Target.Mode
 		if at.table, err = database.ParseName(run.Target.Table); err != nil {

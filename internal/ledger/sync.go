@@ -111,6 +111,9 @@ func (at *place) deleteRounds(ctx context.Context, table job.Table, diff *differ
 	for round := 1; left > 0; round++ {
 		var reason string
 		kept, err := diff.siftUnseen(maxDeleteRows, func(keys []row.Cells) ([]row.Cells, error) {
+			if err := at.pace(ctx); err != nil {
+				return nil, err
+			}
 			var d target.Deletion
 			err := at.fenced(ctx, func(c conn, r runRow) (err error) {
 				if d, err = target.DeleteKeys(ctx, c.q.(*database.Tx), at.run.Target, table, keys); err != nil {

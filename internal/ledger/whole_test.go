@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -64,6 +65,20 @@ func TestSync(t *testing.T) {
 		b.equal(strings.Contains(finished.Notes[0], "no rows were deleted: the key of the rejected record at f:2"), true)
 		b.holds("a=2 b=2 c=3 x=1")
 		b.equal(b.leftovers(), 0)
+	})
+}
+
+func TestEachTransactionOfASyncsDeletesIsPaced(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		b.start(into(job.Upsert), "old").write("old", series("k%d=1", maxDeleteRows+1)).finish()
+		var left []string
+		b.Ledger = b.Paced(func(context.Context) error {
+			left = append(left, b.sql.Value(b, "SELECT COUNT(*) FROM t"))
+			return nil
+		})
+		b.start(deleting(job.Sync, "100%"), "f").write("f", "a=1.").finish()
+		b.equal(left, []int{maxDeleteRows + 2, 2})
+		b.holds("a=1")
 	})
 }
 

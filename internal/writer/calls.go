@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/protocol"
 )
 
@@ -33,7 +34,7 @@ func (m *member) answer(ctx context.Context, call *protocol.Call) {
 	m.calls = calls{number: call.Number, running: true, cancel: cancel}
 	m.beside(ctx, func() func() {
 		defer cancel()
-		reply := m.pool.call(callCtx, call)
+		reply := perform(callCtx, m.pool.ledger.Paced(m.keepPace), call)
 		return func() {
 			if m.calls.number == call.Number && ctx.Err() == nil {
 				m.calls.running, m.calls.reply = false, reply
@@ -43,20 +44,20 @@ func (m *member) answer(ctx context.Context, call *protocol.Call) {
 	})
 }
 
-func (p *Pool) call(ctx context.Context, call *protocol.Call) *protocol.Reply {
+func perform(ctx context.Context, l *ledger.Ledger, call *protocol.Call) *protocol.Reply {
 	reply := &protocol.Reply{Number: call.Number}
 	var err error
 	switch {
 	case call.Open != nil:
-		reply.Opened, err = p.ledger.Open(ctx, call.Run, *call.Open)
+		reply.Opened, err = l.Open(ctx, call.Run, *call.Open)
 	case call.Create != nil:
-		reply.Created, err = p.ledger.Create(ctx, call.Run, call.Create.Columns)
+		reply.Created, err = l.Create(ctx, call.Run, call.Create.Columns)
 	case call.Begin != nil:
-		err = p.ledger.Begin(ctx, call.Run, *call.Begin)
+		err = l.Begin(ctx, call.Run, *call.Begin)
 	case call.Finish != nil:
-		reply.Finished, err = p.ledger.Finish(ctx, call.Run, call.Finish.Table, call.Finish.Last)
+		reply.Finished, err = l.Finish(ctx, call.Run, call.Finish.Table, call.Finish.Last)
 	case call.Stop != nil:
-		reply.Finished, err = p.ledger.Stop(ctx, call.Run, call.Stop.State, call.Stop.Reason)
+		reply.Finished, err = l.Stop(ctx, call.Run, call.Stop.State, call.Stop.Reason)
 	default:
 		err = errors.New("the writer does not know this call")
 	}
