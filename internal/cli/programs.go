@@ -77,7 +77,7 @@ func (f *memberFlags) attend(ctx context.Context, log zerolog.Logger, workers *w
 // long-lived process ends.
 func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // that is its purpose
 	}
 	return err
 }
