@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/towline/towline/internal/database"
 )
@@ -114,6 +115,8 @@ func (s store) exclusively(ctx context.Context, f func(conn) error) error {
 }
 
 // creating calls f, and if it meets a missing table, creates tables and calls it again.
+// f must use the first of them. That one is made last, so f never takes for whole a set that
+// another process is still making, or was killed in making.
 func (s store) creating(ctx context.Context, tables []string, f func() error) error {
 	if err := f(); !absent(err) {
 		return err
@@ -123,7 +126,7 @@ func (s store) creating(ctx context.Context, tables []string, f func() error) er
 		options, insert = "", "INSERT OR IGNORE"
 	}
 	var statements []string
-	for _, table := range append([]string{formatTable}, tables...) {
+	for _, table := range slices.Backward(slices.Concat(tables, []string{formatTable})) {
 		statements = append(statements, "CREATE TABLE IF NOT EXISTS "+table+options)
 	}
 	statements = append(statements, fmt.Sprintf("%s INTO towline_ledger (id, format) VALUES (1, %d)", insert, format))
