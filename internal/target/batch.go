@@ -76,7 +76,9 @@ func (b *batch) loadEarly(ctx context.Context) error {
 	}
 	p := b.newPass(tx, b.rows, b.tables)
 	p.known, p.later = v.known, b.later
-	out, err := p.run(ctx)
+	loading, loaded := b.turns.bound(ctx, b.number)
+	out, err := p.run(loading)
+	loaded()
 	if err != nil || !b.turns.hold(ctx, b.number, v, time.Since(began), len(p.updated) > 0) {
 		return errTooEarly
 	}

@@ -16,6 +16,9 @@ const (
 	minHold = 300 * time.Millisecond
 	// maxUpdateHold is how long in all it waits with locks on stored rows, which others may want.
 	maxUpdateHold = 500 * time.Millisecond
+	// maxEarlyLoad is how long it may go on taking locks before its turn. An earlier batch in another
+	// process has no other way to make it let go.
+	maxEarlyLoad = 3 * time.Second
 	// announceWait is how long a batch waits to hear of earlier ones, which may be written elsewhere.
 	announceWait = 20 * time.Millisecond
 	// After a conflict, batches go one at a time for a stretch that grows while conflicts recur.
@@ -112,6 +115,20 @@ func (t *turns) earlier(number int64) (v view, filters []keyFilter) {
 		case <-timeout:
 			return v, filters
 		}
+	}
+}
+
+// bound returns a context for loading a batch, which ends if that takes long and its turn has not come.
+func (t *turns) bound(ctx context.Context, number int64) (loading context.Context, loaded func()) {
+	loading, cancel := context.WithCancel(ctx)
+	overrun := time.AfterFunc(maxEarlyLoad, func() {
+		if t.view().committed < number-1 {
+			cancel()
+		}
+	})
+	return loading, func() {
+		overrun.Stop()
+		cancel()
 	}
 }
 
