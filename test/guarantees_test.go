@@ -196,7 +196,7 @@ func TestNothingChangesSilently(t *testing.T) {
 		mustSay(t, d.Run("streamer", "rejects", "t.csv", "--db", d.db.URL).Expect(0),
 			"t.csv:3: price", "round(", "t.csv:4: stock", "t.csv:5: name", "t.csv:6: day", "t.csv:7: ", "t.csv:8: ")
 		mustSay(t, d.Run("streamer", "rejects", "--csv", "--db", d.db.URL).Expect(0), "source,line,reason,text\n", `"'=6,1"`)
-		mustSay(t, d.Run("streamer", "rejects", "--records", "--db", d.db.URL).Expect(0), "\n3,1,300,ok,\n")
+		mustSay(t, d.Run("streamer", "rejects", "--records", "--db", d.db.URL).Expect(0), "\n3,1,300,ok,\n", "\n1,1,1,=dup,\n")
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 const (
 	// headroom is the garbage that may pile up between collections whatever is live, and
 	// headroomPercent what is added to that as a share of the live heap.
-	headroom        = 32 << 20
+	headroom        = 20 << 20
 	headroomPercent = 25
 )
 

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/towline/towline/internal/record"
@@ -75,4 +76,6 @@ type Batch struct {
 	Rows       []row.Row   // in source order
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched
+	// Quote, if set, gives rejects that the database found their records' text, in place of their rows'.
+	Quote func(ctx context.Context, rejects []Reject)
 }

@@ -67,6 +67,9 @@ func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcom
 	at, batch := f.session.at, f.batch
 	c := conn{at.store, tx}
 	rejects := slices.Concat(batch.Rejects, outcome.Rejects)
+	if len(outcome.Rejects) > 0 && batch.Quote != nil {
+		batch.Quote(ctx, rejects[len(batch.Rejects):])
+	}
 	moved := f.moved(outcome, rejects)
 	r, err := f.swap(ctx, c, moved, job.Counts{
 		Read: batch.Records, Filtered: batch.Filtered, Rejected: int64(len(rejects)),

@@ -184,7 +184,7 @@ func (a *attempt) batch(source, records string) job.Batch {
 		line := a.records[source] + batch.Records
 		key, rejected := strings.CutSuffix(text, "!")
 		if !rejected {
-			batch.Rows = append(batch.Rows, row.Row{Source: source, Line: line, Raw: []byte(text), Cells: cells(strings.Split(text, "=")...)})
+			batch.Rows = append(batch.Rows, row.Row{Source: source, Line: line, Cells: cells(strings.Split(text, "=")...)})
 			continue
 		}
 		reject := job.Reject{Source: source, Line: line, Text: []byte(text), Reason: "it is bad"}

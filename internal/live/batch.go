@@ -20,6 +20,7 @@ type batch struct {
 	load    load
 	last    int64     // the number of its last update
 	rows    []row.Row // each with its update's number as its Line
+	texts   [][]byte  // each row's update, as it came
 	rejects []job.Reject
 	written int64
 	stale   int64
@@ -124,7 +125,7 @@ func (w *Writer) read(q *queue) (*batch, error) {
 	for _, c := range chunks {
 		b.load, b.last = b.load.plus(c.load()), c.last
 	}
-	b.rows = make([]row.Row, 0, b.load.updates)
+	b.rows, b.texts = make([]row.Row, 0, b.load.updates), make([][]byte, 0, b.load.updates)
 	cells := make(row.Cells, 0, b.load.bytes/2)
 	for _, c := range chunks {
 		number := c.first()
@@ -133,7 +134,8 @@ func (w *Writer) read(q *queue) (*batch, error) {
 			err := q.schema.read(line, func(update *row.Row) error {
 				from := len(cells)
 				cells = append(cells, update.Cells...)
-				b.rows = append(b.rows, row.Row{Line: number, Shard: q.shard, Raw: line, Cells: slices.Clip(cells[from:])})
+				b.rows = append(b.rows, row.Row{Line: number, Shard: q.shard, Cells: slices.Clip(cells[from:])})
+				b.texts = append(b.texts, line)
 				return nil
 			})
 			if err != nil && q.schema != q.model && q.model.read(line, func(*row.Row) error { return nil }) == nil {
@@ -167,6 +169,10 @@ func (w *Writer) apply(ctx context.Context, tx *database.Tx, b *batch) error {
 		}
 	}
 	out, err := q.loader.Merge(ctx, tx, rows)
+	for i, r := range out.Rejects {
+		at, _ := slices.BinarySearchFunc(b.rows, r.Line, func(r row.Row, line int64) int { return cmp.Compare(r.Line, line) })
+		out.Rejects[i].Text = b.texts[at]
+	}
 	if b.rejects, b.written = append(b.rejects, out.Rejects...), out.Written; w.Target.Version != "" {
 		b.stale = out.Unchanged
 	} else {

@@ -87,7 +87,6 @@ func (r *reader) read(s *schema, line []byte) error {
 	case records[0].Reject != "":
 		return errors.New(records[0].Reject)
 	}
-	records[0].Raw = nil
 	var reject string
 	r.encoded, reject, err = r.mapper.Append(r.encoded[:0], &records[0], records)
 	if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok {

@@ -161,8 +161,8 @@ func (m *Mapper) Unused() []string {
 	return unused
 }
 
-// Append encodes all the rows of one record at the end of dst, or none of them and says why. The
-// first row carries the record's text. An error stops the job, and may be a
+// Append encodes all the rows of one record at the end of dst, or none of them and says why.
+// An error stops the job, and may be a
 // *column.UnsettledError.
 func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (out []byte, reject string, err error) {
 	if m.spec.Discard {
@@ -190,9 +190,7 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 		if err != nil {
 			return dst, err.Error(), nil //nolint:nilerr // a bad value costs only its record
 		}
-		if encoded.Cells = m.cells; i == 0 && !m.spec.Weights {
-			encoded.Raw = from.Raw
-		}
+		encoded.Cells = m.cells
 		out = row.Append(out, &encoded)
 	}
 	return out, "", nil

@@ -192,7 +192,7 @@ func TestRecordGivesAllItsRowsOrNone(t *testing.T) {
 	if err != nil || reject != "" || len(rows) != 2 {
 		t.Fatal(rows, reject, err)
 	}
-	if rows[0].More || !rows[1].More || rows[1].Line != 7 || string(rows[0].Raw) != "the text" || show(rows[1].Cells) != "?|b|n|?|?" {
+	if rows[0].More || !rows[1].More || rows[1].Line != 7 || show(rows[1].Cells) != "?|b|n|?|?" {
 		t.Errorf("got %+v", rows)
 	}
 	more, reject, _ := m.Append(data, &from, []record.Record{line(first, "c|1"), line(first, "d|x")})

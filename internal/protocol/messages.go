@@ -28,6 +28,9 @@ type Message struct {
 	Batch *Batch `json:"batch,omitempty"`
 	Call  *Call  `json:"call,omitempty"`
 
+	// From a writer to the streamer, and back with the texts filled in.
+	Quote *Quote `json:"quote,omitempty"`
+
 	// From a worker to a writer.
 	Results []Result `json:"results,omitempty"`
 
@@ -163,6 +166,15 @@ type Batch struct {
 	Last       int64           `json:"last"`
 	Empty      []int64         `json:"empty,omitempty"` // items with no records, and so no result
 	Watermarks []job.Watermark `json:"watermarks"`
+}
+
+// Quote asks for the text of records that the database rejected. Rows do not carry it, which
+// would double them, and the streamer keeps a batch's items until it is committed.
+type Quote struct {
+	Member  string       `json:"member"`
+	Number  int64        `json:"number"` // tells the member's quotes apart
+	Batch   int64        `json:"batch"`
+	Rejects []job.Reject `json:"rejects"` // their places
 }
 
 // Call asks one writer for one thing of the ledger. It is repeated until its Reply comes.

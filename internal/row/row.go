@@ -1,7 +1,7 @@
 // Package row is the one format in which rows travel from workers to writers, whatever the
 // database. It imports nothing of Towline's.
 //
-// A row is its line, its flags, then three length-prefixed parts: shard, record text and cells.
+// A row is its line, its flags, then two length-prefixed parts: shard and cells.
 // It has one cell for each column of the target, in the table's order.
 package row
 
@@ -79,7 +79,6 @@ type Row struct {
 	Line   int64
 	More   bool   // it comes from the same record as the row before: both land, or neither
 	Shard  string // its table's name, where that depends on a field
-	Raw    []byte // its record's text, kept in case the database rejects it; may be empty
 	Cells  Cells
 }
 
@@ -91,7 +90,6 @@ func Append(dst []byte, r *Row) []byte {
 	}
 	dst = binary.AppendUvarint(dst, head)
 	dst = append(binary.AppendUvarint(dst, uint64(len(r.Shard))), r.Shard...)
-	dst = append(binary.AppendUvarint(dst, uint64(len(r.Raw))), r.Raw...)
 	return append(binary.AppendUvarint(dst, uint64(len(r.Cells))), r.Cells...)
 }
 
@@ -107,7 +105,7 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 			return nil, errMalformed
 		}
 		data = data[n:]
-		var parts [3][]byte
+		var parts [2][]byte
 		for i := range parts {
 			size, n := binary.Uvarint(data)
 			if n <= 0 || size > uint64(len(data)-n) {
@@ -116,7 +114,7 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 			end := n + int(size)
 			parts[i], data = data[n:end:end], data[end:]
 		}
-		if !Cells(parts[2]).Holds(width) {
+		if !Cells(parts[1]).Holds(width) {
 			return nil, errMalformed
 		}
 		if shard != string(parts[0]) {
@@ -124,7 +122,7 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 		}
 		dst = append(dst, Row{
 			Source: source, Line: int64(head >> 1), More: head&1 == 1,
-			Shard: shard, Raw: parts[1], Cells: parts[2],
+			Shard: shard, Cells: parts[1],
 		})
 	}
 	return dst, nil

@@ -13,8 +13,8 @@ func TestRowsSurviveTheWire(t *testing.T) {
 		encoded = encoded.Append(cell)
 	}
 	want := []Row{
-		{Source: "a", Line: 1 << 40, Shard: "t_1", Raw: []byte("text"), Cells: encoded},
-		{Source: "a", Line: 1 << 40, More: true, Raw: []byte{}, Cells: encoded},
+		{Source: "a", Line: 1 << 40, Shard: "t_1", Cells: encoded},
+		{Source: "a", Line: 1 << 40, More: true, Cells: encoded},
 	}
 	data := Append(Append(nil, &want[0]), &want[1])
 	got, err := Decode(nil, data, "a", len(cells))

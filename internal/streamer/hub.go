@@ -188,6 +188,8 @@ func (h *hub) hear(m protocol.Message) {
 		h.window.HearWriter(m.Writer)
 	case m.Reply != nil && (h.reply == nil || m.Reply.Number > h.reply.Number):
 		h.reply = m.Reply
+	case m.Quote != nil:
+		go h.quote(m.Quote, h.window.Cuts(m.Quote.Batch))
 	case m.Refusal != nil:
 		h.meter.refusal = m.Refusal.Reason
 		h.warn(fmt.Sprintf("%s cannot serve this job: %s", m.Refusal.Name, m.Refusal.Reason))

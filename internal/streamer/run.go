@@ -22,7 +22,7 @@ const (
 	// batchRows and batchBytes make a transaction long enough that its commit costs little, and
 	// short enough that others never wait long for its locks.
 	batchRows  = 20_000
-	batchBytes = 3 << 20
+	batchBytes = 3 << 19
 	// stopWithin bounds the wait for the ledger to record that a run stopped. Nothing depends on
 	// that but the receipt's last counts.
 	stopWithin = 3 * time.Second

@@ -35,11 +35,10 @@ func TestRejectsThatOnlyTheDatabaseFinds(t *testing.T) {
 		}
 		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES t (id))", trigger)
 		rows := rowsOf("9|NULL", "1|9", "13|NULL", "2|77", "3|1", "+4|3", "+9|1", "5|1")
-		rows[2].Raw = []byte("13,")
 		out := newRun(t, d, job.Target{Table: "t", Mode: job.Append}).write(rows)
 		wantOutcome(t, out, 3, 0, 0, 3, 4, 5)
 		wantRows(t, d, "SELECT id FROM t ORDER BY id", "1", "5", "9")
-		if r := out.Rejects; r[0].Reason != "unlucky" || string(r[0].Text) != "13," || !strings.Contains(strings.ToLower(r[1].Reason), "foreign key") {
+		if r := out.Rejects; r[0].Reason != "unlucky" || string(r[0].Text) != `{"id":13,"up":null}` || !strings.Contains(strings.ToLower(r[1].Reason), "foreign key") {
 			t.Errorf("got %+v", r)
 		}
 	})

@@ -63,10 +63,7 @@ func (p *pass) outcome(ctx context.Context) (out Outcome, err error) {
 
 func (p *pass) rejectOf(i int) job.Reject {
 	r := &p.rows[i]
-	reject := job.Reject{Source: r.Source, Line: r.Line, Text: r.Raw, Reason: p.reasons[i]}
-	if len(r.Raw) == 0 {
-		reject.Text = cellsJSON(p.target.Columns, r.Cells)
-	}
+	reject := job.Reject{Source: r.Source, Line: r.Line, Text: cellsJSON(p.target.Columns, r.Cells), Reason: p.reasons[i]}
 	x := index{columns: p.target.Key}
 	if key, whole := x.appendKey(nil, p.s.split(r.Cells)); whole {
 		reject.Key = key

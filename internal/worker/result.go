@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/function"
-	"github.com/towline/towline/internal/function/program"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
@@ -62,20 +61,12 @@ func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Ans
 	case reject != "":
 		r.result.Rejects = append(r.result.Rejects, job.Reject{
 			Source: r.result.Source, Line: from.Line, Reason: reject,
-			Text: r.textOf(from), Key: r.keyOf(mapper, from, a),
+			Text: function.TextOf(r.result.Source, from), Key: r.keyOf(mapper, from, a),
 		})
 	case len(a.Rows) == 0 && !a.Used:
 		r.result.Filtered++
 	}
 	return nil
-}
-
-// textOf copies a record's text. A row of a query or a sheet has none, and is spelled as JSON.
-func (r *result) textOf(from *record.Record) []byte {
-	if from.Raw == nil && len(from.Values) > 0 {
-		return program.AsJSON(r.result.Source, from)
-	}
-	return bytes.Clone(from.Raw)
 }
 
 // keyOf returns the key of a rejected record, where that is sure to be the key of its only row.
@@ -111,7 +102,7 @@ func (r *result) size() int {
 
 // keep copies an answer that cannot be encoded yet.
 func (r *result) keep(from *record.Record, a function.Answer) error {
-	kept := keptAnswer{from: record.Record{Line: from.Line, Raw: r.textOf(from), Header: &record.Header{}}, answer: a}
+	kept := keptAnswer{from: record.Record{Line: from.Line, Raw: function.TextOf(r.result.Source, from), Header: &record.Header{}}, answer: a}
 	kept.answer.Rows = slices.Clone(a.Rows)
 	for i := range kept.answer.Rows {
 		row := &kept.answer.Rows[i]

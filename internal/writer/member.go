@@ -27,8 +27,9 @@ type member struct {
 	stall   job.Bottleneck // why a batch is being retried or held back
 	detail  string
 
-	calls calls
-	queue queue
+	quotes quotes
+	calls  calls
+	queue  queue
 }
 
 func newMember(pool *Pool, link *protocol.Link) *member {
@@ -124,6 +125,8 @@ func (m *member) hear(ctx context.Context, message protocol.Message) {
 		m.queue.add(message.Batch)
 	case message.Results != nil:
 		m.queue.collect(message.Results, message.Body)
+	case message.Quote != nil:
+		m.quotes.hear(message.Quote)
 	case message.Call != nil:
 		m.answer(ctx, message.Call)
 	case message.Echo != nil:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/source"
 )
 
 // ripe sums up the items that follow the last batch and have all been finished. One whose
@@ -243,4 +244,22 @@ func (w *Window) dropWriter(m *member) {
 	for _, b := range w.batches {
 		b.writer = nil
 	}
+}
+
+// Cut is an item's records, with what it takes to parse them.
+type Cut struct {
+	Source
+	source.Cut
+}
+
+// Cuts returns the cuts of a batch that is not yet committed.
+func (w *Window) Cuts(number int64) (cuts []Cut) {
+	if i := number - w.position.Batch - 1; i >= 0 && i < int64(len(w.batches)) {
+		for _, it := range w.batches[i].items {
+			if it.cut.Records > 0 {
+				cuts = append(cuts, Cut{*it.source, it.cut})
+			}
+		}
+	}
+	return cuts
 }

@@ -1,0 +1,41 @@
+package streamer
+
+import (
+	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/streamer/window"
+)
+
+// quote answers a writer with the text of rejected records, which it parses out of their
+// batch's cuts again. It runs outside the lock.
+func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
+	wanted := map[string]map[int64]*job.Reject{}
+	for i, r := range q.Rejects {
+		if wanted[r.Source] == nil {
+			wanted[r.Source] = map[int64]*job.Reject{}
+		}
+		wanted[r.Source][r.Line] = &q.Rejects[i]
+	}
+	var parser source.Parser
+	var layout *source.Layout
+	for _, cut := range cuts {
+		lines := wanted[cut.Name]
+		if len(lines) == 0 {
+			continue
+		}
+		if cut.Layout != layout {
+			parser, _ = source.NewParser(*cut.Layout) // a worker has parsed this cut, with this layout
+			layout = cut.Layout
+		}
+		records, _ := parser.Parse(cut.Data, cut.Line)
+		for i := range records {
+			if r := lines[records[i].Line]; r != nil {
+				r.Text = function.TextOf(cut.Name, &records[i])
+				delete(lines, r.Line)
+			}
+		}
+	}
+	h.tell(q.Member, protocol.Message{Quote: q})
+}
