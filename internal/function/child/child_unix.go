@@ -3,17 +3,10 @@
 package child
 
 import (
-	"errors"
 	"io"
-	"os"
 	"os/exec"
 	"sync"
 	"syscall"
-	"time"
-
-	"github.com/creack/pty"
-	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 )
 
 func shell(command string) *exec.Cmd { return exec.Command("/bin/sh", "-c", command) }
@@ -54,53 +47,3 @@ func (g *group) close() {
 	_ = g.tether.Close()
 	_ = g.leader.Wait() // it was killed
 }
-
-// output is kept out of Go's poller, which would wake for each line of a program that flushes
-// each, and so slow it more than the work does.
-type output struct{ fd int }
-
-func newOutput(terminal bool) (*output, *os.File, error) {
-	open := os.Pipe
-	if terminal {
-		open = openTerminal
-	}
-	ours, theirs, err := open()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer ours.Close()
-	fd, err := unix.FcntlInt(ours.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return &output{fd}, theirs, nil
-}
-
-// openTerminal gives a pipe where the machine has no terminal to spare: that is only slower.
-func openTerminal() (ours, theirs *os.File, err error) {
-	if ours, theirs, err = pty.Open(); err != nil {
-		return os.Pipe()
-	}
-	if _, err := term.MakeRaw(int(theirs.Fd())); err != nil {
-		return nil, nil, errors.Join(err, ours.Close(), theirs.Close())
-	}
-	return ours, theirs, nil
-}
-
-func (o *output) read(p []byte, wait time.Duration) (n int, eof bool) {
-	fds := [1]unix.PollFd{{Fd: int32(o.fd), Events: unix.POLLIN}}
-	for {
-		n, err := unix.Poll(fds[:], int(wait.Milliseconds()))
-		if n == 0 {
-			return 0, false
-		}
-		if err == nil {
-			n, err = unix.Read(o.fd, p)
-		}
-		if !errors.Is(err, unix.EINTR) {
-			return max(n, 0), n <= 0 // a terminal ends with an error
-		}
-	}
-}
-
-func (o *output) close() { _ = unix.Close(o.fd) }
