@@ -14,6 +14,10 @@ import (
 const (
 	overdueFactor = 4
 	minOverdue    = time.Second
+	// minLag is what a round trip and the clock's ticks may add to that before its worker lags.
+	minLag = 250 * time.Millisecond
+	// passOver is how long a lagging worker of a pure function waits for another try.
+	passOver = 20 * time.Second
 )
 
 // item is in one of four states: waiting, granted to one or two workers, parked, or finished.
@@ -96,6 +100,9 @@ func (w *Window) finish(m *member, done protocol.Done) bool {
 // withdraw takes an item out of workers' hands and out of the queues.
 func (w *Window) withdraw(it *item) {
 	for _, g := range it.grants {
+		if g.worker.lag = 0; w.config.Pure && w.now-g.since > minLag+overdueFactor*w.sizer.usual() {
+			g.worker.lag = passOver
+		}
 		delete(g.worker.grants, g.ticket)
 	}
 	same := func(other *item) bool { return other == it }

@@ -15,6 +15,7 @@ type member struct {
 	heard    time.Duration
 	leaving  bool
 	gone     bool
+	lag      time.Duration // how much longer a worker that was slow to return an item is passed over
 
 	asked   int64 // its highest ticket
 	granted int64 // the highest that was answered; each is answered with one thing, for good
@@ -25,8 +26,10 @@ type member struct {
 	cost    float64 // a worker's seconds for each record, lately
 }
 
-func (m *member) tickets() int {
-	if m.gone || m.leaving {
+// tickets counts those that may be answered. A lagging worker's wait while others are prompt,
+// since one item of its would hold up a whole batch.
+func (m *member) tickets(othersPrompt bool) int {
+	if m.gone || m.leaving || m.lag > 0 && othersPrompt {
 		return 0
 	}
 	return int(m.asked - m.granted)
@@ -63,9 +66,10 @@ func (r *roster) hear(request protocol.Request, now time.Duration) (m *member, l
 
 // grant uses up the next ticket of the next member in turn that has one, other than except.
 func (r *roster) grant(except *member) (*member, int64) {
+	prompt := r.anyPrompt()
 	for range r.members {
 		r.turn = (r.turn + 1) % len(r.members)
-		if m := r.members[r.turn]; m != except && m.tickets() > 0 {
+		if m := r.members[r.turn]; m != except && m.tickets(prompt) > 0 {
 			m.granted++
 			return m, m.granted
 		}
@@ -74,10 +78,15 @@ func (r *roster) grant(except *member) (*member, int64) {
 }
 
 func (r *roster) tickets() (n int) {
+	prompt := r.anyPrompt()
 	for _, m := range r.members {
-		n += m.tickets()
+		n += m.tickets(prompt)
 	}
 	return n
+}
+
+func (r *roster) anyPrompt() bool {
+	return slices.ContainsFunc(r.members, func(m *member) bool { return !m.gone && !m.leaving && m.lag == 0 })
 }
 
 func (r *roster) present() bool {

@@ -41,7 +41,7 @@ func (w *Window) Members() (workers, writers []job.Member) {
 	}
 	for _, m := range w.workers.members {
 		status := m.status()
-		status.Straggler = !m.gone && m.cost > overdueFactor*best
+		status.Straggler = !m.gone && (m.lag > 0 || m.cost > overdueFactor*best)
 		for _, g := range m.grants {
 			status.Straggler = status.Straggler || w.sizer.usual() > 0 && w.late(g)
 		}

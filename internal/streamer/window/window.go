@@ -171,6 +171,9 @@ func (w *Window) Tick(elapsed time.Duration) {
 	for _, m := range w.writers.silent(w.now - writerLease) {
 		w.dropWriter(m)
 	}
+	for _, m := range w.workers.members {
+		m.lag = max(m.lag-elapsed, 0)
+	}
 	w.findOverdue()
 	w.advance()
 }

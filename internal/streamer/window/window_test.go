@@ -116,6 +116,22 @@ func TestAStragglerCostsLittle(t *testing.T) {
 	}
 }
 
+func TestALaggingWorkerGetsNothingWhileOthersArePrompt(t *testing.T) {
+	s := newSimulation(t, 1, pure(small), weather{})
+	s.records, s.cost = 50_000, time.Microsecond
+	slow := s.join(false, 1)
+	slow.slow = 2500
+	for range 8 {
+		s.join(false, 1)
+	}
+	s.join(true, 1)
+	s.run()
+	s.checkTable(s.records)
+	if items := len(s.answers[slow.id]); items != 1 {
+		t.Fatalf("the slow worker got %d items", items)
+	}
+}
+
 func TestRateCapsRecordsASecond(t *testing.T) {
 	config := small
 	config.Rate = 800
