@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +15,10 @@ import (
 
 var (
 	fence      = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```$")
+	codeSpan   = regexp.MustCompile("`[^`]+`")
+	link       = regexp.MustCompile(`\]\(([^)\s]+)\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ (.+)$`)
+	notInSlug  = regexp.MustCompile(`[^\pL\pN _-]`)
 	longFlag   = regexp.MustCompile(`(?:^|[^\w-])(--[a-z][a-z-]*)`)
 	exampleURL = regexp.MustCompile(`mysql://[^\s@]+@(\w+/\w+)`)
 )
@@ -169,6 +174,36 @@ func TestTheManualsCommandsWork(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// anchors returns what GitHub makes of a page's headings.
+func anchors(page string) (slugs []string) {
+	for _, title := range heading.FindAllStringSubmatch(fence.ReplaceAllString(page, ""), -1) {
+		slugs = append(slugs, strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-"))
+	}
+	return slugs
+}
+
+func TestTheManualsLinksResolve(t *testing.T) {
+	readme := manualPage(t, "README.md")
+	for _, path := range manualPaths(t) {
+		if path != "README.md" && !strings.Contains(readme, "]("+path+")") {
+			t.Errorf("the README does not link to %s", path)
+		}
+		prose := codeSpan.ReplaceAllString(fence.ReplaceAllString(manualPage(t, path), ""), "")
+		for _, match := range link.FindAllStringSubmatch(prose, -1) {
+			if strings.Contains(match[1], "://") {
+				continue
+			}
+			file, anchor, _ := strings.Cut(match[1], "#")
+			file = filepath.Join(filepath.Dir(path), cmp.Or(file, filepath.Base(path)))
+			if _, err := os.Stat(filepath.Join(testkit.Root(t), file)); err != nil {
+				t.Errorf("%s links to %s, which is not there", path, match[1])
+			} else if anchor != "" && !slices.Contains(anchors(manualPage(t, file)), anchor) {
+				t.Errorf("%s links to %s, which is no heading", path, match[1])
+			}
+		}
 	}
 }
 
