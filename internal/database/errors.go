@@ -32,6 +32,9 @@ type RowError struct{ Reason string }
 
 func (e *RowError) Error() string { return e.Reason }
 
+// ErrRedo marks a passing failure of something that a transaction waited for.
+var ErrRedo = errors.New("trying again")
+
 // Classify is the one place that decides what an error calls for.
 func Classify(err error) Outcome {
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
@@ -53,7 +56,7 @@ func Classify(err error) Outcome {
 		return Redo
 	}
 	for _, lost := range []error{
-		driver.ErrBadConn, sql.ErrConnDone, mysql.ErrInvalidConn, mysql.ErrPktSync, mysql.ErrBusyBuffer, io.ErrUnexpectedEOF,
+		ErrRedo, driver.ErrBadConn, sql.ErrConnDone, mysql.ErrInvalidConn, mysql.ErrPktSync, mysql.ErrBusyBuffer, io.ErrUnexpectedEOF,
 	} {
 		if errors.Is(err, lost) {
 			return Redo

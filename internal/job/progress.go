@@ -57,6 +57,9 @@ type Watermark struct {
 	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
 }
 
+// MaxRejectText bounds the stored text of a rejected record. The source still has all of it.
+const MaxRejectText = 64 << 10
+
 // Reject is a record that could not become a row.
 type Reject struct {
 	Source string `json:"source"`
@@ -77,5 +80,5 @@ type Batch struct {
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched
 	// Quote, if set, gives rejects that the database found their records' text, in place of their rows'.
-	Quote func(ctx context.Context, rejects []Reject)
+	Quote func(ctx context.Context, rejects []Reject) error
 }

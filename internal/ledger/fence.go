@@ -68,7 +68,9 @@ func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcom
 	c := conn{at.store, tx}
 	rejects := slices.Concat(batch.Rejects, outcome.Rejects)
 	if len(outcome.Rejects) > 0 && batch.Quote != nil {
-		batch.Quote(ctx, rejects[len(batch.Rejects):])
+		if err := batch.Quote(ctx, rejects[len(batch.Rejects):]); err != nil {
+			return err
+		}
 	}
 	moved := f.moved(outcome, rejects)
 	r, err := f.swap(ctx, c, moved, job.Counts{

@@ -10,8 +10,6 @@ import (
 )
 
 const (
-	// maxRejectText bounds the stored text of a rejected record. The source still has all of it.
-	maxRejectText = 64 << 10
 	// plainlyWrongRejects is how many rejects a job may have without --max-rejects even if they
 	// are most of its records. Past that, more than half means the wrong file or the wrong flags.
 	plainlyWrongRejects = 100
@@ -57,7 +55,7 @@ func (at *place) saveRejects(ctx context.Context, c conn, first int64, rejects [
 		if i == 0 || r.Source != name {
 			name, id = r.Source, at.sourceID(r.Source)
 		}
-		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, clip(r.Reason), r.Text[:min(len(r.Text), maxRejectText, c.room)]}
+		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, clip(r.Reason), r.Text[:min(len(r.Text), job.MaxRejectText, c.room)]}
 	}
 	return c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows, "")
 }

@@ -128,7 +128,7 @@ func TestJobsAndRejects(t *testing.T) {
 		for i := range batch.Rejects {
 			batch.Rejects[i].Line = 7 // as in a file of one line
 		}
-		batch.Rejects[0].Text, batch.Rejects[0].Reason = make([]byte, maxRejectText+1), strings.Repeat("é\xff", maxRemark)
+		batch.Rejects[0].Text, batch.Rejects[0].Reason = make([]byte, job.MaxRejectText+1), strings.Repeat("é\xff", maxRemark)
 		b.ok(one.commit(batch))
 		one.write("b.csv", "a=1 a=2.").finish()
 		b.start(spec, "c.csv").write("c.csv", "!").stop()

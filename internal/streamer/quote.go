@@ -32,7 +32,8 @@ func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
 		records, _ := parser.Parse(cut.Data, cut.Line)
 		for i := range records {
 			if r := lines[records[i].Line]; r != nil {
-				r.Text = function.TextOf(cut.Name, &records[i])
+				text := function.TextOf(cut.Name, &records[i])
+				r.Text = text[:min(len(text), job.MaxRejectText)]
 				delete(lines, r.Line)
 			}
 		}

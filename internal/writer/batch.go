@@ -67,7 +67,7 @@ func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol
 		rows += r.Rows
 	}
 	batch := job.Batch{Number: b.Number, Watermarks: b.Watermarks, Rows: slices.Grow((*buffer)[:0], rows)}
-	batch.Quote = func(ctx context.Context, rejects []job.Reject) { m.quote(ctx, b.Number, rejects) }
+	batch.Quote = func(ctx context.Context, rejects []job.Reject) error { return m.quote(ctx, b.Number, rejects) }
 	defer func() {
 		clear(batch.Rows)
 		*buffer = batch.Rows

@@ -2,16 +2,20 @@ package writer
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
+	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 )
 
-// quoteWithin bounds how long a transaction waits for the streamer. After that its rejects are
-// stored with their rows as their text.
+// quoteWithin bounds how long a transaction waits for the streamer. After that it frees its
+// locks, and the batch is redone.
 const quoteWithin = 5 * time.Second
+
+var errNoQuote = fmt.Errorf("the streamer did not send the text of rejected records; %w", database.ErrRedo)
 
 // quotes is a member's unanswered requests for records' text. It is safe for concurrent use.
 type quotes struct {
@@ -42,7 +46,7 @@ func (q *quotes) hear(answer *protocol.Quote) {
 }
 
 // quote implements job.Batch.Quote. It runs beside the member.
-func (m *member) quote(ctx context.Context, batch int64, rejects []job.Reject) {
+func (m *member) quote(ctx context.Context, batch int64, rejects []job.Reject) error {
 	number, answered := m.quotes.open()
 	defer m.quotes.hear(&protocol.Quote{Number: number})
 	request := &protocol.Quote{Member: m.link.Member, Number: number, Batch: batch}
@@ -60,9 +64,10 @@ func (m *member) quote(ctx context.Context, batch int64, rejects []job.Reject) {
 					rejects[i].Text = r.Text
 				}
 			}
-			return
+			return nil
 		case <-time.After(protocol.Heartbeat):
 		case <-ctx.Done():
 		}
 	}
+	return errNoQuote
 }
