@@ -24,6 +24,7 @@ type dataset struct {
 	table   string
 	columns []column
 	key     string
+	indexes []string // beside the primary key
 	count   int
 	row     func(i int) []string
 }

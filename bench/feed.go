@@ -87,7 +87,7 @@ func withExtras(d dataset, direction int, price string) iter.Seq[[]string] {
 
 // refreshRows is a price file into the table that holds yesterday's.
 func refreshRows(b *bench) []row {
-	table := newRefreshed(b, 50)
+	table := newRefreshed(products("feed", b.scaled(feedSize)), 50)
 	ours := table.ours("2% changed")
 	return []row{
 		speedRatio("refresh", ours, table.upsertingAll(), atLeast(4)),
@@ -97,7 +97,7 @@ func refreshRows(b *bench) []row {
 }
 
 func allChangedRows(b *bench) []row {
-	table := newRefreshed(b, 1)
+	table := newRefreshed(products("feed", b.scaled(feedSize)), 1)
 	return []row{timeRatio("refresh-all-changed", table.ours("every row changed"), table.upsertingAll(), atMost(1.25))}
 }
 
@@ -109,8 +109,7 @@ type refreshed struct {
 	changed     int
 }
 
-func newRefreshed(b *bench, changeEvery int) *refreshed {
-	d := products("feed", b.scaled(feedSize))
+func newRefreshed(d dataset, changeEvery int) *refreshed {
 	return &refreshed{loaded(d), d, repriced(d, changeEvery), (d.count + changeEvery - 1) / changeEvery}
 }
 
@@ -119,14 +118,14 @@ func (t *refreshed) refresh(r *trial, write func(db testkit.Database, d dataset)
 	write(db, t.next)
 	t.holds, t.next = t.next, t.holds
 	r.verify(db, t.holds)
-	r.server.Root.Run(r, "RESET BINARY LOGS AND GTIDS")
+	r.server.Root.Run(r, r.resetLogs())
 }
 
-func (t *refreshed) ours(name string) *side {
+func (t *refreshed) ours(name string, flags ...string) *side {
 	return &side{name: name, run: func(r *trial) {
 		t.refresh(r, func(db testkit.Database, d dataset) {
 			// One name for both versions, as with tonight's file and last night's.
-			receipt := r.streamer(db, keyed(r.feed(d), "--name", "nightly")...)
+			receipt := r.streamer(db, append(keyed(r.feed(d), "--name", "nightly"), flags...)...)
 			r.expect("written", receipt.Written, t.changed)
 		})
 	}}

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/towline/towline/internal/testkit"
 )
 
 // file returns name, after writing that input unless it is there already.
@@ -152,8 +154,8 @@ const (
 	upsert   method = "upsert"
 )
 
-// The rows in each of the floor's statements.
-const rowsPerLoad, rowsPerInsert = 20_000, 5_000
+// The rows in each of the floor's statements, unless they are so long that they pass pieceBytes.
+const rowsPerLoad, rowsPerInsert, pieceBytes = 20_000, 5_000, 4 << 20
 
 // pieces returns a file of d's rows, ready for the database: tab-separated
 // data or whole statements, each piece ending in pieceEnd.
@@ -162,10 +164,15 @@ func (r *trial) pieces(d dataset, how method) string {
 	if how != loadData {
 		size, head = rowsPerInsert, "INSERT INTO "+d.table+" VALUES "
 	}
+	size = min(size, pieceBytes/len(d.tuple(0)))
+	name := d.name + "." + string(how)
 	if how == upsert {
-		tail = " AS new ON DUPLICATE KEY UPDATE " + d.assignments()
+		tail = " AS new ON DUPLICATE KEY UPDATE " + d.assignments("new.%s")
+		if r.server.Kind == testkit.MariaDB {
+			name, tail = name+"-mariadb", " ON DUPLICATE KEY UPDATE "+d.assignments("VALUES(%s)")
+		}
 	}
-	return r.file(d.name+"."+string(how), func(w *bufio.Writer) {
+	return r.file(name, func(w *bufio.Writer) {
 		for first := 0; first < d.count; first += size {
 			put(w, head)
 			for i := first; i < min(first+size, d.count); i++ {
@@ -191,11 +198,11 @@ func (d dataset) tuple(i int) string {
 	return "(" + strings.Join(row, ",") + ")"
 }
 
-// assignments sets every column but the first, the key, from the row called new.
-func (d dataset) assignments() string {
+// assignments sets every column but the first, the key, to its name put into newValue.
+func (d dataset) assignments(newValue string) string {
 	var list []string
 	for _, name := range d.names()[1:] {
-		list = append(list, name+"=new."+name)
+		list = append(list, name+"="+fmt.Sprintf(newValue, name))
 	}
 	return strings.Join(list, ",")
 }

@@ -22,7 +22,7 @@ import (
 // workloads each give rows that share sides, inputs and loaded tables.
 var workloads = []func(*bench) []row{
 	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, formatRows,
-	sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
+	shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
 }
 
 // bench is what every workload shares.
@@ -97,7 +97,7 @@ func (r row) matches(pattern string) bool {
 	return matched
 }
 
-// prepare builds the programs and starts the server, as durable as it comes.
+// prepare builds the programs and starts the server.
 func (b *bench) prepare(t testkit.TB, keep string) {
 	if keep == "" {
 		keep = t.TempDir()
@@ -107,9 +107,15 @@ func (b *bench) prepare(t testkit.TB, keep string) {
 	must(t, err)
 	must(t, os.MkdirAll(b.inputs, 0o755))
 	testkit.Programs(t)
-	b.server = testkit.StartServer(t, testkit.MySQL,
-		"--innodb-buffer-pool-size=2G", "--innodb-redo-log-capacity=1G",
-		"--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1", "--performance-schema=1")
+	*b = *b.on(t, testkit.MySQL, "--innodb-redo-log-capacity=1G", "--performance-schema=1")
+}
+
+// on returns the benchmark with a new server, as durable as it comes, which lasts as long as t.
+func (b bench) on(t testkit.TB, kind string, flags ...string) *bench {
+	b.server = testkit.StartServer(t, kind,
+		append(flags, "--innodb-buffer-pool-size=2G", "--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1")...)
+	b.weightsTable = ""
+	return &b
 }
 
 func (b *bench) run(t testkit.TB, groups [][]row) {

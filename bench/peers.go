@@ -57,7 +57,7 @@ func bentoFeed(d dataset) *side {
 func bentoRefresh(table *refreshed) *side {
 	return needingBento(&side{name: "Bento", run: func(r *trial) {
 		table.refresh(r, func(db testkit.Database, d dataset) {
-			r.bento("bento-feed.yaml", db, r.feed(d), "AS new ON DUPLICATE KEY UPDATE "+d.assignments())
+			r.bento("bento-feed.yaml", db, r.feed(d), "AS new ON DUPLICATE KEY UPDATE "+d.assignments("new.%s"))
 		})
 	}})
 }

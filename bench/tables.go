@@ -20,9 +20,16 @@ func (b *bench) database(t testkit.TB) testkit.Database {
 	t.Cleanup(func() {
 		// Quitting on Ctrl-C may have taken the server first.
 		_, _ = b.server.Root.Exec("DROP DATABASE " + db.Name)
-		_, _ = b.server.Root.Exec("RESET BINARY LOGS AND GTIDS")
+		_, _ = b.server.Root.Exec(b.resetLogs())
 	})
 	return db
+}
+
+func (b *bench) resetLogs() string {
+	if b.server.Kind == testkit.MariaDB {
+		return "RESET MASTER"
+	}
+	return "RESET BINARY LOGS AND GTIDS"
 }
 
 // empty returns a new database with d's table, and no rows.
@@ -63,7 +70,7 @@ func (r *trial) definition(d dataset) string {
 	for _, c := range d.columns {
 		columns = append(columns, c.name+" "+c.sqlType+" NOT NULL")
 	}
-	return fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", d.table, strings.Join(columns, ", "), d.key)
+	return fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", d.table, strings.Join(append(columns, d.indexes...), ", "), d.key)
 }
 
 // withoutLocalInfile turns local_infile off for the trial.
