@@ -119,6 +119,16 @@ func (r *reference) find(h *record.Header) place {
 	return p
 }
 
+// Reads returns the names of the fields that the expressions use, as they spell them.
+func (f *Formula) Reads() (names []string) {
+	for _, e := range append([]*expression{f.where}, f.sets...) {
+		for _, r := range e.references {
+			names = append(names, r.name)
+		}
+	}
+	return names
+}
+
 // Check returns a usage error for the first name that is ambiguous, or that no header has.
 // With open, more fields may come, and field("name") may name one of those.
 func (f *Formula) Check(open bool, headers ...*record.Header) error {
