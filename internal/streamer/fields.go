@@ -28,6 +28,15 @@ func (r *run) rowHeader(in *input) (*record.Header, error) {
 	return header, nil
 }
 
+// fieldsRead returns the folded names of the fields that --where and --set use.
+func fieldsRead(spec job.Spec) map[string]bool {
+	read := map[string]bool{}
+	for _, name := range function.Reads(spec.Function, spec.Target) {
+		read[record.Fold(name)] = true
+	}
+	return read
+}
+
 // prepare opens a source, settles its spellings and checks its fields against the table.
 func (r *run) prepare(ctx context.Context, in *input) error {
 	if err := r.settle(ctx, in); err != nil || in.checked {

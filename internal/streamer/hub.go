@@ -28,6 +28,7 @@ type hub struct {
 	conn *bus.Conn
 	log  zerolog.Logger
 	fail context.CancelCauseFunc
+	read map[string]bool // the folded names of the fields that expressions use
 
 	mu      sync.Mutex
 	changed *sync.Cond

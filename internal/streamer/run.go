@@ -113,7 +113,7 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 		unit = "lines"
 	}
 	return &run{Job: j, options: options, id: id, hub: &hub{
-		conn: options.Conn, log: options.Log, fail: fail,
+		conn: options.Conn, log: options.Log, fail: fail, read: fieldsRead(j.spec),
 		window: window.New(window.Config{
 			Bytes: options.Window, BatchRows: batchRows, BatchBytes: batchBytes,
 			Pure: j.spec.Function.Pure(), Rate: j.spec.Rate,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
 )
 
 const (
@@ -166,11 +167,11 @@ func (h *hub) note(texts ...string) {
 	})
 }
 
-// nameUnused names each field with no column once.
+// nameUnused names each field with no column once, unless an expression uses it.
 func (h *hub) nameUnused(fields []string) {
 	var names []string
 	for _, field := range fields {
-		if name := strconv.Quote(field); h.once(name) {
+		if name := strconv.Quote(field); !h.read[record.Fold(field)] && h.once(name) {
 			names = append(names, name)
 		}
 	}
