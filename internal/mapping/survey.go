@@ -3,6 +3,7 @@ package mapping
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/towline/towline/internal/column"
@@ -81,7 +82,7 @@ func (s *Survey) Add(r *record.Record) {
 		s.header, s.positions = r.Header, nil
 	}
 	for _, f := range r.Header.Fields[len(s.positions):] {
-		s.positions = append(s.positions, s.profile(f))
+		s.positions = append(s.positions, s.profile(f, r.Header.Fields))
 	}
 	for i, p := range s.positions {
 		if p != nil {
@@ -90,9 +91,16 @@ func (s *Survey) Add(r *record.Record) {
 	}
 }
 
-// profile finds or starts a field's profile. It returns nil if no table has room for it.
-func (s *Survey) profile(f record.Field) *profile {
+// profile finds or starts a field's profile. It returns nil if no table has room for it. A name
+// in another case is the same field, unless it is also among the field's neighbours.
+func (s *Survey) profile(f record.Field, neighbours []record.Field) *profile {
 	i := slices.IndexFunc(s.Fields, func(p *profile) bool { return p.Name == f.Name && p.Computed == f.Computed })
+	if i < 0 {
+		i = slices.IndexFunc(s.Fields, func(p *profile) bool {
+			return p.Computed == f.Computed && strings.EqualFold(p.Name, f.Name) &&
+				!slices.ContainsFunc(neighbours, func(n record.Field) bool { return n.Name == p.Name })
+		})
+	}
 	switch {
 	case i >= 0:
 		return s.Fields[i]
@@ -125,11 +133,13 @@ func (s *Survey) Join(other Survey) {
 // Merge adds what another survey of the same source saw.
 func (s *Survey) Merge(other Survey) {
 	s.TooMany = s.TooMany || other.TooMany
-	for _, q := range other.Fields {
-		if q == nil {
-			continue
-		}
-		p := s.profile(record.Field{Name: q.Name, Computed: q.Computed})
+	theirs := slices.DeleteFunc(slices.Clone(other.Fields), func(q *profile) bool { return q == nil })
+	fields := make([]record.Field, len(theirs))
+	for i, q := range theirs {
+		fields[i] = record.Field{Name: q.Name, Computed: q.Computed}
+	}
+	for i, q := range theirs {
+		p := s.profile(fields[i], fields)
 		if p == nil {
 			continue
 		}

@@ -89,3 +89,19 @@ func TestRecordsStaySmallWhenNamesAreData(t *testing.T) {
 		t.Fatalf("%d records of one field take %d values", len(records), values)
 	}
 }
+
+func TestNamesInAnyCase(t *testing.T) {
+	filler := strings.Repeat(`{"qty":0}`+"\n", sampleLimit.Records)
+	got := load(t, "a.jsonl", filler+`{"Qty":1}
+{"Qty":2,"qty":3}
+{"qty":4,"Qty":5}
+{"Qty":6}
+{"Qty":7,"Qty":8}`, job.Reading{})
+	wantLines(t, got.records[sampleLimit.Records:], "1001: qty=#1", "1002: qty=#3 Qty=#2", "1003: qty=#4 Qty=#5", "1004: qty=#6",
+		`1005: rejected: the object has "Qty" twice`)
+	check(t, "a.jsonl", []example{
+		{name: "both in a first record", content: `{"t":1,"T":2}` + "\n" + `{"T":3}`, want: []string{"1: t=#1 T=#2", "2: T=#3"}},
+		{name: "both mapped", content: `{"t":1}` + "\n" + `{"T":3}`, reading: job.Reading{Paths: []string{"t", "T"}}, want: []string{"1: t=#1", "2: T=#3"}},
+		{name: "XML", file: "a.xml", content: "<l><i><qty>1</qty></i>\n<i><Qty>2</Qty></i></l>", want: []string{"1: qty=1", "2: qty=2"}},
+	})
+}
