@@ -94,7 +94,7 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 
 // adopt puts a table's fields in the layout.
 func (r *reader) adopt(t table, format string) {
-	r.layout.Fields, r.layout.Summary = t.fields, format+", "+t.summary
+	r.layout.Fields, r.layout.Summary, r.layout.Doubt = t.fields, format+", "+t.summary, t.doubt
 	for _, hint := range t.hints {
 		r.hint(hint)
 	}

@@ -134,7 +134,9 @@ func TestCSVWithoutHeader(t *testing.T) {
 		{name: "too few names", content: rows, reading: named("a,b"), fails: []string{"3 fields", "names 2"}},
 		{name: "position past the end", content: rows, reading: named("a=9"), fails: []string{"3 fields", "needs 9"}},
 		{name: "header of the same names", content: "Title\nA,B\nx,y\n", reading: named("a,b"), want: []string{"3: a=x b=y"}},
-		{name: "header of other names", content: "Nr,Name,Preis\n" + rows, reading: named("price=3"), want: []string{"2: price=3", "3: price=4"}},
+		{name: "a word above numbers", content: "Z,Oil,call\n" + rows, reading: named("price=3"), want: []string{"1: price=call", "2: price=3", "3: price=4"}},
+		{name: "a word that is a name", content: "cat\nword\ndog\n", reading: named("word"), want: []string{"1: word=cat", "2: word=word", "3: word=dog"}},
+		{name: "a short row above a word that is a name", content: "x,\nlamp,kind\ny,z\n", reading: named("kind=2"), want: []string{"1: kind=", "2: kind=kind", "3: kind=z"}},
 	})
 }
 
@@ -166,4 +168,16 @@ func TestSecondHeaderGetsAHintThatWorks(t *testing.T) {
 		t.Errorf("got the hints %q", hints)
 	}
 	wantLines(t, load(t, "a.csv", content, job.Reading{Columns: "sku,name,qty"}).records, "3: sku=A1 name=Tea qty=5")
+}
+
+func TestHeaderInDoubtGetsAHint(t *testing.T) {
+	hints := load(t, "a.csv", "Nr,Preis\nA1,3\n", job.Reading{Columns: "sku,price"}).layout.Hints
+	if !strings.Contains(strings.Join(hints, ""), "line 1 looks like a header, and is read as a record") {
+		t.Errorf("got the hints %q", hints)
+	}
+	for content, want := range map[string]bool{"bolt,steel\nnut,brass\n": true, "tea,n/a\njam,3\n": true, "name,qty\njam,3\n": false} {
+		if got := load(t, "a.csv", content, job.Reading{}).layout.Doubt; (got != "") != want {
+			t.Errorf("%q got the doubt %q", content, got)
+		}
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/record"
 )
 
@@ -57,6 +58,14 @@ type table struct {
 	picks   []int // nil if fields are a row's first ones
 	summary string
 	hints   []string // about rows that are left out, or that perhaps should be
+	doubt   string   // Layout.Doubt
+}
+
+func (t *table) setHeader(rows []headRow, at int) {
+	t.skipped, t.header, t.summary = at+1, at, fmt.Sprintf("header on line %d", rows[at].line)
+	if at > 0 {
+		t.hints = append(t.hints, fmt.Sprintf("line %d is the header, and the rows above it are left out", rows[at].line))
+	}
 }
 
 // findTable names the fields, by --columns or else by the header.
@@ -87,10 +96,8 @@ func findTable(rows []headRow, named columns) (table, error) {
 	for _, row := range rows[at:] {
 		margin = min(margin, lead(row.cells))
 	}
-	t := table{skipped: at + 1, header: at, margin: margin, fields: uniqueNames(header.cells[:width])[margin:], summary: fmt.Sprintf("header on line %d", header.line)}
-	if at > 0 {
-		t.hints = append(t.hints, fmt.Sprintf("line %d is the header, and the rows above it are left out", header.line))
-	}
+	t := table{margin: margin, fields: uniqueNames(header.cells[:width])[margin:]}
+	t.setHeader(rows, at)
 	t.asides.setHeader(header.cells)
 	switch below := rows[at+1:]; {
 	case len(below) > 0 && isUnits(below):
@@ -103,6 +110,8 @@ func findTable(rows []headRow, named columns) (table, error) {
 		if cell := recurring(rows[at:], &t.asides); cell != "" {
 			t.hints = append(t.hints, fmt.Sprintf("line %d is taken for the header, though %.40q is also a value below it; "+
 				"if the file has none, name its fields with --columns", header.line, cell))
+		} else {
+			t.doubt = fmt.Sprintf("line %d is taken for the header, though it could be a record", header.line)
 		}
 	}
 	t.asides.setFilled(rows[t.skipped:])
@@ -229,7 +238,7 @@ func standsOut(rows []headRow) bool {
 		return false
 	}
 	for i, cell := range rows[0].cells {
-		if cell != "" && holdsValues(rows[1:], i) {
+		if !column.Blank([]byte(cell)) && holdsValues(rows[1:], i) {
 			return true
 		}
 	}
@@ -237,11 +246,11 @@ func standsOut(rows []headRow) bool {
 }
 
 // holdsValues reports whether a column starts with numbers or dates, for the most part.
-func holdsValues(rows []headRow, column int) bool {
+func holdsValues(rows []headRow, at int) bool {
 	const compared = 8
 	rows, values := rows[:min(len(rows), compared)], 0
 	for _, row := range rows {
-		if isValue(row.cell(column)) {
+		if isValue(row.cell(at)) {
 			values++
 		}
 	}
@@ -280,7 +289,8 @@ func uniqueNames(cells []string) []string {
 	return names
 }
 
-// namedTable applies --columns. A header that the file has all the same is not a record.
+// namedTable applies --columns. Only a row that has those very names is a header: any other, however
+// much it looks like one, may be a record.
 func namedTable(rows []headRow, named columns) table {
 	t := table{fields: named.names, summary: "no header"}
 	if len(named.names) != named.width {
@@ -288,33 +298,34 @@ func namedTable(rows []headRow, named columns) table {
 	} else {
 		t.asides.setHeader(named.names)
 	}
-	at := slices.IndexFunc(rows, func(row headRow) bool {
-		same := 0
-		for i, name := range named.names {
-			if cell := row.cell(named.picks[i]); len(cell) < 2*len(name)+8 && record.Fold(cell) == record.Fold(name) {
-				same++
-			}
-		}
-		return 2*same > len(named.names)
-	})
-	// A header that comes after data is a second file's, joined to the first. Right above a header
-	// there may be a row that names groups of columns.
-	if at > 0 && slices.ContainsFunc(rows[:at], func(r headRow) bool {
-		return r.filled >= rows[at].filled && (at > 1 || slices.ContainsFunc(r.cells, isValue))
-	}) {
-		at = -1
+	if len(rows) == 0 {
+		return t
 	}
-	if at < 0 && len(rows) > 1 {
-		first, _ := findHeader(rows)
-		titles := first == preamble(rows) || !slices.ContainsFunc(rows[:first], func(r headRow) bool { return r.filled >= rows[first].filled })
-		if titles && standsOut(rows[first:]) {
-			at = first
-		}
+	at := slices.IndexFunc(rows, named.heads)
+	// A header that comes after data is a second file's, joined to the first. Right above a header
+	// there may be a row that names groups of columns. One word below others may be just a value.
+	if at > 0 && (len(named.names) == 1 && !standsOut(rows[at:]) || slices.ContainsFunc(rows[:at], func(r headRow) bool {
+		return r.filled >= rows[at].filled && (at > 1 || len(named.names) == 1 || slices.ContainsFunc(r.cells, isValue))
+	})) {
+		at = -1
 	}
 	if at >= 0 {
 		t.asides.setHeader(rows[at].cells)
-		t.skipped, t.header, t.summary = at+1, at, fmt.Sprintf("header on line %d, renamed", rows[at].line)
-		t.hints = []string{fmt.Sprintf("line %d is a header and is left out; --columns names the fields", rows[at].line)}
+		t.setHeader(rows, at)
+	} else if first, _ := findHeader(rows); standsOut(rows[first:]) {
+		t.hints = []string{fmt.Sprintf("line %d looks like a header, and is read as a record; "+
+			"if it is one, leave out --columns, and rename its fields with --map COLUMN=FIELD", rows[first].line)}
 	}
 	return t
+}
+
+// heads reports whether a row has most of the names, each in its place.
+func (c columns) heads(row headRow) bool {
+	same := 0
+	for i, name := range c.names {
+		if cell := row.cell(c.picks[i]); len(cell) < 2*len(name)+8 && record.Fold(cell) == record.Fold(name) {
+			same++
+		}
+	}
+	return 2*same > len(c.names)
 }

@@ -114,6 +114,7 @@ type Layout struct {
 	Key     []string        `json:"-"` // a query's unique key, if it has one
 	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
 	Hints   []string        `json:"-"` // what the user should hear before the job starts, without the source's name
+	Doubt   string          `json:"-"` // says so if nothing in the file shows that its header is one
 }
 
 // Parser turns cuts into records. One goroutine uses it.

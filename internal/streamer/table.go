@@ -10,6 +10,7 @@ import (
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
@@ -122,6 +123,11 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 		}
 		if header == nil {
 			continue
+		}
+		// A table that exists, or a flag that names a field, shows whether a header is one.
+		if target := r.spec.Target; in.layout.Doubt != "" && len(survey.Fields)+len(target.Key)+len(target.Map) == 0 {
+			r.options.Log.Warn().Msgf("%s: %s, and the new table gets the columns %s; if the file has no header, name its fields with --columns",
+				in.name, in.layout.Doubt, phrase.List(in.layout.Fields))
 		}
 		if err := in.keep(ctx); err != nil {
 			return nil, err
