@@ -99,8 +99,9 @@ type Done struct {
 	Took     time.Duration `json:"took"`
 	Overhead time.Duration `json:"overhead,omitempty"` // the part of Took that a larger item would not add to
 	Unused   []string      `json:"unused,omitempty"`   // fields with no column
-	// Survey describes the rows, while there is no table for them.
+	// While there is no table for the rows, Survey describes them, and they take Kept bytes more.
 	Survey *mapping.Survey `json:"survey,omitempty"`
+	Kept   int             `json:"kept,omitempty"`
 	// Unsettled says which value reads two ways. There is then no result, and Try is the Item's.
 	Unsettled string `json:"unsettled,omitempty"`
 	Try       int    `json:"try,omitempty"`

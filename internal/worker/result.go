@@ -100,6 +100,9 @@ func (r *result) size() int {
 	return size
 }
 
+// What a kept record, row and value take in memory, besides their text.
+const keptRecord, keptRow, keptValue = 192, 96, 48
+
 // keep copies an answer that cannot be encoded yet.
 func (r *result) keep(from *record.Record, a function.Answer) error {
 	kept := keptAnswer{from: record.Record{Line: from.Line, Raw: function.TextOf(r.result.Source, from), Header: &record.Header{}}, answer: a}
@@ -107,6 +110,7 @@ func (r *result) keep(from *record.Record, a function.Answer) error {
 	for i := range kept.answer.Rows {
 		row := &kept.answer.Rows[i]
 		r.done.Survey.Add(row)
+		r.done.Kept += keptRow + keptValue*len(row.Values)
 		if r.header.theirs != row.Header || len(r.header.ours.Fields) != len(row.Header.Fields) {
 			r.header.theirs, r.header.ours = row.Header, &record.Header{Fields: slices.Clone(row.Header.Fields)}
 		}
@@ -117,6 +121,7 @@ func (r *result) keep(from *record.Record, a function.Answer) error {
 		}
 	}
 	r.done.Rows += len(a.Rows)
+	r.done.Kept += keptRecord + len(kept.from.Raw)
 	r.kept = append(r.kept, kept)
 	return nil
 }

@@ -34,10 +34,11 @@ type item struct {
 	finished    bool
 	holder      *member // keeps the result; nil if the item has no records
 	rows, bytes int
+	kept        int // what its answers take beyond that, while they wait for a table
 	batch       *batch
 }
 
-func (it *item) weight() int64 { return int64(itemWeight + len(it.cut.Data) + it.bytes) }
+func (it *item) weight() int64 { return int64(itemWeight + len(it.cut.Data) + it.bytes + it.kept) }
 
 // grant is an item in a worker's hands, or on its way there.
 type grant struct {
@@ -89,8 +90,9 @@ func (w *Window) finish(m *member, done protocol.Done) bool {
 		w.askForResults(it.batch, []*item{it})
 		return true
 	}
-	it.rows, it.bytes = done.Rows, done.Bytes
-	w.bytes += int64(it.bytes)
+	w.bytes -= it.weight() // it may count a result whose holder has left
+	it.rows, it.bytes, it.kept = done.Rows, done.Bytes, done.Kept
+	w.bytes += it.weight()
 	m.records += int64(it.cut.Records)
 	m.cost = blend(m.cost, done.Took.Seconds()/float64(it.cut.Records))
 	w.sizer.observe(it.cut.Records, done)

@@ -85,6 +85,15 @@ func (r *roster) tickets() (n int) {
 	return n
 }
 
+func (r *roster) mostSlots() (n int) {
+	for _, m := range r.members {
+		if !m.gone {
+			n = max(n, m.slots)
+		}
+	}
+	return n
+}
+
 func (r *roster) anyPrompt() bool {
 	return slices.ContainsFunc(r.members, func(m *member) bool { return !m.gone && !m.leaving && m.lag == 0 })
 }

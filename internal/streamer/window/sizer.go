@@ -19,6 +19,9 @@ const (
 	maxItemBytes   = 512 << 10
 	// maxResultBytes shrinks the items of a function whose rows are much larger than its records.
 	maxResultBytes = 2 << 20
+	// fullItems is how many items of those sizes one process may work on at once, since a record
+	// at work takes many times its bytes. More workers in a process share that much.
+	fullItems = 32
 	// growth bounds how far one item's timing is trusted.
 	growth = 4
 )
@@ -50,19 +53,21 @@ func (s *sizer) observe(records int, done protocol.Done) {
 
 func (s *sizer) usual() time.Duration { return time.Duration(s.took * float64(time.Second)) }
 
-func (s *sizer) limit(rate float64) source.Limit {
-	records := float64(s.proven)
+// limit sizes an item for a process that has this many workers.
+func (s *sizer) limit(rate float64, slots int) source.Limit {
+	share := fullItems / float64(max(slots, fullItems))
+	records := min(float64(s.proven), share*maxItemRecords)
 	if s.cost > 0 {
 		seconds := min(max(itemTime.Seconds(), overheadFactor*s.overhead), maxItemTime.Seconds())
 		records = min(records, seconds/s.cost)
 	}
 	if s.yield > 0 {
-		records = min(records, maxResultBytes/s.yield)
+		records = min(records, share*maxResultBytes/s.yield)
 	}
 	if rate > 0 {
 		records = min(records, rate*itemTime.Seconds())
 	}
-	return source.Limit{Records: max(int(records), 1), Bytes: maxItemBytes}
+	return source.Limit{Records: max(int(records), 1), Bytes: int(share * maxItemBytes)}
 }
 
 // blend moves an average towards a new value.

@@ -108,7 +108,7 @@ func (w *Window) Wants() (source.Limit, bool) {
 	if w.closed || w.full() || w.backedUp() || len(w.waiting) > w.workers.tickets() {
 		return source.Limit{}, false
 	}
-	return w.sizer.limit(w.config.Rate), true
+	return w.sizer.limit(w.config.Rate, w.workers.mostSlots()), true
 }
 
 func (w *Window) full() bool { return w.bytes >= w.config.Bytes }

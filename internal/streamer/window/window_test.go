@@ -32,6 +32,9 @@ func TestEveryRecordLandsOnceAndInOrderInAnyWeather(t *testing.T) {
 			}
 			s.run()
 			s.checkTable(s.records)
+			if s.window.bytes != 0 {
+				t.Fatalf("the empty window counts %d bytes", s.window.bytes)
+			}
 			// The window stops reading when it is full; only the results of items under way add to it.
 			if s.peak > 2*config.Bytes {
 				t.Fatalf("the window held %d bytes", s.peak)
@@ -144,10 +147,10 @@ func TestItemsSizeThemselvesToTheFunction(t *testing.T) {
 	for cost, want := range map[time.Duration]int{time.Microsecond: maxItemRecords, time.Millisecond: 50, 3 * time.Second: 1} {
 		s := newSizer(false)
 		for range 20 {
-			records := s.limit(0).Records
+			records := s.limit(0, 1).Records
 			s.observe(records, protocol.Done{Took: time.Duration(records) * cost})
 		}
-		if got := s.limit(0).Records; got < want-1 || got > want {
+		if got := s.limit(0, 1).Records; got < want-1 || got > want {
 			t.Errorf("at %s a record, items have %d records, want %d", cost, got, want)
 		}
 	}
@@ -189,5 +192,23 @@ func TestTheBottleneckIsNamed(t *testing.T) {
 		if readings[want] <= 50 {
 			t.Errorf("want mostly %q, got %v", want, readings)
 		}
+	}
+}
+
+func TestManyWorkersInOneProcessGetSmallerItems(t *testing.T) {
+	held := func(processes, slots int) (records, bytes int) {
+		w := New(pure(small))
+		for i := range processes {
+			w.HearWorker(&protocol.WorkerRequest{Request: protocol.Request{Member: fmt.Sprint(i), Seq: 1, Slots: slots}})
+		}
+		limit, _ := w.Wants()
+		return slots * limit.Records, slots * limit.Bytes
+	}
+	records, bytes := held(100, fullItems)
+	if records != fullItems*maxItemRecords || bytes != fullItems*maxItemBytes {
+		t.Errorf("small processes each hold %d records and %d bytes", records, bytes)
+	}
+	if r, b := held(1, 1000); r > records || b > bytes {
+		t.Errorf("a large process holds %d records and %d bytes", r, b)
 	}
 }
