@@ -95,7 +95,7 @@ func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcom
 		}
 	}
 	if at.mode == job.Sync {
-		if err := at.saveSeen(ctx, tx, f.session.table, batch.Number, outcome.Seen, rejects); err != nil {
+		if err := at.saveSeen(ctx, c, f.session.table, batch, rejects); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
 )
 
@@ -261,37 +260,6 @@ func TestAsIfSerial(t *testing.T) {
 			model[edited] = "9"
 		}
 	})
-}
-
-func TestDifferenceAcrossPartitions(t *testing.T) {
-	b := bench{T: t}
-	d, err := newDifference(900, 100)
-	b.ok(err)
-	defer func() { b.ok(d.close()) }()
-	var stored []row.Cells
-	var want, got []string
-	for i := range 1000 {
-		key := cells(strings.Repeat("k", i))
-		if stored = append(stored, key); i%10 == 0 {
-			want = append(want, string(key))
-			continue
-		}
-		hash := hashKey(key)
-		b.ok(d.addSeen(hash[:]))
-	}
-	b.ok(d.addStored(stored))
-	unseen, err := d.compare()
-	b.ok(err)
-	_, err = d.siftUnseen(7, func(keys []row.Cells) ([]row.Cells, error) {
-		for _, key := range keys {
-			got = append(got, string(key))
-		}
-		return nil, nil
-	})
-	b.ok(err)
-	slices.Sort(want)
-	slices.Sort(got)
-	b.equal([]any{len(d.partitions), unseen, slices.Equal(got, want)}, []any{10, 100, true})
 }
 
 func TestReplaceKeepsAnAlteredTable(t *testing.T) {

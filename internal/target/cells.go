@@ -3,8 +3,6 @@ package target
 import (
 	"bytes"
 	"database/sql/driver"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -123,32 +121,6 @@ func (t *table) showKey(x *index, cells []row.Cell) string {
 		parts[i] = fmt.Sprintf("%s %.100q", t.columns[at].Name, cells[at].Data)
 	}
 	return strings.Join(parts, ", ")
-}
-
-// cellsJSON stands in for the text of a record that has none.
-func cellsJSON(columns []column.Column, cells row.Cells) []byte {
-	text := []byte{'{'}
-	for at, cell := range cells.Split(nil) {
-		if cell.State == row.Absent {
-			continue
-		}
-		if len(text) > 1 {
-			text = append(text, ',')
-		}
-		text, _ = jsontext.AppendQuote(text, columns[at].Name) // an error only reports replaced bytes
-		text = append(text, ':')
-		switch kind := columns[at].Type.Kind; {
-		case cell.State == row.Null:
-			text = append(text, "null"...)
-		case kind == column.Binary || kind == column.Geometry:
-			text = append(base64.StdEncoding.AppendEncode(append(text, '"'), cell.Data), '"')
-		case (isExact(kind) || kind == column.Float || kind == column.JSON) && json.Valid(cell.Data):
-			text = append(text, cell.Data...)
-		default:
-			text, _ = jsontext.AppendQuote(text, cell.Data)
-		}
-	}
-	return append(text, '}')
 }
 
 // isExact reports whether a kind's cells are numbers without an exponent.

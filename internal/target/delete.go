@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"slices"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
@@ -15,7 +16,8 @@ type Deletion struct {
 	Reason  string      // the last of those keys, and the database's words
 }
 
-// DeleteKeys deletes the rows of keys. One that the database refuses to delete costs only itself.
+// DeleteKeys deletes the rows of keys that ScanKeys gave. One that the database refuses to delete
+// costs only itself. One whose key has been respelled since stays, as the caller judged other bytes.
 func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) (d Deletion, err error) {
 	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
 	if err != nil {
@@ -23,7 +25,12 @@ func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target jo
 	}
 	s := newStatement(tx)
 	defer s.release()
-	for keys = t.wellFormed(keys); len(keys) > 0 && err == nil; {
+	if t.looseKey() {
+		stored := make(map[string]bool, len(keys))
+		err = s.storedKeys(ctx, t, &t.key, keys, func(key row.Cells) { stored[string(key)] = true })
+		keys = slices.DeleteFunc(slices.Clone(keys), func(key row.Cells) bool { return !stored[string(key)] })
+	}
+	for len(keys) > 0 && err == nil {
 		n := t.listed(keys)
 		err, keys = d.delete(ctx, s, t, keys[:n]), keys[n:]
 	}

@@ -238,14 +238,10 @@ func (p *pass) lookForDuplicates(ctx context.Context) error {
 			}
 		}
 	}
-	var key row.Cells
 	for t, keys := range wanted {
 		for n := range t.unique {
 			x := &t.unique[n]
-			err := p.s.finder(t, x, x.columns, false).match(ctx, keys[n], func(stored []row.Cell) {
-				key, _ = x.appendKey(key[:0], stored)
-				p.taken[takenKey{x, string(key)}] = struct{}{}
-			})
+			err := p.s.storedKeys(ctx, t, x, keys[n], func(key row.Cells) { p.taken[takenKey{x, string(key)}] = struct{}{} })
 			if err != nil {
 				return err
 			}

@@ -164,6 +164,15 @@ func (f *finder) match(ctx context.Context, keys []row.Cells, each func(stored [
 	return nil
 }
 
+// storedKeys is match for the index's own cells, which hold only during the call.
+func (s *statement) storedKeys(ctx context.Context, t *table, x *index, keys []row.Cells, each func(row.Cells)) error {
+	var key row.Cells
+	return s.finder(t, x, x.columns, false).match(ctx, keys, func(stored []row.Cell) {
+		key, _ = x.appendKey(key[:0], stored)
+		each(key)
+	})
+}
+
 // pinpoint hands over, for each of keys that the table has by its own idea of equality, its place
 // in keys and the stored row. It is fast for keys that the table lacks, and slow for the others.
 func (f *finder) pinpoint(ctx context.Context, keys []row.Cells, each func(i int, stored []row.Cell)) error {

@@ -41,28 +41,16 @@ func (t *table) wellFormed(keys []row.Cells) []row.Cells {
 	})
 }
 
-// StoredKeys returns those of keys that the table has, by its own idea of equality, as it stores
-// them. They come in no order, and may repeat.
-func StoredKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) ([]row.Cells, error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
+// StoredKeys hands over those of keys that the table has, by its own idea of equality, as it stores
+// them. They come in no order, may repeat, and hold only during the call.
+func StoredKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells, each func(row.Cells)) error {
 	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s := newStatement(tx)
 	defer s.release()
-	return s.storedKeys(ctx, t, t.wellFormed(keys))
-}
-
-func (s *statement) storedKeys(ctx context.Context, t *table, keys []row.Cells) (found []row.Cells, err error) {
-	var arena row.Cells
-	err = s.finder(t, &t.key, t.key.columns, false).match(ctx, keys, func(stored []row.Cell) {
-		key, _ := cut(&arena, &t.key, stored)
-		found = append(found, key)
-	})
-	return found, err
+	return s.storedKeys(ctx, t, &t.key, t.wellFormed(keys), each)
 }
 
 // scopeCells returns the scope's values, which are the first cells of every key.
@@ -83,9 +71,8 @@ func scopeCells(spec job.Target, target job.Table) (row.Cells, error) {
 	return cells, nil
 }
 
-// ScanKeys hands over every key within the scope, spelled as in Outcome.Seen, except those that
-// hold a NULL. No transaction is open while page runs, and page may keep or delete the keys.
-func ScanKeys(ctx context.Context, db *database.DB, spec job.Target, target job.Table, page func([]row.Cells) error) error {
+// ScanKeys hands over every key within the scope as it is stored, except those that hold a NULL.
+func ScanKeys(ctx context.Context, db *database.DB, spec job.Target, target job.Table, each func(row.Cells)) error {
 	scope, err := scopeCells(spec, target)
 	if err != nil {
 		return err
@@ -103,11 +90,14 @@ func ScanKeys(ctx context.Context, db *database.DB, spec job.Target, target job.
 			keys, last, err = c.page(ctx, tx, scope)
 			return err
 		})
-		if err != nil || len(keys) == 0 {
+		if err != nil {
 			return err
 		}
-		if err := page(keys); err != nil || len(keys) < pageKeys {
-			return err
+		for _, key := range keys {
+			each(key)
+		}
+		if len(keys) < pageKeys {
+			return nil
 		}
 		c.after = last
 	}

@@ -93,11 +93,7 @@ func (p *pass) findSkipped(ctx context.Context, g *group, x *index) error {
 			keys, missing[string(key)] = append(keys, key), st.row
 		}
 	}
-	var key row.Cells
-	err := p.s.finder(g.t, x, x.columns, false).match(ctx, keys, func(stored []row.Cell) {
-		key, _ = x.appendKey(key[:0], stored)
-		delete(missing, string(key))
-	})
+	err := p.s.storedKeys(ctx, g.t, x, keys, func(key row.Cells) { delete(missing, string(key)) })
 	if err != nil {
 		return err
 	}
@@ -135,7 +131,6 @@ func (b *batch) writeLater(ctx context.Context, tx *database.Tx, first *pass, ou
 	}
 	first.updated = append(first.updated, p.updated...)
 	out.Written, out.Unchanged, out.Unmatched = out.Written+more.Written, out.Unchanged+more.Unchanged, out.Unmatched+more.Unmatched
-	out.Seen = append(out.Seen, more.Seen...)
 	rejects, before := make([]job.Reject, 0, len(out.Rejects)+len(more.Rejects)), 0
 	for i, reject := range more.Rejects {
 		upTo, _ := slices.BinarySearch(first.rejected, places[p.rejected[i]])

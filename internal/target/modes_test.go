@@ -38,7 +38,7 @@ func TestRejectsThatOnlyTheDatabaseFinds(t *testing.T) {
 		out := newRun(t, d, job.Target{Table: "t", Mode: job.Append}).write(rows)
 		wantOutcome(t, out, 3, 0, 0, 3, 4, 5)
 		wantRows(t, d, "SELECT id FROM t ORDER BY id", "1", "5", "9")
-		if r := out.Rejects; r[0].Reason != "unlucky" || string(r[0].Text) != `{"id":13,"up":null}` || !strings.Contains(strings.ToLower(r[1].Reason), "foreign key") {
+		if r := out.Rejects; r[0].Reason != "unlucky" || !strings.Contains(strings.ToLower(r[1].Reason), "foreign key") {
 			t.Errorf("got %+v", r)
 		}
 	})
@@ -74,8 +74,8 @@ func TestRefreshFromASnapshotStaysExact(t *testing.T) {
 		r := newRun(t, d, spec)
 		wantOutcome(t, r.write(rowsOf(all[:minCompared]...)), 0, minCompared, 0)
 		out := r.write(rowsOf(all[minCompared:]...))
-		if wantOutcome(t, out, 1, minCompared-1, 0); r.turns.view().known == nil || len(out.Seen) != minCompared {
-			t.Fatalf("a snapshot: %v; %d keys seen", r.turns.view().known != nil, len(out.Seen))
+		if wantOutcome(t, out, 1, minCompared-1, 0); r.turns.view().known == nil {
+			t.Fatal("no snapshot was taken")
 		}
 		wantOutcome(t, r.write(rowsOf("7|k1|A", "7|K1|B", "7|k1|A")), 2, 1, 0)
 		wantOutcome(t, r.writeAll([][]row.Row{rowsOf("7|k2|A"), rowsOf("7|K2|B"), rowsOf("7|k2|A")}, 3), 2, 1, 0)
@@ -172,20 +172,15 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 			"INSERT INTO t VALUES (8, 'small', 'k1'), (7, 'small', NULL)")
 		spec := job.Target{Table: "t", Mode: job.Sync, Key: []string{"sku", "size"}, Scope: []job.Pair{{Column: "client", Value: "07"}}}
 		r := newRun(t, d, spec)
-		seen := r.write(rowsOf(append(numbered(0, pageKeys+5, "7|small|k%d"), numbered(0, 5, "7|large|k%d")...)...)).Seen
-		var scanned []row.Cells
-		err := ScanKeys(t.Context(), r.db, spec, r.target, func(page []row.Cells) error {
-			scanned = append(scanned, page...)
-			return nil
-		})
-		order := func(a, b row.Cells) int { return slices.Compare(a, b) }
-		slices.SortFunc(seen, order)
-		slices.SortFunc(scanned, order)
-		if err != nil || len(seen) != pageKeys+10 || slices.CompareFunc(seen, scanned, order) != 0 {
-			t.Fatalf("%d seen, %d scanned: %v", len(seen), len(scanned), err)
+		r.write(rowsOf(append(numbered(0, pageKeys+5, "7|small|k%d"), numbered(0, 5, "7|large|k%d")...)...))
+		var scanned, stored []row.Cells
+		err := ScanKeys(t.Context(), r.db, spec, r.target, func(key row.Cells) { scanned = append(scanned, key) })
+		if err != nil || len(scanned) != pageKeys+10 {
+			t.Fatalf("%d scanned: %v", len(scanned), err)
 		}
 		err = r.db.Transact(t.Context(), func(tx *database.Tx) error {
-			stored, err := StoredKeys(t.Context(), tx, spec, r.target, []row.Cells{cellsOf("7", "K1", "small"), cellsOf("7", "x", "large"), nil})
+			asked := []row.Cells{cellsOf("7", "K1", "small"), cellsOf("7", "x", "large"), nil}
+			err := StoredKeys(t.Context(), tx, spec, r.target, asked, func(key row.Cells) { stored = append(stored, slices.Clone(key)) })
 			if err != nil || len(stored) != 1 || string(stored[0]) != string(cellsOf("7", "k1", "small")) {
 				return fmt.Errorf("stored keys %q: %w", stored, err)
 			}
@@ -222,8 +217,8 @@ func TestAGuessThatEveryRowChangedIsProvedOrUndone(t *testing.T) {
 		wantOutcome(t, r.write(rowsOf("a|1")), 1, 0, 0)
 		out := r.write(rowsOf("A|2", "B|1", "A|3", "a|4"))
 		wantOutcome(t, out, 4, 0, 0)
-		if _, traced := r.turns.updates[2]; traced || !slices.ContainsFunc(out.Seen, func(c row.Cells) bool { return string(c) == string(cellsOf("b")) }) {
-			t.Fatalf("looked first: %v; seen %q", traced, out.Seen)
+		if _, traced := r.turns.updates[2]; traced {
+			t.Fatal("it looked first")
 		}
 		wantOutcome(t, r.write(rowsOf("a|4", "b|2", "c|1")), 2, 1, 0)
 		wantRows(t, d, "SELECT * FROM t ORDER BY sku", "a|4", "b|2", "c|1")

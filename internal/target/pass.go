@@ -66,7 +66,7 @@ func (p *pass) run(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	return p.outcome(ctx)
+	return p.outcome(), nil
 }
 
 func (p *pass) lookAndWrite(ctx context.Context) error {

@@ -118,7 +118,6 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 		m.mode, m.out = []job.Mode{job.Append, job.Upsert, job.Sync, job.Sync, job.Update}[r.IntN(5)], Outcome{}
 		// Plain records take the ways that are fastest, and the others the way that is always right.
 		plain := r.IntN(3) > 0 || firstLoad
-		named := map[string]bool{}
 		batches := make([][]row.Row, 6)
 		var line int64
 		for i := range batches {
@@ -135,7 +134,6 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 					if firstLoad {
 						rows[j] = [4]string{rows[j][0], strings.Replace(rows[j][1], absent, "3", 1), fmt.Sprint(r.IntN(keys / 4)), "a"}
 					}
-					named[strings.ToLower(rows[j][0])] = true
 					batches[i] = append(batches[i], row.Row{Line: line, More: j > 0, Cells: cellsOf(rows[j][:]...)})
 				}
 				m.record(line, rows)
@@ -150,11 +148,5 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 		got.Written, got.Unchanged = got.Written+got.Unchanged, 0
 		wantOutcome(t, got, m.out.Written, 0, m.out.Unmatched, lines(m.out.Rejects)...)
 		wantRows(t, d, "SELECT * FROM t ORDER BY sku", m.table()...)
-		for key, stored := range m.rows {
-			seen := slices.ContainsFunc(got.Seen, func(c row.Cells) bool { return string(c) == string(cellsOf(stored[0])) })
-			if seen != (named[key] && m.mode == job.Sync) {
-				t.Fatalf("%s: the key %s is seen: %v", m.mode, stored[0], seen)
-			}
-		}
 	}
 }

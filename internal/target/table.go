@@ -162,15 +162,6 @@ func (t *table) looseKey() bool {
 	return slices.ContainsFunc(t.key.columns, func(at int) bool { return t.columns[at].Type.Kind != column.Integer })
 }
 
-// respellsKeys reports whether a new row's key may be stored in other bytes than it was sent in.
-func (t *table) respellsKeys() bool {
-	return t.triggers || t.blind || slices.ContainsFunc(t.key.columns, func(at int) bool {
-		c := t.columns[at].Type
-		text := c.Kind == column.Text && !t.storage[at].Numeric && (c.Chars > 0 || t.sqlite())
-		return !text && c.Kind != column.Integer
-	})
-}
-
 // appendKey appends the index's cells of a row, and reports whether each has a value.
 func (x *index) appendKey(dst row.Cells, cells []row.Cell) (key row.Cells, whole bool) {
 	whole = true

@@ -151,7 +151,7 @@ func (r *run) writeAll(batches [][]row.Row, writers int, others ...*Loader) (sum
 	for i := range batches {
 		out := r.outcomes[first+int64(i)]
 		sum.Written, sum.Unchanged, sum.Unmatched = sum.Written+out.Written, sum.Unchanged+out.Unchanged, sum.Unmatched+out.Unmatched
-		sum.Rejects, sum.Seen = append(sum.Rejects, out.Rejects...), append(sum.Seen, out.Seen...)
+		sum.Rejects = append(sum.Rejects, out.Rejects...)
 	}
 	return sum
 }

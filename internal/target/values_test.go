@@ -127,8 +127,8 @@ func TestNothingChangesSilently(t *testing.T) {
 		texts[50], texts[60] = "50|1.00|abc|NULL", "60|1.00|abc|1),(9999,1,1,1"
 		out := newRun(t, d, job.Target{Table: "t", Mode: job.Append}).write(rowsOf(texts...))
 		wantOutcome(t, out, 2*minLoadRows-6, 0, 0, 11, 21, 31, 41, 51, 61)
-		if r := out.Rejects[0]; !strings.Contains(r.Reason, "price") || string(r.Text) != `{"id":10,"price":1.005,"name":"abc","n":1}` {
-			t.Errorf("got %q: %s", r.Text, r.Reason)
+		if r := out.Rejects[0]; !strings.Contains(r.Reason, "price") {
+			t.Error(r.Reason)
 		}
 		wantRows(t, d, "SELECT price, name, n, COUNT(*) FROM t GROUP BY 1, 2, 3", fmt.Sprint("1.00|abc|1|", 2*minLoadRows-6))
 	})
