@@ -79,6 +79,6 @@ type Batch struct {
 	Rows       []row.Row   // in source order
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched
-	// Quote, if set, gives rejects that the database found their records' text, in place of their rows'.
+	// Quote, if set, gives rejects that the database found their records' text.
 	Quote func(ctx context.Context, rejects []Reject) error
 }

@@ -1,16 +1,16 @@
 package ledger
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 )
 
-// The status shows this many rejects, with this much of each one's text.
+// The status shows this many rejects, with enough of each one's text to recognise it.
 const (
 	latestRejects = 10
-	latestText    = 500
+	latestText    = 400
 )
 
 // Latest returns the last few rejects that this session committed, to show while the run goes on.
@@ -24,7 +24,7 @@ func (s *Session) keepLatest(rejects []job.Reject) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range rejects[max(len(rejects)-latestRejects, 0):] {
-		r.Text, r.Key = bytes.Clone(r.Text[:min(len(r.Text), latestText)]), nil
+		r.Text, r.Key = []byte(phrase.Clip(r.Text, latestText)), nil
 		s.latest = append(slices.Clip(s.latest[max(len(s.latest)+1-latestRejects, 0):]), r)
 	}
 }

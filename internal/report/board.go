@@ -13,14 +13,9 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/phrase"
 )
 
-const (
-	sampleEvery = time.Second
-	// maxRejectText is enough of a record to recognise it. The ledger has the rest.
-	maxRejectText = 400
-)
+const sampleEvery = time.Second
 
 // Board is what a streamer is doing. Its maker must not change it afterwards.
 type Board struct {
@@ -103,7 +98,7 @@ func (w *watcher) sample(b Board, now time.Time) {
 			}
 		}
 		for _, r := range s.Rejects {
-			j.Rejects = append(j.Rejects, rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: phrase.Clip(r.Text, maxRejectText)})
+			j.Rejects = append(j.Rejects, rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: string(r.Text)})
 		}
 		v.Jobs = append(v.Jobs, j)
 	}

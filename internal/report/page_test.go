@@ -49,7 +49,7 @@ func TestThePageFollowsAJob(t *testing.T) {
 		s.Detail = script
 		s.Rejects = append(slices.Clone(s.Rejects), job.Reject{Source: script, Line: 9, Reason: script, Text: []byte(script + strings.Repeat("\xff", 5000))})
 	})
-	b.Shows(".rejects li code", script, "…")
+	b.Shows(".rejects li code", script)
 	if b.Holds(`window.ran || document.querySelector("main script, main img")`) {
 		t.Error("a reject's text became markup")
 	}
