@@ -22,7 +22,7 @@ type Proxy struct {
 	Addr string
 	URL  string // the URL given to NewProxy, through the proxy
 
-	target string
+	target atomic.Pointer[string]
 	delay  atomic.Int64
 
 	mu        sync.Mutex
@@ -48,8 +48,9 @@ func NewProxy(t TB, target string) *Proxy {
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	p := &Proxy{Addr: listener.Addr().String(), target: address.Host, links: map[*link]bool{}, passable: make(chan struct{})}
+	p := &Proxy{Addr: listener.Addr().String(), links: map[*link]bool{}, passable: make(chan struct{})}
 	close(p.passable)
+	p.Redirect(address.Host)
 	address.Host = p.Addr
 	p.URL = address.String()
 	go func() {
@@ -67,6 +68,9 @@ func NewProxy(t TB, target string) *Proxy {
 	})
 	return p
 }
+
+// Redirect sends new connections to another host:port.
+func (p *Proxy) Redirect(target string) { p.target.Store(&target) }
 
 // Cut closes every connection. New ones work.
 func (p *Proxy) Cut() {
@@ -121,7 +125,7 @@ func (p *Proxy) SwallowCommit(skip int) <-chan struct{} {
 }
 
 func (p *Proxy) serve(client net.Conn) {
-	server, err := net.Dial("tcp", p.target)
+	server, err := net.Dial("tcp", *p.target.Load())
 	if err != nil {
 		_ = client.Close()
 		return
