@@ -37,28 +37,53 @@ func (c Cells) Append(cell Cell) Cells {
 	return append(binary.AppendUvarint(c, uint64(Present)+uint64(len(cell.Data))), cell.Data...)
 }
 
+// head reads the start of the cell at c[at:].
+func (c Cells) head(at int) (head uint64, data int) {
+	for shift := 0; ; shift += 7 {
+		b := c[at]
+		if head, at = head|uint64(b&0x7f)<<shift, at+1; b < 0x80 {
+			return head, at
+		}
+	}
+}
+
 // Next returns the first cell and the rest. Cells must come from Append or Decode, and not be empty.
 func (c Cells) Next() (Cell, Cells) {
-	head, n := uint64(c[0]), 1
-	if head >= 0x80 {
-		head, n = binary.Uvarint(c)
-	}
+	head, n := c.head(0)
 	if head < uint64(Present) {
 		return Cell{State: State(head)}, c[n:]
 	}
-	end := n + int(head-uint64(Present))
+	end := n + dataSize(head)
 	return Cell{State: Present, Data: c[n:end:end]}, c[end:]
 }
 
 // Split appends every cell to dst.
 func (c Cells) Split(dst []Cell) []Cell {
-	for len(c) > 0 {
-		var cell Cell
-		cell, c = c.Next()
+	for at := 0; at < len(c); {
+		head, from := c.head(at)
+		cell := Cell{State: State(min(head, uint64(Present)))}
+		if at = from + dataSize(head); cell.State == Present {
+			cell.Data = c[from:at:at]
+		}
 		dst = append(dst, cell)
 	}
 	return dst
 }
+
+// SameShape reports whether two rows of one width name the same columns.
+func (c Cells) SameShape(other Cells) bool {
+	for i, j := 0, 0; i < len(c); {
+		a, afterA := c.head(i)
+		b, afterB := other.head(j)
+		if (a == uint64(Absent)) != (b == uint64(Absent)) {
+			return false
+		}
+		i, j = afterA+dataSize(a), afterB+dataSize(b)
+	}
+	return true
+}
+
+func dataSize(head uint64) int { return int(max(head, uint64(Present)) - uint64(Present)) }
 
 // Holds reports whether c is exactly width well-formed cells.
 func (c Cells) Holds(width int) bool {

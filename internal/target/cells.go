@@ -92,18 +92,6 @@ func (t *table) newer(cell, stored row.Cell) bool {
 	return bytes.Compare(cell.Data, stored.Data) > 0 // dates sort as text
 }
 
-// sameShape reports whether two rows name the same columns.
-func sameShape(a, b row.Cells) bool {
-	for len(a) > 0 {
-		var x, y row.Cell
-		x, a = a.Next()
-		if y, b = b.Next(); (x.State == row.Absent) != (y.State == row.Absent) {
-			return false
-		}
-	}
-	return true
-}
-
 // lacking returns a column that a new row needs and cells do not name, or -1.
 func (t *table) lacking(cells []row.Cell) int {
 	for at, cell := range cells {

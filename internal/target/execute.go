@@ -1,7 +1,6 @@
 package target
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
@@ -50,35 +49,34 @@ func (p *pass) groups(steps []step) []*group {
 	}
 	var groups []*group
 	var g *group
-	var shape, last []byte
+	var shape []byte
 	byKind := map[kind]*group{}
-	for i, st := range steps {
+	var last row.Cells
+	for i := range steps {
+		st := &steps[i]
 		if st.t == nil {
 			continue
 		}
-		cells, fresh := p.s.split(st.cells), st.before == nil
-		shape = append(shape[:0], flag(fresh))
-		for at, cell := range cells {
-			// For a new row, not naming a column without a default is the same as NULL.
-			c := &st.t.columns[at]
-			shape = append(shape, flag(cell.State != row.Absent || fresh && c.Nullable && !c.Default))
-		}
-		if g == nil || g.t != st.t || !bytes.Equal(shape, last) {
-			k := kind{st.t, string(shape)}
-			if g = byKind[k]; g == nil {
-				g = &group{t: st.t, fresh: fresh, named: make([]bool, len(cells))}
-				byKind[k], groups = g, append(groups, g)
+		if fresh := st.before == nil; g == nil || g.t != st.t || g.fresh != fresh || !last.SameShape(st.cells) {
+			cells := p.s.split(st.cells)
+			shape, last = append(shape[:0], flag(fresh)), st.cells
+			for at, cell := range cells {
+				// For a new row, not naming a column without a default is the same as NULL.
+				c := &st.t.columns[at]
+				shape = append(shape, flag(cell.State != row.Absent || fresh && c.Nullable && !c.Default))
 			}
-			shape, last = last, shape
+			if g = byKind[kind{st.t, string(shape)}]; g == nil {
+				g = &group{t: st.t, fresh: fresh, named: make([]bool, len(cells))}
+				byKind[kind{st.t, string(shape)}], groups = g, append(groups, g)
+			}
+			for at, cell := range cells {
+				g.named[at] = g.named[at] || cell.State != row.Absent
+			}
 		}
-		for at, cell := range cells {
-			g.named[at] = g.named[at] || cell.State != row.Absent
-		}
-		if g == groups[0] { // most often the only one, and never ahead of the loop
-			g.steps = steps[:len(g.steps)+1]
-			g.steps[len(g.steps)-1] = steps[i]
-		} else {
-			g.steps = append(g.steps, st)
+		if g != groups[0] {
+			g.steps = append(g.steps, *st)
+		} else if g.steps = steps[:len(g.steps)+1]; len(g.steps) <= i { // most often the only one, and never ahead of the loop
+			g.steps[len(g.steps)-1] = *st
 		}
 	}
 	return groups

@@ -53,7 +53,7 @@ func (p *pass) overwritable() bool {
 		return false
 	}
 	for i := range p.rows {
-		if p.tables[i] != t || !sameShape(first, p.rows[i].Cells) {
+		if p.tables[i] != t || !first.SameShape(p.rows[i].Cells) {
 			return false
 		}
 	}

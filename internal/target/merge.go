@@ -46,7 +46,7 @@ func (s *statement) blindColumns(t *table, rows []row.Row) []int {
 	}
 	cells := s.split(rows[0].Cells)
 	columns := slices.DeleteFunc(everyColumn(t.columns), func(at int) bool { return cells[at].State == row.Absent })
-	odd := func(r row.Row) bool { return !sameShape(r.Cells, rows[0].Cells) || len(r.Cells) > t.server.MaxPacket/4 }
+	odd := func(r row.Row) bool { return !r.Cells.SameShape(rows[0].Cells) || len(r.Cells) > t.server.MaxPacket/4 }
 	if !t.upsertable(columns) || t.version >= 0 && !slices.Contains(columns, t.version) || slices.ContainsFunc(rows, odd) {
 		return nil
 	}

@@ -54,7 +54,7 @@ func (p *pass) unplan(pl *plan, keep int) {
 func (p *pass) plan(from, to int) *plan {
 	pl := &plan{}
 	if p.known == nil {
-		pl.steps = make([]step, 0, to-from)
+		pl.steps = p.s.roomFor(to - from)
 		if p.entries != nil || p.taken != nil {
 			pl.changes = make([]change, 0, to-from)
 		}
@@ -168,7 +168,7 @@ func (p *pass) planUpdate(pl *plan, st step) fate {
 func (p *pass) note(pl *plan, st step, after row.Cells, alone bool) {
 	e := st.entry
 	if e.round == p.round && e.step >= pl.segment {
-		if last := pl.steps[e.step]; !st.t.guarded && sameShape(last.cells, st.cells) {
+		if last := pl.steps[e.step]; !st.t.guarded && last.cells.SameShape(st.cells) {
 			st.before, st.replaces = last.before, e.step+1
 		} else {
 			st.barrier = true
@@ -183,7 +183,7 @@ func (pl *plan) add(st step, alone bool) {
 	if n := len(pl.steps); n > 0 {
 		last := &pl.steps[n-1]
 		ordered := st.t.ordered || last.t.ordered
-		st.barrier = st.barrier || alone || pl.alone || ordered && (st.t != last.t || !sameShape(st.cells, last.cells))
+		st.barrier = st.barrier || alone || pl.alone || ordered && (st.t != last.t || !st.cells.SameShape(last.cells))
 	}
 	if st.barrier {
 		pl.segment = len(pl.steps)

@@ -24,7 +24,7 @@ func (p *pass) sift(ctx context.Context) error {
 	by := slices.IndexFunc(t.unique, func(x index) bool { _, whole := x.appendKey(nil, cells); return whole })
 	planned := p.plan(0, len(p.rows))
 	plain := len(planned.steps) == len(p.rows) && !slices.ContainsFunc(planned.steps, func(st step) bool {
-		return st.t != t || st.before != nil || st.replaces > 0 || st.barrier || p.rows[st.row].More || !sameShape(st.cells, p.rows[0].Cells)
+		return st.t != t || st.before != nil || st.replaces > 0 || st.barrier || p.rows[st.row].More || !st.cells.SameShape(p.rows[0].Cells)
 	})
 	if by < 0 || !plain {
 		return p.undo(ctx, planned, errUnsiftable)

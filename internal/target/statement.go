@@ -3,7 +3,9 @@ package target
 import (
 	"context"
 	"database/sql/driver"
+	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/towline/towline/internal/column"
@@ -28,6 +30,7 @@ type statement struct {
 	text  []byte
 	args  []driver.NamedValue
 	cells []row.Cell // scratch
+	steps []step     // scratch
 	// wrote says that a statement may have changed rows, and is cleared by whoever looks.
 	wrote    bool
 	affected int64 // the sum of what the database counted
@@ -46,9 +49,18 @@ func newStatement(tx *database.Tx) *statement {
 
 func (s *statement) release() {
 	if cap(s.text) <= maxPooledBytes {
-		*s = statement{text: s.text}
+		clear(s.steps)
+		*s = statement{text: s.text, steps: s.steps[:0]}
 		statements.Put(s)
 	}
+}
+
+// roomFor returns an empty list that can hold n steps, valid until the next call.
+func (s *statement) roomFor(n int) []step {
+	if n > len(s.steps) {
+		s.steps = slices.Grow(s.steps[:0], n)[:n]
+	}
+	return s.steps[:0:n]
 }
 
 // start begins a statement about a table.
@@ -126,12 +138,25 @@ var (
 
 func appendEscaped(dst, data []byte, escapes *[256]byte) []byte {
 	from := 0
-	for i, b := range data {
-		if letter := escapes[b]; letter != 0 {
-			dst, from = append(append(dst, data[from:i]...), '\\', letter), i+1
+	for i := 0; i < len(data); {
+		if at := min(i, len(data)-8); at >= 0 && !mayEscape(binary.LittleEndian.Uint64(data[at:])) {
+			i += 8
+			continue
+		}
+		for end := min(i+8, len(data)); i < end; i++ {
+			if letter := escapes[data[i]]; letter != 0 {
+				dst, from = append(append(dst, data[from:i]...), '\\', letter), i+1
+			}
 		}
 	}
 	return append(dst, data[from:]...)
+}
+
+// mayEscape reports whether any of eight bytes is a quote, a backslash, or at most a line feed.
+func mayEscape(word uint64) bool {
+	const each = 0x0101010101010101
+	below := func(word, limit uint64) uint64 { return (word - limit*each) &^ word }
+	return (below(word, '\n'+1)|below(word^'\''*each, 1)|below(word^'\\'*each, 1))&(0x80*each) != 0
 }
 
 // appendQuoted appends a MySQL string. Our sessions never have NO_BACKSLASH_ESCAPES.
