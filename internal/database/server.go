@@ -41,13 +41,23 @@ func (db *DB) Server(ctx context.Context) (Server, error) {
 	if s := db.server.Load(); s != nil {
 		return *s, nil
 	}
+	s, err := db.Ask(ctx)
+	if err != nil {
+		return Server{}, fmt.Errorf("cannot use the database %s: %w", db.label, Explain(err))
+	}
+	return s, nil
+}
+
+// Ask describes the server that answers now, which after a failover is another, and has Server
+// return that from then on.
+func (db *DB) Ask(ctx context.Context) (Server, error) {
 	ask := db.askServer
 	if db.IsSQLite() {
 		ask = db.askSQLite
 	}
 	s, err := ask(ctx)
 	if err != nil {
-		return Server{}, fmt.Errorf("cannot use the database %s: %w", db.label, Explain(err))
+		return Server{}, err
 	}
 	db.server.Store(&s)
 	return s, nil
