@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -22,6 +23,9 @@ const (
 	doubtFor = time.Minute
 	// writerSilence is how long a writer may be silent before a call goes to another.
 	writerSilence = 4 * time.Second
+	// movedFor is how long a run waits for a writer while another server answers at its database's
+	// address. A writer takes less to find out that the new server has the run.
+	movedFor = 6 * time.Second
 	// shownRejects is how many rejects the status holds.
 	shownRejects = 10
 )
@@ -35,10 +39,15 @@ type writers struct {
 	latest  map[string]heardWriter
 	first   time.Time // when a fitting writer was first heard
 	doubted time.Time // when one was first heard that cannot reach what may be the others' database
+	moved   time.Time // since when the only writers are at a server that has replaced the job's
+	routes  map[route]bool
 	rejects map[string][]job.Reject
 	calls   int64
 	callee  string
 }
+
+// route is a database's identity, and a label under which some writer has reached it.
+type route struct{ database, label string }
 
 type heardWriter struct {
 	*protocol.WriterRequest
@@ -47,14 +56,31 @@ type heardWriter struct {
 
 func (w *writers) hear(r *protocol.WriterRequest) {
 	if w.latest == nil {
-		w.latest, w.rejects = map[string]heardWriter{}, map[string][]job.Reject{}
+		w.latest, w.routes, w.rejects = map[string]heardWriter{}, map[route]bool{}, map[string][]job.Reject{}
 	}
+	w.routes[route{r.Database, r.Label}] = true
 	if known, ok := w.latest[r.Member]; !ok || r.Seq > known.Seq {
 		w.latest[r.Member] = heardWriter{r, time.Now()}
 	}
 	if len(r.Rejects) > 0 {
 		w.rejects[r.Member] = r.Rejects
 	}
+}
+
+// checkMoved ends a run that a failover has lost altogether. Writers take it for another database's,
+// so none would ever come to find its batch missing.
+func (w *writers) checkMoved(r *protocol.WriterRequest) error {
+	switch {
+	case w.database == "" || w.fits(heardWriter{WriterRequest: r}):
+		w.moved = time.Time{}
+	case r.Database == "" || r.Stall != "" || !w.routes[route{w.database, r.Label}] || len(w.present()) > 0:
+	case w.moved.IsZero():
+		w.moved = time.Now()
+	case time.Since(w.moved) > movedFor:
+		return fmt.Errorf("another server now answers at %s, as after a failover, and may have lost commits of this run; "+
+			"run the same command again to go on from what it has", r.Label)
+	}
+	return nil
 }
 
 // latestRejects returns each writer's latest rejects, in the order of their places.
@@ -95,7 +121,17 @@ func (w *writers) choose() error {
 		if w.own && r.Stall != "" {
 			return errors.New(r.Detail)
 		}
-		if r.Database != "" {
+		if r.Database != "" && r.Stall == "" {
+			labels[r.Database] = r.Label
+		}
+	}
+	// What a writer reached before it was cut off may since have failed over to what others reach.
+	for i, r := range present {
+		switch {
+		case r.Database == "" || labels[r.Database] != "":
+		case slices.ContainsFunc(present, func(other heardWriter) bool { return other.Database != "" && other.Stall == "" }):
+			present[i].WriterRequest = &protocol.WriterRequest{Label: r.Label, Stall: r.Stall}
+		default:
 			labels[r.Database] = r.Label
 		}
 	}

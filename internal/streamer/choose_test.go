@@ -24,6 +24,12 @@ func TestAWriterThatIsCutOffMayHaveTheSameDatabase(t *testing.T) {
 		t.Fatalf("want the one database, got %q and %v", w.database, err)
 	}
 
+	w = besideOneAt("db/shop")
+	w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "far", Seq: 1}, Label: "db/shop", Database: "failed", Stall: job.OnTarget})
+	if err := w.choose(); err != nil || w.database != "one" {
+		t.Fatalf("want the database that took over, got %q and %v", w.database, err)
+	}
+
 	w = besideOneAt("proxy/shop")
 	if w.doubted = time.Now().Add(-doubtFor); w.choose() == nil {
 		t.Fatal("the wait has no end")

@@ -186,6 +186,9 @@ func (h *hub) hear(m protocol.Message) {
 	case m.Writer != nil:
 		h.hearMember(m.Writer.Request)
 		h.writers.hear(m.Writer)
+		if err := h.writers.checkMoved(m.Writer); err != nil {
+			h.fail(err)
+		}
 		h.window.HearWriter(m.Writer)
 	case m.Reply != nil && (h.reply == nil || m.Reply.Number > h.reply.Number):
 		h.reply = m.Reply

@@ -105,7 +105,7 @@ func (m *member) request(heartbeat bool) *protocol.WriterRequest {
 // ask sends a request for batches if there is anything to say.
 func (m *member) ask(heartbeat bool) {
 	asked := m.serving && !m.leaving && m.failure == nil && m.tickets.Ask(m.pool.size, m.queue.size())
-	if (asked || heartbeat) && !m.elsewhere {
+	if asked || heartbeat {
 		m.link.Tell(protocol.Message{Writer: m.request(heartbeat)})
 	}
 }

@@ -93,21 +93,28 @@ func (p *Pool) probe(ctx context.Context, plan *protocol.Plan) (identity string,
 	}
 	ctx, cancel := context.WithTimeout(ctx, pingWithin)
 	defer cancel()
-	if err := p.Ping(ctx); err != nil || plan == nil {
+	now, err := p.ask(ctx)
+	if err != nil {
 		return server.Identity, false, err
 	}
-	if server.Identity == plan.Database {
-		return server.Identity, true, nil
+	if plan == nil || now.Identity == plan.Database {
+		return now.Identity, plan != nil, nil
 	}
 	// The identity changes in a failover, which the run outlives.
 	holds, err = p.ledger.Holds(ctx, plan.Run)
-	return server.Identity, holds, err
+	return now.Identity, holds, err
 }
 
 // Ping reports whether the database can be reached.
 func (p *Pool) Ping(ctx context.Context) error {
-	if err := p.db.PingContext(ctx); err != nil {
-		return fmt.Errorf("cannot reach %s: %w", p.db.Label(), database.Explain(err))
+	_, err := p.ask(ctx)
+	return err
+}
+
+func (p *Pool) ask(ctx context.Context) (database.Server, error) {
+	server, err := p.db.Ask(ctx)
+	if err != nil {
+		err = fmt.Errorf("cannot reach %s: %w", p.db.Label(), database.Explain(err))
 	}
-	return nil
+	return server, err
 }
