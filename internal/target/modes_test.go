@@ -154,11 +154,15 @@ func TestShardsAppearOnDemand(t *testing.T) {
 		wantRows(t, d, "SELECT * FROM day_1", "1|3")
 		wantRows(t, d, "SELECT * FROM day_2", "1|2")
 
-		for i := len(r.created); i < maxNewShards; i++ {
+		for i := len(r.created); i < maxNewShards-1; i++ {
 			r.created[fmt.Sprint(i)] = true
 		}
-		rows[0].Shard = "day_3"
-		wantError(t, r.Prepare(t.Context(), rows[:1]), "more than 1000 new tables")
+		rows[0].Shard, rows[2].Shard = "day_3", "day_4"
+		wantError(t, r.Prepare(t.Context(), rows), "more than 1000 new tables")
+		if d, err := r.db.Describe(t.Context(), database.Name{Table: "day_3"}); err != nil || d.Exists {
+			t.Errorf("a table was made all the same: %v", err)
+		}
+		wantOutcome(t, r.write(rows[:2]), 1, 1, 0) // the last that the limit allows
 	})
 }
 

@@ -1,10 +1,13 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/database"
@@ -43,20 +46,62 @@ func (l *Loader) Prepare(ctx context.Context, rows []row.Row) error {
 }
 
 // tablesOf returns each row's table, or nil where its shard's name is not one of the target's.
-// Within a transaction it creates none.
+// Within a transaction it creates none, and where the rows need too many it creates none either.
 func (l *Loader) tablesOf(ctx context.Context, rows []row.Row, tx *database.Tx) ([]*table, error) {
 	tables := make([]*table, len(rows))
+	missing := map[string]bool{}
 	for i := range rows {
-		if i > 0 && rows[i].Shard == rows[i-1].Shard {
+		shard := rows[i].Shard
+		if i > 0 && shard == rows[i-1].Shard {
 			tables[i] = tables[i-1]
 			continue
 		}
+		if missing[shard] {
+			continue
+		}
 		var err error
-		if tables[i], err = l.table(ctx, rows[i].Shard, tx); err != nil {
+		tables[i], err = l.table(ctx, shard, tx)
+		if _, gone := errors.AsType[*missingError](err); gone && l.spec.Sharded() && tx == nil {
+			missing[shard], err = true, l.allowShard(shard)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
+	made := make(map[string]*table, len(missing))
+	for _, shard := range slices.Sorted(maps.Keys(missing)) {
+		var err error
+		if made[shard], err = l.createShard(ctx, shard); err != nil {
+			return nil, err
+		}
+	}
+	for i := 0; i < len(rows) && len(made) > 0; i++ {
+		tables[i] = cmp.Or(tables[i], made[rows[i].Shard])
+	}
 	return tables, nil
+}
+
+// allowShard counts a table that is to be created.
+func (l *Loader) allowShard(shard string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.created[shard] && len(l.created) == maxNewShards {
+		return fmt.Errorf("%s would need more than %d new tables, such as %s: check the field in its name, create the tables beforehand, or split the source",
+			l.spec.Table, maxNewShards, shard)
+	}
+	l.created[shard] = true
+	return nil
+}
+
+func (l *Loader) createShard(ctx context.Context, shard string) (*table, error) {
+	name, err := database.ParseName(l.spec.Table)
+	if err == nil {
+		err = CreateLike(ctx, l.db, database.Name{Schema: name.Schema, Table: shard}, l.spec.Like)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.table(ctx, shard, nil)
 }
 
 func (l *Loader) table(ctx context.Context, shard string, tx *database.Tx) (*table, error) {
@@ -110,24 +155,6 @@ func (l *Loader) open(ctx context.Context, shard string, tx *database.Tx) (*tabl
 	var q database.Querier = l.db
 	if tx != nil {
 		q = tx
-	}
-	t, err := l.openTable(ctx, q, name)
-	if _, missing := errors.AsType[*missingError](err); !missing || !l.spec.Sharded() || tx != nil {
-		return t, err
-	}
-	l.mu.Lock()
-	l.created[shard] = true
-	tooMany := len(l.created) > maxNewShards
-	if tooMany {
-		delete(l.created, shard)
-	}
-	l.mu.Unlock()
-	if tooMany {
-		return nil, fmt.Errorf("%s would need more than %d new tables: check the field in its name, or run the job again to allow as many more",
-			l.spec.Table, maxNewShards)
-	}
-	if err := CreateLike(ctx, l.db, name, l.spec.Like); err != nil {
-		return nil, err
 	}
 	return l.openTable(ctx, q, name)
 }
