@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,10 +14,11 @@ const upsertColumns = 2
 
 // group is steps that one statement can write.
 type group struct {
-	t     *table
-	fresh bool
-	named []bool // for each column, some step names it
-	steps []step
+	t       *table
+	fresh   bool
+	inOrder bool
+	named   []bool // for each column, some step names it
+	steps   []step
 }
 
 // execute writes steps, in as few statements as their barriers allow.
@@ -41,7 +43,8 @@ func (p *pass) execute(ctx context.Context, steps []step) error {
 	return nil
 }
 
-// groups sorts steps by table, by whether their rows are new, and by the columns that they name.
+// groups sorts steps by table, by how they are written, and by the columns that they name.
+// Those that are inOrder come last.
 func (p *pass) groups(steps []step) []*group {
 	type kind struct {
 		t     *table
@@ -57,16 +60,16 @@ func (p *pass) groups(steps []step) []*group {
 		if st.t == nil {
 			continue
 		}
-		if fresh := st.before == nil; g == nil || g.t != st.t || g.fresh != fresh || !last.SameShape(st.cells) {
+		if fresh := st.before == nil; g == nil || g.t != st.t || g.fresh != fresh || g.inOrder != st.inOrder || !last.SameShape(st.cells) {
 			cells := p.s.split(st.cells)
-			shape, last = append(shape[:0], flag(fresh)), st.cells
+			shape, last = append(shape[:0], flag(fresh), flag(st.inOrder)), st.cells
 			for at, cell := range cells {
 				// For a new row, not naming a column without a default is the same as NULL.
 				c := &st.t.columns[at]
 				shape = append(shape, flag(cell.State != row.Absent || fresh && c.Nullable && !c.Default))
 			}
 			if g = byKind[kind{st.t, string(shape)}]; g == nil {
-				g = &group{t: st.t, fresh: fresh, named: make([]bool, len(cells))}
+				g = &group{t: st.t, fresh: fresh, inOrder: st.inOrder, named: make([]bool, len(cells))}
 				byKind[kind{st.t, string(shape)}], groups = g, append(groups, g)
 			}
 			for at, cell := range cells {
@@ -79,6 +82,7 @@ func (p *pass) groups(steps []step) []*group {
 			g.steps[len(g.steps)-1] = *st
 		}
 	}
+	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(flag(a.inOrder), flag(b.inOrder)) })
 	return groups
 }
 
@@ -92,6 +96,9 @@ func flag(set bool) byte {
 func (p *pass) writeGroup(ctx context.Context, g *group) error {
 	t := g.t
 	columns := slices.DeleteFunc(everyColumn(t.columns), func(at int) bool { return !g.named[at] })
+	if g.inOrder {
+		return p.s.update(ctx, t, columns, g.steps)
+	}
 	if !g.fresh {
 		p.s.sort(t, t.keyOrder, g.steps)
 		if p.spec.Mode != job.Update && len(g.steps) > caseRows && t.upsertable(columns) {

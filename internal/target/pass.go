@@ -217,7 +217,7 @@ func (p *pass) tryRowByRow(ctx context.Context, from, to int, first error) error
 }
 
 func (p *pass) tryRow(ctx context.Context, i int, first bool, all *plan) error {
-	all.steps, all.segment = nil, 0
+	all.steps, all.segment, all.inOrder = nil, 0, 0
 	if first {
 		if err := p.save(ctx); err != nil {
 			return err

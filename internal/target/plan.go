@@ -15,16 +15,19 @@ type step struct {
 	entry  *entry    // nil outside keyed modes
 	before row.Cells // the stored row that it updates; nil for a new row
 	// barrier says that every earlier step must be written first. Between barriers, steps that all
-	// succeed give the same table in any order.
-	barrier  bool
+	// succeed give the same table in any order, but for those that are inOrder.
+	barrier bool
+	// inOrder marks an update that may free a unique value, or affect other rows. It comes after the
+	// new rows and the earlier such updates, so no row gets a value that only a later record frees.
+	inOrder  bool
 	replaces int // the earlier step that this one makes needless, plus one
 }
 
 // plan is the steps for a range of rows, and how to take back what they did to the pass.
 type plan struct {
 	steps   []step
-	segment int  // the step of the last barrier
-	alone   bool // the last step must not be joined by others
+	segment int // the step of the last barrier
+	inOrder int // the last step that is inOrder, plus one
 	changes []change
 }
 
@@ -61,7 +64,7 @@ func (p *pass) plan(from, to int) *plan {
 	}
 	p.round++
 	for from < to {
-		end, steps, changes, segment, alone := p.recordEnd(from+1), len(pl.steps), len(pl.changes), pl.segment, pl.alone
+		end, steps, changes, segment, inOrder := p.recordEnd(from+1), len(pl.steps), len(pl.changes), pl.segment, pl.inOrder
 		if p.putsOff(from) {
 			p.fates[from], from = deferred, end
 			continue
@@ -72,7 +75,7 @@ func (p *pass) plan(from, to int) *plan {
 		}
 		if reason != "" {
 			p.unplan(pl, changes)
-			pl.steps, pl.segment, pl.alone = pl.steps[:steps], segment, alone
+			pl.steps, pl.segment, pl.inOrder = pl.steps[:steps], segment, inOrder
 			p.reject(from, end, reason)
 		}
 		from = end
@@ -88,7 +91,7 @@ func (p *pass) planRow(pl *plan, i int) (reason string) {
 		if p.taken != nil && !st.t.triggers {
 			reason = p.take(pl, st)
 		}
-		pl.add(st, false)
+		pl.add(st)
 		return reason
 	}
 	if p.entries[i] == nil {
@@ -111,7 +114,7 @@ func (p *pass) planRow(pl *plan, i int) (reason string) {
 		return "there is no row with " + st.t.showKey(&st.t.key, cells) + ", and a new one needs " + st.t.columns[at].Name
 	}
 	p.fates[i], p.inserts = inserted, true
-	p.note(pl, st, st.cells, false)
+	p.note(pl, st, st.cells)
 	return ""
 }
 
@@ -159,13 +162,13 @@ func (p *pass) planUpdate(pl *plan, st step) fate {
 		}
 		p.arena = p.arena.Append(cell)
 	}
-	// One statement updates its rows in the order of their keys, so where order matters it gets one.
-	p.note(pl, st, slices.Clip(p.arena[from:]), contested || t.ordered)
+	st.inOrder = contested || t.ordered
+	p.note(pl, st, slices.Clip(p.arena[from:]))
 	return updated
 }
 
 // note adds the step of a keyed row, which leaves the stored row as after.
-func (p *pass) note(pl *plan, st step, after row.Cells, alone bool) {
+func (p *pass) note(pl *plan, st step, after row.Cells) {
 	e := st.entry
 	if e.round == p.round && e.step >= pl.segment {
 		if last := pl.steps[e.step]; !st.t.guarded && last.cells.SameShape(st.cells) {
@@ -176,17 +179,22 @@ func (p *pass) note(pl *plan, st step, after row.Cells, alone bool) {
 	}
 	pl.remember(e)
 	e.cells, e.round, e.step = after, p.round, len(pl.steps)
-	pl.add(st, alone)
+	pl.add(st)
 }
 
-func (pl *plan) add(st step, alone bool) {
-	if n := len(pl.steps); n > 0 {
+// add appends a step, behind a barrier where it must follow one that another statement writes.
+func (pl *plan) add(st step) {
+	n := len(pl.steps)
+	if n > 0 && (st.t.ordered || pl.steps[n-1].t.ordered) {
 		last := &pl.steps[n-1]
-		ordered := st.t.ordered || last.t.ordered
-		st.barrier = st.barrier || alone || pl.alone || ordered && (st.t != last.t || !st.cells.SameShape(last.cells))
+		st.barrier = st.barrier || st.t != last.t || st.inOrder != last.inOrder || !st.cells.SameShape(last.cells)
+	}
+	if st.inOrder {
+		st.barrier = st.barrier || pl.inOrder > pl.segment && !st.cells.SameShape(pl.steps[pl.inOrder-1].cells)
+		pl.inOrder = n + 1
 	}
 	if st.barrier {
-		pl.segment = len(pl.steps)
+		pl.segment = n
 	}
-	pl.steps, pl.alone = append(pl.steps, st), alone
+	pl.steps = append(pl.steps, st)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/towline/towline/internal/database"
@@ -35,7 +36,8 @@ func (s *statement) changed(t *table, columns []int, steps []step) []int {
 }
 
 // update changes stored rows, which all name the given columns, by their keys alone. Unlike an
-// upsert, it cannot touch the row of another key, and needs no value for a required column.
+// upsert, it cannot touch the row of another key, and needs no value for a required column. Steps that
+// are inOrder are written in theirs, and the server checks each row as it goes.
 func (s *statement) update(ctx context.Context, t *table, columns []int, steps []step) error {
 	limit := 1
 	if !t.sqlite() {
@@ -44,7 +46,7 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 	var keys []row.Cells
 	var cells []row.Cell
 	for len(steps) > 0 {
-		n := t.fitting(len(steps), limit, func(i int) int { return len(steps[i].cells) + (len(columns)+1)*(len(steps[i].entry.key)+20) })
+		n := t.fitting(len(steps), limit, func(i int) int { return len(steps[i].cells) + (len(columns)+2)*(len(steps[i].entry.key)+20) })
 		some := steps[:n]
 		steps = steps[n:]
 		set := s.changed(t, columns, some)
@@ -66,9 +68,12 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 		for i, at := range set {
 			s.between(i, ",")
 			s.add(t.quoted[at], "=")
-			s.choice(at, varying, keys, cells)
+			s.choice(varying, keys, func(i int) { s.value(at, cells[i*len(t.columns)+at]) })
 		}
-		s.where(&t.key, keys)
+		if s.where(&t.key, keys); n > 1 && some[0].inOrder {
+			s.add(" ORDER BY ")
+			s.choice(varying, keys, func(i int) { s.text = strconv.AppendInt(s.text, int64(i), 10) })
+		}
 		if err := s.write(ctx, 0); err != nil {
 			return err
 		}
@@ -76,11 +81,10 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 	return nil
 }
 
-// choice adds the expression that gives each key its row's value of a column. Cells holds one row
-// after another.
-func (s *statement) choice(at int, varying []int, keys []row.Cells, cells []row.Cell) {
+// choice adds the expression that gives each key what value adds for it.
+func (s *statement) choice(varying []int, keys []row.Cells, value func(i int)) {
 	if len(keys) == 1 {
-		s.value(at, cells[at])
+		value(0)
 		return
 	}
 	x := &s.t.key
@@ -94,7 +98,7 @@ func (s *statement) choice(at int, varying []int, keys []row.Cells, cells []row.
 			s.equal(x, varying, key)
 		}
 		s.add(" THEN ")
-		s.value(at, cells[i*len(s.t.columns)+at])
+		value(i)
 	}
 	s.add(" END")
 }
