@@ -65,16 +65,21 @@ func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
 	if req.wait { // a deadline that passed would count as the caller's leaving
 		_ = http.NewResponseController(reply).SetReadDeadline(time.Time{})
 	}
-	return w.await(req, r.Context().Done())
+	return w.await(r.Context(), req)
 }
 
 var errOverloaded = errors.New(overloaded.Error)
 
 // receive reads a body. One that outgrows what its request holds is counted as the largest there is.
 func (w *Writer) receive(r *request, from io.Reader) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(from, r.held+1))
-	if err != nil || int64(len(body)) <= r.held {
-		return body, err
+	body := make([]byte, 0, r.held+1)
+	for len(body) < cap(body) {
+		n, err := from.Read(body[len(body):cap(body)])
+		if body = body[:len(body)+n]; errors.Is(err, io.EOF) {
+			return body, nil
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	if !w.hold(r, maxBody) {
 		return nil, errOverloaded

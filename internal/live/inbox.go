@@ -10,13 +10,16 @@ import (
 // add puts parts into the inbox, as one row in which each line starts with its table and a tab.
 // It calls stored once they are on the disk, and before they can be filed.
 func (j *journal) add(parts []*part, stored func([]*part)) error {
-	var lines []byte
 	var added load
+	var names int64
+	for _, p := range parts {
+		added, names = added.plus(p.load()), names+p.count*int64(len(p.shard)+1)
+	}
+	lines := make([]byte, 0, names+added.bytes)
 	for _, p := range parts {
 		for line := range bytes.Lines(p.lines) {
 			lines = append(append(append(lines, p.shard...), '\t'), line...)
 		}
-		added = added.plus(p.load())
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()

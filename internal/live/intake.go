@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -160,7 +161,7 @@ func (r *request) sort(s *schema, body []byte) (parts []*part) {
 				p = &part{chunk: chunk{shard: update.Shard}, request: r}
 				byShard[p.shard], parts = p, append(parts, p)
 			}
-			p.lines, p.count, p.places = append(append(p.lines, line...), '\n'), p.count+1, append(p.places, place)
+			p.lines, p.count, p.places = append(append(slices.Grow(p.lines, len(line)+1), line...), '\n'), p.count+1, append(p.places, place)
 			return nil
 		})
 		if err != nil {
@@ -170,43 +171,13 @@ func (r *request) sort(s *schema, body []byte) (parts []*part) {
 	return parts
 }
 
-// record writes requests to the journal. Those that arrive during one sync share the next.
-func (w *Writer) record() {
-	for r := range w.arrivals {
-		group, parts := []*request{r}, slices.Clone(r.parts)
-		for range len(w.arrivals) {
-			r = <-w.arrivals
-			group, parts = append(group, r), append(parts, r.parts...)
-		}
-		w.recorded(group, w.journal.add(parts, w.enqueue))
-	}
-}
-
-func (w *Writer) recorded(group []*request, err error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if err != nil && w.broken == nil {
-		w.Log.Error().Msgf("updates are refused: %v", err)
-	}
-	w.broken = err
-	for _, r := range group {
-		for _, p := range r.parts {
-			if err != nil {
-				w.release(p.queue, p.load().bytes)
-				r.answer, r.committed = *failure(http.StatusServiceUnavailable, "%v", err), nil
-			}
-		}
-		close(r.recorded)
-	}
-}
-
-// await returns the answer to a submitted request. gone tells that its caller has left.
-func (w *Writer) await(r *request, gone <-chan struct{}) *answer {
+// await returns the answer to a submitted request. caller ends once nobody waits for it.
+func (w *Writer) await(caller context.Context, r *request) *answer {
 	<-r.recorded
 	if w.hold(r, 0); r.committed != nil {
 		select {
 		case <-r.committed:
-		case <-gone:
+		case <-caller.Done():
 		case <-w.stopped:
 		case <-time.After(w.Flush + commitWithin):
 		}

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/towline/towline/internal/bus"
@@ -25,6 +26,6 @@ func (w *Writer) Answer(m bus.Request) {
 			reply(refused)
 			return
 		}
-		reply(w.await(r, nil))
+		reply(w.await(context.Background(), r))
 	}()
 }

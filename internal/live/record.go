@@ -1,0 +1,80 @@
+package live
+
+import (
+	"net/http"
+	"time"
+)
+
+// gatherWithin bounds the wait for more requests to share a sync.
+const gatherWithin = 2 * time.Millisecond
+
+// record writes requests to the journal, one group to a sync, until no more can arrive.
+func (w *Writer) record() {
+	g := gatherer{arrivals: w.arrivals}
+	var parts []*part
+	for group := g.next(); len(group) > 0; group = g.next() {
+		for _, r := range group {
+			parts = append(parts, r.parts...)
+		}
+		w.recorded(group, w.journal.add(parts, w.enqueue))
+		clear(parts)
+		parts = parts[:0]
+	}
+}
+
+// gatherer groups requests. A sync costs as much as many requests do, so it waits for half of the
+// callers: the other half is served meanwhile. One or two callers never wait.
+type gatherer struct {
+	arrivals <-chan *request
+	callers  int // the largest group since a wait was last in vain
+}
+
+// next returns the next group, or none once arrivals is closed.
+func (g *gatherer) next() []*request {
+	r, open := <-g.arrivals
+	if !open {
+		return nil
+	}
+	group := append(make([]*request, 0, g.callers), r)
+	var late <-chan time.Time
+	for len(group) < g.callers/2 {
+		if late == nil {
+			late = time.After(gatherWithin)
+		}
+		select {
+		case r, open := <-g.arrivals:
+			if !open {
+				return group
+			}
+			group = append(group, r)
+		case <-late:
+			g.callers = 0
+		}
+	}
+	for range len(g.arrivals) {
+		group = append(group, <-g.arrivals)
+	}
+	g.callers = max(g.callers, len(group))
+	return group
+}
+
+func (w *Writer) recorded(group []*request, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case err != nil && w.broken == nil:
+		w.Log.Error().Msgf("updates are refused: %v", err)
+	case err == nil && w.broken != nil:
+		w.Log.Info().Msg("updates are taken again")
+	}
+	w.broken = err
+	for _, r := range group {
+		for _, p := range r.parts {
+			if err != nil {
+				w.release(p.queue, p.load().bytes)
+				r.answer, r.committed = *failure(http.StatusServiceUnavailable, "%v", err), nil
+			}
+		}
+		close(r.recorded)
+	}
+}
