@@ -67,7 +67,7 @@ func Main(root *cobra.Command, args []string) int {
 	}
 	status := exitStatus(err)
 	if status != exitInterrupted {
-		for line := range strings.Lines(root.Name() + ": " + redact(err.Error())) {
+		for line := range strings.Lines(root.Name() + ": " + redact(err.Error(), typed()...)) {
 			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(strings.TrimSuffix(line, "\n")))
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -61,11 +63,12 @@ func (f *runFlags) run(cmd *cobra.Command, sources []string) error {
 	receipt.Seconds = time.Since(started).Seconds()
 	ran := receipt.State != ""
 	if !ran {
-		receipt.State, receipt.Error = job.Failed, redact(err.Error())
+		receipt.State, receipt.Error = job.Failed, err.Error()
 		if errors.Is(err, context.Canceled) {
 			receipt.State, receipt.Error = job.Interrupted, ""
 		}
 	}
+	receipt.Error = redact(receipt.Error, typed()...)
 	if f.json {
 		if err := json.NewEncoder(cmd.OutOrStdout()).Encode(receipt); err != nil {
 			return err
@@ -75,7 +78,7 @@ func (f *runFlags) run(cmd *cobra.Command, sources []string) error {
 	if !ran || receipt.State == job.Failed && receipt.Read == 0 {
 		return err
 	}
-	report.Receipt(cmd.ErrOrStderr(), receipt, f.again(), f.dbFlag()...)
+	report.Receipt(cmd.ErrOrStderr(), receipt, f.again(receipt, sources), f.dbFlag()...)
 	switch {
 	case err != nil:
 		return exitError(exitStatus(err))
@@ -142,23 +145,33 @@ func (t *task) name() string {
 	return fmt.Sprintf("%s-%04x", t.job.ID, uint16(xxhash.Sum64String(t.db.Label())))
 }
 
-// again returns the command that resumes this one.
-func (f *runFlags) again() string {
-	args := []string{"streamer"}
-	for _, arg := range os.Args[1:] {
-		if arg != "--restart" && arg != "--restart=true" {
-			args = append(args, arg)
+// again says how to resume this run once it is interrupted.
+func (f *runFlags) again(receipt job.Receipt, sources []string) string {
+	args := append([]string{"streamer"}, os.Args[1:]...)
+	if f.spec.Restart && receipt.Read > 0 { // before that, the ledger may still show the earlier run
+		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--restart" || strings.HasPrefix(arg, "--restart=") })
+		if os.Getenv(variable("restart")) != "" {
+			args = slices.Insert(args, slices.Index(args, "run")+1, "--restart=false")
 		}
 	}
-	return commandLine(args...)
+	command, step := commandLine(args...), "to resume"
+	if slices.Contains(sources, "-") {
+		step += ", given the same input"
+	}
+	if strings.Contains(command, hidden) {
+		step += ", with each " + hidden + " filled in"
+	}
+	return step + ": " + command
 }
 
-// dbFlag returns the flag that names the job's ledger, unless that is the default one.
-func (f *runFlags) dbFlag() []string {
-	if f.db.URL == "" || f.db.URL == defaultDatabase {
-		return nil
+// dbFlag returns the flags that name the job's ledger, unless the default or a variable does.
+func (f *runFlags) dbFlag() (flags []string) {
+	for _, flag := range [][2]string{{"db", f.db.URL}, {"db-password-file", f.db.PasswordFile}} {
+		if name, value := flag[0], flag[1]; value != "" && value != defaultDatabase && value != os.Getenv(variable(name)) {
+			flags = append(flags, commandLine("--"+name, value))
+		}
 	}
-	return []string{commandLine("--db", f.db.URL)}
+	return flags
 }
 
 func warn(log zerolog.Logger, err error) {

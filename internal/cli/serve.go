@@ -54,7 +54,7 @@ database: a due feed runs on exactly one, and another resumes it if that one die
 
 func (f *serveFlags) serve(cmd *cobra.Command, path string) error {
 	ctx, log := cmd.Context(), newLogger(cmd, cmd.ErrOrStderr())
-	file, err := feeds.Load(path, os.LookupEnv)
+	file, err := loadFeeds(path)
 	if err != nil {
 		return err
 	}
@@ -93,6 +93,25 @@ func (f *serveFlags) serve(cmd *cobra.Command, path string) error {
 		return nil // being told to stop is how a service ends
 	}
 	return err
+}
+
+// loadFeeds reads a feeds file, and takes its credentials out of the environment that programs inherit.
+func loadFeeds(path string) (*feeds.File, error) {
+	taken := map[string]string{}
+	file, err := feeds.Load(path, func(name string) (string, bool) {
+		if value, ok := taken[name]; ok {
+			return value, true
+		}
+		return os.LookupEnv(name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range file.Private() {
+		taken[name] = os.Getenv(name)
+		err = errors.Join(err, os.Unsetenv(name))
+	}
+	return file, err
 }
 
 // feedRunner runs feeds as streamer run would, on one connection.
@@ -154,7 +173,11 @@ func (r *feedRunner) Run(ctx context.Context, feed string, sources []string, opt
 	ctx = log.WithContext(ctx) // for sources, which say when they try again
 	t, err := f.newTask(ctx, sources, r.network.server == nil)
 	if err != nil {
-		return job.Receipt{}, err
+		words := slices.Clone(sources)
+		for _, o := range options {
+			words = append(words, o.Values...)
+		}
+		return job.Receipt{}, errors.New(redact(err.Error(), words...))
 	}
 	defer t.close()
 	defer r.show(t.job)()

@@ -182,7 +182,5 @@ func (t *task) run(ctx context.Context, options streamer.Options) (job.Receipt, 
 	for _, role := range roles {
 		members.Go(func() { warn(options.Log, protocol.Attend(attending, options.Conn, role, options.Run, options.Log)) })
 	}
-	receipt, err := t.job.Run(ctx, options)
-	receipt.Error = redact(receipt.Error)
-	return receipt, err
+	return t.job.Run(ctx, options)
 }

@@ -77,7 +77,9 @@ func (f *feed) fill(x *expander, settings []Option) (fault error) {
 	given := map[string]bool{}
 	for _, o := range settings {
 		var err error
-		o.Values, err = x.expandAll(o.Values, o.Name == "header" || o.Name == "on_failure")
+		if o.Name != "exec" { // its text goes to workers and to the page, so its variables are left to its shell
+			o.Values, err = x.expandAll(o.Values, o.Name == "header" || o.Name == "on_failure")
+		}
 		given[o.Name] = len(o.Values) > 0 || err != nil
 		if err == nil && len(o.Values) > 0 {
 			err = f.set(o)

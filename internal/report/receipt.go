@@ -10,8 +10,8 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// Receipt writes how a run ended, with its error if it has one. again is the command that
-// resumes it, and is shown only if the run stopped short. dbFlag, if given, completes the command
+// Receipt writes how a run ended, with its error if it has one. again says how to resume it, and
+// is shown only after an interruption: a failure's next step is in its error. dbFlag, if given, completes the command
 // that lists rejects: "--db shop.db". Neither may hold a secret.
 func Receipt(w io.Writer, r job.Receipt, again string, dbFlag ...string) {
 	const indent = "      "
@@ -46,10 +46,17 @@ func Receipt(w io.Writer, r job.Receipt, again string, dbFlag ...string) {
 	}
 	if r.Rejects > 0 {
 		list := strings.Join(append([]string{"streamer rejects", r.Job}, dbFlag...), " ")
-		lines = append(lines, fmt.Sprintf("to list the %s: %s", plural(r.Rejects, "reject"), list))
+		what := "reject"
+		if r.Rejects > 1 {
+			what = plural(r.Rejects, what)
+		}
+		lines = append(lines, fmt.Sprintf("to list the %s: %s", what, list))
 	}
-	if r.State != job.Done && again != "" {
-		lines = append(lines, "to resume: "+again)
+	switch r.State {
+	case job.Interrupted:
+		lines = append(lines, again)
+	case job.Failed:
+		lines = append(lines, "the job keeps its place: deal with the error, and then run it again")
 	}
 	for line := range strings.SplitSeq(strings.Join(lines, "\n"), "\n") {
 		b.WriteString(strings.TrimRight(indent+Printable(line), " ") + "\n")

@@ -28,11 +28,11 @@ func TestReceipts(t *testing.T) {
       read 0   written 0   rejected 0
       error: the program said:
       �]0;title�
-      to resume: streamer run a.csv
+      the job keeps its place: deal with the error, and then run it again
 `: {State: job.Failed, Seconds: 7400, Source: "\x1b[2J\n.csv", Target: "a", Error: "the program said:\r\n\x1b]0;title\a"},
 	} {
 		var got strings.Builder
-		if Receipt(&got, r, "streamer run a.csv", "--db a.db"); got.String() != want {
+		if Receipt(&got, r, "to resume: streamer run a.csv", "--db a.db"); got.String() != want {
 			t.Errorf("got\n%swant\n%s", &got, want)
 		}
 	}

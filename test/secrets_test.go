@@ -1,0 +1,138 @@
+package test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/towline/towline/internal/testkit"
+)
+
+// awkward has the secret on each side of every character that could end a password early.
+var awkward = secret + strings.Join(strings.Split(`@/:% '"?#,`, ""), secret) + secret
+
+var awkwardInURL = strings.ReplaceAll(url.QueryEscape(awkward), "+", "%20")
+
+func TestHelpIsNotTakenForAPassword(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.Write("a.txt", "a\n")
+	d.refuse(2, words("a.txt --db mysql://nobody"), "mysql://user:password@host")
+}
+
+func TestAPasswordInTheWrongPlaceIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.Write("a.txt", "a\n")
+	server := "mysql://app:" + awkward + "@" + testkit.FreeAddress(t) + "/shop"
+	for _, args := range [][]string{
+		{"streamer", server}, {"streamer", "run", server, "--json"}, {"streamer", "run", "a.txt", "--workers=" + server},
+		{"streamer", "run", "app:" + awkward + "@tcp(127.0.0.1)/shop"}, {"streamer", "run", "a.txt", "--set", server},
+		{"streamer", "run", "https://app:" + awkward + "@127.0.0.1/a.csv"}, {"streamer", "run", "sftp://app:" + awkward + "@127.0.0.1/a.csv"},
+		{"streamer", "serve", server}, {"streamer", "status", server}, {"worker", "nats://" + awkward + "@127.0.0.1"},
+		{"worker", "--nats", awkward + "@127.0.0.1:x"}, {"writer", "live", server},
+	} {
+		p := d.Run(args[0], args[1:]...)
+		if mustNotSay(t, p, secret); p.Wait() == 0 {
+			t.Fatalf("want a refusal from %s", p)
+		}
+	}
+}
+
+func TestSecretsReachNothingThatOthersSee(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	user := d.db.Name
+	d.db.Run(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", user, strings.ReplaceAll(awkward, "'", "''")),
+		fmt.Sprintf("GRANT ALL ON %s.* TO %[1]s", user), "CREATE TABLE items (id INT PRIMARY KEY)", "INSERT INTO items VALUES (1)")
+	t.Cleanup(func() { d.db.Run(t, "DROP USER "+user) })
+	_, place, _ := strings.Cut(d.db.URL, "@")
+	database := "mysql://" + user + ":" + awkward + "@" + place
+
+	server := testkit.StartNATS(t, "--user", "app", "--pass", awkward)
+	bus := "nats://app:" + awkwardInURL + "@" + server.Addr
+	var mu sync.Mutex
+	var messages strings.Builder
+	listener, err := nats.Connect(bus)
+	must(t, err)
+	defer listener.Close()
+	_, err = listener.Subscribe(">", func(m *nats.Msg) {
+		mu.Lock()
+		defer mu.Unlock()
+		fmt.Fprintln(&messages, m.Subject, m.Header, string(m.Data))
+	})
+	must(t, err)
+	must(t, listener.Flush())
+
+	d.Write("a.csv", "id\n1\n")
+	web := httptest.NewServer(http.FileServer(http.Dir(d.Dir)))
+	defer web.Close()
+	webHost, sftpHost := web.Listener.Addr().String(), d.serveSFTP(awkward)
+	d.Env = append(d.Env, "TOWLINE_LOG_LEVEL=debug", "TOWLINE_NATS="+bus, "TOWLINE_DB="+database, "PASSWORD="+awkward, "KEY=key-"+secret, "PLAIN=visible")
+	d.Write("feeds.yaml", fmt.Sprintf(`
+defaults: {schedule: "@daily", workers: 1, known-hosts: known_hosts, table: copies, exec: "env >> env; cat"}
+feeds:
+  web:
+    source: http://app:${PASSWORD}@%[1]s/a.csv?token=${PASSWORD}&other=${PASSWORD}
+    header:
+      X-Key: ${KEY}
+  web-missing: {source: "http://%[4]s@%[1]s/none.csv?other=%[4]s"}
+  sftp: {source: "sftp://app:%[4]s@%[2]s/~/a.csv"}
+  sftp-refused: {source: "sftp://app:wrong%[4]s@%[2]s/~/a.csv"}
+  query: {from: "mysql://%[5]s:${PASSWORD}@%[3]s", query: SELECT * FROM items, known-hosts: null}
+  query-refused: {from: "mysql://%[5]s:wrong%[4]s@%[3]s", query: SELECT 1, known-hosts: null}
+  replica-refused: {source: a.csv, replica: "mysql://%[5]s:${PASSWORD}@%[3]s"}
+  misplaced: {source: "mysql://%[5]s:%[4]s@%[3]s"}
+  program: {source: a.csv, exec: "TOKEN=${OWN} cat"}
+`, webHost, sftpHost, place, awkwardInURL, user))
+	d.Env = append(d.Env, "OWN=own-S3CRET")
+	addr := testkit.FreeAddress(t)
+	serve := d.Start("streamer", "serve", "feeds.yaml", "--http", addr)
+	serve.WaitFor("serving http")
+	seen := map[string]string{}
+	serve.WaitUntil("each feed to end", func() bool {
+		seen["metrics"] = testkit.Get(t, addr, "/metrics")
+		return strings.Count(seen["metrics"], "towline_feed_last_success_timestamp_seconds{") == 4 &&
+			strings.Count(seen["metrics"], "towline_feed_failures{") == 9 && strings.Count(serve.Stderr(), "failures=1") == 5
+	})
+	seen["page"] = testkit.Get(t, addr, "/board.json")
+	serve.Interrupt()
+	seen["log"] = serve.Expect(0).Output()
+
+	// With no workers it waits, and so ends with the command that resumes it.
+	run := d.Start("streamer", "run", "http://"+awkwardInURL+"@"+webHost+"/a.csv?other="+awkwardInURL, "--json", "--db", database,
+		"--nats=app:"+awkwardInURL+"@"+server.Addr, "--header", "X-Key: "+awkward, "--http-token", awkward)
+	run.WaitFor("no workers")
+	run.Interrupt()
+	seen["receipt"] = run.Expect(130).Output()
+	mustSay(t, run, "to resume")
+
+	for _, table := range d.db.Rows(t, "SHOW TABLES") {
+		seen["ledger"] += fmt.Sprint(d.db.Rows(t, "SELECT * FROM "+table[0]))
+	}
+	seen["environment"] = read(t, filepath.Join(d.Dir, "env"))
+	mu.Lock()
+	defer mu.Unlock()
+	seen["NATS"] = messages.String()
+	for where, proof := range map[string]string{
+		"metrics": "a.csv", "page": "a.csv", "log": "none.csv", "receipt": "a.csv", "ledger": "a.csv", "environment": "PLAIN=visible", "NATS": "a.csv",
+	} {
+		text := seen[where]
+		if !strings.Contains(text, proof) {
+			t.Errorf("%s: no %q in %s", where, proof, text)
+		}
+		if where != "environment" { // a program's own variable is for it to see
+			text = strings.ToLower(text)
+		}
+		if at := strings.Index(text, secret); at >= 0 {
+			t.Errorf("%s: a secret in …%s…", where, text[max(0, at-200):min(len(text), at+200)])
+		}
+	}
+}
