@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -71,7 +72,8 @@ func New(options Options) (*Client, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("client: the URL is not of the form http://host:port")
 	}
-	if options.Token == "" {
+	// As read from its file it ends in a line end, with which no request could be sent.
+	if options.Token = strings.TrimSpace(options.Token); options.Token == "" {
 		return nil, errors.New("client: the token is empty")
 	}
 	if f := options.Fallback; f != nil && (f.DB == nil || f.Table == "" || len(f.Key) == 0 || f.Version == "") {

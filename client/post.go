@@ -95,6 +95,17 @@ func (c *Client) send(r *request) error {
 		return fmt.Errorf("%w: %w", ErrUnacknowledged, err)
 	}
 	defer reply.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(reply.Body, maxAnswer))
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnacknowledged, err)
+	}
+	r.refused, err = readAnswer(reply.StatusCode, text, r.lines)
+	return err
+}
+
+// readAnswer returns the refusals of a request's lines, by line. Only an answer that accounts for
+// each line once acknowledges the others.
+func readAnswer(status int, text []byte, lines int) (map[int]error, error) {
 	var answer struct {
 		Accepted int
 		Error    string
@@ -104,20 +115,24 @@ func (c *Client) send(r *request) error {
 			Retry  bool
 		}
 	}
-	text, err := io.ReadAll(io.LimitReader(reply.Body, maxAnswer))
-	switch {
-	case err != nil || json.Unmarshal(text, &answer) != nil: // such as a proxy's page
-		return fmt.Errorf("%w: the answer was %s, and not the writer's", ErrUnacknowledged, reply.Status)
-	case reply.StatusCode == http.StatusUnauthorized:
-		return &RefusedError{Reason: "the token is wrong"}
-	case answer.Accepted+len(answer.Refused) != r.lines:
-		return fmt.Errorf("%w: %s: %s", ErrUnacknowledged, reply.Status, answer.Error)
+	if json.Unmarshal(text, &answer) != nil { // such as a proxy's page
+		return nil, fmt.Errorf("%w: the answer had status %d, and was not the writer's", ErrUnacknowledged, status)
 	}
-	r.refused = make(map[int]error, len(answer.Refused))
+	if status == http.StatusUnauthorized {
+		return nil, &RefusedError{Reason: "the token is wrong"}
+	}
+	refused := make(map[int]error, len(answer.Refused))
 	for _, refusal := range answer.Refused {
-		if r.refused[refusal.Line] = (&RefusedError{Reason: refusal.Reason}); refusal.Retry {
-			r.refused[refusal.Line] = fmt.Errorf("%w: %s", ErrUnacknowledged, refusal.Reason)
+		switch {
+		case refusal.Line < 1 || refusal.Line > lines:
+		case refusal.Retry:
+			refused[refusal.Line] = fmt.Errorf("%w: %s", ErrUnacknowledged, refusal.Reason)
+		default:
+			refused[refusal.Line] = &RefusedError{Reason: refusal.Reason}
 		}
 	}
-	return nil
+	if len(refused) != len(answer.Refused) || answer.Accepted != lines-len(refused) {
+		return nil, fmt.Errorf("%w: status %d: %s", ErrUnacknowledged, status, answer.Error)
+	}
+	return refused, nil
 }
