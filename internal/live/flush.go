@@ -53,7 +53,7 @@ func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
 		if last {
 			return
 		}
-		if w.setStall(job.OnTarget, err); err == nil {
+		if w.blame(err); err == nil {
 			w.tidy(tidying)
 		}
 		pause, full := w.Flush, w.full
@@ -69,8 +69,11 @@ func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
 }
 
 // flush writes a batch of each table that has updates waiting. The tables share transactions, and
-// one that fails or is slow is set aside. An error is the whole database's.
+// one that fails or is slow is set aside. An error is the whole database's, or the journal's.
 func (w *Writer) flush(ctx context.Context) error {
+	if err := w.mend(); err != nil {
+		return err
+	}
 	if w.ledger == nil {
 		if err := w.connect(ctx); err != nil {
 			return err

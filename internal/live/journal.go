@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"sync"
 
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
@@ -84,11 +86,25 @@ func openJournal(dir string, filed func([]*part)) (*journal, error) {
 	return nil, j.failed(err)
 }
 
+// journalError is a failure of the journal, and so neither a table's nor the database's.
+type journalError struct{ error }
+
 func (j *journal) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the journal %s: %w", j.path, err)
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && (e.Code() == sqlite3.SQLITE_FULL || e.Code()&0xFF == sqlite3.SQLITE_IOERR) {
+		return journalError{fmt.Errorf("the journal %s: %w; its disk is full or failing: make room there, and keep the journal's files", j.path, err)}
+	}
+	return journalError{fmt.Errorf("the journal %s: %w", j.path, err)}
+}
+
+// probe makes a write that changes nothing.
+func (j *journal) probe() error {
+	return j.failed(j.transact(func() error {
+		_, err := j.db.Exec(fmt.Sprintf("PRAGMA user_version = %d", journalFormat))
+		return err
+	}))
 }
 
 func (j *journal) prepare() error {

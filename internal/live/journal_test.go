@@ -3,9 +3,11 @@ package live
 import (
 	"bytes"
 	"context"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -94,7 +96,7 @@ func TestATrimmedJournalShrinksAndNumbersOn(t *testing.T) {
 	must(t, j.close())
 }
 
-// Whatever a body holds, each line that was accepted is a row again at its flush.
+// Whatever a body holds, each line is either refused or accepted, and then is a row again at its flush.
 func FuzzAcceptedUpdatesReadAgain(f *testing.F) {
 	j, err := openJournal(format1(f), func([]*part) {})
 	must(f, err)
@@ -105,7 +107,15 @@ func FuzzAcceptedUpdatesReadAgain(f *testing.F) {
 	must(f, err)
 	f.Add([]byte(`{"day":"2026-03-04","sku":"a","stock":1,"version":1}` + "\r\n\n" + `{"Day":7,"SKU":"b","stock":"2","version":1}` + "\n{}"))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		for _, p := range new(request).sort(s, body) {
+		r := new(request)
+		parts, fates := r.sort(s, body), map[int]int{}
+		for _, refusal := range r.Refused {
+			fates[refusal.Line]++
+		}
+		for _, p := range parts {
+			for _, place := range p.places {
+				fates[place]++
+			}
 			lines := strings.SplitAfter(string(p.lines), "\n")
 			if int64(len(lines)-1) != p.count {
 				t.Fatalf("%d updates in %q", p.count, p.lines)
@@ -117,6 +127,65 @@ func FuzzAcceptedUpdatesReadAgain(f *testing.F) {
 					}
 					return nil
 				}))
+			}
+		}
+		for i, line := range bytes.Split(body, []byte{'\n'}) {
+			if fates[i+1] != min(len(bytes.TrimSpace(line)), 1) {
+				t.Fatalf("line %d has %d fates", i+1, fates[i+1])
+			}
+		}
+	})
+}
+
+// A crash may leave any start of the last write, and anything after that. The updates before it
+// come back, each with its table and in order, and the last write's come whole or not at all.
+func FuzzATornJournalKeepsWhatWasAcknowledged(f *testing.F) {
+	f.Add("a\tb\x00\r", uint16(0), []byte{})
+	f.Add("{}", uint16(4200), []byte{})
+	f.Add(strings.Repeat("long", 3000), uint16(9000), bytes.Repeat([]byte{0xFF}, 9000))
+	f.Add("", uint16(math.MaxUint16), []byte("after"))
+	f.Fuzz(func(t *testing.T, update string, reached uint16, garbage []byte) {
+		dir, crashed := t.TempDir(), t.TempDir()
+		j, err := openJournal(dir, func([]*part) {})
+		must(t, err)
+		defer j.close()
+		want := map[string]string{}
+		add := func(shard, mark string) {
+			line := mark + strings.ReplaceAll(update, "\n", "") + "\n"
+			want[shard] += line
+			must(t, j.add([]*part{{chunk: chunk{shard: shard, count: 1, lines: []byte(line)}}}, func([]*part) {}))
+		}
+		log := func() []byte {
+			data, err := os.ReadFile(j.path + "-wal")
+			must(t, err)
+			return data
+		}
+		add("a", "1")
+		must(t, j.file())
+		add("", "2")
+		add("a", "3")
+		synced := len(log())
+		add("torn", "4")
+		whole := log()
+		must(t, os.CopyFS(crashed, os.DirFS(dir)))
+		torn := append(slices.Clone(whole[:min(synced+int(reached), len(whole))]), garbage...)
+		must(t, os.WriteFile(filepath.Join(crashed, journalFile+"-wal"), torn, 0o600))
+		if !bytes.HasPrefix(torn, whole) {
+			want["torn"] = ""
+		}
+
+		again, err := openJournal(crashed, func([]*part) {})
+		must(t, err)
+		defer again.close()
+		for shard, lines := range want {
+			chunks, err := again.oldest(shard)
+			must(t, err)
+			got := ""
+			for _, c := range chunks {
+				got += string(c.lines)
+			}
+			if got != lines {
+				t.Fatalf("the table %q has %q, want %q", shard, got, lines)
 			}
 		}
 	})

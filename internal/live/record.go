@@ -58,6 +58,20 @@ func (g *gatherer) next() []*request {
 	return group
 }
 
+// mend tries a journal whose last write failed. No caller would, once a balancer has seen Health fail.
+func (w *Writer) mend() error {
+	w.mu.Lock()
+	broken := w.broken
+	w.mu.Unlock()
+	if broken == nil {
+		return nil
+	}
+	err := w.journal.probe()
+	w.recorded(nil, err)
+	return err
+}
+
+// recorded answers the requests of one write to the journal.
 func (w *Writer) recorded(group []*request, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -72,6 +86,7 @@ func (w *Writer) recorded(group []*request, err error) {
 		for _, p := range r.parts {
 			if err != nil {
 				w.release(p.queue, p.load().bytes)
+				w.counts.Refused += p.count
 				r.answer, r.committed = *failure(http.StatusServiceUnavailable, "%v", err), nil
 			}
 		}

@@ -26,7 +26,7 @@ type Status struct {
 	Counts
 	Pending      int64          `json:"pending"` // updates in the journal
 	JournalBytes int64          `json:"journal_bytes"`
-	Waiting      job.Bottleneck `json:"waiting,omitempty"` // on the database, or on a replica
+	Waiting      job.Bottleneck `json:"waiting,omitempty"` // on the database, a replica or the journal
 	Detail       string         `json:"detail,omitempty"`
 	// Troubles says why a table's last flush failed, by its name.
 	Troubles map[string]string `json:"troubles,omitempty"`
@@ -43,6 +43,19 @@ func (w *Writer) Status() Status {
 		}
 	}
 	return s
+}
+
+// onJournal holds flushes up too: each one writes to the journal, before and after its commit.
+const onJournal job.Bottleneck = "journal"
+
+// blame notes why a flush failed or, given nil, that it did not.
+func (w *Writer) blame(err error) {
+	if _, own := errors.AsType[journalError](err); own {
+		w.setStall(onJournal, err)
+		return
+	}
+	w.setStall(job.OnTarget, err)
+	w.setStall(onJournal, nil)
 }
 
 // setStall notes why no table can be written or, given nil, that this cause is over.
@@ -92,7 +105,7 @@ func (w *Writer) Collect(out chan<- prometheus.Metric) {
 	emit(prometheus.GaugeValue, "pending_updates", "Updates in the journal.", s.Pending, nil)
 	emit(prometheus.GaugeValue, "journal_bytes", "The room that they take.", s.JournalBytes, nil)
 	emit(prometheus.GaugeValue, "troubled_tables", "Tables whose last flush failed.", int64(len(s.Troubles)), nil)
-	for _, cause := range []job.Bottleneck{job.OnTarget, job.OnReplica} {
+	for _, cause := range []job.Bottleneck{job.OnTarget, job.OnReplica, onJournal} {
 		var waiting int64
 		if s.Waiting == cause {
 			waiting = 1
