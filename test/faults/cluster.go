@@ -27,6 +27,7 @@ const (
 
 // victim is a process or a network link that faults can hit.
 type victim struct {
+	trial      *trial
 	role, name string
 	inUse      func() bool // by a running job
 
@@ -40,7 +41,7 @@ type victim struct {
 }
 
 func (tr *trial) addVictim(role, name string, inUse func() bool) *victim {
-	v := &victim{role: role, name: name, inUse: inUse}
+	v := &victim{trial: tr, role: role, name: name, inUse: inUse}
 	tr.victims = append(tr.victims, v)
 	return v
 }
@@ -75,11 +76,11 @@ func (tr *trial) startCluster() {
 		tr.db = testkit.NewDatabase(tr.t, testkit.SQLite)
 		tr.db.Run(tr.t, "PRAGMA journal_mode = WAL")
 	} else {
-		server := testkit.StartServer(tr.t, tr.database)
-		tr.db = server.NewDatabase(tr.t)
+		tr.primary = testkit.StartServer(tr.t, tr.database, serverFlags...)
+		tr.db = tr.primary.NewDatabase(tr.t)
 		tr.server = tr.addVictim(serverRole, serverRole, tr.anyJob(func(*job) bool { return true }))
-		tr.adopt(tr.server, server.Process)
-		tr.server.restart = func() { server.Restart(); tr.adopt(tr.server, server.Process) }
+		tr.adopt(tr.server, tr.primary.Process)
+		tr.server.restart = func() { tr.primary.Restart(); tr.adopt(tr.server, tr.primary.Process) }
 	}
 
 	onNATS := tr.anyJob((*job).usesNATS)

@@ -71,7 +71,7 @@ func (s *story) storedRejects(filter string) (rejects []reject) {
 // compareRejects knows a query's rejects by their line alone.
 func (s *story) compareRejects(j *job, want []string) {
 	var got []string
-	for _, r := range s.storedRejects(s.table) {
+	for _, r := range s.storedRejects(j.target) {
 		if j.query {
 			r.Source, r.Text = "", ""
 		}

@@ -10,17 +10,23 @@ import (
 	"github.com/towline/towline/internal/testkit"
 )
 
-// TestEveryKindOfJobSurvivesFaults is a slice of the whole run. A lane for each kind of job makes
-// sure that all of them run, however slow the machine is.
+// TestEveryKindOfJobSurvivesFaults is a slice of the whole run. Each database gets two thirds of
+// the kinds of job, and a lane for each makes sure that all of them run, however slow the machine is.
 func TestEveryKindOfJobSurvivesFaults(t *testing.T) {
-	for _, database := range []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB} {
+	for i, database := range []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB} {
 		t.Run(database, func(t *testing.T) {
 			t.Parallel()
-			counts, err := runTrial(t, plan{seed: 1, database: database, jobs: jobKinds, lanes: len(jobKinds), faults: 30})
+			var kinds []string
+			for k, kind := range jobKinds {
+				if k%3 != i {
+					kinds = append(kinds, kind)
+				}
+			}
+			counts, err := runTrial(t, plan{seed: 1, database: database, jobs: kinds, lanes: len(kinds), faults: 30})
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, kind := range jobKinds {
+			for _, kind := range kinds {
 				if counts.count(jobCounts, kind) == 0 {
 					t.Errorf("no %s job ran", kind)
 				}

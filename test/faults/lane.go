@@ -3,8 +3,8 @@
 package main
 
 import (
+	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +16,9 @@ const maxRuns = 5
 
 // retryAfter is how long a user waits before running a stopped job again.
 const retryAfter = 300 * time.Millisecond
+
+// ambushWithin is about how long a small job takes to survey its source and create its table.
+const ambushWithin = 30 * time.Millisecond
 
 // The shapes in which a job runs.
 const (
@@ -29,13 +32,16 @@ const (
 type job struct {
 	kind, shape string
 	table       string
+	target      string  // its --table, which differs from table if it has shards
 	runner      *victim // the lane's streamer, or its live writer
 	args        []string
 	query       bool // it reads the database
 	once        bool // a finished one is refused when it is run again
+	overNATS    bool // a live writer takes its updates there
+	ambushes    int  // how many of its first runs are killed as soon as they have opened it
 }
 
-func (j *job) usesNATS() bool     { return j.shape == separate || j.shape == mixed }
+func (j *job) usesNATS() bool     { return j.shape == separate || j.shape == mixed || j.overNATS }
 func (j *job) usesDatabase() bool { return j.shape != separate || j.query }
 
 // lane runs one job after another.
@@ -83,7 +89,7 @@ type history struct {
 // run is one process of a job.
 type run struct {
 	*testkit.Process
-	harms int64 // those of the database when it started
+	harms, failovers int64 // those of the database when it started
 }
 
 // complete runs a job until it is done and none of its processes is left.
@@ -93,8 +99,21 @@ func (l *lane) complete(t testkit.TB, shell *testkit.Shell, j *job) history {
 	l.started.Store(0)
 	l.job.Store(j)
 	defer l.job.Store(nil)
-	for !l.round(t, shell, j, &h) {
-		time.Sleep(retryAfter)
+	for ; ; time.Sleep(retryAfter) {
+		failovers := l.failovers.Load()
+		done := l.round(t, shell, j, &h)
+		if l.failedOver(failovers) {
+			// Receipts may count what was lost. A job that the new server has as finished is not run
+			// again, so that a run which went on past a gap would show.
+			h.receipts = nil
+			done = done && l.total(t, j, finishedRuns) > finished && l.total(t, j, unfinishedRuns) == 0
+		}
+		if done {
+			break
+		}
+	}
+	if j.kind == "serve" {
+		h.receipts = l.feedReceipts(t, j)
 	}
 	h.runs, h.records = int(l.started.Load()), l.total(t, j, committedRecords)-records
 	if l.total(t, j, finishedRuns) == finished {
@@ -109,10 +128,12 @@ func (l *lane) round(t testkit.TB, shell *testkit.Shell, j *job, h *history) boo
 	ended := make(chan run, maxRuns+2)
 	alive := 0
 	start := func() {
-		r := run{harms: l.databaseHarms()}
-		r.Process = shell.Start("streamer", l.command(j)...)
+		r := run{harms: l.databaseHarms(), failovers: l.failovers.Load()}
+		r.Process = shell.Start("streamer", l.command(t, shell, j)...)
 		l.adopt(l.streamer, r.Process)
-		l.started.Add(1)
+		if l.started.Add(1) <= int64(j.ambushes) {
+			l.beside(func(t testkit.TB) { l.ambush(t, j, r.Process) })
+		}
 		alive++
 		go func() { <-r.Ended(); ended <- r }()
 	}
@@ -132,7 +153,7 @@ func (l *lane) round(t testkit.TB, shell *testkit.Shell, j *job, h *history) boo
 			l.log.printf("%s: a run on %s ended: %s", l.streamer.name, j.table, end)
 			l.counts.add(runCounts, end, 1)
 			done = done || end == endDone || end == endResumed || end == endRefused
-			stopped = stopped || end == endKilled || end == endInterrupted || end == endUnreachable
+			stopped = stopped || !slices.Contains([]string{endDone, endResumed, endRefused, endTakenOver}, end)
 		case <-look.C:
 			watch.see(t, l.progress(j))
 		case <-l.failed.Done():
@@ -142,8 +163,25 @@ func (l *lane) round(t testkit.TB, shell *testkit.Shell, j *job, h *history) boo
 	return done && !stopped
 }
 
-func (l *lane) command(j *job) []string {
-	args := slices.Concat([]string{"run", "--json", "--table", j.table}, j.args)
+// ambush kills a run soon after the ledger has it, which is when it surveys its source and creates
+// its table. Random faults seldom land there.
+func (l *lane) ambush(t testkit.TB, j *job, p *testkit.Process) {
+	opened, unbegun := l.total(t, j, openedRuns), l.total(t, j, unbegunRuns)
+	for p.Running() && l.total(t, j, openedRuns) == opened {
+		time.Sleep(ambushWithin / 10)
+	}
+	time.Sleep(rand.N(ambushWithin))
+	p.Kill()
+	if l.total(t, j, unbegunRuns) > unbegun {
+		l.counts.add(rareCounts, "a run was killed in its survey, or as it created its table", 1)
+	}
+}
+
+func (l *lane) command(t testkit.TB, shell *testkit.Shell, j *job) []string {
+	args := slices.Concat([]string{"run", "--json", "--table", j.target}, j.args)
+	if j.kind == "serve" {
+		args = l.asFeed(t, shell, j)
+	}
 	if j.usesNATS() {
 		args = append(args, "--nats", l.toNATS.url)
 	}
@@ -154,56 +192,4 @@ func (l *lane) command(j *job) []string {
 		args = append(args, "--from", l.toData.url)
 	}
 	return args
-}
-
-// The ways in which a run may end.
-const (
-	endDone        = "done"
-	endResumed     = "done, from a watermark"
-	endKilled      = "killed"
-	endInterrupted = "interrupted"
-	endTakenOver   = "taken over"
-	endUnreachable = "could not reach the database to begin"
-	endRefused     = "refused, as already finished"
-)
-
-// judge says how a run ended, and fails on any end that the guarantees do not allow.
-func (l *lane) judge(t testkit.TB, j *job, r run, h *history) string {
-	status := r.Wait()
-	if status < 0 {
-		return endKilled
-	}
-	receipt := r.Receipt()
-	h.receipts = append(h.receipts, receipt)
-	switch {
-	case receipt.State == "done" && (status == 3 || status == 0 && receipt.Rejected == 0):
-		if receipt.Resumed > 0 {
-			return endResumed
-		}
-		return endDone
-	case receipt.State == "interrupted" && status == 130:
-		return endInterrupted
-	case receipt.State != "failed" || status != 1:
-	case strings.Contains(receipt.Error, "took over") && l.started.Load() > 1:
-		return endTakenOver
-	case strings.Contains(receipt.Error, "--restart") && j.once && l.started.Load() > 1:
-		return endRefused
-	case receipt.Read == 0 && (j.query || strings.Contains(receipt.Error, "cannot use the database")) &&
-		(l.databaseHarmed() || l.databaseHarms() != r.harms):
-		l.log.printf("%s: %s", l.streamer.name, receipt.Error)
-		return endUnreachable
-	}
-	t.Fatalf("%s: a run ended with status %d: %v", j.table, status, r.Process)
-	return ""
-}
-
-func (l *lane) databaseHarmed() bool {
-	return l.server != nil && (l.server.busy.Load() || l.toData.link.busy.Load())
-}
-
-func (l *lane) databaseHarms() int64 {
-	if l.server == nil {
-		return 0
-	}
-	return l.server.harms.Load() + l.toData.link.harms.Load()
 }

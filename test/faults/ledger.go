@@ -12,6 +12,9 @@ import (
 // What can be added up over the runs in the ledger, whose format docs/ledger.md has.
 const (
 	finishedRuns     = "state = 'done'"
+	unfinishedRuns   = "state <> 'done' AND phase > 1 AND superseded = 0" // they began, and nothing has come after them
+	openedRuns       = "phase > 0"
+	unbegunRuns      = "phase = 1"
 	committedRecords = "JSON_EXTRACT(NULLIF(counts, ''), '$.read')"
 	steps            = "phase + batch"
 )
@@ -19,11 +22,16 @@ const (
 // sum adds up an expression over the runs on a job's table. It is 0 before there is a ledger.
 func (tr *trial) sum(j *job, expression string) (int, error) {
 	var n float64
-	err := tr.db.QueryRow(fmt.Sprintf("SELECT COALESCE(SUM(%s), 0) FROM towline_runs WHERE target_label LIKE '%%%s'", expression, j.table)).Scan(&n)
-	if err != nil && strings.Contains(err.Error(), "towline_runs") {
-		return 0, nil
+	err := tr.db.QueryRow(fmt.Sprintf("SELECT COALESCE(SUM(%s), 0) FROM towline_runs WHERE target_label LIKE '%%%s%%'", expression, j.table)).Scan(&n)
+	return int(n), unlessMissing(err, "towline_runs")
+}
+
+// unlessMissing drops the error of a statement on one of the ledger's tables that is not there yet.
+func unlessMissing(err error, table string) error {
+	if err != nil && strings.Contains(err.Error(), table) {
+		return nil
 	}
-	return int(n), err
+	return err
 }
 
 // total is sum, while the database server is left alone.

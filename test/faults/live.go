@@ -3,11 +3,8 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,7 +46,7 @@ func (s *story) tellLive() {
 	}
 	s.run(s.t, fmt.Sprintf(`CREATE TABLE %s (sku VARCHAR(20) %s NOT NULL PRIMARY KEY, name VARCHAR(%d) NOT NULL, price DECIMAL(8,2),
 		stock INT NOT NULL DEFAULT %s, ean INT, shard INT NOT NULL, version INT NOT NULL, CHECK (stock >= 0))`, s.table, collation, maxName, defaultStock))
-	v := &live{story: s, addr: testkit.FreeAddress(s.t), versioned: chance(s.r, 0.5), watch: s.newWatch(s.table)}
+	v := &live{story: s, addr: testkit.FreeAddress(s.t), versioned: s.kind != "live" || chance(s.r, 0.5), watch: s.newWatch(s.table)}
 	defer v.watch.release()
 	v.job = &job{kind: s.kind, shape: alone, table: s.table, runner: s.liveWriter, args: []string{
 		"live", "--db", s.toData.url, "--table", s.table + "_{shard}", "--like", s.table, "--journal", "journal",
@@ -58,15 +55,30 @@ func (s *story) tellLive() {
 	if v.versioned {
 		v.job.args = append(v.job.args, "--version-column", "version")
 	}
+	send := v.overHTTP
+	switch s.kind {
+	case "live-client":
+		send = v.throughClient
+	case "live-nats":
+		send = v.overNATS()
+	}
 	updates := v.generate()
 	s.log.printf("%s: %s", s.liveWriter.name, strings.Join(v.job.args, " "))
 
 	v.start()
 	s.job.Store(v.job)
-	for some := range slices.Chunk(updates, liveLines) {
-		v.send(some)
+	// A failover may lose acknowledged updates, so the caller then sends them all again.
+	for again := true; again; {
+		failovers := s.failovers.Load()
+		for some := range slices.Chunk(updates, liveLines) {
+			for v.tend(); !send(some); {
+				v.tend()
+			}
+			v.progress++
+		}
+		v.drain()
+		again = s.failedOver(failovers)
 	}
-	v.drain()
 	s.job.Store(nil)
 	s.liveWriter.process.Load().Signal(syscall.SIGTERM)
 	v.checkEnd()
@@ -85,7 +97,8 @@ func (v *live) generate() []update {
 		if !v.versioned && chance(v.r, 0.5) {
 			u.product[price+v.r.IntN(width-price)] = absent
 		}
-		if chance(v.r, 0.01) { // only the database refuses it, and it is never stale
+		// Only the database refuses this one, and it is never stale. A fallback would keep no reject.
+		if chance(v.r, 0.01) && v.kind != "live-client" {
 			u.product[stock], u.version = "-1", len(updates)+i
 		}
 		updates[i] = u
@@ -106,9 +119,8 @@ func (v *live) checkEnd() {
 	}
 }
 
-// call makes one request, and returns 0 if there was no answer. It never gives up on a writer that
-// is alive, so a request that is sent again cannot be overtaken by its first copy.
-func (v *live) call(method, path, body string, answer any) int {
+// tend paces the caller, and starts the writer again if a fault has ended it.
+func (v *live) tend() {
 	select {
 	case <-v.failed.Done():
 		v.t.Fatalf("another job failed")
@@ -118,54 +130,12 @@ func (v *live) call(method, path, body string, answer any) int {
 	case <-time.After(liveGap):
 	}
 	v.watch.see(v.t, v.progress)
-	request, err := http.NewRequestWithContext(v.failed, method, "http://"+v.addr+path, strings.NewReader(body))
-	must(v.t, err)
-	request.Header.Set("Authorization", "Bearer "+liveToken)
-	response, err := (&http.Client{Timeout: hangAfter}).Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
-		v.t.Fatalf("the live writer of %s hangs: %v", v.table, err)
-	}
-	if err != nil {
-		return 0
-	}
-	defer response.Body.Close()
-	if json.NewDecoder(response.Body).Decode(answer) != nil {
-		return 0
-	}
-	return response.StatusCode
-}
-
-// send returns once the updates are acknowledged.
-func (v *live) send(updates []update) {
-	var body strings.Builder
-	for _, u := range updates {
-		fmt.Fprintln(&body, u.line())
-	}
-	path := "/v1/updates"
-	if chance(v.r, 0.03) {
-		path += "?wait=commit"
-	}
-	for {
-		var answer struct {
-			Accepted int
-			Error    string
-			Refused  []struct{ Reason string }
-		}
-		switch status := v.call(http.MethodPost, path, body.String(), &answer); {
-		// A writer that was frozen finds that the time for reading the body has passed.
-		case status == 0, status == http.StatusServiceUnavailable, status == http.StatusRequestTimeout:
-		case answer.Accepted == len(updates):
-			v.progress++
-			return
-		default:
-			v.t.Fatalf("the live writer of %s answered %d, %+v to\n%s", v.table, status, answer, &body)
-		}
-	}
 }
 
 // drain waits until the journal is empty.
 func (v *live) drain() {
 	for {
+		v.tend()
 		var status struct{ Pending int }
 		if v.call(http.MethodGet, "/v1/status", "", &status) == http.StatusOK && status.Pending == 0 {
 			return

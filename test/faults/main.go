@@ -3,7 +3,7 @@
 // Faults runs every kind of job on a cluster of real processes while it kills, freezes and cuts off
 // any of them, and compares what lands with a serial model. docs/faults.md has the method.
 //
-// It imports nothing of Towline's but testkit, so that the model shares no mistake with the product.
+// It imports nothing of Towline's but testkit and the public client, so that the model shares no mistake with the product.
 package main
 
 import (

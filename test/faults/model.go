@@ -26,6 +26,7 @@ const (
 	absent       = "absent" // the record does not name the field
 	maxName      = 12
 	defaultStock = "7"
+	stocks       = 90
 )
 
 // Names that mean something to a job's function.
@@ -41,6 +42,9 @@ const program = `jq -c --unbuffered 'if .name == "skip" then null elif .name == 
 
 type product [width]string
 
+// defaults is what a new row has where its record names nothing.
+var defaults = product{name: absent, price: null, stock: defaultStock, ean: null}
+
 // record is a product as a source has it.
 type record struct {
 	product
@@ -54,7 +58,16 @@ type schema struct {
 	scoped    bool // other clients' rows share the table
 	uniqueEAN bool
 	checked   bool // stock >= 0
+	referring bool // stock is a foreign key, to a table of the numbers below stocks
 	audited   bool // triggers note each write in another table
+	created   bool // Towline makes it, and its keys differ by case
+	shardKeys int  // how many consecutive keys share a shard; 0 without shards
+}
+
+// shard returns the field that names a key's shard.
+func (s schema) shard(key string) string {
+	number, _ := strconv.Atoi(strings.TrimPrefix(fold(key), "ke")) // a record without a key is rejected in any shard
+	return strconv.Itoa(number / s.shardKeys)
 }
 
 // rules is what a job's flags say about its records.
@@ -197,7 +210,8 @@ func (m *model) unfit(p product) bool {
 // merge returns what the table would hold for a key after a row. A stored key keeps its spelling.
 func merge(old product, known bool, row product) product {
 	if !known {
-		old = product{sku: row[sku], name: absent, price: null, stock: defaultStock, ean: null}
+		old = defaults
+		old[sku] = row[sku]
 	}
 	for column := name; column < width; column++ {
 		if row[column] != absent {
@@ -211,6 +225,6 @@ func merge(old product, known bool, row product) product {
 func (m *model) refuses(key string, p product) bool {
 	owner, taken := m.owners[p[ean]]
 	return p[name] == absent ||
-		m.checked && strings.HasPrefix(p[stock], "-") ||
+		(m.checked || m.referring) && strings.HasPrefix(p[stock], "-") ||
 		m.uniqueEAN && p[ean] != null && taken && owner != key
 }

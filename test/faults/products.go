@@ -42,8 +42,13 @@ func (s *story) newProducts() *products {
 	if strings.HasPrefix(s.kind, "query") {
 		p.format = ""
 	}
-	if p.format == "" || p.rules.exec {
+	switch s.kind {
+	case "query-by", "query-each", "exec", "shards":
 		p.rules.mode = pick(r, "append", "append", "upsert")
+	case "created":
+		p.rules.mode = pick(r, "append", "upsert", "sync")
+	case "serve":
+		p.rules.mode = pick(r, "append", "append", "upsert", "sync", "replace")
 	}
 	mode := p.rules.mode
 	p.rules.byKey = mode != "append" && (mode != "replace" || chance(r, 0.5))
@@ -51,11 +56,18 @@ func (s *story) newProducts() *products {
 	keyed := p.rules.byKey || chance(r, 0.4)
 	p.model = newModel(schema{
 		keyed: keyed, numbered: chance(r, 0.3), scoped: mode != "replace" && chance(r, 0.4),
-		uniqueEAN: keyed && chance(r, 0.5), checked: chance(r, 0.6),
+		uniqueEAN: keyed && chance(r, 0.5), checked: chance(r, 0.5), referring: mode != "replace" && chance(r, 0.3),
 		audited: mode != "replace" && s.size < largeRecords && chance(r, 0.2),
 	})
+	switch s.kind {
+	case "created":
+		p.schema = schema{keyed: p.rules.byKey, numbered: p.numbered, scoped: true, created: true}
+		return p
+	case "shards":
+		p.schema = schema{keyed: keyed, numbered: p.numbered, checked: p.checked, shardKeys: s.size / 4}
+	}
 	p.createTable()
-	if keyed && mode != "append" {
+	if keyed && mode != "append" && p.shardKeys == 0 {
 		var rows []string
 		for _, rec := range (mix{schema: p.schema, first: 1}).generate(r, s.size*3/4) {
 			p.put(fold(rec.product[sku]), rec.product)
@@ -85,6 +97,12 @@ func (p *products) runNight(night int) {
 
 	j := p.newJob(len(fresh), append(args, p.flags()...)...)
 	j.query, j.once = p.format == "", appending && p.kind == "query-each"
+	if p.shardKeys > 0 {
+		j.target += "_{shard}"
+	}
+	if p.created && night == 0 {
+		j.ambushes = 2
+	}
 	if p.writes = nil; p.audited {
 		p.run(p.t, "DELETE FROM audit_"+p.table)
 	}
@@ -103,11 +121,18 @@ func (p *products) runNight(night int) {
 	}
 	last := passes[len(passes)-1]
 
-	want := slices.Clone(p.others)
+	wants := map[string][]string{p.table: slices.Clone(p.others)}
 	for _, row := range p.stored {
-		want = append(want, rowText(ownClient, row))
+		table := p.tableOf(row[sku])
+		wants[table] = append(wants[table], rowText(ownClient, row))
 	}
-	p.compareRows("SELECT client, sku, name, "+p.priceText()+", stock, ean FROM "+p.table, want)
+	ean := "ean"
+	if p.created { // it is text there, and an empty cell stays empty text
+		ean = "NULLIF(ean, '')"
+	}
+	for table, want := range wants {
+		p.compareRows("SELECT client, sku, name, "+p.priceText()+", stock, "+ean+" FROM "+table, want)
+	}
 	if p.audited {
 		p.compareAudit()
 	}
@@ -142,13 +167,17 @@ func (p *products) mixAfresh(night int) {
 		// them outlasts hangAfter.
 		p.mix.changed = 0.02
 	}
+	p.rules.filtered = chance(r, 0.3)
+	if p.created { // it takes whatever comes, and has no defaults
+		p.mix.bad = 0
+		return
+	}
 	if p.format != "" && chance(r, 0.4) {
 		p.mix.lacking[price+r.IntN(width-price)] = true
 	}
 	if p.format == "jsonl" {
 		p.mix.sparse = pick(r, 0, 0.2*trouble)
 	}
-	p.rules.filtered = chance(r, 0.3)
 }
 
 func (p *products) flags() []string {
@@ -158,6 +187,9 @@ func (p *products) flags() []string {
 	}
 	if p.scoped {
 		flags = append(flags, "--scope", fmt.Sprint("client=", ownClient))
+	}
+	if p.shardKeys > 0 {
+		flags = append(flags, "--like", p.table)
 	}
 	if p.rules.mode == "sync" {
 		flags = append(flags, "--max-delete", "100%")

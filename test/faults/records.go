@@ -55,7 +55,7 @@ func (x mix) generate(r *rand.Rand, n int) []record {
 		if chance(r, x.bad) {
 			x.spoil(r, &rec, x.first+r.IntN(n))
 		} else if chance(r, x.sparse) {
-			thin(r, &rec.product, i)
+			thin(r, &rec.product)
 		}
 		for column, lacking := range x.lacking {
 			if lacking {
@@ -72,7 +72,7 @@ func values(number, variant int) product {
 	p := product{
 		name:  fmt.Sprintf("n%d v%d", number%1000, variant),
 		price: fmt.Sprintf("%d.%02d", number%500+variant, number%100),
-		stock: strconv.Itoa((number + variant) % 90),
+		stock: strconv.Itoa((number + variant) % stocks),
 		ean:   strconv.Itoa(number*10 + variant%10),
 	}
 	if number%11 == variant {
@@ -86,7 +86,7 @@ func (x mix) spell(r *rand.Rand, number int) string {
 	switch {
 	case x.numbered:
 		return strconv.Itoa(number)
-	case !chance(r, 5*x.repeated):
+	case x.created, !chance(r, 5*x.repeated):
 		return fmt.Sprint("ke", number)
 	case x.accents:
 		return fmt.Sprint(pick(r, "KE", "ké", "Ke"), number)
@@ -120,18 +120,28 @@ func (x mix) spoil(r *rand.Rand, rec *record, other int) {
 	}
 }
 
-// thin leaves a field out, and gives others values that no other record has. Within a batch, Towline
-// may not know what a left-out column holds, and then counts a record that repeats it as written.
-func thin(r *rand.Rand, p *product, i int) {
-	p[name], p[price], p[stock] = fmt.Sprint("thin ", i), fmt.Sprint(1000+i, ".00"), strconv.Itoa(1000+i)
-	p[name+r.IntN(width-name)] = absent
+// thin leaves a field out, unless it holds its column's default. A later record of the batch that
+// named that default would be the one needless write that docs/databases.md allows.
+func thin(r *rand.Rand, p *product) {
+	if column := name + r.IntN(width-name); p[column] != defaults[column] {
+		p[column] = absent
+	}
 }
 
 // header is the first line of a CSV file.
-func (x mix) header() string { return x.csv(record{product: columnNames}) }
+func (x mix) header() string {
+	header := mix{lacking: x.lacking}.csv(record{product: columnNames})
+	if x.shardKeys > 0 {
+		return "shard," + header
+	}
+	return header
+}
 
 func (x mix) csv(rec record) string {
 	var cells []string
+	if x.shardKeys > 0 {
+		cells = append(cells, x.shard(rec.product[sku]))
+	}
 	for column, value := range rec.product {
 		if !x.lacking[column] {
 			cells = append(cells, strings.TrimPrefix(value, null))
@@ -143,8 +153,11 @@ func (x mix) csv(rec record) string {
 	return strings.Join(cells, ",")
 }
 
-func (mix) jsonl(rec record) string {
+func (x mix) jsonl(rec record) string {
 	var members []string
+	if x.shardKeys > 0 {
+		members = append(members, `"shard":`+x.shard(rec.product[sku]))
+	}
 	for column, value := range rec.product {
 		switch value {
 		case absent:

@@ -38,6 +38,7 @@ var faults = []fault{
 	{"kill", kill, map[string]int{streamerRole: 10, workerRole: 5, writerRole: 6, liveRole: 4, natsRole: 1, serverRole: 1}},
 	{"interrupt", interrupt, map[string]int{streamerRole: 5, workerRole: 3, writerRole: 3, liveRole: 1, natsRole: 1, serverRole: 1}},
 	{"freeze", freeze, map[string]int{streamerRole: 4, workerRole: 4, writerRole: 6, liveRole: 1, natsRole: 1, serverRole: 1}},
+	{failover, failOver, map[string]int{serverRole: 2}},
 	{"double", double, map[string]int{streamerRole: 3}},
 	{"freeze and double", freezeAndDouble, map[string]int{streamerRole: 2}},
 	{"cut", cut, map[string]int{natsLink: 4, databaseLink: 6}},
@@ -213,14 +214,17 @@ func (tr *trial) claim(role string, lot int) *victim {
 func (tr *trial) play(t testkit.TB, c card, v *victim, spell time.Duration) bool {
 	defer v.busy.Store(false)
 	defer v.harms.Add(1)
-	if v.role == serverRole || v.role == natsRole {
+	if (v.role == serverRole || v.role == natsRole) && c.name != failover {
 		spell = min(spell, maxOutage)
+	}
+	if c.name == failover {
+		tr.standby = tr.primary.StartReplica(tr.t, serverFlags...)
 	}
 	if v.role == serverRole {
 		tr.steady.Lock()
 		defer tr.steady.Unlock()
 	}
-	if !v.inUse() {
+	if !v.inUse() && c.name != failover {
 		return false
 	}
 	tr.log.printf("%s %s (%v)", c.name, v.name, spell)

@@ -12,7 +12,10 @@ import (
 	"github.com/towline/towline/internal/testkit"
 )
 
-var jobKinds = []string{"lines", "append", "upsert", "update", "sync", "replace", "query-by", "query-each", "exec", "live"}
+var jobKinds = []string{
+	"lines", "append", "upsert", "update", "sync", "replace", "query-by", "query-each", "exec",
+	"serve", "shards", "created", "live", "live-client", "live-nats",
+}
 
 const (
 	// nights is how many jobs a story runs on its table.
@@ -42,7 +45,8 @@ func (l *lane) tellStories(testkit.TB) {
 			s := &story{lane: l, t: t, r: l.random(number), shell: testkit.NewShell(t), table: fmt.Sprintf("t%04d", number)}
 			s.kind, s.size = l.jobs[(l.seed+uint64(number))%uint64(len(l.jobs))], 200+s.r.IntN(1000)
 			// One at a time leaves the machine enough to keep its leases.
-			if number%largeEvery == 1 && s.kind != "exec" && s.kind != "live" && l.large.CompareAndSwap(false, true) {
+			live := strings.HasPrefix(s.kind, "live")
+			if number%largeEvery == 1 && s.kind != "exec" && !live && l.large.CompareAndSwap(false, true) {
 				defer l.large.Store(false)
 				s.size += largeRecords
 			}
@@ -51,7 +55,7 @@ func (l *lane) tellStories(testkit.TB) {
 			switch {
 			case s.kind == "lines":
 				s.tellLines()
-			case s.kind == "live":
+			case live:
 				s.tellLive()
 			case s.kind == "exec" && chance(s.r, 0.3):
 				s.tellAnswers()
@@ -68,7 +72,10 @@ func (s *story) goesOn(night int) bool { return night == 0 || night < nights && 
 
 // newJob picks a shape and a pace for a job with so many records to do.
 func (s *story) newJob(records int, args ...string) *job {
-	j := &job{kind: s.kind, shape: pick(s.r, separate, separate, separate, inside, inside, mixed), table: s.table, runner: s.streamer, args: args}
+	j := &job{kind: s.kind, shape: pick(s.r, separate, separate, separate, inside, inside, mixed), table: s.table, target: s.table, runner: s.streamer, args: args}
+	if s.kind == "serve" && j.shape == separate { // an instance always has writers
+		j.shape = mixed
+	}
 	if j.shape != separate {
 		j.args = append(j.args, "--writers", fmt.Sprint(1+s.r.IntN(4)))
 	}

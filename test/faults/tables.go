@@ -37,6 +37,15 @@ func (p *products) createTable() {
 	if p.checked {
 		parts = append(parts, "CHECK (stock >= 0)")
 	}
+	if p.referring {
+		parts = append(parts, "FOREIGN KEY (stock) REFERENCES stocks_"+p.table+" (id)")
+		var rows []string
+		for id := range stocks {
+			rows = append(rows, fmt.Sprintf("(%d)", id))
+		}
+		p.run(p.t, "CREATE TABLE stocks_"+p.table+" (id INT PRIMARY KEY)")
+		p.insert("stocks_"+p.table, rows)
+	}
 	create := fmt.Sprintf("CREATE TABLE %s (%s)", p.table, strings.Join(parts, ", "))
 	p.log.printf("%s", create)
 	p.run(p.t, create)
@@ -52,6 +61,14 @@ func (p *products) createTable() {
 		p.run(p.t, fmt.Sprintf(`CREATE TABLE from_%s (id INT PRIMARY KEY, lot INT NOT NULL,
 			sku TEXT, name TEXT, price DECIMAL(8,2), stock TEXT, ean INT, UNIQUE (lot, id))`, p.table))
 	}
+}
+
+// tableOf returns the table that holds a key.
+func (p *products) tableOf(key string) string {
+	if p.shardKeys == 0 {
+		return p.table
+	}
+	return p.table + "_" + p.shard(key)
 }
 
 func (p *products) insert(table string, rows []string) {
@@ -72,10 +89,10 @@ func (p *products) editByHand() {
 		if row, ok := p.stored[key]; ok && chance(p.r, 0.7) {
 			row[name] = "by hand"
 			p.put(key, row)
-			p.run(p.t, "UPDATE "+p.table+" SET name = 'by hand'"+where)
+			p.run(p.t, "UPDATE "+p.tableOf(key)+" SET name = 'by hand'"+where)
 		} else {
 			p.remove(key)
-			p.run(p.t, "DELETE FROM "+p.table+where)
+			p.run(p.t, "DELETE FROM "+p.tableOf(key)+where)
 		}
 	}
 }

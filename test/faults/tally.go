@@ -13,6 +13,7 @@ import (
 // The groups of a tally.
 const (
 	faultCounts  = "faults that hit a running job"
+	rareCounts   = "rare moments"
 	jobCounts    = "jobs that matched the model"
 	shapeCounts  = "jobs by shape"
 	runCounts    = "runs"
@@ -61,7 +62,7 @@ func (t *tally) merge(ended *tally) {
 }
 
 func (t *tally) print(w io.Writer) {
-	for _, group := range []string{faultCounts, jobCounts, shapeCounts, runCounts, recordCounts} {
+	for _, group := range []string{faultCounts, rareCounts, jobCounts, shapeCounts, runCounts, recordCounts} {
 		fmt.Fprintf(w, "\n%9d  %s\n", t.total(group), group)
 		for _, name := range slices.Sorted(maps.Keys(t.groups[group])) {
 			fmt.Fprintf(w, "%9d    %s\n", t.count(group, name), name)

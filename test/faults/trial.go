@@ -33,10 +33,12 @@ type trial struct {
 	counts *tally
 	log    logbook
 
-	db     testkit.Database
-	steady sync.RWMutex // held by a fault in the database server, and shared by the trial's own SQL
-	server *victim
-	nats   *testkit.NATS
+	db               testkit.Database
+	steady           sync.RWMutex // held by a fault in the database server, and shared by the trial's own SQL
+	server           *victim
+	primary, standby *testkit.Server
+	failovers        atomic.Int64
+	nats             *testkit.NATS
 
 	victims []*victim
 	streams []*lane
