@@ -101,7 +101,8 @@ func TestACancelledBatchLeavesNothing(t *testing.T) {
 		if err := <-done; !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
-		wantRows(t, d, "SELECT * FROM t FOR UPDATE NOWAIT")
+		// A server frees a dropped connection's locks in its own time. An open one's it never would.
+		wantRows(t, d, "SELECT * FROM t FOR UPDATE")
 	})
 }
 
