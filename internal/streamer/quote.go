@@ -1,6 +1,8 @@
 package streamer
 
 import (
+	"fmt"
+
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
@@ -11,6 +13,14 @@ import (
 // quote answers a writer with the text of rejected records, which it parses out of their
 // batch's cuts again. It runs outside the lock.
 func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
+	if err := fillTexts(q, cuts); err != nil {
+		h.fail(fmt.Errorf("reading rejected records again: %w", err))
+		return
+	}
+	h.tell(q.Member, protocol.Message{Quote: q})
+}
+
+func fillTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
 	wanted := map[string]map[int64]*job.Reject{}
 	for i, r := range q.Rejects {
 		if wanted[r.Source] == nil {
@@ -26,10 +36,15 @@ func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
 			continue
 		}
 		if cut.Layout != layout {
-			parser, _ = source.NewParser(*cut.Layout) // a worker has parsed this cut, with this layout
+			if parser, err = source.NewParser(*cut.Layout); err != nil {
+				return err
+			}
 			layout = cut.Layout
 		}
-		records, _ := parser.Parse(cut.Data, cut.Line)
+		records, err := parser.Parse(cut.Data, cut.Line)
+		if err != nil {
+			return err
+		}
 		for i := range records {
 			if r := lines[records[i].Line]; r != nil {
 				text := function.TextOf(cut.Name, &records[i])
@@ -38,5 +53,5 @@ func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
 			}
 		}
 	}
-	h.tell(q.Member, protocol.Message{Quote: q})
+	return nil
 }
