@@ -59,7 +59,7 @@ var errTooEarly = errors.New("the batch was loaded too early")
 func (b *batch) loadEarly(ctx context.Context) error {
 	v := b.turns.view()
 	if b.hashes != nil {
-		var earlier []keyFilter
+		var earlier []keySet
 		v, earlier = b.turns.earlier(b.number)
 		b.putOff(earlier)
 	}

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"math/bits"
 	"slices"
 
 	"github.com/towline/towline/internal/database"
@@ -14,42 +15,29 @@ import (
 // batch puts such rows off, and writes them at its turn in a second pass. That keeps each key's rows
 // in order, which is all that matters where rows can clash in only one index, and in only one spelling.
 
-// filterBitsPerKey makes a keyFilter mistake about one key in a thousand.
-const filterBitsPerKey = 64
+// keySet holds the hashes of a batch's keys, none of them zero. It is several times faster than a
+// map, and unlike a Bloom filter it does not give every batch a few rows to put off.
+type keySet []uint64
 
-// keyFilter is a Bloom filter of a batch's keys. Its length is a power of two.
-type keyFilter []uint64
+func newKeySet(keys int) keySet { return make(keySet, 1<<bits.Len(uint(keys+keys/3))) } //nolint:gosec // a length
 
-func newKeyFilter(keys int) keyFilter {
-	words := 64
-	for words*64 < keys*filterBitsPerKey {
-		words *= 2
+// place returns where a hash is, or else a zero where it would go.
+func (s keySet) place(hash uint64) *uint64 {
+	for i := hash; ; i++ {
+		if at := &s[i&uint64(len(s)-1)]; *at == hash || *at == 0 { //nolint:gosec // never empty
+			return at
+		}
 	}
-	return make(keyFilter, words)
-}
-
-func (f keyFilter) place(hash uint64) (word *uint64, bits uint64) {
-	return &f[hash>>18&uint64(len(f)-1)], 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) //nolint:gosec // never empty
-}
-
-func (f keyFilter) has(hash uint64) bool {
-	word, bits := f.place(hash)
-	return *word&bits == bits
-}
-
-func (f keyFilter) add(hash uint64) {
-	word, bits := f.place(hash)
-	*word |= bits
 }
 
 // announce tells later batches of this one's keys, and marks the rows that repeat one.
 func (b *batch) announce() {
-	filter := newKeyFilter(0)
-	defer func() { b.turns.announce(b.number, filter) }()
+	keys := newKeySet(0)
+	defer func() { b.turns.announce(b.number, keys) }()
 	if b.spec.Weights || b.keysVary.Load() { // lines never repeat a key
 		return
 	}
-	filter = newKeyFilter(len(b.rows))
+	keys = newKeySet(len(b.rows))
 	hashes, later := make([]uint64, len(b.rows)), make([]bool, len(b.rows))
 	var cells []row.Cell
 	var key row.Cells
@@ -65,18 +53,18 @@ func (b *batch) announce() {
 		var whole bool
 		if key, whole = t.sole.appendKey(key[:0], cells); whole {
 			hashes[i] = t.hash(key)
-			later[i] = filter.has(hashes[i])
-			filter.add(hashes[i])
+			at := keys.place(hashes[i])
+			later[i], *at = *at != 0, hashes[i]
 		}
 	}
 	b.hashes, b.later = hashes, later
 }
 
 // putOff marks the rows whose keys earlier batches have.
-func (b *batch) putOff(earlier []keyFilter) {
-	for _, filter := range earlier {
+func (b *batch) putOff(earlier []keySet) {
+	for _, keys := range earlier {
 		for i, hash := range b.hashes {
-			b.later[i] = b.later[i] || hash != 0 && filter.has(hash)
+			b.later[i] = b.later[i] || hash != 0 && *keys.place(hash) != 0
 		}
 	}
 }

@@ -90,6 +90,7 @@ func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence 
 	early := b.mayLoadEarly()
 	if early {
 		if b.announce(); l.keyed && !l.spec.Sharded() {
+			l.expectNew(ctx, b.tables[0], len(rows))
 			l.considerSnapshot(ctx, number, b.tables[0], rows[0].Cells)
 		}
 	}

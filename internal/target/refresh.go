@@ -29,6 +29,7 @@ type refresh struct {
 	notBefore           int64 // of compared
 	scans               int
 	busy                bool
+	first               sync.Once
 }
 
 func (r *refresh) saw(rows int, out Outcome) {
@@ -57,6 +58,19 @@ func (r *refresh) done(scanned bool) {
 	if r.busy, r.notBefore = false, r.compared+r.compared/2; scanned {
 		r.scans++
 	}
+}
+
+// expectNew spares a large run into an empty scope the look-ups of its first batches.
+func (l *Loader) expectNew(ctx context.Context, t *table, rows int) {
+	if rows < minCompared {
+		return
+	}
+	l.refresh.first.Do(func() {
+		if scope, err := scopeCells(l.spec, l.target); err == nil {
+			estimate, err := l.estimate(ctx, t, scope)
+			l.habits.fresh.saw(err == nil && estimate <= 1)
+		}
+	})
 }
 
 // considerSnapshot scans the scope, if that now pays, at the turn of a batch that starts with the

@@ -43,8 +43,8 @@ type turns struct {
 	yield     chan struct{} // closed when early batches must free their locks
 	// updates holds the keys that each recent batch changed. One that was written elsewhere has none.
 	updates  map[int64]map[uint64]struct{}
-	filters  map[int64]keyFilter // of the batches that are not committed
-	serialTo int64               // no batch up to this one loads early
+	keys     map[int64]keySet // of the batches that are not committed
+	serialTo int64            // no batch up to this one loads early
 	stretch  int64
 	known    *snapshot // true of the table as of committed; may be nil
 }
@@ -52,7 +52,7 @@ type turns struct {
 func newTurns() *turns {
 	return &turns{
 		moved: make(chan struct{}), yield: make(chan struct{}), updates: map[int64]map[uint64]struct{}{}, stretch: minStretch,
-		filters: map[int64]keyFilter{},
+		keys: map[int64]keySet{},
 	}
 }
 
@@ -88,32 +88,32 @@ func (t *turns) await(ctx context.Context, number int64, early bool) (view, erro
 	}
 }
 
-func (t *turns) announce(number int64, keys keyFilter) {
+func (t *turns) announce(number int64, keys keySet) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.filters[number] = keys
+	t.keys[number] = keys
 	close(t.moved)
 	t.moved = make(chan struct{})
 }
 
 // earlier returns the keys of the uncommitted batches before number, as far as they are known.
-func (t *turns) earlier(number int64) (v view, filters []keyFilter) {
+func (t *turns) earlier(number int64) (v view, sets []keySet) {
 	for timeout := time.After(announceWait); ; {
 		t.mu.Lock()
-		v, filters = t.now(), filters[:0]
+		v, sets = t.now(), sets[:0]
 		for before := v.committed + 1; before < number; before++ {
-			if filter := t.filters[before]; filter != nil {
-				filters = append(filters, filter)
+			if keys := t.keys[before]; keys != nil {
+				sets = append(sets, keys)
 			}
 		}
 		t.mu.Unlock()
-		if int64(len(filters)) >= number-1-v.committed {
-			return v, filters
+		if int64(len(sets)) >= number-1-v.committed {
+			return v, sets
 		}
 		select {
 		case <-v.moved:
 		case <-timeout:
-			return v, filters
+			return v, sets
 		}
 	}
 }
@@ -204,7 +204,7 @@ func (t *turns) advance(number int64, own *footprint) {
 		t.updates[number] = keys
 	}
 	maps.DeleteFunc(t.updates, func(old int64, _ map[uint64]struct{}) bool { return old <= number-maxLead })
-	maps.DeleteFunc(t.filters, func(old int64, _ keyFilter) bool { return old <= number })
+	maps.DeleteFunc(t.keys, func(old int64, _ keySet) bool { return old <= number })
 	t.committed = number
 	close(t.moved)
 	t.moved = make(chan struct{})
