@@ -43,8 +43,8 @@ func (l *lane) judgeFeed(j *job, r run) string {
 		return endLeaseLost
 	case status == 130:
 		return endInterrupted
-	case status == 1:
-		return l.excuse(j, r, r.Stderr(), !strings.Contains(r.Stderr(), `"message":"started"`))
+	case status == 1: // also if it could not look for due feeds
+		return l.excuse(j, r, r.Stderr(), !strings.Contains(r.Stderr(), "streamer: failed: "))
 	}
 	return ""
 }

@@ -59,8 +59,8 @@ func (l *lane) judgeReceipt(j *job, r run) string {
 	return ""
 }
 
-// excuse says why a run was right to fail, if it was. An early one was still reading the database
-// to find out what to do.
+// excuse says why a run was right to fail, if it was. An early one failed as it read the database
+// to find out what to do, which is not retried.
 func (l *lane) excuse(j *job, r run, failure string, early bool) string {
 	switch {
 	case strings.Contains(failure, "took over") && l.started.Load() > 1:
