@@ -162,11 +162,6 @@ func (p *products) mixAfresh(night int) {
 		changed: pick(r, 0.02, 0.02, 0.5, 1), repeated: pick(r, 0, 0.01, 0.2*trouble, 0.2*trouble), bad: pick(r, 0, 0.01, 0.1) * trouble,
 		broken: p.format != "" && p.rules.mode != "sync", keyless: p.rules.byKey && !p.rules.exec && chance(r, 0.2),
 	}
-	if p.size >= largeRecords && p.uniqueEAN {
-		// Each changed unique value takes an UPDATE of its own. On a busy machine, a batch full of
-		// them outlasts hangAfter.
-		p.mix.changed = 0.02
-	}
 	p.rules.filtered = chance(r, 0.3)
 	if p.created { // it takes whatever comes, and has no defaults
 		p.mix.bad = 0
