@@ -3,6 +3,7 @@
 set -euo pipefail
 input=$1 jobs=$2 rows=$3
 shift 3
+unset PYTHONUNBUFFERED # some machines set it, and it would slow this side for nothing
 
 grep -n '' "$input" |
 	parallel --pipe --keep-order --quote --jobs "$jobs" --block 10M python3 "$(dirname "$0")/checksum_numbered.py" "$input" >"$rows"
