@@ -95,12 +95,13 @@ func TestMisplacedAnswersStopTheJob(t *testing.T) {
 	for name, c := range map[string]struct{ body, want string }{
 		"surplus":                          {answerN + `print "{}\n" if $n == 2`, "a line too many"},
 		"late surplus":                     {`if ($n == 4) { print "{}\n"; $x++ for 1..1e6 }` + answerN, "a line too many"},
-		"missing":                          {`next if $n == 2;` + answerN, "printed 3 lines for the 4 records"},
+		"missing":                          {`next if $n == 2;` + answerN, "null for a record that gives no row"},
 		"not JSON":                         {`print $n == 3 ? "hello\n" : "{}\n"`, `in.txt:3: --exec`},
 		"missing, then a crash":            {`next if $n == 2; die if $n == 4;` + answerN, "null for a record that gives no row"},
 		"missing, then an exit":            {`next if $n == 2; exit if $n == 4;` + answerN, "null for a record that gives no row"},
 		"surplus, then a crash":            {`print "{}\n" if $n == 2; die if $n == 3;` + answerN, "a line too many"},
 		"surplus, then a crash at the end": {`print "{}\n" if $n == 2; die if $n == 4;` + answerN, "a line too many"},
+		"stray row among echoes":           {`print $n == 2 ? "{\"debug\":1}\n" : "{\"_line\":$n,\"n\":$n}\n"`, "in.txt:2: --exec"},
 		"no row":                           {`print "true\n"`, "which is not an answer"},
 		"wrong echo":                       {`print "{\"_line\":", 5 - $n, "}\n"`, `answered with _line "4"`},
 	} {
@@ -128,6 +129,27 @@ func TestALateLineTooManyIsCaughtInItsOwnItem(t *testing.T) {
 	expectError(t, err, "a line too many by in.txt:3")
 	if !slices.Equal(answers, each(2, "n=%d")) {
 		t.Errorf("emitted %q", answers)
+	}
+}
+
+func TestAProgramThatMayWorkOnSeveralRecordsCannotSwapAnswers(t *testing.T) {
+	s := perl(t, polling+`; while (more()) { print "$_\n" for reverse $text =~ /"_line":(\d+).*\n/g; $text =~ s/.*\n//s }`, "")
+	expect(t, start(t, job.Function{Exec: s.command}, weights), numbered(200), 100, each(200, "file=in.txt line=%d weight=%[1]d")...)
+}
+
+func TestAProgramThatReadsAllFirstIsToldToKeepTheOrder(t *testing.T) {
+	for answer, want := range map[string]int{`$n`: 1, `{\"_line\":$n,\"weight\":$n}`: 0} {
+		t.Run(answer, func(t *testing.T) {
+			var log bytes.Buffer
+			f, err := function.New(job.Function{Exec: perl(t, readsAll, `print "`+answer+`\n"`).command}, weights, zerolog.New(&log))
+			if err != nil {
+				t.Fatal(err)
+			}
+			expect(t, f, numbered(20), 5, each(20, "file=in.txt line=%d weight=%[1]d")...)
+			if err := f.Close(); err != nil || strings.Count(log.String(), "order alone") != want {
+				t.Errorf("log %s, error %v", &log, err)
+			}
+		})
 	}
 }
 

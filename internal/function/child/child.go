@@ -25,8 +25,14 @@ const (
 	Reading          // the same, but for side threads that are parked, as a library's pool is
 )
 
+const terminalRoom = 4 << 10
+
 // strayGrace is how long something that a child left behind may hold its pipes open.
 const strayGrace = time.Second
+
+// widePipes holds a place for each input that was made large. They are few, since the kernel
+// shrinks all of a user's new pipes once they add up to 64 MiB.
+var widePipes = make(chan struct{}, 16)
 
 // Child is a running command. One goroutine uses it, and ends it with Kill.
 type Child struct {
@@ -37,6 +43,8 @@ type Child struct {
 	written chan struct{} // closed when no write is under way
 	sent    atomic.Int64  // the bytes of the last Send, less those that the child was gone for
 	exited  chan struct{}
+	wide    bool // its input is one of the few large pipes
+	room    int
 }
 
 // Start runs a command through the shell. With terminal, its standard output is a terminal if
@@ -56,7 +64,10 @@ func Start(command string, terminal bool, stderr io.Writer) (*Child, error) {
 	cmd := shell(command)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stderr
 	cmd.Env, cmd.WaitDelay = environment(), strayGrace
-	c := &Child{cmd: cmd, input: input, output: output, written: make(chan struct{}), exited: make(chan struct{})}
+	c := &Child{cmd: cmd, input: input, output: output, written: make(chan struct{}), exited: make(chan struct{}), room: pipeRoom}
+	if terminal {
+		c.room = terminalRoom
+	}
 	if c.group, err = startGroup(cmd); err != nil {
 		output.close()
 		return nil, errors.Join(err, input.Close())
@@ -85,6 +96,7 @@ func (c *Child) Send(data []byte, last bool) {
 	written := make(chan struct{})
 	c.written = written
 	c.sent.Store(int64(len(data)))
+	c.widenInput(len(data))
 	go func() {
 		// It fails if we have closed the input, or if the child has gone, which Read shows.
 		if n, err := c.input.Write(data); !errors.Is(err, os.ErrClosed) {
@@ -129,6 +141,15 @@ func (c *Child) Read(p []byte, wait time.Duration) (n int, ended bool) {
 	return n, gone && n == 0 // something that left the group may hold the output open
 }
 
+// Pause sleeps, and is not woken by what the child prints meanwhile.
+func (c *Child) Pause(d time.Duration) {
+	c.output.unpoll()
+	time.Sleep(d)
+}
+
+// Room is how much the child can print before it has to wait for a Read.
+func (c *Child) Room() int { return c.room }
+
 // Exited reports whether the command has ended.
 func (c *Child) Exited() bool {
 	select {
@@ -157,4 +178,7 @@ func (c *Child) Kill() {
 	<-c.written
 	c.output.close()
 	c.group.close()
+	if c.wide {
+		<-widePipes
+	}
 }

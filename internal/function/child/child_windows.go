@@ -104,6 +104,9 @@ func (o *output) read(p []byte, wait time.Duration) (n int, eof bool) {
 	return n, eof
 }
 
+// unpoll has nothing to do, since Windows has no poller for pipes.
+func (*output) unpoll() {}
+
 func (o *output) close() {
 	_ = o.file.Close()
 	for range o.chunks {

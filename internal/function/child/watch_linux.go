@@ -11,6 +11,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The bytes that a pipe holds at first, and the most that anyone may ask for.
+const pipeRoom, widestPipe = 64 << 10, 1 << 20
+
+// widenInput makes room for a large Send, so that we are not woken for each of the child's reads.
+func (c *Child) widenInput(size int) {
+	conn, err := c.input.SyscallConn()
+	if err != nil || c.wide || size <= pipeRoom {
+		return
+	}
+	select {
+	case widePipes <- struct{}{}:
+		c.wide = true
+		_ = conn.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, widestPipe) }) // a refusal only costs time
+	default:
+	}
+}
+
 // unread returns how many bytes wait in the child's input, or 0 once that is closed.
 func (c *Child) unread() (n int) {
 	if conn, err := c.input.SyscallConn(); err == nil {

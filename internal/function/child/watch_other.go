@@ -2,6 +2,11 @@
 
 package child
 
+// pipeRoom is what the smallest pipes hold.
+const pipeRoom = 4 << 10
+
+func (c *Child) widenInput(int) {}
+
 // unread returns how many bytes wait in the child's input. Here it cannot be seen, and is 0.
 func (c *Child) unread() int { return 0 }
 

@@ -35,6 +35,7 @@ func (p *Program) attempt(ctx context.Context, records []*record.Record) (outcom
 	if err := x.await(ctx); err != nil {
 		return outcome{}, err
 	}
+	records = records[:x.records]
 	if !x.closed && !x.ended && x.broken == "" {
 		if answers, ok, err := x.streamed(ctx, records); ok || err != nil {
 			return outcome{answers: answers}, err
@@ -78,7 +79,7 @@ func (p *Program) send(ctx context.Context, records []*record.Record) (*exchange
 		}
 	}
 	now := time.Now()
-	x := &exchange{Program: p, records: len(records), fresh: p.child == nil, began: now, heard: now, measured: now}
+	x := &exchange{Program: p, first: records[0], fresh: p.child == nil, began: now, heard: now, measured: now}
 	p.stderr.takeTail()
 	if x.fresh {
 		var err error
@@ -89,7 +90,10 @@ func (p *Program) send(ctx context.Context, records []*record.Record) (*exchange
 		p.leak.restart()
 	}
 	x.closed = p.habits.manner == byClosing
-	p.child.Send(p.encoder.encode(p.file, records), x.closed)
+	if x.stepwise = !x.closed && !p.habits.plain && !p.decoder.echoes && !p.target.Discard; x.stepwise {
+		records, x.withheld = records[:1], records[1:]
+	}
+	x.give(records)
 	return x, nil
 }
 
@@ -111,10 +115,11 @@ func (x *exchange) streamed(ctx context.Context, records []*record.Record) (answ
 			x.overhead += time.Since(answered)
 		}
 	}
-	select {
-	case <-x.child.Sent():
-	case <-time.After(exitGrace):
-		return nil, false, fmt.Errorf("%s: --exec %q answered records that it had not read", x.place(records[0]), x.spec.Exec)
+	if err := x.awaitSent(); err != nil {
+		return nil, false, err
+	}
+	if x.stepwise && len(records) >= costlySteps {
+		x.advise("gets one record at a time, since it may work on several at once")
 	}
 	x.habits.streamed()
 	x.served += int64(len(records))
@@ -126,17 +131,24 @@ func (x *exchange) streamed(ctx context.Context, records []*record.Record) (answ
 	return answers, true, err
 }
 
-// warnAfter is how many restarts running show that a program will need one for each item.
-const warnAfter = 3
+const (
+	// warnAfter is how many restarts running show that a program will need one for each item.
+	warnAfter = 3
+	// costlySteps is the size of a stretch whose records are so quick that giving them one by one matters.
+	costlySteps = 256
+
+	addEcho = `add the record's "_line" to each answer, as in {"_line": 7, "weight": 42}`
+)
+
+// advise says once what follows from answers that have no echo.
+func (p *Program) advise(what string) {
+	p.health.warned.Do(func() { p.log.Warn().Msgf("the program %s: %s", what, addEcho) })
+}
 
 // prove ends a program that may have more lines to come, since then they can all be counted.
 func (x *exchange) prove(ctx context.Context, records []*record.Record) error {
-	const remedy = `add the record's "_line" to each answer`
 	if x.habits.streamed(); x.habits.unseen >= warnAfter {
-		x.health.warned.Do(func() {
-			x.log.Warn().Msg("the program is started again for each item, since only its end shows that no line is out of place: " +
-				"to keep it running, " + remedy)
-		})
+		x.advise("gets one record at a time and is started again for each item, since nothing else shows that its lines are in place")
 	}
 	x.leak.ending(x.Program, len(records))
 	limit := min(endLimit, max(x.spec.Timeout, exitGrace))
@@ -145,7 +157,7 @@ func (x *exchange) prove(ctx context.Context, records []*record.Record) error {
 		return ctx.Err()
 	}
 	return fmt.Errorf("%s: --exec %q had not ended %s after its input did, so more lines may come: %s, or exit at the end of the input",
-		x.place(records[0]), x.spec.Exec, limit, remedy)
+		x.place(records[0]), x.spec.Exec, limit, addEcho)
 }
 
 // chatter waits for the end of a program whose lines are not one for each record. Under
@@ -167,7 +179,7 @@ func (x *exchange) conclude(records []*record.Record) (outcome, error) {
 	if x.ended {
 		status, how = x.child.Exit()
 	}
-	untouched := x.child.Untouched()
+	untouched := x.untouched()
 	x.kill()
 	failure := quoting(how, x.stderr.takeTail())
 	failed := x.broken != "" || status != 0
@@ -196,6 +208,10 @@ func (x *exchange) conclude(records []*record.Record) (outcome, error) {
 	answers, _, err := x.decoder.answers(x.Program, records)
 	if err != nil {
 		return outcome{}, err
+	}
+	placed := x.target.Weights || len(x.spec.Set) > 0 || answers[0].Weight // its rows take values from their records
+	if placed && len(records) > 1 && !x.stepwise && !x.decoder.echoes && !x.spec.PerGroup && !x.target.Discard {
+		x.advise("holds its answers back, so their order alone tells whose they are, which is wrong if it works on several records at once")
 	}
 	x.learn()
 	return outcome{answers: answers}, nil

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +23,11 @@ var loosely = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 
 func isJSON(line []byte) bool { return jsontext.Value(line).IsValid(loosely...) }
 
+// isWhole is a quick way to know the commonest numbers.
+func isWhole(line []byte) bool {
+	return line[0] != '0' && !slices.ContainsFunc(line, func(c byte) bool { return c < '0' || c > '9' })
+}
+
 // decoder reads a transcript as answers. The objects in it go through the parser of JSON Lines
 // sources, so that both mean the same by a field, a path and a number.
 type decoder struct {
@@ -37,10 +43,15 @@ type decoder struct {
 
 	echoes  bool   // some answer has had _line
 	objects []byte // one a line
-	counts  []int  // of each line's objects, or noAnswer
+	counts  []int  // of each line's objects, or noAnswer or bareNumber
 	list    []Answer
 	reader  bytes.Buffer
 	array   jsontext.Decoder
+
+	// These make the rows of bare numbers.
+	weight *record.Header
+	rows   []record.Record
+	values []record.Value
 }
 
 // The roles of fields that are no columns.
@@ -52,7 +63,10 @@ const (
 
 var roles = map[string]int{fileName: roleFile, lineName: roleLine, rejectName: roleReject}
 
-const noAnswer = -1
+const (
+	noAnswer   = -1
+	bareNumber = -2
+)
 
 // prepare makes text that is echoed read as it did in the source.
 func (d *decoder) prepare(in *record.Header) (err error) {
@@ -73,7 +87,7 @@ func (d *decoder) prepare(in *record.Header) (err error) {
 	for _, pair := range d.target.Map {
 		layout.Paths = append(layout.Paths, pair.Value)
 	}
-	d.spellings = spellings
+	d.spellings, d.weight = spellings, &record.Header{Fields: []record.Field{{Name: "weight"}}}
 	d.parser, err = source.NewParser(layout)
 	return err
 }
@@ -85,7 +99,7 @@ func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answe
 	if err := d.prepare(records[0].Header); err != nil {
 		return nil, 0, err
 	}
-	d.objects, d.counts, d.list = d.objects[:0], d.counts[:0], d.list[:0]
+	d.objects, d.counts, d.list, d.rows, d.values = d.objects[:0], d.counts[:0], d.list[:0], d.rows[:0], d.values[:0]
 	for i := range t.lines {
 		d.counts = append(d.counts, d.gather(t.line(i)))
 	}
@@ -94,6 +108,7 @@ func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answe
 		return nil, 0, err
 	}
 	matched := !p.spec.PerGroup && (len(t.lines) == len(records) || !d.target.Discard)
+	unnamed := -1 // the first answer that has rows and no echo
 	for i, count := range d.counts {
 		from := records[min(i, len(records)-1)]
 		if p.spec.PerGroup {
@@ -108,7 +123,14 @@ func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answe
 			own = nil
 		}
 		a, echo := d.answer(own, from)
-		a.Weight = jsontext.Value(t.line(i)).Kind() == '0'
+		if count == bareNumber {
+			d.values = append(d.values, record.Value{Kind: record.Number, Data: t.line(i)})
+			d.rows = append(d.rows, record.Record{Line: from.Line, Header: d.weight, Values: slices.Clip(d.values[len(d.values)-1:])})
+			a.Rows, a.Weight = slices.Clip(d.rows[len(d.rows)-1:]), true
+		}
+		if echo == nil && a.Rows != nil && unnamed < 0 {
+			unnamed = i
+		}
 		if echo != nil {
 			echoed, d.echoes = i+1, true
 		}
@@ -127,6 +149,9 @@ func (d *decoder) answers(p *Program, records []*record.Record) (answers []Answe
 	case len(t.lines) < len(records):
 		return nil, 0, fmt.Errorf("%s: --exec %q printed %d lines for the %d records from here: print one line for each record, and null for a record that gives no row",
 			p.place(records[0]), p.spec.Exec, len(t.lines), len(records))
+	case d.echoes && unnamed >= 0:
+		return nil, 0, fmt.Errorf(`%s: --exec %q printed %s, which lacks the "_line" that its other answers have: add it, and print anything but answers to standard error`,
+			p.place(records[unnamed]), p.spec.Exec, column.Show(t.line(unnamed)))
 	}
 	return d.list, echoed, nil
 }
@@ -167,9 +192,8 @@ func (d *decoder) gather(line []byte) int {
 		return 1
 	case string(line) == "null":
 		return 0
-	case kind == '0' && !d.target.Discard && isJSON(line):
-		d.objects = append(append(append(d.objects, `{"weight":`...), line...), "}\n"...)
-		return 1
+	case kind == '0' && !d.target.Discard && (isWhole(line) || isJSON(line)):
+		return bareNumber
 	case kind != '[':
 		return noAnswer
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/towline/towline/internal/function/child"
+	"github.com/towline/towline/internal/record"
 )
 
 const (
@@ -24,19 +25,25 @@ const (
 	settleLimit = 250 * time.Millisecond
 	// endLimit is how long a program gets to end when only that can prove its answers.
 	endLimit = 30 * time.Second
-	// While more than gatherLines answers are to come, a read of less than gatherBytes is followed
-	// by a pause, so that a program that flushes each line does not wake us for each.
-	gatherLines = 256
-	gatherBytes = 2 << 10
-	gatherPause = 500 * time.Microsecond
+	// Reading pauses only while more than gatherLines answers are to come. A pause below the
+	// shortest would be overslept, and one above the longest gains nothing.
+	gatherLines   = 16
+	shortestPause = 50 * time.Microsecond
+	longestPause  = 5 * time.Millisecond
 )
 
 // exchange is the sending of one stretch and the wait for its answers.
 type exchange struct {
 	*Program
-	records int
+	first   *record.Record
+	records int  // that were given
 	fresh   bool // the process was started for it
 	began   time.Time
+
+	// A program that may work on several records at once, and does not say which it answers,
+	// gets each only when it has answered the one before.
+	stepwise bool
+	withheld []*record.Record
 
 	heard    time.Time // when the program last showed progress
 	starving time.Time // since when it has looked starved
@@ -55,7 +62,26 @@ type exchange struct {
 	broken string // why it has to be killed
 }
 
+func (x *exchange) give(records []*record.Record) {
+	x.records += len(records)
+	x.child.Send(x.encoder.encode(x.file, records), x.closed)
+}
+
+// awaitSent follows a line for each record that was given.
+func (x *exchange) awaitSent() error {
+	select {
+	case <-x.child.Sent():
+		return nil
+	case <-time.After(exitGrace):
+		return fmt.Errorf("%s: --exec %q answered records that it had not read", x.place(x.first), x.spec.Exec)
+	}
+}
+
+// untouched reports whether the program is known to have read nothing of the stretch.
+func (x *exchange) untouched() bool { return (!x.stepwise || x.records == 1) && x.child.Untouched() }
+
 // await returns when the program has printed a line for each record, has ended, or is broken.
+// Records that are still withheld then are no part of the stretch.
 func (x *exchange) await(ctx context.Context) error {
 	look := x.soonest()
 	for x.closed || len(x.output.lines) < x.records {
@@ -76,9 +102,14 @@ func (x *exchange) await(ctx context.Context) error {
 			if x.tooMany() {
 				return nil
 			}
-			if n < gatherBytes && x.records-len(x.output.lines) > gatherLines {
-				time.Sleep(gatherPause)
+			if len(x.withheld) > 0 && len(x.output.lines) == x.records && !x.closed {
+				if err := x.awaitSent(); err != nil {
+					return err
+				}
+				x.give(x.withheld[:1])
+				x.withheld = x.withheld[1:]
 			}
+			x.gather(now)
 		} else {
 			x.watch(now)
 			look = min(look+look/4+firstLook, rarestLook)
@@ -88,6 +119,18 @@ func (x *exchange) await(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// gather pauses for half the time in which the program, at its pace so far, gives the rest of its
+// answers or fills its output, so that one that flushes each line does not wake us for each.
+func (x *exchange) gather(now time.Time) {
+	lines := len(x.output.lines)
+	if left := x.records - lines; lines > 0 && left > gatherLines {
+		share := min(float64(left)/float64(lines), float64(x.child.Room())/float64(len(x.output.data)))
+		if pause := time.Duration(share * float64(now.Sub(x.began)) / 2); pause >= shortestPause {
+			x.child.Pause(min(pause, longestPause))
+		}
+	}
 }
 
 func (x *exchange) soonest() time.Duration {
@@ -116,7 +159,7 @@ func (x *exchange) watch(now time.Time) {
 	if x.closed {
 		return
 	}
-	if x.fresh && x.child.Untouched() {
+	if x.fresh && x.untouched() {
 		if x.startUp = now.Sub(x.began); x.startUp < startLimit {
 			x.heard = now
 		}
@@ -194,7 +237,7 @@ func (x *exchange) settle(ctx context.Context) error {
 			return err
 		}
 		if n == 0 && (back || x.unseen) {
-			x.habits.settled(back)
+			x.habits.settled(back, activity == child.Starved)
 			return nil
 		}
 	}

@@ -30,6 +30,7 @@ type habits struct {
 	proven   bool  // it has answered a whole stretch with its input open
 	legible  bool  // it was seen to go back to its input after the last stretch
 	unseen   int   // how many stretches running it was not
+	plain    bool  // it was, with no thread on the side, so it takes one record after the other
 	lifespan int64 // the records after which a process has ended by itself; 0 if none has
 	endsWith int   // the status that followed its answer to one record and the end of its input
 	patience time.Duration
@@ -51,8 +52,8 @@ func (h *habits) next(now time.Time) manner {
 func (h *habits) streamed() { h.proven, h.patience = true, max(h.patience, provenPatience) }
 
 // settled learns whether the program was seen back at its input after it had answered.
-func (h *habits) settled(seen bool) {
-	if h.legible, h.unseen = seen, h.unseen+1; seen {
+func (h *habits) settled(seen, plain bool) {
+	if h.legible, h.plain, h.unseen = seen, plain, h.unseen+1; seen {
 		h.unseen = 0
 	}
 }
