@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -101,24 +102,38 @@ func (p *pass) writeGroup(ctx context.Context, g *group) error {
 	}
 	if !g.fresh {
 		p.s.sort(t, t.keyOrder, g.steps)
-		if p.spec.Mode != job.Update && len(g.steps) > caseRows && t.upsertable(columns) {
-			if set := p.s.changed(t, columns, g.steps); len(set) >= upsertColumns {
-				return p.s.upsert(ctx, t, columns, set, g.steps)
-			}
+		// MariaDB skips a row for a foreign key with no warning, which would hide one about a computed value.
+		if !p.mayPutOff(t) || t.computes && t.server.Flavor == database.MariaDB {
+			return p.update(ctx, g, columns)
 		}
-		return p.s.update(ctx, t, columns, g.steps)
+		if p.habits.refusesUpdates.Load() {
+			return p.updateLeniently(ctx, g, columns)
+		}
+		err := p.update(ctx, g, columns)
+		if database.Classify(err) == database.Reject {
+			p.habits.refusesUpdates.Store(true)
+		}
+		return err
 	}
 	// Any duplicate fails the whole group, so the order of its rows decides nothing. Lines come sorted.
 	if !t.ordered && !p.spec.Weights && !slices.ContainsFunc(t.primary, func(at int) bool { return !g.named[at] }) {
 		p.s.sort(t, t.primary, g.steps)
 	}
-	// A hidden trigger could store a row under another key, which would then look skipped.
-	p.s.lenient, p.s.skipped = p.lenient && t.guarded && !t.blind, 0
+	p.s.lenient, p.s.skipped = p.mayPutOff(t), 0
 	err := p.insert(ctx, g, columns)
 	if p.s.lenient = false; err != nil || p.s.skipped == 0 {
 		return err
 	}
 	return p.findSkipped(ctx, g, t.sole)
+}
+
+func (p *pass) update(ctx context.Context, g *group, columns []int) error {
+	if p.spec.Mode != job.Update && len(g.steps) > caseRows && g.t.upsertable(columns) {
+		if set := p.s.changed(g.t, columns, g.steps); len(set) >= upsertColumns {
+			return p.s.upsert(ctx, g.t, columns, set, g.steps)
+		}
+	}
+	return p.s.update(ctx, g.t, columns, g.steps)
 }
 
 func (p *pass) insert(ctx context.Context, g *group, columns []int) error {

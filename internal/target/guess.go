@@ -38,7 +38,12 @@ func (p *pass) tryAll(ctx context.Context) error {
 		return err
 	}
 	p.lenient, p.skipped = p.later != nil, nil
+	strict := !p.habits.refusesUpdates.Load()
 	err := p.try(ctx, 0, len(p.rows))
+	if p.lenient && strict && database.Classify(err) == database.Reject && p.habits.refusesUpdates.Load() {
+		p.skipped = nil
+		err = p.try(ctx, 0, len(p.rows))
+	}
 	if p.lenient = false; err == nil {
 		for _, i := range p.skipped {
 			p.later[i], p.fates[i] = true, deferred

@@ -11,6 +11,8 @@ type habits struct {
 	fresh   streak       // of batches that held only new keys
 	changed streak       // of batches that held only changed rows
 	gap     atomic.Int64 // rows between the database's refusals; 0 if there were none
+	// refusesUpdates says that the database has refused one, so that the next are lenient.
+	refusesUpdates atomic.Bool
 }
 
 func (h *habits) gapBetweenFailures() int {

@@ -71,6 +71,41 @@ func (b *batch) putOff(earlier []keySet) {
 
 func (p *pass) putsOff(i int) bool { return p.later != nil && p.later[i] }
 
+// mayPutOff reports whether a statement may skip rows of a table. A hidden trigger could store a
+// row otherwise than it was sent, which would then look skipped.
+func (p *pass) mayPutOff(t *table) bool { return p.lenient && t.guarded && !t.blind }
+
+// updateLeniently updates the rows of a group that the database takes, and finds the others by
+// reading them back. Any that is neither as it was sent nor as it stood has been altered.
+func (p *pass) updateLeniently(ctx context.Context, g *group, columns []int) error {
+	p.s.lenient, p.s.skipped = true, 0
+	err := p.s.update(ctx, g.t, columns, g.steps)
+	if p.s.lenient = false; err != nil || p.s.skipped == 0 {
+		return err
+	}
+	keys := make([]row.Cells, len(g.steps))
+	for i, st := range g.steps {
+		keys[i] = st.entry.key
+	}
+	var cells []row.Cell
+	holds := func(stored []row.Cell, want row.Cells) bool {
+		cells = want.Split(cells[:0])
+		return !slices.ContainsFunc(columns, func(at int) bool {
+			return !slices.Contains(g.t.key.columns, at) && (cells[at].State == row.Absent || g.t.changes(at, stored[at], cells[at]))
+		})
+	}
+	skipped, altered := p.s.skipped, false
+	err = p.s.finder(g.t, &g.t.key, columns, false).find(ctx, keys, false, func(i int, stored []row.Cell) {
+		if st := &g.steps[i]; !holds(stored, st.cells) {
+			p.skipped, skipped, altered = append(p.skipped, st.row), skipped-1, altered || !holds(stored, st.before)
+		}
+	})
+	if err == nil && (altered || skipped != 0) {
+		err = errSkipped
+	}
+	return err
+}
+
 // findSkipped finds the rows of a group that a lenient insert skipped. They are known only if
 // their keys are missing, since a key that is there may be another row's.
 func (p *pass) findSkipped(ctx context.Context, g *group, x *index) error {

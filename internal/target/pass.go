@@ -22,7 +22,7 @@ type pass struct {
 	known  *snapshot
 
 	later    []bool // the rows that a second pass will write; nil if there can be none
-	lenient  bool   // an insert may skip the rows that a constraint refuses
+	lenient  bool   // a statement may skip the rows that a constraint refuses
 	skipped  []int  // the rows that it did
 	collided bool   // the database refused a row as a duplicate
 	aliased  bool   // a key was found under another spelling

@@ -34,6 +34,7 @@ type table struct {
 	serial int
 
 	differs  bool // a column is not exactly as the job has it
+	computes bool // it has generated columns
 	triggers bool
 	blind    bool // it may have triggers that the user cannot see
 	// ordered says that writing one row can affect another, so that rows must go strictly in
@@ -95,8 +96,8 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 	if len(t.unique) == len(d.Unique) {
 		t.findSole(l.keyed)
 	}
-	t.guarded = t.ordered || t.blind || d.Checks || d.ForeignKeys || slices.Contains(t.contested, true) ||
-		slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
+	t.computes = slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
+	t.guarded = t.ordered || t.blind || d.Checks || d.ForeignKeys || slices.Contains(t.contested, true) || t.computes
 	return t, nil
 }
 

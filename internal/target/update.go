@@ -57,10 +57,14 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 		for _, st := range some {
 			keys, cells = append(keys, st.entry.key), st.cells.Split(cells)
 		}
+		expected := 0 // a strict one may count fewer, where a stored value was not known
 		if t.sqlite() {
 			s.start(t, "UPDATE OR ABORT ", t.name)
 		} else {
-			s.start(t, "UPDATE ")
+			if s.start(t, "UPDATE "); s.lenient {
+				s.add("IGNORE ")
+				expected = n
+			}
 			s.from(&t.key)
 		}
 		s.add(" SET ")
@@ -74,7 +78,7 @@ func (s *statement) update(ctx context.Context, t *table, columns []int, steps [
 			s.add(" ORDER BY ")
 			s.choice(varying, keys, func(i int) { s.text = strconv.AppendInt(s.text, int64(i), 10) })
 		}
-		if err := s.write(ctx, 0); err != nil {
+		if err := s.write(ctx, expected); err != nil {
 			return err
 		}
 	}

@@ -52,3 +52,26 @@ func TestTriggersSeeBulkUpdatesInSourceOrder(t *testing.T) {
 		wantRows(t, d, statementsOf, "2")
 	})
 }
+
+func TestRefusedUpdatesDoNotSpoilTheirBatch(t *testing.T) {
+	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+		const n = 3 * caseRows
+		d.Run(t, "CREATE TABLE brands (id INT PRIMARY KEY)", "INSERT INTO brands VALUES (1), (2), (3)",
+			"CREATE TABLE t (id INT PRIMARY KEY, brand INT CHECK (brand < 3), name VARCHAR(3), FOREIGN KEY (brand) REFERENCES brands (id))")
+		newRun(t, d, appendToT).write(rowsOf(numbered(0, n, "%d|1|old")...))
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
+		texts := numbered(0, n, "%d|2|new")
+		texts[10], texts[100], texts[101] = "10|3|new", "100|0|new", "10|2|"+absent
+		if d.Kind == testkit.MariaDB { // it does not say that a foreign key made it skip a row
+			texts[100] = "100|3|new"
+		}
+		if wantOutcome(t, r.write(rowsOf(texts...)), n-2, 0, 0, 11, 101); r.habits.gap.Load() != 0 {
+			t.Error("the batch was halved")
+		}
+		wantRows(t, d, "SELECT * FROM t WHERE name = 'old' ORDER BY id", "10|2|old", "100|1|old", "101|1|old")
+
+		// A lenient statement would cut the name short, and count as many warnings as skipped rows.
+		wantOutcome(t, r.write(rowsOf("1|02|new", "2|2|long")), 1, 0, 0, 2)
+		wantRows(t, d, "SELECT * FROM t WHERE id = 2", "2|2|new")
+	})
+}
