@@ -114,6 +114,7 @@ type WriterRequest struct {
 	Own      bool         `json:"own,omitempty"`      // it runs inside the streamer
 	Label    string       `json:"label"`              // the database, for people
 	Database string       `json:"database,omitempty"` // its identity; empty until it was reached
+	Far      bool         `json:"far,omitempty"`      // round trips to it are long
 	Position job.Position `json:"position"`
 	// Returns counts how often it handed back its batches, in case the request that said so was lost.
 	Returns int            `json:"returns,omitempty"`

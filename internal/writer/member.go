@@ -86,7 +86,7 @@ func (m *member) within(ctx context.Context, event func()) {
 func (m *member) request(heartbeat bool) *protocol.WriterRequest {
 	r := &protocol.WriterRequest{
 		Request: m.link.Request(m.pool.size, m.plan, &m.tickets, heartbeat),
-		Own:     m.link.Own, Label: m.pool.db.Label(), Database: m.database,
+		Own:     m.link.Own, Label: m.pool.db.Label(), Database: m.database, Far: m.database != "" && !m.pool.near.Load(),
 		Position: m.queue.position, Returns: m.returns, Stall: m.stall, Detail: m.detail,
 	}
 	if m.unreachable != nil {

@@ -18,6 +18,8 @@ const (
 	handBackAfter = 5 * time.Second
 	// pingWithin bounds the wait for a database that has answered before.
 	pingWithin = 5 * time.Second
+	// farFrom is the round trip at which the six that a batch takes last as long as its rows do.
+	farFrom = 10 * time.Millisecond
 )
 
 // reach is what a member knows of its database.
@@ -112,9 +114,12 @@ func (p *Pool) Ping(ctx context.Context) error {
 }
 
 func (p *Pool) ask(ctx context.Context) (database.Server, error) {
+	began := time.Now()
 	server, err := p.db.Ask(ctx)
 	if err != nil {
 		err = fmt.Errorf("cannot reach %s: %w", p.db.Label(), database.Explain(err))
+	} else if time.Since(began) < farFrom {
+		p.near.Store(true)
 	}
 	return server, err
 }

@@ -25,6 +25,8 @@ type Pool struct {
 	ledger *ledger.Ledger
 	pace   Pace
 
+	near atomic.Bool // the database has answered within farFrom
+
 	runs, batches, rows, busy atomic.Int64
 }
 

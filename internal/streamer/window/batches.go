@@ -88,7 +88,7 @@ func (w *Window) formBatch() *batch {
 	b := &batch{message: protocol.Batch{Number: w.position.Batch + int64(len(w.batches)) + 1}}
 	rows, bytes := 0, 0
 	for _, it := range w.items[w.ripe.batched:][:w.ripe.items] {
-		if rows >= w.config.BatchRows || bytes >= w.config.BatchBytes {
+		if w.fills(rows, bytes) {
 			break
 		}
 		rows, bytes = rows+it.load(), bytes+it.bytes
@@ -162,6 +162,7 @@ func (w *Window) HearWriter(r *protocol.WriterRequest) {
 		return
 	}
 	m, latest := w.writers.hear(r.Request, w.now)
+	w.far = r.Far
 	w.commit(r.Position)
 	if latest && (r.Away || r.Returns > m.returns) {
 		w.dropWriter(m)

@@ -19,6 +19,9 @@ const (
 	// batchAge is how long finished items wait for others to fill a batch. It is about the work
 	// that a killed run loses.
 	batchAge = time.Second
+	// farBatches is how many times larger batches are for a far database. More would save further
+	// round trips, but each step costs a writer about 45 MB.
+	farBatches = 2
 	// resendAfter is how long a message may be under way before it counts as lost. It doubles with
 	// each try, up to maxResendAfter, so that a large one on a slow link gets through.
 	resendAfter    = time.Second
@@ -56,6 +59,7 @@ type Window struct {
 	config Config
 	now    time.Duration
 	outbox []Outgoing
+	far    bool // the writer that was heard last is far from the database
 
 	items     []*item // consecutive, from committed+1
 	committed int64   // the last committed item
@@ -114,8 +118,14 @@ func (w *Window) Wants() (source.Limit, bool) {
 func (w *Window) full() bool { return w.bytes >= w.config.Bytes }
 
 // backedUp reports whether a whole batch is ready.
-func (w *Window) backedUp() bool {
-	return w.ripe.rows >= w.config.BatchRows || w.ripe.bytes >= w.config.BatchBytes
+func (w *Window) backedUp() bool { return w.fills(w.ripe.rows, w.ripe.bytes) }
+
+// fills reports whether so many rows, of so many bytes, are a whole batch.
+func (w *Window) fills(rows, bytes int) bool {
+	if w.far {
+		rows, bytes = rows/farBatches, bytes/farBatches
+	}
+	return rows >= w.config.BatchRows || bytes >= w.config.BatchBytes
 }
 
 // Add takes the next cut. fraction is how much of the job is done once it is committed.

@@ -212,3 +212,22 @@ func TestManyWorkersInOneProcessGetSmallerItems(t *testing.T) {
 		t.Errorf("a large process holds %d records and %d bytes", r, b)
 	}
 }
+
+func TestAFarDatabaseGetsLargerBatches(t *testing.T) {
+	for far, want := range map[bool]int64{false: 5, true: 10} {
+		w := New(pure(small))
+		w.HasTable(true)
+		from, report := &Source{Name: "a", Layout: &source.Layout{}}, &protocol.WorkerRequest{}
+		for item := range int64(20) {
+			w.Add(from, source.Cut{Data: []byte("x"), Line: 100*item + 1, Records: 100}, 0)
+			report.Done = append(report.Done, protocol.Done{Item: item + 1, Rows: 100})
+		}
+		w.HearWorker(&protocol.WorkerRequest{Request: protocol.Request{Member: "a", Seq: 1, Asked: 20}})
+		report.Request = protocol.Request{Member: "a", Seq: 2, Asked: 20}
+		w.HearWorker(report)
+		w.HearWriter(&protocol.WriterRequest{Request: protocol.Request{Member: "b", Seq: 1, Asked: 1}, Far: far})
+		if got := w.batches[0].message.Last; got != want {
+			t.Errorf("far is %t, and the first batch has %d items, want %d", far, got, want)
+		}
+	}
+}
