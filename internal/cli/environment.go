@@ -49,8 +49,8 @@ func applyEnvironment(flags *pflag.FlagSet) error {
 			texts = strings.Split(strings.TrimSpace(text), "\n")
 		}
 		for _, text := range texts {
-			if flags.Set(f.Name, text) != nil {
-				return job.Usagef("%s does not hold a value that --%s takes", variable(f.Name), f.Name)
+			if err := flags.Set(f.Name, text); err != nil {
+				return job.Usagef("%s %s", variable(f.Name), wanted(err))
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -8,8 +9,11 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// helpWidth is where help texts wrap.
-const helpWidth = 110
+// widestHelp is as long as a line reads well.
+const widestHelp = 110
+
+// helpWidth returns where help texts wrap.
+func helpWidth() int { return min(cmp.Or(terminalWidth(), widestHelp), widestHelp) }
 
 // groups is a command's flags under headings, in the order in which they were declared.
 type groups struct {
@@ -44,9 +48,9 @@ func (g *groups) attach(cmd *cobra.Command) {
 		var b strings.Builder
 		fmt.Fprintf(&b, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
 		for _, title := range g.titles {
-			fmt.Fprintf(&b, "\n%s:\n%s", title, g.sets[title].FlagUsagesWrapped(helpWidth))
+			fmt.Fprintf(&b, "\n%s:\n%s", title, g.sets[title].FlagUsagesWrapped(helpWidth()))
 		}
-		fmt.Fprintf(&b, "\nLogging:\n%s\n%s\n", cmd.InheritedFlags().FlagUsagesWrapped(helpWidth), environmentHelp)
+		fmt.Fprintf(&b, "\nLogging:\n%s\n%s\n", cmd.InheritedFlags().FlagUsagesWrapped(helpWidth()), environmentHelp)
 		_, err := fmt.Fprint(cmd.OutOrStderr(), b.String())
 		return err
 	})

@@ -98,6 +98,8 @@ func program(root *cobra.Command) *cobra.Command {
 	root.Version = fmt.Sprintf("%s (protocol %d)", release, protocol.Version)
 	root.Long += "\n\n" + environmentHelp
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(explainFlag)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", helpWidth())))
 	root.AddCommand(healthCommand())
 	root.PersistentFlags().Var(newChoice("info", "debug", "info", "warn", "error"), "log-level", "how much to log: `debug|info|warn|error`")
 	root.PersistentFlags().Var(newChoice("text", "text", "json"), "log-format", "how to log: `text|json`")

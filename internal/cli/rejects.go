@@ -47,10 +47,16 @@ func rejectsCommand() *cobra.Command {
 					return err
 				}
 			}
-			filter := strings.Join(args, "")
+			filter, none := strings.Join(args, ""), true
 			err := eachLedger(cmd.Context(), options, filter, func(db *database.DB) error {
-				return ledger.New(db).Rejects(cmd.Context(), filter, write)
+				return ledger.New(db).Rejects(cmd.Context(), filter, func(r job.Reject) error {
+					none = false
+					return write(r)
+				})
 			})
+			if err == nil && none {
+				fmt.Fprintln(cmd.ErrOrStderr(), "no rejects")
+			}
 			return errors.Join(err, out.Flush())
 		},
 	}

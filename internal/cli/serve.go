@@ -41,8 +41,12 @@ func serveCommand() *cobra.Command {
 database: a due feed runs on exactly one, and another resumes it if that one dies.`,
 		Example: `  streamer serve feeds.yaml --db mysql://app@db/shop --http :8080
   streamer serve feeds.yaml --db mysql://app@db/shop --once`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.serve(cmd, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return job.Usagef("name one feeds file")
+			}
+			return f.serve(cmd, args[0])
+		},
 	}
 	cmd.Flags().SortFlags = false
 	addDatabaseFlags(cmd.Flags(), &f.db, "the `DATABASE` of the leases and the history, and of feeds that name no other (default "+defaultDatabase+")")
@@ -127,23 +131,27 @@ type feedRunner struct {
 
 // parse reads a feed's options as the flags that they are.
 func (r *feedRunner) parse(options []feeds.Option) (*jobFlags, error) {
-	f, flags := &jobFlags{}, pflag.NewFlagSet("feed", pflag.ContinueOnError)
+	f, all := &jobFlags{}, pflag.NewFlagSet("run", pflag.ContinueOnError)
 	var g groups
 	f.add(&g)
-	g.addTo(flags)
+	g.addTo(all)
+	flags := pflag.NewFlagSet("feed", pflag.ContinueOnError)
+	all.VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains([]string{"name", "dry-run", "restart", "database"}, flag.Name) {
+			flags.AddFlag(flag)
+		}
+	})
 	for _, o := range options {
 		flag := flags.Lookup(o.Name)
-		if flag == nil || slices.Contains([]string{"name", "dry-run", "restart", "database"}, o.Name) {
-			return nil, o.Errorf("a feed has no option %q; `streamer run --help` lists them", o.Name)
+		if flag == nil {
+			return nil, o.Errorf("a feed has no option %q%s", o.Name, cmp.Or(suggest(flags, o.Name, ""), "; `streamer run --help` lists them"))
 		}
 		if _, repeats := flag.Value.(pflag.SliceValue); !repeats && len(o.Values) > 1 {
 			return nil, o.Errorf("%s takes one value", o.Name)
 		}
 		for _, value := range o.Values {
-			// pflag's own error would repeat the value, which may come from a secret variable.
-			if flags.Set(o.Name, value) != nil {
-				_, usage := pflag.UnquoteUsage(flag)
-				return nil, o.Errorf("%s cannot take this value; it is: %s", o.Name, usage)
+			if err := flags.Set(o.Name, value); err != nil {
+				return nil, o.Errorf("%s %s", o.Name, wanted(err))
 			}
 		}
 	}
@@ -156,10 +164,17 @@ func (r *feedRunner) parse(options []feeds.Option) (*jobFlags, error) {
 // Check implements feeds.Runner.
 func (r *feedRunner) Check(sources []string, options []feeds.Option) error {
 	f, err := r.parse(options)
-	if err == nil {
-		_, err = f.check(sources)
+	if err != nil {
+		return err
 	}
-	return err
+	if _, err = f.check(sources); err != nil || f.db.URL == "" {
+		return err
+	}
+	db, err := database.Open(f.db) // which does not connect
+	if err != nil {
+		return err
+	}
+	return db.Close()
 }
 
 // Run implements feeds.Runner.

@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -16,7 +15,6 @@ import (
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
-	"github.com/towline/towline/internal/report"
 )
 
 const (
@@ -68,35 +66,19 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-// table writes aligned columns of users' text.
-type table struct{ *tabwriter.Writer }
-
-func newTable(w io.Writer, titles ...string) table {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	t.row(titles...)
-	return t
-}
-
-func (t table) row(cells ...string) {
-	for i := range cells {
-		first, _, _ := strings.Cut(cells[i], "\n")
-		cells[i] = report.Printable(first)
-	}
-	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
-}
-
 func printJobs(w io.Writer, jobs []ledger.Job) error {
 	if len(jobs) == 0 {
 		_, err := fmt.Fprintln(w, "no jobs yet")
 		return err
 	}
-	t := newTable(w, "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
+	var t table
+	t.add("", "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
 	for _, j := range jobs {
-		t.row(j.ID, cmp.Or(j.Name, "-"), string(j.State), j.Source, j.Target, string(j.Mode),
+		t.add(cmp.Or(j.Error, j.Note), j.ID, cmp.Or(j.Name, "-"), string(j.State), j.Source, j.Target, string(j.Mode),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Counts.Rejected),
-			humanize.Time(j.Updated), cmp.Or(j.Error, j.Note))
+			humanize.Time(j.Updated))
 	}
-	return t.Flush()
+	return t.print(w, terminalWidth(), "MODE", "NAME", "WRITTEN", "SOURCE", "UPDATED", "READ")
 }
 
 func printFeeds(w io.Writer, feeds []job.Feed) error {
@@ -104,7 +86,8 @@ func printFeeds(w io.Writer, feeds []job.Feed) error {
 		return nil
 	}
 	fmt.Fprintln(w)
-	t := newTable(w, "FEED", "LAST RUN", "STATE", "READ", "WRITTEN", "DELETED", "REJECTED", "NEXT RUN")
+	var t table
+	t.add("", "FEED", "LAST RUN", "STATE", "READ", "WRITTEN", "DELETED", "REJECTED", "NEXT RUN")
 	for _, f := range feeds {
 		last, started := job.FeedRun{State: "-"}, "never"
 		if len(f.History) > 0 {
@@ -117,8 +100,8 @@ func printFeeds(w io.Writer, feeds []job.Feed) error {
 		case !f.Next.IsZero():
 			next = f.Next.Local().Format("2006-01-02 15:04 MST")
 		}
-		t.row(f.Name, started, string(last.State), humanize.Comma(last.Counts.Read), humanize.Comma(last.Counts.Written),
-			humanize.Comma(last.Counts.Deleted), humanize.Comma(last.Counts.Rejected), next, last.Error)
+		t.add(last.Error, f.Name, started, string(last.State), humanize.Comma(last.Counts.Read), humanize.Comma(last.Counts.Written),
+			humanize.Comma(last.Counts.Deleted), humanize.Comma(last.Counts.Rejected), next)
 	}
-	return t.Flush()
+	return t.print(w, terminalWidth(), "DELETED", "WRITTEN", "READ", "LAST RUN")
 }
