@@ -98,6 +98,13 @@ func decode(data []byte) (*yaml.Node, error) {
 		return nil, err
 	}
 	line, _ := strconv.Atoi(cmp.Or(parts[1], "1"))
+	// For a tab, the library may name the line before.
+	lines := strings.Split(string(data), "\n")
+	for at := max(line, 1); at <= min(line+1, len(lines)); at++ {
+		if strings.HasPrefix(strings.TrimLeft(lines[at-1], " "), "\t") {
+			return nil, errorAt(at, "this line is indented with a tab; YAML takes only spaces")
+		}
+	}
 	return nil, errorAt(line, "%s; check the indentation, and put quotes around a value that starts with * or @, "+
 		"holds \": \", or has ${…} inside [ ] or { }", parts[2])
 }
@@ -151,7 +158,8 @@ func readSettings(node *yaml.Node, what string, defaults []Option) ([]Option, er
 func readValues(o Option, node *yaml.Node) ([]string, error) {
 	var values []string
 	add := func(prefix string, value *yaml.Node) error {
-		if value = resolved(value); value.Kind != yaml.ScalarNode {
+		// In YAML, {day} is a pair with no value.
+		if value = resolved(value); value.Kind != yaml.ScalarNode || node.Style == yaml.FlowStyle && value.Tag == "!!null" && value.Value == "" {
 			return errorAt(value.Line, "%s takes a value, a list of values, or pairs; put quotes around a value with { or [", o.Name)
 		}
 		values = append(values, prefix+value.Value)

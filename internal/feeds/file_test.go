@@ -4,6 +4,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -91,7 +93,8 @@ var wrongFiles = map[string]string{
 	oneFeed + "  b:\n":                    "f:5: the feed b must be lines",
 	oneFeed + "  b:\n    source: b\n":     "f:5: the feed b has no schedule",
 	oneFeed + "  b: {schedule: '@daily'}": "f:5: the feed b has no source",
-	oneFeed + "\tkey: sku\n":              "check the indentation",
+	oneFeed + "\tkey: sku\n":              "f:5: this line is indented with a tab",
+	oneFeed + "    table: {day}\n":        "f:5: table takes a value",
 	oneFeed + "    key: [[a]]\n":          "f:5: key takes a value",
 	oneFeed + "    key: [a, b\n":          "f:4: did not find",
 	oneFeed + "    <<: {key: a}\n":        "f:5: a key must be a plain name",
@@ -109,6 +112,8 @@ var wrongFiles = map[string]string{
 	"feeds:\n  a:\n    schedule: */5 * * * *\n":                            "f:3: ",
 	"feeds:\n  a:\n    schedule: 0 0 2 * * *\n":                            "f:3: the schedule",
 	"feeds:\n  a:\n    schedule: 0 0 30 2 *\n":                             "never comes",
+	"feeds:\n  a:\n    schedule: '@every 1d'\n":                            "such as @every 90m",
+	"feeds:\n  a:\n    schedule: '@every -1h'\n":                           "such as @every 90m",
 	"feeds:\n  a:\n    schedule: TZ=UTC\n":                                 "f:3: give the time zone",
 	"feeds:\n  a:\n    source: '-'\n":                                      "f:3: a feed's source cannot be",
 	"feeds:\n  a${row.k}:\n    for_each: SELECT 1\n    exec: f ${row.k}\n": "f:4: a column's text cannot become part of exec",
@@ -160,4 +165,20 @@ func FuzzFile(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheFilesLimitsFromBothSides(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "f")
+	for past := range 2 {
+		for limit, text := range map[string]string{
+			"over 4 MiB":   oneFeed + strings.Repeat("#", 4<<20-len(oneFeed)+past),
+			"from 1 to 32": oneFeed + fmt.Sprintln("concurrency:", 32+past),
+			"up to 190":    strings.Replace(oneFeed, " a:", " "+strings.Repeat("é", 190+past)+":", 1),
+		} {
+			ok(t, os.WriteFile(path, []byte(text), 0o600))
+			if _, err := Load(path, env); past == 0 && err != nil || past == 1 && !strings.Contains(fmt.Sprint(err), limit) {
+				t.Errorf("%d past %q: got %v", past, limit, err)
+			}
+		}
+	}
 }

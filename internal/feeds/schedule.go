@@ -35,7 +35,14 @@ func parseCron(text string) (cron.Schedule, error) {
 	if strings.Contains(text, "TZ=") {
 		return nil, errors.New("give the time zone as timezone, beside the schedule")
 	}
-	parsed, err := cron.ParseStandard(text)
+	if pause, ok := strings.CutPrefix(text, "@every "); ok {
+		every, err := time.ParseDuration(pause)
+		if err != nil || every < time.Second {
+			return nil, fmt.Errorf("the schedule %q is not a time in hours, minutes or seconds, such as @every 90m", text)
+		}
+		return cron.Every(every), nil
+	}
+	parsed, err := cron.ParseStandard(sundayFirst(text))
 	if err != nil {
 		return nil, fmt.Errorf(`the schedule %q is not five cron fields such as "30 2 * * *": %w`, text, err)
 	}
@@ -44,6 +51,23 @@ func parseCron(text string) (cron.Schedule, error) {
 		return nil, fmt.Errorf("the schedule %q names a day that never comes", text)
 	}
 	return parsed, nil
+}
+
+// sundayFirst spells a crontab's weekday 7 as the 0 that the library knows.
+func sundayFirst(text string) string {
+	fields := strings.Fields(text)
+	if len(fields) != 5 {
+		return text
+	}
+	days := strings.Split(fields[4], ",")
+	for i, day := range days {
+		if from, ok := strings.CutSuffix(day, "-7"); day == "7" || day == "7-7" {
+			days[i] = "0"
+		} else if ok {
+			days[i] = from + "-6,0"
+		}
+	}
+	return strings.Join(fields[:4], " ") + " " + strings.Join(days, ",")
 }
 
 func parseZone(name string) (*time.Location, error) {
