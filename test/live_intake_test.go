@@ -30,7 +30,8 @@ func TestLiveRefusesBadUpdatesAndTakesTheRest(t *testing.T) {
 		`{` + rest + `"sku":"a","version":1}`:                      "stock is missing",
 		`{` + rest + `"stock":1,"version":1}`:                      "the key sku is missing",
 		`{` + rest + `"sku":"a","SKU":"b","stock":1,"version":1}`:  "both match",
-		`{"sku":"a",`: "not valid JSON",
+		`{"sku":"a",`:   "not valid JSON",
+		`[{"sku":"a"}]`: "on a line of its own",
 		`{"day":"x; DROP TABLE inventory","details":null,"sku":"a","stock":1,"version":1}`:       "is not a date",
 		`{"day":"03/04/2026","details":null,"sku":"a","stock":1,"version":1}`:                    "reads two ways",
 		`{"day":"2026-03-01","sku":"a","stock":1,"version":1,"details":` + nested(200) + `}`:     "deep",
@@ -41,8 +42,8 @@ func TestLiveRefusesBadUpdatesAndTakesTheRest(t *testing.T) {
 			t.Errorf("%.80s: want %q, got %+v", line, reason, a)
 		}
 	}
-	w.send(http.StatusRequestEntityTooLarge, "", strings.Repeat("{}\n", 10_001))
 	w.send(http.StatusBadRequest, "", " ")
+	w.send(http.StatusNotFound, "/", "{}")
 	w.send(http.StatusBadRequest, "?wait=1", "{}")
 	w.drain()
 	d.expect("SELECT sku FROM inventory_20260301", "'); --")

@@ -21,21 +21,22 @@ const (
 
 // Handler serves POST /v1/updates and GET /v1/status.
 func (w *Writer) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/updates", func(reply http.ResponseWriter, r *http.Request) { send(reply, w.post(reply, r)) })
-	mux.HandleFunc("GET /v1/status", func(reply http.ResponseWriter, r *http.Request) {
-		if !trust.Bears(r.Header.Get("Authorization"), w.Token) {
-			send(reply, unauthorized)
-			return
-		}
-		sendJSON(reply, http.StatusOK, w.Status())
-	})
 	return http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		if http.NewResponseController(reply).SetReadDeadline(time.Now().Add(clientWithin)) == nil {
-			mux.ServeHTTP(reply, r)
+		switch {
+		case http.NewResponseController(reply).SetReadDeadline(time.Now().Add(clientWithin)) != nil: // the connection is gone
+		case r.Method == http.MethodPost && r.URL.Path == "/v1/updates":
+			send(reply, w.post(reply, r))
+		case r.Method != http.MethodGet || r.URL.Path != "/v1/status":
+			send(reply, notFound)
+		case !trust.Bears(r.Header.Get("Authorization"), w.Token):
+			send(reply, unauthorized)
+		default:
+			sendJSON(reply, http.StatusOK, w.Status())
 		}
 	})
 }
+
+var notFound = failure(http.StatusNotFound, "this writer has no page; it serves POST /v1/updates, and GET /v1/status, /metrics and /healthz")
 
 func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
 	size := r.ContentLength

@@ -165,6 +165,9 @@ func (r *request) sort(s *schema, body []byte) (parts []*part) {
 			return nil
 		})
 		if err != nil {
+			if line[0] != '{' || line[len(line)-1] != '}' { // a list, or an object over several lines
+				err = fmt.Errorf("%w; send each update as one object on a line of its own", err)
+			}
 			r.Refused = list(r.Refused, refusal{Line: place, Reason: err.Error()})
 		}
 	}

@@ -108,7 +108,11 @@ func (w *Writer) open(ctx context.Context) (err error) {
 		w.room, w.shared = w.room+waiting.bytes, w.shared.plus(waiting)
 	}
 	if bound != w.destination() || !reflect.DeepEqual(known.Spec, w.Target) {
-		return database.Retry(ctx, func(err error) { w.setStall(job.OnTarget, err) }, func() error { return w.connect(ctx) })
+		return database.Retry(ctx, func(err error) {
+			if err != nil { // connect ends the stall; a signal does not
+				w.setStall(job.OnTarget, err)
+			}
+		}, func() error { return w.connect(ctx) })
 	}
 	briefly, cancel := context.WithTimeout(ctx, describeWithin)
 	defer cancel()

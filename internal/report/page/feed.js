@@ -35,7 +35,7 @@ function lastRun({holder, failures}, last, now) {
 
 function nextRun({next}, now) {
   if (!next) return el("span.muted", "none");
-  return set(el("span", new Date(next) <= new Date(now) ? "due now" : from(now, next)), {title: moment(next)});
+  return set(el("span", new Date(next) <= new Date(now) ? "due now" : "next " + from(now, next)), {title: moment(next)});
 }
 
 // spark draws a bar for each run, as tall as it was long.

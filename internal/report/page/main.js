@@ -21,7 +21,7 @@ function render() {
   $("idle").hidden = jobs.length > 0;
   $("feeds").hidden = feeds.length === 0;
   $("summary").textContent = [
-    plural(running.length, "job") + " running", feeds.length && plural(feeds.length, "feed"), failing.length && `${failing.length} failing`,
+    failing.length && plural(failing.length, "feed") + " failing", plural(running.length, "job") + " running", feeds.length && plural(feeds.length, "feed"),
   ].filter(Boolean).join(" · ");
   document.title = running.length === 1 && running[0].fraction >= 0 ? `${percent(running[0].fraction)} ${running[0].source} · Towline` : "Towline";
 }
