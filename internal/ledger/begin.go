@@ -116,7 +116,7 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 			again = append(again, s)
 		}
 	}
-	if len(again) > 0 && begin.Resumed > below {
+	if begin.Resumed > below {
 		return "", errChangedMeanwhile
 	}
 	// Another mode leaves the source's rows where they are, and a later append must know it.
