@@ -59,7 +59,7 @@ func (v *Live) Seal(ctx context.Context, tx *database.Tx, applied map[string]int
 	c := conn{v.store, tx}
 	var rows [][]any
 	for _, r := range rejects {
-		rows = append(rows, []any{v.source, r.Line, v.journal, 0, liveJob(time.Now()), clip(r.Reason), r.Text[:min(len(r.Text), job.MaxRejectText)]})
+		rows = append(rows, []any{v.source, r.Line, v.journal, 0, liveJob(time.Now()), clip(r.Reason), v.rejectText(r)})
 	}
 	err := c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows, c.onDuplicate("number = 0"))
 	if err != nil {

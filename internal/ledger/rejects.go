@@ -55,7 +55,12 @@ func (at *place) saveRejects(ctx context.Context, c conn, first int64, rejects [
 		if i == 0 || r.Source != name {
 			name, id = r.Source, at.sourceID(r.Source)
 		}
-		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, clip(r.Reason), r.Text[:min(len(r.Text), job.MaxRejectText, c.room)]}
+		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, clip(r.Reason), c.rejectText(r)}
 	}
 	return c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows, "")
+}
+
+// rejectText returns as much of a reject's text as is stored.
+func (s store) rejectText(r job.Reject) []byte {
+	return r.Text[:min(len(r.Text), job.MaxRejectText, s.room)]
 }
