@@ -17,6 +17,7 @@ type Description struct {
 	View          bool
 	Engine        string
 	Transactional bool
+	Versioned     bool // MariaDB keeps the history of its rows
 	Columns       []column.Column
 	Storage       []Storage // for each of Columns
 	Unique        []Index   // the primary key first
@@ -49,6 +50,7 @@ type Index struct {
 	Primary bool
 	Columns []int // positions in Description.Columns, without expressions
 	Partial bool  // it covers a prefix of a column, an expression or only some rows
+	Hidden  bool  // the server checks it, but lets no statement search by it
 	// Collations holds what each column is compared by in SQLite, where an index may choose.
 	Collations []string
 }
@@ -112,4 +114,5 @@ type catalog struct {
 	q             Querier
 	server        Server
 	schema, table string
+	rowEnd        string // the column that tells a versioned table's past rows from its present ones
 }

@@ -52,12 +52,13 @@ func (c *catalog) serverTable() section {
 		fields: []string{
 			"TABLE_TYPE LIKE '%VIEW'", "COALESCE(t.ENGINE, '')", "COALESCE(e.TRANSACTIONS = 'YES', 0)",
 			"COALESCE(CREATE_OPTIONS LIKE '%partitioned%', 0)", "COALESCE(TABLE_COMMENT = '" + GuessedMark + "', 0)",
+			"TABLE_TYPE = 'SYSTEM VERSIONED'",
 		},
 		from:  "information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE" + ofTable,
 		order: unordered,
 		read: func(f []string) {
 			c.Exists, c.View, c.Engine, c.Transactional, c.Checks = true, f[0] == "1", f[1], f[2] == "1", f[3] == "1"
-			c.Guessed = f[4] == "1"
+			c.Guessed, c.Versioned = f[4] == "1", f[5] == "1"
 		},
 	}
 }
@@ -78,11 +79,14 @@ func (c *catalog) serverColumns() section {
 	return section{
 		fields: []string{
 			"COLUMN_NAME", "LOWER(EXTRA)", "COALESCE(CHARACTER_SET_NAME, '')", "COALESCE(COLLATION_NAME, '')",
-			"IS_NULLABLE = 'YES'", defaulted, "COLUMN_TYPE",
+			"IS_NULLABLE = 'YES'", defaulted, "GENERATION_EXPRESSION <=> 'ROW END'", "COLUMN_TYPE",
 		},
 		from: "information_schema.COLUMNS" + ofTable, order: "X'', ORDINAL_POSITION",
 		read: func(f []string) {
-			name, extra, charset, declared := f[0], f[1], f[2], f[6]
+			name, extra, charset, declared := f[0], f[1], f[2], f[7]
+			if f[6] == "1" {
+				c.rowEnd = name
+			}
 			t := c.server.ParseType(declared)
 			if t.Collation = f[3]; charset != "utf8mb4" {
 				t.Charset = charset
@@ -111,12 +115,20 @@ func (c *catalog) serverChecks() section {
 }
 
 func (c *catalog) serverIndexes() section {
+	hidden := "IS_VISIBLE = 'NO'"
+	if c.server.Flavor == MariaDB {
+		hidden = "IGNORED = 'YES'"
+	}
 	return section{
-		fields: []string{"INDEX_NAME", "COALESCE(COLUMN_NAME, '')", "SUB_PART IS NOT NULL"},
+		fields: []string{"INDEX_NAME", "COALESCE(COLUMN_NAME, '')", "SUB_PART IS NOT NULL", hidden},
 		from:   "information_schema.STATISTICS" + ofTable + " AND NON_UNIQUE = 0",
 		order:  "IF(INDEX_NAME = 'PRIMARY', X'', CAST(INDEX_NAME AS BINARY)), SEQ_IN_INDEX",
 		read: func(f []string) {
-			c.addToIndex(Index{Name: f[0], Primary: f[0] == "PRIMARY", Partial: f[2] == "1"}, sql.NullString{String: f[1], Valid: f[1] != ""})
+			if c.rowEnd != "" && f[1] == c.rowEnd { // every present row has the same
+				return
+			}
+			index := Index{Name: f[0], Primary: f[0] == "PRIMARY", Partial: f[2] == "1", Hidden: f[3] == "1"}
+			c.addToIndex(index, sql.NullString{String: f[1], Valid: f[1] != ""})
 		},
 	}
 }

@@ -20,6 +20,9 @@ func (at *place) checkSwap(ctx context.Context) error {
 	if described.Triggers {
 		return job.Usagef("%s has triggers, which --mode replace would drop with the old table; use --mode sync", at.run.Target.Table)
 	}
+	if described.Versioned {
+		return job.Usagef("%s keeps the history of its rows, which --mode replace would drop with the old table; use --mode sync", at.run.Target.Table)
+	}
 	if described.Blind {
 		return job.Usagef("--mode replace needs the TRIGGER privilege on %s, to see that %s has no triggers that it would drop; "+
 			"ask for it with GRANT, or use --mode sync", at.targetSchema(), at.run.Target.Table)

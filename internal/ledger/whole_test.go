@@ -220,6 +220,10 @@ func TestReplaceRefusesWhatASwapWouldBreak(t *testing.T) {
 		for table, want := range map[string]string{"t": "triggers", "parent": "foreign keys", "child": "foreign keys", "t_{k}": "many"} {
 			b.fails(b.plan(job.Target{Table: table, Mode: job.Replace}, "f").tryOpen(), want)
 		}
+		if b.sql.Kind == testkit.MariaDB {
+			b.sql.Run(b, "CREATE TABLE kept (id INT) WITH SYSTEM VERSIONING")
+			b.fails(b.plan(job.Target{Table: "kept", Mode: job.Replace}, "f").tryOpen(), "history")
+		}
 		b.fails(b.plan(job.Target{Table: "t", Mode: job.Replace, Scope: []job.Pair{{Column: "v", Value: "1"}}}, "f").tryOpen(), "--scope")
 	})
 }

@@ -37,7 +37,7 @@ func (f fit) check() ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	if key != nil && keyIndex(f.Unique, key) == nil {
+	if key != nil && !slices.ContainsFunc(f.Unique, func(x database.Index) bool { return !x.Partial && !x.Hidden && sameColumns(x.Columns, key) }) {
 		return nil, f.noIndex(key)
 	}
 	if f.spec.Version != "" {
@@ -105,20 +105,14 @@ func (f fit) key() ([]int, error) {
 		return nil, job.Usagef("--mode %s needs a key, and %s has no primary key: name the columns with --key", f.spec.Mode, f.label)
 	default:
 		for _, at := range f.Unique[0].Columns {
+			if f.Columns[at].Generated {
+				return nil, job.Usagef("--mode %s needs a key, and the database computes %s.%s of the primary one: name another with --key",
+					f.spec.Mode, f.label, f.Columns[at].Name)
+			}
 			add(at)
 		}
 	}
 	return key, nil
-}
-
-// keyIndex returns the unique index on exactly the key's whole columns, if there is one.
-func keyIndex(indexes []database.Index, key []int) *database.Index {
-	for i, index := range indexes {
-		if !index.Partial && sameColumns(index.Columns, key) {
-			return &indexes[i]
-		}
-	}
-	return nil
 }
 
 func sameColumns(a, b []int) bool {
@@ -132,10 +126,15 @@ func (f fit) noIndex(key []int) error {
 		add = fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s)", f.db.Quote(f.name.Table+"_key"), table, columns)
 	}
 	for _, index := range f.Unique {
-		if sameColumns(index.Columns, key) {
-			return job.Usagef("the unique index %s of %s covers only part of (%s), so it cannot tell all keys apart: add a whole one with %s",
-				index.Name, f.label, f.list(key, false), add)
+		if !sameColumns(index.Columns, key) {
+			continue
 		}
+		if !index.Partial {
+			return job.Usagef("the unique index %s of %s is invisible or ignored, so rows cannot be found by it: change that with ALTER TABLE %s ALTER INDEX",
+				index.Name, f.label, table)
+		}
+		return job.Usagef("the unique index %s of %s covers only part of (%s), so it cannot tell all keys apart: add a whole one with %s",
+			index.Name, f.label, f.list(key, false), add)
 	}
 	return job.Usagef("%s has no unique index on exactly (%s), so a key could match several rows: add one with %s",
 		f.label, f.list(key, false), add)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql/driver"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -51,6 +52,31 @@ func StoredKeys(ctx context.Context, tx *database.Tx, spec job.Target, target jo
 	s := newStatement(tx)
 	defer s.release()
 	return s.storedKeys(ctx, t, &t.key, t.wellFormed(keys), each)
+}
+
+// errKeyRewritten stops a sync, which would go on to delete the very rows that it wrote.
+var errKeyRewritten = errors.New("a trigger stores new rows under other keys than the source has, so a sync would delete them; " +
+	"spell the key as the trigger does with --set, or use --mode append")
+
+// checkNewKeys makes sure that a table with triggers has the keys of the rows that went into it.
+func (p *pass) checkNewKeys(ctx context.Context) error {
+	t := p.tables[0] // a sync has one
+	if t == nil || !t.triggers && !t.blind {
+		return nil
+	}
+	var keys []row.Cells
+	for i, f := range p.fates {
+		if f == inserted {
+			key, _ := cut(&p.arena, &t.key, p.s.split(p.rows[i].Cells))
+			keys = append(keys, key)
+		}
+	}
+	found := 0
+	err := p.s.storedKeys(ctx, t, &t.key, keys, func(row.Cells) { found++ })
+	if err == nil && found < len(keys) {
+		err = errKeyRewritten
+	}
+	return err
 }
 
 // scopeCells returns the scope's values, which are the first cells of every key.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -62,6 +63,9 @@ func (p *pass) run(ctx context.Context) (Outcome, error) {
 	right, err := p.guess(ctx)
 	if err == nil && !right {
 		err = p.lookAndWrite(ctx)
+	}
+	if err == nil && p.spec.Mode == job.Sync {
+		err = p.checkNewKeys(ctx)
 	}
 	if err != nil {
 		return Outcome{}, err

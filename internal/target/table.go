@@ -21,7 +21,7 @@ type table struct {
 	storage  []database.Storage
 	quoted   []string // each column's name as SQL
 	key      index    // the job's scope and key; empty if it has none
-	unique   []index  // the whole unique indexes
+	unique   []index  // the unique indexes in which a row can be looked up
 	primary  []int    // the order of rows on disk
 	keyOrder []int    // the key as its index has it
 	version  int      // the version column, or -1
@@ -119,7 +119,7 @@ func (e *missingError) Error() string {
 }
 
 func (t *table) addIndex(db *database.DB, unique database.Index, cell, key []int) {
-	made, whole := index{name: db.Quote(unique.Name)}, !unique.Partial
+	made, whole := index{name: db.Quote(unique.Name)}, !unique.Partial && !unique.Hidden
 	terms := map[int]string{}
 	for i, at := range unique.Columns {
 		if at = cell[at]; at < 0 || t.columns[at].Generated {
