@@ -124,9 +124,33 @@ func (d digits) significant() int {
 	return len(d.whole) + len(d.fraction)
 }
 
+// plainSize measures a number that is written as its cell would be, as nearly every one is: 7, 0.5
+// or 12.50, with no sign, and with no other reading.
+func plainSize(v record.Value, s record.Spelling) (whole, fraction int, plain bool) {
+	text := v.Data
+	whole = countDigits(text)
+	if whole == 0 || whole > 1 && text[0] == '0' {
+		return 0, 0, false
+	}
+	if whole < len(text) {
+		fraction = countDigits(text[whole+1:])
+		point := v.Kind == record.Number || s.Decimal == "." || s.Decimal == "" && fraction != 3
+		if text[whole] != '.' || fraction == 0 || whole+1+fraction < len(text) || !point {
+			return 0, 0, false
+		}
+	}
+	if text[0] == '0' {
+		whole = 0
+	}
+	return whole, fraction, true
+}
+
 // Size returns how many digits a number needs before its point, and how many it has after it.
 // Trailing zeros count: 12.50 has two.
 func Size(v record.Value, s record.Spelling) (whole, fraction int, err error) {
+	if whole, fraction, plain := plainSize(v, s); plain {
+		return whole, fraction, nil
+	}
 	var room, spare scratch
 	text, err := Number(room[:0], v, s)
 	if err != nil {

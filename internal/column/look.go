@@ -32,6 +32,14 @@ type Look struct {
 
 // Inspect tells what text looks like.
 func Inspect(text []byte) Look {
+	switch _, fraction, plain := plainSize(record.Value{Kind: record.Text, Data: text}, record.Spelling{}); {
+	case plain && fraction == 0:
+		return Look{Class: Numeric}
+	case plain:
+		return Look{Class: Numeric, Marked: true, Shows: record.Spelling{Decimal: "."}}
+	case isDateCell(text):
+		return Look{Class: Calendar}
+	}
 	var n numeral
 	if n.scan(text) {
 		if point, comma := n.reads('.'), n.reads(','); point || comma {

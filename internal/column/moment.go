@@ -97,8 +97,25 @@ func (m *moment) instant() time.Time {
 	return time.Date(m.year, time.Month(m.month), m.day, m.hour, m.minute, m.second-m.offset, m.nanos, time.UTC)
 }
 
+// isDateCell reports whether text is a date that exists, written as 2006-01-02.
+func isDateCell(text []byte) bool {
+	if len(text) != len(time.DateOnly) || text[4] != '-' || text[7] != '-' {
+		return false
+	}
+	pair := func(at int) int {
+		if !isDigit(text[at]) || !isDigit(text[at+1]) {
+			return -1 << 16 // which makes any year negative
+		}
+		return int(text[at]-'0')*10 + int(text[at+1]-'0')
+	}
+	return exists(pair(0)*100+pair(2), pair(5), pair(8))
+}
+
 // date serves Date, DateTime and Timestamp.
 func (t *Type) date(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+	if t.Kind == Date && isDateCell(v.Data) {
+		return append(dst, v.Data...), nil
+	}
 	var m moment
 	if err := m.read(v.Data, s); err != nil {
 		return nil, err

@@ -135,6 +135,12 @@ func (t *Type) decimal(dst []byte, v record.Value, s record.Spelling) ([]byte, e
 	if t.Precision == 0 && scale == 0 {
 		scale = anyScale
 	}
+	if whole, fraction, plain := plainSize(v, s); plain && fraction <= scale && t.Precision > 0 && whole <= t.Precision-t.Scale {
+		if dst = append(dst, v.Data...); fraction == 0 && t.Scale > 0 {
+			dst = append(dst, '.')
+		}
+		return appendRepeat(dst, '0', t.Scale-fraction), nil
+	}
 	var room scratch
 	d, err := exact(room[:0], v, s, scale)
 	switch {

@@ -2,6 +2,8 @@ package column
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,12 +13,9 @@ func (t *Type) text(dst, text []byte) ([]byte, error) {
 	if t.Fixed { // CHAR pads with spaces, and gives none of them back
 		text = bytes.TrimRight(text, " ")
 	}
-	chars, size := len(text), len(text)
-	if !isASCII(text) {
-		if !utf8.Valid(text) {
-			return nil, refuse(text, "is not valid UTF-8")
-		}
-		chars = utf8.RuneCount(text)
+	chars, size := Chars(text), len(text)
+	if chars < 0 {
+		return nil, refuse(text, "is not valid UTF-8")
 	}
 	if t.Charset != "" && t.Charset != "utf8mb4" {
 		var missing rune
@@ -33,12 +32,27 @@ func (t *Type) text(dst, text []byte) ([]byte, error) {
 	return append(dst, text...), nil
 }
 
-func isASCII(text []byte) bool {
-	var all byte
-	for _, b := range text {
-		all |= b
+// Chars returns the number of characters in text, or -1 if it is not valid UTF-8.
+func Chars(text []byte) int {
+	const tops = 0x8080808080808080
+	var all uint64
+	rest, chars := text, len(text)
+	// All bytes start a character but those of the form 10xxxxxx.
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
+		if all |= word; word&tops != 0 {
+			chars -= bits.OnesCount64(word &^ (word << 1) & tops)
+		}
 	}
-	return all < utf8.RuneSelf
+	for _, b := range rest {
+		if all |= uint64(b); !utf8.RuneStart(b) {
+			chars--
+		}
+	}
+	if all&tops != 0 && !utf8.Valid(text) {
+		return -1
+	}
+	return chars
 }
 
 func (t *Type) binary(dst, data []byte) ([]byte, error) {

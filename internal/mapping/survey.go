@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/record"
@@ -156,20 +155,24 @@ func (p *profile) add(v record.Value, s record.Spelling) {
 	if v.Kind == record.Absent || v.Kind == record.Null {
 		return
 	}
-	chars := utf8.RuneCount(v.Data)
+	chars := column.Chars(v.Data)
+	binary := chars < 0 || v.Kind == record.Bytes
+	if chars < 0 {
+		chars = len(v.Data)
+	}
 	p.Chars, p.Bytes = max(p.Chars, chars), max(p.Bytes, len(v.Data))
 	if chars < len(v.Data) {
 		p.Seen |= sawNonASCII
 	}
 	switch {
-	case v.Kind == record.Bytes || !utf8.Valid(v.Data):
+	case binary:
 		p.Seen |= sawBinary
 	case v.Kind == record.Bool:
 		p.Seen |= sawBool
 	case v.Kind == record.JSON:
 		p.addIf(sawJSON, column.Type{Kind: column.JSON}, v)
 	case v.Kind == record.Number:
-		p.addNumber(v, s, column.Look{Marked: bytes.ContainsAny(v.Data, ".eE")})
+		p.addNumber(v, s, column.Look{Marked: slices.ContainsFunc(v.Data, func(c byte) bool { return c == '.' || c > '9' })})
 	case v.Kind == record.Time && column.Inspect(v.Data).Class != column.Calendar:
 		p.addIf(sawDuration, column.Type{Kind: column.Time, Scale: maxDecimals}, v)
 		_, fraction, _ := bytes.Cut(v.Data, []byte("."))
@@ -188,6 +191,9 @@ func (p *profile) addIf(trait traits, t column.Type, v record.Value) {
 }
 
 func (p *profile) addText(v record.Value, s record.Spelling) {
+	if e := &p.Evidence; e.Words > e.Numbers.All+e.Dates.All+plainlyWords {
+		return
+	}
 	// Other words for nothing, such as NA, may be data, and only a text column keeps them.
 	if text := bytes.TrimSpace(v.Data); len(text) == 0 || string(text) == "NULL" || string(text) == `\N` {
 		return
@@ -221,6 +227,10 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 		}
 	}
 }
+
+// plainlyWords is by how many a field's words must outnumber its other values before the rest need
+// no look: its column is text, and its numbers say nothing about those of other fields.
+const plainlyWords = 1000
 
 const (
 	maxDecimals   = 6  // of a second, in any database
