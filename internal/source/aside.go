@@ -88,7 +88,7 @@ func (a *Asides) holds(row headRow) bool {
 }
 
 // isAside reports whether a CSV row is one of the asides.
-func (d dialect) isAside(row []byte) bool {
+func (d *dialect) isAside(row []byte) bool {
 	if d.asides == nil {
 		return false
 	}
@@ -100,7 +100,7 @@ func (d dialect) isAside(row []byte) bool {
 	if !d.asides.suspects(start) {
 		return false
 	}
-	fields := fieldSplitter{dialect: d}
+	fields := fieldSplitter{dialect: *d}
 	_, _, malformed := fields.split(row, 2*MaxFields)
 	return malformed == 0 && d.asides.holds(newHeadRow(0, fields.values))
 }

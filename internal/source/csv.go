@@ -58,7 +58,7 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 		return errorAt(r.line, "this is not CSV: %s", other)
 	}
 	text.lineEnd = head.lineEnd
-	r.split, r.check = head.dialect, text.check
+	r.split, r.check = &head.dialect, text.check
 	r.layout.Delimiter, r.layout.LoneCR = string(head.separator), head.lineEnd == '\r'
 	if len(head.rows) == 0 {
 		if _, err := r.measure(ctx, sampleLimit); err != nil {
@@ -82,7 +82,6 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 	r.adopt(t, fmt.Sprintf("csv, separator %q", head.separator))
 	r.layout.Picks, r.layout.Margin, r.layout.Asides = t.picks, t.margin, t.asides
 	head.asides = &t.asides
-	r.split = head.dialect
 	r.notes = func(records []byte) []string {
 		return totalNote(r.name, records[bytes.LastIndexByte(records, head.lineEnd)+1:])
 	}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"unicode/utf8"
 )
 
 // dialect is how a CSV file separates fields and rows. Cutting and parsing follow one grammar:
@@ -25,15 +26,15 @@ func newDialect(separator string, loneCR bool) dialect {
 }
 
 // isPadding reports whether c may stand around a quoted field.
-func (d dialect) isPadding(c byte) bool { return (c == ' ' || c == '\t') && c != d.separator[0] }
+func (d *dialect) isPadding(c byte) bool { return (c == ' ' || c == '\t') && c != d.separator[0] }
 
-func (d dialect) startsField(data []byte) bool {
+func (d *dialect) startsField(data []byte) bool {
 	return len(data) > 0 && data[0] == d.separator[0] && (len(d.separator) == 1 || bytes.HasPrefix(data, d.separator))
 }
 
 // opens reports whether a quote opens a field when it follows before, which starts at a row's
 // start or at a closing quote.
-func (d dialect) opens(before []byte) bool {
+func (d *dialect) opens(before []byte) bool {
 	i := len(before)
 	for i > 0 && d.isPadding(before[i-1]) {
 		i--
@@ -58,7 +59,7 @@ func closingQuote(data []byte, from int) (at int, escapes bool) {
 }
 
 // afterQuote returns how much padding follows a closing quote, and whether the field ends there.
-func (d dialect) afterQuote(rest []byte) (padding int, ends bool) {
+func (d *dialect) afterQuote(rest []byte) (padding int, ends bool) {
 	for padding < len(rest) && d.isPadding(rest[padding]) {
 		padding++
 	}
@@ -83,10 +84,35 @@ func indexOrEnd(data []byte, from int, c byte) int {
 	return len(data)
 }
 
-func (d dialect) nextRow(data []byte) csvRow {
+// endsOutside reports whether a row's first line surely ends outside of quotes. It reads from the
+// right, where most lines show it at once: an even run of quotes changes nothing, and an odd one
+// that cannot open a field closes one or is mere text.
+func (d *dialect) endsOutside(line []byte) bool {
+	if bytes.IndexByte(line, '"') < 0 {
+		return true
+	}
+	for {
+		last := bytes.LastIndexByte(line, '"')
+		if last < 0 {
+			return true
+		}
+		first := last
+		for first > 0 && line[first-1] == '"' {
+			first--
+		}
+		if line = line[:first]; (last-first)%2 == 0 {
+			return !d.opens(line)
+		}
+	}
+}
+
+func (d *dialect) nextRow(data []byte) csvRow {
 	var row csvRow
-	end := indexOrEnd(data, 0, d.lineEnd)
-	for from, outside := 0, 0; from < end; {
+	from, end := 0, indexOrEnd(data, 0, d.lineEnd)
+	if d.endsOutside(data[:end]) {
+		from = end
+	}
+	for outside := 0; from < end; {
 		quote := from
 		if data[quote] != '"' {
 			if quote = indexOrEnd(data[:end], from, '"'); quote == end {
@@ -126,14 +152,21 @@ func (d dialect) nextRow(data []byte) csvRow {
 	return row
 }
 
-func (d dialect) isEmpty(row []byte) bool {
-	const dosEnd = 0x1a // old DOS programs end a file with it
+func (d *dialect) isEmpty(row []byte) bool {
+	const (
+		dosEnd       = 0x1a // old DOS programs end a file with it
+		noBreakSpace = "\u00a0"
+	)
 	for len(row) > 0 {
 		switch {
 		case d.startsField(row):
 			row = row[len(d.separator):]
 		case row[0] == ' ' || row[0] == '\t' || row[0] == dosEnd:
 			row = row[1:]
+		case row[0] > '"' && row[0] < utf8.RuneSelf: // as nearly every row starts
+			return false
+		case bytes.HasPrefix(row, []byte(noBreakSpace)):
+			row = row[len(noBreakSpace):]
 		case bytes.HasPrefix(row, []byte(`""`)) && !bytes.HasPrefix(row[2:], []byte(`"`)):
 			row = row[2:]
 		default:
@@ -143,7 +176,7 @@ func (d dialect) isEmpty(row []byte) bool {
 	return true
 }
 
-func (d dialect) extend(s *span, data []byte, line int64, ended bool, limit Limit) error {
+func (d *dialect) extend(s *span, data []byte, line int64, ended bool, limit Limit) error {
 	for !s.full && s.size < len(data) {
 		rest := data[s.size:]
 		row := d.nextRow(rest)

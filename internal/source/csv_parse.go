@@ -2,7 +2,9 @@ package source
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/towline/towline/internal/record"
@@ -20,10 +22,10 @@ type fieldSplitter struct {
 // many there are up to the last that is not empty, and the number of the first whose quotes make
 // no sense, or 0.
 func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed int) {
-	values, first := s.values, s.separator[0]
+	values, first, single := s.values, s.separator[0], len(s.separator) == 1
 	for at := 0; at <= len(row); width++ {
 		start := at
-		for at < len(row) && s.isPadding(row[at]) {
+		for at < len(row) && row[at] <= ' ' && s.isPadding(row[at]) {
 			at++
 		}
 		var field []byte
@@ -33,9 +35,8 @@ func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed in
 				malformed = width + 1
 			}
 		} else {
-			// Most fields are too short for a vectorized search to pay.
-			for at < len(row) && (row[at] != first || !s.startsField(row[at:])) {
-				at++
+			for at = indexNear(row, at, first); !single && at < len(row) && !s.startsField(row[at:]); {
+				at = indexNear(row, at+1, first)
 			}
 			if field = row[start:at:at]; s.padded {
 				field = bytes.Trim(field, " ")
@@ -55,6 +56,22 @@ func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed in
 	return width, filled, malformed
 }
 
+// indexNear is indexOrEnd for what is most often too near for a vectorized search to pay. It
+// looks at eight bytes at a time.
+func indexNear(data []byte, from int, c byte) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for pattern := ones * uint64(c); from+8 <= len(data); from += 8 {
+		word := binary.LittleEndian.Uint64(data[from:]) ^ pattern
+		if zeros := (word - ones) &^ word & tops; zeros != 0 {
+			return from + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	for from < len(data) && data[from] != c {
+		from++
+	}
+	return from
+}
+
 // unguard returns the digits of ="00123", which is how exports keep a spreadsheet from dropping a
 // code's zeros. Any other field is returned as it is.
 func unguard(field []byte) []byte {
@@ -68,6 +85,9 @@ func unguard(field []byte) []byte {
 
 // quoted reads the field that starts at start and has a quote at open, and returns where it ends.
 func (s *fieldSplitter) quoted(row []byte, start, open int) (field []byte, end int, ok bool) {
+	if end = indexNear(row, open+1, '"') + 1; end == len(row) || end < len(row) && s.startsField(row[end:]) {
+		return row[open+1 : end-1 : end-1], end, true
+	}
 	closing, escapes := closingQuote(row, open+1)
 	if closing < 0 {
 		return row[start:], len(row), false
@@ -89,11 +109,9 @@ func (s *fieldSplitter) quoted(row []byte, start, open int) (field []byte, end i
 		return field, end, true
 	}
 	from := len(s.text)
-	for i := 0; i < len(field); i++ {
-		s.text = append(s.text, field[i])
-		if field[i] == '"' {
-			i++
-		}
+	for at := 0; at < len(field); {
+		through := min(indexNear(field, at, '"')+1, len(field))
+		s.text, at = append(s.text, field[at:through]...), through+1
 	}
 	return s.text[from:len(s.text):len(s.text)], end, true
 }
@@ -146,7 +164,7 @@ func (p *csvParser) parseRow(row []byte) (values []record.Value, reject string) 
 		// Rows may end with a separator only where the file's do as a rule. Elsewhere an empty
 		// field too many is what an unquoted separator in a value leaves.
 		reject = p.ragged(width, filled)
-	case slices.ContainsFunc(p.values[from:from+p.margin], isFilled):
+	case p.margin > 0 && slices.ContainsFunc(p.values[from:from+p.margin], isFilled):
 		reject = leftOfTable
 	}
 	if reject != "" {

@@ -63,7 +63,8 @@ func FuzzCSV(f *testing.F) {
 	f.Add([]byte("\"a\"b,5\" c\n \"x\" ,\"\n"), uint8(2))
 	f.Fuzz(func(t *testing.T, data []byte, piece uint8) {
 		layout := Layout{Fields: []string{"a", "b"}, Delimiter: ",", Width: 2}
-		records, err := splitAll(t, newDialect(",", false), newCSVParser(layout), data, int(piece)+1)
+		parser := newCSVParser(layout)
+		records, err := splitAll(t, &parser.dialect, parser, data, int(piece)+1)
 
 		library := csv.NewReader(bytes.NewReader(data))
 		library.FieldsPerRecord = -1
@@ -80,7 +81,7 @@ func FuzzCSV(f *testing.F) {
 			}
 			line, _ := library.FieldPos(0)
 			switch {
-			case strings.Trim(strings.Join(fields, ""), " \t\x1a,") == "" && strings.Join(fields, "") != "":
+			case strings.Trim(strings.Join(fields, ""), " \t\x1a\u00a0,") == "" && strings.Join(fields, "") != "":
 				return // quoted white space is a value here, and other white space is not
 			case strings.Join(fields, "") == "":
 			case len(fields) == 2:

@@ -163,7 +163,10 @@ func frameRows(out *framer, rows *workbook.Rows, t table, left *leftOut) error {
 			row.Fault = leftOfTable
 		}
 		values = append(values[:0], record.Value{Kind: record.Text, Data: []byte(row.Fault)})
-		for i := range t.fields {
+		if t.picks == nil && len(row.Values) >= width {
+			values = append(values, row.Values[t.margin:width]...)
+		}
+		for i := len(values) - 1; i < len(t.fields); i++ {
 			column, value := t.margin+i, record.Value{Kind: record.Text}
 			if t.picks != nil {
 				column = t.picks[i]
@@ -226,12 +229,14 @@ func (p *sheetParser) Parse(data []byte, _ int64) ([]record.Record, error) {
 	return p.records, nil
 }
 
+func needsQuotes(c byte) bool { return c <= ',' && (c == ',' || c == '"' || c == '\r' || c == '\n') }
+
 func appendCSV(dst []byte, values []record.Value) []byte {
 	for i, v := range values {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if v.Kind != record.Text || !bytes.ContainsAny(v.Data, ",\"\r\n") {
+		if v.Kind != record.Text || !slices.ContainsFunc(v.Data, needsQuotes) {
 			dst = append(dst, v.Data...)
 			continue
 		}

@@ -86,12 +86,14 @@ type xmlScanner struct {
 	*cursor
 	place []byte // the open elements without their prefixes, each after a slash
 	depth int
+	last  markup.Token
 }
 
-// token returns the token that is offset bytes past the cursor. It is Short at the document's end.
-func (s *xmlScanner) token(offset int) (markup.Token, error) {
-	for {
-		token := markup.Next(s.data()[offset:])
+// token returns the token that is offset bytes past the cursor. It is Short at the document's end,
+// and holds until the next call.
+func (s *xmlScanner) token(offset int) (*markup.Token, error) {
+	for token := &s.last; ; {
+		token.Read(s.data()[offset:])
 		if token.Kind != markup.Short {
 			return token, nil
 		}
@@ -115,7 +117,7 @@ func (s *xmlScanner) cutShort() error {
 
 // next returns the token at the cursor without using it up, after entering the element that it
 // starts. It returns false at the document's end.
-func (s *xmlScanner) next() (markup.Token, bool, error) {
+func (s *xmlScanner) next() (*markup.Token, bool, error) {
 	token, err := s.token(0)
 	switch token.Kind {
 	case markup.Short:
@@ -126,7 +128,10 @@ func (s *xmlScanner) next() (markup.Token, bool, error) {
 	case markup.Invalid:
 		return token, false, errorAt(s.line, "this is not XML: a < starts no tag")
 	case markup.Text:
-		if stray := bytes.Trim(token.Body, " \t\r\n]>\x1a\ufeff"); s.depth == 0 && len(stray) > 0 && stray[0] != '%' {
+		if s.depth > 0 {
+			break
+		}
+		if stray := bytes.Trim(token.Body, " \t\r\n]>\x1a\ufeff"); len(stray) > 0 && stray[0] != '%' {
 			s.advance(bytes.Index(token.Body, stray))
 			return token, false, errorAt(s.line, "this is not XML: there is text outside of any element")
 		}
@@ -144,7 +149,7 @@ func (s *xmlScanner) next() (markup.Token, bool, error) {
 }
 
 // pass uses up a token that next returned, and leaves the element that it ends.
-func (s *xmlScanner) pass(token markup.Token) {
+func (s *xmlScanner) pass(token *markup.Token) {
 	if token.Kind == markup.End || token.Kind == markup.Empty {
 		s.place, s.depth = s.place[:bytes.LastIndexByte(s.place, '/')], s.depth-1
 	}
@@ -153,14 +158,14 @@ func (s *xmlScanner) pass(token markup.Token) {
 
 // element returns the size of the element whose start tag is at the cursor. It heeds only tags of
 // that name, so that a fault inside costs no other record.
-func (s *xmlScanner) element(start markup.Token) (int, error) {
-	at, length := start.Size, len(start.Name)
-	for depth := 1; depth > 0 && start.Kind == markup.Start; {
+func (s *xmlScanner) element(start *markup.Token) (int, error) {
+	at, length, open := start.Size, len(start.Name), start.Kind == markup.Start
+	for depth := 1; depth > 0 && open; {
 		data := s.data()
 		name := data[1 : 1+length]
 		for ; at+2 < len(data); at++ {
 			if data[at] != '<' {
-				if at = indexOrEnd(data, at, '<'); at+2 >= len(data) {
+				if at = indexNear(data, at, '<'); at+2 >= len(data) {
 					break
 				}
 			}
@@ -219,17 +224,18 @@ func (w *xmlWalker) walk(out *framer) error {
 			return nil
 		case token.Kind != markup.Start && token.Kind != markup.Empty:
 		case w.atRecord():
-			if token.Size, err = w.element(token); err != nil {
+			size, err := w.element(token)
+			if err != nil {
 				return err
 			}
-			element := w.data()[:token.Size]
+			element := w.data()[:size]
 			if err := w.text.check(element, w.line); err != nil {
 				return err
 			}
 			if err := out.write(w.line, element); err != nil {
 				return err
 			}
-			token.Kind, inside = markup.Empty, inside+token.Size
+			token.Kind, token.Size, inside = markup.Empty, size, inside+size
 		case w.depth > 1:
 			if inside == 0 && !w.guessed && w.standard == nil {
 				others.add(string(markup.Local(token.Name)))

@@ -61,7 +61,8 @@ func isMachinery(name []byte) bool {
 }
 
 func (t *tree) parse(element []byte) error {
-	start := markup.Next(element)
+	var start markup.Token
+	start.Read(element)
 	if start.Kind != markup.Start && start.Kind != markup.Empty {
 		return errBadFrame
 	}
@@ -70,7 +71,7 @@ func (t *tree) parse(element []byte) error {
 	}
 	t.serial++
 	t.nodes, t.rest = append(t.nodes[:0], node{step: t.root, serial: t.serial}), element[start.Size:]
-	return t.fill(0, start, 1)
+	return t.fill(0, &start, 1)
 }
 
 // stepOf finds a child's step, most often by the order of the record before.
@@ -123,12 +124,13 @@ func (t *tree) add(c *children, name []byte) int {
 	}
 	s.parent, s.last, c.before = parent.serial, at, s
 	t.serial++
-	t.nodes = append(t.nodes, node{step: s, serial: t.serial})
+	t.nodes = append(t.nodes, node{}) // a literal would be built aside and copied
+	t.nodes[at].step, t.nodes[at].serial = s, t.serial
 	return at
 }
 
 // fill reads the attributes and the content of the element that start opens.
-func (t *tree) fill(at int, start markup.Token, depth int) error {
+func (t *tree) fill(at int, start *markup.Token, depth int) error {
 	if depth > maxXMLDepth {
 		return fmt.Errorf("elements are nested deeper than the limit of %d", maxXMLDepth)
 	}
@@ -136,21 +138,25 @@ func (t *tree) fill(at int, start markup.Token, depth int) error {
 	if err := t.attributes(&kids, start.Body); err != nil || start.Kind == markup.Empty {
 		return err
 	}
-	var text []byte
+	if text, size := markup.Leaf(start.Name, t.rest); size > 0 {
+		t.nodes[at].text, t.rest = unindent(text), t.rest[size:]
+		return nil
+	}
+	var token markup.Token
 	content, hasText := t.rest, false
 	for {
 		if len(t.nodes) > maxNodes || t.steps > 4*MaxFields {
 			return errors.New(tooManyFields)
 		}
-		token := markup.Next(t.rest)
+		t.rest = markup.TrimSpace(t.rest) // text is taken from content
+		token.Read(t.rest)
 		t.rest = t.rest[token.Size:]
 		switch token.Kind {
 		case markup.Text, markup.CDATA:
-			text = token.Body
-			hasText = hasText || len(markup.TrimSpace(text)) > 0
+			hasText = hasText || len(markup.TrimSpace(token.Body)) > 0
 		case markup.Start, markup.Empty:
 			t.nodes[at].elements = true
-			if err := t.fill(t.add(&kids, token.Name), token, depth+1); err != nil {
+			if err := t.fill(t.add(&kids, token.Name), &token, depth+1); err != nil {
 				return err
 			}
 		case markup.End:
@@ -164,8 +170,6 @@ func (t *tree) fill(at int, start markup.Token, depth int) error {
 			case n.elements && hasText:
 				n.text, n.mixed = bytes.TrimSpace(content), true
 			case n.elements:
-			case len(text) == len(content) && markup.IsPlain(text):
-				n.text = unindent(text)
 			default:
 				n.text, err = t.join(content)
 			}
@@ -194,8 +198,9 @@ func unindent(text []byte) []byte {
 // join returns the text of an element that has no children.
 func (t *tree) join(content []byte) ([]byte, error) {
 	from := len(*t.texts)
+	var token markup.Token
 	for content = unindent(content); len(content) > 0; {
-		token := markup.Next(content)
+		token.Read(content)
 		if content = content[token.Size:]; token.Kind == markup.Other {
 			continue
 		}

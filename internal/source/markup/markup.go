@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 )
@@ -39,26 +40,31 @@ var (
 	endsTag  = [256]bool{'>': true, '<': true, '"': true, '\'': true}
 )
 
-// Next returns the token at the start of data.
-func Next(data []byte) Token {
+// Read makes t the token at the start of data. It works in place, since copying a token costs more
+// than finding it.
+func (t *Token) Read(data []byte) {
+	t.Kind, t.Size, t.Name, t.Body = Short, 0, nil, nil
 	if len(data) > 0 && data[0] != '<' {
 		size := bytes.IndexByte(data, '<')
 		if size < 0 {
 			size = len(data)
 		}
-		return Token{Kind: Text, Size: size, Body: data[:size:size]}
+		t.Kind, t.Size, t.Body = Text, size, data[:size:size]
+		return
 	}
 	if len(data) < 2 {
-		return Token{}
+		return
 	}
 	kind, from := Start, 1
 	switch data[1] {
 	case '/':
 		kind, from = End, 2
 	case '?':
-		return enclosed(data, Other, "<?", "?>")
+		t.enclosed(data, Other, "<?", "?>")
+		return
 	case '!':
-		return declaration(data)
+		t.declaration(data)
+		return
 	}
 	at := from
 	for at < len(data) && !endsName[data[at]] {
@@ -69,41 +75,46 @@ func Next(data []byte) Token {
 		switch c := data[at]; {
 		case !endsTag[c]:
 		case c == '<' || len(name) == 0:
-			return Token{Kind: Invalid, Size: 1}
+			t.Kind, t.Size = Invalid, 1
+			return
 		case c == '>' && kind == Start && data[at-1] == '/':
-			return Token{Kind: Empty, Size: at + 1, Name: name, Body: data[from : at-1]}
+			t.Kind, t.Size, t.Name, t.Body = Empty, at+1, name, data[from:at-1]
+			return
 		case c == '>':
-			return Token{Kind: kind, Size: at + 1, Name: name, Body: data[from:at]}
+			t.Kind, t.Size, t.Name, t.Body = kind, at+1, name, data[from:at]
+			return
 		default:
 			for at++; at < len(data) && data[at] != c; at++ {
 				if data[at] == '<' {
-					return Token{Kind: Invalid, Size: 1}
+					t.Kind, t.Size = Invalid, 1
+					return
 				}
 			}
 		}
 	}
-	return Token{}
 }
 
-func enclosed(data []byte, kind Kind, opener, closer string) Token {
+func (t *Token) enclosed(data []byte, kind Kind, opener, closer string) {
 	length := bytes.Index(data[len(opener):], []byte(closer))
 	if length < 0 {
-		return Token{}
+		return
 	}
 	end := len(opener) + length
-	return Token{Kind: kind, Size: end + len(closer), Body: data[len(opener):end:end]}
+	t.Kind, t.Size, t.Body = kind, end+len(closer), data[len(opener):end:end]
 }
 
 // declaration reads what starts with "<!". The declarations inside a DOCTYPE come as tokens of
 // their own, and the "]>" after them as text.
-func declaration(data []byte) Token {
+func (t *Token) declaration(data []byte) {
 	switch {
 	case bytes.HasPrefix(data, []byte("<!--")):
-		return enclosed(data, Other, "<!--", "-->")
+		t.enclosed(data, Other, "<!--", "-->")
+		return
 	case bytes.HasPrefix(data, []byte("<![CDATA[")):
-		return enclosed(data, CDATA, "<![CDATA[", "]]>")
+		t.enclosed(data, CDATA, "<![CDATA[", "]]>")
+		return
 	case bytes.HasPrefix([]byte("<![CDATA["), data):
-		return Token{}
+		return
 	}
 	var quote byte
 	for at, c := range data {
@@ -115,10 +126,21 @@ func declaration(data []byte) Token {
 		case c == '"' || c == '\'':
 			quote = c
 		case c == '>' || c == '[':
-			return Token{Kind: Other, Size: at + 1}
+			t.Kind, t.Size = Other, at+1
+			return
 		}
 	}
-	return Token{}
+}
+
+// Leaf returns the text of an element that holds nothing else and has nothing escaped, given its
+// name and what follows its start tag. The size reaches past the end tag, and is 0 for any other element.
+func Leaf(name, data []byte) (text []byte, size int) {
+	end := bytes.IndexByte(data, '<')
+	size = end + len("</>") + len(name)
+	if end < 0 || size > len(data) || data[end+1] != '/' || data[size-1] != '>' || !bytes.Equal(data[end+2:size-1], name) || !IsPlain(data[:end]) {
+		return nil, 0
+	}
+	return data[:end:end], size
 }
 
 // Local returns a name without its namespace prefix.
@@ -182,7 +204,7 @@ func AppendText(dst, text []byte, kind Kind) ([]byte, error) {
 			}
 		case c == '&' && kind != CDATA:
 			name, _, closed := bytes.Cut(text[at+1:min(len(text), at+longestEntity)], []byte{';'})
-			if !closed || bytes.ContainsAny(name, " &") {
+			if !closed || slices.Contains(name, ' ') || slices.Contains(name, '&') {
 				return dst, errors.New("an & stands alone; XML writes it as &amp;")
 			}
 			var ok bool
@@ -191,13 +213,15 @@ func AppendText(dst, text []byte, kind Kind) ([]byte, error) {
 			}
 			at += len(name) + 1
 		default:
-			dst = append(dst, c)
+			from := at
+			for at+1 < len(text) && text[at+1] != '&' && text[at+1] != '\r' {
+				at++
+			}
+			dst = append(dst, text[from:at+1]...)
 		}
 	}
 	return dst, nil
 }
-
-var xmlEntities = map[string]string{"amp": "&", "lt": "<", "gt": ">", "quot": `"`, "apos": "'"}
 
 // appendEntity also knows HTML's names, which feeds use without declaring them.
 func appendEntity(dst, name []byte) ([]byte, bool) {
@@ -209,9 +233,16 @@ func appendEntity(dst, name []byte) ([]byte, bool) {
 		code, err := strconv.ParseUint(string(digits), base, 21)
 		return utf8.AppendRune(dst, rune(code)), err == nil && code != 0 && utf8.ValidRune(rune(code))
 	}
-	text, ok := xmlEntities[string(name)]
-	if !ok {
-		text, ok = xml.HTMLEntity[string(name)]
+	switch string(name) {
+	case "amp":
+		return append(dst, '&'), true
+	case "lt":
+		return append(dst, '<'), true
+	case "gt":
+		return append(dst, '>'), true
+	case "apos":
+		return append(dst, '\''), true
 	}
+	text, ok := xml.HTMLEntity[string(name)]
 	return append(dst, text...), ok
 }

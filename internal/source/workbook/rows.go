@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/towline/towline/internal/record"
@@ -41,7 +42,7 @@ func (r *Rows) Next() (Row, error) {
 		switch {
 		case err != nil:
 		case string(token.Name) == "row" && token.Kind != markup.End:
-			if err = r.readRow(*token); err == nil && (len(r.row.Values) > 0 || r.row.Fault != "") {
+			if err = r.readRow(token); err == nil && (len(r.row.Values) > 0 || r.row.Fault != "") {
 				return r.row, nil
 			}
 		case string(token.Name) == "worksheet" && token.Kind != markup.Start:
@@ -71,7 +72,7 @@ func whole(digits []byte) int64 {
 	return n
 }
 
-func (r *Rows) readRow(start markup.Token) error {
+func (r *Rows) readRow(start *markup.Token) error {
 	r.row, r.text = Row{Number: r.row.Number + 1, Values: r.row.Values[:0]}, r.text[:0]
 	for name, value, rest, _ := markup.Attribute(start.Body); name != nil; name, value, rest, _ = markup.Attribute(rest) {
 		if string(name) == "r" {
@@ -79,23 +80,34 @@ func (r *Rows) readRow(start markup.Token) error {
 			break
 		}
 	}
-	for column := 0; start.Kind == markup.Start; {
-		token, err := r.in.next()
-		switch {
-		case err != nil:
-			return err
-		case token.Kind == markup.End && string(token.Name) == "row":
-			return nil
-		case token.Kind != markup.End && string(token.Name) == "c":
-			c, err := r.cellOf(token.Body, column)
-			if err == nil && token.Kind == markup.Start {
-				err = r.readCell(c)
+	for column, open := 0, start.Kind == markup.Start; open; {
+		c := cell{column: column, kind: 'n'}
+		if len(r.book.styles) > 0 {
+			c.style = r.book.styles[0]
+		}
+		filled := r.usualCell(&c)
+		if !filled {
+			token, err := r.in.next()
+			switch {
+			case err != nil || token.Kind == markup.End && string(token.Name) == "row":
+				return err
+			case token.Kind == markup.End || string(token.Name) != "c":
+				continue
 			}
-			if err != nil {
+			if err := r.describeAll(&c, token.Body); err != nil {
 				return err
 			}
-			column = c.column + 1
+			filled = token.Kind == markup.Start
 		}
+		if c.column < 0 || c.column >= maxColumns {
+			return errors.New("a cell lies outside of the sheet")
+		}
+		if filled {
+			if err := r.readCell(c); err != nil {
+				return err
+			}
+		}
+		column = c.column + 1
 	}
 	return nil
 }
@@ -107,40 +119,71 @@ type cell struct {
 	kind   byte // n number, s shared text, b boolean, d ISO date, t any other text
 }
 
-func (r *Rows) cellOf(attributes []byte, column int) (cell, error) {
-	c := cell{column: column, kind: 'n'}
-	if len(r.book.styles) > 0 {
-		c.style = r.book.styles[0]
+// usualCell reads a start tag such as <c r="B7" s="2" t="s">, written just so, if one comes next.
+func (r *Rows) usualCell(into *cell) bool {
+	c, data := *into, r.in.chunk
+	if len(data) < len("<c>") || string(data[:2]) != "<c" {
+		return false
 	}
-	for len(attributes) > 0 {
+	at := 2
+	for at+4 < len(data) && data[at] == ' ' && data[at+2] == '=' && data[at+3] == '"' {
+		end := at + 4
+		for end < len(data)-1 && data[end] != '"' {
+			end++
+		}
+		r.describe(&c, data[at+1], data[at+4:end])
+		at = end + 1
+	}
+	if at == len(data) || data[at] != '>' || data[at-1] != '"' {
+		return false
+	}
+	*into, r.in.chunk = c, data[at+1:]
+	return true
+}
+
+func (r *Rows) describeAll(c *cell, attributes []byte) error {
+	for {
 		name, value, rest, err := markup.Attribute(attributes)
-		if err != nil {
-			return c, err
+		if name == nil {
+			return err
 		}
-		switch attributes = rest; string(name) {
-		case "r":
-			c.column = -1
-			for i := 0; i < len(value) && value[i] > '9' && c.column < maxColumns; i++ {
-				c.column = (c.column+1)*26 + int(value[i]&^' '-'A')
-			}
-		case "s":
-			if i := whole(value); i >= 0 && i < int64(len(r.book.styles)) {
-				c.style = r.book.styles[i]
-			}
-		case "t":
-			if c.kind = 't'; len(value) == 1 && value[0] != 'e' {
-				c.kind = value[0]
-			}
+		if attributes = rest; len(name) == 1 {
+			r.describe(c, name[0], value)
 		}
 	}
-	if c.column < 0 || c.column >= maxColumns {
-		return c, errors.New("a cell lies outside of the sheet")
+}
+
+// describe applies the attribute whose name is one letter.
+func (r *Rows) describe(c *cell, name byte, value []byte) {
+	switch name {
+	case 'r':
+		c.column = -1
+		for i := 0; i < len(value) && value[i] > '9' && c.column < maxColumns; i++ {
+			c.column = (c.column+1)*26 + int(value[i]&^' '-'A')
+		}
+	case 's':
+		if i := whole(value); i >= 0 && i < int64(len(r.book.styles)) {
+			c.style = r.book.styles[i]
+		}
+	case 't':
+		if c.kind = 't'; len(value) == 1 && value[0] != 'e' {
+			c.kind = value[0]
+		}
 	}
-	return c, nil
 }
 
 func (r *Rows) readCell(c cell) error {
 	from, formula, saved := len(r.text), false, false
+	text, ok := r.in.plain("<v>", "</v></c>")
+	if !ok {
+		text, ok = r.in.plain("<is><t>", "</t></is></c>")
+	}
+	if ok && from+len(text) <= maxText {
+		r.text = append(r.text, text...)
+		return r.store(c, from)
+	} else if ok {
+		return errTooLong
+	}
 	for {
 		token, err := r.in.next()
 		switch {
@@ -174,7 +217,7 @@ func (r *Rows) store(c cell, from int) error {
 	case c.kind == 'n':
 		r.text, kind, err = r.book.appendNumber(r.text[:from], text, c.style)
 	case c.kind == 'b':
-		r.text, kind = fmt.Append(r.text[:from], text[0] == '1' || text[0] == 't'), record.Bool
+		r.text, kind = strconv.AppendBool(r.text[:from], text[0] == '1' || text[0] == 't'), record.Bool
 	case c.kind == 'd':
 		// An ISO date is text to the rest of Towline, which reads it in all of its forms.
 		r.text = r.text[:from+len(bytes.TrimSuffix(text, []byte("T00:00:00")))]
@@ -184,6 +227,10 @@ func (r *Rows) store(c cell, from int) error {
 	}
 	if kind == record.Text && !utf8.Valid(text) {
 		return errors.New("its text is not valid UTF-8")
+	}
+	if len(r.row.Values) == c.column {
+		r.row.Values = append(r.row.Values, record.Value{Kind: kind, Data: text})
+		return nil
 	}
 	for len(r.row.Values) <= c.column {
 		r.row.Values = append(r.row.Values, record.Value{Kind: record.Text})

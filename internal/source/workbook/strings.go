@@ -37,7 +37,9 @@ func (s *sharedStrings) load(part io.Reader) error {
 			continue
 		}
 		if text = text[:0]; token.Kind == markup.Start {
-			if text, err = in.appendText(text, true); err != nil {
+			if plain, ok := in.plain("<t>", "</t></si>"); ok {
+				text = append(text, plain...)
+			} else if text, err = in.appendText(text, true); err != nil {
 				return err
 			}
 		}

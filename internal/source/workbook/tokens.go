@@ -41,11 +41,11 @@ func wholeTokens(data []byte, atEOF bool) (int, []byte, error) {
 	if !atEOF {
 		size = max(bytes.LastIndexByte(data, '<'), 0)
 		// Only in comments and CDATA, which are rare, does a < not start a token.
-		if bytes.Contains(data, []byte("<!")) {
+		if hasDeclaration(data) {
 			last := size
+			var token markup.Token
 			for size = 0; size < last; {
-				token := markup.Next(data[size:])
-				if token.Kind == markup.Short {
+				if token.Read(data[size:]); token.Kind == markup.Short {
 					break
 				}
 				size += token.Size
@@ -58,6 +58,39 @@ func wholeTokens(data []byte, atEOF bool) (int, []byte, error) {
 	return size, data[:size], nil
 }
 
+// hasDeclaration reports whether data holds "<!". It looks for the rarer of the two bytes.
+func hasDeclaration(data []byte) bool {
+	first := bytes.IndexByte(data, '!')
+	return first >= 0 && bytes.Contains(data[max(first-1, 0):], []byte("<!"))
+}
+
+// take uses up a literal, if it comes next.
+func (t *tokens) take(literal string) bool {
+	if len(t.chunk) < len(literal) || string(t.chunk[:len(literal)]) != literal {
+		return false
+	}
+	t.chunk = t.chunk[len(literal):]
+	return true
+}
+
+// plain uses up text between two runs of tags, if that comes next and nothing in it is escaped.
+// It is how Excel writes nearly every value, and several times faster to read than token by token.
+func (t *tokens) plain(opener, closer string) (text []byte, ok bool) {
+	before := t.chunk
+	if t.take(opener) {
+		end := 0
+		for text = t.chunk; end < len(text) && !endsPlain[text[end]]; end++ {
+		}
+		if t.chunk = text[end:]; t.take(closer) {
+			return text[:end], true
+		}
+	}
+	t.chunk = before
+	return nil, false
+}
+
+var endsPlain = [256]bool{'<': true, '&': true, '\r': true, '_': true}
+
 // next returns the next token, with a tag's local name. The part must not end before it.
 func (t *tokens) next() (*markup.Token, error) {
 	token := &t.token
@@ -67,7 +100,7 @@ func (t *tokens) next() (*markup.Token, error) {
 		}
 		t.chunk = t.chunks.Bytes()
 	}
-	*token = markup.Next(t.chunk)
+	token.Read(t.chunk)
 	if token.Kind == markup.Short || token.Kind == markup.Invalid {
 		return token, t.failure(errors.New("its XML is damaged"))
 	}
@@ -95,17 +128,6 @@ func (t *tokens) drain() error {
 // appendText appends the text of the element that was just opened, and uses up its end. Of a rich
 // string that is the text of its runs, without the phonetic guides.
 func (t *tokens) appendText(dst []byte, rich bool) ([]byte, error) {
-	// Most cells hold a short number and nothing else.
-	const short, end = 24, "</v>"
-	for i, c := range t.chunk[:min(len(t.chunk), short)] {
-		if c == '<' && !rich && bytes.HasPrefix(t.chunk[i:], []byte(end)) {
-			dst, t.chunk = append(dst, t.chunk[:i]...), t.chunk[i+len(end):]
-			return dst, nil
-		}
-		if c < '-' || c > '9' {
-			break
-		}
-	}
 	from, wanted, guide := len(dst), !rich, false
 	for depth := 1; depth > 0; {
 		token, err := t.next()
