@@ -67,7 +67,7 @@ var examples = map[string][][]example{
 			"2147483647", "2147483647", "-2147483648", "-2147483648", "2147483648", "!-2147483648 to 2147483647",
 			"-2147483649", "!range", "1.5", "!not a whole number", "yes", "!not a number", "1 2", "!not a number",
 			"1,23,4", "!not a number", "--1", "!not a number", "(1", "!not a number", "-(1)", "!not a number",
-			"0x10", "!not a number", "5%", "!not a number", "12 CUP", "!not a number", "1e999999999999999999999", "!range",
+			"0x10", "!not a number", "5%", "!is a percentage", "12 CUP", "!not a number", "1e999999999999999999999", "!range",
 			"", null, " ", null, "NULL", null, `\N`, null, "n/a", null, "-", null, "1,234", unsettled, "1.000", unsettled),
 		spelled(point, "1,234", "1234", "1.000", "1"), spelled(comma, "1.000", "1000"),
 		kinded(record.Bool, "true", "1", "false", "0"), kinded(record.Null, "", null),

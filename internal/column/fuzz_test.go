@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/record"
@@ -76,6 +77,68 @@ func FuzzDecimal(f *testing.F) {
 	})
 }
 
+// FuzzPadding checks that a space before a number or a date changes nothing, though it takes the
+// value past every shortcut. It also checks Chars.
+func FuzzPadding(f *testing.F) {
+	addExamples(f)
+	types := []column.Type{
+		{Kind: column.Decimal, Precision: 6, Scale: 3}, {Kind: column.Decimal, Precision: 2, Scale: 2}, {Kind: column.Decimal, Precision: 4},
+		{Kind: column.Integer, Bits: 16}, {Kind: column.Date},
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if chars := column.Chars([]byte(text)); utf8.ValidString(text) != (chars >= 0) || chars >= 0 && chars != utf8.RuneCountInString(text) {
+			t.Fatalf("%q has %d characters", text, chars)
+		}
+		if len(text) > 30 { // padding is bounded
+			return
+		}
+		bare, padded := record.Value{Kind: record.Text, Data: []byte(text)}, record.Value{Kind: record.Text, Data: []byte(" " + text)}
+		if a, b := column.Inspect(bare.Data), column.Inspect(padded.Data); a != b {
+			t.Errorf("%q looks like %+v, and padded like %+v", text, a, b)
+		}
+		for _, typ := range types {
+			for _, s := range []record.Spelling{{}, point, comma} {
+				a, _, errA := typ.Cell(nil, bare, s)
+				b, _, errB := typ.Cell(nil, padded, s)
+				if !bytes.Equal(a, b) {
+					t.Errorf("%+v, %+v: %q gave %q, %v, and padded %q, %v", typ, s, text, a, errA, b, errB)
+				}
+			}
+		}
+	})
+}
+
+// FuzzDate checks that any moment, in each of several spellings, is read as meant.
+func FuzzDate(f *testing.F) {
+	layouts := []string{
+		time.RFC3339, time.RFC1123Z, "2.1.2006 15:04:05 -07:00", "1/2/06 3:04:05 PM -0700", "Monday, January 2, 2006 3:04:05pm Z07:00", "20060102T150405Z0700",
+	}
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 200 {
+		f.Add(random.Uint32(), random.Uint32())
+	}
+	f.Fuzz(func(t *testing.T, seconds, choice uint32) {
+		meant := time.Unix(int64(seconds)%3e9+1e5, 0).In(time.FixedZone("", (int(choice%49)-24)*1800))
+		for _, layout := range layouts {
+			s := comma
+			if strings.HasPrefix(layout, "1/") {
+				s = point
+			}
+			if got, err := column.Moment(example{value: meant.Format(layout)}.record(), s); err != nil || !got.Equal(meant) {
+				t.Fatalf("%q became %v, %v", meant.Format(layout), got, err)
+			}
+		}
+	})
+}
+
+func TestAccountingZeroAndPercentages(t *testing.T) {
+	for value, want := range map[string]string{" $ -   ": "0.00", " -   € ": "0.00", "$-$": "not a number", "a-": "not a number", "12,5 %": "is a percentage"} {
+		if got := outcome(column.Type{Kind: column.Decimal, Precision: 8, Scale: 2}, example{value: value}); !strings.Contains(got, want) {
+			t.Errorf("%q became %q, want %q", value, got, want)
+		}
+	}
+}
+
 func TestSpelledNumbersReadAsMeant(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 5000 {
@@ -89,23 +152,6 @@ func TestSpelledNumbersReadAsMeant(t *testing.T) {
 		e := example{value: fmt.Sprintf(form, grouped+marks[1]+cents)}
 		if got := outcome(column.Type{Kind: column.Decimal, Precision: 30, Scale: 2}, e); got != "-"+whole+"."+cents {
 			t.Fatalf("%q became %q", e.value, got)
-		}
-	}
-}
-
-func TestSpelledDatesReadAsMeant(t *testing.T) {
-	random := rand.New(rand.NewPCG(5, 6))
-	layouts := []string{
-		time.RFC3339, time.RFC1123Z, "2.1.2006 15:04:05 -07:00", "1/2/06 3:04:05 PM -0700", "Monday, January 2, 2006 3:04:05pm Z07:00", "20060102T150405Z0700",
-	}
-	for range 5000 {
-		meant := time.Unix(random.Int64N(3e9)+1e5, 0).In(time.FixedZone("", (random.IntN(49)-24)*1800))
-		layout, s := layouts[random.IntN(len(layouts))], comma
-		if strings.HasPrefix(layout, "1/") {
-			s = point
-		}
-		if got, err := column.Moment(example{value: meant.Format(layout)}.record(), s); err != nil || !got.Equal(meant) {
-			t.Fatalf("%q became %v, %v", meant.Format(layout), got, err)
 		}
 	}
 }

@@ -23,6 +23,9 @@ func Number(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
 	}
 	var n numeral
 	if !n.scan(v.Data) {
+		if amount, ok := bytes.CutSuffix(bytes.TrimSpace(v.Data), []byte("%")); ok && new(numeral).scan(amount) {
+			return dst, refuse(v.Data, `is a percentage: to keep its number, use trimSuffix(FIELD, "%%") in --set, and divide by 100 for a fraction`)
+		}
 		return dst, refuse(v.Data, "is not a number")
 	}
 	point, comma := n.reads('.'), n.reads(',')
@@ -60,7 +63,8 @@ func (n *numeral) scan(text []byte) bool {
 		}
 	}
 	if start == len(text) {
-		return false
+		n.body, n.dressed = zero, true
+		return isAccountingZero(text)
 	}
 	end := start
 	if start > 0 && isMark(text[start-1]) {
@@ -93,6 +97,23 @@ func (n *numeral) scan(text []byte) bool {
 		n.dressed = true
 	}
 	return len(before)+len(after) == 0 || len(after) <= maxAffix && n.undress(before, after)
+}
+
+var zero = []byte("0")
+
+// isAccountingZero reports whether text is a currency sign and a dash, as a spreadsheet's
+// accounting format shows and saves 0.
+func isAccountingZero(text []byte) bool {
+	before, after, dashed := bytes.Cut(text, []byte("-"))
+	if !dashed {
+		return false
+	}
+	before, after = bytes.TrimSpace(before), bytes.TrimSpace(after)
+	if len(before) == 0 {
+		before, after = after, nil
+	}
+	sign, size := utf8.DecodeRune(before)
+	return len(after) == 0 && size == len(before) && unicode.Is(unicode.Sc, sign)
 }
 
 // maxAffix bounds the bytes around a number, padding included, so that prose is soon ruled out.

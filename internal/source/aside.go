@@ -20,7 +20,7 @@ type Asides struct {
 const byteOrderMark = "\ufeff"
 
 // totalPattern matches the start of a row that sums up the others.
-var totalPattern = regexp.MustCompile(`^(?i)[\s",;|]*((grand |sub)?totals?|(gesamt|zwischen)?summe|gesamt|sum|totaal|totale):?"?([\t,;|]|$)`)
+var totalPattern = regexp.MustCompile(`^(?i)[\s",;|]*((grand |sub)?totals?|(gesamt|zwischen)?summe|gesamt|sum|totaal|totale)( \([^()]*\))?:?"?([\t,;|]|$)`)
 
 // startsLikeTotal is asked of every row, so it looks at three letters first.
 func startsLikeTotal(text []byte) bool {
@@ -82,8 +82,7 @@ func (a *Asides) holds(row headRow) bool {
 		return true
 	}
 	label := lead(row.cells)
-	return row.filled > 1 && startsLikeTotal([]byte(row.cells[label])) &&
-		!slices.ContainsFunc(row.cells[label+1:], func(cell string) bool { return cell != "" && !isValue(cell) }) &&
+	return row.filled > 1 && startsLikeTotal([]byte(row.cells[label])) && row.onlyValues(label+1) &&
 		slices.ContainsFunc(a.Filled, func(i int) bool { return row.cell(i) == "" })
 }
 
@@ -132,12 +131,32 @@ func (l leftOut) notes(name string) []string {
 	return []string{fmt.Sprintf("%s:%d: this row and %d more are totals or repeat the header, and were left out", name, l.first, l.rows-1)}
 }
 
-// totalNote returns what the receipt says if a table's last record starts like a total, or nil.
-func totalNote(name string, last []byte) []string {
-	if !startsLikeTotal(bytes.TrimLeft(last, "\t \",;|")) {
+// footerNote returns what the receipt says if a table's last record looks like no record, or nil:
+// it starts like a total, is a lone text, or holds only numbers with no label before them.
+func footerNote(name string, last headRow, width int) []string {
+	const wide = 3 // in fewer columns, a record has little else to show
+	first := lead(last.cells)
+	var like string
+	switch label := last.cell(first); {
+	case startsLikeTotal([]byte(label)), width >= wide && first > 0 && last.onlyValues(first):
+		like = "total"
+	case width >= wide && last.filled == 1 && strings.Contains(label, " "):
+		like = "footnote"
+	default:
 		return nil
 	}
-	return []string{name + ": the last row looks like a total, and was read as a record; --where can leave it out"}
+	return []string{fmt.Sprintf("%s: the last row looks like a %s, and was read as a record; --where can leave it out", name, like)}
+}
+
+// onlyValues reports whether the cells from one on are all numbers, dates or empty.
+func (r headRow) onlyValues(from int) bool {
+	return !slices.ContainsFunc(r.cells[from:], func(cell string) bool { return cell != "" && !isValue(cell) })
+}
+
+// isRule reports whether a row is the line of dashes that SQL tools draw below a header.
+func isRule(row headRow) bool {
+	return row.filled > 1 && !slices.ContainsFunc(row.cells, func(cell string) bool { return strings.Trim(cell, "-") != "" }) &&
+		slices.ContainsFunc(row.cells, func(cell string) bool { return len(cell) > 2 })
 }
 
 // unitPattern matches what stands below a header to say what its numbers measure.

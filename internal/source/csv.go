@@ -83,7 +83,12 @@ func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, s
 	r.layout.Picks, r.layout.Margin, r.layout.Asides = t.picks, t.margin, t.asides
 	head.asides = &t.asides
 	r.notes = func(records []byte) []string {
-		return totalNote(r.name, records[bytes.LastIndexByte(records, head.lineEnd)+1:])
+		last := fieldSplitter{dialect: head.dialect}
+		// What is narrower than the table is a reject, or the last line of a quoted value.
+		if width, _, _ := last.split(records[bytes.LastIndexByte(records, head.lineEnd)+1:], 2*MaxFields); width < t.margin+len(t.fields) {
+			return nil
+		}
+		return footerNote(r.name, newHeadRow(0, last.values[t.margin:]), len(t.fields))
 	}
 	r.layout.Width, err = rowWidth(head.rows[t.skipped:], t, o.columns)
 	// How the bytes are read is as much a part of the content as they are.

@@ -20,31 +20,34 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 	const clean = "sku,name,price\nA1,Käse,12.50\nB2,Tea,3\n"
 	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	for name, content := range map[string]string{
-		"clean":                        clean,
-		"no final newline":             strings.TrimSpace(clean),
-		"CRLF":                         with("\n", "\r\n"),
-		"doubled CR":                   with("\n", "\r\r\n"),
-		"lone CR":                      with("\n", "\r"),
-		"byte-order mark":              "\ufeff" + clean,
-		"UTF-16":                       utf16LE("\ufeff" + clean),
-		"semicolons":                   with(",", ";"),
-		"tabs":                         with(",", "\t"),
-		"bars":                         with(",", "|"),
-		"sep line":                     "sep=~\r\n" + with(",", "~"),
-		"comment":                      "# made by a, b, and c\n" + clean,
-		"title":                        "Price list\n\n" + clean,
-		"title with a comma":           "Prices, March\n" + clean,
-		"padded titles":                "Price list,,\nCreated,2026-01-31,\n,,\n" + clean,
-		"title with other separator":   "Prices, March, final\n" + with(",", ";"),
-		"empty rows":                   "\n,,\n" + with("\nB", "\n\n,,\n \n\"\",\"\",\"\"\nB") + ",,\n\n\x1a",
-		"trailing separators":          with("\n", ",\n"),
-		"trailing separator in header": with("price\n", "price,\n"),
-		"trailing separators in rows":  with("0\n", "0,,\n", "3\n", "3,,\n"),
-		"spaces around quotes":         with("Käse", ` "Käse" `, "sku,name", ` sku , "name"`),
-		"spaces after separators":      with(",", ", "),
-		"aligned":                      with(",", "  | "),
-		"empty column on the left":     "," + strings.TrimSuffix(with("\n", "\n,"), ","),
-		"all quoted":                   `"` + strings.TrimSuffix(with(",", `","`, "\n", "\"\n\""), `"`),
+		"clean":                         clean,
+		"no final newline":              strings.TrimSpace(clean),
+		"CRLF":                          with("\n", "\r\n"),
+		"doubled CR":                    with("\n", "\r\r\n"),
+		"lone CR":                       with("\n", "\r"),
+		"byte-order mark":               "\ufeff" + clean,
+		"UTF-16":                        utf16LE("\ufeff" + clean),
+		"semicolons":                    with(",", ";"),
+		"tabs":                          with(",", "\t"),
+		"bars":                          with(",", "|"),
+		"sep line":                      "sep=~\r\n" + with(",", "~"),
+		"comment":                       "# made by a, b, and c\n" + clean,
+		"title":                         "Price list\n\n" + clean,
+		"title with a comma":            "Prices, March\n" + clean,
+		"padded titles":                 "Price list,,\nCreated,2026-01-31,\n,,\n" + clean,
+		"title with other separator":    "Prices, March, final\n" + with(",", ";"),
+		"empty rows":                    "\n,,\n" + with("\nB", "\n\n,,\n \n\"\",\"\",\"\"\nB") + ",,\n\n\x1a",
+		"trailing separators":           with("\n", ",\n"),
+		"trailing separator in header":  with("price\n", "price,\n"),
+		"trailing separators in rows":   with("0\n", "0,,\n", "3\n", "3,,\n"),
+		"spaces around quotes":          with("Käse", ` "Käse" `, "sku,name", ` sku , "name"`),
+		"spaces after separators":       with(",", ", "),
+		"dashes below the header":       with("price\n", "price\n---,----,-----\n"),
+		"merged cells above the header": "Article,,\n" + clean,
+		"invisible characters":          with("name", "\u200bname\u00a0", "\nB", "\n\u00a0,\u00a0,\nB"),
+		"aligned":                       with(",", "  | "),
+		"empty column on the left":      "," + strings.TrimSuffix(with("\n", "\n,"), ","),
+		"all quoted":                    `"` + strings.TrimSuffix(with(",", `","`, "\n", "\"\n\""), `"`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := load(t, "a.csv", content, job.Reading{})
@@ -105,6 +108,8 @@ func TestCSVFields(t *testing.T) {
 		{name: "lists in a column", content: "a,b\nA,x|y|z\nB,p|q|r\nC,s,t|u|v\n", want: []string{
 			"2: a=A b=x|y|z", "3: a=B b=p|q|r", `4: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes`,
 		}},
+		{name: "groups of columns", content: "Item,,Stock,\nsku,name,qty,min\nA,x,1,2\n", want: []string{"3: sku=A name=x qty=1 min=2"}},
+		{name: "a counted total", content: "a,b,c\nx,p,1\ny,q,2\nTotal (2 items),,3", want: []string{"2: a=x b=p c=1", "3: a=y b=q c=2"}},
 		{name: "years as names", content: "land,2025,2026\nPeru,1,2\n", want: []string{"2: land=Peru 2025=1 2026=2"}},
 		{name: "windows-1252", content: "a,b\nx,1\nK\xe4se,2\n", fails: []string{"a.csv:3: ", "--encoding"}},
 		{name: "windows-1252 header", content: "gr\xf6\xdfe,b\nx,1\n", fails: []string{"a.csv:1: ", "--encoding"}},
@@ -155,7 +160,10 @@ func TestValueLeftOfTheTableIsNotDropped(t *testing.T) {
 }
 
 func TestTotalRowIsNamed(t *testing.T) {
-	for content, want := range map[string]int{"a,b\nx,1\nTotal,1\n\n": 1, "a,b\nTotal,1\nTotal Oil,1\n": 0} {
+	for content, want := range map[string]int{
+		"a,b\nx,1\nTotal,1\n\n": 1, "a,b,c\nx,y,1\n,,1\n": 1, "a,b,c\nx,y,1\nPrices are net,,\n": 1,
+		"a,b\nTotal,1\nTotal Oil,1\n": 0, "a,b,c\nx,y,1\nz,,\n": 0, "a,b,c\nx,y,1\nz,y,\"two\nmore lines\"\n": 0,
+	} {
 		if got := load(t, "a.csv", content, job.Reading{}); len(got.notes) != want || len(got.records) != 2 {
 			t.Errorf("%q gave %q and the notes %q", content, got.records, got.notes)
 		}
@@ -180,4 +188,22 @@ func TestHeaderInDoubtGetsAHint(t *testing.T) {
 			t.Errorf("%q got the doubt %q", content, got)
 		}
 	}
+}
+
+// A last field of "x," is closed only if the line before it ends outside of quotes, and nextRow has
+// to read the whole row to tell.
+func TestShortcutToARowsEndIsNeverWrong(t *testing.T) {
+	d := newDialect(",", false)
+	var try func(line string)
+	try = func(line string) {
+		if d.endsOutside([]byte(line)) && d.nextRow([]byte(line+`,"x,"`)).unclosed {
+			t.Fatalf("%s ends inside quotes", line)
+		}
+		for _, c := range `a," ` {
+			if len(line) < 8 {
+				try(line + string(c))
+			}
+		}
+	}
+	try("")
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/record"
@@ -30,12 +31,15 @@ type headRow struct {
 func newHeadRow(line int64, values []record.Value) headRow {
 	row := headRow{line: line, cells: make([]string, len(values))}
 	for i, value := range values {
-		if row.cells[i] = strings.TrimSpace(string(value.Data)); row.cells[i] != "" {
+		if row.cells[i] = strings.TrimFunc(string(value.Data), isInvisible); row.cells[i] != "" {
 			row.filled, row.extent = row.filled+1, i+1
 		}
 	}
 	return row
 }
+
+// isInvisible matches spaces, and the marks of no width that copied text and joined files leave.
+func isInvisible(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' }
 
 func (r headRow) cell(i int) string {
 	if i < len(r.cells) {
@@ -77,6 +81,9 @@ func findTable(rows []headRow, named columns) (table, error) {
 		return table{summary: "empty"}, nil
 	}
 	at, data := findHeader(rows)
+	if data == "" && namesGroups(rows[at:]) {
+		at++
+	}
 	header := rows[at]
 	if data != "" {
 		return table{}, errorAt(header.line, "this row looks like data (%.40q), not like a header; name the fields with --columns a,b,c, or some of them with --columns sku=1,price=7 (if it is the header, give its own names)", data)
@@ -103,6 +110,8 @@ func findTable(rows []headRow, named columns) (table, error) {
 	case len(below) > 0 && isUnits(below):
 		t.skipped++
 		t.hints = append(t.hints, fmt.Sprintf("line %d is a row of units, and is left out", below[0].line))
+	case len(below) > 0 && isRule(below[0]):
+		t.skipped++
 	case standsOut(below) && !t.asides.holds(below[0]):
 		t.hints = append(t.hints, fmt.Sprintf("line %d looks like a second header or a row of units, and is read as a record; "+
 			"if it is the header, give its names to --columns, and else --where can leave it out", below[0].line))
@@ -160,6 +169,15 @@ func findHeader(rows []headRow) (at int, data string) {
 		}
 	}
 	return at, data
+}
+
+// namesGroups reports whether the first row holds merged cells above the real header: it has gaps,
+// and the next has a name in every column.
+func namesGroups(rows []headRow) bool {
+	return len(rows) > 1 && rows[1].filled >= rows[0].filled+2 && rows[1].filled == rows[1].extent-lead(rows[1].cells) &&
+		standsOut(rows[1:]) && !isUnits(rows[1:]) && !isRule(rows[1]) && !slices.ContainsFunc(rows[1].cells, func(cell string) bool {
+		return cell != "" && column.Blank([]byte(cell))
+	})
 }
 
 // preamble counts the rows above a plain header that may be as wide as it: comments, or a few

@@ -17,7 +17,7 @@ func (r *reader) startLines(in *window, k kind, o *options, slow bool) {
 		in, text = decode(in, o.charset)
 		r.check = text.check
 	} else if hasUTF16Mark(in) {
-		r.hint("it looks like UTF-16, and its lines are read as bytes; add --encoding utf-16 to read them as text")
+		r.hint("it looks like UTF-16, and its lines are read as bytes; add --format csv if it is a spreadsheet's Unicode text, or --encoding utf-16 to read its lines as text")
 	}
 	if data := in.data(); bytes.IndexByte(data, '\n') < 0 && bytes.Count(data, []byte{'\r'}) > 1 {
 		r.hint(`its lines seem to end with \r alone, and only \n ends a line; convert it with tr '\r' '\n'`)

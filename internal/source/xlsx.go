@@ -53,7 +53,7 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *window) error {
 	}
 	r.counted, r.scale = &counter{from: content}, float64(f.Size())/float64(max(sheet.Size(), 1))
 	_, _ = fmt.Fprintf(&r.digest, "%q", t.fields)
-	r.notes = func(frames []byte) []string { return totalNote(r.name, firstCellOfLast(frames)) }
+	r.notes = func(frames []byte) []string { return footerNote(r.name, lastRow(frames), len(t.fields)) }
 	rows := book.Rows(r.counted)
 	r.startFrames(int(min(sheet.Size(), readSize)), false, func(out *framer) error {
 		return errors.Join(frameRows(out, rows, t, &r.leftOut), content.Close())
@@ -80,10 +80,10 @@ func (r *reader) pickSheet(book *workbook.Workbook, wanted string) (workbook.She
 		return book.Sheets[at], head, err
 	}
 	// A cover sheet has a few lines of notes in one column. It is taken if nothing better comes.
-	picked := book.Sheets[0]
+	picked := book.Sheets[max(slices.IndexFunc(book.Sheets, func(s workbook.Sheet) bool { return !s.Hidden }), 0)]
 	var pickedHead []headRow
 	for _, sheet := range book.Sheets {
-		if sheet.Hidden {
+		if sheet.Hidden && len(visible) > 0 {
 			continue
 		}
 		head, err := sheetHead(book, sheet)
@@ -98,7 +98,9 @@ func (r *reader) pickSheet(book *workbook.Workbook, wanted string) (workbook.She
 			break
 		}
 	}
-	if len(visible) > 1 {
+	if pickedHead == nil && len(visible) < len(names) {
+		r.hint("no visible sheet holds anything; --sheet takes one of " + listOf(names))
+	} else if len(visible) > 1 {
 		r.hint(fmt.Sprintf("only the sheet %q is read; --sheet takes one of %s", picked.Name, listOf(visible)))
 	}
 	return picked, pickedHead, nil
@@ -183,14 +185,14 @@ func frameRows(out *framer, rows *workbook.Rows, t table, left *leftOut) error {
 	}
 }
 
-// firstCellOfLast returns the first cell that is not empty in the last of some frames.
-func firstCellOfLast(frames []byte) []byte {
+// lastRow returns the cells of the last of some frames.
+func lastRow(frames []byte) headRow {
 	var body []byte
 	for size := 0; len(frames) > 0; frames = frames[size:] {
 		_, body, size = nextFrame(frames)
 	}
 	values, _, _ := ReadRow(nil, body)
-	return firstCell(values)
+	return newHeadRow(0, values[1:])
 }
 
 // firstCell returns the first cell that is not empty.

@@ -126,3 +126,16 @@ func TestTableAwayFromTheCornerWithATotal(t *testing.T) {
 		t.Errorf("got the notes %q", got.notes)
 	}
 }
+
+func TestHiddenSheetIsReadOnlyByName(t *testing.T) {
+	book := excelized(t, func(book *excelize.File) {
+		setRows(t, book, "Sheet1", []any{"a", "b"}, []any{"x", 1})
+		setRows(t, book, "Empty")
+		book.SetActiveSheet(1)
+		must(t, book.SetSheetVisible("Sheet1", false))
+	})
+	got := load(t, "a.xlsx", book, job.Reading{})
+	wantLines(t, got.records)
+	wantLines(t, got.layout.Hints, `no visible sheet holds anything; --sheet takes one of "Sheet1", "Empty"`)
+	wantLines(t, load(t, "a.xlsx", book, job.Reading{Sheet: "Sheet1"}).records, "2: a=x b=#1")
+}
