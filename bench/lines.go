@@ -15,9 +15,14 @@ var (
 	memoryLimit = atMost(150)
 )
 
+// mainData is the weights of the main job, and of one ten times as long.
+func mainData(b *bench) (lines, tenfold dataset) {
+	return weights("lines", b.scaled(2_000_000), xxh64), weights("lines10", b.scaled(20_000_000), xxh64)
+}
+
 // linesRows is the main job.
 func linesRows(b *bench) []row {
-	d, tenfold := weights("lines", b.scaled(2_000_000), xxh64), weights("lines10", b.scaled(20_000_000), xxh64)
+	d, tenfold := mainData(b)
 	tuned := new(tuning)
 	bare, bareTenfold := floor(d, loadData, tuned), once(floor(tenfold, loadData, tuned))
 	ours, oursTenfold := mainJob("lines", d), once(mainJob("10× the lines", tenfold))
@@ -41,7 +46,7 @@ func linesRows(b *bench) []row {
 		})
 	}
 	separate := apart("three processes", false)
-	growth := func(large, small *side, f figure) float64 { return large.median(f) / small.median(f) }
+	growth := func(large, small *side) float64 { return large.median(seconds) / small.median(seconds) }
 
 	return []row{
 		timeRatio("lines", ours, bare, nearFloor),
@@ -52,10 +57,9 @@ func linesRows(b *bench) []row {
 		timeRatio("lines-far-database", farDatabase, ours, target{}),
 		speedRatio("lines-spark", ours, spark(d, (*trial).text), peerGoal),
 		speedRatio("lines-bento", ours, bentoLines(d), peerGoal),
-		{"lines-10x-memory", []*side{oursTenfold, ours},
-			func() float64 { return growth(oursTenfold, ours, megabytes) }, "%.2f× the memory", atMost(1.2)},
+		memoryRatio("lines-10x-memory", oursTenfold, ours),
 		{"lines-10x-time", []*side{oursTenfold, ours, bareTenfold, bare},
-			func() float64 { return growth(oursTenfold, ours, seconds) / growth(bareTenfold, bare, seconds) },
+			func() float64 { return growth(oursTenfold, ours) / growth(bareTenfold, bare) },
 			"%.2f× the floor's growth", atMost(1.2)},
 	}
 }

@@ -41,9 +41,20 @@ func queryRows(b *bench) []row {
 	})
 	dumping.needs = []string{mysqlTool("mysqldump"), mysqlTool("mysql")}
 
+	reading := func(name string, d dataset) *side {
+		table := loaded(d)
+		return &side{name: name, run: func(r *trial) {
+			receipt := r.streamer(r.database(r), "--from", table(r).URL, "--query", "SELECT * FROM weights", "--by", "file,line", "--discard")
+			r.expect("rows read", receipt.Read, d.count)
+		}}
+	}
+	lines, tenfold := mainData(b)
+	few, many := once(reading("a paged query", lines)), once(reading("10× its rows", tenfold))
+
 	return []row{
 		speedRatio("query-groups", each, loop, atLeast(8)),
 		speedRatio("query-copy", copying, dumping, atLeast(2)),
+		memoryRatio("query-10x-memory", many, few),
 	}
 }
 

@@ -46,12 +46,12 @@ func replicaRows(b *bench) []row {
 			r.start("streamer", runArguments(db.URL, r.lines("one.txt", 0, 1))...).Expect(0)
 			replica.CatchUp(r, r.server)
 			replica.Open(r, db.Name).Run(r, "ALTER TABLE weights ADD INDEX (weight), ADD INDEX (file, weight)")
-			count := r.scaled(4_000_000)
-			args := []string{r.lines("replicated.txt", 0, count)}
+			d, _ := mainData(b)
+			args := []string{r.text(d)}
 			if paced {
 				args = append(args, "--replica", replica.URL, "--max-lag", maxLag.String())
 			}
-			r.expect("rows written", r.streamer(db, args...).Written, count)
+			r.expect("rows written", r.streamer(db, args...).Written, d.count)
 		}
 	}
 	const format = "%.1f s behind at worst"

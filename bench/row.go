@@ -41,6 +41,12 @@ func speedRatio(name string, ours, other *side, goal target) row {
 		func() float64 { return other.median(seconds) / ours.median(seconds) }, "%.2f× as fast", goal}
 }
 
+// memoryRatio is a row for the memory of a job that is ten times as large as another.
+func memoryRatio(name string, tenfold, other *side) row {
+	return row{name, []*side{tenfold, other},
+		func() float64 { return tenfold.median(megabytes) / other.median(megabytes) }, "%.2f× the memory", atMost(1.2)}
+}
+
 // absolute is a row for one of ours' figures.
 func absolute(name string, ours *side, f figure, format string, goal target) row {
 	return row{name, []*side{ours}, func() float64 { return ours.median(f) }, format, goal}

@@ -64,7 +64,8 @@ func modeRows(b *bench) []row {
 
 // mariaDBRows is the main workloads on MariaDB.
 func mariaDBRows(b *bench) []row {
-	d, feed := weights("lines", b.scaled(2_000_000), xxh64), products("feed", b.scaled(feedSize))
+	d, _ := mainData(b)
+	feed := products("feed", b.scaled(feedSize))
 	table := newRefreshed(feed, 50)
 	rows := []row{
 		timeRatio("mariadb-lines", mainJob("lines", d), floor(d, loadData, new(tuning)), target{}),

@@ -33,7 +33,7 @@ func (r *trial) sleeper() string {
 
 // sleepy returns as many weights as the given workers get through in span.
 func sleepy(b *bench, workers int, span time.Duration) dataset {
-	return weights(fmt.Sprint("sleep", workers), workers*b.scaled(int(span/pause)), length)
+	return weights(fmt.Sprint("sleep", workers, "-", span), workers*b.scaled(int(span/pause)), length)
 }
 
 // longJob is the length of the jobs in which start-up must not count for much.
@@ -70,7 +70,21 @@ func sleepRows(b *bench) []row {
 		r.sample[firstItem] = took.Seconds()
 	})
 
+	some := sleepy(b, 16, longJob/6)
+	joinedBy := func(name string, more int) *side {
+		return once(loading(name, some, func(r *trial, db testkit.Database) {
+			join := filepath.Join(r.TempDir(), "join")
+			streamer := r.start("streamer", runArguments(db.URL, r.text(some), "--exec", r.sleeper(), "--workers", "4", "--join-file", join)...)
+			if more > 0 {
+				streamer.WaitFor("--join")
+				r.start("worker", "--join", join, "--exec", r.sleeper(), "--workers", strconv.Itoa(more))
+			}
+			r.record(streamer, 0)
+		}))
+	}
+
 	return []row{
+		speedRatio("attach-rate", joinedBy("4 workers, and 12 attached", 12), joinedBy("4 workers", 0), target{}),
 		absolute("attach", attached, firstItem, "first record after %.2f s", atMost(1)),
 		{"workers-256", []*side{many}, func() float64 { return 100 * ideal / many.median(seconds) }, "%.1f%% of the ideal rate", atLeast(95)},
 	}
