@@ -44,13 +44,15 @@ func TestExpressions(t *testing.T) {
 		`date("20260304", "20060102").AddDate(0, 1, 0).Format("Jan 2")`: "Apr 4", `now() > "2020-01-01"`: "true",
 
 		`none * 2`: "NULL", `none + a`: "NULL", `none > 0 or none <= 0`: "false", `none ?? 5`: "5", `none == nil`: "true",
-		`none == 0`: "false", `round(none, 2)`: "NULL", `last + none`: "Ng", `upper(nil)`: "NULL",
+		`none == 0`: "false", `round(none, 2)`: "NULL", `last + none`: "Ng", `upper(nil)`: "NULL", `" " ?? 5`: "5",
+		`day + duration(none)`: "NULL", `last < first_name`: "true",
 
 		`upper(first_name)[1:]`: "OË", `len(first_name)`: "3", `last matches "^N"`: "true", `trim(" x ") | repeat(2)`: "xx",
 		`split("1,2,3", ",") | map(# * 2) | sum()`: "12", `join(filter(1..5, # % 2 == 1), "-")`: "1-3-5",
 		`doc.n[1] * 2`: "5.00", `doc.gone.deeper`: "NULL", `"n" in doc`: "true", `{x: a + 1, y: last}`: `{"x":10,"y":"Ng"}`,
 		`fromBase64(toBase64(last))`: "Ng", `replace("1.234,5", ".", "") | replace(",", ".") | float()`: "1234.5",
 
+		`date("10 EST", "15 MST")`: "reject: offset is unknown", `date("10 -0500", "15 -0700").Hour()`: "15", `date("10 +0000", "15 -0700").Hour()`: "10",
 		`bad * 2`: `reject: --set 'x=bad * 2': "12,5O" is not a number`, `bad + a`: "reject: string(a) + b",
 		`bad > 0`: "reject: not a number", `a / 0`: "reject: division by zero", `last > "2026-01-01"`: "reject: Ng",
 		`repeat(repeat("x", 100000), 100000)`: "reject: too much work", `9 ** 9 ** 9`: "reject: not a finite number",
@@ -111,6 +113,7 @@ func TestCheck(t *testing.T) {
 	for where, want := range map[string]string{
 		"stok > 0": "there is no field stok", "stock = 1": "the operators are ==", "UnitPrice > 1": `could be "Unit Price" or "unit_price"`,
 		`exec("ls")`: "exec() is not one of", "round()": "wrong number of arguments", `stock matches "("`: "missing closing",
+		`stock.Format("YYYY-MM-DD") == ""`: "is no layout",
 	} {
 		_, err := function.Check(job.Function{Where: where}, job.Target{}, in, false)
 		expectError(t, err, want)
@@ -135,6 +138,7 @@ var pureCases = map[string]struct {
 	"identity": {},
 	"weight":   {target: weights},
 	"set":      {spec: job.Function{Set: sets("price=round(cost*1.2,2)"), Where: "stock > 0"}},
+	"text":     {spec: job.Function{Set: sets("label=brand+note"), Where: `brand in ["Acme", "Zenith"] and brand != note`}},
 }
 
 func feed(n int) []record.Record {

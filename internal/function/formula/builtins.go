@@ -304,10 +304,17 @@ func date(m *machine, a []value) value {
 	if err != nil {
 		return m.fail(fmt.Errorf("%s is not a date like %s", column.Show(s), column.Show(layout)))
 	}
+	// Go takes a zone's name that it does not know for UTC.
+	if zone, offset := t.Zone(); offset == 0 && zone != "" && zone != "UTC" && zone != "GMT" {
+		return m.fail(fmt.Errorf("%s names a zone whose offset is unknown: replace it with one such as -0500", column.Show(s)))
+	}
 	return ofMoment(t)
 }
 
 func duration(m *machine, a []value) value {
+	if a[0].blank() {
+		return value{}
+	}
 	d, err := time.ParseDuration(string(m.text(a[0])))
 	if err != nil {
 		return m.fail(fmt.Errorf(`%s is not a duration such as "36h" or "1m30s"`, column.Show(m.text(a[0]))))

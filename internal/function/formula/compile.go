@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -93,6 +94,9 @@ func (c *compiler) step(node ast.Node) step {
 		return func() value { return m.slice(of(), from(), to()) }
 	case *ast.ArrayNode:
 		items := c.arguments(n.Nodes)
+		if !slices.ContainsFunc(n.Nodes, computed) {
+			return constant(ofList(items()))
+		}
 		return func() value { return ofList(slices.Clone(items())) }
 	case *ast.MapNode:
 		return c.object(n)
@@ -102,6 +106,14 @@ func (c *compiler) step(node ast.Node) step {
 		return c.call(n)
 	}
 	return c.refuse("%s is not supported", node)
+}
+
+func computed(node ast.Node) bool {
+	switch node.(type) {
+	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode:
+		return false
+	}
+	return true
 }
 
 // decimal reads a literal from the source again, since the parser made a float of it.
@@ -157,7 +169,7 @@ func (c *compiler) binary(n *ast.BinaryNode) step {
 		return func() value { return ofBool(m.truth(left()) || m.truth(right())) }
 	case "??":
 		return func() value {
-			if v := left(); !v.empty() {
+			if v := left(); !v.blank() {
 				return v
 			}
 			return right()
@@ -265,6 +277,9 @@ func (c *compiler) function(name string, nodes []ast.Node) step {
 	}
 }
 
+// otherMoment differs in every part from the moment that a layout shows.
+var otherMoment = time.Date(1999, time.November, 27, 10, 20, 30, 123456789, time.UTC)
+
 func (c *compiler) builtin(table map[string]builtin, name string, nodes []ast.Node) step {
 	b, known := table[name]
 	if !known {
@@ -272,6 +287,11 @@ func (c *compiler) builtin(table map[string]builtin, name string, nodes []ast.No
 	}
 	if len(nodes) < b.least || len(nodes) > b.most {
 		return c.refuse("%s() has the wrong number of arguments", name)
+	}
+	if (name == "Format" || name == "date") && len(nodes) == 2 {
+		if layout, ok := nodes[1].(*ast.StringNode); ok && otherMoment.Format(layout.Value) == layout.Value {
+			return c.refuse(`%q is no layout: show how 2 January 2006 at 15:04:05 is written, as in "02/01/2006 15:04"`, layout.Value)
+		}
 	}
 	m, arguments, strict := &c.machine, c.arguments(nodes), len(nodes) > 0 && !takesNil[name]
 	return func() value {

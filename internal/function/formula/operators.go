@@ -67,7 +67,7 @@ func (m *machine) add(a, b value) value {
 		return m.shift(b, a.num.units)
 	case b.kind == span:
 		return m.shift(a, b.num.units)
-	case a.kind == text || b.kind == text:
+	case a.kind == text || b.kind == text, a.wordy() && b.wordy():
 		return m.join(a, b)
 	case a.kind == numeric || b.kind == numeric:
 		return m.calculate(number.plus, a, b)
@@ -202,7 +202,7 @@ func (m *machine) compare(a, b value, ordered bool) int {
 }
 
 func (m *machine) compareTexts(a, b value, ordered bool) int {
-	fields := a.kind == untyped && b.kind == untyped
+	fields := a.kind == untyped && b.kind == untyped && (!a.wordy() || !b.wordy())
 	if fields && !a.dated && !b.dated {
 		x, xErr := m.readNumber(&a)
 		y, yErr := m.readNumber(&b)

@@ -68,6 +68,11 @@ func (v *value) blank() bool {
 	return v.kind == null || v.textual() && len(bytes.TrimSpace(v.data)) == 0
 }
 
+// wordy reports whether v is text with no digit, and so plainly neither a number nor a date.
+func (v *value) wordy() bool {
+	return v.textual() && !v.blank() && !bytes.ContainsAny(v.data, "0123456789")
+}
+
 const (
 	// budget bounds the time and memory that one record's expressions take. A byte of text costs
 	// one, so the largest record can be worked on a few times.
