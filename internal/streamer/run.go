@@ -13,6 +13,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/source/query"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -137,6 +138,9 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	}
 	if r.mayWeigh() && mapping.AreWeights(r.table.Columns) {
 		r.spec.Target.Weights, r.id.Target.Weights = true, true
+	}
+	if r.spec.Reading.Query.SQL != "" {
+		r.hub.update(func() { query.Writes(r.inputs[0].source, r.hub.writers.database, r.spec) })
 	}
 	begin, err := r.resume(ctx, opened)
 	if err != nil {

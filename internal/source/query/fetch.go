@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"time"
 
@@ -61,6 +62,7 @@ type fetcher struct {
 	plan    *plan
 	queue   *queue
 	session session
+	warned  bool
 }
 
 func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
@@ -78,6 +80,15 @@ func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
 	}
 }
 
+// read queues the rows of one statement through add. Groups are spared the round trip for warnings.
+func (f *fetcher) read(ctx context.Context, q command, add func(row []byte) error) error {
+	err := f.session.each(ctx, q, f.plan.fields, add)
+	if err == nil && !f.warned && f.plan.flag == queryFlag {
+		f.warned = f.session.relay(ctx)
+	}
+	return err
+}
+
 // idle runs wait, and closes the connection if that takes long.
 func (f *fetcher) idle(wait func()) {
 	closed := make(chan struct{})
@@ -93,7 +104,7 @@ func (f *fetcher) fetchWhole(ctx context.Context, p *part) error {
 	had := p.from.prefix
 	return retry(ctx, func() error {
 		var seen prefix
-		err := f.session.each(ctx, f.plan.sorted(p.args), f.plan.fields, func(row []byte) error {
+		err := f.read(ctx, f.plan.sorted(p.args), func(row []byte) error {
 			seen.add(row)
 			switch {
 			case seen.Rows > had.Rows:
@@ -129,6 +140,9 @@ func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
 	for {
 		var full bool
 		err := retry(ctx, func() (err error) {
+			if f.plan.onePage {
+				at.rows = math.MaxInt64
+			}
 			full, err = f.fetchPage(ctx, p, &at)
 			return err
 		})
@@ -170,7 +184,7 @@ func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool,
 		began       = time.Now()
 		waited      time.Duration
 	)
-	err = f.session.each(ctx, q, f.plan.fields, func(row []byte) error {
+	err = f.read(ctx, q, func(row []byte) error {
 		if rows == 0 {
 			waited = time.Since(began)
 		}

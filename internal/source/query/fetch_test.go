@@ -1,9 +1,12 @@
 package query
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/testkit"
@@ -96,4 +99,24 @@ func BenchmarkPages(b *testing.B) {
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/row")
+}
+
+func TestAServerCutsNothingShortInSilence(t *testing.T) {
+	eachFlavor(t, func(t *testing.T, db testkit.Database) {
+		var log bytes.Buffer
+		s, err := New(t.Context(), job.Query{From: db.URL, SQL: "SELECT LENGTH(GROUP_CONCAT(SPACE(999))), CAST('12x' AS SIGNED) FROM " + numbers(2000)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer s.Close()
+		r, err := s.Open(zerolog.New(&log).WithContext(t.Context()), job.Watermark{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer r.Close()
+		sameRows(t, (&reading{Reader: r, t: t}).rest(), [][]string{{"1999999", "12"}})
+		if !strings.Contains(log.String(), "'12x'") {
+			t.Errorf("the log has %q", &log)
+		}
+	}, servers...)
 }

@@ -25,6 +25,7 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 		"VARBINARY(9)":                          "x'', x'00', x'0000', x'20', x'27', x'5c', x'80', x'ff', x'fffe'",
 		"DATE":                                  "'0000-00-00', '2026-00-00', '2026-01-02', NULL",
 		"DATETIME(6)":                           "'0000-00-00', '2026-01-02 03:04:05.000001', '2026-01-02 03:04:05.000002'",
+		"DATETIME":                              "'2026-02-28', '2026-02-31 01:00:00', '2026-03-01', '2026-03-04'",
 		"TIMESTAMP(3) NULL":                     "'0000-00-00', '2026-10-25 00:30:00.001', '2026-10-25 01:30:00'",
 		"TIME(1)":                               "'-838:00:00', '-00:00:00.1', '00:00:00', '99:00:00', '100:00:00'",
 		"YEAR":                                  "0, 1901, 2000, 2155",
@@ -41,7 +42,7 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 		if db.Kind != testkit.SQLite {
 			keys = onServers
 			db.SetMaxOpenConns(1)
-			db.Run(t, "SET sql_mode = 'STRICT_ALL_TABLES'")
+			db.Run(t, "SET sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES'")
 		}
 		for declared, values := range keys {
 			t.Run(declared, func(t *testing.T) {
@@ -96,15 +97,18 @@ func TestAKeyThatWouldLoseRowsIsRefused(t *testing.T) {
 			{"SELECT * FROM orders LIMIT 5", "id", "put ORDER BY id before it"},
 		}
 		if db.Kind != testkit.SQLite {
-			db.Run(t, "CREATE TABLE w (k VARCHAR(5), s SET('a','b'), e ENUM('z','a'), l TEXT)",
-				"INSERT INTO w VALUES ('a', 'a', 'a', REPEAT('x', 20000)), ('A', 'b', 'z', 'y')")
+			db.Run(t, "CREATE TABLE w (k VARCHAR(5), s SET('a','b'), e ENUM('z','a'), l TEXT, j VARCHAR(5) CHARACTER SET cp932)",
+				"INSERT INTO w VALUES ('a', 'a', 'a', REPEAT('x', 20000), x'8790'), ('A', 'b', 'z', 'y', x'81e0')")
 			cases = append(cases, [][3]string{
 				{"SELECT * FROM w", "k", "more than one row has k="},
+				{"SELECT * FROM w", "j", "does not sort this type"},
 				{"SELECT * FROM w", "s", "does not sort this type"},
 				{"SELECT * FROM (SELECT e FROM w) x", "e", "does not sort this type"},
 				{"SELECT * FROM w", "l", "longer than 3072 bytes"},
 				{"SELECT @n := 1 AS n, id FROM orders", "id", "with a variable"},
 			}...)
+		} else {
+			cases = append(cases, [3]string{"SELECT * FROM orders WHERE id > ?1 OR shop > ?1", "id", "a plain ?"})
 		}
 		for _, c := range cases {
 			_, err := tryOpen(t, job.Query{From: db.URL, SQL: c[0], By: []string{c[1]}}, job.Watermark{})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,12 +17,17 @@ import (
 // sorts longer text by its start alone.
 const maxKeyBytes = 3072
 
+// roundTrip matches the character sets whose text is the same after a trip through Unicode. Others
+// have bytes that arrive as ?, or two codes for one character.
+var roundTrip = regexp.MustCompile(`^(|utf.*|ucs2|latin1|ascii|binary)$`)
+
 // plan says how the rows of a query, or of each group, are read.
 type plan struct {
 	*result
-	unique []field // no two rows are equal in these; nil if no such columns are known
-	key    []field // rows come in this order; nil leaves it to the statement
-	paged  bool    // key is unique, so reading can go on after any row
+	unique  []field // no two rows are equal in these; nil if no such columns are known
+	key     []field // rows come in this order; nil leaves it to the statement
+	paged   bool    // key is unique, so reading can go on after any row
+	onePage bool    // all rows are fetched before the first is let go
 }
 
 // newPlan chooses the key. It refuses a --by that would lose or repeat rows.
@@ -107,7 +113,7 @@ func (p *plan) unordered(f field) bool {
 	case t.Kind == column.Enum:
 		// The catalog shows an emoji as ?, and '' is also what an invalid value reads as.
 		return slices.ContainsFunc(t.Members, func(m string) bool { return m == "" || strings.Contains(m, "?") })
-	case f.listed, f.cast:
+	case f.listed, f.cast, !roundTrip.MatchString(t.Charset):
 		return true
 	case t.Kind == column.Float:
 		return t.Precision > 0 || f.origin == ""

@@ -33,6 +33,7 @@ type query struct {
 	each   *statement // nil without --each
 	args   []driver.Value
 	groups atomic.Int64
+	writes writing
 }
 
 // New checks a query's flags and connects to its database.
@@ -166,6 +167,11 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 	if r.plan, err = newPlan(ctx, s, rows, q.spec.By, args); err != nil {
 		return err
 	}
+	server, err := q.db.Server(ctx)
+	if err != nil {
+		return err
+	}
+	r.plan.onePage = q.writes.meets(r.plan, server)
 	return r.at.adopt(r.plan)
 }
 

@@ -17,8 +17,9 @@ import (
 const (
 	// maxPrepared bounds a connection's statements. Paging needs a few, and more for an ENUM key.
 	maxPrepared = 16
-	// sortWhole makes ORDER BY see all of a key of maxKeyBytes, as comparisons do.
-	sortWhole = "SET max_sort_length = 16384"
+	// wholeText makes ORDER BY see all of a key of maxKeyBytes, as comparisons do, and keeps
+	// GROUP_CONCAT from cutting what a record can hold.
+	wholeText = "SET max_sort_length = 16384, group_concat_max_len = 1024 * 1024 * 128"
 	// remindEvery spaces the warnings of one wait for the database.
 	remindEvery = 30 * time.Second
 )
@@ -66,7 +67,7 @@ func (s *session) use(ctx context.Context, f func(driver.Conn) error) (err error
 		}
 		s.prepared = map[string]driver.Stmt{}
 		if !s.db.IsSQLite() {
-			if _, err := s.conn.ExecContext(ctx, sortWhole); err != nil {
+			if _, err := s.conn.ExecContext(ctx, wholeText); err != nil {
 				return err
 			}
 		}
@@ -134,6 +135,22 @@ func (s *session) each(ctx context.Context, q command, fields []field, f func(ro
 			}
 		}
 	})
+}
+
+// relay logs the server's first warning about the last statement, and reports whether it had one.
+// Only that tells of a result that was cut short, as by MariaDB's limit on recursion.
+func (s *session) relay(ctx context.Context) bool {
+	if s.db.IsSQLite() {
+		return false
+	}
+	var level, code, message string
+	err := s.conn.QueryRowContext(ctx, "SHOW WARNINGS LIMIT 1").Scan(&level, &code, &message)
+	if err == nil {
+		zerolog.Ctx(ctx).Warn().Msgf("the query's database warns: %q", message)
+	} else if !errors.Is(err, sql.ErrNoRows) {
+		s.close() // the rows are complete, and the next statement connects again
+	}
+	return err == nil
 }
 
 func (s *session) forget() {

@@ -51,6 +51,9 @@ func parse(flag, text string, sqlite bool) (*statement, error) {
 	if len(tokens) == 0 || !tokens[0].is("SELECT", "WITH", "VALUES", "TABLE", "(") || has(tokens, ";", "INTO") {
 		return nil, job.Usagef("%s takes one SELECT, which only reads", flag)
 	}
+	if sqlite && slices.ContainsFunc(tokens, func(t token) bool { return len(t.text) > 1 && strings.Contains("?:@$", t.text[:1]) }) {
+		return nil, job.Usagef("%s has a parameter with a name or a number; write a plain ? for each value", flag)
+	}
 	s := &statement{flag: flag, text: text[:tokens[len(tokens)-1].end], sqlite: sqlite}
 	s.params = len(split(tokens, "?")) - 1
 	s.counts = has(tokens, "@") && has(tokens, ":") || has(tokens, "ROWNUM")
