@@ -99,21 +99,20 @@ func (l *lane) complete(t testkit.TB, shell *testkit.Shell, j *job) history {
 	l.started.Store(0)
 	l.job.Store(j)
 	defer l.job.Store(nil)
-	for ; ; time.Sleep(retryAfter) {
-		failovers := l.failovers.Load()
-		done := l.round(t, shell, j, &h)
-		if l.failedOver(failovers) {
-			// Receipts may count what was lost. A job that the new server has as finished is not run
-			// again, so that a run which went on past a gap would show.
-			h.receipts = nil
-			done = done && l.total(t, j, finishedRuns) > finished && l.total(t, j, unfinishedRuns) == 0
-		}
-		if done {
-			break
-		}
+	failovers := l.failovers.Load()
+	// A failover may undo a job that was done. One that the new server has as finished is not run
+	// again, so that a run which went on past a gap would show.
+	undone := func() bool {
+		return l.failedOver(failovers) && (l.total(t, j, finishedRuns) == finished || l.total(t, j, unfinishedRuns) > 0)
+	}
+	for !l.round(t, shell, j, &h) || undone() {
+		time.Sleep(retryAfter)
 	}
 	if j.kind == "serve" {
 		h.receipts = l.feedReceipts(t, j)
+	}
+	if l.failedOver(failovers) { // they may count what was lost
+		h.receipts = nil
 	}
 	h.runs, h.records = int(l.started.Load()), l.total(t, j, committedRecords)-records
 	if l.total(t, j, finishedRuns) == finished {
