@@ -49,7 +49,6 @@ type Instance struct {
 	// The rest belongs to Serve's goroutine.
 	feeds    []feed
 	enrolled time.Time
-	listed   time.Time
 	faults   map[string]bool // the entries whose fault has been reported
 	running  map[string]bool
 	tried    map[string]bool // with Once
@@ -93,8 +92,8 @@ func (in *Instance) Serve(ctx context.Context) error {
 	in.expand(ctx)
 	in.Log.Info().Int("feeds", len(in.feeds)).Str("instance", in.name).Msg("serving")
 	var failure, logged error
-	for ctx.Err() == nil && failure == nil {
-		waiting, err := in.start(ctx)
+	for step := in.look; ctx.Err() == nil && failure == nil; {
+		waiting, err := step(ctx)
 		if in.Once && (err != nil || waiting == 0 && len(in.running) == 0) {
 			failure = err
 			break
@@ -106,9 +105,12 @@ func (in *Instance) Serve(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 		case e := <-in.ended:
-			in.note(e)
+			if in.note(e); err == nil { // the feeds are enrolled, and there may be thousands
+				step = in.start
+			}
 		case <-ticker.C:
 			in.expand(ctx)
+			step = in.look
 		}
 	}
 	for len(in.running) > 0 {
@@ -131,34 +133,40 @@ func (in *Instance) note(e ending) {
 	}
 }
 
-// start claims and starts the due feeds that there is room for, and returns how many were due.
-func (in *Instance) start(ctx context.Context) (waiting int, err error) {
+// look brings the ledger and the listing up to date around a start.
+func (in *Instance) look(ctx context.Context) (waiting int, err error) {
 	roster, err := in.enroll(ctx)
 	if err != nil {
 		return 0, err
 	}
-	choose := func(roster ledger.Roster) []string {
-		names, running := due(in.feeds, roster)
-		names = slices.DeleteFunc(names, func(name string) bool { return in.running[name] || in.tried[name] })
-		waiting = len(names)
-		return names[:min(len(names), max(in.File.concurrency-max(running, len(in.running)), 0))]
-	}
-	if len(choose(roster)) > 0 {
-		leases, err := in.ledger.Claim(ctx, in.name, in.term, choose)
-		if err != nil {
+	chosen, waiting := in.choose(roster)
+	if len(chosen) > 0 { // a claim locks the other instances out
+		if waiting, err = in.start(ctx); err != nil {
 			return 0, err
 		}
-		for _, lease := range leases {
-			f := in.feeds[slices.IndexFunc(in.feeds, func(f feed) bool { return f.name == lease.Feed })]
-			in.running[f.name], in.tried[f.name] = true, in.Once
-			go func() { in.ended <- ending{feed: f.name, good: in.run(ctx, f, lease)} }()
-		}
 	}
-	if roster.Now.Sub(in.listed).Abs() >= in.tick {
-		in.listed = roster.Now
-		return waiting, in.list(ctx)
+	return waiting, in.list(ctx)
+}
+
+// choose returns the due feeds that there is room for, and how many are due.
+func (in *Instance) choose(roster ledger.Roster) (chosen []string, waiting int) {
+	names, running := due(in.feeds, roster)
+	names = slices.DeleteFunc(names, func(name string) bool { return in.running[name] || in.tried[name] })
+	return names[:min(len(names), max(in.File.concurrency-max(running, len(in.running)), 0))], len(names)
+}
+
+// start claims and starts what it chooses, and returns how many feeds were due.
+func (in *Instance) start(ctx context.Context) (waiting int, err error) {
+	leases, err := in.ledger.Claim(ctx, in.name, in.term, func(roster ledger.Roster) (chosen []string) {
+		chosen, waiting = in.choose(roster)
+		return chosen
+	})
+	for _, lease := range leases {
+		f := in.feeds[slices.IndexFunc(in.feeds, func(f feed) bool { return f.name == lease.Feed })]
+		in.running[f.name], in.tried[f.name] = true, in.Once
+		go func() { in.ended <- ending{feed: f.name, good: in.run(ctx, f, lease)} }()
 	}
-	return waiting, nil
+	return waiting, err
 }
 
 // enroll gives the ledger the feeds that it lacks or has otherwise, and returns the roster.
