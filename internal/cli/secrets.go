@@ -17,7 +17,9 @@ var (
 	// within a longer text.
 	typedURL = regexp.MustCompile(`(?is)^(?:--[a-z-]+=)?([a-z+]+)://(.*)|([a-z+]+)://([^\s'"]*)`)
 	// driverName finds the Go driver's own way to name a server, which is no URL.
-	driverName = regexp.MustCompile(`(?s):.+@(tcp|unix)\(`)
+	driverName = regexp.MustCompile(`(?s)^[^:]*(:/?[^/].*@)(?:tcp|unix)\(`)
+	// natsSecret finds the tokens and passwords of --nats, whose scheme is optional.
+	natsSecret = regexp.MustCompile(`(?s)^((?:nats|tls|wss?)://)?.*@`)
 
 	secretFlags = []string{"--nats-token", "--http-token", "--token", "--header"}
 )
@@ -25,7 +27,7 @@ var (
 // masks returns the parts of a typed word that hold secrets, each followed by what stands for it.
 func masks(word string) (pairs []string) {
 	if found := driverName.FindStringSubmatch(word); found != nil {
-		pairs = append(pairs, found[0], ":"+hidden+"@"+found[1]+"(")
+		pairs = append(pairs, found[1], ":"+hidden+"@")
 	}
 	for _, found := range typedURL.FindAllStringSubmatch(word, -1) {
 		scheme, rest := strings.ToLower(found[1]+found[3]), found[2]+found[4]
@@ -85,8 +87,8 @@ func commandLine(args ...string) string {
 		switch {
 		case slices.Contains(secretFlags, flag):
 			arg = hidden
-		case flag == "--nats" && !typedURL.MatchString(arg): // its scheme is optional
-			arg = redact(arg, "nats://"+arg)
+		case flag == "--nats":
+			arg = natsSecret.ReplaceAllString(arg, "${1}"+hidden+"@")
 		default:
 			arg = redact(arg, arg)
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -23,4 +24,27 @@ func TestCommandLinesAreQuotedAndHideSecrets(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+}
+
+// Whatever else a password or a token holds, neither of its ends is shown.
+func FuzzNoCharacterEndsASecretEarly(f *testing.F) {
+	f.Add(`@/:% '"?#,`)
+	f.Add("\n://\xff@tcp(")
+	f.Fuzz(func(t *testing.T, middle string) {
+		secret := "S3CRET" + middle + "S3CRET"
+		for _, args := range [][]string{
+			{"--db", "mysql://app:" + secret + "@db/shop"}, {"--from=mysql://app:" + secret + "@db/shop"}, {"app:" + secret + "@tcp(db)/shop"},
+			{"--nats", "nats://" + secret + "@a"}, {"--nats", secret + "@a"},
+			{"sftp://app:" + secret + "@a/b"}, {"https://app:" + secret + "@a/b?c=" + secret}, {"https://a/b?c=" + secret},
+		} {
+			word := args[len(args)-1]
+			shown := commandLine(args...)
+			if args[0] != "--nats" {
+				shown += redact(fmt.Sprintf("%s: %[1]q", word), args...)
+			}
+			if strings.Contains(shown, "S3CRET") {
+				t.Fatalf("%q shows as %s", args, shown)
+			}
+		}
+	})
 }
