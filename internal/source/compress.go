@@ -72,5 +72,8 @@ func damaged(method string, err error) error {
 	if err == io.ErrUnexpectedEOF || err == io.EOF { //nolint:errorlint // a wrapped one is a download's, and says more
 		return fmt.Errorf("the %s data is cut short; get the whole file and run again", method)
 	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		return fmt.Errorf("the zstd data needs a window over the limit of %d MiB; pipe it in through zstd -dc --long=31", maxZstdWindow>>20)
+	}
 	return fmt.Errorf("cannot read the %s data: %w", method, err)
 }

@@ -137,7 +137,7 @@ func (s *xmlScanner) next() (*markup.Token, bool, error) {
 		}
 	case markup.Start, markup.Empty:
 		if s.depth++; s.depth > maxXMLDepth {
-			return token, false, errorAt(s.line, "elements are nested deeper than the limit of %d", maxXMLDepth)
+			return token, false, errorAt(s.line, "%v", errTooDeep)
 		}
 		s.place = append(append(s.place, '/'), markup.Local(token.Name)...)
 	case markup.End:

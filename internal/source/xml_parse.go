@@ -1,6 +1,7 @@
 package source
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -42,7 +43,10 @@ func (p *xmlParser) Parse(data []byte, _ int64) ([]record.Record, error) {
 }
 
 func (p *xmlParser) build(element []byte) (reject string) {
-	if err := p.tree.parse(element); err != nil {
+	switch err := p.tree.parse(element); {
+	case errors.Is(err, errTooManyNodes), errors.Is(err, errTooManyNames), errors.Is(err, errTooDeep):
+		return err.Error()
+	case err != nil:
 		return "not valid XML: " + err.Error()
 	}
 	p.reject, p.name = "", p.name[:0]

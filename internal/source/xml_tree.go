@@ -54,6 +54,23 @@ type tree struct {
 // maxNodes bounds the memory of one record's tree, at about 80 MB.
 const maxNodes = 1 << 20
 
+func (t *tree) checkSize() error {
+	switch {
+	case len(t.nodes) > maxNodes:
+		return errTooManyNodes
+	case t.steps > 4*MaxFields:
+		return errTooManyNames
+	}
+	return nil
+}
+
+// A record that is past these limits may be valid XML all the same.
+var (
+	errTooManyNodes = fmt.Errorf("the record has more than the limit of %d elements and attributes", maxNodes)
+	errTooManyNames = errors.New(tooManyFields)
+	errTooDeep      = fmt.Errorf("elements are nested deeper than the limit of %d", maxXMLDepth)
+)
+
 // isMachinery reports whether an attribute is about XML rather than about the record.
 func isMachinery(name []byte) bool {
 	return name[0] == 'x' && (string(name) == "xmlns" || bytes.HasPrefix(name, []byte("xmlns:")) ||
@@ -132,7 +149,7 @@ func (t *tree) add(c *children, name []byte) int {
 // fill reads the attributes and the content of the element that start opens.
 func (t *tree) fill(at int, start *markup.Token, depth int) error {
 	if depth > maxXMLDepth {
-		return fmt.Errorf("elements are nested deeper than the limit of %d", maxXMLDepth)
+		return errTooDeep
 	}
 	kids := children{of: at}
 	if err := t.attributes(&kids, start.Body); err != nil || start.Kind == markup.Empty {
@@ -145,8 +162,8 @@ func (t *tree) fill(at int, start *markup.Token, depth int) error {
 	var token markup.Token
 	content, hasText := t.rest, false
 	for {
-		if len(t.nodes) > maxNodes || t.steps > 4*MaxFields {
-			return errors.New(tooManyFields)
+		if err := t.checkSize(); err != nil {
+			return err
 		}
 		t.rest = markup.TrimSpace(t.rest) // text is taken from content
 		token.Read(t.rest)
@@ -225,8 +242,8 @@ func (t *tree) attributes(kids *children, body []byte) error {
 			}
 			continue
 		}
-		if len(t.nodes) > maxNodes || t.steps > 4*MaxFields {
-			return errors.New(tooManyFields)
+		if err := t.checkSize(); err != nil {
+			return err
 		}
 		if !markup.IsPlain(value) {
 			from := len(*t.texts)

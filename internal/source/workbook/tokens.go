@@ -29,10 +29,23 @@ type tokens struct {
 }
 
 func newTokens(part io.Reader) *tokens {
-	t := &tokens{chunks: bufio.NewScanner(part)}
+	t := &tokens{chunks: bufio.NewScanner(fullReader{part})}
 	t.chunks.Buffer(make([]byte, 32<<10), maxText)
 	t.chunks.Split(wholeTokens)
 	return t
+}
+
+// fullReader fills all the room that it is given. A Scanner doubles that room for a long token, and
+// so looks through it a few times, not once for each piece that a decompressor gives.
+type fullReader struct{ from io.Reader }
+
+func (r fullReader) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		more, err = r.from.Read(p[n:])
+		n += more
+	}
+	return n, err
 }
 
 // wholeTokens is a bufio.SplitFunc for runs of tokens, none of them cut off.
