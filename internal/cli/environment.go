@@ -11,7 +11,7 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-const environmentHelp = "Every flag can also be set as TOWLINE_<FLAG>, such as TOWLINE_LOG_LEVEL; the flag wins."
+const environmentHelp = "Each flag can be set as TOWLINE_<FLAG>, as in TOWLINE_LOG_LEVEL; the flag wins."
 
 // variable names a flag's environment variable.
 func variable(flag string) string {

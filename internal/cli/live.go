@@ -45,8 +45,9 @@ func liveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "live --db URL --table TABLE --journal DIR (--http ADDRESS | --nats URL)",
 		Short: "Take single updates, and write them in bulk",
-		Long: `Take updates as JSON Lines, acknowledge each once it is in a journal on the disk, and write them to
-the database in a few statements. Start it again with the same --journal to write what is left.`,
+		Long: `Take updates as JSON Lines, acknowledge each once it is in a journal on the
+disk, and write them to the database in a few statements. Start it again with
+the same --journal to write what is left.`,
 		Example: `  writer live --db mysql://app@db/shop --table 'inventory_{day}' --like inventory \
     --version-column version --journal ./journal --http 127.0.0.1:8080`,
 		Args: cobra.NoArgs,

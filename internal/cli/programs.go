@@ -21,9 +21,9 @@ import (
 func Streamer() *cobra.Command {
 	root := &cobra.Command{
 		Use: "streamer",
-		Long: `Towline runs a function over every record of a file or query, and lands the results in MySQL,
-MariaDB or SQLite: exactly once, in flat memory. The streamer runs a job, with workers and
-writers inside it or attached to it.`,
+		Long: `Towline runs a function over every record of a file or query, and lands the
+results in MySQL, MariaDB or SQLite: exactly once, in flat memory. The streamer
+runs a job, with workers and writers inside it or attached to it.`,
 		Example: `  streamer run big.txt
   streamer run prices.csv --db mysql://app:secret@127.0.0.1/shop --table products --key sku
   streamer status`,
@@ -89,8 +89,9 @@ func Worker() *cobra.Command {
 	var commands []string
 	root := &cobra.Command{
 		Use: "worker (--join FILE | --nats URL)",
-		Long: `A worker asks streamers for items, runs their function, and publishes the rows to writers. It serves
-every job that it hears of, several at once. On SIGTERM it finishes what it has and leaves.`,
+		Long: `A worker asks streamers for items, runs their function, and publishes the rows
+to writers. It serves every job that it hears of, several at once. On SIGTERM
+it finishes what it has and leaves.`,
 		Example: `  worker --join job.join
   worker --nats nats://10.0.0.5:4222 --workers 32 --exec 'python3 score.py'`,
 		Args: cobra.NoArgs,
@@ -118,8 +119,9 @@ func Writer() *cobra.Command {
 	var writers int
 	root := &cobra.Command{
 		Use: "writer (--join FILE | --nats URL) --db URL",
-		Long: `A writer asks streamers for batches and writes them to its database, each in one transaction with
-its watermarks. It serves every job in that database, several at once.`,
+		Long: `A writer asks streamers for batches and writes them to its database, each in
+one transaction with its watermarks. It serves every job in that database,
+several at once.`,
 		Example: `  writer --join job.join --db mysql://app@db/shop --db-password-file /run/secrets/db
   writer --nats nats://10.0.0.5:4222 --db mysql://app:secret@db/shop --writers 4`,
 		Args: cobra.NoArgs,

@@ -35,10 +35,12 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run SOURCE...",
 		Short: "Run a job, or resume it",
-		Long: `Run a function over every record of files, folders, globs, URLs, standard input (-) or a query,
-and land the rows in a table exactly once. Run the same command again to resume.
+		Long: `Run a function over every record of files, folders, globs, URLs, standard input
+(-) or a query, and land the rows in a table exactly once. Run the same command
+again to resume.
 
-Exit status: 0 all landed, 1 failed, 2 wrong usage, 3 finished with rejects, 130 interrupted.`,
+Exit status: 0 all landed, 1 failed, 2 wrong usage, 3 finished with rejects,
+130 interrupted.`,
 		Example: `  streamer run big.txt
   streamer run big.txt --db mysql://app:secret@127.0.0.1/shop
   streamer run prices.csv.gz --db mysql://app@db/shop --table products --key sku

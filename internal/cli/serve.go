@@ -37,8 +37,9 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve FEEDS.yaml",
 		Short: "Run named feeds on their schedules",
-		Long: `Run the feeds in a file on their schedules. Any number of instances may share one file and one
-database: a due feed runs on exactly one, and another resumes it if that one dies.`,
+		Long: `Run the feeds in a file on their schedules. Any number of instances may share
+one file and one database: a due feed runs on exactly one, and another resumes
+it if that one dies.`,
 		Example: `  streamer serve feeds.yaml --db mysql://app@db/shop --http :8080
   streamer serve feeds.yaml --db mysql://app@db/shop --once`,
 		RunE: func(cmd *cobra.Command, args []string) error {
