@@ -57,20 +57,22 @@ func wholeNumber(data []byte) (int64, bool) {
 }
 
 // numberLike matches the text that SQLite turns into a number.
-var numberLike = regexp.MustCompile(`^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$`)
+var numberLike = regexp.MustCompile(`^[\s\v]*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?[\s\v]*$`)
 
 // altered says why a column of numeric affinity would not keep a value, or returns "".
 func (t *table) altered(at int, data []byte) string {
 	c := &t.columns[at]
-	switch kind := c.Type.Kind; kind {
-	case column.Integer, column.Decimal, column.Bit, column.Any:
+	read, _, cut := bytes.Cut(data, []byte{0}) // SQLite reads a number only as far as a NUL
+	switch kind := c.Type.Kind; {
+	case cut && kind != column.Binary && kind != column.Geometry && numberLike.Match(read):
+	case kind == column.Integer, kind == column.Decimal, kind == column.Bit, kind == column.Any:
 		if len(data) <= floatDigits && (kind != column.Any || !bytes.ContainsAny(data, "eE")) {
 			return ""
 		}
 		if _, whole := wholeNumber(data); whole && kind != column.Any || !numberLike.Match(data) || keptAsNumber(data) {
 			return ""
 		}
-	case column.Text, column.JSON, column.Enum, column.Set:
+	case kind == column.Text, kind == column.JSON, kind == column.Enum, kind == column.Set:
 		if n, whole := wholeNumber(data); whole && isPrinted(n, data) && !t.storage[at].Real || !numberLike.Match(data) {
 			return ""
 		}
