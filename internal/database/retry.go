@@ -38,7 +38,7 @@ func Retry(ctx context.Context, wait func(error), f func() error) error {
 			}
 			wait(err)
 		}
-		if !pause(ctx, delay/2+rand.N(delay/2)) { //nolint:gosec // jitter
+		if !pause(ctx, delay/2+rand.N(delay/2)) {
 			return ctx.Err()
 		}
 	}

@@ -89,7 +89,7 @@ func setTLS(config *mysql.Config, host string, options url.Values) error {
 		return nil
 	}
 	config.AllowFallbackToPlaintext = mode == "preferred"
-	config.TLS = &tls.Config{ServerName: host, InsecureSkipVerify: mode != "true"} //nolint:gosec // as the URL asks
+	config.TLS = &tls.Config{ServerName: host, InsecureSkipVerify: mode != "true"}
 	if ca != "" {
 		pem, err := os.ReadFile(ca)
 		if err != nil {

@@ -62,6 +62,9 @@ func CreateLike(ctx context.Context, db *database.DB, name database.Name, model 
 	return runDDL(ctx, db, name, statements)
 }
 
+// rowTooLarge comes with advice to use TEXT, which design has already taken.
+const rowTooLarge = 1118
+
 // runDDL uses a transaction so that an SQLite table never exists without its indexes.
 func runDDL(ctx context.Context, db *database.DB, name database.Name, statements []string) error {
 	err := db.Transact(ctx, func(tx *database.Tx) error {
@@ -75,6 +78,9 @@ func runDDL(ctx context.Context, db *database.DB, name database.Name, statements
 		}
 		return nil
 	})
+	if database.Number(err) == rowTooLarge {
+		return fmt.Errorf("create the table %s: a row of InnoDB cannot hold so many columns: create the table with those that you need", name)
+	}
 	if err != nil {
 		return fmt.Errorf("create the table %s: %w", name, err)
 	}

@@ -80,6 +80,9 @@ func keyed(spec job.Target) bool {
 		spec.Mode == job.Replace && len(spec.Key) > 0
 }
 
+// columnDenied is the error of a user who has a privilege on some columns, which may be all that the job needs.
+const columnDenied = 1143
+
 // checkPrivileges prepares the mode's statements, which makes the server check them, and runs none.
 func checkPrivileges(ctx context.Context, db *database.DB, spec job.Target, name database.Name, d database.Description) error {
 	at := slices.IndexFunc(d.Columns, func(c column.Column) bool { return !c.Generated })
@@ -103,7 +106,7 @@ func checkPrivileges(ctx context.Context, db *database.DB, spec job.Target, name
 		if err == nil {
 			err = stmt.Close()
 		}
-		if database.IsDenied(err) {
+		if database.IsDenied(err) && database.Number(err) != columnDenied {
 			return database.Explain(err)
 		}
 	}

@@ -62,7 +62,7 @@ func TestLeastPrivileges(t *testing.T) {
 		_, err = Describe(t.Context(), open(t, limited.URL), job.Target{Table: "t", Mode: job.Upsert})
 		wantError(t, err, "UPDATE command denied")
 
-		d.Run(t, "CREATE TABLE turn (id INT PRIMARY KEY, batch BIGINT)", "GRANT SELECT, UPDATE ON turn TO "+user, "GRANT UPDATE ON t TO "+user)
+		d.Run(t, "CREATE TABLE turn (id INT PRIMARY KEY, batch BIGINT)", "GRANT SELECT, UPDATE ON turn TO "+user, "GRANT UPDATE (n) ON t TO "+user)
 		r := newRun(t, limited, job.Target{Table: "t", Mode: job.Upsert})
 		wantOutcome(t, r.write(rowsOf(numbered(0, minLoadRows, "%d|1")...)), minLoadRows, 0, 0)
 		wantOutcome(t, r.write(rowsOf("1|1", "2|2")), 1, 1, 0)

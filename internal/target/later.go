@@ -19,12 +19,12 @@ import (
 // map, and unlike a Bloom filter it does not give every batch a few rows to put off.
 type keySet []uint64
 
-func newKeySet(keys int) keySet { return make(keySet, 1<<bits.Len(uint(keys+keys/3))) } //nolint:gosec // a length
+func newKeySet(keys int) keySet { return make(keySet, 1<<bits.Len(uint(keys+keys/3))) }
 
 // place returns where a hash is, or else a zero where it would go.
 func (s keySet) place(hash uint64) *uint64 {
 	for i := hash; ; i++ {
-		if at := &s[i&uint64(len(s)-1)]; *at == hash || *at == 0 { //nolint:gosec // never empty
+		if at := &s[i&uint64(len(s)-1)]; *at == hash || *at == 0 {
 			return at
 		}
 	}

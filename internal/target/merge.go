@@ -94,7 +94,7 @@ func (s *statement) upsertBlindly(ctx context.Context, t *table, columns []int, 
 				return 0, err
 			}
 		}
-		tally := 1 + rand.Int64N(1<<(62-tallyBits)) //nolint:gosec // it only tells statements apart
+		tally := 1 + rand.Int64N(1<<(62-tallyBits))
 		s.assignNewer(t, columns, tally)
 		result, err := s.tx.ExecContext(ctx, string(s.text))
 		if err != nil {

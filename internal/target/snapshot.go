@@ -21,7 +21,7 @@ type slot struct {
 }
 
 func slotOf(keyHash, rowHash uint64) slot {
-	return slot{tag: uint32(keyHash) | 1, row: [2]uint32{uint32(rowHash) | 1, uint32(rowHash >> 32)}} //nolint:gosec // halves
+	return slot{tag: uint32(keyHash) | 1, row: [2]uint32{uint32(rowHash) | 1, uint32(rowHash >> 32)}}
 }
 
 func newSnapshot(rows int) *snapshot {
@@ -29,7 +29,7 @@ func newSnapshot(rows int) *snapshot {
 }
 
 func (s *snapshot) home(tag uint32) int {
-	return int(uint64(tag) * uint64(len(s.slots)) >> 32) //nolint:gosec // below len
+	return int(uint64(tag) * uint64(len(s.slots)) >> 32)
 }
 
 // find returns a tag's slot, or the free one that it would take.
