@@ -22,7 +22,7 @@ func TestEveryKindOfJobSurvivesFaults(t *testing.T) {
 					kinds = append(kinds, kind)
 				}
 			}
-			counts, err := runTrial(t, plan{seed: 1, database: database, jobs: kinds, lanes: len(kinds), faults: 30})
+			counts, err := runTrial(t, plan{seed: 1, database: database, jobs: kinds, lanes: len(kinds), faults: 30, brief: true})
 			if err != nil {
 				t.Fatal(err)
 			}

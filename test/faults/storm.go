@@ -160,7 +160,7 @@ func (tr *trial) deal(r *rand.Rand) []card {
 	var top, rest []card
 	for _, f := range faults {
 		for _, role := range roles {
-			if copies := slices.Repeat([]card{{f, role}}, f.copies[role]); len(copies) > 0 {
+			if copies := slices.Repeat([]card{{f, role}}, f.copies[role]); len(copies) > 0 && (f.name != failover || !tr.brief) {
 				top, rest = append(top, copies[0]), append(rest, copies[1:]...)
 			}
 		}

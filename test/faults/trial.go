@@ -23,6 +23,7 @@ type plan struct {
 	jobs     []string
 	lanes    int
 	faults   int
+	brief    bool // no failovers, each of which starts a server and has jobs done twice
 }
 
 // trial is one cluster on one database, from its start to the check of its last job.
