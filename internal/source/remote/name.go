@@ -21,13 +21,16 @@ func Is(name string) bool {
 func parse(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	if err == nil && Is(address) && u.Hostname() != "" {
-		// A bare / ? or # in a password makes its start look like the host.
+		// A bare / ? or # in a password makes its start look like a port, or like a host after an @.
+		_, hasPassword := u.User.Password()
+		colon := hasPassword || strings.LastIndexByte(u.Host, ':') > strings.LastIndexByte(u.Host, ']')
 		hostLike := strings.ContainsAny(u.Hostname(), ".:") || u.Hostname() == "localhost"
-		if rest := u.EscapedPath() + u.RawQuery + u.EscapedFragment(); hostLike && u.Fragment == "" || !strings.Contains(rest, "@") {
+		_, rest, _ := strings.Cut(address, "://")
+		if end := strings.IndexAny(rest, "/?#"); end < 0 || !strings.Contains(rest[end:], "@") || hostLike && !colon && u.Fragment == "" {
 			return u, nil
 		}
 	}
-	return nil, job.Usagef("not a valid URL: in a password or a path, write / ? # @ and %% as %%2F %%3F %%23 %%40 and %%25")
+	return nil, job.Usagef("not a valid URL: in a password, a path or a query, write / ? # @ and %% as %%2F %%3F %%23 %%40 and %%25")
 }
 
 // Name returns what a URL is called in the ledger and in messages. It has no password and no

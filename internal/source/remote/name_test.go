@@ -64,3 +64,20 @@ func TestNameTellsSourcesApartButNotTokens(t *testing.T) {
 		t.Errorf("got %q", name)
 	}
 }
+
+// FuzzName checks that a password stays out of the name, whatever is around it and however badly
+// it is escaped.
+func FuzzName(f *testing.F) {
+	f.Add("user", "a/b?c#d@e%", "files.example.com/prices.csv?date=1")
+	f.Add("first.last", "12/", "example.com/a")
+	f.Add("user", "p@ss.x/", "example.com/a")
+	f.Fuzz(func(t *testing.T, user, password, rest string) {
+		const secret = "zq7secret"
+		if strings.ContainsAny(user, "/?#") || strings.Contains(strings.ToLower(user+rest), secret) {
+			return
+		}
+		if name := Name("https://" + user + ":" + password + secret + "@" + rest); strings.Contains(name, secret) {
+			t.Errorf("the name is %s", name)
+		}
+	})
+}
