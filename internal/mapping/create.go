@@ -203,10 +203,11 @@ func finish(drafts []*draft) ([]column.Column, error) {
 			room -= int(t.Chars*4 + t.Bytes)
 		default:
 			unsized = append(unsized, d)
+			d.longest = max(d.longest, 1)
 			room -= d.longest * 4
 		}
 	}
-	if room < 4*len(unsized) && len(unsized) > 0 {
+	if room < 0 && len(unsized) > 0 {
 		return nil, job.Usagef("the key's values are too long for an index, which holds %d characters in all: choose a shorter --key", maxKeyBytes/4)
 	}
 	columns := make([]column.Column, len(drafts))

@@ -139,6 +139,7 @@ func fieldsOf(t *testing.T, name, content string, reading job.Reading) ([]map[st
 
 func FuzzJSON(f *testing.F) {
 	f.Add(`[{"a":"\"\\]\u00e9","b":[1, {"c":null}]},7,{"":-1.0e5,"d":true}]`)
+	f.Add(`[{"a":1},{"A":2},{"Ab":3,"aB":4}]`)
 	f.Fuzz(func(t *testing.T, content string) {
 		got, err := fieldsOf(t, "a.json", content, job.Reading{})
 		var elements []json.RawMessage
@@ -168,7 +169,13 @@ func FuzzJSON(f *testing.F) {
 				} else if text == "null" {
 					text = ""
 				}
-				wantLines(t, []string{string(got[i][name].Data)}, text)
+				value, exact := got[i][name]
+				for other, v := range got[i] { // an earlier record may have spelled the name
+					if _, own := want[other]; !exact && !own && strings.ToLower(other) == strings.ToLower(name) { //nolint:staticcheck // as the builder compares
+						value = v
+					}
+				}
+				wantLines(t, []string{string(value.Data)}, text)
 			}
 		}
 	})
