@@ -76,11 +76,15 @@ func (c *Conn) keepLinked(ctx context.Context, dial dialFunc) {
 			c.assembler.expire(now)
 		case <-current.broken:
 			c.assembler.expire(time.Now().Add(partExpiry)) // the missing parts went with the link
-			next, err := dial(ctx, c.failIfLasting())
-			if err != nil {
-				return
+			if next, err := dial(ctx, c.failIfLasting()); err == nil {
+				c.adopt(next)
+				continue
 			}
-			c.adopt(next)
+			select { // the embedded server's handshake can time out in a process that is starved
+			case <-ctx.Done():
+				return
+			case <-time.After(pingEvery):
+			}
 		}
 	}
 }
