@@ -19,6 +19,8 @@ import (
 )
 
 const (
+	// onceOutage is how long Once goes on without a database that it has had. It outlasts a restart.
+	onceOutage = time.Minute
 	// tickEvery is how often an instance reads for_each and looks for due feeds. It also looks
 	// whenever one of its own ends.
 	tickEvery = 2 * time.Second
@@ -92,10 +94,16 @@ func (in *Instance) Serve(ctx context.Context) error {
 	in.expand(ctx)
 	in.Log.Info().Int("feeds", len(in.feeds)).Str("instance", in.name).Msg("serving")
 	var failure, logged error
+	var looked time.Time // when that last worked
 	for step := in.look; ctx.Err() == nil && failure == nil; {
 		waiting, err := step(ctx)
-		if in.Once && (err != nil || waiting == 0 && len(in.running) == 0) {
-			failure = err
+		if err == nil || looked.IsZero() && len(in.tried) > 0 {
+			looked = time.Now()
+		} else if in.Once && (database.Classify(err) != database.Redo || time.Since(looked) > onceOutage) {
+			failure = fmt.Errorf("cannot look for due feeds in %s: %w", in.DB.Label(), database.Explain(err))
+			break
+		}
+		if in.Once && err == nil && waiting == 0 && len(in.running) == 0 {
 			break
 		}
 		if err != nil && ctx.Err() == nil && (logged == nil || err.Error() != logged.Error()) {

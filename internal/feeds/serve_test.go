@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -288,4 +289,25 @@ func TestAChangedScheduleAndOldHistory(t *testing.T) {
 	db.Run(t, "UPDATE towline_feeds SET enrolled = 0")
 	once(strings.Replace(yearly, "a:", "b:", 1))
 	equal(t, db.Rows(t, "SELECT name FROM towline_feeds UNION ALL SELECT feed FROM towline_feed_runs"), "[[b] [b]]")
+}
+
+func TestOnceOutlastsAShortOutage(t *testing.T) {
+	proxy := testkit.NewProxy(t, testkit.NewDatabase(t, testkit.MySQL).URL)
+	complained := make(chan struct{}, 1)
+	in := instance(t, proxy.URL, "feeds: {a: {source: a.csv, schedule: '@daily'}}", true, func(context.Context, string, []string) error {
+		proxy.Refuse()
+		defer proxy.Heal()
+		select {
+		case <-complained:
+			return nil
+		case <-time.After(time.Minute):
+			return errors.New("the instance stopped looking for due feeds")
+		}
+	})
+	in.Log = zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
+		if strings.Contains(message, "trying on") && len(complained) == 0 {
+			complained <- struct{}{}
+		}
+	}))
+	ok(t, in.Serve(t.Context()))
 }
