@@ -108,7 +108,7 @@ func (m *Mapper) keepsElsewhere(p *plan, path string) bool {
 }
 
 // isPlace reports whether a field is one that Towline adds for functions, and a program may echo.
-func isPlace(name string) bool { return name == "_file" || name == "_line" }
+func isPlace(name string) bool { return name == record.FileField || name == record.LineField }
 
 func (m *Mapper) matchMapped(p *plan, fields *fieldNames) error {
 	for i, s := range m.slots {

@@ -200,7 +200,7 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 	}
 	look := column.Inspect(v.Data)
 	// A value whose spelling is known needs no vote, and sources may differ in theirs.
-	contradicts := disagree(look.Shows.Decimal, s.Decimal) || disagree(look.Shows.Dates, s.Dates)
+	contradicts := look.Shows.Contradicts(s)
 	if look.Class == column.Numeric && s.Decimal != "" || look.Class == column.Calendar && s.Dates != "" {
 		look.Shows, look.Ambiguous = record.Spelling{}, false
 		switch s.Decimal {
@@ -238,8 +238,6 @@ const (
 	sureInteger   = 18 // digits that always fit 64 bits
 	sureDouble    = 15 // digits that a DOUBLE always keeps
 )
-
-func disagree[T ~string](a, b T) bool { return a != "" && b != "" && a != b }
 
 func (p *profile) addNumber(v record.Value, s record.Spelling, look column.Look) {
 	if p.Seen |= sawNumber; look.Marked {

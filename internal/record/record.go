@@ -37,6 +37,17 @@ type Spelling struct {
 	Dates   DateOrder `json:"dates,omitempty"`
 }
 
+// Contradicts reports whether both spellings settle some part, and differently.
+func (s Spelling) Contradicts(t Spelling) bool {
+	return s.Decimal != "" && t.Decimal != "" && s.Decimal != t.Decimal || s.Dates != "" && t.Dates != "" && s.Dates != t.Dates
+}
+
+// The fields by which a function knows a record's place.
+const (
+	FileField = "_file"
+	LineField = "_line"
+)
+
 // Value is one field of one record.
 type Value struct {
 	Kind Kind

@@ -110,15 +110,13 @@ func (r *run) checkRecipe(stored job.Progress, recipe string) error {
 	hasRows := mark.Records > 0 || r.spec.Target.Mode == job.Append && !mark.Done && stored.Recipe != ""
 	differs := stored.Recipe != recipe
 	for _, s := range mark.Spellings {
-		differs = differs || contradicts(flags.Decimal, s.Decimal) || contradicts(flags.Dates, s.Dates)
+		differs = differs || flags.Contradicts(s)
 	}
 	if hasRows && differs {
 		return fmt.Errorf("%s %w", mark.Source, errRecipe)
 	}
 	return nil
 }
-
-func contradicts[T ~string](a, b T) bool { return a != "" && b != "" && a != b }
 
 // mayTakeOver refuses an append that would be refused anyway, before it ends a run under way.
 func (r *run) mayTakeOver(ctx context.Context, open job.Open) error {

@@ -36,9 +36,9 @@ func (c *compiler) identifier(name string) step {
 	switch name {
 	case "null", "NULL":
 		return constant(value{})
-	case "_file":
+	case record.FileField:
 		return func() value { return ofText(f.file) }
-	case "_line":
+	case record.LineField:
 		return func() value { return ofNumber(integer(f.from.Line)) }
 	}
 	if name[0] == '#' {

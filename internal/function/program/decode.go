@@ -61,7 +61,7 @@ const (
 	roleReject
 )
 
-var roles = map[string]int{fileName: roleFile, lineName: roleLine, rejectName: roleReject}
+var roles = map[string]int{record.FileField: roleFile, record.LineField: roleLine, rejectName: roleReject}
 
 const (
 	noAnswer   = -1

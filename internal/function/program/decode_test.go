@@ -84,7 +84,7 @@ func FuzzAnswers(f *testing.F) {
 		answers, _, err := p.decoder.answers(p, records)
 		malformed := slices.ContainsFunc(lines, func(line []byte) bool { _, ok := rowsOf(line); return !ok })
 		switch {
-		case err != nil && (malformed || strings.Contains(err.Error(), lineName)):
+		case err != nil && (malformed || strings.Contains(err.Error(), record.LineField)):
 			return
 		case err != nil || malformed || len(answers) != len(lines):
 			t.Fatalf("%d answers to %d lines, malformed: %t, error: %v", len(answers), len(lines), malformed, err)
@@ -104,7 +104,7 @@ func checkAnswer(t *testing.T, a Answer, line []byte, number int64) {
 		t.Fatalf("%q gave %d rows", line, len(a.Rows))
 	}
 	for i, row := range a.Rows {
-		if echo, is := want[i][lineName].(json.Number); is && !sameLine([]byte(echo), number) || row.Line != number {
+		if echo, is := want[i][record.LineField].(json.Number); is && !sameLine([]byte(echo), number) || row.Line != number {
 			t.Fatalf("%q became the answer for line %d", line, number)
 		}
 		if why := want[i][rejectName]; why != nil && why != false {

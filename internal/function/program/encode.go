@@ -13,10 +13,8 @@ import (
 	"github.com/towline/towline/internal/record"
 )
 
-// The names that the protocol keeps for itself.
+// The names that the protocol keeps for itself, beside those of a record's place.
 const (
-	fileName   = "_file"
-	lineName   = "_line"
 	rejectName = "_reject"
 	base64Name = "_base64"
 )
@@ -46,7 +44,7 @@ func AsJSON(file string, r *record.Record) []byte {
 
 // encode returns lines that hold until the next call.
 func (e *encoder) encode(file string, records []*record.Record) []byte {
-	place := append(quote([]byte(`"`+fileName+`":`), []byte(file)), `,"`+lineName+`":`...)
+	place := append(quote([]byte(`"`+record.FileField+`":`), []byte(file)), `,"`+record.LineField+`":`...)
 	out := e.data[:0]
 	for _, r := range records {
 		if r.Header != e.header || len(r.Header.Fields) != len(e.names) {
@@ -70,7 +68,7 @@ func (e *encoder) learn(h *record.Header) {
 	}
 	for _, field := range h.Fields[len(e.names):] {
 		var name []byte
-		if !slices.Contains([]string{fileName, lineName}, field.Name) {
+		if !slices.Contains([]string{record.FileField, record.LineField}, field.Name) {
 			name = append(quote(nil, []byte(field.Name)), ':')
 		}
 		e.names = append(e.names, name)
