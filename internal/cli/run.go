@@ -80,7 +80,7 @@ func (f *runFlags) run(cmd *cobra.Command, sources []string) error {
 	if !ran || receipt.State == job.Failed && receipt.Read == 0 {
 		return err
 	}
-	report.Receipt(cmd.ErrOrStderr(), receipt, f.again(receipt, sources), f.dbFlag()...)
+	report.Receipt(cmd.ErrOrStderr(), receipt, f.again(receipt, sources), f.listRejects(receipt))
 	switch {
 	case err != nil:
 		return exitError(exitStatus(err))
@@ -166,14 +166,16 @@ func (f *runFlags) again(receipt job.Receipt, sources []string) string {
 	return step + ": " + command
 }
 
-// dbFlag returns the flags that name the job's ledger, unless the default or a variable does.
-func (f *runFlags) dbFlag() (flags []string) {
+// listRejects returns the command that lists a run's rejects. It names the ledger, unless the
+// default or a variable does.
+func (f *runFlags) listRejects(receipt job.Receipt) string {
+	args := []string{"streamer", "rejects", receipt.Job}
 	for _, flag := range [][2]string{{"db", f.db.URL}, {"db-password-file", f.db.PasswordFile}} {
 		if name, value := flag[0], flag[1]; value != "" && value != defaultDatabase && value != os.Getenv(variable(name)) {
-			flags = append(flags, commandLine("--"+name, value))
+			args = append(args, "--"+name, value)
 		}
 	}
-	return flags
+	return commandLine(args...)
 }
 
 func warn(log zerolog.Logger, err error) {

@@ -11,9 +11,9 @@ import (
 )
 
 // Receipt writes how a run ended, with its error if it has one. again says how to resume it, and
-// is shown only after an interruption: a failure's next step is in its error. dbFlag, if given, completes the command
-// that lists rejects: "--db shop.db". Neither may hold a secret.
-func Receipt(w io.Writer, r job.Receipt, again string, dbFlag ...string) {
+// is shown only after an interruption: a failure's next step is in its error. list is the command
+// that lists its rejects. Neither may hold a secret.
+func Receipt(w io.Writer, r job.Receipt, again, list string) {
 	const indent = "      "
 	var b strings.Builder
 	took := "after"
@@ -45,7 +45,6 @@ func Receipt(w io.Writer, r job.Receipt, again string, dbFlag ...string) {
 		lines = append(lines, "error: "+r.Error)
 	}
 	if r.Rejects > 0 {
-		list := strings.Join(append([]string{"streamer rejects", r.Job}, dbFlag...), " ")
 		what := "reject"
 		if r.Rejects > 1 {
 			what = plural(r.Rejects, what)
