@@ -58,8 +58,7 @@ func Main(root *cobra.Command, args []string) int {
 	if err == nil {
 		return 0
 	}
-	var said exitError
-	if errors.As(err, &said) {
+	if said, ok := errors.AsType[exitError](err); ok {
 		return int(said)
 	}
 	if !parsed {
@@ -78,9 +77,8 @@ func Main(root *cobra.Command, args []string) int {
 }
 
 func exitStatus(err error) int {
-	var usage *job.UsageError
 	switch {
-	case errors.As(err, &usage):
+	case job.IsUsage(err):
 		return exitUsage
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted

@@ -122,7 +122,7 @@ var wrongFiles = map[string]string{
 func TestAWrongFileIsRefusedWithItsLine(t *testing.T) {
 	for text, want := range wrongFiles {
 		_, err := parse("f", []byte(text), env)
-		if _, usage := errors.AsType[*job.UsageError](err); !usage || !strings.Contains(err.Error(), want) {
+		if !job.IsUsage(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}

@@ -226,7 +226,7 @@ func TestServeRefusesAWrongFile(t *testing.T) {
 		strings.Replace(clients, "id FROM clients", "1 AS k", 1): `f:3: for_each gives no column "id"; it gives k`,
 	} {
 		err := instance(t, db.URL, text, false, nil).Serve(t.Context())
-		if _, usage := errors.AsType[*job.UsageError](err); !usage || !strings.HasPrefix(err.Error(), want) {
+		if !job.IsUsage(err) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

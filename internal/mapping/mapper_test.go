@@ -1,7 +1,6 @@
 package mapping_test
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -172,7 +171,7 @@ func TestFieldsMeetColumns(t *testing.T) {
 		if err == nil {
 			unused, err = m.Check(h)
 		}
-		if _, usage := errors.AsType[*job.UsageError](err); usage {
+		if job.IsUsage(err) {
 			got = "usage: " + err.Error()
 		} else if got = convert(m, len(c.table.Columns), line(h, c.values)); len(unused) > 0 {
 			got += " unused " + strings.Join(unused, ",")

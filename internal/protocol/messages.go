@@ -227,8 +227,7 @@ func FailureOf(err error) *Failure {
 	if err == nil {
 		return nil
 	}
-	var usage *job.UsageError
-	return &Failure{Message: err.Error(), Usage: errors.As(err, &usage)}
+	return &Failure{Message: err.Error(), Usage: job.IsUsage(err)}
 }
 
 // Err is the inverse of FailureOf.

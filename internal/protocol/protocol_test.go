@@ -2,7 +2,6 @@ package protocol
 
 import (
 	"encoding/json"
-	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -87,7 +86,7 @@ func TestATicketIsTakenOnce(t *testing.T) {
 }
 
 func TestAFailureKeepsItsKind(t *testing.T) {
-	if _, usage := errors.AsType[*job.UsageError](FailureOf(job.Usagef("x")).Err()); !usage {
+	if !job.IsUsage(FailureOf(job.Usagef("x")).Err()) {
 		t.Error("a usage error came back as another")
 	}
 	if err := FailureOf(nil).Err(); err != nil {

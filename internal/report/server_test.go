@@ -110,7 +110,7 @@ func TestAddresses(t *testing.T) {
 		}
 	}
 	_, err := Serve(t.Context(), Options{Addr: "0.0.0.0:0", Board: exampleBoard})
-	if _, usage := errors.AsType[*job.UsageError](err); !usage || !strings.Contains(err.Error(), "TOWLINE_HTTP_TOKEN") {
+	if !job.IsUsage(err) || !strings.Contains(err.Error(), "TOWLINE_HTTP_TOKEN") {
 		t.Errorf("a page for other machines with no token: %v", err)
 	}
 	if _, err = Serve(t.Context(), Options{Addr: serve(t, Options{}).addr}); err == nil || !strings.Contains(err.Error(), "--http") {

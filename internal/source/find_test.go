@@ -80,7 +80,7 @@ func TestFindRefuses(t *testing.T) {
 	}
 	for _, reading := range []job.Reading{{Format: "yaml"}, {Encoding: "klingon"}, {Delimiter: `"`}, {Columns: "a=0"}, {Columns: "a,b=2"}, {Columns: "a,A"}} {
 		_, err := Find(t.Context(), reading)
-		if _, ok := errors.AsType[*job.UsageError](err); !ok {
+		if !job.IsUsage(err) {
 			t.Errorf("%+v gave %v", reading, err)
 		}
 	}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -71,7 +72,7 @@ func (s jsonScanner) value() ([]byte, error) {
 		}
 		if at >= len(data) {
 			if ok, err := s.grow(); !ok {
-				return nil, firstOf(err, s.cutShort())
+				return nil, cmp.Or(err, s.cutShort())
 			}
 			data, at = s.data(), at-1
 			continue
@@ -181,10 +182,3 @@ func (s jsonScanner) members(visit func(name string) error) error {
 
 // errPeeked ends a walk through the start of a document.
 var errPeeked = errors.New("the rest was not read")
-
-func firstOf(err, otherwise error) error {
-	if err != nil {
-		return err
-	}
-	return otherwise
-}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -176,7 +177,7 @@ func (s *xmlScanner) element(start *markup.Token) (int, error) {
 		token, err := s.token(at)
 		switch {
 		case token.Kind == markup.Short:
-			return 0, firstOf(err, s.cutShort())
+			return 0, cmp.Or(err, s.cutShort())
 		case !bytes.Equal(token.Name, s.data()[1:1+length]):
 		case token.Kind == markup.Start:
 			depth++

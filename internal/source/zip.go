@@ -2,6 +2,7 @@ package source
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,7 +57,7 @@ func randomAccess(ctx context.Context, path string, stream io.Reader) (readerAtC
 		defer context.AfterFunc(ctx, func() { _ = copied.Close() })()
 		size, err := io.Copy(copied, stream)
 		if err != nil {
-			return nil, 0, errors.Join(firstOf(ctx.Err(), err), copied.Close())
+			return nil, 0, errors.Join(cmp.Or(ctx.Err(), err), copied.Close())
 		}
 		return copied, size, nil
 	}

@@ -35,10 +35,10 @@ type Proxy struct {
 
 // link is one connection through the proxy.
 type link struct {
-	client, server net.Conn
-	swallow        atomic.Pointer[chan struct{}]
-	closed         chan struct{}
-	close          func()
+	client  net.Conn
+	swallow atomic.Pointer[chan struct{}]
+	closed  chan struct{}
+	close   func()
 }
 
 // NewProxy starts a proxy to the host and port of a URL.
@@ -130,7 +130,7 @@ func (p *Proxy) serve(client net.Conn) {
 		_ = client.Close()
 		return
 	}
-	l := &link{client: client, server: server, closed: make(chan struct{})}
+	l := &link{client: client, closed: make(chan struct{})}
 	l.close = sync.OnceFunc(func() {
 		close(l.closed)
 		_ = client.Close()

@@ -53,8 +53,7 @@ func (bs *benches) run(ctx context.Context, plan *protocol.Plan, item *protocol.
 	r.done.Took, r.done.Overhead = time.Since(start), b.function.Overhead()
 
 	// Once the streamer has settled the spelling, a pure function can have the item again.
-	var unsettled *column.UnsettledError
-	if errors.As(r.err, &unsettled) && plan.Function.Pure() {
+	if _, unsettled := errors.AsType[*column.UnsettledError](r.err); unsettled && plan.Function.Pure() {
 		return &result{done: protocol.Done{Item: item.Number, Try: item.Try, Unsettled: r.err.Error()}}
 	}
 	return r
