@@ -43,7 +43,7 @@ type liveFlags struct {
 func liveCommand() *cobra.Command {
 	f := liveFlags{maxJournal: defaultMaxJournal}
 	cmd := &cobra.Command{
-		Use:   "live --db URL --table TABLE --journal DIR (--http ADDRESS | --nats URL)",
+		Use:   "live --db URL --table TABLE --journal FOLDER (--http ADDRESS | --nats URL)",
 		Short: "Take single updates, and write them in bulk",
 		Long: `Take updates as JSON Lines, acknowledge each once it is in a journal on the
 disk, and write them to the database in a few statements. Start it again with

@@ -30,7 +30,7 @@ func (f *specFlags) addTarget(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.key, "key", nil, "the `COLUMNS` that identify a row, with commas between")
 	flags.StringArrayVar(&f.scope, "scope", nil, "fill a column, and make it part of the key and of the job: `COLUMN=VALUE` (repeats)")
 	flags.StringArrayVar(&f.mapped, "map", nil, "fill a column from any header, or an XML or JSON path: `COLUMN=FIELD` (repeats)")
-	flags.Var(&target.MaxDelete, "max-delete", "the most rows that a sync may delete (default 10%)")
+	flags.Var(&target.MaxDelete, "max-delete", "the most rows that a sync may delete (default 10%), or by which a replace may shrink the table")
 	flags.Var(&target.MaxRejects, "max-rejects", "stop past this many rejects (default: only a plainly wrong file is stopped; replace allows none)")
 }
 

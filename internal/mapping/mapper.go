@@ -162,8 +162,7 @@ func (m *Mapper) Unused() []string {
 }
 
 // Append encodes all the rows of one record at the end of dst, or none of them and says why.
-// An error stops the job, and may be a
-// *column.UnsettledError.
+// An error stops the job, and may be a *column.UnsettledError.
 func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (out []byte, reject string, err error) {
 	if m.spec.Discard {
 		return dst, "", nil
@@ -297,7 +296,7 @@ func explain(err error, field record.Field, columnName string) error {
 	}
 	operand := field.Name
 	if !identifier.MatchString(operand) {
-		operand = "$env[" + strconv.Quote(operand) + "]"
+		operand = "field(" + strconv.Quote(operand) + ")"
 	}
 	return fmt.Errorf("%s %w: to round it, add --set %s", field.Name, err,
 		phrase.ShellWord(fmt.Sprintf("%s=round(%s, %d)", columnName, operand, scale.Scale)))
