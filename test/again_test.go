@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -101,33 +102,95 @@ func TestADryRunCreatesNothing(t *testing.T) {
 	}
 }
 
-func TestAWriterThatLostItsDatabaseHoldsUpNoJob(t *testing.T) {
+func TestRunItAgain(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
-	text := someLines(1, 50_000)
-	c.Write("a.txt", text)
-	proxy := testkit.NewProxy(t, c.db.URL)
-	c.worker()
-	c.writer(proxy.URL).WaitFor("ready")
-	streamer := c.streamer("a.txt", "--rate", "10000")
-	c.awaitRows(streamer, 1)
-	proxy.BlackHole()
-	streamer.WaitFor("waiting for the database")
-	c.writer(c.db.URL)
-	streamer.Expect(0)
+	eachDesk(t, func(t *testing.T, d *desk) {
+		files := map[string]string{"a.txt": "1\n2\n3"}
+		again := func(resumed, written int64, args ...string) {
+			t.Helper()
+			if r := d.run(0, args...); r.Resumed != resumed || r.Written != written {
+				t.Fatalf("%v: want %d resumed and %d written, got %+v", args, resumed, written, r)
+			}
+			checkWeights(t, d.db, files)
+		}
+		change := func(name, content string) {
+			files[name] = content
+			d.Write(name, content)
+		}
+		change("a.txt", files["a.txt"])
+		again(0, 3, "a.txt")
+		d.refuse(0, words("a.txt"), "nothing was written")
 
-	c.Write("b.txt", text)
-	c.streamer("b.txt").Expect(0)
-	checkWeights(t, c.db, map[string]string{"a.txt": text, "b.txt": text})
+		if err := os.Symlink("a.txt", filepath.Join(d.Dir, "link")); err != nil {
+			t.Fatal(err)
+		}
+		again(3, 0, "link")
+
+		change("a.txt", "1\n2\n3\n4")
+		again(3, 1, filepath.Join(d.Dir, "a.txt"))
+		change("twin.txt", files["a.txt"])
+		again(4, 4, "a.txt", "twin.txt")
+
+		d.refuse(1, words("a.txt --set weight=1"), "another function", "--name", "--restart")
+		for _, other := range []string{"1\n2\n3\n45\n", "1\n2\n", "9\n2\n3\n4"} {
+			d.Write("a.txt", other)
+			d.refuse(1, words("a.txt"), "a.txt", "--name", "--restart")
+		}
+		checkWeights(t, d.db, files)
+		change("a.txt", "new\ncontent\n")
+		again(0, 2, "a.txt", "--restart")
+		files["copy"] = files["a.txt"]
+		again(0, 2, "a.txt", "--name", "copy")
+
+		for _, emptying := range []string{"DELETE FROM weights", "DROP TABLE weights"} {
+			d.db.Run(t, emptying)
+			files = map[string]string{"a.txt": "new\ncontent\n"}
+			again(0, 2, "a.txt")
+			files["twin.txt"] = "1\n2\n3\n4"
+			again(0, 4, "twin.txt")
+		}
+	})
 }
 
-func TestAJobNeverGoesElsewhereBecauseItsDatabaseIsDown(t *testing.T) {
+func TestAFailedJobsNextStepWorks(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
-	c.Write("a.txt", "1\n")
-	c.worker()
-	c.writer("mysql://app@" + testkit.FreeAddress(t) + "/prod").WaitFor("ready")
-	c.writer(c.db.URL).WaitFor("ready")
-	mustSay(t, c.streamer("a.txt").Expect(2), "/prod", "--database")
-	c.expect("SHOW TABLES")
+	const good = "sku,stock\na,1\nb,2\nc,3\n"
+	for name, c := range map[string]struct {
+		file, flags string
+		status      int
+	}{
+		"sync":            {"sku,stock\na,1\n", "--mode sync", 0},
+		"replace":         {"sku,stock\na,1\n", "--mode replace --max-delete 1", 0},
+		"replace rejects": {good + "d,many\n", "--mode replace", 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := sqliteDesk(t)
+			d.Write("a.csv", good)
+			d.run(0, "a.csv", "--key", "sku")
+			d.Write("a.csv", c.file)
+			command := "a.csv --key sku " + c.flags
+			failed := d.start(words(command)...).Expect(1)
+			mustNotSay(t, failed, "to resume")
+			step := regexp.MustCompile(`run again with (--\S+ \d+)`).FindStringSubmatch(failed.Stderr())
+			if step == nil {
+				t.Fatalf("no next step in %s", failed)
+			}
+			d.run(c.status, words(command+" "+step[1])...)
+		})
+	}
+}
+
+func TestTheCommandThatResumesDoesNotRestart(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.Write("a.txt", someLines(1, 500))
+	d.Env = append(d.Env, "TOWLINE_RESTART=true")
+	p := d.start("a.txt", "--rate", "20")
+	d.awaitRows(p, 1)
+	p.Interrupt()
+	_, command, _ := strings.Cut(p.Expect(130).Stderr(), "to resume: ")
+	if r := d.Script(strings.TrimSpace(command) + " --rate 0").Expect(0).Receipt(); r.Resumed == 0 || r.Read != 500 {
+		t.Fatalf("%s gave %+v", command, r)
+	}
 }

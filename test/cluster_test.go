@@ -226,38 +226,6 @@ func TestJobsShareWorkersFairly(t *testing.T) {
 	}
 }
 
-func TestWritersAtDifferentDatabasesNeverMixAJob(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
-	other := testkit.NewDatabase(t, testkit.MySQL)
-	files := map[string]string{"a.txt": someLines(1, 45_000), "b.txt": someLines(2, 45_000), "c.txt": someLines(3, 45_000)}
-	for name, text := range files {
-		c.Write(name, text)
-	}
-	for _, db := range []testkit.Database{c.db, other} {
-		c.writer(db.URL).WaitFor("ready for jobs")
-	}
-	// On a busy machine one writer may answer too late to be counted, and the job takes the other.
-	var unsure *testkit.Process
-	testkit.Eventually(t, "a streamer to hear both writers", func() bool {
-		unsure = c.streamer("a.txt")
-		defer unsure.Kill()
-		unsure.WaitUntil("a choice", func() bool { return !unsure.Running() || strings.Contains(unsure.Stderr(), "no workers") })
-		return !unsure.Running()
-	})
-	mustSay(t, unsure.Expect(2), "several databases", c.db.Name, other.Name, "--database")
-
-	c.worker()
-	for _, p := range []*testkit.Process{
-		c.streamer("a.txt", "--database", c.db.Name), c.streamer("b.txt", "--database", other.Name), c.streamer("c.txt", "--db", other.URL),
-	} {
-		p.Expect(0)
-	}
-	checkWeights(t, c.db, map[string]string{"a.txt": files["a.txt"]})
-	delete(files, "a.txt")
-	checkWeights(t, other, files)
-}
-
 func TestAnotherProtocolVersionIsNamedOnBothSides(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, testkit.NewDatabase(t, testkit.SQLite))

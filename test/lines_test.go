@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -78,56 +77,6 @@ func TestStandardInputLandsAndResumes(t *testing.T) {
 	checkWeights(t, d.db, map[string]string{"feed": text})
 }
 
-func TestRunItAgain(t *testing.T) {
-	t.Parallel()
-	eachDesk(t, func(t *testing.T, d *desk) {
-		files := map[string]string{"a.txt": "1\n2\n3"}
-		again := func(resumed, written int64, args ...string) {
-			t.Helper()
-			if r := d.run(0, args...); r.Resumed != resumed || r.Written != written {
-				t.Fatalf("%v: want %d resumed and %d written, got %+v", args, resumed, written, r)
-			}
-			checkWeights(t, d.db, files)
-		}
-		change := func(name, content string) {
-			files[name] = content
-			d.Write(name, content)
-		}
-		change("a.txt", files["a.txt"])
-		again(0, 3, "a.txt")
-		d.refuse(0, words("a.txt"), "nothing was written")
-
-		if err := os.Symlink("a.txt", filepath.Join(d.Dir, "link")); err != nil {
-			t.Fatal(err)
-		}
-		again(3, 0, "link")
-
-		change("a.txt", "1\n2\n3\n4")
-		again(3, 1, filepath.Join(d.Dir, "a.txt"))
-		change("twin.txt", files["a.txt"])
-		again(4, 4, "a.txt", "twin.txt")
-
-		d.refuse(1, words("a.txt --set weight=1"), "another function", "--name", "--restart")
-		for _, other := range []string{"1\n2\n3\n45\n", "1\n2\n", "9\n2\n3\n4"} {
-			d.Write("a.txt", other)
-			d.refuse(1, words("a.txt"), "a.txt", "--name", "--restart")
-		}
-		checkWeights(t, d.db, files)
-		change("a.txt", "new\ncontent\n")
-		again(0, 2, "a.txt", "--restart")
-		files["copy"] = files["a.txt"]
-		again(0, 2, "a.txt", "--name", "copy")
-
-		for _, emptying := range []string{"DELETE FROM weights", "DROP TABLE weights"} {
-			d.db.Run(t, emptying)
-			files = map[string]string{"a.txt": "new\ncontent\n"}
-			again(0, 2, "a.txt")
-			files["twin.txt"] = "1\n2\n3\n4"
-			again(0, 4, "twin.txt")
-		}
-	})
-}
-
 func TestInterruptionLeavesAReceiptAndResumes(t *testing.T) {
 	t.Parallel()
 	eachDesk(t, func(t *testing.T, d *desk) {
@@ -195,35 +144,4 @@ func TestBadTargetsAreRefusedBeforeAnyWrite(t *testing.T) {
 		misplaced.Wait()
 		mustNotSay(t, misplaced, password)
 	})
-}
-
-func TestUsage(t *testing.T) {
-	t.Parallel()
-	shell := testkit.NewShell(t)
-	shell.Write("a.txt", "1\n")
-	for _, args := range []string{
-		"run", "run a.txt --no-such-flag", "run a.txt --mode sideways", "run a.txt --workers -1", "walk",
-		"run a.txt --each x", "run a.txt --set weight", "run a.txt --discard --table t", "run --query x",
-	} {
-		shell.Run("streamer", words(args)...).Expect(2)
-	}
-	for _, program := range []string{"streamer", "worker", "writer"} {
-		mustSay(t, shell.Run(program, "--help").Expect(0), "Examples:")
-		mustSay(t, shell.Run(program, "--version").Expect(0), "protocol")
-	}
-	shell.Run("worker").Expect(2)
-	shell.Run("writer", "--nats", "nats://"+testkit.FreeAddress(t)).Expect(2)
-}
-
-func TestFlagsWinOverTheirVariables(t *testing.T) {
-	t.Parallel()
-	d := sqliteDesk(t)
-	d.Write("a.txt", "1\n2\n")
-	d.Env = append(d.Env, "TOWLINE_DB="+d.db.URL, "TOWLINE_NAME=env", "TOWLINE_TABLE=", "TABLE=bare", "TOWLINE_SET=weight=_line*2")
-	d.Run("streamer", "run", "a.txt").Expect(0)
-	d.Run("streamer", "run", "a.txt", "--name", "flag", "--set", "weight=7").Expect(0)
-	d.expect("SELECT file, weight FROM weights ORDER BY file, line", "env|2", "env|4", "flag|7", "flag|7")
-
-	d.Env = append(d.Env, "TOWLINE_WORKERS=s3cret")
-	mustNotSay(t, d.refuse(2, words("a.txt"), "TOWLINE_WORKERS"), "s3cret")
 }

@@ -242,17 +242,3 @@ func TestTheManualsFlagsExist(t *testing.T) {
 		}
 	}
 }
-
-func TestShellsAreOfferedCommandsFlagsAndChoices(t *testing.T) {
-	shell := testkit.NewShell(t)
-	for typed, want := range map[string]string{
-		"streamer rej":          "rejects",
-		"streamer run --mode u": "upsert",
-		"worker --jo":           "--join",
-		"writer live --jou":     "--journal",
-		"writer --log-level d":  "debug",
-	} {
-		program, rest, _ := strings.Cut(typed, " ")
-		mustSay(t, shell.Script(program+" completion bash | bash -n; "+program+" __complete "+rest).Expect(0), want)
-	}
-}

@@ -150,20 +150,3 @@ several at once.`,
 	f.add(root)
 	return program(root)
 }
-
-// openTarget opens a long-lived process's database. One that is down may come later; one that
-// refuses the process will not change its mind.
-func openTarget(ctx context.Context, options database.Options, log zerolog.Logger) (*database.DB, error) {
-	if options.URL == "" {
-		return nil, job.Usagef("name the database with --db")
-	}
-	db, err := database.Open(options)
-	if err != nil {
-		return nil, err
-	}
-	if _, err = db.Server(ctx); err != nil && database.Classify(err) != database.Redo {
-		return nil, errors.Join(err, db.Close())
-	}
-	warn(log, err)
-	return db, nil
-}

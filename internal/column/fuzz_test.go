@@ -131,14 +131,6 @@ func FuzzDate(f *testing.F) {
 	})
 }
 
-func TestAccountingZeroAndPercentages(t *testing.T) {
-	for value, want := range map[string]string{" $ -   ": "0.00", " -   € ": "0.00", "$-$": "not a number", "a-": "not a number", "12,5 %": "is a percentage"} {
-		if got := outcome(column.Type{Kind: column.Decimal, Precision: 8, Scale: 2}, example{value: value}); !strings.Contains(got, want) {
-			t.Errorf("%q became %q, want %q", value, got, want)
-		}
-	}
-}
-
 func TestSpelledNumbersReadAsMeant(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 5000 {

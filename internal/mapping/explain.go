@@ -1,10 +1,15 @@
 package mapping
 
 import (
+	"errors"
+	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
 )
@@ -52,4 +57,23 @@ func Documents(spec job.Target, table job.Table) []string {
 func (m *Mapper) Matches(h *record.Header) bool {
 	p, err := m.match(h)
 	return err != nil || slices.ContainsFunc(p.sources, func(field int) bool { return field >= 0 && !h.Fields[field].Computed })
+}
+
+var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
+
+// explain puts a field's name before what is wrong with its value, and the way out after it.
+func explain(err error, field record.Field, columnName string) error {
+	scale, rounds := errors.AsType[*column.ScaleError](err)
+	switch {
+	case !rounds:
+		return fmt.Errorf("%s %w", field.Name, err)
+	case field.Computed:
+		return fmt.Errorf("%s %w: to round it, wrap its --set expression in round(…, %d)", field.Name, err, scale.Scale)
+	}
+	operand := field.Name
+	if !identifier.MatchString(operand) {
+		operand = "field(" + strconv.Quote(operand) + ")"
+	}
+	return fmt.Errorf("%s %w: to round it, add --set %s", field.Name, err,
+		phrase.ShellWord(fmt.Sprintf("%s=round(%s, %d)", columnName, operand, scale.Scale)))
 }

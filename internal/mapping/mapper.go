@@ -6,9 +6,7 @@ package mapping
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
@@ -281,23 +279,4 @@ func (m *Mapper) Key(from *record.Record) row.Cells {
 		return nil
 	}
 	return key
-}
-
-var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
-
-// explain puts a field's name before what is wrong with its value, and the way out after it.
-func explain(err error, field record.Field, columnName string) error {
-	scale, rounds := errors.AsType[*column.ScaleError](err)
-	switch {
-	case !rounds:
-		return fmt.Errorf("%s %w", field.Name, err)
-	case field.Computed:
-		return fmt.Errorf("%s %w: to round it, wrap its --set expression in round(…, %d)", field.Name, err, scale.Scale)
-	}
-	operand := field.Name
-	if !identifier.MatchString(operand) {
-		operand = "field(" + strconv.Quote(operand) + ")"
-	}
-	return fmt.Errorf("%s %w: to round it, add --set %s", field.Name, err,
-		phrase.ShellWord(fmt.Sprintf("%s=round(%s, %d)", columnName, operand, scale.Scale)))
 }

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/record"
 )
 
 // options is a job.Reading whose flags were checked.
@@ -18,13 +16,6 @@ type options struct {
 	charset   charset
 	delimiter string
 	columns   columns
-}
-
-// columns is --columns.
-type columns struct {
-	names []string
-	picks []int // each name's position in a row, from 0
-	width int   // how many fields a row has; 0 if the flag names only some
 }
 
 func newOptions(reading job.Reading) (*options, error) {
@@ -66,42 +57,6 @@ func (o *options) checkHeeded(sources []Source) error {
 		}
 	}
 	return nil
-}
-
-func parseColumns(flag string) (columns, error) {
-	var c columns
-	if flag == "" {
-		return c, nil
-	}
-	parts := strings.Split(flag, ",")
-	numbered := strings.Contains(flag, "=")
-	if !numbered {
-		c.width = len(parts)
-	}
-	seen := map[string]bool{}
-	for i, part := range parts {
-		name, number, _ := strings.Cut(part, "=")
-		name = strings.TrimSpace(name)
-		if numbered {
-			position, err := strconv.Atoi(strings.TrimSpace(number))
-			if err != nil || position < 1 || name == "" {
-				return c, job.Usagef("--columns: %q is not NAME=POSITION; write sku=1,price=7 (positions start at 1), or sku,name,price", part)
-			}
-			i = position - 1
-		}
-		if name == "" {
-			continue
-		}
-		if seen[record.Fold(name)] {
-			return c, job.Usagef("--columns names %q twice", name)
-		}
-		seen[record.Fold(name)] = true
-		c.names, c.picks = append(c.names, name), append(c.picks, i)
-	}
-	if len(c.names) == 0 {
-		return c, job.Usagef("--columns names no field")
-	}
-	return c, nil
 }
 
 // kind is what a source's name and the flags say about its content.

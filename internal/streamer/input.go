@@ -90,3 +90,15 @@ func (in *input) parseSample() ([]record.Record, *record.Header, error) {
 	}
 	return records, header, nil
 }
+
+func (in *input) setSpellings(spellings map[string]record.Spelling) {
+	in.spellings, in.layout.Spellings = spellings, spellings
+}
+
+// keep readies a source for a survey, which reads it with a reader of its own.
+func (in *input) keep(ctx context.Context) error {
+	if err := in.source.Keep(ctx); err != nil {
+		return err
+	}
+	return in.closeReader()
+}

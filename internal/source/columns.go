@@ -1,0 +1,95 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+)
+
+// columns is --columns.
+type columns struct {
+	names []string
+	picks []int // each name's position in a row, from 0
+	width int   // how many fields a row has; 0 if the flag names only some
+}
+
+func parseColumns(flag string) (columns, error) {
+	var c columns
+	if flag == "" {
+		return c, nil
+	}
+	parts := strings.Split(flag, ",")
+	numbered := strings.Contains(flag, "=")
+	if !numbered {
+		c.width = len(parts)
+	}
+	seen := map[string]bool{}
+	for i, part := range parts {
+		name, number, _ := strings.Cut(part, "=")
+		name = strings.TrimSpace(name)
+		if numbered {
+			position, err := strconv.Atoi(strings.TrimSpace(number))
+			if err != nil || position < 1 || name == "" {
+				return c, job.Usagef("--columns: %q is not NAME=POSITION; write sku=1,price=7 (positions start at 1), or sku,name,price", part)
+			}
+			i = position - 1
+		}
+		if name == "" {
+			continue
+		}
+		if seen[record.Fold(name)] {
+			return c, job.Usagef("--columns names %q twice", name)
+		}
+		seen[record.Fold(name)] = true
+		c.names, c.picks = append(c.names, name), append(c.picks, i)
+	}
+	if len(c.names) == 0 {
+		return c, job.Usagef("--columns names no field")
+	}
+	return c, nil
+}
+
+// namedTable applies --columns. Only a row that has those very names is a header: any other, however
+// much it looks like one, may be a record.
+func namedTable(rows []headRow, named columns) table {
+	t := table{fields: named.names, summary: "no header"}
+	if len(named.names) != named.width {
+		t.picks = named.picks
+	} else {
+		t.asides.setHeader(named.names)
+	}
+	if len(rows) == 0 {
+		return t
+	}
+	at := slices.IndexFunc(rows, named.heads)
+	// A header that comes after data is a second file's, joined to the first. Right above a header
+	// there may be a row that names groups of columns. One word below others may be just a value.
+	if at > 0 && (len(named.names) == 1 && !standsOut(rows[at:]) || slices.ContainsFunc(rows[:at], func(r headRow) bool {
+		return r.filled >= rows[at].filled && (at > 1 || len(named.names) == 1 || slices.ContainsFunc(r.cells, isValue))
+	})) {
+		at = -1
+	}
+	if at >= 0 {
+		t.asides.setHeader(rows[at].cells)
+		t.setHeader(rows, at)
+	} else if first, _ := findHeader(rows); standsOut(rows[first:]) {
+		t.hints = []string{fmt.Sprintf("line %d looks like a header, and is read as a record; "+
+			"if it is one, leave out --columns, and rename its fields with --map COLUMN=FIELD", rows[first].line)}
+	}
+	return t
+}
+
+// heads reports whether a row has most of the names, each in its place.
+func (c columns) heads(row headRow) bool {
+	same := 0
+	for i, name := range c.names {
+		if cell := row.cell(c.picks[i]); len(cell) < 2*len(name)+8 && record.Fold(cell) == record.Fold(name) {
+			same++
+		}
+	}
+	return 2*same > len(c.names)
+}

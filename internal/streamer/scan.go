@@ -1,0 +1,74 @@
+package streamer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source"
+)
+
+// scanLimit is the size of a survey's cuts.
+var scanLimit = source.Limit{Records: 5000, Bytes: 256 << 10}
+
+// errScanned is how a visitor ends a scan that has shown it enough.
+var errScanned = errors.New("scanned enough")
+
+// scan reads a source from its start, and deals its records out to visitors that run side by side.
+func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.Spelling, visitors ...func([]record.Record) error) error {
+	defer r.hub.surveying()()
+	reader, err := in.source.Open(ctx, job.Watermark{})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	layout := reader.Layout()
+	layout.Spellings, layout.Arrays = spellings, in.arrays
+	layout.AddLists(in.lists)
+
+	group, ctx := errgroup.WithContext(ctx)
+	cuts := make(chan source.Cut)
+	for _, visit := range visitors {
+		group.Go(func() error {
+			parser, err := source.NewParser(layout)
+			if err != nil {
+				return err
+			}
+			for cut := range cuts {
+				records, err := parser.Parse(cut.Data, cut.Line)
+				if err != nil {
+					return fmt.Errorf("%s: %w", in.name, err)
+				}
+				if err := visit(records); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		defer close(cuts)
+		for {
+			cut, err := reader.Cut(ctx, scanLimit)
+			if err != nil {
+				return err
+			}
+			select {
+			case cuts <- cut:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			if cut.Watermark.Done {
+				return nil
+			}
+		}
+	})
+	if err := group.Wait(); !errors.Is(err, errScanned) {
+		return err
+	}
+	return nil
+}
