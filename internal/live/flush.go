@@ -29,7 +29,7 @@ const (
 )
 
 // flushUntil flushes at each interval and size limit, and a last time once no more can arrive.
-func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
+func (w *Writer) flushUntil(ctx context.Context, journaled <-chan struct{}) {
 	defer w.alone.Wait()
 	tidying, stop := context.WithCancel(ctx)
 	defer stop()
@@ -37,7 +37,7 @@ func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
 	for {
 		last := false
 		select {
-		case <-recorded:
+		case <-journaled:
 			last = true
 		default:
 		}
@@ -63,7 +63,7 @@ func (w *Writer) flushUntil(ctx context.Context, recorded <-chan struct{}) {
 		select {
 		case <-time.After(pause):
 		case <-full:
-		case <-recorded:
+		case <-journaled:
 		}
 	}
 }

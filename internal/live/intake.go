@@ -67,7 +67,7 @@ type request struct {
 	held      int64 // its part of Writer.bodies
 	parts     []*part
 	open      int           // parts that are not committed
-	recorded  chan struct{} // closed once the journal has it, or has failed
+	journaled chan struct{} // closed once the journal has it, or has failed
 	committed chan struct{}
 }
 
@@ -89,7 +89,7 @@ func (w *Writer) admit(authorization, wait string, size int64) (*request, *answe
 	case size > maxBody:
 		return nil, tooLarge
 	}
-	r := &request{wait: wait != "", recorded: make(chan struct{})}
+	r := &request{wait: wait != "", journaled: make(chan struct{})}
 	if w.requests.Add(1) > maxRequests || !w.hold(r, size) {
 		w.leave(r)
 		return nil, overloaded
@@ -134,7 +134,7 @@ func (w *Writer) submit(r *request, body []byte) *answer {
 	}
 	w.counts.Refused += int64(len(r.Refused))
 	if r.open = len(r.parts); r.open == 0 {
-		close(r.recorded)
+		close(r.journaled)
 		return nil
 	}
 	if r.wait {
@@ -176,7 +176,7 @@ func (r *request) sort(s *schema, body []byte) (parts []*part) {
 
 // await returns the answer to a submitted request. caller ends once nobody waits for it.
 func (w *Writer) await(caller context.Context, r *request) *answer {
-	<-r.recorded
+	<-r.journaled
 	if w.hold(r, 0); r.committed != nil {
 		select {
 		case <-r.committed:

@@ -149,10 +149,10 @@ func (w *Writer) connect(ctx context.Context) error {
 // seconds more. What is left stays in the journal.
 func (w *Writer) Run(ctx context.Context) {
 	defer close(w.stopped)
-	recorded := make(chan struct{})
+	journaled := make(chan struct{})
 	go func() {
-		defer close(recorded)
-		w.record()
+		defer close(journaled)
+		w.gather()
 	}()
 	flushing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
@@ -163,7 +163,7 @@ func (w *Writer) Run(ctx context.Context) {
 		w.closing = true
 		close(w.arrivals)
 	})
-	w.flushUntil(flushing, recorded)
+	w.flushUntil(flushing, journaled)
 }
 
 // Close frees the journal. Call it after Run has returned, or in its place.

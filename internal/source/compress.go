@@ -24,9 +24,9 @@ const (
 // gzipReaders spares each of many small files a decompressor's tables.
 var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
-// decompress returns a window on what in holds compressed, or in itself if it is not compressed.
+// decompress returns a buffer on what in holds compressed, or in itself if it is not compressed.
 // promised says that the source's name calls it compressed.
-func decompress(in *window, promised bool) (*window, error) {
+func decompress(in *buffer, promised bool) (*buffer, error) {
 	const typicalRatio = 4
 	size := int64(cap(in.buf)) * typicalRatio
 	switch {
@@ -35,13 +35,13 @@ func decompress(in *window, promised bool) (*window, error) {
 		if err := stream.Reset(bufio.NewReader(in)); err != nil {
 			return nil, damaged("gzip", err)
 		}
-		return newWindow(&unpacker{"gzip", stream, func() { gzipReaders.Put(stream) }}, size), nil
+		return newBuffer(&unpacker{"gzip", stream, func() { gzipReaders.Put(stream) }}, size), nil
 	case in.startsWith(zstdMagic), in.startsWith(pzstdMagic):
 		stream, err := zstd.NewReader(in, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, damaged("zstd", err)
 		}
-		return newWindow(&unpacker{"zstd", stream, stream.Close}, size), nil
+		return newBuffer(&unpacker{"zstd", stream, stream.Close}, size), nil
 	case len(in.data()) == 0 && in.failure() != nil:
 		return nil, in.failure()
 	case promised:

@@ -15,7 +15,7 @@ const headPatience = time.Second
 // sepLine is how Excel is told a file's separator.
 var sepLine = regexp.MustCompile(`^"?(?i:sep)=([^\r\n"])"?[,;\t]*(\r\n|\r|\n|$)`)
 
-// readCSVHead reads until it has enough rows to judge by, and takes a sep= line off the window.
+// readCSVHead reads until it has enough rows to judge by, and takes a sep= line off the buffer.
 func (r *reader) readCSVHead(ctx context.Context, k kind, o *options) (csvHead, error) {
 	candidates, usual := separators, ","
 	if k.extension == ".tsv" || k.extension == ".tab" {
@@ -47,7 +47,7 @@ func (r *reader) readCSVHead(ctx context.Context, k kind, o *options) (csvHead, 
 	}
 }
 
-func (r *reader) startCSV(ctx context.Context, in *window, k kind, o *options, slow bool) error {
+func (r *reader) startCSV(ctx context.Context, in *buffer, k kind, o *options, slow bool) error {
 	in, text := decode(in, o.charset)
 	in.slow, r.in = slow, in
 	head, err := r.readCSVHead(ctx, k, o)

@@ -9,7 +9,7 @@ import (
 
 // cursor walks through the text of a JSON or XML document and counts its lines.
 type cursor struct {
-	*window
+	*buffer
 	line int64
 }
 
@@ -19,7 +19,7 @@ func (c *cursor) advance(n int) {
 	c.drop(n)
 }
 
-// grow reads more of something that did not end within the window. It returns false at the clean
+// grow reads more of something that did not end within the buffer. It returns false at the clean
 // end of the document.
 func (c *cursor) grow() (bool, error) {
 	if len(c.data()) > MaxRecord {
@@ -34,8 +34,8 @@ func (c *cursor) grow() (bool, error) {
 // sniffBytes is how much of a JSON or XML document is looked at to find its records.
 const sniffBytes = 1 << 20
 
-// peek returns a cursor over the start of a document, which stays in the window.
-func peek(ctx context.Context, in *window, slow bool, size int) (*cursor, error) {
+// peek returns a cursor over the start of a document, which stays in the buffer.
+func peek(ctx context.Context, in *buffer, slow bool, size int) (*cursor, error) {
 	in.slow = slow
 	if err := in.fill(ctx, size, headPatience, len(in.data()) == 0); err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func peek(ctx context.Context, in *window, slow bool, size int) (*cursor, error)
 	if end == nil {
 		end = errPeeked
 	}
-	return &cursor{window: &window{buf: in.data(), err: end}, line: 1}, nil
+	return &cursor{buffer: &buffer{buf: in.data(), err: end}, line: 1}, nil
 }
 
 // nameFields fills in the fields of the first records, for formats whose records name their own.

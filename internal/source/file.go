@@ -137,7 +137,7 @@ func interruptibly(ctx context.Context, work func() error, opened io.Closer) err
 
 // start reads as much of the source as it takes to know its layout, and readies r to cut it.
 func (f *file) start(ctx context.Context, r *reader) error {
-	in, err := decompress(newWindow(r.counted, f.origin.size()), f.kind.compressed)
+	in, err := decompress(newBuffer(r.counted, f.origin.size()), f.kind.compressed)
 	if err != nil {
 		return err
 	}

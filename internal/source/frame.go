@@ -61,7 +61,7 @@ func (f *framer) write(line int64, body []byte) error {
 }
 
 // startDocument makes r cut the frames that produce writes as it reads in.
-func (r *reader) startDocument(in *window, slow bool, produce func(*framer) error) {
+func (r *reader) startDocument(in *buffer, slow bool, produce func(*framer) error) {
 	r.startFrames(min(cap(in.buf), readSize), slow, func(f *framer) error {
 		if slow {
 			in.beforeRead = f.out.Flush
@@ -75,7 +75,7 @@ func (r *reader) startDocument(in *window, slow bool, produce func(*framer) erro
 func (r *reader) startFrames(size int, slow bool, produce func(*framer) error) {
 	from, to := io.Pipe()
 	f := &framer{out: bufio.NewWriterSize(to, size)}
-	r.in, r.split = newWindow(from, int64(size)), frameSplitter{}
+	r.in, r.split = newBuffer(from, int64(size)), frameSplitter{}
 	r.in.slow = slow
 	r.closers = append(r.closers, from)
 	go func() {

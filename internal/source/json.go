@@ -18,7 +18,7 @@ const (
 
 // startJSON reads JSON Lines and JSON documents alike, since files of either kind are found under
 // the other's extension.
-func (r *reader) startJSON(ctx context.Context, in *window, o *options, slow bool) error {
+func (r *reader) startJSON(ctx context.Context, in *buffer, o *options, slow bool) error {
 	in, text := decode(in, o.charset)
 	r.layout.Paths = o.Paths
 	size := sniffBytes
@@ -47,7 +47,7 @@ func (r *reader) startJSON(ctx context.Context, in *window, o *options, slow boo
 			r.hint(fmt.Sprintf("the records are taken from the array %q; --record names another, and --record . takes the whole object", w.path))
 		}
 	}
-	w.jsonScanner = jsonScanner{&cursor{window: in, line: 1}}
+	w.jsonScanner = jsonScanner{&cursor{buffer: in, line: 1}}
 	r.startDocument(in, slow, w.walk)
 	return r.nameFields(ctx)
 }
@@ -63,7 +63,7 @@ func isJSONLines(head []byte, stated Format) bool {
 	if !bytes.HasPrefix(first, []byte("{")) || !bytes.HasPrefix(rest, []byte("{")) {
 		return false
 	}
-	value, err := jsonScanner{&cursor{window: &window{buf: first, err: errPeeked}}}.value()
+	value, err := jsonScanner{&cursor{buffer: &buffer{buf: first, err: errPeeked}}}.value()
 	return err == nil && len(value) == len(first)
 }
 

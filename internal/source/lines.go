@@ -10,7 +10,7 @@ import (
 // lineField is the one field of a line.
 const lineField = "text"
 
-func (r *reader) startLines(in *window, k kind, o *options, slow bool) {
+func (r *reader) startLines(in *buffer, k kind, o *options, slow bool) {
 	r.layout.Fields, r.layout.Summary = []string{lineField}, string(Lines)
 	if o.charset.name != "" {
 		var text textCheck

@@ -52,12 +52,12 @@ type splitter interface {
 type reader struct {
 	name   string
 	layout Layout
-	in     *window
+	in     *buffer
 	split  splitter
 	// check looks for invalid text in records, if that was not done before they reached in.
 	check func(data []byte, line int64) error
 
-	line     int64 // where the window starts
+	line     int64 // where the buffer starts
 	records  int64
 	digest   xxhash.Digest // of all that was used up
 	sum      uint64        // of all up to the last record's end, so that its line end may come later
@@ -152,7 +152,7 @@ func (r *reader) measure(ctx context.Context, limit Limit) (span, error) {
 	}
 }
 
-// use takes a span off the window.
+// use takes a span off the buffer.
 func (r *reader) use(s span) {
 	data := r.in.data()
 	if s.records > 0 {

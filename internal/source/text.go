@@ -29,10 +29,10 @@ func findCharset(name string) (charset, bool) {
 	return charset{name, found}, found != nil
 }
 
-func hasUTF16Mark(in *window) bool { return in.startsWith("\xff\xfe") || in.startsWith("\xfe\xff") }
+func hasUTF16Mark(in *buffer) bool { return in.startsWith("\xff\xfe") || in.startsWith("\xfe\xff") }
 
-// decode returns a window on in as UTF-8, and the check that its records must pass.
-func decode(in *window, set charset) (*window, textCheck) {
+// decode returns a buffer on in as UTF-8, and the check that its records must pass.
+func decode(in *buffer, set charset) (*buffer, textCheck) {
 	check := textCheck{name: "UTF-8", lineEnd: '\n'}
 	switch {
 	case in.startsWith("\xef\xbb\xbf"):
@@ -44,7 +44,7 @@ func decode(in *window, set charset) (*window, textCheck) {
 		return in, check
 	}
 	check.name, check.decoded = set.name, true
-	return newWindow(transform.NewReader(in, set.encoding.NewDecoder()), int64(cap(in.buf))), check
+	return newBuffer(transform.NewReader(in, set.encoding.NewDecoder()), int64(cap(in.buf))), check
 }
 
 // textCheck finds bytes that are not text in a source's encoding.

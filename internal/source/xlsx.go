@@ -20,7 +20,7 @@ const oleMagic = "\xd0\xcf\x11\xe0"
 // startSheet readies r to cut a workbook, whose bytes are in. Cells refer to texts and styles
 // elsewhere in the file, so the streamer reads their values. Each frame is a record of the Rows
 // format whose first value says why the row is rejected, or is empty.
-func (f *file) startSheet(ctx context.Context, r *reader, in *window) error {
+func (f *file) startSheet(ctx context.Context, r *reader, in *buffer) error {
 	if in.startsWith(oleMagic) {
 		return errors.New("this is an old .xls workbook, or one with a password; save it as .xlsx without one")
 	}

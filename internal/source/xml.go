@@ -17,7 +17,7 @@ const maxXMLDepth = 100
 
 var declaredEncoding = regexp.MustCompile(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)["']`)
 
-func (r *reader) startXML(ctx context.Context, in *window, o *options, slow bool) error {
+func (r *reader) startXML(ctx context.Context, in *buffer, o *options, slow bool) error {
 	set, err := xmlCharset(in, o.charset)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (r *reader) startXML(ctx context.Context, in *window, o *options, slow bool
 	if w.path == "" {
 		r.layout.Summary = "xml, empty"
 	}
-	w.cursor = &cursor{window: in, line: 1}
+	w.cursor = &cursor{buffer: in, line: 1}
 	r.startDocument(in, slow, w.walk)
 
 	first, err := r.measure(ctx, sampleLimit)
@@ -66,7 +66,7 @@ func (l *Layout) AddLists(paths []string) {
 }
 
 // xmlCharset returns the encoding that --encoding names, or else the document's declaration.
-func xmlCharset(in *window, stated charset) (charset, error) {
+func xmlCharset(in *buffer, stated charset) (charset, error) {
 	const longestDeclaration = 256
 	for len(in.data()) < longestDeclaration && bytes.IndexByte(in.data(), '>') < 0 && in.more() {
 	}

@@ -22,7 +22,7 @@ type member struct {
 	failure *protocol.Failure
 
 	share     share
-	benches   benches
+	stations  stations
 	working   map[int64]bool    // by item
 	results   map[int64]*result // by item, until it is committed
 	committed int64
@@ -45,7 +45,7 @@ func (m *member) serve(ctx context.Context) {
 		away.Away = true
 		m.link.Tell(protocol.Message{Worker: away})
 		m.tasks.Wait()
-		m.benches.close(m.link.Log)
+		m.stations.close(m.link.Log)
 	}()
 
 	heartbeat := time.NewTicker(protocol.Heartbeat)
@@ -145,7 +145,7 @@ func (m *member) start(ctx context.Context, item *protocol.Item, data []byte) {
 	plan, turn := m.plan, m.pool.slots.queue(&m.share)
 	m.tasks.Go(func() {
 		var r *result
-		m.pool.slots.use(ctx, turn, func() { r = m.benches.run(ctx, plan, item, data, m.link.Log) })
+		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, plan, item, data, m.link.Log) })
 		m.comeBack(ctx, r)
 	})
 }

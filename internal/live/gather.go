@@ -8,15 +8,15 @@ import (
 // gatherWithin bounds the wait for more requests to share a sync.
 const gatherWithin = 2 * time.Millisecond
 
-// record writes requests to the journal, one group to a sync, until no more can arrive.
-func (w *Writer) record() {
+// gather writes requests to the journal, one group to a sync, until no more can arrive.
+func (w *Writer) gather() {
 	g := gatherer{arrivals: w.arrivals}
 	var parts []*part
 	for group := g.next(); len(group) > 0; group = g.next() {
 		for _, r := range group {
 			parts = append(parts, r.parts...)
 		}
-		w.recorded(group, w.journal.add(parts, w.enqueue))
+		w.journaled(group, w.journal.add(parts, w.enqueue))
 		clear(parts)
 		parts = parts[:0]
 	}
@@ -67,12 +67,12 @@ func (w *Writer) mend() error {
 		return nil
 	}
 	err := w.journal.probe()
-	w.recorded(nil, err)
+	w.journaled(nil, err)
 	return err
 }
 
-// recorded answers the requests of one write to the journal.
-func (w *Writer) recorded(group []*request, err error) {
+// journaled answers the requests of one write to the journal.
+func (w *Writer) journaled(group []*request, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -90,6 +90,6 @@ func (w *Writer) recorded(group []*request, err error) {
 				r.answer, r.committed = *failure(http.StatusServiceUnavailable, "%v", err), nil
 			}
 		}
-		close(r.recorded)
+		close(r.journaled)
 	}
 }

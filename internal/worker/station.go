@@ -18,9 +18,9 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-// bench is what one worker keeps between the items of a run: its function, which may be a live
+// station is what one worker keeps between the items of a run: its function, which may be a live
 // process, and the parser and mapper that it used last.
-type bench struct {
+type station struct {
 	function function.Function
 	layout   *source.Layout
 	parser   source.Parser
@@ -28,29 +28,29 @@ type bench struct {
 	yield    int             // result bytes for each record of the last item
 }
 
-// benches holds a run's idle benches. There are never more than have been busy at once.
-type benches struct {
+// stations holds a run's idle stations. There are never more than have been busy at once.
+type stations struct {
 	mu   sync.Mutex
-	idle []*bench
+	idle []*station
 }
 
-// run does one item on an idle bench, or on a new one.
-func (bs *benches) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, log zerolog.Logger) *result {
+// run does one item on an idle station, or on a new one.
+func (ss *stations) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, log zerolog.Logger) *result {
 	r := newResult(plan, item)
-	b := bs.take()
-	if b == nil {
+	s := ss.take()
+	if s == nil {
 		f, err := function.New(plan.Function, plan.Run.Target, log)
 		if err != nil {
 			r.err = err
 			return r
 		}
-		b = &bench{function: f}
+		s = &station{function: f}
 	}
-	defer bs.put(b)
+	defer ss.put(s)
 
 	start := time.Now()
-	r.err = b.run(ctx, plan, item, data, r)
-	r.done.Took, r.done.Overhead = time.Since(start), b.function.Overhead()
+	r.err = s.run(ctx, plan, item, data, r)
+	r.done.Took, r.done.Overhead = time.Since(start), s.function.Overhead()
 
 	// Once the streamer has settled the spelling, a pure function can have the item again.
 	if _, unsettled := errors.AsType[*column.UnsettledError](r.err); unsettled && plan.Function.Pure() {
@@ -59,30 +59,30 @@ func (bs *benches) run(ctx context.Context, plan *protocol.Plan, item *protocol.
 	return r
 }
 
-func (bs *benches) take() *bench {
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	last := len(bs.idle) - 1
+func (ss *stations) take() *station {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	last := len(ss.idle) - 1
 	if last < 0 {
 		return nil
 	}
-	b := bs.idle[last]
-	bs.idle = bs.idle[:last]
-	return b
+	s := ss.idle[last]
+	ss.idle = ss.idle[:last]
+	return s
 }
 
-func (bs *benches) put(b *bench) {
-	bs.mu.Lock()
-	defer bs.mu.Unlock()
-	bs.idle = append(bs.idle, b)
+func (ss *stations) put(s *station) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	ss.idle = append(ss.idle, s)
 }
 
 // close ends the functions, all at once since each may wait for its program. None may be busy.
-func (bs *benches) close(log zerolog.Logger) {
+func (ss *stations) close(log zerolog.Logger) {
 	var closing sync.WaitGroup
-	for _, b := range bs.idle {
+	for _, s := range ss.idle {
 		closing.Go(func() {
-			if err := b.function.Close(); err != nil {
+			if err := s.function.Close(); err != nil {
 				log.Warn().Msg(err.Error())
 			}
 		})
@@ -90,19 +90,19 @@ func (bs *benches) close(log zerolog.Logger) {
 	closing.Wait()
 }
 
-func (b *bench) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, r *result) (err error) {
-	if !reflect.DeepEqual(b.layout, item.Layout) {
-		if b.parser, err = source.NewParser(*item.Layout); err != nil {
+func (s *station) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, r *result) (err error) {
+	if !reflect.DeepEqual(s.layout, item.Layout) {
+		if s.parser, err = source.NewParser(*item.Layout); err != nil {
 			return err
 		}
-		b.layout = item.Layout
+		s.layout = item.Layout
 	}
-	if b.mapper == nil {
-		if b.mapper, err = newMapper(plan); err != nil {
+	if s.mapper == nil {
+		if s.mapper, err = newMapper(plan); err != nil {
 			return err
 		}
 	}
-	records, err := b.parser.Parse(data, item.Line)
+	records, err := s.parser.Parse(data, item.Line)
 	if err != nil {
 		return fmt.Errorf("%s: %w", item.Source, err)
 	}
@@ -110,16 +110,16 @@ func (b *bench) run(ctx context.Context, plan *protocol.Plan, item *protocol.Ite
 		return fmt.Errorf("%s:%d: %d records were cut here and %d parsed; this is a fault in Towline", item.Source, item.Line, item.Records, len(records))
 	}
 
-	if b.mapper == nil {
+	if s.mapper == nil {
 		r.done.Survey = new(mapping.Survey)
-		return b.function.Apply(ctx, item.Source, records, r.keep)
+		return s.function.Apply(ctx, item.Source, records, r.keep)
 	}
-	r.rows = make([]byte, 0, (b.yield+b.yield/16)*len(records))
-	err = b.function.Apply(ctx, item.Source, records, func(from *record.Record, a function.Answer) error {
-		return r.add(b.mapper, from, a)
+	r.rows = make([]byte, 0, (s.yield+s.yield/16)*len(records))
+	err = s.function.Apply(ctx, item.Source, records, func(from *record.Record, a function.Answer) error {
+		return r.add(s.mapper, from, a)
 	})
-	b.yield = min(len(r.rows)/len(records)+1, maxGuessedYield)
-	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), b.mapper.Unused()
+	s.yield = min(len(r.rows)/len(records)+1, maxGuessedYield)
+	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), s.mapper.Unused()
 	return err
 }
 
