@@ -1,3 +1,4 @@
+// Package test drives the built programs as users do, against real servers.
 package test
 
 import (

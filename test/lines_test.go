@@ -1,8 +1,6 @@
 package test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -12,15 +10,6 @@ import (
 
 	"github.com/towline/towline/internal/testkit"
 )
-
-func gzipped(t *testing.T, text string) string {
-	var b bytes.Buffer
-	w := gzip.NewWriter(&b)
-	if _, err := w.Write([]byte(text)); err != nil || w.Close() != nil {
-		t.Fatal("gzip failed")
-	}
-	return b.String()
-}
 
 func TestTheMainJobNeedsNothingInstalled(t *testing.T) {
 	t.Parallel()
@@ -53,7 +42,7 @@ func TestEveryKindOfLineAndSourceLands(t *testing.T) {
 			d.Write(name, content)
 		}
 		files["two.gz"], files["z.zst"] = "first member\nsecond member\n", someLines(2, 100)
-		d.Write("two.gz", gzipped(t, "first member\n")+gzipped(t, "second member\n"))
+		d.Write("two.gz", gzipOf(t, "first member\n")+gzipOf(t, "second member\n"))
 		d.Write("z.zst", string(packer.EncodeAll([]byte(files["z.zst"]), nil)))
 
 		r := d.run(0, "in", "many-*.log", "two.gz", "z.zst", "in/../in/odd.txt")
@@ -103,7 +92,7 @@ func TestBadSourcesAreNamedAndLoseNothing(t *testing.T) {
 	d.refuse(1, words("good.txt missing.txt"), "missing.txt")
 	d.expect("SELECT name FROM sqlite_master")
 
-	whole := gzipped(t, text)
+	whole := gzipOf(t, text)
 	d.Write("cut.gz", whole[:len(whole)*2/3])
 	if r := d.refuse(1, words("cut.gz"), "cut.gz").Receipt(); r.State != "failed" {
 		t.Fatalf("%+v", r)

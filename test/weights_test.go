@@ -1,4 +1,3 @@
-// Package test drives the built programs as users do, against real servers.
 package test
 
 import (
