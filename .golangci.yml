@@ -14,31 +14,82 @@ linters:
     - unparam
   settings:
     depguard:
+      # What each package may import of Towline's, as its comment says. Tests may import more.
       rules:
-        roles:
+        product: &product
+          files: ["**/internal/**", "!**/internal/testkit/**", "!$test"]
+          list-mode: lax
+          deny: &ours
+            - pkg: github.com/towline/towline/
+              desc: this package may not import that one; see its comment
+          allow:
+            - &bus github.com/towline/towline/internal/bus$
+            - &column github.com/towline/towline/internal/column$
+            - &database github.com/towline/towline/internal/database$
+            - &feeds github.com/towline/towline/internal/feeds$
+            - &function github.com/towline/towline/internal/function$
+            - &child github.com/towline/towline/internal/function/child$
+            - &formula github.com/towline/towline/internal/function/formula$
+            - &program github.com/towline/towline/internal/function/program$
+            - &job github.com/towline/towline/internal/job$
+            - &ledger github.com/towline/towline/internal/ledger$
+            - &live github.com/towline/towline/internal/live$
+            - &mapping github.com/towline/towline/internal/mapping$
+            - &phrase github.com/towline/towline/internal/phrase$
+            - &protocol github.com/towline/towline/internal/protocol$
+            - &record github.com/towline/towline/internal/record$
+            - &replica github.com/towline/towline/internal/replica$
+            - &report github.com/towline/towline/internal/report$
+            - &row github.com/towline/towline/internal/row$
+            - &source github.com/towline/towline/internal/source$
+            - &markup github.com/towline/towline/internal/source/markup$
+            - &query github.com/towline/towline/internal/source/query$
+            - &remote github.com/towline/towline/internal/source/remote$
+            - &workbook github.com/towline/towline/internal/source/workbook$
+            - &spool github.com/towline/towline/internal/spool$
+            - &streamer github.com/towline/towline/internal/streamer$
+            - &window github.com/towline/towline/internal/streamer/window$
+            - &target github.com/towline/towline/internal/target$
+            - &trust github.com/towline/towline/internal/trust$
+            - &worker github.com/towline/towline/internal/worker$
+            - &writer github.com/towline/towline/internal/writer$
+        leaves:
           files:
-            - "**/internal/streamer/**"
-            - "**/internal/worker/**"
-            - "**/internal/writer/**"
+            - "**/client/*.go"
+            - "**/internal/function/child/*.go"
+            - "**/internal/phrase/*.go"
+            - "**/internal/record/*.go"
+            - "**/internal/row/*.go"
+            - "**/internal/source/markup/*.go"
+            - "**/internal/spool/*.go"
+            - "**/internal/trust/*.go"
+            - "**/internal/testkit/*.go"
             - "!$test"
-          deny:
-            - pkg: github.com/towline/towline/internal/streamer$
-              desc: the roles meet only through internal/protocol
-            - pkg: github.com/towline/towline/internal/worker$
-              desc: the roles meet only through internal/protocol
-            - pkg: github.com/towline/towline/internal/writer$
-              desc: the roles meet only through internal/protocol
-        product:
-          files:
-            - $all
-            - "!$test"
-            - "!**/bench/**"
-            - "!**/test/soak/**"
-            - "!**/test/faults/**"
-            - "!**/internal/testkit/**"
-          deny:
-            - pkg: github.com/towline/towline/internal/testkit
-              desc: testkit is for tests, the fault harness and the benchmark
+          deny: *ours
+        cmd: {<<: *product, files: ["**/cmd/*/*.go"], allow: [github.com/towline/towline/internal/cli$]}
+        bus: {<<: *product, files: ["**/internal/bus/*.go", "!$test"], allow: [*job, *trust]}
+        column: {<<: *product, files: ["**/internal/column/*.go", "!$test"], allow: [*phrase, *record]}
+        database: {<<: *product, files: ["**/internal/database/*.go", "!$test"], allow: [*column, *job, *trust]}
+        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*database, *job, *ledger]}
+        function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *formula, *program, *job, *record]}
+        formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
+        program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *child, *job, *record, *source]}
+        job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*column, *record, *row]}
+        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *database, *job, *phrase, *row, *spool, *target]}
+        live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *database, *job, *ledger, *mapping, *record, *row, *source, *target, *trust]}
+        mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
+        protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*bus, *column, *job, *mapping, *source]}
+        replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*database, *job]}
+        report: {<<: *product, files: ["**/internal/report/*.go", "!$test"], allow: [*job, *trust]}
+        source: {<<: *product, files: ["**/internal/source/*.go", "!$test"], allow: [*column, *job, *record, *markup, *remote, *workbook, *spool]}
+        query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *database, *job, *record, *source, *spool]}
+        remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job]}
+        workbook: {<<: *product, files: ["**/internal/source/workbook/*.go", "!$test"], allow: [*record, *markup, *spool]}
+        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window]}
+        window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
+        target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*column, *database, *job, *record, *row]}
+        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source]}
+        writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*database, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:
         - (*database/sql.Tx).Rollback

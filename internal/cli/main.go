@@ -1,5 +1,6 @@
 // Package cli is the command line of the three programs: their flags, and the wiring of roles to
-// NATS and databases. It is the only package that imports more than one role.
+// NATS and databases. It may import any other package of the product, and is the only one that
+// imports a role.
 package cli
 
 import (

@@ -2,7 +2,9 @@
 //
 // Any message may be lost, late or doubled. So requests are numbered tickets, each answered by
 // the same thing however often it is answered, and every member repeats what it still lacks in
-// its heartbeat. The package may import the shared words, and never a role.
+// its heartbeat.
+//
+// It may import bus, column, job, mapping and source.
 package protocol
 
 import (

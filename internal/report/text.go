@@ -1,5 +1,5 @@
 // Package report shows people and their monitoring how jobs are going: the status line, the
-// receipt, the page, metrics and health checks. It decides nothing, and may import job, phrase and trust.
+// receipt, the page, metrics and health checks. It decides nothing, and may import job and trust.
 package report
 
 import (

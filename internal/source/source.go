@@ -1,6 +1,6 @@
 // Package source reads sources. The streamer opens them and cuts them at record boundaries;
-// workers parse the cuts into records. It may import job, record, column, spool and the packages below
-// it, except query.
+// workers parse the cuts into records. It may import job, record, column, spool, markup, remote
+// and workbook.
 package source
 
 import (

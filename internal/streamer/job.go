@@ -1,6 +1,9 @@
 // Package streamer is the role that owns a run: it opens the job through a writer, cuts the
 // sources into items for workers that ask, groups the results into batches for writers that
-// ask, and finishes the job. It never imports the other roles, and never sees the target.
+// ask, and finishes the job. It never sees the target.
+//
+// It may import bus, column, function, job, mapping, phrase, protocol, record, row, source, query
+// and window, and never another role.
 package streamer
 
 import (

@@ -1,5 +1,8 @@
 // Package worker is the role that asks streamers for items, runs the function over their records
-// and publishes the rows to writers. It never imports the other roles, and never sees a database.
+// and publishes the rows to writers. It never sees a database.
+//
+// It may import column, function, job, mapping, protocol, record, report, row and source, and never
+// another role.
 package worker
 
 import (

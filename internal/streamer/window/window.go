@@ -2,7 +2,7 @@
 // has what, what is overdue, and which items make the next batch.
 //
 // It does no I/O and reads no clock. Events go in through its methods, and the messages that
-// they cause come out of Outbox. It may import protocol and the shared words.
+// they cause come out of Outbox. It may import job, protocol and source.
 package window
 
 import (
