@@ -2,11 +2,13 @@ package target
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
@@ -71,12 +73,46 @@ func (p *pass) checkNewKeys(ctx context.Context) error {
 			keys = append(keys, key)
 		}
 	}
+	return p.findKeys(ctx, t, keys)
+}
+
+func (p *pass) findKeys(ctx context.Context, t *table, keys []row.Cells) error {
 	found := 0
 	err := p.s.storedKeys(ctx, t, &t.key, keys, func(row.Cells) { found++ })
 	if err == nil && found < len(keys) {
 		err = errKeyRewritten
 	}
 	return err
+}
+
+// checkClash makes sure that a sync's record did not clash because a trigger gave it the key of a
+// stored row, which would then seem unseen. The server's error may name any index that the two
+// share, so the record is written over whatever it clashes with, looked for, and taken back.
+func (p *pass) checkClash(ctx context.Context, from, to int) error {
+	t := p.tables[from]
+	if p.spec.Mode != job.Sync || !t.triggers && !t.blind {
+		return nil
+	}
+	for i := from; i < to; i++ {
+		if p.entries[i] == nil || p.entries[i].identity().cells != nil {
+			continue
+		}
+		if err := p.save(ctx); err != nil {
+			return err
+		}
+		cells := p.rows[i].Cells
+		p.s.values(t, named(cells), []step{{cells: cells}})
+		_, into, _ := strings.Cut(string(p.s.text), "INTO ")
+		_, err := p.s.tx.Run(ctx, "REPLACE INTO "+into, p.s.args)
+		if p.s.wrote = true; err == nil {
+			key, _ := cut(&p.arena, &t.key, p.s.split(cells))
+			err = p.findKeys(ctx, t, []row.Cells{key})
+		}
+		if err = p.undo(ctx, &plan{}, cmp.Or(err, error(errSkipped))); database.Classify(err) != database.Reject {
+			return err
+		}
+	}
+	return nil
 }
 
 // scopeCells returns the scope's values, which are the first cells of every key.

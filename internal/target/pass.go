@@ -189,6 +189,11 @@ func (p *pass) blame(ctx context.Context, from, to int, err error) error {
 			return err
 		}
 	}
+	if database.IsDuplicate(err) {
+		if err := p.checkClash(ctx, from, to); err != nil {
+			return err
+		}
+	}
 	p.refuse(from, to, err)
 	return nil
 }
