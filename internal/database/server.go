@@ -1,9 +1,11 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -72,11 +74,28 @@ func (db *DB) askServer(ctx context.Context) (Server, error) {
 		/*M! CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir), @@innodb_force_primary_key */`).
 		Scan(&s.Version, &s.Schema, &s.User, &s.LocalInfile, &s.MaxPacket, &s.ZeroDates, &s.ReadCommitted, &s.Caseless,
 			&s.Identity, &s.NeedsPrimaryKey)
+	if Number(err) == 1193 { // an old server lacks a variable
+		err = cmp.Or(db.QueryRowContext(ctx, "SELECT VERSION()").Scan(&s.Version), err)
+	}
 	if strings.Contains(s.Version, "MariaDB") {
 		s.Flavor = MariaDB
 	}
 	s.Identity += "/" + s.Schema
-	return s, err
+	return s, cmp.Or(s.tooOld(), err)
+}
+
+// oldest holds the first releases with all that Towline asks for: INVISIBLE columns in MySQL,
+// and the IGNORED column of the catalog's indexes in MariaDB.
+var oldest = map[Flavor][3]int{MySQL: {8, 0, 23}, MariaDB: {10, 6, 0}}
+
+// tooOld lets a version pass that it cannot read.
+func (s Server) tooOld() error {
+	var v [3]int
+	first := oldest[s.Flavor]
+	if n, _ := fmt.Sscanf(s.Version, "%d.%d.%d", &v[0], &v[1], &v[2]); n < len(v) || slices.Compare(v[:], first[:]) >= 0 {
+		return nil
+	}
+	return fmt.Errorf("it is version %s, and Towline needs %s %d.%d.%d or later; upgrade the server", s.Version, s.Flavor, first[0], first[1], first[2])
 }
 
 func (db *DB) askSQLite(ctx context.Context) (Server, error) {
