@@ -54,6 +54,7 @@ type Instance struct {
 	faults   map[string]bool // the entries whose fault has been reported
 	running  map[string]bool
 	tried    map[string]bool // with Once
+	next     []string        // the first of the feeds that were due when last read
 	failed   []string        // with Once
 	ended    chan ending
 }
@@ -156,16 +157,24 @@ func (in *Instance) look(ctx context.Context) (waiting int, err error) {
 	return waiting, in.list(ctx)
 }
 
+// claimAmong is how many due feeds a claim reads beyond those it could start. Reading thousands
+// for each run would take longer than small runs do.
+const claimAmong = 100
+
 // choose returns the due feeds that there is room for, and how many are due.
 func (in *Instance) choose(roster ledger.Roster) (chosen []string, waiting int) {
 	names, running := due(in.feeds, roster)
 	names = slices.DeleteFunc(names, func(name string) bool { return in.running[name] || in.tried[name] })
+	if len(names) > claimAmong || len(in.next) > 0 {
+		in.next = names[:min(len(names), in.File.concurrency+claimAmong)]
+	}
 	return names[:min(len(names), max(in.File.concurrency-max(running, len(in.running)), 0))], len(names)
 }
 
 // start claims and starts what it chooses, and returns how many feeds were due.
 func (in *Instance) start(ctx context.Context) (waiting int, err error) {
-	leases, err := in.ledger.Claim(ctx, in.name, in.term, func(roster ledger.Roster) (chosen []string) {
+	among := in.next
+	leases, err := in.ledger.Claim(ctx, in.name, in.term, among, func(roster ledger.Roster) (chosen []string) {
 		chosen, waiting = in.choose(roster)
 		return chosen
 	})
@@ -173,6 +182,11 @@ func (in *Instance) start(ctx context.Context) (waiting int, err error) {
 		f := in.feeds[slices.IndexFunc(in.feeds, func(f feed) bool { return f.name == lease.Feed })]
 		in.running[f.name], in.tried[f.name] = true, in.Once
 		go func() { in.ended <- ending{feed: f.name, good: in.run(ctx, f, lease)} }()
+	}
+	if err == nil && len(among) > 0 && waiting == len(leases) { // those are used up, and others may be due
+		in.next = nil
+		more, err := in.start(ctx)
+		return waiting + more, err
 	}
 	return waiting, err
 }

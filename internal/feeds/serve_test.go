@@ -254,7 +254,7 @@ func TestARunEndsWithItsInstanceOrItsLease(t *testing.T) {
 	granted := db.Value(t, "SELECT lease_end FROM towline_feeds")
 	testkit.Eventually(t, "a renewal", func() bool { return db.Value(t, "SELECT lease_end FROM towline_feeds") != granted })
 	testkit.Eventually(t, "a claim", func() bool {
-		leases, err := in.ledger.Claim(t.Context(), "other", time.Hour, func(ledger.Roster) []string { return []string{"a"} })
+		leases, err := in.ledger.Claim(t.Context(), "other", time.Hour, nil, func(ledger.Roster) []string { return []string{"a"} })
 		ok(t, err)
 		return len(leases) == 1
 	})

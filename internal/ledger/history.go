@@ -16,7 +16,7 @@ func (l *Ledger) Feeds(ctx context.Context) ([]job.Feed, error) {
 	if !ok {
 		return nil, err
 	}
-	roster, err := c.roster(ctx)
+	roster, err := c.roster(ctx, nil)
 	var history map[string][]job.FeedRun
 	if err == nil {
 		history, err = c.history(ctx, roster.Now)

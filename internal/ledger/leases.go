@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/towline/towline/internal/job"
@@ -82,7 +83,7 @@ func (l *Ledger) Roster(ctx context.Context) (Roster, error) {
 	var roster Roster
 	err = s.creating(ctx, feedTables, func() (err error) {
 		if err = s.reader().checkFormat(ctx, false); err == nil {
-			roster, err = s.reader().roster(ctx)
+			roster, err = s.reader().roster(ctx, nil)
 		}
 		return err
 	})
@@ -95,7 +96,16 @@ func (c conn) clock(ctx context.Context) (time.Time, error) {
 	return time.UnixMilli(now), err
 }
 
-func (c conn) roster(ctx context.Context) (Roster, error) {
+// roster reads every feed or, if among names some, those and the ones that are held.
+func (c conn) roster(ctx context.Context, among []string) (Roster, error) {
+	query := "SELECT name, schedule, target, settings, due, number, failures, holder, lease_end FROM towline_feeds"
+	var args []any
+	for _, name := range among {
+		args = append(args, name)
+	}
+	if args != nil {
+		query += " WHERE holder <> '' OR name IN (?" + strings.Repeat(", ?", len(args)-1) + ")"
+	}
 	now, err := c.clock(ctx)
 	if err != nil {
 		return Roster{}, err
@@ -108,7 +118,7 @@ func (c conn) roster(ctx context.Context) (Roster, error) {
 		f.Due, f.LeaseEnd = time.UnixMilli(due), time.UnixMilli(leaseEnd)
 		roster.Feeds[f.Name] = f
 		return err
-	}, "SELECT name, schedule, target, settings, due, number, failures, holder, lease_end FROM towline_feeds")
+	}, query, args...)
 }
 
 func (l *Ledger) exclusively(ctx context.Context, f func(conn) error) error {
@@ -148,12 +158,13 @@ func (l *Ledger) Enroll(ctx context.Context, feeds []Feed) error {
 }
 
 // Claim leases the feeds that choose names to holder, for term. No other instance claims between
-// the reading of the roster and the leasing. choose may be called more than once.
-func (l *Ledger) Claim(ctx context.Context, holder string, term time.Duration, choose func(Roster) []string) ([]Lease, error) {
+// the reading of the roster and the leasing. choose may be called more than once. If among names
+// some feeds, the roster has only those and the ones that are held.
+func (l *Ledger) Claim(ctx context.Context, holder string, term time.Duration, among []string, choose func(Roster) []string) ([]Lease, error) {
 	var leases []Lease
 	err := l.exclusively(ctx, func(c conn) error {
 		leases = nil
-		roster, err := c.roster(ctx)
+		roster, err := c.roster(ctx, among)
 		if err != nil {
 			return err
 		}
