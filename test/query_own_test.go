@@ -21,3 +21,13 @@ func TestAJobNeverReadsWhatItWroteAheadOfItself(t *testing.T) {
 		})
 	}
 }
+
+func TestAProgramCannotMoveRowsAheadOfItsOwnQuery(t *testing.T) {
+	d := newDesk(t, testkit.NewDatabase(t, testkit.MariaDB))
+	d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 0), (5, 0)")
+	flags := append(words("--table t --key id --from "+d.db.URL), "--query", "SELECT * FROM t", "--exec")
+	d.run(1, append(flags, "sed s/:1,/:3,/")...)
+	d.expect("SELECT COUNT(*), SUM(n) FROM t", "2|0")
+	d.run(0, append(flags, "sed s/:0/:1/")...)
+	d.expect("SELECT COUNT(*), SUM(n) FROM t", "2|2")
+}

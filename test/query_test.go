@@ -146,7 +146,11 @@ func TestAQueryLosesAndDoublesNothing(t *testing.T) {
 				d.db.Run(t, "CREATE TABLE copy (id INT, n INT)")
 				args := slices.Concat(query, []string{"--from", proxy.URL, "--table", "copy", "--set", "n=_line"})
 				p := d.start(args...)
-				p.WaitUntil("half the rows to land", func() bool { return d.db.Value(t, "SELECT COUNT(*) > 8000 FROM copy") == "1" })
+				landed := int64(8000)
+				if name == "pages" { // the page with the gate is held back whole
+					landed = 4000
+				}
+				p.WaitUntil("some rows to land", func() bool { return d.db.Value(t, fmt.Sprintf("SELECT COUNT(*) > %d FROM copy", landed)) == "1" })
 				if fault == "kill" {
 					p.Kill()
 				} else {
@@ -161,7 +165,7 @@ func TestAQueryLosesAndDoublesNothing(t *testing.T) {
 					d.expect("SELECT COUNT(*) = MAX(id), MAX(id) < 12000 FROM copy", "1|1")
 					return
 				default:
-					if r := d.run(0, args...); r.Resumed <= 8000 || r.Resumed >= 12000 {
+					if r := d.run(0, args...); r.Resumed <= landed || r.Resumed >= 12000 {
 						t.Errorf("resumed after %d records", r.Resumed)
 					}
 				}

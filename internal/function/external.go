@@ -18,6 +18,7 @@ type external struct {
 	where, set *formula.Formula // set is nil without --set
 	weights    *weights
 	weighs     bool // the target is a weights table
+	keeps      keeper
 
 	given   []*record.Record
 	rejects []string // of each record that is not given; empty if it is filtered
@@ -36,7 +37,7 @@ func newExternal(spec job.Function, target job.Target, log zerolog.Logger) (Func
 	if err != nil {
 		return nil, err
 	}
-	return &external{program: program.New(spec, target, log), where: where, set: set, weights: newWeights(), weighs: target.Weights}, nil
+	return &external{program: program.New(spec, target, log), where: where, set: set, weights: newWeights(), weighs: target.Weights, keeps: keeper{names: spec.Keeps}}, nil
 }
 
 func (f *external) Apply(ctx context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
@@ -97,6 +98,9 @@ func (f *external) choose(file string, records []record.Record) error {
 func (f *external) complete(file string, from *record.Record, a Answer) (_ Answer, err error) {
 	if len(a.Rows) == 0 {
 		return a, nil
+	}
+	if err := f.keeps.check(file, from, a.Rows); err != nil {
+		return a, err
 	}
 	if a.Weight && !f.weighs {
 		a.Rows = f.weights.with(file, from, weightOf(&a.Rows[0]))

@@ -70,6 +70,8 @@ type Function struct {
 	RestartAfter int64           `json:"restartAfter,omitempty"` // records; 0 is never
 	MaxMemory    int64           `json:"maxMemory,omitempty"`    // bytes; 0 picks the default
 	Spelling     record.Spelling `json:"spelling,omitzero"`      // --decimal and --date-order, for Exec's answers
+	// Keeps names the fields that Exec must answer as it got them, or the job's query could read the row again.
+	Keeps []string `json:"keeps,omitempty"`
 }
 
 // Pure reports whether running the function twice on a record does no harm.

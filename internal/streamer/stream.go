@@ -8,6 +8,7 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/query"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -19,6 +20,7 @@ const haltWithin = 5 * time.Second
 func (r *run) stream(ctx, alive context.Context) error {
 	h := r.hub
 	plan := protocol.Plan{Run: r.id, Function: r.spec.Function, Table: r.table}
+	plan.Function.Keeps = query.Keeps(r.inputs[0].source)
 	h.adopt(plan)
 	h.enter("")
 

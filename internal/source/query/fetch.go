@@ -39,7 +39,7 @@ func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
 	defer close(work)
 	fetchers := 0
 	for next := range parts {
-		next.held, next.until = p.paged && next.from.Until == nil, next.from.Until
+		next.paged = p.paged
 		if q.admit(ctx, next) != nil {
 			return
 		}
@@ -50,7 +50,7 @@ func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
 		}
 		if fetchers < maxFetchers {
 			fetchers++
-			go (&fetcher{plan: p, queue: q, session: session{db: p.db}}).serve(ctx, work)
+			go (&fetcher{plan: p, queue: q, session: session{db: p.db, warned: fetchers > 1}}).serve(ctx, work)
 		}
 		work <- next
 	}
@@ -62,7 +62,6 @@ type fetcher struct {
 	plan    *plan
 	queue   *queue
 	session session
-	warned  bool
 }
 
 func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
@@ -80,15 +79,6 @@ func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
 	}
 }
 
-// read queues the rows of one statement through add. Groups are spared the round trip for warnings.
-func (f *fetcher) read(ctx context.Context, q command, add func(row []byte) error) error {
-	err := f.session.each(ctx, q, f.plan.fields, add)
-	if err == nil && !f.warned && f.plan.flag == queryFlag {
-		f.warned = f.session.relay(ctx)
-	}
-	return err
-}
-
 // idle runs wait, and closes the connection if that takes long.
 func (f *fetcher) idle(wait func()) {
 	closed := make(chan struct{})
@@ -104,7 +94,7 @@ func (f *fetcher) fetchWhole(ctx context.Context, p *part) error {
 	had := p.from.prefix
 	return retry(ctx, func() error {
 		var seen prefix
-		err := f.read(ctx, f.plan.sorted(p.args), func(row []byte) error {
+		err := f.session.each(ctx, f.plan.sorted(p.args), f.plan.fields, func(row []byte) error {
 			seen.add(row)
 			switch {
 			case seen.Rows > had.Rows:
@@ -137,6 +127,9 @@ func (p *prefix) add(row []byte) {
 // job never reads the rows that it appends itself.
 func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
 	at := pager{after: p.from.After, until: p.from.Until, rows: firstPageRows, bytes: pageBytes}
+	if f.plan.onePage {
+		at.sum = p.from.Sum
+	}
 	for {
 		var full bool
 		err := retry(ctx, func() (err error) {
@@ -155,10 +148,12 @@ func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
 					return err
 				}
 			}
-			f.queue.update(func() { p.held, p.until = false, at.until })
 		}
-		if !full {
-			return nil
+		if f.plan.onePage && p.from.Whole != 0 && p.from.Whole != at.sum {
+			return errOwnRows
+		}
+		if err := f.queue.release(p, at.until, at.sum); err != nil || !full {
+			return err
 		}
 		if f.idle(func() { err = f.queue.awaitDemand(ctx, p) }); err != nil {
 			return err
@@ -170,9 +165,10 @@ func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
 type pager struct {
 	after, until key
 	rows, bytes  int64
+	sum          uint64 // of all rows so far, if they come in one page
 }
 
-// fetchPage reads one page, and moves past the rows that came even if it fails.
+// fetchPage reads one page, or nothing.
 func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool, err error) {
 	q, err := f.plan.page(p.args, at.after, at.until, at.rows)
 	if err != nil {
@@ -183,21 +179,27 @@ func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool,
 		rows, bytes int64
 		began       = time.Now()
 		waited      time.Duration
+		seen        prefix
 	)
-	err = f.read(ctx, q, func(row []byte) error {
+	err = f.session.each(ctx, q, f.plan.fields, func(row []byte) error {
 		if rows == 0 {
 			waited = time.Since(began)
 		}
 		last, rows, bytes = append(last[:0], row...), rows+1, bytes+int64(len(row))
+		if f.plan.onePage {
+			seen.add(row)
+		}
 		return f.queue.add(p, row)
 	})
-	if rows == 0 {
+	if err != nil || rows == 0 {
+		f.queue.retract(p)
 		return false, err
 	}
-	after, damaged := f.plan.keyOf(last)
-	if damaged != nil {
-		return false, damaged
+	after, err := f.plan.keyOf(last)
+	if err != nil {
+		return false, err
 	}
+	at.sum += seen.Sum
 	if waited > slowStart && waited > time.Since(began)/2 {
 		at.bytes = min(4*at.bytes, maxPageBytes)
 	} else {
@@ -205,7 +207,7 @@ func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool,
 	}
 	full = rows == at.rows
 	at.after, at.rows = after, max(at.bytes*rows/bytes, 1)
-	return full, err
+	return full, nil
 }
 
 func (f *fetcher) findLast(ctx context.Context, p *part, at *pager) error {

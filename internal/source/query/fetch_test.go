@@ -64,7 +64,11 @@ func TestACutConnectionLosesAndDoublesNothing(t *testing.T) {
 		text := wide + " WHERE IF(id = 6000, GET_LOCK(DATABASE(), id) + RELEASE_LOCK(DATABASE()), 1)"
 		for _, text := range []string{text, text + " ORDER BY id LIMIT 999999"} {
 			db.Run(t, "DO GET_LOCK(DATABASE(), 100)")
-			r := open(t, job.Query{From: proxy.URL, SQL: text}, job.Watermark{}).upTo(5500)
+			r := open(t, job.Query{From: proxy.URL, SQL: text}, job.Watermark{}).upTo(firstPageRows)
+			q := &r.Reader.(*reader).queue
+			if err := q.await(t.Context(), func() bool { return q.unread > 0 }); err != nil {
+				t.Fatal(err)
+			}
 			proxy.Cut()
 			db.Run(t, "DO RELEASE_LOCK(DATABASE())")
 			wantSequence(t, r.rest())

@@ -47,7 +47,6 @@ func (l *list) fetch(ctx context.Context, s *session, q command) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	s.relay(ctx)
 	packer, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	if err != nil {
 		return nil, err

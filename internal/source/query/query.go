@@ -111,6 +111,14 @@ func (q *query) Size() int64 { return q.groups.Load() }
 func (q *query) Keep(context.Context) error { return nil }
 
 func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, error) {
+	r, err := q.open(ctx, from)
+	if errors.Is(err, source.ErrChanged) && q.writes.reads && !from.Done { // the job must not start again by itself
+		return nil, placed(q.name, errOwnRows)
+	}
+	return r, err
+}
+
+func (q *query) open(ctx context.Context, from job.Watermark) (source.Reader, error) {
 	at, err := readState(from, q.spec)
 	if err != nil {
 		return nil, placed(q.name, err)
@@ -133,8 +141,8 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 	fetching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	r.stop = stop
 	go fetchAll(fetching, r.plan, &r.queue, parts)
-	// Without a key, only reading a group again shows whether it still leads up to the watermark.
-	if !r.plan.paged && r.at.Rows > 0 && !r.pull(ctx, time.Time{}) {
+	// Without a key, or with one page, only reading shows whether the rows still fit the watermark.
+	if (!r.plan.paged || r.at.Whole != 0) && r.at.Rows > 0 && !r.pull(ctx, time.Time{}) {
 		err := r.failure(ctx)
 		return nil, errors.Join(err, r.Close())
 	}
@@ -143,7 +151,7 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 
 // ready gives a reader its list of groups and its plan.
 func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Watermark) error {
-	args := q.args[:q.first.params]
+	args, shared := q.args[:q.first.params], 0
 	rows, err := describe(ctx, s, q.first, args)
 	if err != nil {
 		return err
@@ -156,7 +164,7 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 		for range min(r.list.count-r.at.Groups, maxFetchers) {
 			go func() { _ = q.db.PingContext(ctx) }()
 		}
-		args = r.list.firstArgs()
+		args, shared = r.list.firstArgs(), len(r.list.shared)
 		if rows, err = describe(ctx, s, q.each, args); err != nil {
 			return fmt.Errorf("%s: %w", eachFlag, err)
 		}
@@ -167,11 +175,9 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 	if r.plan, err = newPlan(ctx, s, rows, q.spec.By, args); err != nil {
 		return err
 	}
-	server, err := q.db.Server(ctx)
-	if err != nil {
+	if err := q.writes.guard(ctx, r.plan, shared); err != nil {
 		return err
 	}
-	r.plan.onePage = q.writes.meets(r.plan, server)
 	return r.at.adopt(r.plan)
 }
 

@@ -47,8 +47,10 @@ type part struct {
 	tail   []byte // rows that do not yet fill a chunk
 	unread int
 	disk   *spool.Spool
-	held   bool // its rows may not be read until the last key is known
+	paged  bool // its rows may not be read until they are released
+	ready  int  // the chunks that are
 	until  key
+	whole  uint64
 	ended  bool
 	err    error
 }
@@ -65,6 +67,7 @@ type piece struct {
 	data  []byte
 	group []byte
 	until key
+	whole uint64
 	last  bool // the part ends with them
 }
 
@@ -167,6 +170,28 @@ func (q *queue) seal(p *part) error {
 	return nil
 }
 
+// release lets a page be read. Until the server has ended it with no warning, a row may be cut
+// short, and a job that had committed it would resume past it.
+func (q *queue) release(p *part, until key, whole uint64) (err error) {
+	q.update(func() {
+		if len(p.tail) > 0 && !q.closed {
+			err = q.seal(p)
+		}
+		p.ready, p.until, p.whole = len(p.chunks), until, whole
+	})
+	return err
+}
+
+// retract drops the rows that are not released.
+func (q *queue) retract(p *part) {
+	q.update(func() {
+		for _, c := range p.chunks[p.ready:] {
+			p.unread, q.unread, q.inMemory = p.unread-c.size, q.unread-c.size, q.inMemory-len(c.data)
+		}
+		p.chunks, p.tail = p.chunks[:p.ready], nil
+	})
+}
+
 // end marks a part as fetched, or as failed after the rows that it has.
 func (q *queue) end(p *part, err error) {
 	q.update(func() {
@@ -189,13 +214,14 @@ func (q *queue) take(scraps bool) (next *piece, changed <-chan struct{}, err err
 		return nil, q.watch(), nil
 	}
 	p := q.parts[0]
-	next = &piece{group: p.group, until: p.until}
+	next = &piece{group: p.group, until: p.until, whole: p.whole}
 	switch {
-	case !p.held && len(p.chunks) > 0:
+	case p.ready > 0, !p.paged && len(p.chunks) > 0:
+		p.ready = max(p.ready-1, 0)
 		if next.data, err = q.shift(p); err != nil {
 			return nil, nil, err
 		}
-	case !p.held && len(p.tail) > 0 && (scraps || p.ended):
+	case !p.paged && len(p.tail) > 0 && (scraps || p.ended):
 		next.data, p.tail = p.tail, nil
 	case p.err != nil:
 		return nil, nil, p.err
@@ -203,10 +229,10 @@ func (q *queue) take(scraps bool) (next *piece, changed <-chan struct{}, err err
 		return nil, q.watch(), nil
 	}
 	if next.last = p.ended && p.err == nil && len(p.chunks) == 0; next.last {
-		q.parts[0], q.parts = nil, q.parts[1:]
+		q.parts[0], q.parts, err = nil, q.parts[1:], p.freeDisk()
 	}
 	q.wake()
-	return next, nil, nil
+	return next, nil, err
 }
 
 // shift removes a part's first chunk.

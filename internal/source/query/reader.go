@@ -172,7 +172,7 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 			full = true
 			break
 		}
-		if last, size = row, size+len(row); r.plan.paged {
+		if last, size = row, size+len(row); r.plan.paged && !r.plan.onePage {
 			r.at.Rows++
 		} else {
 			r.at.add(row)
@@ -180,7 +180,7 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 		cut.Records++
 	}
 	if last != nil && r.plan.paged {
-		r.at.Until = next.until
+		r.at.Until, r.at.Whole = next.until, next.whole
 		if r.at.After, err = r.plan.keyOf(last); err != nil {
 			return false, err
 		}

@@ -24,19 +24,21 @@ const (
 // field is one column of a result.
 type field struct {
 	column.Column
-	origin  string // the table's column that it is; empty for an expression
-	textual bool   // its numbers go back to the database as text, so that no digit is lost
-	listed  bool   // it is an ENUM or a SET, whose members may be unknown
-	cast    bool   // it is a computed BIT, which a server sends as bits or as digits unless asked for a number
-	renamed bool   // it has no name of its own, and a server may make up another each time
+	origin  string                // the table's column that it is; empty for an expression
+	table   *database.Description // that table
+	textual bool                  // its numbers go back to the database as text, so that no digit is lost
+	listed  bool                  // it is an ENUM or a SET, whose members may be unknown
+	cast    bool                  // it is a computed BIT, which a server sends as bits or as digits unless asked for a number
+	renamed bool                  // it has no name of its own, and a server may make up another each time
 }
 
 // result is what a statement gives.
 type result struct {
 	*statement
-	db     *database.DB
-	fields []field
-	table  database.Description // of a plain statement
+	db        *database.DB
+	fields    []field
+	table     database.Description   // of a plain statement
+	described []database.Description // for each of tables
 }
 
 // describe finds a statement's columns without running it.
@@ -149,29 +151,29 @@ func (r *result) askCatalog(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.plain {
+	if r.described = tables; r.plain {
 		r.table = tables[0]
 	}
 	for i := range r.fields {
 		f := &r.fields[i]
 		from := r.origin(f.Name)
 		var found []column.Column
-		stored := false
+		var table *database.Description
 		for j, ref := range r.tables {
 			at := slices.IndexFunc(tables[j].Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, from.column) })
 			if at >= 0 && (from.table == "" || strings.EqualFold(from.table, ref.alias)) {
-				found, stored = append(found, tables[j].Columns[at]), !tables[j].View
+				found, table = append(found, tables[j].Columns[at]), &tables[j]
 			}
 		}
 		switch {
 		case len(found) != 1, !r.sqlite && !sentAs(found[0].Type.Kind, f.Type.Kind):
 			f.Nullable = true // a server may call an expression NOT NULL and still give NULL
 		case r.sqlite:
-			f.origin, f.Nullable = found[0].Name, found[0].Nullable || !r.plain
+			f.table, f.origin, f.Nullable = table, found[0].Name, found[0].Nullable || !r.plain
 		default:
-			f.origin, f.Type, f.Nullable = found[0].Name, found[0].Type, f.Nullable || found[0].Nullable
+			f.table, f.origin, f.Type, f.Nullable = table, found[0].Name, found[0].Type, f.Nullable || found[0].Nullable
 		}
-		if f.Type.Kind == column.Bit && !r.sqlite && (f.origin == "" || !stored) {
+		if f.Type.Kind == column.Bit && !r.sqlite && (f.origin == "" || table.View) {
 			if len(r.order) > 0 { // the cast needs the statement wrapped, where MariaDB drops its order
 				return job.Usagef("%s computes the BIT column %s, which servers send in two ways; select it + 0", r.flag, f.Name)
 			}

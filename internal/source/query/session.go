@@ -18,8 +18,8 @@ const (
 	// maxPrepared bounds a connection's statements. Paging needs a few, and more for an ENUM key.
 	maxPrepared = 16
 	// wholeText makes ORDER BY see all of a key of maxKeyBytes, as comparisons do, and keeps
-	// GROUP_CONCAT from cutting what a record can hold.
-	wholeText = "SET max_sort_length = 16384, group_concat_max_len = 1024 * 1024 * 128"
+	// GROUP_CONCAT from cutting what a record can hold. MySQL lets few accounts list more warnings.
+	wholeText = "SET max_sort_length = 16384, group_concat_max_len = 1024 * 1024 * 128 /*M! , max_error_count = 65535 */"
 	// remindEvery spaces the warnings of one wait for the database.
 	remindEvery = 30 * time.Second
 )
@@ -52,6 +52,7 @@ type session struct {
 	db       *database.DB
 	conn     *sql.Conn
 	prepared map[string]driver.Stmt
+	warned   bool
 }
 
 // use runs f on the connection. Any error ends the connection, which may be in mid-result.
@@ -112,9 +113,9 @@ func (s *session) query(ctx context.Context, q command, read func(driver.Rows) e
 }
 
 // each runs a statement whose columns are these fields, and calls f with each record, in the Rows
-// format. It holds only during the call.
+// format. It holds only during the call, and the result is right only if each succeeds.
 func (s *session) each(ctx context.Context, q command, fields []field, f func(row []byte) error) error {
-	return s.query(ctx, q, func(rows driver.Rows) error {
+	err := s.query(ctx, q, func(rows driver.Rows) error {
 		e, err := newEncoder(rows, fields, s.db.IsSQLite())
 		if err != nil {
 			return err
@@ -135,22 +136,10 @@ func (s *session) each(ctx context.Context, q command, fields []field, f func(ro
 			}
 		}
 	})
-}
-
-// relay logs the server's first warning about the last statement, and reports whether it had one.
-// Only that tells of a result that was cut short, as by MariaDB's limit on recursion.
-func (s *session) relay(ctx context.Context) bool {
-	if s.db.IsSQLite() {
-		return false
+	if err != nil || s.db.IsSQLite() {
+		return err
 	}
-	var level, code, message string
-	err := s.conn.QueryRowContext(ctx, "SHOW WARNINGS LIMIT 1").Scan(&level, &code, &message)
-	if err == nil {
-		zerolog.Ctx(ctx).Warn().Msgf("the query's database warns: %q", message)
-	} else if !errors.Is(err, sql.ErrNoRows) {
-		s.close() // the rows are complete, and the next statement connects again
-	}
-	return err == nil
+	return s.checkWarnings(ctx, q.text)
 }
 
 func (s *session) forget() {

@@ -22,9 +22,11 @@ type state struct {
 
 // place is how far one part is read.
 type place struct {
-	prefix     // its Sum is kept only without a key
+	prefix     // its Sum is kept only without a key, or with Whole
 	After  key `json:"after,omitempty"`
 	Until  key `json:"until,omitempty"` // the part's last key when reading it began
+	// Whole is what Sum will be at Until, if the job could write among the rows that are left.
+	Whole uint64 `json:"whole,omitempty,string"`
 }
 
 func changed(why string) error { return fmt.Errorf("%w: %s", source.ErrChanged, why) }
@@ -39,7 +41,7 @@ func readState(from job.Watermark, spec job.Query) (state, error) {
 	case json.Unmarshal(from.State, &at) != nil:
 		return at, changed("its watermark is not that of a query")
 	case from.Done:
-		at.Until = nil
+		at.Until, at.Whole = nil, 0
 	}
 	return at, nil
 }

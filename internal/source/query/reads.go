@@ -1,0 +1,87 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/database"
+)
+
+// named returns each table, view and WITH query that a text selects from, at any depth.
+func (s *statement) named(text string) (names []database.Name) {
+	tokens := tokenize(text, s.sqlite)
+	inFrom, next := map[int]bool{}, false // by depth; next says that a table may stand here
+	for i, t := range tokens {
+		switch {
+		case t.is("FROM", "JOIN", "TABLE"):
+			inFrom[t.depth], next = true, true
+		case t.is(clauses...):
+			inFrom[t.depth], next = false, false
+		case t.is("("):
+			inFrom[t.depth+1] = next
+		case next:
+			if path, _ := s.path(tokens[i:]); len(path) > 0 {
+				names = append(names, database.Name{Schema: strings.Join(path[:len(path)-1], "."), Table: path[len(path)-1]})
+			}
+			next = false
+		default:
+			next = inFrom[t.depth] && t.is(",", "STRAIGHT_JOIN")
+		}
+	}
+	return names
+}
+
+// reads counts how often a text selects from a table, also through views. hidden says that it
+// selects from a view whose text the account may not see.
+func (r *result) reads(ctx context.Context, text string, is func(database.Name) bool, seen map[database.Name]bool) (n int, hidden bool, err error) {
+	for _, name := range r.named(text) {
+		if is(name) {
+			n++
+		}
+		if is(name) || seen[name] {
+			continue
+		}
+		seen[name] = true
+		ask, args := "SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE TABLE_NAME = ? AND TABLE_SCHEMA = COALESCE(NULLIF(?, ''), DATABASE())",
+			[]any{name.Table, name.Schema}
+		if r.sqlite {
+			ask, args = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE", args[:1]
+		}
+		var view sql.NullString
+		if err := r.db.QueryRowContext(ctx, ask, args...).Scan(&view); errors.Is(err, sql.ErrNoRows) {
+			continue
+		} else if err != nil {
+			return 0, false, err
+		}
+		more, within, err := r.reads(ctx, view.String, is, seen)
+		if err != nil {
+			return 0, false, err
+		}
+		n, hidden = n+more, cmp.Or(hidden, within, view.String == "")
+	}
+	return n, hidden, nil
+}
+
+// grouping returns the names that decide which group of --each a row is in: those in a join, and
+// in a condition with a ? other than the first shared ones.
+func (s *statement) grouping(shared int) (names []string) {
+	tokens := tokenize(s.text, s.sqlite)
+	from := slices.IndexFunc(tokens, func(t token) bool { return t.depth == 0 && t.is("FROM") })
+	shared -= len(split(tokens[:from+1], "?")) - 1
+	for i, part := range split(tokens[from+1:], "WHERE", "HAVING", "GROUP", "ORDER", "LIMIT") {
+		for _, condition := range split(part, "AND", "OR") {
+			params := len(split(condition, "?")) - 1
+			// The AND of a BETWEEN leaves a ? by itself, so a condition just before a group's counts if it has one.
+			if shared -= params; i == 0 || params > 0 && shared < 0 || shared <= 0 && has(condition, "BETWEEN") && has(part, "?") {
+				for _, t := range condition {
+					names = append(names, t.name(s.sqlite))
+				}
+			}
+		}
+	}
+	return names
+}
