@@ -13,6 +13,9 @@ import (
 const (
 	// clientWithin is how long a caller may take to send its body, and to take its answer.
 	clientWithin = 5 * time.Second
+	// maxDrained is how much of a body that is too large is read anyway. A caller that is cut off
+	// while it sends sees a reset, and not the reason.
+	maxDrained = 16 * maxBody
 	// chunkedGuess is what a body of unknown length counts for until more than that has come.
 	chunkedGuess = 4 << 10
 	// retryAfter is in seconds. One flush may be all that a full journal needs.
@@ -44,6 +47,9 @@ func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
 		size = chunkedGuess
 	}
 	req, refused := w.admit(r.Header.Get("Authorization"), r.URL.Query().Get("wait"), size)
+	if refused == tooLarge {
+		_, _ = io.CopyN(io.Discard, r.Body, maxDrained) // whatever stops it, the answer is the same
+	}
 	if refused != nil {
 		reply.Header().Set("Connection", "close") // in place of reading the body
 		return refused
