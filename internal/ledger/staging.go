@@ -46,12 +46,17 @@ func (at *place) staged(ctx context.Context, c conn, tables []string, pass strin
 
 // stage gives the run its staging table, once the target exists, and drops what others left.
 func (at *place) stage(ctx context.Context) error {
-	c := at.reader()
-	// Listed before the run is seen to hold its job, so none of these is a later run's.
-	tables, err := at.leftovers(ctx, c)
+	tables, err := at.leftovers(ctx, at.reader())
 	if err != nil {
 		return err
 	}
+	return at.stageAmong(ctx, tables)
+}
+
+// stageAmong takes leftovers that were listed before the run is seen to hold its job, so that none
+// of them is a later run's.
+func (at *place) stageAmong(ctx context.Context, tables []string) error {
+	c := at.reader()
 	r, err := c.run(ctx, at.run.ID)
 	if err == nil {
 		err = r.mayWrite()
@@ -67,10 +72,13 @@ func (at *place) stage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(claims) > 0 {
-		err = at.adopt(ctx, staged)
-	} else {
+	if len(claims) == 0 {
 		err = at.createStaging(ctx)
+	} else if err = at.adopt(ctx, staged); err != nil {
+		// A run that this one has just fenced may have got its own rename in since the listing.
+		if now, _ := at.leftovers(ctx, c); slices.ContainsFunc(now, func(table string) bool { return !slices.Contains(tables, table) }) {
+			return at.stageAmong(ctx, now)
+		}
 	}
 	for i := 0; i < len(tables) && err == nil; i++ {
 		err = at.alter(ctx, "DROP TABLE IF EXISTS "+at.quote(tables[i]))

@@ -173,6 +173,25 @@ func TestReplaceSurvivesACrashAfterItsSwap(t *testing.T) {
 	b.equal(b.leftovers(), 0)
 }
 
+func TestReplaceFollowsAStagingTableThatAFencedRunRenamed(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		place := func(a *attempt) *place {
+			at, err := b.locate(b.Context(), a.run)
+			b.ok(err)
+			return at
+		}
+		first := place(b.start(into(job.Replace), "f").write("f", "a=1"))
+		fenced := place(b.start(into(job.Replace), "f"))
+		last := b.start(into(job.Replace), "f")
+		at := place(last)
+		b.sql.Run(b, "ALTER TABLE "+at.staging()+" RENAME TO "+fenced.staging())
+		b.ok(at.stageAmong(b.Context(), []string{first.staging()}))
+		last.write("f", "b=2.").finish()
+		b.holds("a=1 b=2")
+		b.equal(b.leftovers(), 0)
+	})
+}
+
 func TestAWriterThatFindsItsStagingTableGoneAsksTheLedger(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		lateWriter := func(a *attempt) *Session { return b.Session(a.run, a.opened.Table, func(error) {}) }
