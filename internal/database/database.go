@@ -62,20 +62,45 @@ type Querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// EachRow runs a query, and for each of its rows scans into dest and calls f.
-func EachRow(ctx context.Context, q Querier, query string, args, dest []any, f func() error) error {
+// Each runs a query, and calls scan at each of its rows.
+func Each(ctx context.Context, q Querier, query string, args []any, scan func(*sql.Rows) error) error {
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
 	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
-			return err
-		}
-		if err := f(); err != nil {
+		if err := scan(rows); err != nil {
 			return err
 		}
 	}
 	return rows.Err()
+}
+
+// EachRow runs a query, and for each of its rows scans into dest and calls f.
+func EachRow(ctx context.Context, q Querier, query string, args, dest []any, f func() error) error {
+	return Each(ctx, q, query, args, func(rows *sql.Rows) error {
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		return f()
+	})
+}
+
+// EachNamed runs a query whose columns are not known beforehand, and calls f with each row.
+func EachNamed(ctx context.Context, q Querier, query string, f func(names []string, values []sql.NullString) error) error {
+	return Each(ctx, q, query, nil, func(rows *sql.Rows) error {
+		names, err := rows.Columns()
+		if err != nil {
+			return err
+		}
+		values, dest := make([]sql.NullString, len(names)), make([]any, len(names))
+		for i := range values {
+			dest[i] = &values[i]
+		}
+		if err := rows.Scan(dest...); err != nil {
+			return err
+		}
+		return f(names, values)
+	})
 }

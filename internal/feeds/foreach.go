@@ -57,35 +57,20 @@ func readRows(ctx context.Context, db *database.DB, query string) ([]row, error)
 		return nil, err
 	}
 	defer func() { _ = tx.Rollback() }()
-	result, err := tx.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	defer result.Close()
-	names, err := result.Columns()
-	if err != nil {
-		return nil, err
-	}
-	values, pointers := make([]sql.NullString, len(names)), make([]any, len(names))
-	for i := range values {
-		pointers[i] = &values[i]
-	}
 	var rows []row
-	for result.Next() {
+	err = database.EachNamed(ctx, tx, query, func(names []string, values []sql.NullString) error {
 		if len(rows) == maxRows {
-			return nil, fmt.Errorf("it gives more than %d rows", maxRows)
-		}
-		if err := result.Scan(pointers...); err != nil {
-			return nil, err
+			return fmt.Errorf("it gives more than %d rows", maxRows)
 		}
 		columns := row{}
 		for i, name := range names {
 			columns[strings.ToLower(name)] = values[i]
 		}
 		if len(columns) < len(names) {
-			return nil, errors.New("two of its columns have one name; rename one with AS")
+			return errors.New("two of its columns have one name; rename one with AS")
 		}
 		rows = append(rows, columns)
-	}
-	return rows, result.Err()
+		return nil
+	})
+	return rows, err
 }

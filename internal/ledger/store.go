@@ -140,17 +140,7 @@ func (c conn) change(ctx context.Context, query string, args ...any) (int64, err
 
 // each calls scan on every row of a query.
 func (c conn) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := c.q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
+	return database.Each(ctx, c.q, query, args, scan)
 }
 
 // texts returns the one column of a query.

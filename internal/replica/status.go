@@ -107,32 +107,17 @@ func (r *replica) channels(ctx context.Context) ([]map[string]string, error) {
 	if server.Flavor == database.MariaDB {
 		query, privilege = "SHOW ALL REPLICAS STATUS", "SLAVE MONITOR"
 	}
-	rows, err := r.db.QueryContext(ctx, query)
+	var channels []map[string]string
+	err = database.EachNamed(ctx, r.db, query, func(names []string, values []sql.NullString) error {
+		channel := map[string]string{}
+		for i, name := range names {
+			channel[modernNames.Replace(name)] = values[i].String
+		}
+		channels = append(channels, channel)
+		return nil
+	})
 	if database.IsDenied(err) {
 		return nil, fmt.Errorf("%w; run GRANT %s ON *.* TO %s", err, privilege, server.User)
 	}
-	if err != nil {
-		return nil, database.Explain(err)
-	}
-	defer rows.Close()
-	names, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	values, into := make([]sql.RawBytes, len(names)), make([]any, len(names))
-	for i := range values {
-		into[i] = &values[i]
-	}
-	var channels []map[string]string
-	for rows.Next() {
-		if err := rows.Scan(into...); err != nil {
-			return nil, err
-		}
-		channel := map[string]string{}
-		for i, name := range names {
-			channel[modernNames.Replace(name)] = string(values[i])
-		}
-		channels = append(channels, channel)
-	}
-	return channels, rows.Err()
+	return channels, database.Explain(err)
 }

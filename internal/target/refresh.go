@@ -1,9 +1,11 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -129,31 +131,17 @@ func (l *Loader) estimate(ctx context.Context, t *table, scope row.Cells) (int64
 	}
 	s.add("SELECT * FROM ")
 	s.addScope(scope)
-	plan, err := l.db.QueryContext(ctx, string(s.text))
+	var rows string // of the plan's first step
+	err := database.EachNamed(ctx, l.db, string(s.text), func(names []string, values []sql.NullString) error {
+		if at := slices.Index(names, "rows"); at >= 0 {
+			rows = cmp.Or(rows, values[at].String)
+		}
+		return nil
+	})
 	if err != nil {
 		return 0, err
 	}
-	defer plan.Close()
-	names, err := plan.Columns()
-	if err != nil {
-		return 0, err
-	}
-	var rows sql.NullString
-	fields := make([]any, len(names))
-	for i, name := range names {
-		if fields[i] = new(sql.RawBytes); name == "rows" {
-			fields[i] = &rows
-		}
-	}
-	if plan.Next() {
-		if err := plan.Scan(fields...); err != nil {
-			return 0, err
-		}
-	}
-	if err := plan.Err(); err != nil {
-		return 0, err
-	}
-	return strconv.ParseInt(rows.String, 10, 64)
+	return strconv.ParseInt(rows, 10, 64)
 }
 
 // scan hashes the scope's rows as they would be sent by a source that names the columns of like.
