@@ -107,7 +107,7 @@ func (c *catalog) serverChecks() section {
 		c.Checks = true
 		// MariaDB's JSON is text with this check.
 		for i, col := range c.Columns {
-			if f[0] == "json_valid("+quote(col.Name)+")" {
+			if f[0] == "json_valid("+Quote(col.Name)+")" {
 				c.Columns[i].Type = c.server.ParseType("json")
 			}
 		}

@@ -16,7 +16,7 @@ func FuzzParseName(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, spelled := range []string{name.String(), new(DB).QuoteName(name)} {
+		for _, spelled := range []string{name.String(), name.SQL()} {
 			if again, err := ParseName(spelled); again != name || err != nil {
 				t.Fatalf("%q is %#v, but %q is %#v: %v", text, name, spelled, again, err)
 			}
@@ -67,7 +67,7 @@ func FuzzGrants(f *testing.F) {
 		if CheckName(schema) != nil || CheckName(table) != nil || !utf8.ValidString(schema+table) {
 			return
 		}
-		on := " ON " + quote(schema) + "." + quote(table) + " TO `app`@`%`"
+		on := " ON " + Quote(schema) + "." + Quote(table) + " TO `app`@`%`"
 		sees := func(privileges, table string) bool {
 			return grantsTrigger([]string{"GRANT " + privileges + on}, schema, table, false)
 		}

@@ -57,7 +57,7 @@ func CheckName(name string) error {
 func (n Name) String() string {
 	part := func(s string) string {
 		if strings.ContainsAny(s, ".`") {
-			return quote(s)
+			return Quote(s)
 		}
 		return s
 	}
@@ -67,16 +67,14 @@ func (n Name) String() string {
 	return part(n.Schema) + "." + part(n.Table)
 }
 
-// Backticks mean the same in every sql_mode, and SQLite never takes them for a string.
-func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+// Quote returns one identifier as SQL. Backticks mean the same in every sql_mode, and SQLite never
+// takes them for a string.
+func Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-// Quote returns one identifier as SQL.
-func (db *DB) Quote(name string) string { return quote(name) }
-
-// QuoteName returns a table's name as SQL.
-func (db *DB) QuoteName(n Name) string {
+// SQL returns the name quoted.
+func (n Name) SQL() string {
 	if n.Schema == "" {
-		return quote(n.Table)
+		return Quote(n.Table)
 	}
-	return quote(n.Schema) + "." + quote(n.Table)
+	return Quote(n.Schema) + "." + Quote(n.Table)
 }

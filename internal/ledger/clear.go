@@ -43,7 +43,7 @@ func (at *place) clear(ctx context.Context, sources []sourceRow) error {
 	}
 	weights := lineTable{name: at.quote(at.table.Table), source: "file"}
 	for _, pair := range at.run.Target.Scope {
-		weights.scope += at.db.Quote(pair.Column) + " = ? AND "
+		weights.scope += database.Quote(pair.Column) + " = ? AND "
 		weights.scopeArgs = append(weights.scopeArgs, pair.Value)
 	}
 	names := make([]string, len(sources))

@@ -126,7 +126,7 @@ func (at *place) copyStaged(ctx context.Context, described database.Description)
 	var names []string
 	for _, column := range described.Columns {
 		if !column.Generated {
-			names = append(names, at.db.Quote(column.Name))
+			names = append(names, database.Quote(column.Name))
 		}
 	}
 	table := at.quote(at.table.Table)

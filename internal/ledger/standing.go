@@ -92,7 +92,7 @@ func (at *place) beside(table string) database.Name {
 	return database.Name{Schema: at.table.Schema, Table: table}
 }
 
-func (at *place) quote(table string) string { return at.db.QuoteName(at.beside(table)) }
+func (at *place) quote(table string) string { return at.beside(table).SQL() }
 
 func (at *place) hasRows(ctx context.Context, c conn, table string) (bool, error) {
 	var one int

@@ -101,9 +101,9 @@ func likeStatements(ctx context.Context, db *database.DB, name database.Name, li
 	if err != nil {
 		return nil, err
 	}
-	table := db.QuoteName(name)
+	table := name.SQL()
 	if !db.IsSQLite() {
-		return []string{"CREATE TABLE IF NOT EXISTS " + table + " LIKE " + db.QuoteName(model)}, nil
+		return []string{"CREATE TABLE IF NOT EXISTS " + table + " LIKE " + model.SQL()}, nil
 	}
 	var statements []string
 	var text string
@@ -116,7 +116,7 @@ func likeStatements(ctx context.Context, db *database.DB, name database.Name, li
 			}
 			subject := table
 			if head[1] != "TABLE" {
-				subject = db.Quote(fmt.Sprintf("%s_index_%d", name.Table, len(statements))) + " ON " + db.Quote(name.Table)
+				subject = database.Quote(fmt.Sprintf("%s_index_%d", name.Table, len(statements))) + " ON " + database.Quote(name.Table)
 			}
 			statements = append(statements, "CREATE "+head[1]+" "+subject+" ("+text[len(head[0]):])
 			return nil

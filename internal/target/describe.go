@@ -89,7 +89,7 @@ func checkPrivileges(ctx context.Context, db *database.DB, spec job.Target, name
 	if db.IsSQLite() || d.View || at < 0 {
 		return nil
 	}
-	table, first := db.QuoteName(name), db.Quote(d.Columns[at].Name)
+	table, first := name.SQL(), database.Quote(d.Columns[at].Name)
 	for _, need := range []struct {
 		needed    bool
 		statement string

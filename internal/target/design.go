@@ -70,7 +70,7 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 		} else if c.Type.Kind == column.Timestamp {
 			declared += " NULL"
 		}
-		lines = append(lines, strings.TrimSpace(d.db.Quote(c.Name)+" "+declared))
+		lines = append(lines, strings.TrimSpace(database.Quote(c.Name)+" "+declared))
 	}
 	options := " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC"
 	if d.server.Flavor == database.SQLite {
@@ -89,7 +89,7 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 	} else if d.server.NeedsPrimaryKey {
 		lines = append(lines, "`towline_id` BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY")
 	}
-	return "CREATE TABLE IF NOT EXISTS " + d.db.QuoteName(d.name) + " (" + mark + "\n  " + strings.Join(lines, ",\n  ") + "\n)" + options, key, nil
+	return "CREATE TABLE IF NOT EXISTS " + d.name.SQL() + " (" + mark + "\n  " + strings.Join(lines, ",\n  ") + "\n)" + options, key, nil
 }
 
 // width returns the most bytes that a value takes in a key or a row, and 0 for TEXT and the like.

@@ -26,7 +26,7 @@ func (f fit) check() ([]int, error) {
 	}
 	if !f.Transactional {
 		return nil, fmt.Errorf("%s uses the engine %s, which cannot roll back, so a stopped job could land rows twice: run ALTER TABLE %s ENGINE=InnoDB",
-			f.label, f.Engine, f.db.QuoteName(f.name))
+			f.label, f.Engine, f.name.SQL())
 	}
 	if f.spec.Weights {
 		if err := f.checkWeights(); err != nil {
@@ -69,7 +69,7 @@ func (f fit) list(columns []int, quoted bool) string {
 	names := make([]string, len(columns))
 	for i, at := range columns {
 		if names[i] = f.Columns[at].Name; quoted {
-			names[i] = f.db.Quote(names[i])
+			names[i] = database.Quote(names[i])
 		}
 	}
 	return strings.Join(names, ", ")
@@ -120,10 +120,10 @@ func sameColumns(a, b []int) bool {
 }
 
 func (f fit) noIndex(key []int) error {
-	table, columns := f.db.QuoteName(f.name), f.list(key, true)
+	table, columns := f.name.SQL(), f.list(key, true)
 	add := fmt.Sprintf("ALTER TABLE %s ADD UNIQUE (%s)", table, columns)
 	if f.db.IsSQLite() {
-		add = fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s)", f.db.Quote(f.name.Table+"_key"), table, columns)
+		add = fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s)", database.Quote(f.name.Table+"_key"), table, columns)
 	}
 	for _, index := range f.Unique {
 		if !sameColumns(index.Columns, key) {

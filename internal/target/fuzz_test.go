@@ -64,8 +64,8 @@ func FuzzLikeInSQLite(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		quoted := db.QuoteName(model)
-		run("CREATE TABLE " + quoted + " /* ( */ (a, b); CREATE UNIQUE INDEX " + db.Quote("i"+index) + " on" + quoted + "(b)")
+		quoted := model.SQL()
+		run("CREATE TABLE " + quoted + " /* ( */ (a, b); CREATE UNIQUE INDEX " + database.Quote("i"+index) + " on" + quoted + "(b)")
 		defer run("DROP TABLE " + quoted + "; DROP TABLE IF EXISTS copied")
 		if err := CreateLike(t.Context(), db, copied, model.String()); err != nil {
 			t.Fatal(err)

@@ -71,7 +71,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 		return nil, err
 	}
 	t := &table{
-		name: db.QuoteName(name), server: server, columns: target.Columns, version: -1, seed: l.seed, salt: maphash.String(l.seed, name.Table),
+		name: name.SQL(), server: server, columns: target.Columns, version: -1, seed: l.seed, salt: maphash.String(l.seed, name.Table),
 		triggers: d.Triggers, blind: d.Blind, contested: make([]bool, len(target.Columns)),
 		ordered: d.Triggers || d.SelfReferring,
 	}
@@ -82,7 +82,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 			return nil, fmt.Errorf("%s has no column %q of the kind %s, which the job started with: make it so, or run the job again", f.label, c.Name, c.Type.Kind)
 		}
 		cell[at], t.differs = i, t.differs || !reflect.DeepEqual(d.Columns[at], c)
-		t.storage, t.quoted = append(t.storage, d.Storage[at]), append(t.quoted, db.Quote(d.Columns[at].Name))
+		t.storage, t.quoted = append(t.storage, d.Storage[at]), append(t.quoted, database.Quote(d.Columns[at].Name))
 	}
 	if spec.Version != "" {
 		t.version = column.Position(t.columns, spec.Version)
@@ -119,7 +119,7 @@ func (e *missingError) Error() string {
 }
 
 func (t *table) addIndex(db *database.DB, unique database.Index, cell, key []int) {
-	made, whole := index{name: db.Quote(unique.Name)}, !unique.Partial && !unique.Hidden
+	made, whole := index{name: database.Quote(unique.Name)}, !unique.Partial && !unique.Hidden
 	terms := map[int]string{}
 	for i, at := range unique.Columns {
 		if at = cell[at]; at < 0 || t.columns[at].Generated {
@@ -128,7 +128,7 @@ func (t *table) addIndex(db *database.DB, unique database.Index, cell, key []int
 		}
 		made.columns, terms[at] = append(made.columns, at), t.quoted[at]
 		if whole && unique.Collations != nil {
-			terms[at] += " COLLATE " + db.Quote(unique.Collations[i])
+			terms[at] += " COLLATE " + database.Quote(unique.Collations[i])
 		}
 	}
 	if unique.Primary {

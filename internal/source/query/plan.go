@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 )
@@ -79,14 +80,14 @@ func (p *plan) tableKeys(ctx context.Context, s *session) ([][]field, error) {
 		for _, at := range index.Columns {
 			name := p.table.Columns[at].Name
 			if i := slices.IndexFunc(p.fields, func(f field) bool { return f.origin == name && !f.Nullable }); i >= 0 {
-				key, names = append(key, p.fields[i]), append(names, p.db.Quote(name))
+				key, names = append(key, p.fields[i]), append(names, database.Quote(name))
 			}
 		}
 		usable := len(key) == len(index.Columns) && !index.Partial
 		// SQLite lets a primary key hold NULLs, and an index compare text unlike its column.
 		if usable && p.sqlite && !p.table.Storage[index.Columns[0]].AutoIncrement {
 			q := command{text: fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING COUNT(*) > 1 LIMIT 1",
-				p.db.QuoteName(p.tables[0].name), strings.Join(names, ", "))}
+				p.tables[0].name.SQL(), strings.Join(names, ", "))}
 			if err := s.each(ctx, q, []field{{renamed: true}}, func([]byte) error { usable = false; return nil }); err != nil {
 				return nil, err
 			}

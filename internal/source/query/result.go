@@ -200,7 +200,7 @@ func (r *result) position(name string) int {
 }
 
 // ref returns a field as SQL that stands outside the wrapped statement.
-func (r *result) ref(f field) string { return "q." + r.db.Quote(f.Name) }
+func (r *result) ref(f field) string { return "q." + database.Quote(f.Name) }
 
 // selecting returns the start of a query for some fields of the wrapped statement.
 func (r *result) selecting(fields []field, args []driver.Value) command {
@@ -208,9 +208,9 @@ func (r *result) selecting(fields []field, args []driver.Value) command {
 	for i, f := range fields {
 		switch list[i] = r.ref(f); {
 		case r.sqlite: // the plus keeps the driver from reading text as a time, and so respelling it
-			list[i] = "+" + list[i] + " AS " + r.db.Quote(f.Name)
+			list[i] = "+" + list[i] + " AS " + database.Quote(f.Name)
 		case f.cast:
-			list[i] = "CAST(" + list[i] + " AS UNSIGNED) AS " + r.db.Quote(f.Name)
+			list[i] = "CAST(" + list[i] + " AS UNSIGNED) AS " + database.Quote(f.Name)
 		}
 	}
 	return command{fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), r.wrapped()), args}
