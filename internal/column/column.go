@@ -8,6 +8,13 @@ import (
 	"github.com/towline/towline/internal/record"
 )
 
+// MySQL's limits.
+const (
+	MaxName     = 64    // characters in the name of a table or a column
+	MaxKeyBytes = 3072  // in an index of InnoDB
+	MaxRowBytes = 65535 // in a row, as its columns are declared
+)
+
 // Kind is a family of column types.
 type Kind string
 

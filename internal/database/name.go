@@ -6,11 +6,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 )
-
-// MaxName is the most characters that MySQL allows in the name of a table or a column.
-const MaxName = 64
 
 // Name is a table's name. An empty Schema is the database of the URL.
 type Name struct{ Schema, Table string }
@@ -45,8 +43,8 @@ func unquote(part string) string {
 func CheckName(name string) error {
 	odd := func(r rune) bool { return unicode.IsControl(r) || r == utf8.RuneError || r > 0xFFFF }
 	switch {
-	case utf8.RuneCountInString(name) > MaxName:
-		return job.Usagef("the name %.80q is longer than %d characters", name, MaxName)
+	case utf8.RuneCountInString(name) > column.MaxName:
+		return job.Usagef("the name %.80q is longer than %d characters", name, column.MaxName)
 	case name == "" || strings.HasSuffix(name, " ") || strings.ContainsFunc(name, odd):
 		return job.Usagef("the name %q is empty, ends in a space, or holds an emoji or a control character", name)
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/towline/towline/internal/column"
 )
 
 func TestPasswordsNeedNoEscapes(t *testing.T) {
@@ -58,7 +60,7 @@ func TestNamesSurviveTheirText(t *testing.T) {
 			t.Fatalf("%s: got %+v, %v", name, got, err)
 		}
 	})
-	for _, text := range []string{"", "a.", "a.b.c", "a\x00b", strings.Repeat("x", MaxName+1)} {
+	for _, text := range []string{"", "a.", "a.b.c", "a\x00b", strings.Repeat("x", column.MaxName+1)} {
 		if _, err := ParseName(text); err == nil {
 			t.Errorf("%q was taken for a name", text)
 		}

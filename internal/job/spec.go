@@ -89,6 +89,9 @@ const (
 	Replace Mode = "replace"
 )
 
+// Matches reports whether rows are matched by key with those that the target already has.
+func (m Mode) Matches() bool { return m == Upsert || m == Update || m == Sync }
+
 // Target says where rows land, and how.
 type Target struct {
 	Table      string   `json:"table"` // t, db.t, or a pattern such as inventory_{day}; empty with Discard
@@ -107,3 +110,6 @@ type Target struct {
 
 // Sharded reports whether each row's table depends on a field.
 func (t Target) Sharded() bool { return strings.Contains(t.Table, "{") }
+
+// IsOwnTable reports whether a table's name starts as Towline's own do. Data must never choose one.
+func IsOwnTable(name string) bool { return strings.HasPrefix(strings.ToLower(name), "towline_") }

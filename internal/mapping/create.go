@@ -84,7 +84,7 @@ func Copied(spec job.Target, from []column.Column) ([]column.Column, error) {
 		}
 		c := from[d.field]
 		d.Type, d.notNull = c.Type, !c.Nullable
-		if !d.Nullable && d.Type.Chars*4+d.Type.Bytes > maxKeyBytes { // too long for an index
+		if !d.Nullable && d.Type.Chars*4+d.Type.Bytes > column.MaxKeyBytes { // too long for an index
 			d.Type.Chars, d.Type.Bytes, d.unbounded = 0, 0, true
 		}
 		if !d.Nullable && d.Type.Kind == column.Text && d.Type.Charset == "" && d.Type.Collation == "" {
@@ -184,14 +184,12 @@ func markKey(spec job.Target, drafts []*draft) error {
 	return nil
 }
 
-const (
-	maxKeyBytes = 3072 // of an InnoDB index
-	keyChars    = 255  // what a key's text gets where the index has room
-)
+// keyChars is what a key's text gets where the index has room.
+const keyChars = 255
 
 // finish gives each key column that has no length one that the index has room for.
 func finish(drafts []*draft) ([]column.Column, error) {
-	room := maxKeyBytes
+	room := column.MaxKeyBytes
 	var unsized []*draft
 	for _, d := range drafts {
 		switch t := d.Type; {
@@ -208,7 +206,7 @@ func finish(drafts []*draft) ([]column.Column, error) {
 		}
 	}
 	if room < 0 && len(unsized) > 0 {
-		return nil, job.Usagef("the key's values are too long for an index, which holds %d characters in all: choose a shorter --key", maxKeyBytes/4)
+		return nil, job.Usagef("the key's values are too long for an index, which holds %d characters in all: choose a shorter --key", column.MaxKeyBytes/4)
 	}
 	columns := make([]column.Column, len(drafts))
 	for i, d := range drafts {

@@ -48,7 +48,7 @@ func New(spec job.Target, table job.Table) (*Mapper, error) {
 	if spec.Discard || len(table.Columns) == 0 {
 		return m, nil
 	}
-	inserts := spec.Mode != job.Upsert && spec.Mode != job.Update && spec.Mode != job.Sync
+	inserts := !spec.Mode.Matches()
 	for i, c := range table.Columns {
 		m.names.add(c.Name)
 		key := (!inserts || len(spec.Key) > 0) && slices.Contains(table.Key, i) && !c.Generated

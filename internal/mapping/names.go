@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 )
@@ -86,9 +87,6 @@ func (n *fieldNames) field(name string) (position int, several bool) {
 	return -1, len(found) > 1
 }
 
-// maxName is the length of MySQL's longest table or column name, in characters.
-const maxName = 64
-
 // columnName returns a name that every database takes, and the field's own if it is one.
 func columnName(field string) string {
 	name := []rune(strings.Map(func(r rune) rune {
@@ -103,8 +101,8 @@ func columnName(field string) string {
 	switch {
 	case len(name) == 0:
 		return "unnamed"
-	case len(name) > maxName: // long headers, such as a survey's questions, often differ only at their ends
-		return fmt.Sprintf("%s_%08x", string(name[:maxName-9]), uint32(xxhash.Sum64String(field)))
+	case len(name) > column.MaxName: // long headers, such as a survey's questions, often differ only at their ends
+		return fmt.Sprintf("%s_%08x", string(name[:column.MaxName-9]), uint32(xxhash.Sum64String(field)))
 	}
 	return string(name)
 }

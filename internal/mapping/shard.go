@@ -11,9 +11,6 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// ledgerPrefix starts the names of Towline's own tables, which data must never choose.
-const ledgerPrefix = "towline_"
-
 // pattern is a table's name with fields in it, without its schema.
 type pattern struct {
 	texts  []string // around the fields: one more than there are of those
@@ -96,9 +93,9 @@ func (m *Mapper) shard(p *plan, r *record.Record) (string, error) {
 		return s.last, nil
 	}
 	switch table := string(name); {
-	case len([]rune(table)) > maxName:
-		return "", fmt.Errorf("its table's name %s is longer than %d characters", column.Show(name), maxName)
-	case strings.HasPrefix(strings.ToLower(table), ledgerPrefix):
+	case len([]rune(table)) > column.MaxName:
+		return "", fmt.Errorf("its table's name %s is longer than %d characters", column.Show(name), column.MaxName)
+	case job.IsOwnTable(table):
 		return "", fmt.Errorf("its table's name %s starts as Towline's own do", column.Show(name))
 	default:
 		s.last = table

@@ -148,9 +148,8 @@ func (p *profile) textType(level thrift, partial bool) column.Type {
 	return short
 }
 
-// MySQL's limits on a row: as declared, and within half an InnoDB page, less the row's own header.
+// Besides its limit as declared, a row must fit half an InnoDB page, less the row's own header.
 const (
-	maxRowBytes  = 65535
 	maxPageBytes = 8126 - 30
 	offPageBytes = 41 // what a column that can leave the page still takes in it
 )
@@ -165,7 +164,7 @@ func fitsRow(columns []column.Column) bool {
 			inPage += d - p
 		}
 	}
-	return declared <= maxRowBytes && inPage <= maxPageBytes
+	return declared <= column.MaxRowBytes && inPage <= maxPageBytes
 }
 
 // rowBytes returns at most how much a column counts towards each of those limits.

@@ -76,8 +76,7 @@ func describeModel(ctx context.Context, db *database.DB, spec job.Target) (datab
 
 // keyed reports whether rows are matched with the table's by key.
 func keyed(spec job.Target) bool {
-	return spec.Mode == job.Upsert || spec.Mode == job.Update || spec.Mode == job.Sync ||
-		spec.Mode == job.Replace && len(spec.Key) > 0
+	return spec.Mode.Matches() || spec.Mode == job.Replace && len(spec.Key) > 0
 }
 
 // columnDenied is the error of a user who has a privilege on some columns, which may be all that the job needs.

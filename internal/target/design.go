@@ -13,9 +13,7 @@ import (
 
 // InnoDB's limits, in bytes. A character counts for four.
 const (
-	charBytes   = 4
-	maxKeyBytes = 3072
-	maxRowBytes = 65535
+	charBytes = 4
 	// maxPageBytes is what a row may keep in its page. A column of more than maxInline bytes can
 	// move out of it, and leaves at most lobBytes behind.
 	maxPageBytes = 8000
@@ -98,7 +96,7 @@ func width(t column.Type) int64 {
 	case column.Text:
 		return t.Chars * charBytes
 	case column.Binary:
-		if t.Bytes >= maxRowBytes {
+		if t.Bytes >= column.MaxRowBytes {
 			return 0
 		}
 		return t.Bytes
@@ -119,8 +117,8 @@ func (d *design) fitKey(key []int) {
 	if d.server.Flavor == database.SQLite {
 		return
 	}
-	size := func(at int) int64 { return cmp.Or(width(d.Columns[at].Type), maxRowBytes) }
-	room := int64(maxKeyBytes)
+	size := func(at int) int64 { return cmp.Or(width(d.Columns[at].Type), column.MaxRowBytes) }
+	room := int64(column.MaxKeyBytes)
 	for i, at := range slices.SortedFunc(slices.Values(key), func(a, b int) int { return cmp.Compare(size(a), size(b)) }) {
 		t := &d.Columns[at].Type
 		if share := room / int64(len(key)-i); size(at) > share && t.Kind == column.Binary {
@@ -156,7 +154,7 @@ func (d *design) fitRow(key []int) {
 				widestInline = i
 			}
 		}
-		if inRow <= maxRowBytes {
+		if inRow <= column.MaxRowBytes {
 			if inPage <= maxPageBytes {
 				return
 			}
@@ -166,6 +164,6 @@ func (d *design) fitRow(key []int) {
 			return // the server has the last word
 		}
 		t := &d.Columns[widest].Type
-		t.Chars, t.Bytes, t.Fixed = 0, max(width(*t), maxRowBytes), false
+		t.Chars, t.Bytes, t.Fixed = 0, max(width(*t), column.MaxRowBytes), false
 	}
 }

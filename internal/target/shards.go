@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
@@ -147,7 +148,7 @@ func (l *Loader) open(ctx context.Context, shard string, tx *database.Tx) (*tabl
 	}
 	if l.spec.Sharded() {
 		pattern, err := shardPattern(name)
-		if err != nil || !pattern.MatchString(shard) || len(shard) > database.MaxName || strings.HasPrefix(strings.ToLower(shard), "towline_") {
+		if err != nil || !pattern.MatchString(shard) || len(shard) > column.MaxName || job.IsOwnTable(shard) {
 			return nil, err
 		}
 		name.Table = shard

@@ -16,7 +16,7 @@ import (
 
 // maxKeyBytes is the longest text that rows are paged by: the most that an index holds. A server
 // sorts longer text by its start alone.
-const maxKeyBytes = 3072
+const maxKeyBytes = column.MaxKeyBytes
 
 // roundTrip matches the character sets whose text is the same after a trip through Unicode. Others
 // have bytes that arrive as ?, or two codes for one character.
