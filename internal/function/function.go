@@ -1,8 +1,9 @@
 // Package function is what a worker does to a record: the line's weight, expressions, or the
-// user's program. It may import job, record, column and the packages below it.
+// user's program. It may import job, record, column, formula and program.
 package function
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -142,3 +143,22 @@ func rejection(file string, from *record.Record, err error) (Answer, error) {
 
 func (*pure) Overhead() time.Duration { return 0 }
 func (*pure) Close() error            { return nil }
+
+// Reads returns the names by which --where and --set use fields. It returns none for expressions
+// that Check refuses.
+func Reads(spec job.Function, target job.Target) []string {
+	f, err := formula.Compile(spec.Where, spec.Set, target.Map)
+	if err != nil {
+		return nil
+	}
+	return f.Reads()
+}
+
+// TextOf copies a record's text for its reject. A query's row has none, and is spelled as a
+// program would get it.
+func TextOf(file string, r *record.Record) []byte {
+	if r.Raw == nil && len(r.Values) > 0 {
+		return program.AsJSON(file, r)
+	}
+	return bytes.Clone(r.Raw)
+}

@@ -2,13 +2,11 @@ package ledger
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/testkit"
 )
 
 func TestSyncKeepsAKeyThatIsRespelledMeanwhile(t *testing.T) {
@@ -34,81 +32,69 @@ func TestSyncDeletesOnlyKeysThatAreSpelledAsScanned(t *testing.T) {
 	})
 }
 
-func TestDifferenceAcrossPartitions(t *testing.T) {
-	b := bench{T: t}
-	d, err := newDifference(9 * partitionBytes)
-	b.ok(err)
-	defer func() { b.ok(d.close()) }()
-	key := func(i int) row.Cells { return cells(strings.Repeat("k", i)) }
-	for i := range 2000 {
-		if i%10 != 0 {
-			d.addSeen(key(i % 1000))
-		}
-	}
-	var unseen, unstored []string
-	for i := range 1000 {
-		switch {
-		case i%10 == 0:
-			unseen = append(unseen, string(key(i)))
-		case i%7 == 0:
-			unstored = append(unstored, string(key(i)))
-			continue
-		}
-		d.addStored(key(i))
-	}
-	b.ok(d.compare())
-	for file, want := range map[*keyFile][]string{d.unseen: unseen, d.unstored: unstored} {
-		var got []string
-		b.ok(file.pages(7, func(keys []row.Cells) error {
-			for _, key := range keys {
-				got = append(got, string(key))
-			}
-			return nil
-		}))
-		slices.Sort(want)
-		slices.Sort(got)
-		b.equal([]any{len(d.partitions), file.keys, slices.Equal(got, want)}, []any{10, len(want), true})
-	}
-}
+func TestSync(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		b.sql.Run(b, "INSERT INTO t VALUES ('a', 1), ('B', 2), ('C', 3), ('d', 4), ('e', 5)")
+		b.start(into(job.Sync), "f").write("f", ".").refused("lacks 5 of the 5 rows", "--max-delete 5")
+		b.open(into(job.Sync), "f").begin(true).write("f", "a=1 b=9")
+		b.start(into(job.Sync), "f").write("f", "c! x=1.").refused("lacks 2 of the 6 rows", "10%")
+		b.holds("a=1 b=9 c=3 d=4 e=5 x=1")
+		b.equal(b.start(deleting(job.Sync, "2"), "f").finishTwice(), job.Finished{Counts: job.Counts{Read: 4, Resumed: 4, Deleted: 2}, Rejects: 1})
+		b.holds("a=1 b=9 c=3 x=1")
 
-// Whatever the data, and wherever its parts end, a stream gives the same keys. Those that were
-// appended come back.
-func FuzzKeyStream(f *testing.F) {
-	f.Add([]byte("\x02\x03a\x00\x80\x01b"), uint8(2))
-	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
-		read := func(data []byte, size int) string {
-			var keys []string
-			s := keyStream{each: func(key row.Cells) error { keys = append(keys, string(key)); return nil }}
-			for part := range slices.Chunk(data, size) {
-				_, _ = s.Write(part)
-			}
-			return fmt.Sprintf("%q %q", keys, s.rest)
-		}
-		b := bench{T: t}
-		b.equal(read(data, int(size)+1), read(data, len(data)+1))
-		b.equal(read(appendKey(appendKey(nil, data), data), int(size)+1), fmt.Sprintf(`[%[1]q %[1]q] ""`, data))
+		blind := b.open(deleting(job.Sync, "100%"), "f")
+		b.equal(blind.opened.Finished, true)
+		blind.begin(true).write("f", "a=2 !")
+		finished := b.start(deleting(job.Sync, "100%"), "f").write("f", "b=2.").finish()
+		b.equal(strings.Contains(finished.Notes[0], "no rows were deleted: the key of the rejected record at f:2"), true)
+		b.holds("a=2 b=2 c=3 x=1")
+		b.equal(b.leftovers(), 0)
 	})
 }
 
-func BenchmarkDifference(b *testing.B) {
-	keys := make([]row.Cells, 400_000)
-	for i := range keys {
-		keys[i] = cells("7", digest(fmt.Sprint(i))[:12])
-	}
-	b.ReportAllocs()
-	for b.Loop() {
-		d, err := newDifference(int64(len(keys) * len(appendKey(nil, keys[0]))))
-		if err != nil {
-			b.Fatal(err)
+func TestEachTransactionOfASyncsDeletesIsPaced(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		b.start(into(job.Upsert), "old").write("old", series("k%d=1", maxDeleteRows+1)).finish()
+		var left []string
+		b.Ledger = b.Paced(func(context.Context) error {
+			left = append(left, b.sql.Value(b, "SELECT COUNT(*) FROM t"))
+			return nil
+		})
+		b.start(deleting(job.Sync, "100%"), "f").write("f", "a=1.").finish()
+		b.equal(left, []int{maxDeleteRows + 2, 2})
+		b.holds("a=1")
+	})
+}
+
+func TestSyncKeepsToItsScope(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		b.sql.Run(b, "CREATE TABLE s (client INT NOT NULL, k INT NOT NULL, PRIMARY KEY (client, k))", "INSERT INTO s VALUES (1, -1), (2, -1)")
+		scoped := func(client string) job.Target {
+			return job.Target{Table: "s", Mode: job.Sync, Key: []string{"k"}, Scope: []job.Pair{{Column: "client", Value: client}}, MaxDelete: limit("100%")}
 		}
-		for _, key := range keys[1:] {
-			d.addSeen(key)
+		one, two := b.start(scoped("1"), "f"), b.start(scoped("2"), "f")
+		two.write("f", "2=-1 2=7")
+		one.write("f", series("1=%d", 2*maxDeleteRows+2)).finish()
+		two.finish()
+		b.equal(b.start(scoped("1"), "f").write("f", "1=5.").finishTwice().Counts.Deleted, 2*maxDeleteRows+1)
+		b.equal(b.sql.Rows(b, "SELECT * FROM s ORDER BY 1, 2"), "[[1 5] [2 -1] [2 7]]")
+	})
+}
+
+func TestSyncDeletesAllThatTheDatabaseLetsGo(t *testing.T) {
+	eachDialect(t, func(b bench) {
+		deferred := ""
+		if b.sql.Kind == testkit.SQLite {
+			deferred = " DEFERRABLE INITIALLY DEFERRED"
 		}
-		for _, key := range keys {
-			d.addStored(key)
-		}
-		if err := d.compare(); d.unseen.keys != 1 || err != nil || d.close() != nil {
-			b.Fatal(d.unseen.keys, err)
-		}
-	}
+		b.sql.Run(b, "DROP TABLE t", "CREATE TABLE t (k INT PRIMARY KEY, v INT, FOREIGN KEY (v) REFERENCES t (k)"+deferred+")",
+			"INSERT INTO t VALUES (1, 1), (2, NULL), (3, 2), (4, 3), (5, NULL), (6, 5)")
+		spec := into(job.Sync)
+		spec.MaxDelete = limit("100%")
+		// 7 comes before its parent, and 6 keeps 5.
+		a := b.start(spec, "f").write("f", "1=1 6=5 7=8 8=1.")
+		a.refused("refuses to delete 1 of the rows", `k "5"`)
+		b.equal(b.places("t"), "[f:3]")
+		b.holds("1=1 5=NULL 6=5 8=1")
+	})
 }

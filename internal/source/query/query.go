@@ -1,5 +1,7 @@
 // Package query is the source that is a query on MySQL, MariaDB or SQLite: read in pages by a key,
-// whole, or once for each group of a list. It may import source, database and what they import.
+// whole, or once for each group of a list.
+//
+// It may import column, database, job, record, source and spool.
 package query
 
 import (
