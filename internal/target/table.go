@@ -88,7 +88,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 		t.version = column.Position(t.columns, spec.Version)
 	}
 	for _, unique := range d.Unique {
-		t.addIndex(db, unique, cell, target.Key)
+		t.addIndex(unique, cell, target.Key)
 	}
 	if len(target.Key) > 0 && t.key.columns == nil {
 		return nil, fmt.Errorf("%s has no unique index on the key that the job started with: add one, or run the job again", f.label)
@@ -118,7 +118,7 @@ func (e *missingError) Error() string {
 	return "the table " + e.label + " is gone: create it, or run the job again"
 }
 
-func (t *table) addIndex(db *database.DB, unique database.Index, cell, key []int) {
+func (t *table) addIndex(unique database.Index, cell, key []int) {
 	made, whole := index{name: database.Quote(unique.Name)}, !unique.Partial && !unique.Hidden
 	terms := map[int]string{}
 	for i, at := range unique.Columns {
