@@ -75,7 +75,7 @@ linters:
         formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
         program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *child, *job, *record, *source]}
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*column, *record, *row]}
-        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *database, *job, *phrase, *row, *spool, *target]}
+        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *database, *job, *phrase, *record, *row, *spool, *target]}
         live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *database, *job, *ledger, *mapping, *record, *row, *source, *target, *trust]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*bus, *column, *job, *mapping, *source]}

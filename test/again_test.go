@@ -55,6 +55,15 @@ func TestAnAppendIsNotDoubledAfterAnotherModeStopped(t *testing.T) {
 	d.expect("SELECT COUNT(*) FROM t", "5000")
 }
 
+func TestARespelledScopeIsTheSameJob(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.Write("t.csv", numbered("n", "%d", 3))
+	d.run(0, words("t.csv --scope client_id=7")...)
+	d.run(0, words("t.csv --scope ClientID=7")...)
+	d.expect("SELECT COUNT(*) FROM t", "3")
+}
+
 func TestAResumeNeverMixesTwoReadings(t *testing.T) {
 	t.Parallel()
 	for first, second := range map[string]string{

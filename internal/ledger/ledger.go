@@ -4,7 +4,7 @@
 //
 // Transactions lock in one order: the format row, then runs, then sources.
 //
-// It may import job, row, column, database, target, phrase and spool.
+// It may import job, record, row, column, database, target, phrase and spool.
 package ledger
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/target"
 )
 
@@ -122,7 +123,7 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
 	at.targetID = digest(fold(at.table.Schema), fold(at.table.Table))
 	scope := []string{at.targetID}
 	for _, pair := range run.Target.Scope {
-		scope = append(scope, strings.ToLower(pair.Column)+"="+pair.Value)
+		scope = append(scope, record.Fold(pair.Column)+"="+pair.Value)
 	}
 	slices.Sort(scope[1:])
 	at.areaID = digest(scope...)
