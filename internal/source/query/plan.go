@@ -195,7 +195,7 @@ func (p *plan) layout() source.Layout {
 		l.Key = namesOf(p.key)
 	}
 	if !p.paged && p.flag != eachFlag {
-		l.Hints = []string{"the query has no key, so a stopped job cannot resume; --by names columns that are unique together"}
+		l.Hints = []string{"the query has no key, so a stopped append or upsert cannot resume; --by names columns that are unique together"}
 	}
 	return l
 }

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
@@ -113,14 +115,21 @@ func (q *query) Size() int64 { return q.groups.Load() }
 func (q *query) Keep(context.Context) error { return nil }
 
 func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, error) {
-	r, err := q.open(ctx, from)
-	if errors.Is(err, source.ErrChanged) && q.writes.reads && !from.Done { // the job must not start again by itself
-		return nil, placed(q.name, errOwnRows)
+	open, refusal := q.open, errOwnRows
+	if q.writes.removes() {
+		open, refusal = q.reread, errOwnSync
 	}
-	return r, err
+	r, err := open(ctx, from)
+	switch {
+	case errors.Is(err, source.ErrChanged) && q.writes.reads && !from.Done: // the job must not start again by itself
+		return nil, placed(q.name, refusal)
+	case err != nil:
+		return nil, err
+	}
+	return r, nil
 }
 
-func (q *query) open(ctx context.Context, from job.Watermark) (source.Reader, error) {
+func (q *query) open(ctx context.Context, from job.Watermark) (*reader, error) {
 	at, err := readState(from, q.spec)
 	if err != nil {
 		return nil, placed(q.name, err)
@@ -130,6 +139,9 @@ func (q *query) open(ctx context.Context, from job.Watermark) (source.Reader, er
 	defer s.close()
 	if err := retry(ctx, func() error {
 		r = &reader{name: q.name, perGroup: q.spec.PerGroup, finished: from.Done, at: at, records: from.Records}
+		if q.writes.removes() {
+			r.digest = xxhash.New()
+		}
 		return q.ready(ctx, s, r, from)
 	}); err != nil {
 		return nil, placed(q.name, err)
@@ -154,12 +166,13 @@ func (q *query) open(ctx context.Context, from job.Watermark) (source.Reader, er
 // ready gives a reader its list of groups and its plan.
 func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Watermark) error {
 	args, shared := q.args[:q.first.params], 0
-	rows, err := describe(ctx, s, q.first, args)
+	first, err := describe(ctx, s, q.first, args)
 	if err != nil {
 		return err
 	}
+	rows := first
 	if q.each != nil {
-		if err := q.readList(ctx, s, r, rows, from); err != nil {
+		if err := q.readList(ctx, s, r, first, from); err != nil {
 			return err
 		}
 		// The fetchers' connections are made meanwhile. A fetcher reports what fails here.
@@ -178,6 +191,9 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 		return err
 	}
 	if err := q.writes.guard(ctx, r.plan, shared); err != nil {
+		return err
+	}
+	if err := q.checkList(ctx, s, r, first); err != nil {
 		return err
 	}
 	return r.at.adopt(r.plan)

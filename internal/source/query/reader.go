@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
@@ -45,8 +47,9 @@ type reader struct {
 
 	at      state
 	records int64
-	kept    []byte     // for the next watermark
-	cut     source.Cut // being filled
+	digest  *xxhash.Digest // of the rows that were cut, if going on means reading them again
+	kept    []byte         // for the next watermark
+	cut     source.Cut     // being filled
 	values  []record.Value
 }
 
@@ -216,6 +219,12 @@ func (r *reader) leave(group []byte) {
 // finish hands out the cut with its watermark.
 func (r *reader) finish() (source.Cut, error) {
 	cut := r.cut
+	if r.digest != nil && cut.Records > 0 {
+		if _, _ = r.digest.Write(cut.Data); r.perGroup { // where a group ends is part of the content
+			_, _ = fmt.Fprint(r.digest, cut.Records)
+		}
+		r.at.Read, r.kept = r.digest.Sum64(), nil
+	}
 	state, err := json.Marshal(r.at)
 	cut.Line, cut.Progress = r.records+1, r.at.Groups
 	r.records += int64(cut.Records)

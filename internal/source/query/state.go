@@ -14,6 +14,7 @@ type state struct {
 	place
 	Key    []string `json:"key,omitempty"`         // the columns of After and Until, with their kinds
 	List   uint64   `json:"list,omitempty,string"` // the hash of the list of groups
+	Read   uint64   `json:"read,omitempty,string"` // in a sync or replace, the hash of all rows so far
 	Groups int64    `json:"groups,omitempty"`      // those that are complete
 	Empty  int64    `json:"empty,omitempty"`       // of those, how many gave no rows
 	Nulls  int64    `json:"nulls,omitempty"`       // of those, how many hold a NULL
