@@ -69,6 +69,8 @@ type Reject struct {
 	// Key holds the cells of Table.Key, so that a sync spares the record's row. It is nil
 	// if the key could not be read.
 	Key row.Cells `json:"key,omitempty"`
+	// Joined says that its text may hold other records, whose keys are not known.
+	Joined bool `json:"joined,omitempty"`
 }
 
 // Batch is consecutive items' results, to be written in one transaction.
@@ -79,6 +81,6 @@ type Batch struct {
 	Rows       []row.Row   // in source order
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched
-	// Quote, if set, gives rejects that the database found their records' text.
+	// Quote, if set, gives rejects that the database found their records' Text and Joined.
 	Quote func(ctx context.Context, rejects []Reject) error
 }

@@ -27,11 +27,11 @@ const (
 var defaultMaxDelete = job.Limit{Given: true, Value: 10, Percent: true}
 
 // saveSeen stores the keys of a batch's rows and rejects, as the source spells them. A reject
-// whose key could not be read leaves a row with a negative number.
+// whose keys are not all known leaves a row with a negative number.
 func (at *place) saveSeen(ctx context.Context, c conn, table job.Table, batch *job.Batch, rejects []job.Reject) error {
 	var keys []byte
 	for _, r := range rejects {
-		if r.Key == nil {
+		if r.Key == nil || r.Joined {
 			return at.saveBlob(ctx, c, at.areaID, -batch.Number, []byte(clip(fmt.Sprintf("%s:%d", r.Source, r.Line))))
 		}
 		keys = appendKey(keys, r.Key)
@@ -56,7 +56,8 @@ func (at *place) sync(ctx context.Context, table job.Table) error {
 	}
 	var note string
 	if len(unread) > 0 {
-		note = fmt.Sprintf("no rows were deleted: the key of the rejected record at %s cannot be read, so any row could be its own", unread[0])
+		note = fmt.Sprintf("no rows were deleted: the key of the rejected record at %s cannot be read, "+
+			"or its quotes enclose other records, so any row could be its own", unread[0])
 	} else if len(table.Key) > 0 {
 		if err := at.deleteUnseen(ctx, table); err != nil {
 			return err

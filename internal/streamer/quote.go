@@ -48,7 +48,7 @@ func fillTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
 		for i := range records {
 			if r := lines[records[i].Line]; r != nil {
 				text := function.TextOf(cut.Name, &records[i])
-				r.Text = text[:min(len(text), job.MaxRejectText)]
+				r.Text, r.Joined = text[:min(len(text), job.MaxRejectText)], layout.Joined(text)
 				delete(lines, r.Line)
 			}
 		}
