@@ -48,6 +48,7 @@ type Watermark struct {
 	Source  string          `json:"source"`            // the source's name
 	Records int64           `json:"records,omitempty"` // committed so far
 	Format  string          `json:"format,omitempty"`  // how they were read
+	Columns string          `json:"columns,omitempty"` // a digest of those that they may have filled
 	Done    bool            `json:"done,omitempty"`    // the source ended here
 	State   json.RawMessage `json:"state,omitempty"`   // whatever lets this kind of source go on
 	// Kept is something large that a source needs in order to resume, such as its list of

@@ -57,6 +57,9 @@ type Progress struct {
 	// Watermark.Source is the name that the source goes by: the stored one, if it was found by path.
 	Watermark Watermark `json:"watermark"`
 	Recipe    string    `json:"recipe,omitempty"` // Begin.Recipe of the run whose rows the table may hold
+	// Exceeded says that the last run failed on this one's --max-rejects or --max-delete, and
+	// that what is committed had a part in it.
+	Exceeded bool `json:"exceeded,omitempty"`
 }
 
 // Begin readies the target and the ledger for a run's first batch. Repeating it changes nothing.

@@ -179,7 +179,7 @@ func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, s
 	if err != nil {
 		return err
 	}
-	err = c.exec(ctx, "UPDATE towline_sources SET job = ?, pass = ?, path = opened_path WHERE holder = ?", at.run.Job, r.pass, at.run.ID)
+	err = c.exec(ctx, "UPDATE towline_sources SET job = ?, pass = ?, path = opened_path, exceeded = '' WHERE holder = ?", at.run.Job, r.pass, at.run.ID)
 	if err != nil {
 		return err
 	}

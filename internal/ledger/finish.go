@@ -21,7 +21,7 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, table job.Table, last 
 	}
 	var finished job.Finished
 	err = database.Retry(ctx, nil, func() error {
-		failure := at.finish(ctx, table, last)
+		failure := at.noteExceeded(ctx, at.finish(ctx, table, last))
 		// The ledger has the last word: another call may have finished the run, or another run taken
 		// over, and so failed this one.
 		r, err := at.reader().run(ctx, run.ID)

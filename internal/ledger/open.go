@@ -213,6 +213,7 @@ func (at *place) answer(ctx context.Context, c conn, sources []sourceRow, table 
 		if answer.Sources[i], err = c.progress(ctx, s); err != nil {
 			return job.Opened{}, err
 		}
+		answer.Sources[i].Exceeded = s.exceeded == at.limits()
 	}
 	answer.Finished = answer.Finished && !unfinished
 	return answer, nil

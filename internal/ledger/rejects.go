@@ -41,8 +41,8 @@ func (at *place) checkRejects(r runRow, ended bool, latest []job.Reject) error {
 	for _, reject := range latest[:min(len(latest), shownRejects)] {
 		fmt.Fprintf(&message, "\n  %s:%d: %s", reject.Source, reject.Line, clip(reject.Reason))
 	}
-	if len(latest) == 0 {
-		fmt.Fprintf(&message, "\n  `streamer rejects %s` lists them", at.run.Job)
+	if rejected > int64(len(latest)) {
+		return overLimit{errors.New(message.String())}
 	}
 	return errors.New(message.String())
 }

@@ -37,8 +37,8 @@ func (at *place) checkSwap(ctx context.Context) error {
 // replace puts the staged rows in the place of the target's, and finishes the run.
 func (at *place) replace(ctx context.Context, r runRow) error {
 	if rejected := r.priorRejects + r.position.Counts.Rejected; rejected > 0 && !at.run.Target.MaxRejects.Given {
-		return fmt.Errorf("%s was not replaced, because %d of the records were rejected; `streamer rejects %s` lists them; "+
-			"fix the source, or run again with --max-rejects %d to do without them", at.run.Target.Table, rejected, at.run.Job, rejected)
+		return overLimit{fmt.Errorf("%s was not replaced, because %d of the records were rejected; "+
+			"fix the source, or run again with --max-rejects %d to do without them", at.run.Target.Table, rejected, rejected)}
 	}
 	described, err := at.db.Describe(ctx, at.table)
 	if err != nil {
@@ -80,8 +80,8 @@ func (at *place) checkLoss(ctx context.Context) error {
 	}
 	after, err := at.count(ctx, at.staging())
 	if err == nil && limit.Exceeded(before-after, before) {
-		err = fmt.Errorf("%s was not replaced: it has %d rows and the source gives %d; if the source is complete, run again with --max-delete %d",
-			at.run.Target.Table, before, after, before-after)
+		err = overLimit{fmt.Errorf("%s was not replaced: it has %d rows and the source gives %d; if the source is complete, run again with --max-delete %d",
+			at.run.Target.Table, before, after, before-after)}
 	}
 	return err
 }

@@ -58,6 +58,7 @@ var jobTables = []string{
 		rejected BIGINT NOT NULL DEFAULT 0,
 		name MEDIUMBLOB,
 		watermark MEDIUMBLOB,
+		exceeded CHAR(32) NOT NULL DEFAULT '',
 		UNIQUE (path, id), UNIQUE (holder, id), UNIQUE (target, id))`,
 	`towline_rejects (
 		source CHAR(32) NOT NULL,

@@ -104,7 +104,7 @@ func TestMaxRejects(t *testing.T) {
 		start("early", "50%").write("early", "! !").write("early", "b=1 c=1.").finish()
 		late := start("late", "50%").write("late", "! !")
 		b.fails(late.commit(late.batch("late", "d=1.")), "2 of 3", "50%")
-		late.refused("2 of 2", "streamer rejects")
+		late.refused("2 of 2")
 		long := start("long", "1%")
 		batch := long.batch("long", strings.Repeat("! ", 101))
 		batch.Records = minJudgedRecords

@@ -33,9 +33,10 @@ type sourceRow struct {
 	kept      bool // towline_blobs has its Watermark.Kept
 	rejected  int64
 	watermark job.Watermark
+	exceeded  string // the limits on which its last run failed, if it did
 }
 
-const selectSources = "SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, watermark FROM towline_sources WHERE "
+const selectSources = "SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, watermark, exceeded FROM towline_sources WHERE "
 
 func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceRow, error) {
 	var found []sourceRow
@@ -43,7 +44,7 @@ func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceR
 		var s sourceRow
 		var name, watermark []byte
 		err := rows.Scan(&s.id, &name, &s.path, &s.holder, &s.pass, &s.recipe, &s.finished, &s.rowsIn, &s.kept,
-			&s.rejected, &watermark)
+			&s.rejected, &watermark, &s.exceeded)
 		s.name, s.moved = string(name), len(watermark) > 0
 		if err == nil && s.moved {
 			err = json.Unmarshal(watermark, &s.watermark)

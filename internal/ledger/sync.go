@@ -103,8 +103,8 @@ func (at *place) deleteUnseen(ctx context.Context, table job.Table) (err error) 
 		limit = defaultMaxDelete
 	}
 	if limit.Exceeded(unseen, diff.stored) {
-		return fmt.Errorf("the source lacks %d of the %d rows in %s, which is more than --max-delete %s, so none was deleted; "+
-			"if it is complete, run again with --max-delete %d", unseen, diff.stored, table.Label, limit, unseen)
+		return overLimit{fmt.Errorf("the source lacks %d of the %d rows in %s, which is more than --max-delete %s, so none was deleted; "+
+			"if it is complete, run again with --max-delete %d", unseen, diff.stored, table.Label, limit, unseen)}
 	}
 	return at.deleteRounds(ctx, table, diff)
 }

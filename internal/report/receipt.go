@@ -55,7 +55,7 @@ func Receipt(w io.Writer, r job.Receipt, again, list string) {
 	case job.Interrupted:
 		lines = append(lines, again)
 	case job.Failed:
-		lines = append(lines, "the job keeps its place: deal with the error, and then run it again")
+		lines = append(lines, "deal with the error, and then run the job again")
 	}
 	for line := range strings.SplitSeq(strings.Join(lines, "\n"), "\n") {
 		b.WriteString(strings.TrimRight(indent+Printable(line), " ") + "\n")

@@ -28,7 +28,7 @@ func TestReceipts(t *testing.T) {
       read 0   written 0   rejected 0
       error: the program said:
       �]0;title�
-      the job keeps its place: deal with the error, and then run it again
+      deal with the error, and then run the job again
 `: {State: job.Failed, Seconds: 7400, Source: "\x1b[2J\n.csv", Target: "a", Error: "the program said:\r\n\x1b]0;title\a"},
 	} {
 		var got strings.Builder

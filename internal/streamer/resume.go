@@ -2,12 +2,16 @@ package streamer
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/query"
 )
 
 // maxOpenReaders bounds the files that stay open between checking their watermarks and reading
@@ -40,6 +44,8 @@ func (r *run) resume(ctx context.Context, opened job.Opened) (job.Begin, error) 
 			begin.Afresh = true
 		case err != nil:
 			return begin, err
+		default:
+			begin.Afresh = r.outdated(opened)
 		}
 	}
 	for _, in := range r.inputs {
@@ -55,6 +61,55 @@ func (r *run) resume(ctx context.Context, opened job.Opened) (job.Begin, error) 
 		r.hub.note("the table was gone or empty, so the job started afresh")
 	}
 	return begin, nil
+}
+
+// outdated reports whether a job should start afresh although its sources are as they were. One
+// that would then double its work goes on.
+func (r *run) outdated(opened job.Opened) bool {
+	altered := slices.ContainsFunc(r.inputs, func(in *input) bool {
+		if in.from.Columns == "" || in.layout.Format == "" || in.complete && opened.Finished {
+			return false
+		}
+		now := r.fills(in)
+		return now != "" && now != in.from.Columns
+	})
+	switch {
+	case r.spec.Target.Mode == job.Append || query.ReadsTarget(r.inputs[0].source):
+		if altered {
+			r.hub.note("the table's columns have changed since an earlier run, whose rows were not written again: they lack the values of any new column")
+		}
+		return false
+	case altered:
+		r.hub.note("the table was altered, so the job started afresh")
+	case slices.ContainsFunc(opened.Sources, func(p job.Progress) bool { return p.Exceeded }):
+		r.hub.note("the last run failed on its rejects or on --max-delete, so the job started afresh")
+	default:
+		return false
+	}
+	return true
+}
+
+// fills is a digest of the columns that a source fills. That may be any, if a program or each
+// record names the fields. It is empty if there is no table, and in the main job.
+func (r *run) fills(in *input) string {
+	columns := r.table.Columns
+	if len(columns) == 0 || r.spec.Target.Weights {
+		return ""
+	}
+	if r.spec.Function.Pure() && !in.namesOwnFields() {
+		// What does not fit is for prepare to refuse.
+		header, _ := r.rowHeader(in)
+		if mapper, err := mapping.New(r.spec.Target, r.table); err == nil && header != nil {
+			columns, _ = mapper.Filled(header)
+		}
+	}
+	var parts []string
+	for _, c := range columns {
+		text, _ := json.Marshal(c.Type) // a type always encodes
+		parts = append(parts, c.Name+string(text))
+	}
+	slices.Sort(parts)
+	return digest(parts)
 }
 
 // checkWatermarks reads each source up to its watermark.

@@ -68,7 +68,10 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 	h := r.hub
 	layout := in.layout
 	shared := &window.Source{Name: in.name, Layout: &layout}
-	h.update(func() { in.shared, in.sample = shared, source.Cut{} })
+	h.update(func() {
+		in.shared, in.sample = shared, source.Cut{}
+		shared.Columns = r.fills(in)
+	})
 	for {
 		var limit source.Limit
 		if err := h.await(ctx, func() (wanted bool) {

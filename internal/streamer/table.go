@@ -43,7 +43,14 @@ func (r *run) ensureTable(ctx context.Context) (ddl string, err error) {
 func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (ddl string, err error) {
 	reply, err := r.hub.call(ctx, protocol.Call{Run: id, Create: &protocol.Create{Columns: columns}})
 	if err == nil {
-		r.hub.update(func() { r.table = reply.Created.Table })
+		r.hub.update(func() {
+			r.table = reply.Created.Table
+			for _, in := range r.inputs {
+				if in.shared != nil {
+					in.shared.Columns = r.fills(in)
+				}
+			}
+		})
 	}
 	return reply.Created.DDL, err
 }

@@ -36,6 +36,12 @@ func Writes(s source.Source, database string, spec job.Spec) {
 	}
 }
 
+// ReadsTarget reports whether a source is a query, already opened, that may read its job's rows.
+func ReadsTarget(s source.Source) bool {
+	q, ok := s.(*query)
+	return ok && q.writes.reads
+}
+
 // Keeps returns the fields that a program must not change, once a query has been opened.
 func Keeps(s source.Source) []string {
 	if q, ok := s.(*query); ok {

@@ -112,6 +112,7 @@ func (w *Window) formBatch() *batch {
 func withWatermark(marks []job.Watermark, it *item) []job.Watermark {
 	mark := it.cut.Watermark
 	mark.Source, mark.Format, mark.Spellings = it.source.Name, string(it.source.Layout.Format), it.source.Layout.Spellings
+	mark.Columns = it.source.Columns
 	if last := len(marks) - 1; last >= 0 && marks[last].Source == mark.Source {
 		if mark.Kept == nil {
 			mark.Kept = marks[last].Kept

@@ -44,8 +44,9 @@ type Config struct {
 
 // Source is what the items of one source share.
 type Source struct {
-	Name   string
-	Layout *source.Layout // replaced, never changed, when more of it is settled
+	Name    string
+	Layout  *source.Layout // replaced, never changed, when more of it is settled
+	Columns string         // see job.Watermark
 }
 
 // Outgoing is a message for one member.
