@@ -10,6 +10,7 @@ import (
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/query"
 )
 
 // ensureTable creates a missing table, unless only a program's answers can give its columns.
@@ -82,7 +83,10 @@ func (r *run) queryColumns(ctx context.Context, in *input) (columns []column.Col
 		return nil, nil, err
 	}
 	target, layout := r.spec.Target, in.layout
-	if columns, err = mapping.Copied(target, layout.Columns); err != nil {
+	if columns, err = query.Columns(ctx, in.source, in.reader); err == nil {
+		columns, err = mapping.Copied(target, columns)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	// A key that is renamed or computed is not the source's any more.

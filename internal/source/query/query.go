@@ -10,6 +10,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -147,20 +148,26 @@ func (q *query) open(ctx context.Context, from job.Watermark) (*reader, error) {
 		return nil, placed(q.name, err)
 	}
 
-	parts := slices.Values([]*part{{args: q.args, from: r.at.place}})
 	if r.list != nil {
-		parts = r.list.parts(r.at)
 		q.groups.Store(r.list.count)
 	}
 	fetching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	r.stop = stop
-	go fetchAll(fetching, r.plan, &r.queue, parts)
+	go fetchAll(fetching, r.plan, &r.queue, q.parts(r, r.at))
 	// Without a key, or with one page, only reading shows whether the rows still fit the watermark.
 	if (!r.plan.paged || r.at.Whole != 0) && r.at.Rows > 0 && !r.pull(ctx, time.Time{}) {
 		err := r.failure(ctx)
 		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
+}
+
+// parts yields what is left of a reader's query: its groups, or all of it as one.
+func (q *query) parts(r *reader, at state) iter.Seq[*part] {
+	if r.list != nil {
+		return r.list.parts(at)
+	}
+	return slices.Values([]*part{{args: q.args, from: at.place}})
 }
 
 // ready gives a reader its list of groups and its plan.

@@ -27,6 +27,7 @@ type field struct {
 	origin  string                // the table's column that it is; empty for an expression
 	table   *database.Description // that table
 	textual bool                  // its numbers go back to the database as text, so that no digit is lost
+	untyped bool                  // SQLite declares no type for it
 	listed  bool                  // it is an ENUM or a SET, whose members may be unknown
 	cast    bool                  // it is a computed BIT, which a server sends as bits or as digits unless asked for a number
 	renamed bool                  // it has no name of its own, and a server may make up another each time
@@ -136,6 +137,7 @@ func (r *result) askSQLite(ctx context.Context, s *session, server database.Serv
 			r.fields = append(r.fields, field{
 				Column:  column.Column{Name: c.Name, Type: t, Nullable: true},
 				textual: strings.Contains(strings.ToUpper(c.DeclType), database.TextSuffix),
+				untyped: c.DeclType == "",
 			})
 		}
 		return err
