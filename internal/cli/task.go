@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 
 	"github.com/spf13/pflag"
@@ -108,6 +109,10 @@ func (f *jobFlags) newTask(ctx context.Context, sources []string, ownNATS bool) 
 		}
 	default:
 		f.db.URL = defaultDatabase
+	}
+
+	if path := strings.TrimPrefix(f.db.URL, "sqlite://"); !strings.Contains(path, "://") {
+		spec.Reading.Database = path
 	}
 
 	if writers == 0 && len(f.replicas.options.URLs) > 0 {

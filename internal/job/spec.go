@@ -33,6 +33,7 @@ type Reading struct {
 	Columns   string          // --columns as typed: "a,b,c" or "sku=1,price=7"
 	Paths     []string        // the fields that --map names, which may be paths
 	Spelling  record.Spelling // --decimal and --date-order
+	Database  string          // the path of the job's own SQLite file, which is no source
 	Remote    Remote
 	Query     Query
 }

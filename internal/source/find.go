@@ -30,13 +30,20 @@ func Find(ctx context.Context, reading job.Reading) ([]Source, error) {
 		options: o, files: map[fileKey][]fs.FileInfo{}, names: map[string]bool{},
 		addresses: map[string]string{}, folders: map[string]string{},
 	}
+	if reading.Database != "" {
+		f.database, _ = realPath(reading.Database) // one that is missing is among no sources
+	}
 	for _, name := range reading.Sources {
 		if err = f.add(ctx, name); err != nil {
 			break
 		}
 	}
-	if err == nil && len(f.found) > 0 {
+	switch {
+	case err != nil:
+	case len(f.found) > 0:
 		err = o.checkHeeded(f.found)
+	case f.met > 0:
+		err = placed(reading.Sources[0], errors.New("found no file to read but the database of --db"))
 	}
 	if err != nil {
 		for _, found := range f.found {
@@ -49,6 +56,7 @@ func Find(ctx context.Context, reading job.Reading) ([]Source, error) {
 
 type finder struct {
 	options   *options
+	database  string // Reading.Database, absolute and without links
 	found     []Source
 	met       int // files, with those that came before
 	files     map[fileKey][]fs.FileInfo
@@ -122,11 +130,13 @@ func (f *finder) addGlob(ctx context.Context, pattern string) error {
 
 // isLitter reports whether a file is one that Towline, Excel or a desktop leaves lying about.
 func isLitter(name string) bool {
-	switch name {
-	case "towline.db", "towline.db-wal", "towline.db-shm", "towline.db-journal", "Thumbs.db", "desktop.ini", "__MACOSX":
-		return true
-	}
-	return strings.HasPrefix(name, "~$")
+	return isPartOf(name, "towline.db") || strings.HasPrefix(name, "~$") || slices.Contains([]string{"Thumbs.db", "desktop.ini", "__MACOSX"}, name)
+}
+
+// isPartOf reports whether a file is an SQLite database, or one that SQLite keeps beside it.
+func isPartOf(name, database string) bool {
+	suffix, ok := strings.CutPrefix(name, database)
+	return ok && slices.Contains([]string{"", "-wal", "-shm", "-journal"}, suffix)
 }
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") || isLitter(name) }
@@ -181,13 +191,13 @@ func (f *finder) addFolder(ctx context.Context, name string, info fs.FileInfo) e
 }
 
 func (f *finder) addFile(ctx context.Context, name string, info fs.FileInfo) error {
-	if !f.isNew(info) {
-		f.met++
-		return nil
-	}
 	resolved, err := f.resolve(name)
 	if err != nil {
 		return placed(name, err)
+	}
+	if isPartOf(resolved, f.database) || !f.isNew(info) {
+		f.met++
+		return nil
 	}
 	id := job.Source{Name: filepath.ToSlash(name), Path: resolved}
 	opened, err := os.Open(name)
