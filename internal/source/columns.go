@@ -66,21 +66,38 @@ func namedTable(rows []headRow, named columns) table {
 		return t
 	}
 	at := slices.IndexFunc(rows, named.heads)
-	// A header that comes after data is a second file's, joined to the first. Right above a header
-	// there may be a row that names groups of columns. One word below others may be just a value.
-	if at > 0 && (len(named.names) == 1 && !standsOut(rows[at:]) || slices.ContainsFunc(rows[:at], func(r headRow) bool {
-		return r.filled >= rows[at].filled && (at > 1 || len(named.names) == 1 || slices.ContainsFunc(r.cells, isValue))
-	})) {
-		at = -1
-	}
-	if at >= 0 {
+	switch first, _ := findHeader(rows); {
+	case at >= 0 && named.areTitles(rows, at, first):
 		t.asides.setHeader(rows[at].cells)
 		t.setHeader(rows, at)
-	} else if first, _ := findHeader(rows); standsOut(rows[first:]) {
+	case at >= 0 && len(named.names) > 1: // a second file's, joined to the first
+		t.asides.setHeader(rows[at].cells)
+	case standsOut(rows[first:]):
 		t.hints = []string{fmt.Sprintf("line %d looks like a header, and is read as a record; "+
 			"if it is one, leave out --columns, and rename its fields with --map COLUMN=FIELD", rows[first].line)}
 	}
 	return t
+}
+
+// areTitles reports whether the rows above the one at at, which has the names, are no records.
+// Found is where the header would be without --columns.
+func (c columns) areTitles(rows []headRow, at, found int) bool {
+	lone, plain := len(c.names) == 1, standsOut(rows[at:])
+	if at > 0 && lone && !plain { // one word below others may be just a value
+		return false
+	}
+	return !slices.ContainsFunc(rows[:at], func(r headRow) bool {
+		switch {
+		case r.filled < rows[at].filled:
+			return false
+		case lone:
+			return true
+		case !slices.ContainsFunc(r.cells, isValue): // right above a header, it may name groups of columns
+			return at > 1 && !plain
+		}
+		// A few labels with their values may stand apart from the table, unless they start as its records do.
+		return !plain || found != at || at >= maxPreamble || shapeOf(r.cell(0)) == shapeOf(rows[at+1].cell(0))
+	})
 }
 
 // heads reports whether a row has most of the names, each in its place.

@@ -62,12 +62,14 @@ func namesGroups(rows []headRow) bool {
 	})
 }
 
+// maxPreamble is more rows than a preamble has.
+const maxPreamble = 8
+
 // preamble counts the rows above a plain header that may be as wide as it: comments, or a few
 // labels with their values, set apart by an empty row.
 func preamble(rows []headRow) int {
-	const most = 8
 	comments := true
-	for i := 1; i < min(len(rows)-1, most); i++ {
+	for i := 1; i < min(len(rows)-1, maxPreamble); i++ {
 		above, first := rows[i-1], rows[i+1]
 		comments = comments && strings.HasPrefix(above.cell(0), "#")
 		last := first.extent - 1
