@@ -71,6 +71,8 @@ type file struct {
 	kind    kind
 	options *options
 	origin  origin
+
+	unmerged atomic.Bool // its sheet was seen to have no merged cells
 }
 
 func (f *file) ID() job.Source { return f.id }

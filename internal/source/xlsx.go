@@ -56,9 +56,22 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *buffer) error {
 	r.notes = func(frames []byte) []string { return footerNote(r.name, lastRow(frames), len(t.fields)) }
 	rows := book.Rows(r.counted)
 	r.startFrames(int(min(sheet.Size(), readSize)), false, func(out *framer) error {
-		return errors.Join(frameRows(out, rows, t, &r.leftOut), content.Close())
+		merges, err := f.merges(sheet)
+		if err == nil {
+			err = frameRows(out, rows, &merges, t, &r.leftOut)
+		}
+		return errors.Join(err, content.Close())
 	})
 	return nil
+}
+
+// merges returns a sheet's merged cells. One that has none is looked through only once in a job.
+func (f *file) merges(sheet workbook.Sheet) (m workbook.Merges, err error) {
+	if !f.unmerged.Load() {
+		m, err = sheet.Merges()
+		f.unmerged.Store(err == nil && !m.Any())
+	}
+	return m, err
 }
 
 // pickSheet returns the sheet that is named, or else the first visible one that is not empty.
@@ -143,10 +156,13 @@ func sheetHead(book *workbook.Workbook, sheet workbook.Sheet) ([]headRow, error)
 	return head, nil
 }
 
-func frameRows(out *framer, rows *workbook.Rows, t table, left *leftOut) error {
+func frameRows(out *framer, rows *workbook.Rows, merges *workbook.Merges, t table, left *leftOut) error {
 	var values []record.Value
 	var body []byte
 	width := t.margin + len(t.fields)
+	if t.picks != nil {
+		width = slices.Max(t.picks) + 1
+	}
 	for skip := t.skipped; ; skip-- {
 		row, err := nextRow(rows)
 		switch {
@@ -164,6 +180,7 @@ func frameRows(out *framer, rows *workbook.Rows, t table, left *leftOut) error {
 		case slices.ContainsFunc(row.Values[:min(t.margin, len(row.Values))], isFilled):
 			row.Fault = leftOfTable
 		}
+		merges.Fill(&row, width)
 		values = append(values[:0], record.Value{Kind: record.Text, Data: []byte(row.Fault)})
 		if t.picks == nil && len(row.Values) >= width {
 			values = append(values, row.Values[t.margin:width]...)

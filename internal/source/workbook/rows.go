@@ -157,10 +157,7 @@ func (r *Rows) describeAll(c *cell, attributes []byte) error {
 func (r *Rows) describe(c *cell, name byte, value []byte) {
 	switch name {
 	case 'r':
-		c.column = -1
-		for i := 0; i < len(value) && value[i] > '9' && c.column < maxColumns; i++ {
-			c.column = (c.column+1)*26 + int(value[i]&^' '-'A')
-		}
+		c.column = columnOf(value)
 	case 's':
 		if i := whole(value); i >= 0 && i < int64(len(r.book.styles)) {
 			c.style = r.book.styles[i]
@@ -170,6 +167,15 @@ func (r *Rows) describe(c *cell, name byte, value []byte) {
 			c.kind = value[0]
 		}
 	}
+}
+
+// columnOf returns the column, from 0, of a cell's name such as B7.
+func columnOf(name []byte) int {
+	column := -1
+	for i := 0; i < len(name) && name[i] > '9' && column < maxColumns; i++ {
+		column = (column+1)*26 + int(name[i]&^' '-'A')
+	}
+	return column
 }
 
 func (r *Rows) readCell(c cell) error {
@@ -228,13 +234,17 @@ func (r *Rows) store(c cell, from int) error {
 	if kind == record.Text && !utf8.Valid(text) {
 		return errors.New("its text is not valid UTF-8")
 	}
-	if len(r.row.Values) == c.column {
-		r.row.Values = append(r.row.Values, record.Value{Kind: kind, Data: text})
-		return nil
-	}
-	for len(r.row.Values) <= c.column {
-		r.row.Values = append(r.row.Values, record.Value{Kind: record.Text})
-	}
-	r.row.Values[c.column] = record.Value{Kind: kind, Data: text}
+	r.row.set(c.column, record.Value{Kind: kind, Data: text})
 	return nil
+}
+
+func (r *Row) set(column int, v record.Value) {
+	if len(r.Values) == column {
+		r.Values = append(r.Values, v)
+		return
+	}
+	for len(r.Values) <= column {
+		r.Values = append(r.Values, record.Value{Kind: record.Text})
+	}
+	r.Values[column] = v
 }
