@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -28,6 +29,25 @@ func (m *Mapper) newField(p *plan, r *record.Record) error {
 		}
 	}
 	return nil
+}
+
+// echoed returns the spelling of text that reads two ways, if a program has passed it on from the
+// record under another name: the one that all the record's fields with that text have.
+func (m *Mapper) echoed(cause error, r *record.Record, field int) (s record.Spelling, found bool) {
+	if _, unsettled := errors.AsType[*column.UnsettledError](cause); !unsettled || m.from == nil || r.Header.Fields[field].Computed {
+		return s, false
+	}
+	for i, v := range m.from.Values {
+		if v.Kind != record.Text || !bytes.Equal(v.Data, r.Values[field].Data) {
+			continue
+		}
+		own := m.from.Header.Fields[i].Spelling
+		if found && own != s {
+			return s, false
+		}
+		s, found = own, true
+	}
+	return s, found
 }
 
 // outgrown explains a number that a column of integers does not hold.

@@ -49,7 +49,7 @@ func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error)
 				continue
 			}
 			p := s.Fields[d.field]
-			t, exact := p.exactType(around, !d.Nullable, partial)
+			t, exact := p.exactType(around, d, len(spec.Key) == 1, partial)
 			switch {
 			case exact:
 				d.Type = t
@@ -146,7 +146,7 @@ func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
 	return drafts, markKey(spec, drafts)
 }
 
-// addDraft adds a column, unless --set makes one of that name. One that --set makes takes the
+// addDraft adds a column, unless --scope or --set makes one of that name. One that --set makes takes the
 // place of a field's.
 func addDraft(drafts []*draft, fields []record.Field, d *draft) ([]*draft, error) {
 	f, fold := fields[d.field], record.Fold(d.Name)
@@ -154,7 +154,7 @@ func addDraft(drafts []*draft, fields []record.Field, d *draft) ([]*draft, error
 		same := strings.EqualFold(old.Name, d.Name)
 		switch {
 		case old.field < 0 && same:
-			return nil, job.Usagef("--scope already fills column %s", old.Name)
+			return drafts, nil
 		case old.field < 0:
 		case fields[old.field].Computed != f.Computed && record.Fold(old.Name) == fold:
 			if f.Computed {

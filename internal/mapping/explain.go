@@ -11,7 +11,6 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/row"
 )
 
 // Explain says what fills each column of the table in rows with this header: a field's name, the
@@ -24,7 +23,7 @@ func (m *Mapper) Explain(h *record.Header) ([]string, error) {
 	fills := make([]string, len(m.slots))
 	for i, s := range m.slots {
 		switch from := p.sources[i]; {
-		case s.scope.State == row.Present:
+		case s.scoped():
 			fills[i] = "--scope"
 		case from >= 0 && h.Fields[from].Computed:
 			fills[i] = "(computed)"
@@ -64,16 +63,17 @@ var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 // explain puts a field's name before what is wrong with its value, and the way out after it.
 func explain(err error, field record.Field, columnName string) error {
 	scale, rounds := errors.AsType[*column.ScaleError](err)
-	switch {
-	case !rounds:
+	if !rounds {
 		return fmt.Errorf("%s %w", field.Name, err)
-	case field.Computed:
-		return fmt.Errorf("%s %w: to round it, wrap its --set expression in round(…, %d)", field.Name, err, scale.Scale)
 	}
 	operand := field.Name
-	if !identifier.MatchString(operand) {
+	switch {
+	case identifier.MatchString(operand):
+	case field.Computed: // field() does not see an earlier --set
+		operand = record.Fold(operand)
+	default:
 		operand = "field(" + strconv.Quote(operand) + ")"
 	}
-	return fmt.Errorf("%s %w: to round it, add --set %s", field.Name, err,
+	return fmt.Errorf("%s %w: to keep it, widen the column; to round it, add --set %s", field.Name, err,
 		phrase.ShellWord(fmt.Sprintf("%s=round(%s, %d)", columnName, operand, scale.Scale)))
 }

@@ -21,6 +21,7 @@ type Mapper struct {
 	table  job.Table
 	slots  []slot // one for each column
 	names  names  // of the columns
+	scoped []int  // the columns that --scope fills
 	shards *pattern
 	strict bool
 
@@ -29,6 +30,7 @@ type Mapper struct {
 	named  map[string]bool // unused fields that were already reported
 	unused []string
 
+	from  *record.Record // whose rows are being encoded
 	value []byte
 	cells row.Cells
 }
@@ -41,6 +43,8 @@ type slot struct {
 	key      bool     // rows are told apart by it, and --scope does not fill it
 	required bool     // every row must name it
 }
+
+func (s *slot) scoped() bool { return s.scope.State == row.Present }
 
 // New checks --map and --scope against the table.
 func New(spec job.Target, table job.Table) (*Mapper, error) {
@@ -84,32 +88,10 @@ func (m *Mapper) claim(flag string, pair job.Pair) (*slot, error) {
 	switch {
 	case s.Generated:
 		return nil, job.Usagef("%s %s=%s: the database computes column %s", flag, pair.Column, pair.Value, s.Name)
-	case s.mapped != "" || s.scope.State == row.Present:
-		return nil, job.Usagef("%s %s=%s: another --map or --scope already fills column %s", flag, pair.Column, pair.Value, s.Name)
+	case s.mapped != "" || flag == "--scope" && s.scoped():
+		return nil, job.Usagef("%s %s=%s: another %[1]s already fills column %[4]s", flag, pair.Column, pair.Value, s.Name)
 	}
 	return s, nil
-}
-
-func (m *Mapper) fillScope(pair job.Pair) error {
-	s, err := m.claim("--scope", pair)
-	if err != nil {
-		return err
-	}
-	cell, err := scopeCell(s.Column, pair.Value)
-	s.scope, s.key, s.required = row.Cell{State: row.Present, Data: cell}, false, false
-	return err
-}
-
-// scopeCell returns the cell that --scope puts into a column of every row.
-func scopeCell(c column.Column, value string) ([]byte, error) {
-	cell, null, err := c.Type.Cell(nil, record.Value{Kind: record.Text, Data: []byte(value)}, record.Spelling{Decimal: "."})
-	switch {
-	case err != nil:
-		return nil, job.Usagef("--scope %s: %v", c.Name, err)
-	case null || len(cell) == 0:
-		return nil, job.Usagef("--scope %s needs a value, as in %s=7", c.Name, c.Name)
-	}
-	return cell, nil
 }
 
 // Check reports whether records with this header can fill the table, and returns the fields that
@@ -165,7 +147,7 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 	if m.spec.Discard {
 		return dst, "", nil
 	}
-	out = dst
+	out, m.from = dst, from
 	for i := range rows {
 		r := &rows[i]
 		p, err := m.plan(r.Header)
@@ -181,7 +163,7 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 		if err = m.encode(p, r); err == nil && m.shards != nil {
 			encoded.Shard, err = m.shard(p, r)
 		}
-		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled || errors.Is(err, errOutgrown) {
+		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled || errors.Is(err, errOutgrown) || err != nil && job.IsUsage(err) {
 			return dst, "", err
 		}
 		if err != nil {
@@ -195,6 +177,9 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 
 // encode leaves a row's cells in m.cells.
 func (m *Mapper) encode(p *plan, r *record.Record) error {
+	if err := m.checkScope(p, r); err != nil {
+		return err
+	}
 	cells, filled := m.cells[:0], false
 	emptyKey, keyed := -1, false
 	for i := range m.slots {
@@ -209,7 +194,7 @@ func (m *Mapper) encode(p *plan, r *record.Record) error {
 		default:
 			emptyKey = i
 		}
-		filled = filled || cell.State != row.Absent && p.sources[i] >= 0
+		filled = filled || cell.State != row.Absent && !m.slots[i].scoped()
 		cells = cells.Append(cell)
 	}
 	m.cells = cells
@@ -225,7 +210,7 @@ func (m *Mapper) encode(p *plan, r *record.Record) error {
 // cell returns the cell of column i. It holds until the next call.
 func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 	s, field := &m.slots[i], p.sources[i]
-	if field < 0 || field >= len(r.Values) || r.Values[field].Kind == record.Absent {
+	if field < 0 || s.scoped() || field >= len(r.Values) || r.Values[field].Kind == record.Absent {
 		switch {
 		case s.key:
 			return row.Cell{}, fmt.Errorf("the key %s is missing", s.Name)
@@ -235,6 +220,11 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 		return s.scope, nil
 	}
 	data, null, err := column.AppendCell(m.value[:0], &s.Type, r.Values[field], r.Header.Fields[field].Spelling)
+	if err != nil {
+		if spelling, ok := m.echoed(err, r, field); ok {
+			data, null, err = column.AppendCell(data, &s.Type, r.Values[field], spelling)
+		}
+	}
 	m.value = data
 	switch {
 	case err != nil:
@@ -256,7 +246,7 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 
 // Key returns the cells of Table.Key for a rejected record, or nil if they cannot be read. Where a
 // function makes the key, pass the row that it answered. A record that could not be parsed has
-// only the values that cannot have slipped.
+// only the values that cannot have slipped. One of another scope has a key that no row has.
 func (m *Mapper) Key(from *record.Record) row.Cells {
 	if from.Header == nil {
 		return nil
@@ -266,13 +256,16 @@ func (m *Mapper) Key(from *record.Record) row.Cells {
 		return nil
 	}
 	var key row.Cells
+	if m.checkScope(p, from) != nil {
+		return key.Append(row.Cell{State: row.Null})
+	}
 	empty := true
 	for _, i := range m.table.Key {
 		cell, err := m.cell(p, from, i)
 		if err != nil || cell.State != row.Present {
 			return nil
 		}
-		empty = empty && (len(cell.Data) == 0 || p.sources[i] < 0)
+		empty = empty && (len(cell.Data) == 0 || m.slots[i].scoped())
 		key = key.Append(cell)
 	}
 	if empty {

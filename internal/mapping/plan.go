@@ -9,14 +9,13 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/row"
 )
 
 // plan says which field of one header fills each column.
 type plan struct {
 	header   *record.Header
 	width    int    // of the header, when the plan was made
-	sources  []int  // for each column, a field or -1
+	sources  []int  // for each column, a field or -1; in the scope it is only checked
 	guessed  []bool // for each column, whether only the last part of a path matched
 	used     []bool // for each field
 	unused   []string
@@ -160,8 +159,6 @@ func (m *Mapper) offer(p *plan, field, i int) error {
 	switch {
 	case f.Computed && s.Generated:
 		return job.Usagef("--set %s: the database computes column %s", f.Name, s.Name)
-	case f.Computed && s.scope.State == row.Present:
-		return job.Usagef("--set %s: --scope already fills column %s", f.Name, s.Name)
 	case m.open(p, i), f.Computed && (holder < 0 || !p.header.Fields[holder].Computed):
 		p.sources[i], p.used[field] = field, true
 	case holder >= 0 && p.header.Fields[holder].Computed && !f.Computed:
@@ -176,7 +173,7 @@ func (m *Mapper) offer(p *plan, field, i int) error {
 // open reports whether column i is still free for a field of its name.
 func (m *Mapper) open(p *plan, i int) bool {
 	s := &m.slots[i]
-	return p.sources[i] < 0 && s.mapped == "" && s.scope.State != row.Present && !s.Generated
+	return p.sources[i] < 0 && s.mapped == "" && !s.Generated
 }
 
 // matchPaths gives a column that is still free to the one path that ends in its name. An id that

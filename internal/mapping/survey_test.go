@@ -113,9 +113,13 @@ func TestCreatedColumns(t *testing.T) {
 		fields, values, want string
 	}{
 		{job.Target{Key: []string{"SKU"}, Scope: pairs("client=7")}, "sku|Client|n", "1|2|3", "client " + keyText + ", sku " + keyText + ", n bigint"},
-		{job.Target{Key: []string{"id"}, Map: pairs("id=Item No")}, "item no|id|_line", "1|x|3", "id bigint!"},
-		{job.Target{}, "Price|n|=price", "x|1|#2", "price bigint, n bigint"},
-		{job.Target{}, " a🙂 ||Price|Price %", "1|2|3|4", "a_ bigint, unnamed bigint, Price bigint, Price % bigint"},
+		{job.Target{Key: []string{"id"}, Map: pairs("id=Item")}, "item|id|_line", "1|x|3", "id bigint!"},
+		{job.Target{}, "Price|n|=price", "x|1|#2", "price decimal(14,2), n bigint"},
+		{job.Target{}, " a🙂 ||Price|Price %", "1|2|3|4", "a_ bigint, unnamed bigint, Price decimal(14,2), Price % decimal(14,2)"},
+		{job.Target{}, "productCode|Art-Nr.|sku|casino", "1|2|#3|4", "productCode varchar(255), Art-Nr. varchar(255), sku varchar(255), casino bigint"},
+		{job.Target{}, "Listenpreis|price (EUR)|price_group|coffee", "1|#2|3|4", "Listenpreis decimal(14,2), price (EUR) decimal(14,2), price_group bigint, coffee bigint"},
+		{job.Target{Key: []string{"item"}}, "item", "1", "item " + keyText},
+		{job.Target{Key: []string{"item", "from"}}, "item|from", "1|2", "item bigint!, from bigint!"},
 		{job.Target{}, "a|A", "1|2", `the fields "a" and "A" would both become*`},
 		{job.Target{Key: []string{"b"}}, "a", "1", "--key b: there is no such field*"},
 		{job.Target{Key: []string{"a"}}, "a", strings.Repeat("x", 800), "the key's values are too long*"},

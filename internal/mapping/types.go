@@ -2,7 +2,6 @@ package mapping
 
 import (
 	"regexp"
-	"strings"
 
 	"github.com/towline/towline/internal/column"
 )
@@ -20,22 +19,31 @@ const (
 	leastScale  = 2  // today's 12.5 is tomorrow's 12.55
 )
 
-// codeName matches the names of fields whose digits are a code. Tomorrow's may start with a zero.
-var codeName = regexp.MustCompile(`(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|barcode|zip|zipcode|plz|postal|postcode|phone|fax|iban)($|[^a-z])`)
+// What names say about tomorrow's values, where today's are all whole numbers.
+var (
+	// A code may start with a zero, or have a letter.
+	codeName = regexp.MustCompile(`(?i)(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|zip|plz|postal|phone|fax|iban)($|[^a-z])|(code|nummer|nr|[^a-z]no)[^a-z]*$`)
+	// Money may have cents.
+	moneyName = regexp.MustCompile(`(?i)(price|preis|prix|precio|prezzo|prijs|cost|amount|betrag|(^|[^a-z])(net|netto|gross|brutto|msrp|rrp|uvp|ek|vk|fee|tax))` +
+		`s?[^a-z]*(eur|usd|gbp|chf)?[^a-z]*$`)
+	// An id stays a number, though other keys may not.
+	idName = regexp.MustCompile(`(?i)id$`)
+)
 
-// exactType returns the type of a field that needs neither text nor bytes. Partial means that
-// only the first rows were seen.
-func (p *profile) exactType(around habits, key, partial bool) (column.Type, bool) {
-	spelling := p.Evidence.final(around)
+// exactType returns the type of a field's column if that needs neither text nor bytes. Partial means
+// that only the first rows were seen, and lone that the key has one column.
+func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column.Type, bool) {
+	spelling, key := p.Evidence.final(around), !d.Nullable
+	named := func(like *regexp.Regexp) bool { return like.MatchString(p.Name) || like.MatchString(d.Name) }
 	numbers, dates := p.Evidence.Numbers, p.Evidence.Dates
 	if p.Evidence.open(spelling) || numbers.Usual > 0 && numbers.Other > 0 || dates.Usual > 0 && dates.Other > 0 {
 		return column.Type{}, false
 	}
 	switch p.Seen & sawKinds {
 	case sawNumber:
-		code := p.Long*2 > numbers.All || codeName.MatchString(strings.ToLower(p.Name))
-		// As keys, 1.1 and 1.10 are two things.
-		if p.Seen&sawSpelled != 0 && (code || partial || key && p.Seen&sawMarked != 0) {
+		// As keys, 1.1 and 1.10 are two things, and so are 1 and 001.
+		label := key && (p.Seen&sawMarked != 0 || lone && !named(idName))
+		if !partial && named(codeName) || p.Seen&sawSpelled != 0 && (p.Long*2 > numbers.All || partial || label) {
 			return column.Type{}, false
 		}
 		digits := p.Size
@@ -43,6 +51,9 @@ func (p *profile) exactType(around habits, key, partial bool) (column.Type, bool
 			digits.widen(p.Comma)
 		} else {
 			digits.widen(p.Point)
+		}
+		if digits.Fraction == 0 && !partial && !key && named(moneyName) {
+			digits.Fraction = leastScale
 		}
 		return p.numberType(digits, partial && !key)
 	case sawBool:
