@@ -8,6 +8,10 @@ import (
 	"github.com/towline/towline/internal/record"
 )
 
+// PointOnly is the Spelling.Decimal of text that programs write and no user vouches for: 1.234 has
+// a decimal point, and a comma that may start decimals is refused.
+const PointOnly = "point only"
+
 // Number appends v in JSON's number syntax, with every digit. Text is read as people spell
 // numbers, and a Bool is 1 or 0.
 func Number(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
@@ -32,7 +36,9 @@ func Number(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
 	switch {
 	case !point && !comma:
 		return dst, refuse(v.Data, "is not a number")
-	case s.Decimal == "." && !point:
+	case s.Decimal == PointOnly && comma && bytes.IndexByte(n.body, ',') >= 0:
+		return dst, refuse(v.Data, "has a comma: write numbers as 1234.5")
+	case (s.Decimal == "." || s.Decimal == PointOnly) && !point:
 		return dst, refuse(v.Data, "is not a number with a decimal point, as this field writes them")
 	case s.Decimal == "," && !comma:
 		return dst, refuse(v.Data, "is not a number with a decimal comma, as this field writes them")

@@ -2,10 +2,13 @@ package function
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/function/formula"
 	"github.com/towline/towline/internal/function/program"
 	"github.com/towline/towline/internal/job"
@@ -60,10 +63,13 @@ func (f *external) Apply(ctx context.Context, file string, records []record.Reco
 			return err
 		}
 		a, err := f.complete(file, from, a)
-		if err != nil {
-			return err
+		if err == nil {
+			err = emit(from, a)
 		}
-		return emit(from, a)
+		if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok && !unsettled.Date {
+			return fmt.Errorf("%w\nIf the program computes the value, have it answer a JSON number instead", err)
+		}
+		return err
 	})
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 )
 
 // Programs write updates, so a number in a string has a decimal point.
-var updateLayout = source.Layout{Format: source.JSONL, Spellings: map[string]record.Spelling{"": {Decimal: "."}}}
+var updateLayout = source.Layout{Format: source.JSONL, Spellings: map[string]record.Spelling{"": {Decimal: column.PointOnly}}}
 
 // schema turns updates into rows. It is safe for concurrent use.
 type schema struct {

@@ -53,7 +53,7 @@ var builtins = map[string]builtin{
 	"last":    {1, 1, func(m *machine, a []value) value { return m.index(a[0], ofInt(-1)) }},
 	"get":     {2, 2, func(m *machine, a []value) value { return m.index(a[0], a[1]) }},
 
-	"toJSON":     {1, 1, func(m *machine, a []value) value { return ofText(m.encode(nil, a[0])) }},
+	"toJSON":     {1, 1, func(m *machine, a []value) value { return derived(a[0], m.encode(nil, a[0])) }},
 	"fromJSON":   {1, 1, func(m *machine, a []value) value { return m.structured(a[0]) }},
 	"toBase64":   {1, 1, func(m *machine, a []value) value { return ofText(base64.StdEncoding.AppendEncode(nil, m.text(a[0]))) }},
 	"fromBase64": {1, 1, fromBase64},

@@ -11,11 +11,7 @@ import (
 
 // derived is text made from a value, whose numbers and dates are still spelled as they were.
 func derived(from value, data []byte) value {
-	v := ofText(data)
-	if from.spelling != nil {
-		v.spelling = from.spelling
-	}
-	return v
+	return value{kind: text, data: data, spelling: spellingOf(from)}
 }
 
 func length(m *machine, a []value) value {
@@ -84,7 +80,7 @@ func repeat(m *machine, a []value) value {
 	if !m.spend(len(s) * n) {
 		return value{}
 	}
-	return ofText(bytes.Repeat(s, n))
+	return derived(a[0], bytes.Repeat(s, n))
 }
 
 func split(m *machine, a []value) value {
@@ -113,7 +109,7 @@ func join(m *machine, a []value) value {
 		}
 		joined = append(joined, m.text(item)...)
 	}
-	return ofText(joined)
+	return derived(a[0], joined)
 }
 
 // slice cuts a list by elements, and text by characters.
@@ -164,5 +160,5 @@ func fromBase64(m *machine, a []value) value {
 	if err != nil {
 		return m.fail(fmt.Errorf("%s is not base64", column.Show(m.text(a[0]))))
 	}
-	return value{kind: binary, data: data, spelling: plain}
+	return value{kind: binary, data: data, spelling: spellingOf(a[0])}
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/towline/towline/internal/record"
 )
 
 var lenient = jsontext.AllowDuplicateNames(true)
@@ -12,18 +14,19 @@ var lenient = jsontext.AllowDuplicateNames(true)
 func validJSON(data []byte) bool { return jsontext.Value(data).IsValid(lenient) }
 
 // decode returns the value of a JSON document. Objects and arrays stay encoded until they are used.
-func (m *machine) decode(data []byte) value {
+// Its strings are spelled as s says.
+func (m *machine) decode(data []byte, s *record.Spelling) value {
 	data = bytes.TrimSpace(data)
 	switch k := jsontext.Value(data).Kind(); k {
 	case '{', '[':
-		return value{kind: document, data: data}
+		return value{kind: document, data: data, spelling: s}
 	case '"':
 		start := len(m.arena)
 		var err error
 		if m.arena, err = jsontext.AppendUnquote(m.arena, data); err != nil {
 			return m.fail(err)
 		}
-		return value{kind: untyped, data: m.since(start), spelling: plain}
+		return value{kind: untyped, data: m.since(start), spelling: s}
 	case '0':
 		return m.result(parseNumber(data))
 	case 't', 'f':
@@ -42,7 +45,7 @@ func (m *machine) children(v value) []value {
 		var raw jsontext.Value
 		if raw, err = d.ReadValue(); err == nil {
 			end := int(d.InputOffset())
-			items = append(items, m.decode(v.data[end-len(raw):end]))
+			items = append(items, m.decode(v.data[end-len(raw):end], v.spelling))
 		}
 	}
 	if err != nil {
@@ -129,5 +132,5 @@ func (m *machine) object(pairs []value) value {
 		data = append(m.encode(data, ofText(m.text(pairs[i]))), ':')
 		data = m.encode(data, pairs[i+1])
 	}
-	return value{kind: document, data: append(data, '}')}
+	return value{kind: document, data: append(data, '}'), spelling: spellingOf(pairs...)}
 }

@@ -95,14 +95,9 @@ func (m *machine) join(a, b value) value {
 	x, y := m.text(a), m.text(b)
 	start := len(m.arena)
 	m.arena = append(append(m.arena, x...), y...)
+	joined := value{kind: text, data: m.since(start), spelling: spellingOf(a, b)}
 	if a.kind == binary || b.kind == binary {
-		return value{kind: binary, data: m.since(start), spelling: plain}
-	}
-	joined := ofText(m.since(start))
-	if a.spelling != nil && a.spelling != plain {
-		joined.spelling = a.spelling
-	} else if b.spelling != nil {
-		joined.spelling = b.spelling
+		joined.kind = binary
 	}
 	return joined
 }
@@ -257,5 +252,5 @@ func (m *machine) structured(v value) value {
 	if !validJSON(m.text(v)) {
 		return m.fail(fmt.Errorf("%s is not JSON", column.Show(v.data)))
 	}
-	return m.decode(v.data)
+	return m.decode(v.data, v.spelling)
 }

@@ -48,6 +48,21 @@ func ofInt(n int) value       { return ofNumber(integer(int64(n))) }
 func ofText(b []byte) value   { return value{kind: text, data: b, spelling: plain} }
 func ofList(v []value) value  { return value{kind: list, items: &v} }
 
+// spellingOf returns the spelling of text that is made of some values: that of the first which
+// comes from a field.
+func spellingOf(values ...value) *record.Spelling {
+	for i := range values {
+		s := values[i].spelling
+		if values[i].kind == list {
+			s = spellingOf(*values[i].items...)
+		}
+		if s != nil && s != plain {
+			return s
+		}
+	}
+	return plain
+}
+
 func ofMoment(t time.Time) value { return value{kind: moment, num: number{units: t.UnixMicro()}} }
 
 func ofBool(b bool) value {
@@ -133,7 +148,7 @@ func (m *machine) load(v record.Value, s *record.Spelling) value {
 	case record.Bool:
 		return ofBool(string(v.Data) == "true")
 	case record.JSON:
-		return m.decode(v.Data)
+		return m.decode(v.Data, s)
 	case record.Bytes:
 		return value{kind: binary, data: v.Data, spelling: s}
 	default:

@@ -2,7 +2,6 @@ package program
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -74,7 +73,7 @@ func (d *decoder) prepare(in *record.Header) (err error) {
 		return nil
 	}
 	d.input, d.inputSize = in, len(in.Fields)
-	spellings := map[string]record.Spelling{"": {Decimal: cmp.Or(d.spelling.Decimal, "."), Dates: d.spelling.Dates}}
+	spellings := map[string]record.Spelling{"": d.spelling}
 	for _, field := range in.Fields {
 		if field.Name != "" {
 			spellings[field.Name] = field.Spelling
