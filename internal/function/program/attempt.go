@@ -107,6 +107,10 @@ func (x *exchange) streamed(ctx context.Context, records []*record.Record) (answ
 	if fault != nil {
 		return nil, false, nil //nolint:nilerr // conclude reports it, unless it is part of a crash
 	}
+	// Until its last record has arrived, a program that waits for input proves nothing.
+	if err := x.awaitSent(); err != nil {
+		return nil, false, err
+	}
 	if answered := time.Now(); !x.decoder.accountsFor(echoed) {
 		if err := x.settle(ctx); err != nil || !clean() || x.unseen {
 			return nil, false, err
@@ -114,9 +118,6 @@ func (x *exchange) streamed(ctx context.Context, records []*record.Record) (answ
 		if !x.habits.proven {
 			x.overhead += time.Since(answered)
 		}
-	}
-	if err := x.awaitSent(); err != nil {
-		return nil, false, err
 	}
 	if x.stepwise && len(records) >= costlySteps {
 		x.advise("gets one record at a time, since it may work on several at once")
