@@ -62,6 +62,7 @@ func FuzzParseType(f *testing.F) {
 // Only a grant of TRIGGER on the table shows its triggers, whatever the names hold.
 func FuzzGrants(f *testing.F) {
 	f.Add("shop", "t")
+	f.Add(`a\b`, "t")
 	f.Add("a ON b", "x` TO TRIGGER, y")
 	f.Fuzz(func(t *testing.T, schema, table string) {
 		if CheckName(schema) != nil || CheckName(table) != nil || !utf8.ValidString(schema+table) {

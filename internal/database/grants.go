@@ -40,7 +40,7 @@ func grantsTrigger(grants []string, schema, table string, caseless bool) bool {
 		}
 		privileges, pattern := strings.Split(parts[2], ", "), unquote(parts[3])
 		has := slices.Contains(privileges, "TRIGGER") || slices.Contains(privileges, "ALL PRIVILEGES")
-		switch exact := same(strings.ReplaceAll(pattern, `\`, ""), schema); {
+		switch exact := same(pattern, schema) || same(strings.ReplaceAll(pattern, `\`, ""), schema); {
 		case parts[1] == "REVOKE":
 			revoked = revoked || exact && has
 		case parts[3] == "*":
