@@ -123,6 +123,13 @@ func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
 		renamed[i] = append(renamed[i], pair.Column)
 		taken.add(pair.Column)
 	}
+	for _, pair := range spec.Scope {
+		// The field that names the scope is checked against it, as in a table that exists.
+		i, _ := known.field(pair.Column)
+		if i >= 0 && renamed[i] == nil && record.Fold(fields[i].Name) == record.Fold(pair.Column) {
+			renamed[i] = []string{pair.Column}
+		}
+	}
 	for i, f := range fields {
 		own := columnName(f.Name)
 		rivals := taken.find(own)

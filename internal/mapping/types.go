@@ -21,11 +21,11 @@ const (
 
 // What names say about tomorrow's values, where today's are all whole numbers.
 var (
-	// A code may start with a zero, or have a letter.
-	codeName = regexp.MustCompile(`(?i)(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|zip|plz|postal|phone|fax|iban)($|[^a-z])|(code|nummer|nr|[^a-z]no)[^a-z]*$`)
+	// A code may start with a zero, or have a letter. INR is the rupee.
+	codeName = regexp.MustCompile(`(?i)(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|zip|plz|postal|phone|fax|iban)($|[^a-z])|(code|nummer|(^|[^i]|[a-z]i)nr|[^a-z]no)[^a-z]*$`)
 	// Money may have cents.
 	moneyName = regexp.MustCompile(`(?i)(price|preis|prix|precio|prezzo|prijs|cost|amount|betrag|(^|[^a-z])(net|netto|gross|brutto|msrp|rrp|uvp|ek|vk|fee|tax))` +
-		`s?[^a-z]*(eur|usd|gbp|chf)?[^a-z]*$`)
+		`s?[^a-z]*(eur|usd|gbp|chf|inr)?[^a-z]*$`)
 	// An id stays a number, though other keys may not.
 	idName = regexp.MustCompile(`(?i)id$`)
 )
@@ -43,7 +43,7 @@ func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column
 	case sawNumber:
 		// As keys, 1.1 and 1.10 are two things, and so are 1 and 001.
 		label := key && (p.Seen&sawMarked != 0 || lone && !named(idName))
-		if !partial && named(codeName) || p.Seen&sawSpelled != 0 && (p.Long*2 > numbers.All || partial || label) {
+		if !partial && named(codeName) && !named(moneyName) || p.Seen&sawSpelled != 0 && (p.Long*2 > numbers.All || partial || label) {
 			return column.Type{}, false
 		}
 		digits := p.Size
