@@ -109,6 +109,12 @@ func TestCSVFields(t *testing.T) {
 			"2: a=A b=x|y|z", "3: a=B b=p|q|r", `4: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes`,
 		}},
 		{name: "groups of columns", content: "Item,,Stock,\nsku,name,qty,min\nA,x,1,2\n", want: []string{"3: sku=A name=x qty=1 min=2"}},
+		{name: "names merged over two rows", content: "sku,name,Price,\n,,net,gross\nA,x,1,2\nB,y,3,4\n", want: []string{
+			"3: sku=A name=x net=1 gross=2", "4: sku=B name=y net=3 gross=4",
+		}},
+		{name: "a label above an unnamed column", content: "Created,2026-01-31\n,name,qty\nA,x,1\nB,y,2\n", want: []string{
+			"3: column_1=A name=x qty=1", "4: column_1=B name=y qty=2",
+		}},
 		{name: "a counted total", content: "a,b,c\nx,p,1\ny,q,2\nTotal (2 items),,3", want: []string{"2: a=x b=p c=1", "3: a=y b=q c=2"}},
 		{name: "years as names", content: "land,2025,2026\nPeru,1,2\n", want: []string{"2: land=Peru 2025=1 2026=2"}},
 		{name: "windows-1252", content: "a,b\nx,1\nK\xe4se,2\n", fails: []string{"a.csv:3: ", "--encoding"}},

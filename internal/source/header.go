@@ -2,7 +2,9 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -100,7 +102,7 @@ func findTable(rows []headRow, named columns) (table, error) {
 	for _, row := range rows[at:] {
 		margin = min(margin, lead(row.cells))
 	}
-	t := table{margin: margin, fields: uniqueNames(header.cells[:width])[margin:]}
+	t := table{margin: margin, fields: uniqueNames(headerNames(rows[:at+1], margin, width))[margin:]}
 	t.setHeader(rows, at)
 	t.asides.setHeader(header.cells)
 	switch below := rows[at+1:]; {
@@ -122,6 +124,24 @@ func findTable(rows []headRow, named columns) (table, error) {
 	}
 	t.asides.setFilled(rows[t.skipped:])
 	return t, nil
+}
+
+// headerNames returns the cells of the last row. A name that is merged over two rows stands in the
+// upper one, so a row of names right above fills the gaps, if it fills them all.
+func headerNames(rows []headRow, margin, width int) []string {
+	header := rows[len(rows)-1]
+	own := header.cells[:width]
+	if len(rows) == 1 {
+		return own
+	}
+	above, names := rows[len(rows)-2], slices.Clone(own)
+	for i := margin; i < width; i++ {
+		names[i] = cmp.Or(names[i], above.cell(i))
+	}
+	if above.line+1 < header.line || above.filled < 2 || slices.ContainsFunc(above.cells, isValue) || slices.Contains(names[margin:], "") {
+		return own
+	}
+	return names
 }
 
 // uniqueNames names an unnamed column by its position, and numbers the repeats of a name.

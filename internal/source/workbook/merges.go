@@ -89,7 +89,7 @@ func (m *Merges) Any() bool { return len(m.ahead) > 0 }
 func (m *Merges) Fill(row *Row, width int) {
 	for ; m.Any() && int64(m.ahead[0].top) <= row.Number; m.ahead = m.ahead[1:] {
 		a := m.ahead[0]
-		if int64(a.top) < row.Number || a.top == a.bottom && row.holdsOnly(int(a.left)) {
+		if int64(a.top) < row.Number || a.left < a.right && row.holdsOnly(int(a.left)) {
 			continue
 		}
 		c := covered{bottom: int64(a.bottom), value: record.Value{Kind: record.Text}, fault: row.Fault}
