@@ -34,7 +34,7 @@ func (m *Mapper) newField(p *plan, r *record.Record) error {
 // echoed returns the spelling of text that reads two ways, if a program has passed it on from the
 // record under another name: the one that all the record's fields with that text have.
 func (m *Mapper) echoed(cause error, r *record.Record, field int) (s record.Spelling, found bool) {
-	if _, unsettled := errors.AsType[*column.UnsettledError](cause); !unsettled || m.from == nil || r.Header.Fields[field].Computed {
+	if !isUnsettled(cause) || m.from == nil || r.Header.Fields[field].Computed {
 		return s, false
 	}
 	for i, v := range m.from.Values {

@@ -163,7 +163,7 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 		if err = m.encode(p, r); err == nil && m.shards != nil {
 			encoded.Shard, err = m.shard(p, r)
 		}
-		if _, unsettled := errors.AsType[*column.UnsettledError](err); unsettled || errors.Is(err, errOutgrown) || err != nil && job.IsUsage(err) {
+		if isUnsettled(err) || errors.Is(err, errOutgrown) || err != nil && job.IsUsage(err) {
 			return dst, "", err
 		}
 		if err != nil {
@@ -173,6 +173,11 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 		out = row.Append(out, &encoded)
 	}
 	return out, "", nil
+}
+
+func isUnsettled(err error) bool {
+	_, unsettled := errors.AsType[*column.UnsettledError](err)
+	return unsettled
 }
 
 // encode leaves a row's cells in m.cells.
@@ -256,7 +261,9 @@ func (m *Mapper) Key(from *record.Record) row.Cells {
 		return nil
 	}
 	var key row.Cells
-	if m.checkScope(p, from) != nil {
+	if err := m.checkScope(p, from); isUnsettled(err) {
+		return nil
+	} else if err != nil {
 		return key.Append(row.Cell{State: row.Null})
 	}
 	empty := true

@@ -153,6 +153,7 @@ func TestFieldsMeetColumns(t *testing.T) {
 		{"scope", job.Target{Mode: job.Sync, Scope: pairs("Client=07")}, scoped, "client|sku|size", " 007|a|", "7|a|"},
 		{"empty scope", job.Target{Mode: job.Sync, Scope: pairs("client=7")}, scoped, "client|sku|size", "|a|", "7|a|"},
 		{"other scope", job.Target{Scope: pairs("client=7")}, scoped, "client|sku|size", "8|a|", `reject: client "8" is outside --scope client=7*`},
+		{"a scope that reads two ways", job.Target{Scope: pairs("day=2026-04-03")}, table("day:date", "n:int"), "day|n", "03/04/2026|1", "error: *--date-order*"},
 		{"two scopes", job.Target{Scope: pairs("client=7", "client=8")}, scoped, "sku", "a", "usage: *another --scope already fills column client"},
 		{"bad scope", job.Target{Scope: pairs("client=x")}, scoped, "sku", "a", `usage: --scope client: "x" is not a number`},
 		{"computed scope", job.Target{Scope: pairs("client=1")}, scoped, "=client|sku|size", "2|a|", "reject: *outside --scope*"},

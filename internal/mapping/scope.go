@@ -38,8 +38,12 @@ func (m *Mapper) checkScope(p *plan, r *record.Record) error {
 			continue
 		}
 		v, f := r.Value(field), &r.Header.Fields[field]
-		if m.admits(s, v, f.Spelling) {
+		ok, err := m.admits(s, v, f.Spelling)
+		if ok {
 			continue
+		}
+		if isUnsettled(err) {
+			return explain(err, *f, s.Name)
 		}
 		outside := fmt.Sprintf("%s %s is outside --scope %s=%s", f.Name, column.Show(v.Data), s.Name, s.scope.Data)
 		if m.spec.Weights && f.Computed && f.Name == "file" {
@@ -52,15 +56,15 @@ func (m *Mapper) checkScope(p *plan, r *record.Record) error {
 }
 
 // admits reports whether a value is empty, or is the scope's as its column compares them.
-func (m *Mapper) admits(s *slot, v record.Value, spelling record.Spelling) bool {
+func (m *Mapper) admits(s *slot, v record.Value, spelling record.Spelling) (bool, error) {
 	if bytes.Equal(v.Data, s.scope.Data) {
-		return true
+		return true, nil
 	}
 	if v.Data = bytes.TrimSpace(v.Data); len(v.Data) == 0 {
-		return true
+		return true, nil
 	}
 	cell, null, err := column.AppendCell(m.value[:0], &s.Type, v, spelling)
 	m.value = cell
 	return err == nil && (null || bytes.Equal(cell, s.scope.Data) ||
-		strings.HasSuffix(s.Type.Collation, "_ci") && bytes.EqualFold(cell, s.scope.Data))
+		strings.HasSuffix(s.Type.Collation, "_ci") && bytes.EqualFold(cell, s.scope.Data)), err
 }
