@@ -119,6 +119,7 @@ func TestCreatedColumns(t *testing.T) {
 		{job.Target{}, "productCode|Art-Nr.|sku|casino", "1|2|#3|4", "productCode varchar(255), Art-Nr. varchar(255), sku varchar(255), casino bigint"},
 		{job.Target{}, "Listenpreis|price (EUR)|price_group|coffee", "1|#2|3|4", "Listenpreis decimal(14,2), price (EUR) decimal(14,2), price_group bigint, coffee bigint"},
 		{job.Target{}, "value_inr|PriceINR|SKU price|Teilnr", "1.5|2|#3|4", "value_inr decimal(14,2), PriceINR decimal(14,2), SKU price decimal(14,2), Teilnr varchar(255)"},
+		{job.Target{}, "Price per SKU|cost_per_unit|price_period", "1|2|3", "Price per SKU decimal(14,2), cost_per_unit decimal(14,2), price_period bigint"},
 		{job.Target{Scope: pairs("client_id=7")}, "Client ID|n", "7|3", "client_id " + keyText + ", n bigint"},
 		{job.Target{Scope: pairs("client_id=7")}, "Client ID|client_id", "1|7", "client_id " + keyText + ", Client ID bigint"},
 		{job.Target{Key: []string{"item"}}, "item", "1", "item " + keyText},

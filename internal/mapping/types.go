@@ -25,7 +25,7 @@ var (
 	codeName = regexp.MustCompile(`(?i)(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|zip|plz|postal|phone|fax|iban)($|[^a-z])|(code|nummer|(^|[^i]|[a-z]i)nr|[^a-z]no)[^a-z]*$`)
 	// Money may have cents.
 	moneyName = regexp.MustCompile(`(?i)(price|preis|prix|precio|prezzo|prijs|cost|amount|betrag|(^|[^a-z])(net|netto|gross|brutto|msrp|rrp|uvp|ek|vk|fee|tax))` +
-		`s?[^a-z]*(eur|usd|gbp|chf|inr)?[^a-z]*$`)
+		`s?([^a-z]*(per|pro|je)[^a-z]+[a-z]+)?[^a-z]*(eur|usd|gbp|chf|inr)?[^a-z]*$`)
 	// An id stays a number, though other keys may not.
 	idName = regexp.MustCompile(`(?i)id$`)
 )
