@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// maxJobs bounds a listing. A filter reaches older jobs.
-	maxJobs = 1000
+	// MaxJobs bounds a listing. A filter reaches older jobs.
+	MaxJobs = 1000
 	// rejectsPage is how many rejects one query reads, so that a slow reader holds none open.
 	rejectsPage = 500
 )
@@ -80,7 +80,7 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		var started, updated int64
 		var counts string
 		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts, &r.resumed, &j.Error)
-		if err != nil || listed[j.ID] || len(jobs) == maxJobs || !keep(j) {
+		if err != nil || listed[j.ID] || len(jobs) == MaxJobs || !keep(j) {
 			return err
 		}
 		r.position.Counts, err = decodeCounts(counts)
