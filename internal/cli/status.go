@@ -78,7 +78,11 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Counts.Rejected),
 			humanize.Time(j.Updated))
 	}
-	return t.print(w, terminalWidth(), "MODE", "NAME", "WRITTEN", "SOURCE", "UPDATED", "READ")
+	err := t.print(w, terminalWidth(), "MODE", "NAME", "WRITTEN", "SOURCE", "UPDATED", "READ")
+	if err == nil && len(jobs) >= ledger.MaxJobs {
+		_, err = fmt.Fprintf(w, "only the latest %s jobs are listed; to see an older one: streamer status JOB\n", humanize.Comma(ledger.MaxJobs))
+	}
+	return err
 }
 
 func printFeeds(w io.Writer, feeds []job.Feed) error {
