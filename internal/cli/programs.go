@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"strings"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -48,6 +49,9 @@ func (f *memberFlags) add(cmd *cobra.Command) {
 func (f *memberFlags) check() error {
 	if (f.nats.URL == "") == (f.nats.JoinFile == "") {
 		return job.Usagef("give either --join FILE or --nats URL")
+	}
+	if strings.Contains(f.nats.JoinFile, "://") { // waiting for it would log its secret
+		return job.Usagef("--join takes a file; give a URL to --nats")
 	}
 	return nil
 }
