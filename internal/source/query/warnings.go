@@ -17,7 +17,7 @@ import (
 var cutShort = []int{1256, 1260, 1301, 1139, 1931}
 
 // growing matches the statements that make long results out of short values.
-var growing = regexp.MustCompile(`(?i)\b(RECURSIVE\b|(GROUP_CONCAT|JSON_\w+AGG|REPEAT|[LR]PAD)\s*\()`)
+var growing = regexp.MustCompile(`(?i)\b(RECURSIVE\b|(GROUP_CONCAT|JSON_\w+AGG|REPEAT)\s*\()`)
 
 // checkWarnings fails if the server cut the last statement's result short, which it tells in no
 // other way. It logs the session's first other warning.

@@ -39,7 +39,7 @@ func TestAResultThatIsCutShortFails(t *testing.T) {
 			t.Errorf("%d rows came", rows)
 		}
 
-		if rows := open(t, job.Query{From: db.URL, SQL: "SELECT id, CAST(note AS SIGNED) AS warns FROM orders"}, job.Watermark{}).rest(); len(rows) != 9000 {
+		if rows := open(t, job.Query{From: db.URL, SQL: "SELECT LPAD(id, 8, '0') AS id8, CAST(note AS SIGNED) AS warns FROM orders"}, job.Watermark{}).rest(); len(rows) != 9000 {
 			t.Errorf("other warnings left %d rows", len(rows))
 		}
 	}, servers...)
