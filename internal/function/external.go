@@ -22,6 +22,7 @@ type external struct {
 	weights    *weights
 	weighs     bool // the target is a weights table
 	keeps      keeper
+	pointed    pointed
 
 	given   []*record.Record
 	rejects []string // of each record that is not given; empty if it is filtered
@@ -62,9 +63,10 @@ func (f *external) Apply(ctx context.Context, file string, records []record.Reco
 		if err := emitUpTo(from); err != nil {
 			return err
 		}
-		a, err := f.complete(file, from, a)
-		if err == nil {
-			err = emit(from, a)
+		err := f.deliver(file, from, a, emit)
+		if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok && ownPoint(unsettled, from) {
+			f.pointed.settle(a.Rows)
+			err = f.deliver(file, from, a, emit)
 		}
 		if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok && !unsettled.Date {
 			return fmt.Errorf("%w\nIf the program computes the value, have it answer a JSON number instead", err)
@@ -98,6 +100,14 @@ func (f *external) choose(file string, records []record.Record) error {
 		f.rejects = append(f.rejects, reject)
 	}
 	return nil
+}
+
+func (f *external) deliver(file string, from *record.Record, a Answer, emit func(*record.Record, Answer) error) error {
+	a, err := f.complete(file, from, a)
+	if err != nil {
+		return err
+	}
+	return emit(from, a)
 }
 
 // complete makes the target's rows of the program's.

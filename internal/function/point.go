@@ -1,0 +1,45 @@
+package function
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/record"
+)
+
+// ownPoint reports whether a number in doubt, such as "12.500", is as the program spelled it, and
+// so has a decimal point. It is not if the program may have taken it from the record, or the
+// source has decimal commas.
+func ownPoint(doubt *column.UnsettledError, from *record.Record) bool {
+	if doubt.Date || strings.Contains(doubt.Value, ",") {
+		return false
+	}
+	text := []byte(strings.Trim(doubt.Value, `" -`))
+	for i, field := range from.Header.Fields {
+		v, mark := from.Value(i), field.Spelling.Decimal
+		if mark == "," || mark == "" && v.Kind != record.Number && bytes.Contains(v.Data, text) {
+			return false
+		}
+	}
+	return true
+}
+
+// pointed is a header of answers, and its copy in which no decimal point is in doubt.
+type pointed struct{ of, copy *record.Header }
+
+// settle gives the copy to one answer's rows.
+func (p *pointed) settle(rows []record.Record) {
+	for i := range rows {
+		if h := rows[i].Header; h != p.of || len(h.Fields) != len(p.copy.Fields) {
+			p.of, p.copy = h, &record.Header{Fields: slices.Clone(h.Fields)}
+			for j := range p.copy.Fields {
+				if s := &p.copy.Fields[j].Spelling; s.Decimal == "" {
+					s.Decimal = column.PointOnly
+				}
+			}
+		}
+		rows[i].Header = p.copy
+	}
+}
