@@ -44,7 +44,7 @@ func TestWritersKeepAReplicaInStep(t *testing.T) {
 			replica.CatchUp(t, primary)
 			watched := "mysql://watcher:" + password + "@" + replica.Addr
 
-			mustNotSay(t, d.refuse(1, words("big.txt --replica "+watched), "GRANT "+privilege), password)
+			mustNotSay(t, d.refuse(1, words("big.txt --replica "+watched), "GRANT "+privilege+" ON *.* TO `watcher`@`127.0.0.1`"), password)
 			mustNotSay(t, d.refuse(1, words("big.txt --replica "+strings.Replace(watched, "@127", "x@127", 1)), "Access denied"), password)
 			mustSay(t, d.Run("writer", words("--join none --db "+d.db.URL+" --replica "+primary.URL)...).Expect(1), "is not a replica")
 			d.refuse(2, words("big.txt --max-lag 9s"), "need --replica")

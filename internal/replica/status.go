@@ -117,7 +117,8 @@ func (r *replica) channels(ctx context.Context) ([]map[string]string, error) {
 		return nil
 	})
 	if database.IsDenied(err) {
-		return nil, fmt.Errorf("%w; run GRANT %s ON *.* TO %s", err, privilege, server.User)
+		at := strings.LastIndexByte(server.User, '@')
+		return nil, fmt.Errorf("%w; run GRANT %s ON *.* TO %s@%s", err, privilege, database.Quote(server.User[:max(at, 0)]), database.Quote(server.User[at+1:]))
 	}
 	return channels, database.Explain(err)
 }
