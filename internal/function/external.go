@@ -64,7 +64,7 @@ func (f *external) Apply(ctx context.Context, file string, records []record.Reco
 			return err
 		}
 		err := f.deliver(file, from, a, emit)
-		if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok && ownPoint(unsettled, from) {
+		if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok && ownPoint(unsettled, from) && ownPoints(a.Rows, from) {
 			f.pointed.settle(a.Rows)
 			err = f.deliver(file, from, a, emit)
 		}

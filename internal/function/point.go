@@ -2,6 +2,7 @@ package function
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strings"
 
@@ -21,6 +22,22 @@ func ownPoint(doubt *column.UnsettledError, from *record.Record) bool {
 		v, mark := from.Value(i), field.Spelling.Decimal
 		if mark == "," || mark == "" && v.Kind != record.Number && bytes.Contains(v.Data, text) {
 			return false
+		}
+	}
+	return true
+}
+
+// ownPoints reports whether that holds for each number in doubt of an answer.
+func ownPoints(rows []record.Record, from *record.Record) bool {
+	for _, row := range rows {
+		for i, v := range row.Values {
+			if v.Kind != record.Text {
+				continue
+			}
+			_, err := column.Number(nil, v, row.Header.Fields[i].Spelling)
+			if doubt, ok := errors.AsType[*column.UnsettledError](err); ok && !ownPoint(doubt, from) {
+				return false
+			}
 		}
 	}
 	return true
