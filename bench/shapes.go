@@ -33,7 +33,7 @@ func shapeRows(b *bench) []row {
 	return []row{
 		againstFloor("shape-indexes", "three secondary indexes", indexed),
 		againstFloor("shape-unique", "a second unique index", unique),
-		againstFloor("shape-long", "values of 10 kB", described(products("long", b.scaled(20_000)), 10_000)),
+		againstFloor("shape-long", "values of 10 kB", described(products("described", b.scaled(20_000)), 10_000)),
 		timeRatio("shape-gzip", zipped, bare, target{}),
 		timeRatio("shape-created", creating, bare, target{}),
 	}
