@@ -126,8 +126,9 @@ func openSQLite(path string, o Options) (*DB, error) {
 	db := &DB{label: path, path: absolute}
 	db.DB = pool(connector{Connector: file, settings: func() []string { return settings }})
 	// SQLite has one writer at a time. With one connection they queue here instead of polling,
-	// and share a page cache that holds a batch.
-	db.writing = pool(connector{Connector: file, settings: func() []string { return append([]string{"PRAGMA cache_size = -32768"}, settings...) }})
+	// and share a page cache of 8 MiB, which takes twice that. Four times as much saves a tenth of
+	// the time on shuffled keys.
+	db.writing = pool(connector{Connector: file, settings: func() []string { return append([]string{"PRAGMA cache_size = -8192"}, settings...) }})
 	db.writing.SetMaxOpenConns(1)
 	return db, nil
 }

@@ -72,7 +72,9 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 	}
 	options := " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC"
 	if d.server.Flavor == database.SQLite {
-		if options = ""; key != nil {
+		// Storing rows by their key saves an index where keys come in order, as lines and ids do.
+		// Shuffled keys would make each batch rewrite most of the table.
+		if options = ""; d.spec.Weights || len(key) == 1 && d.Columns[key[0]].Type.Kind == column.Integer {
 			options = " WITHOUT ROWID"
 		}
 	}
