@@ -24,6 +24,11 @@ const (
 	// short enough that others never wait long for its locks.
 	batchRows  = 20_000
 	batchBytes = 3 << 19
+	// appendRows is batchRows for an append, which locks no stored row and keeps less for each new one.
+	appendRows = 30_000
+	// farBatches is how many times larger batches are for a far database. More would save further
+	// round trips, but each step costs about 45 MB.
+	farBatches = 2
 	// stopWithin bounds the wait for the ledger to record that a run stopped. Nothing depends on
 	// that but the receipt's last counts.
 	stopWithin = 3 * time.Second
@@ -113,10 +118,15 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 	if j.allLines() {
 		unit = "lines"
 	}
+	rows := batchRows
+	if j.spec.Target.Mode == job.Append {
+		rows = appendRows
+	}
 	return &run{Job: j, options: options, id: id, hub: &hub{
 		conn: options.Conn, log: options.Log, fail: fail, read: fieldsRead(j.spec),
 		window: window.New(window.Config{
-			Bytes: options.Window, BatchRows: batchRows, BatchBytes: batchBytes,
+			Bytes: options.Window, BatchRows: rows, BatchBytes: batchBytes,
+			FarRows: farBatches * batchRows, FarBytes: farBatches * batchBytes,
 			Pure: j.spec.Function.Pure(), Rate: j.spec.Rate,
 		}),
 		beat: protocol.Beat{

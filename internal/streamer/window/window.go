@@ -19,9 +19,6 @@ const (
 	// batchAge is how long finished items wait for others to fill a batch. It is about the work
 	// that a killed run loses.
 	batchAge = time.Second
-	// farBatches is how many times larger batches are for a far database. More would save further
-	// round trips, but each step costs a writer about 45 MB.
-	farBatches = 2
 	// resendAfter is how long a message may be under way before it counts as lost. It doubles with
 	// each try, up to maxResendAfter, so that a large one on a slow link gets through.
 	resendAfter    = time.Second
@@ -35,9 +32,11 @@ const (
 
 // Config sets a window's bounds.
 type Config struct {
-	Bytes      int64   // of items and their results
-	BatchRows  int     // a batch is full at this many rows or records,
-	BatchBytes int     // or at this many bytes
+	Bytes      int64 // of items and their results
+	BatchRows  int   // a batch is full at this many rows or records,
+	BatchBytes int   // or at this many bytes;
+	FarRows    int   // and at these instead while the database is far
+	FarBytes   int
 	Pure       bool    // an item may be run twice to beat a straggler
 	Rate       float64 // records a second; 0 is unlimited
 }
@@ -124,7 +123,7 @@ func (w *Window) backedUp() bool { return w.fills(w.ripe.rows, w.ripe.bytes) }
 // fills reports whether so many rows, of so many bytes, are a whole batch.
 func (w *Window) fills(rows, bytes int) bool {
 	if w.far {
-		rows, bytes = rows/farBatches, bytes/farBatches
+		return rows >= w.config.FarRows || bytes >= w.config.FarBytes
 	}
 	return rows >= w.config.BatchRows || bytes >= w.config.BatchBytes
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-var small = Config{Bytes: 20_000, BatchRows: 500, BatchBytes: 1 << 20}
+var small = Config{Bytes: 20_000, BatchRows: 500, BatchBytes: 1 << 20, FarRows: 1000, FarBytes: 2 << 20}
 
 func pure(c Config) Config {
 	c.Pure = true
