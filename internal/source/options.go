@@ -16,6 +16,7 @@ type options struct {
 	charset   charset
 	delimiter string
 	columns   columns
+	evidence  Evidence
 }
 
 func newOptions(reading job.Reading) (*options, error) {

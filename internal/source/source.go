@@ -112,6 +112,7 @@ type Layout struct {
 
 	Columns []column.Column `json:"-"` // a query's own types, for a created table
 	Key     []string        `json:"-"` // a query's unique key, if it has one
+	Part    string          `json:"-"` // the sheet, or the path of the records, if Towline chose it
 	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
 	Hints   []string        `json:"-"` // what the user should hear before the job starts, without the source's name
 	Doubt   string          `json:"-"` // says so if nothing in the file shows that its header is one

@@ -37,6 +37,20 @@ func fieldsRead(spec job.Spec) map[string]bool {
 	return read
 }
 
+// giveEvidence tells the sources which names the job looks for.
+func (r *run) giveEvidence() {
+	names := slices.Concat(r.spec.Reading.Paths, function.Reads(r.spec.Function, r.spec.Target))
+	if r.spec.Function.Pure() { // a program's fields need not be like the table's columns
+		names = append(names, r.spec.Target.Key...)
+		for _, c := range r.table.Columns {
+			names = append(names, c.Name)
+		}
+	}
+	for _, in := range r.inputs {
+		source.Expect(in.source, source.Evidence{Names: names})
+	}
+}
+
 // prepare opens a source, settles its spellings and checks its fields against the table.
 func (r *run) prepare(ctx context.Context, in *input) error {
 	if err := r.settle(ctx, in); err != nil || in.checked {

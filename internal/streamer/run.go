@@ -152,6 +152,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if r.spec.Reading.Query.SQL != "" {
 		r.hub.update(func() { query.Writes(r.inputs[0].source, r.hub.writers.database, r.spec) })
 	}
+	r.giveEvidence()
 	begin, err := r.resume(ctx, opened)
 	if err != nil {
 		return job.Finished{}, err
