@@ -62,6 +62,8 @@ type reader struct {
 	digest   xxhash.Digest // of all that was used up
 	sum      uint64        // of all up to the last record's end, so that its line end may come later
 	progress int64
+	// unterminated says that the last record that was used up had no line end.
+	unterminated bool
 
 	// notes returns what the receipt should say, given the last cut that had records, up to their end.
 	notes func(records []byte) []string
@@ -109,6 +111,7 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 	cut.Watermark = job.Watermark{Records: r.records, Done: waiting == 0 && r.in.ended()}
 	if cut.Watermark.Done {
 		cut.Notes = append(r.leftOut.notes(r.name), r.noted...)
+		cut.Unterminated = r.unterminated
 	}
 	cut.Watermark.State, err = json.Marshal(r.state())
 	return cut, err
@@ -158,6 +161,8 @@ func (r *reader) use(s span) {
 	if s.records > 0 {
 		_, _ = r.digest.Write(data[:s.end])
 		r.sum = r.digest.Sum64()
+		_, framed := r.split.(frameSplitter)
+		r.unterminated = s.end == s.size && !framed
 	}
 	_, _ = r.digest.Write(data[s.end:s.size])
 	r.in.drop(s.size)

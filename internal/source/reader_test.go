@@ -215,3 +215,33 @@ func TestFileThatShrinksIsNotFinished(t *testing.T) {
 	save(t, source.ID().Path, "a\n")
 	wantError(t, read(t, source, job.Watermark{}, wholeCuts).err, "a.txt: the file became shorter")
 }
+
+func TestLastCutTellsOfAMissingLineEnd(t *testing.T) {
+	for _, e := range []struct {
+		name, content string
+		want          bool
+	}{
+		{"a.txt", "a\nb", true},
+		{"a.txt", "a\nb\r\n", false},
+		{"a.txt", "", false},
+		{"a.csv", "a,b\nx,1\ny,2", true},
+		{"a.csv", "a,b\rx,1\ry,2\r", false},
+		{"a.csv", "a,b\nx,1\n,", false},
+		{"a.jsonl", "{\"a\":1}\n{\"a\":2}", true},
+		{"a.jsonl", "{\"a\":1}\n ", false},
+		{"a.json", `[{"a":1}]`, false},
+		{"a.xml", `<r><i a="1"/><i a="2"/></r>`, false},
+	} {
+		r, err := sourceOf(t, e.name, e.content, job.Reading{}).Open(t.Context(), job.Watermark{})
+		must(t, err)
+		var cut Cut
+		for !cut.Watermark.Done {
+			cut, err = r.Cut(t.Context(), Limit{Records: 1, Bytes: 1})
+			must(t, err)
+		}
+		must(t, r.Close())
+		if cut.Unterminated != e.want || e.want && cut.Records == 0 {
+			t.Errorf("%q ends with %+v", e.content, cut)
+		}
+	}
+}

@@ -65,6 +65,10 @@ type Cut struct {
 	Watermark job.Watermark
 	Progress  int64    // towards Source.Size
 	Notes     []string // for the receipt; on the last cut only
+	// Unterminated says, on the last cut only, that the source ends in a record with no line end.
+	// That record is the last of Data, unless the reader was opened after it. It is false for JSON
+	// documents, XML and workbooks, which show by themselves that they were cut short.
+	Unterminated bool
 }
 
 // Format is a way of writing records.
