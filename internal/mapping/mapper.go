@@ -252,8 +252,9 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 // Key returns the cells of Table.Key for a rejected record, or nil if they cannot be read. Where a
 // function makes the key, pass the row that it answered. A record that could not be parsed has
 // only the values that cannot have slipped. One of another scope has a key that no row has.
+// A nil Mapper, as a job has before its table exists, knows no key.
 func (m *Mapper) Key(from *record.Record) row.Cells {
-	if from.Header == nil {
+	if m == nil || from.Header == nil {
 		return nil
 	}
 	p, err := m.match(from.Header)
