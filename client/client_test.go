@@ -79,10 +79,11 @@ func TestBothRoutesGiveTheSameRows(t *testing.T) {
 	})
 }
 
-func TestTheFallbackKeepsToItsOwnRowAndToUTC(t *testing.T) {
+func TestTheFallbackKeepsToItsOwnRowAndToTheSessionsZone(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
 		db.SetMaxOpenConns(1)
-		db.Run(t, "CREATE TABLE users (id INT PRIMARY KEY, mail VARCHAR(9) UNIQUE, seen TIMESTAMP NULL, version INT)", "SET time_zone = '+05:00'")
+		db.Run(t, "CREATE TABLE users (id INT PRIMARY KEY, mail VARCHAR(9) UNIQUE, seen TIMESTAMP NULL, version INT,"+
+			" made DATETIME DEFAULT CURRENT_TIMESTAMP)", "SET time_zone = '-03:30', timestamp = 86400")
 		c := newClient(t, client.Options{URL: "http://" + testkit.FreeAddress(t), Token: token, Fallback: &client.Fallback{
 			DB: db.DB, Table: "users", Key: []string{"id"}, Version: "version", Columns: []string{"mail", "seen"},
 		}})
@@ -92,8 +93,8 @@ func TestTheFallbackKeepsToItsOwnRowAndToUTC(t *testing.T) {
 		if _, err := c.Send(t.Context(), client.Update{"id": 2, "mail": "a", "seen": nil, "version": 2}); !refused(err) {
 			t.Errorf("with another row's mail: %v", err)
 		}
-		got := db.Rows(t, "SELECT id, UNIX_TIMESTAMP(seen), version, @@time_zone FROM users")
-		if want := [][]string{{"1", "86400", "1", "+05:00"}}; !reflect.DeepEqual(got, want) {
+		got := db.Rows(t, "SELECT id, UNIX_TIMESTAMP(seen), version, made, @@time_zone FROM users")
+		if want := [][]string{{"1", "86400", "1", "1970-01-01 20:30:00", "-03:30"}}; !reflect.DeepEqual(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})

@@ -13,7 +13,7 @@ import (
 // Fallback says how to write an update without the writer. Its names are those of the writer's flags,
 // and updates must spell them the same way.
 type Fallback struct {
-	// DB is the writer's database. A session is in the time zone +00:00 while it falls back.
+	// DB is the writer's database. Defaults and triggers follow the time zone of its sessions.
 	DB      *sql.DB
 	Table   string   // as --table. A date in its name is written 2026-03-04
 	Like    string   // as --like; without it, a missing table is an error

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,12 +20,12 @@ func (f *Fallback) run(ctx context.Context, table string, columns []string, valu
 		return err
 	}
 	defer session.Close()
-	defer func() { // the pool is the caller's
-		if _, err := session.ExecContext(ctx, "SET time_zone = @towline_zone"); err != nil {
-			_ = session.Raw(func(any) error { return driver.ErrBadConn })
-		}
-	}()
-	if _, err := session.ExecContext(ctx, "SET @towline_zone = @@time_zone, time_zone = '+00:00'"); err != nil {
+	zone, restore, err := holdOffset(ctx, session)
+	if err != nil {
+		return err
+	}
+	defer restore() // the pool is the caller's
+	if values, err = localTimes(ctx, session, zone, table, columns, values); err != nil {
 		return err
 	}
 	tx, err := session.BeginTx(ctx, nil)

@@ -35,7 +35,7 @@ const (
 var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3}
 
 // everySession starts the one SET that a new connection to a server costs.
-const everySession = "SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = 18446744073709551615"
+const everySession = "SET NAMES utf8mb4, sql_select_limit = 18446744073709551615"
 
 // strictSession keeps only the server's rules on zero dates. NO_AUTO_VALUE_ON_ZERO stores a 0 as 0.
 const strictSession = everySession + `, sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_AUTO_VALUE_ON_ZERO',
@@ -54,7 +54,7 @@ func openServer(address string, o Options) (*DB, error) {
 	config.WriteTimeout = writingTimeout
 	settings := []string{everySession + ", autocommit = 1", "SET SESSION TRANSACTION READ ONLY"}
 	if !o.ReadOnly {
-		settings = []string{strictSession + ", autocommit = 1"}
+		settings = []string{strictSession + ", autocommit = 1, time_zone = '+00:00'"}
 		config.InterpolateParams, config.ReadTimeout = true, statementTimeout // preparing takes a round trip
 	}
 	err = config.Apply(mysql.BeforeConnect(func(_ context.Context, c *mysql.Config) error {

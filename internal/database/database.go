@@ -21,8 +21,9 @@ type Options struct {
 	ReadOnly bool
 }
 
-// DB is a database. On a server, its sessions speak utf8mb4 in the time zone +00:00, and dates
-// move as text. Unless it is read-only, they also have a strict sql_mode, whatever the server's.
+// DB is a database. On a server, its sessions speak utf8mb4, and dates move as text. Unless it is read-only, they
+// have a strict sql_mode, whatever the server's. The sessions that run users' queries and write users' rows, those
+// of a read-only DB and of Begin, are in the server's time zone (see Offset). The others are in UTC.
 type DB struct {
 	*sql.DB
 	writing *sql.DB // the sessions of Begin

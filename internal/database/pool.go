@@ -69,23 +69,32 @@ type serverConn interface {
 	driver.Validator
 }
 
-// numberedConn knows the server's number for it, which KILL takes.
+// numberedConn knows the server's number for it, which KILL takes, and its time zone.
 type numberedConn struct {
 	serverConn
 	id        string
 	roundTrip time.Duration // what asking for it took
+
+	zone         string // the time_zone that the server gave the session
+	constantZone bool   // that zone is the same offset all year
+	held         bool   // Tx.Offset has replaced the zone
+	offset       Offset // in either case
 }
 
 func number(ctx context.Context, conn serverConn) (driver.Conn, error) {
-	id, began := make([]driver.Value, 1), time.Now()
-	rows, err := conn.QueryContext(ctx, "SELECT CONNECTION_ID()", nil)
+	const query = "SELECT CONNECTION_ID(), IF(@@time_zone = 'SYSTEM' AND @@system_time_zone = 'UTC', 'UTC', @@time_zone)"
+	c, values, began := &numberedConn{serverConn: conn}, make([]driver.Value, 2), time.Now()
+	rows, err := conn.QueryContext(ctx, query, nil)
 	if err == nil {
-		err = errors.Join(rows.Next(id), rows.Close())
+		err = rows.Next(values)
+		c.id, c.zone, c.roundTrip = fmt.Sprint(values[0]), fmt.Sprintf("%s", values[1]), time.Since(began)
+		err = errors.Join(err, rows.Close())
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &numberedConn{serverConn: conn, id: fmt.Sprint(id[0]), roundTrip: time.Since(began)}, nil
+	c.offset, c.constantZone = parseOffset(c.zone)
+	return c, nil
 }
 
 // ConnectAhead opens the connection that the next Begin will take, while the caller does something

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -27,6 +28,7 @@ type Tx struct {
 	conn       *sql.Conn
 	numbered   *numberedConn // nil in SQLite
 	statements map[string]driver.Stmt
+	failed     error // of Offset
 
 	mu    sync.Mutex // held during each call, to keep pings out
 	used  time.Time
@@ -54,6 +56,9 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 		tx.mu.Lock()
 		tx.ping = time.AfterFunc(pingAfter, tx.keepAlive)
 		tx.mu.Unlock()
+		if err == nil {
+			err = tx.restoreZone()
+		}
 	}
 	if err != nil {
 		_ = tx.Rollback()
@@ -90,7 +95,7 @@ func (tx *Tx) call(ctx context.Context, f func() error) error {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	live := ctx.Err() == nil
-	err := f()
+	err := cmp.Or(tx.failed, f())
 	tx.used, tx.cut, tx.stale = time.Now(), tx.cut || live && ctx.Err() != nil, tx.stale || IsReadOnly(err)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
 )
@@ -41,10 +42,9 @@ func (at *place) clear(ctx context.Context, sources []sourceRow) error {
 	if !at.clearsWeights() {
 		return nil
 	}
-	weights := lineTable{name: at.quote(at.table.Table), source: "file"}
-	for _, pair := range at.run.Target.Scope {
-		weights.scope += database.Quote(pair.Column) + " = ? AND "
-		weights.scopeArgs = append(weights.scopeArgs, pair.Value)
+	weights, err := at.weightsTable(ctx)
+	if err != nil {
+		return err
 	}
 	names := make([]string, len(sources))
 	for i, s := range sources {
@@ -56,11 +56,30 @@ func (at *place) clear(ctx context.Context, sources []sourceRow) error {
 	return nil
 }
 
+// weightsTable returns the target, within the job's scope.
+func (at *place) weightsTable(ctx context.Context) (lineTable, error) {
+	weights := lineTable{name: at.quote(at.table.Table), source: "file"}
+	if len(at.run.Target.Scope) == 0 {
+		return weights, nil
+	}
+	described, err := at.db.Describe(ctx, at.table)
+	for _, pair := range at.run.Target.Scope {
+		i, value := column.Position(described.Columns, pair.Column), "?"
+		if i >= 0 && described.Columns[i].Type.Kind == column.Timestamp && !at.sqlite {
+			value, weights.instants = "CONVERT_TZ(?, '+00:00', @@time_zone)", true
+		}
+		weights.scope += database.Quote(pair.Column) + " = " + value + " AND "
+		weights.scopeArgs = append(weights.scopeArgs, pair.Value)
+	}
+	return weights, err
+}
+
 // lineTable is a table whose rows are keyed by a source and a column named line.
 type lineTable struct {
 	name, source string
 	scope        string // conditions, each followed by AND
 	scopeArgs    []any
+	instants     bool // the scope has a TIMESTAMP
 }
 
 var storedRejects = lineTable{name: "towline_rejects", source: "source"}
@@ -79,6 +98,9 @@ func (t lineTable) clear(ctx context.Context, s store, sources []string, transac
 		}
 		return inRanges(spans, func(sources []any, first, last int64) error {
 			return transact(ctx, func(c conn) error {
+				if tx, ok := c.q.(*database.Tx); ok && t.instants {
+					tx.Offset()
+				}
 				return c.exec(ctx, "DELETE FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+marks(len(sources))+" AND line BETWEEN ? AND ?"+exact+list,
 					slices.Concat(t.scopeArgs, sources, []any{first, last}, names)...)
 			})

@@ -95,7 +95,7 @@ func (s store) now() string {
 	if s.sqlite {
 		return "CAST(unixepoch('subsec') * 1000 AS INTEGER)"
 	}
-	return "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)"
+	return "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)" // NOW() is ambiguous when clocks go back
 }
 
 func (s store) forUpdate() string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/shopspring/decimal"
@@ -22,6 +23,8 @@ func (t *table) selected(at int) string {
 		return "+" + name // hides the declared type, by which the driver would parse dates
 	case kind == column.Float:
 		return name + "+0e0"
+	case kind == column.Timestamp:
+		return "UNIX_TIMESTAMP(" + name + ")" // exact in any time zone, but only on a table's own column
 	case kind == column.Bit:
 		return "CAST(" + name + " AS UNSIGNED)"
 	case t.storage[at].Padded:
@@ -34,6 +37,9 @@ func (t *table) selected(at int) string {
 // storedCell returns the cell of a value that selected read. It may use scratch.
 func (t *table) storedCell(at int, value driver.Value, scratch []byte) row.Cell {
 	c := &t.columns[at].Type
+	if c.Kind == column.Timestamp && value != nil && !t.sqlite() {
+		return row.Cell{State: row.Present, Data: appendTimestamp(scratch[:0], value)}
+	}
 	var data []byte
 	switch v := value.(type) {
 	case []byte:
@@ -58,6 +64,21 @@ func (t *table) storedCell(at int, value driver.Value, scratch []byte) row.Cell 
 		}
 	}
 	return row.Cell{State: row.Present, Data: data}
+}
+
+// appendTimestamp appends a result of UNIX_TIMESTAMP as a cell, in UTC.
+func appendTimestamp(dst []byte, value driver.Value) []byte {
+	seconds, _ := value.(int64)
+	var fraction []byte
+	if digits, ok := value.([]byte); ok {
+		whole, _, _ := bytes.Cut(digits, []byte("."))
+		seconds, _ = strconv.ParseInt(string(whole), 10, 64)
+		fraction = digits[len(whole):]
+	}
+	if seconds == 0 {
+		return append(append(dst, "0000-00-00 00:00:00"...), fraction...)
+	}
+	return append(time.Unix(seconds, 0).UTC().AppendFormat(dst, time.DateTime), fraction...)
 }
 
 // changes reports whether writing a cell would change the stored one. An absent stored cell is

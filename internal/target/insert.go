@@ -119,6 +119,8 @@ func (s *statement) load(ctx context.Context, t *table, columns []int, steps []s
 					s.text = append(s.text, `\N`...)
 				case hexed[at]:
 					s.text = hex.AppendEncode(s.text, cell.Data)
+				case t.columns[at].Type.Kind == column.Timestamp:
+					s.text = appendEscaped(s.text, s.local(cell), &fieldEscapes)
 				default:
 					s.text = appendEscaped(s.text, cell.Data, &fieldEscapes)
 				}

@@ -25,12 +25,13 @@ const (
 // statement builds and runs one statement after another on a transaction. A server gets values as
 // literals, which have no limit on their number; SQLite gets them as arguments.
 type statement struct {
-	tx    *database.Tx
-	t     *table
-	text  []byte
-	args  []driver.NamedValue
-	cells []row.Cell // scratch
-	steps []step     // scratch
+	tx     *database.Tx
+	t      *table
+	text   []byte
+	args   []driver.NamedValue
+	cells  []row.Cell // scratch
+	steps  []step     // scratch
+	moment []byte     // scratch
 	// wrote says that a statement may have changed rows, and is cleared by whoever looks.
 	wrote    bool
 	affected int64 // the sum of what the database counted
@@ -105,9 +106,21 @@ func (s *statement) value(at int, cell row.Cell) {
 		s.text = append(s.text, cell.Data...)
 	case kind == column.Binary || kind == column.Geometry:
 		s.text = appendQuoted(append(s.text, "_binary"...), cell.Data)
+	case kind == column.Timestamp:
+		s.text = appendQuoted(s.text, s.local(cell))
 	default:
 		s.text = appendQuoted(s.text, cell.Data)
 	}
+}
+
+// local returns a TIMESTAMP's cell as the session spells it, valid until the next call. Without a transaction
+// the statement is for a session in UTC.
+func (s *statement) local(cell row.Cell) []byte {
+	if s.tx == nil {
+		return cell.Data
+	}
+	s.moment = s.tx.Offset().AppendLocal(s.moment[:0], cell.Data)
+	return s.moment
 }
 
 func (s *statement) argument(value driver.Value) {

@@ -21,8 +21,8 @@ var (
 func (w *writing) removes() bool { return w.target.Mode == job.Sync || w.target.Mode == job.Replace }
 
 // reread goes on as a file does: it reads from the start, and checks the rows up to the watermark.
-func (q *query) reread(ctx context.Context, from job.Watermark) (*reader, error) {
-	r, err := q.open(ctx, job.Watermark{})
+func (q *query) reread(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
+	r, err := q.open(ctx, job.Watermark{}, zone)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
 		}
 		if fetchers < maxFetchers {
 			fetchers++
-			go (&fetcher{plan: p, queue: q, session: session{db: p.db, warned: fetchers > 1}}).serve(ctx, work)
+			go (&fetcher{plan: p, queue: q, session: session{db: p.db, zone: p.zone, warned: fetchers > 1}}).serve(ctx, work)
 		}
 		work <- next
 	}

@@ -120,7 +120,7 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 	if q.writes.removes() {
 		open, refusal = q.reread, errOwnSync
 	}
-	r, err := open(ctx, from)
+	r, err := open(ctx, from, zoneOf(from))
 	switch {
 	case errors.Is(err, source.ErrChanged) && q.writes.reads && !from.Done: // the job must not start again by itself
 		return nil, placed(q.name, refusal)
@@ -130,13 +130,13 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 	return r, nil
 }
 
-func (q *query) open(ctx context.Context, from job.Watermark) (*reader, error) {
+func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
 	at, err := readState(from, q.spec)
 	if err != nil {
 		return nil, placed(q.name, err)
 	}
 	var r *reader
-	s := &session{db: q.db}
+	s := &session{db: q.db, zone: zone}
 	defer s.close()
 	if err := retry(ctx, func() error {
 		r = &reader{name: q.name, perGroup: q.spec.PerGroup, finished: from.Done, at: at, records: from.Records}
@@ -221,6 +221,10 @@ func (q *query) readList(ctx context.Context, s *session, r *reader, groups *res
 	default:
 		return job.Usagef("--each has %d of ? and needs %d: one for each --arg, then one for each column of --query (%s)",
 			q.each.params, own+len(q.args), strings.Join(namesOf(groups.fields), ", "))
+	}
+	// The list must be read in the same zone as its groups, and their columns may decide that.
+	if _, err := describe(ctx, s, q.each, r.list.firstArgs()); err != nil {
+		return fmt.Errorf("%s: %w", eachFlag, err)
 	}
 	if from.Records > 0 {
 		return r.list.restore(from.Kept, r.at)

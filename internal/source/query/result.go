@@ -37,6 +37,7 @@ type field struct {
 type result struct {
 	*statement
 	db        *database.DB
+	zone      timeZone
 	fields    []field
 	table     database.Description   // of a plain statement
 	described []database.Description // for each of tables
@@ -52,7 +53,12 @@ func describe(ctx context.Context, s *session, st *statement, args []driver.Valu
 	if st.sqlite {
 		return r, r.askSQLite(ctx, s, server)
 	}
-	return r, r.askServer(ctx, s, server, args)
+	if err := r.askServer(ctx, s, server, args); err != nil {
+		return nil, err
+	}
+	err = s.holdOffset(ctx, r.fields)
+	r.zone = s.zone
+	return r, err
 }
 
 func (r *result) repeated(name string) error {

@@ -50,6 +50,7 @@ func retry(ctx context.Context, f func() error) error {
 // does a server send every bit of a FLOAT.
 type session struct {
 	db       *database.DB
+	zone     timeZone
 	conn     *sql.Conn
 	prepared map[string]driver.Stmt
 	warned   bool
@@ -68,12 +69,19 @@ func (s *session) use(ctx context.Context, f func(driver.Conn) error) (err error
 		}
 		s.prepared = map[string]driver.Stmt{}
 		if !s.db.IsSQLite() {
-			if _, err := s.conn.ExecContext(ctx, wholeText); err != nil {
+			if _, err := s.conn.ExecContext(ctx, s.settings()); err != nil {
 				return err
 			}
 		}
 	}
 	return s.conn.Raw(func(conn any) error { return f(conn.(driver.Conn)) })
+}
+
+func (s *session) settings() string {
+	if s.zone.Server {
+		return wholeText
+	}
+	return wholeText + ", " + s.zone.Offset.Assignment()
 }
 
 func (s *session) prepare(ctx context.Context, conn driver.Conn, text string) (driver.Stmt, error) {
@@ -99,6 +107,9 @@ func (s *session) query(ctx context.Context, q command, read func(driver.Rows) e
 		}
 		args := make([]driver.NamedValue, len(q.args))
 		for i, arg := range q.args {
+			if utc, ok := arg.(instant); ok {
+				arg = string(s.zone.Offset.AppendLocal(nil, utc))
+			}
 			args[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
 		}
 		rows, err := stmt.(driver.StmtQueryContext).QueryContext(ctx, args)
@@ -116,7 +127,7 @@ func (s *session) query(ctx context.Context, q command, read func(driver.Rows) e
 // format. It holds only during the call, and the result is right only if each succeeds.
 func (s *session) each(ctx context.Context, q command, fields []field, f func(row []byte) error) error {
 	err := s.query(ctx, q, func(rows driver.Rows) error {
-		e, err := newEncoder(rows, fields, s.db.IsSQLite())
+		e, err := newEncoder(rows, fields, s.db.IsSQLite(), s.zone.Offset)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 // state is a query's Watermark.State. Ledgers keep it, so every release must read it.
 type state struct {
 	place
+	timeZone
 	Key    []string `json:"key,omitempty"`         // the columns of After and Until, with their kinds
 	List   uint64   `json:"list,omitempty,string"` // the hash of the list of groups
 	Read   uint64   `json:"read,omitempty,string"` // in a sync or replace, the hash of all rows so far
@@ -47,6 +48,15 @@ func readState(from job.Watermark, spec job.Query) (state, error) {
 	return at, nil
 }
 
+// zoneOf returns the zone to read in: a stopped job's own, or else the server's.
+func zoneOf(from job.Watermark) timeZone {
+	var at state
+	if from.Done || from.Records == 0 || json.Unmarshal(from.State, &at) != nil {
+		return timeZone{Server: true}
+	}
+	return at.timeZone
+}
+
 // adopt checks that the plan reads rows in the order that the state was reached in.
 func (at *state) adopt(p *plan) error {
 	var key []string
@@ -62,6 +72,6 @@ func (at *state) adopt(p *plan) error {
 	case !slices.Equal(at.Key, key):
 		return changed("it was read by another key")
 	}
-	at.Key = key
+	at.Key, at.timeZone = key, p.zone
 	return nil
 }

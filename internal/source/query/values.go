@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
 )
@@ -28,17 +29,20 @@ var (
 type encoder struct {
 	fields []field
 	sqlite bool
+	offset database.Offset // of the session
 	values []record.Value
 	room   [][]byte // for each column's value, where the driver gave no bytes
 	row    []byte
 }
 
-func newEncoder(rows driver.Rows, fields []field, sqlite bool) (*encoder, error) {
+func newEncoder(rows driver.Rows, fields []field, sqlite bool, offset database.Offset) (*encoder, error) {
 	names := rows.Columns()
 	if !slices.EqualFunc(names, fields, func(name string, f field) bool { return name == f.Name || f.renamed }) {
 		return nil, errColumns
 	}
-	return &encoder{fields: fields, sqlite: sqlite, values: make([]record.Value, len(fields)), room: make([][]byte, len(fields))}, nil
+	e := &encoder{fields: fields, sqlite: sqlite, offset: offset}
+	e.values, e.room = make([]record.Value, len(fields)), make([][]byte, len(fields))
+	return e, nil
 }
 
 func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
@@ -60,11 +64,15 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 			if kind = record.Bytes; !e.sqlite {
 				kind = f.kindOfBytes()
 			}
-			if kind != record.Number {
+			switch {
+			case kind == record.Number:
+				room = f.appendNumber(room, cell)
+			case e.offset != 0 && f.Type.Kind == column.Timestamp:
+				room = e.offset.AppendUTC(room, cell)
+			default:
 				e.values[i] = record.Value{Kind: kind, Data: cell}
 				continue
 			}
-			room = f.appendNumber(room, cell)
 		default:
 			return nil, fmt.Errorf("the driver gave the column %s as a %T", f.Name, cell)
 		}
@@ -148,6 +156,8 @@ func (f *field) parameter(v record.Value) driver.Value {
 		return nil
 	case v.Kind == record.Bytes:
 		return append([]byte{}, v.Data...)
+	case v.Kind == record.Time && f.Type.Kind == column.Timestamp:
+		return instant(text)
 	case v.Kind != record.Number, f.textual:
 		return text
 	}
