@@ -47,6 +47,10 @@ func (f *specFlags) addReading(flags *pflag.FlagSet) {
 	flags.StringVar(&reading.Sheet, "sheet", "", "the Excel sheet, by `NAME`")
 	flags.Var(f.decimal, "decimal", "the decimal `MARK`, a point or a comma, where the values leave it open")
 	flags.Var(f.dates, "date-order", "the `ORDER` of dates such as 03/04/2026, dmy or mdy, where the values leave it open")
+	flags.Var((*year)(&reading.Spelling.YearsFrom), "years-from",
+		"the earliest `YEAR` that two digits can mean: with 1930, 68 is 1968 and 29 is 2029")
+	flags.Var((*currency)(&reading.Spelling.Currency), "currency",
+		"the `CURRENCY` that amounts may have, such as EUR, or any (default: each field's most frequent)")
 	flags.StringArrayVar(&reading.Remote.Headers, "header", nil, "an HTTP `HEADER` such as 'Authorization: Bearer …' (repeats)")
 	flags.StringVar(&reading.Remote.SSHKey, "ssh-key", "", "the private key `FILE` for SFTP")
 	flags.StringVar(&reading.Remote.KnownHosts, "known-hosts", "", "the known hosts `FILE` for SFTP (default ~/.ssh/known_hosts)")
@@ -100,7 +104,7 @@ func (f *specFlags) build(sources []string) (job.Spec, error) {
 	function.MaxMemory, function.PerGroup = int64(f.maxMemory), reading.Query.PerGroup
 
 	reading.Sources, reading.Format, reading.Query.By = sources, f.format.value, names(f.by)
-	reading.Spelling = record.Spelling{Decimal: f.decimal.value, Dates: record.DateOrder(f.dates.value)}
+	reading.Spelling.Decimal, reading.Spelling.Dates = f.decimal.value, record.DateOrder(f.dates.value)
 	function.Spelling = reading.Spelling
 	// With a program, --key and --map speak of its answers.
 	reading.Fields = reading.Columns != "" || reading.Delimiter != "" ||

@@ -48,16 +48,16 @@ func (c *cursor) date(m *moment) bool {
 		return !m.timed || c.compactClock(&m.clock)
 	case 4:
 		m.year = c.fixed(4)
-		separator := c.separator()
-		if !c.number(&m.month, 2) && !c.monthName(m) {
+		m.separator = c.separator()
+		if !c.datePart(m, &m.month) && !c.monthName(m) {
 			return false
 		}
-		return separator != 0 && c.separator() == separator && c.number(&m.day, 2)
+		return m.separator != 0 && c.separator() == m.separator && c.datePart(m, &m.day)
 	case 1, 2:
-		m.day = c.fixed(count)
+		c.datePart(m, &m.day)
 		c.takeWord("st", "nd", "rd", "th", "er")
 		m.separator = c.separator()
-		if c.number(&m.month, 2) {
+		if c.datePart(m, &m.month) {
 			m.unordered = true
 			return m.separator != 0 && c.separator() == m.separator && c.year(m)
 		}
@@ -68,6 +68,14 @@ func (c *cursor) date(m *moment) bool {
 		return c.year(m)
 	}
 	return false
+}
+
+// datePart reads a day or a month, and notes whether it is padded to two digits.
+func (c *cursor) datePart(m *moment, n *int) bool {
+	count := countDigits(c.rest)
+	m.padded = m.padded || count == 2 && c.rest[0] == '0'
+	m.unpadded = m.unpadded || count == 1
+	return c.number(n, 2)
 }
 
 // namedDate reads a date that starts with a month's name, or with a weekday's.
@@ -89,7 +97,7 @@ func (c *cursor) namedDate(m *moment) bool {
 	return c.skip("-/, ") && c.year(m)
 }
 
-// year reads four digits, or two as MySQL does: 70 is 1970 and 69 is 2069.
+// year reads four digits, or two in the usual century.
 func (c *cursor) year(m *moment) bool {
 	count := countDigits(c.rest)
 	if count != 2 && count != 4 {
@@ -97,7 +105,7 @@ func (c *cursor) year(m *moment) bool {
 	}
 	m.year, m.shortYear = c.fixed(count), count == 2
 	if m.shortYear {
-		m.year = 1970 + (m.year+30)%100
+		m.moveToCentury(usualYearsFrom)
 	}
 	return true
 }
@@ -144,7 +152,8 @@ func lookUp(word []byte, entries [][]string) (found int) {
 func (c *cursor) monthName(m *moment) bool {
 	word := c.word()
 	m.month, c.rest = lookUp(word, months), c.rest[len(word):]
-	return m.month != 0
+	m.named = m.month != 0
+	return m.named
 }
 
 // clock reads 7:05, 07:05:09.25 or 7 PM. It leaves the hour's limit to the caller.

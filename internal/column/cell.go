@@ -11,16 +11,19 @@ import (
 // refused, dst comes back as it was. An error reads well after the field's name, and is the
 // reason of a reject unless it is an *UnsettledError.
 func (t Type) Cell(dst []byte, v record.Value, s record.Spelling) (cell []byte, null bool, err error) {
-	return AppendCell(dst, &t, v, s)
+	return AppendCell(dst, &t, v, &s)
 }
 
-// AppendCell is Type.Cell for hot loops, which cannot afford a copy of the type for each value.
-func AppendCell(dst []byte, t *Type, v record.Value, s record.Spelling) (cell []byte, null bool, err error) {
+// AppendCell is Type.Cell for hot loops, which cannot afford to copy the type and the spelling.
+func AppendCell(dst []byte, t *Type, v record.Value, s *record.Spelling) (cell []byte, null bool, err error) {
 	if v.Kind == record.Absent || v.Kind == record.Null {
 		return dst, true, nil
 	}
 	switch t.Kind {
 	case Text:
+		if s.ZeroFill > 0 && v.Kind == record.Number && countDigits(v.Data) > 0 {
+			v.Data = append(appendRepeat(nil, '0', int(s.ZeroFill)-len(v.Data)), v.Data...)
+		}
 		cell, err = t.text(dst, v.Data)
 	case Binary:
 		cell, err = t.binary(dst, v.Data)
@@ -32,7 +35,7 @@ func AppendCell(dst []byte, t *Type, v record.Value, s record.Spelling) (cell []
 		if member := t.member(v.Data); member >= 0 {
 			return append(dst, t.Members[member]...), false, nil
 		}
-		if len(bytes.TrimSpace(v.Data)) == 0 {
+		if len(bytes.TrimSpace(v.Data)) == 0 && !s.HasNull {
 			return dst, true, nil
 		}
 		err = t.notMember(v.Data)
@@ -54,7 +57,7 @@ func AppendCell(dst []byte, t *Type, v record.Value, s record.Spelling) (cell []
 }
 
 // parsed serves the kinds that have no use for an empty value.
-func (t *Type) parsed(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+func (t *Type) parsed(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
 	switch t.Kind {
 	case Integer, Bit, Year:
 		return t.integer(dst, v, s)

@@ -12,8 +12,11 @@ import (
 )
 
 var (
-	point = record.Spelling{Decimal: ".", Dates: record.MonthFirst}
-	comma = record.Spelling{Decimal: ",", Dates: record.DayFirst}
+	point = record.Spelling{Decimal: ".", Dates: record.MonthFirst, YearsFrom: 1970}
+	comma = record.Spelling{Decimal: ",", Dates: record.DayFirst, YearsFrom: 1970}
+
+	anyCurrency  = record.Spelling{Currency: record.AnyCurrency}
+	pointAssumed = record.Spelling{Decimal: ".", PointAssumed: true}
 )
 
 // example is a value and what becomes of it: a cell, null, unsettled, or "!" and part of a reason.
@@ -69,7 +72,7 @@ var examples = map[string][][]example{
 			"1,23,4", "!not a number", "--1", "!not a number", "(1", "!not a number", "-(1)", "!not a number",
 			"0x10", "!not a number", "5%", "!is a percentage", "12 CUP", "!not a number", "1e999999999999999999999", "!range",
 			"", null, " ", null, "NULL", null, `\N`, null, "n/a", null, "-", null, "1,234", unsettled, "1.000", unsettled),
-		spelled(point, "1,234", "1234", "1.000", "1"), spelled(comma, "1.000", "1000"),
+		spelled(point, "1,234", "1234", "1.000", "1"), spelled(comma, "1.000", "1000"), spelled(pointAssumed, "1.000", unsettled),
 		kinded(record.Bool, "true", "1", "false", "0"), kinded(record.Null, "", null),
 	},
 	"tinyint": {texts("7", "7", "300", "!-128 to 127", "TRUE", "1", "no", "0", "Y", "1", "maybe", "!not a number")},
@@ -83,12 +86,19 @@ var examples = map[string][][]example{
 	"year":            {texts("2026", "2026", "2026.0", "2026", "0000", "0000", "26", "!not a year", "1900", "!not a year")},
 	"decimal(8,2)": {
 		texts("12.5", "12.50", "12,50", "12.50", "1.234,50", "1234.50", "1,234.50", "1234.50", "1’234.50", "1234.50",
-			".5", "0.50", "5.", "5.00", "11.00-", "-11.00", "12,-", "12.00", "-0.00", "0.00", "$1,234.50", "1234.50",
-			"-$5", "-5.00", "$-5", "-5.00", "($5.25)", "-5.25", "12,50 €", "12.50", "EUR 3", "3.00", "kr.10", "!not a number", "50¢", "!not a number",
+			".5", "0.50", "5.", "5.00", "11.00-", "-11.00", "12,-", "12.00", "-0.00", "0.00", "$5", unsettled,
+			"kr.10", "!not a number", "50¢", "!not a number",
 			"35.949999999999", "35.95", "0.30000000000000004", "0.30", "-1e-17", "0.00", "99.999999999", "100.00",
 			"35.9499999", "!more than 2 decimals", "999999.999999999", "!too large", "0.125", "!more than 2", "1.2500", "1.25",
 			"1000000", "!6 digits before", "12,5O", `!"12,5O" is not a number`, "1.2.3", "!not a number", "1.5E-1", "0.15",
 			"1,234", unsettled, "1.005", unsettled),
+		spelled(record.Spelling{Currency: "USD"}, "$1,234.50", "1234.50", "-$5", "-5.00", "$-5", "-5.00", "($5.25)", "-5.25",
+			"5 usd", "5.00", "US$5", "5.00", "5", "5.00", "CAD 5", "!another currency", "R$5", "!another", "5 ₫", "!another"),
+		spelled(record.Spelling{Currency: "CAD"}, "$5", "5.00", "CAD 5", "5.00", "US$5", "!another currency"),
+		spelled(record.Spelling{Currency: "EUR"}, "12,50 €", "12.50", "EUR 3", "3.00", "$3", "!another currency"),
+		spelled(record.Spelling{Currency: "₫"}, "5 ₫", "5.00", "5 ₩", "!another currency"),
+		spelled(record.Spelling{Currency: record.AnyCurrency, Decimal: column.PointOnly}, "$5.25", "5.25", "$ 15.990", "!thousands"),
+		spelled(pointAssumed, "15.990", unsettled, "1.005", "!more than 2 decimals", "0.990", "0.99", "15.99", "15.99"),
 		spelled(point, "1.005", "!more than 2 decimals", "12,50", "!decimal point"),
 		spelled(comma, "1.005", "1005.00", "1,250", "1.25", "12.50", "!decimal comma"),
 		typed(record.Number, comma, "1.250", "1.25"),
@@ -121,8 +131,10 @@ var examples = map[string][][]example{
 	"varchar(9) character set sjis":    {texts("価格", "価格", "é", "!lacks")},
 	"binary(3)":                        {kinded(record.Bytes, "a", "a\x00\x00", "abcd", "!4 bytes")},
 	"blob":                             {kinded(record.Bytes, everyByte(), everyByte(), "", "")},
-	"enum('New','used','2')":           {texts("new", "New", " USED ", "used", "2", "2", "1", "!not one of", "", null)},
-	"set('a','b','c')":                 {texts("C, a", "a,c", "b,b", "b", "", "", "a,d", `!"d" is not one of`)},
+	"enum('New','used','2')": {texts("new", "New", " USED ", "used", "2", "2", "1", "!not one of", "", null),
+		spelled(record.Spelling{HasNull: true}, "", "!not one of")},
+	"char(5)":          {typed(record.Number, record.Spelling{ZeroFill: 5}, "501", "00501", "1.50", "01.50", "123456", "!6 characters")},
+	"set('a','b','c')": {texts("C, a", "a,c", "b,b", "b", "", "", "a,d", `!"d" is not one of`)},
 	"json": {
 		texts(`{"a": [1, "é"]}`, `{"a": [1, "é"]}`, "", null, "hello", "!not JSON", "{} {}", "!not JSON", `{"a"`, "!not JSON", `"\ud800"`, "!not JSON",
 			`{"a":1,"a":2}`, "!repeats", "[12345678901234567.89]", "!would round", "[18446744073709551615]", "[18446744073709551615]",
@@ -140,6 +152,10 @@ var examples = map[string][][]example{
 			"2100-02-29", "!exists", "13/13/2026", "!exists", "1 Jui 2026", "!not a date", "2026-03", "!not a date", "45000", "!not a date",
 			"2026-03-04-05", "!not a date", "1999-00-00", "!exists", "0000-00-00", "!forbids",
 			"03/04/2026", unsettled, "03.04.2026", unsettled, "26-03-04", unsettled, "", null),
+		texts("16/07/68", unsettled, "16 Jul 68", unsettled, "16/07/46", "2046-07-16", "16/07/70", "1970-07-16"),
+		spelled(record.Spelling{YearsFrom: 1930}, "16/07/30", "1930-07-16", "16/07/29", "2029-07-16", "16/07/2068", "2068-07-16"),
+		spelled(record.Spelling{YearsFrom: 1900}, "29/02/00", "!exists"),
+		spelled(record.Spelling{YearsFrom: record.UnknownCentury}, "16/07/05", unsettled, "16/07/2005", "2005-07-16"),
 		spelled(point, "03/04/2026", "2026-03-04", "31/12/2026", "!month first"),
 		spelled(comma, "03/04/2026", "2026-04-03", "12/31/2026", "!day first", "2026-03-04", "2026-03-04"),
 	},

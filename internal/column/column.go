@@ -64,6 +64,8 @@ type Column struct {
 	Generated bool   `json:"generated,omitempty"` // computed by the database, and never written
 	// AutoIncrement means that the database numbers a row that leaves the column empty.
 	AutoIncrement bool `json:"autoIncrement,omitempty"`
+	// ZeroFill is the width to which a server pads the column's numbers with zeros when it shows them.
+	ZeroFill uint8 `json:"zeroFill,omitempty"`
 }
 
 // Required reports whether a new row must name the column.

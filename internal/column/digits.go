@@ -22,7 +22,7 @@ type scratch [96]byte
 const maxExponent = 400
 
 // readDigits reads a value as a number. The result points into the value or into room.
-func readDigits(room []byte, v record.Value, s record.Spelling) (digits, error) {
+func readDigits(room []byte, v record.Value, s *record.Spelling) (digits, error) {
 	d, rest := splitPlain(v.Data)
 	if len(rest) == 0 && len(d.whole) > 0 {
 		mayGroup := len(d.fraction) == 3 && len(d.whole) <= 3 && d.whole[0] != '0'
@@ -30,7 +30,7 @@ func readDigits(room []byte, v record.Value, s record.Spelling) (digits, error) 
 			return d.trimmed(), nil
 		}
 	}
-	text, err := Number(room, v, s)
+	text, err := appendNumber(room, v, s)
 	if err != nil {
 		return digits{}, err
 	}
@@ -126,7 +126,7 @@ func (d digits) significant() int {
 
 // plainSize measures a number that is written as its cell would be, as nearly every one is: 7, 0.5
 // or 12.50, with no sign, and with no other reading.
-func plainSize(v record.Value, s record.Spelling) (whole, fraction int, plain bool) {
+func plainSize(v record.Value, s *record.Spelling) (whole, fraction int, plain bool) {
 	text := v.Data
 	whole = countDigits(text)
 	if whole == 0 || whole > 1 && text[0] == '0' {
@@ -148,17 +148,17 @@ func plainSize(v record.Value, s record.Spelling) (whole, fraction int, plain bo
 // Size returns how many digits a number needs before its point, and how many it has after it.
 // Trailing zeros count: 12.50 has two.
 func Size(v record.Value, s record.Spelling) (whole, fraction int, err error) {
-	if whole, fraction, plain := plainSize(v, s); plain {
+	if whole, fraction, plain := plainSize(v, &s); plain {
 		return whole, fraction, nil
 	}
 	var room, spare scratch
-	text, err := Number(room[:0], v, s)
+	text, err := appendNumber(room[:0], v, &s)
 	if err != nil {
 		return 0, 0, err
 	}
 	d, exponent := splitPlain(text)
 	if len(exponent) > 0 {
-		d, err = readDigits(spare[:0], v, s)
+		d, err = readDigits(spare[:0], v, &s)
 	}
 	return len(trimZerosLeft(d.whole)), len(d.fraction), err
 }

@@ -70,7 +70,7 @@ func keptInDocument(number []byte) bool {
 	}
 	var room scratch
 	for i := range types {
-		if _, err := types[i].parsed(room[:0], record.Value{Kind: record.Number, Data: number}, record.Spelling{}); err == nil {
+		if _, err := types[i].parsed(room[:0], record.Value{Kind: record.Number, Data: number}, &record.Spelling{}); err == nil {
 			return true
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // float accepts a number that the column gives back, to as many digits as it was written with.
-func (t *Type) float(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+func (t *Type) float(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
 	var room, plain scratch
 	if t.Precision > 0 { // FLOAT(M,D) rounds as a decimal does
 		text, err := t.decimal(dst[len(dst):], v, s)
@@ -52,7 +52,7 @@ func (t *Type) narrowed(v record.Value) []byte {
 		return nil
 	}
 	short := record.Value{Kind: record.Number, Data: strconv.AppendFloat(nil, wide, 'f', -1, 32)}
-	text, _ := t.decimal(nil, short, record.Spelling{})
+	text, _ := t.decimal(nil, short, &record.Spelling{})
 	return text
 }
 

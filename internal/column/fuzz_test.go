@@ -34,7 +34,7 @@ func FuzzCell(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		column.Inspect([]byte(text))
 		for _, typ := range types {
-			for _, s := range []record.Spelling{{}, point, comma} {
+			for _, s := range []record.Spelling{{}, point, comma, anyCurrency} {
 				cell, isNull, err := typ.Cell(nil, example{value: text}.record(), s)
 				if err != nil || isNull {
 					continue
@@ -55,7 +55,7 @@ func FuzzCell(f *testing.F) {
 func FuzzDecimal(f *testing.F) {
 	addExamples(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, s := range []record.Spelling{{}, point, comma} {
+		for _, s := range []record.Spelling{{}, point, comma, anyCurrency} {
 			v := example{value: text}.record()
 			number, err := column.Number(nil, v, s)
 			if err == nil && !json.Valid(number) {
@@ -97,7 +97,7 @@ func FuzzPadding(f *testing.F) {
 			t.Errorf("%q looks like %+v, and padded like %+v", text, a, b)
 		}
 		for _, typ := range types {
-			for _, s := range []record.Spelling{{}, point, comma} {
+			for _, s := range []record.Spelling{{}, point, comma, anyCurrency} {
 				a, _, errA := typ.Cell(nil, bare, s)
 				b, _, errB := typ.Cell(nil, padded, s)
 				if !bytes.Equal(a, b) {
@@ -141,7 +141,7 @@ func TestSpelledNumbersReadAsMeant(t *testing.T) {
 			grouped = grouped[:i] + marks[0] + grouped[i:]
 		}
 		form := []string{"-%s", "%s-", "(%s)", "−%s €", "-$%s", " -%s "}[random.IntN(6)]
-		e := example{value: fmt.Sprintf(form, grouped+marks[1]+cents)}
+		e := example{value: fmt.Sprintf(form, grouped+marks[1]+cents), spelling: anyCurrency}
 		if got := outcome(column.Type{Kind: column.Decimal, Precision: 30, Scale: 2}, e); got != "-"+whole+"."+cents {
 			t.Fatalf("%q became %q", e.value, got)
 		}

@@ -11,7 +11,7 @@ import (
 // a value that names no zone.
 func Moment(v record.Value, s record.Spelling) (time.Time, error) {
 	var m moment
-	if err := m.read(v.Data, s); err != nil {
+	if err := m.read(v.Data, &s); err != nil {
 		return time.Time{}, err
 	}
 	if !m.exists() {
@@ -27,8 +27,27 @@ type moment struct {
 	offset    int  // seconds east of UTC
 	timed     bool // it has a time
 	unordered bool // day holds the first number and month the second, whichever they are
-	separator byte // of an unordered date
-	shortYear bool
+	separator byte // after the first number
+	shortYear bool // it has two digits
+	named     bool // the month is a word
+	padded    bool // the day or the month has a leading zero
+	unpadded  bool // the day or the month has one digit
+}
+
+const (
+	// usualYearsFrom reads two digits as MySQL does: 70 is 1970 and 69 is 2069.
+	usualYearsFrom = 1970
+	// maxYearsAhead is how far ahead that may put a date before the last century is as likely.
+	maxYearsAhead = 20
+)
+
+// moveToCentury keeps the year's last two digits, and puts it among the hundred years from the first.
+func (m *moment) moveToCentury(first int) { m.year = first + (m.year+100-first%100)%100 }
+
+// centuryInDoubt reports whether the usual century puts a two-digit year too far ahead to be believed.
+func (m *moment) centuryInDoubt() bool {
+	const pastYear = 2026 // the clock is not asked about years that it cannot put in doubt
+	return m.shortYear && m.year > pastYear+maxYearsAhead && m.year > time.Now().Year()+maxYearsAhead
 }
 
 // clock is a time of day, or a duration.
@@ -39,12 +58,19 @@ type clock struct {
 }
 
 // read parses text, and puts day and month in their places.
-func (m *moment) read(text []byte, s record.Spelling) error {
+func (m *moment) read(text []byte, s *record.Spelling) error {
 	if !m.scan(text) {
 		if len(text) == len("46081") && len(bytes.Trim(text, "0123456789")) == 0 {
 			return refuse(text, "is not a date; if it is a spreadsheet's day number, format the column as dates and save it again")
 		}
 		return refuse(text, "is not a date")
+	}
+	switch {
+	case !m.shortYear:
+	case s.YearsFrom > 0:
+		m.moveToCentury(int(s.YearsFrom))
+	case s.YearsFrom == record.UnknownCentury || m.centuryInDoubt():
+		return &UnsettledError{Value: Show(text), Open: OpenCentury}
 	}
 	if !m.unordered {
 		return nil
@@ -53,7 +79,7 @@ func (m *moment) read(text []byte, s record.Spelling) error {
 	shown, ambiguous := m.order()
 	switch {
 	case order == "" && ambiguous:
-		return &UnsettledError{Value: Show(text), Date: true}
+		return &UnsettledError{Value: Show(text), Open: OpenDateOrder}
 	case order == "":
 		order = shown
 	case order == record.DayFirst && shown == record.MonthFirst:
@@ -112,7 +138,7 @@ func isDateCell(text []byte) bool {
 }
 
 // date serves Date, DateTime and Timestamp.
-func (t *Type) date(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+func (t *Type) date(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
 	if t.Kind == Date && isDateCell(v.Data) {
 		return append(dst, v.Data...), nil
 	}

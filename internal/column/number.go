@@ -15,7 +15,7 @@ var (
 )
 
 // integer serves Integer, Bit and Year.
-func (t *Type) integer(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+func (t *Type) integer(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
 	if t.Kind == Bit && v.Kind == record.Bytes && len(v.Data) <= 8 {
 		var bits uint64
 		for _, b := range v.Data {
@@ -98,7 +98,7 @@ func (t *Type) largest() uint64 {
 const anyScale = math.MaxInt
 
 // exact reads a number for a column that keeps every digit, up to scale decimals.
-func exact(room []byte, v record.Value, s record.Spelling, scale int) (digits, error) {
+func exact(room []byte, v record.Value, s *record.Spelling, scale int) (digits, error) {
 	d, err := readDigits(room, v, s)
 	if err != nil {
 		return d, err
@@ -107,6 +107,10 @@ func exact(room []byte, v record.Value, s record.Spelling, scale int) (digits, e
 		return d, refuse(v.Data, "has lost digits to a spreadsheet: format its cells as text or as plain numbers, and save again")
 	}
 	if len(d.fraction) <= scale {
+		// A column with no room for three decimals speaks against the assumption that 15.990 has them.
+		if s.PointAssumed && scale < 3 && v.Kind == record.Text && Inspect(v.Data).Ambiguous {
+			return d, &UnsettledError{Value: Show(v.Data), Open: OpenDecimal}
+		}
 		return d, nil
 	}
 	d, ok := d.denoised(scale)
@@ -130,7 +134,7 @@ func shortened(text []byte, needs int) bool {
 	return found && needs > 0
 }
 
-func (t *Type) decimal(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+func (t *Type) decimal(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
 	scale := t.Scale
 	if t.Precision == 0 && scale == 0 {
 		scale = anyScale

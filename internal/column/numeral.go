@@ -15,6 +15,10 @@ const PointOnly = "point only"
 // Number appends v in JSON's number syntax, with every digit. Text is read as people spell
 // numbers, and a Bool is 1 or 0.
 func Number(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
+	return appendNumber(dst, v, &s)
+}
+
+func appendNumber(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
 	switch v.Kind {
 	case record.Number:
 		return append(dst, v.Data...), nil
@@ -33,17 +37,25 @@ func Number(dst []byte, v record.Value, s record.Spelling) ([]byte, error) {
 		return dst, refuse(v.Data, "is not a number")
 	}
 	point, comma := n.reads('.'), n.reads(',')
-	switch {
-	case !point && !comma:
+	if !point && !comma {
 		return dst, refuse(v.Data, "is not a number")
+	}
+	if n.currency != nil {
+		if err := n.currency.check(v.Data, s.Currency); err != nil {
+			return dst, err
+		}
+	}
+	switch {
 	case s.Decimal == PointOnly && comma && bytes.IndexByte(n.body, ',') >= 0:
 		return dst, refuse(v.Data, "has a comma: write numbers as 1234.5")
+	case s.Decimal == PointOnly && comma && n.marked && n.currency != nil:
+		return dst, refuse(v.Data, "may group thousands with its point: write numbers as 1234.5")
 	case (s.Decimal == "." || s.Decimal == PointOnly) && !point:
 		return dst, refuse(v.Data, "is not a number with a decimal point, as this field writes them")
 	case s.Decimal == "," && !comma:
 		return dst, refuse(v.Data, "is not a number with a decimal comma, as this field writes them")
 	case s.Decimal == "" && point && comma && n.marked:
-		return dst, &UnsettledError{Value: Show(v.Data)}
+		return dst, &UnsettledError{Value: Show(v.Data), Open: OpenDecimal}
 	case s.Decimal == "," || !point:
 		return n.append(dst, ','), nil
 	}
@@ -58,6 +70,7 @@ type numeral struct {
 	marked   bool   // the body has a point or a comma
 	dressed  bool   // it has more than a leading minus around it
 	spaced   bool   // it groups by space or apostrophe
+	currency *currency
 }
 
 // scan takes text apart, and reports whether it can be a number.
@@ -125,13 +138,6 @@ func isAccountingZero(text []byte) bool {
 // maxAffix bounds the bytes around a number, padding included, so that prose is soon ruled out.
 const maxAffix = 40
 
-// currencies are the ones spelled in letters. It is not all of ISO 4217, where "12 CUP" and
-// "5 PEN" would be money.
-var currencies = []string{
-	"eur", "usd", "gbp", "chf", "cad", "aud", "nzd", "jpy", "cny", "inr", "brl", "mxn",
-	"sek", "nok", "dkk", "pln", "czk", "huf", "kr", "zł", "kč", "r$", "us$",
-}
-
 // undress reads what stands around the digits: at most one sign and one currency.
 func (n *numeral) undress(before, after []byte) bool {
 	before, after = bytes.TrimSpace(before), bytes.TrimSpace(after)
@@ -150,11 +156,9 @@ func (n *numeral) undress(before, after []byte) bool {
 				signs, open, n.negative = signs+1, open+1, true
 			case r == ')' && side == 1:
 				open--
-			case r != '¢' && unicode.Is(unicode.Sc, r):
-				moneys++
 			default:
-				size = len(text) - len(bytes.TrimLeftFunc(text, inCurrency))
-				if !oneOf(text[:size], currencies) {
+				n.currency, size = scanCurrency(text)
+				if n.currency == nil {
 					return false
 				}
 				moneys++
@@ -164,8 +168,6 @@ func (n *numeral) undress(before, after []byte) bool {
 	}
 	return signs <= 1 && moneys <= 1 && open == 0
 }
-
-func inCurrency(r rune) bool { return r == '$' || unicode.IsLetter(r) }
 
 func isMark(b byte) bool { return b == '.' || b == ',' }
 

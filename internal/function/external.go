@@ -68,7 +68,8 @@ func (f *external) Apply(ctx context.Context, file string, records []record.Reco
 			f.pointed.settle(a.Rows)
 			err = f.deliver(file, from, a, emit)
 		}
-		if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok && !unsettled.Date {
+		doubt, ok := errors.AsType[*column.UnsettledError](err)
+		if ok && (doubt.Open == column.OpenDecimal || doubt.Open == column.OpenCurrency) {
 			return fmt.Errorf("%w\nIf the program computes the value, have it answer a JSON number instead", err)
 		}
 		return err

@@ -14,7 +14,7 @@ import (
 // so has a decimal point. It is not if the program may have taken it from the record, or the
 // source has decimal commas.
 func ownPoint(doubt *column.UnsettledError, from *record.Record) bool {
-	if doubt.Date || strings.Contains(doubt.Value, ",") {
+	if doubt.Open != column.OpenDecimal || strings.Contains(doubt.Value, ",") {
 		return false
 	}
 	text := []byte(strings.Trim(doubt.Value, `" -`))

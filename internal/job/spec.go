@@ -32,7 +32,7 @@ type Reading struct {
 	Sheet     string
 	Columns   string          // --columns as typed: "a,b,c" or "sku=1,price=7"
 	Paths     []string        // the fields that --map names, which may be paths
-	Spelling  record.Spelling // --decimal and --date-order
+	Spelling  record.Spelling // --decimal, --date-order, --currency and --years-from
 	Database  string          // the path of the job's own SQLite file, which is no source
 	Remote    Remote
 	Query     Query
@@ -70,7 +70,7 @@ type Function struct {
 	Timeout      time.Duration   `json:"timeout,omitempty"`      // for one record of Exec
 	RestartAfter int64           `json:"restartAfter,omitempty"` // records; 0 is never
 	MaxMemory    int64           `json:"maxMemory,omitempty"`    // bytes; 0 picks the default
-	Spelling     record.Spelling `json:"spelling,omitzero"`      // --decimal and --date-order, for Exec's answers
+	Spelling     record.Spelling `json:"spelling,omitzero"`      // as in Reading, for Exec's answers
 	// Keeps names the fields that Exec must answer as it got them, or the job's query could read the row again.
 	Keeps []string `json:"keeps,omitempty"`
 }

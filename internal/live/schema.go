@@ -15,8 +15,12 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-// Programs write updates, so a number in a string has a decimal point.
-var updateLayout = source.Layout{Format: source.JSONL, Spellings: map[string]record.Spelling{"": {Decimal: column.PointOnly}}}
+// Programs write updates, so a number in a string has a decimal point. Each update stands alone,
+// so no other can settle its currency.
+var updateLayout = source.Layout{
+	Format:    source.JSONL,
+	Spellings: map[string]record.Spelling{"": {Decimal: column.PointOnly, Currency: record.AnyCurrency}},
+}
 
 // schema turns updates into rows. It is safe for concurrent use.
 type schema struct {

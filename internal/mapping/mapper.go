@@ -224,10 +224,10 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 		}
 		return s.scope, nil
 	}
-	data, null, err := column.AppendCell(m.value[:0], &s.Type, r.Values[field], r.Header.Fields[field].Spelling)
+	data, null, err := column.AppendCell(m.value[:0], &s.Type, r.Values[field], &r.Header.Fields[field].Spelling)
 	if err != nil {
 		if spelling, ok := m.echoed(err, r, field); ok {
-			data, null, err = column.AppendCell(data, &s.Type, r.Values[field], spelling)
+			data, null, err = column.AppendCell(data, &s.Type, r.Values[field], &spelling)
 		}
 	}
 	m.value = data

@@ -38,7 +38,7 @@ func (m *Mapper) checkScope(p *plan, r *record.Record) error {
 			continue
 		}
 		v, f := r.Value(field), &r.Header.Fields[field]
-		ok, err := m.admits(s, v, f.Spelling)
+		ok, err := m.admits(s, v, &f.Spelling)
 		if ok {
 			continue
 		}
@@ -56,7 +56,7 @@ func (m *Mapper) checkScope(p *plan, r *record.Record) error {
 }
 
 // admits reports whether a value is empty, or is the scope's as its column compares them.
-func (m *Mapper) admits(s *slot, v record.Value, spelling record.Spelling) (bool, error) {
+func (m *Mapper) admits(s *slot, v record.Value, spelling *record.Spelling) (bool, error) {
 	if bytes.Equal(v.Data, s.scope.Data) {
 		return true, nil
 	}

@@ -22,6 +22,9 @@ func TestSpellings(t *testing.T) {
 		{[]string{"1.005", "7"}, "", ".", true},
 		{[]string{"1.000", "0"}, "", ".", true},
 		{[]string{"1.000", "5"}, "", "", true},
+		{[]string{"$ 15.990"}, "", "", true},
+		{[]string{"$ 15.990|4.5"}, "", "", true},
+		{[]string{"$3.499|$41.25"}, "", ".", true},
 		{[]string{"1.005|12,50"}, "", "", true},
 		{[]string{"1.005|red", "2.125|blue", "3.125|1,2"}, "", ".", true},
 		{[]string{"1.005", "1,005"}, "", "", true},
@@ -55,5 +58,24 @@ func TestGivenSpellingStands(t *testing.T) {
 	}
 	if s.Unsettled() || s.Final()["a"].Decimal != "," {
 		t.Error(s.Final())
+	}
+}
+
+func TestCurrenciesOfTwoFiles(t *testing.T) {
+	spelling := func(values ...string) record.Spelling {
+		var s mapping.Spellings
+		for _, r := range records("a", values...) {
+			s.Add(&r)
+		}
+		return s.Settled()["a"]
+	}
+	dollars := spelling("€1", "$1", "USD 1")
+	for value, contradicts := range map[string]bool{"$2": false, "2 usd": false, "2": false, "2 €": true, "CAD 2": true} {
+		if got := dollars.Contradicts(spelling(value)); got != contradicts {
+			t.Errorf("%q contradicts %+v: %v", value, dollars, got)
+		}
+	}
+	if dollars.Contradicts(record.Spelling{Currency: record.AnyCurrency}) {
+		t.Error("any currency contradicts one")
 	}
 }

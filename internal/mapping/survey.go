@@ -38,7 +38,7 @@ type profile struct {
 }
 
 // traits is a set of things that some value of a field was.
-type traits uint16
+type traits uint32
 
 const (
 	sawWords traits = 1 << iota
@@ -58,6 +58,7 @@ const (
 	sawPoint      // a number in a field that was known to have decimal points
 	sawComma      // or decimal commas
 	sawMonthFirst // a date in one that was known to have the month first
+	sawSureDate   // a date that is more than three small numbers
 
 	sawKinds = sawSpelled - 1
 )
@@ -201,6 +202,8 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 	look := column.Inspect(v.Data)
 	// A value whose spelling is known needs no vote, and sources may differ in theirs.
 	contradicts := look.Shows.Contradicts(s)
+	noCentury := look.Shows.YearsFrom == record.UnknownCentury && s.YearsFrom <= 0
+	mayBeCode := look.Code && v.Kind != record.Time
 	if look.Class == column.Numeric && s.Decimal != "" || look.Class == column.Calendar && s.Dates != "" {
 		look.Shows, look.Ambiguous = record.Spelling{}, false
 		switch s.Decimal {
@@ -213,15 +216,18 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 			p.Seen |= sawMonthFirst
 		}
 	}
-	p.Evidence.add(v.Data, look)
+	p.Evidence.add(v.Data, &look)
 	switch {
-	case p.Seen&sawWords != 0 || look.Class == column.Words || look.Code || contradicts || look.Decimals > maxDecimals:
+	case p.Seen&sawWords != 0, look.Class == column.Words, mayBeCode, contradicts, noCentury, look.Decimals > maxDecimals:
 		p.Seen |= sawWords
 	case look.Class == column.Numeric:
 		p.Seen |= sawSpelled
 		p.addNumber(v, s, look)
 	default:
 		p.Seen |= sawDate
+		if !look.Terse {
+			p.Seen |= sawSureDate
+		}
 		if p.Decimals = max(p.Decimals, look.Decimals); look.Timed {
 			p.Seen |= sawTimed
 		}

@@ -91,6 +91,16 @@ func TestCreatedTypes(t *testing.T) {
 		{"2026-01-01;2026-01-01T10:00:00.5Z", "datetime(3)", "datetime(6)"},
 		{"03/04/2026", text, ""},
 		{"2026-02-30", text, ""},
+		{"2210-11-3", text, ""},
+		{"2010-11-3", text, ""},
+		{"2010-11-03;2210-11-03", text, ""},
+		{"3001.10.12", text, ""},
+		{"13-2-3001", text, ""},
+		{"8/10/12;12/14/16", text, ""},
+		{"16/07/68", text, ""},
+		{"31/12/26;05/01/26", "date", ""},
+		{"2026/3/4;2026.03.04;2999-12-31;0001-01-01;1 May 1650", "date", ""},
+		{"12/14/26 10:00;2026-3-4 10:00", "datetime", ""},
 		{"", text, "longtext"},
 		{strings.Repeat("é", 400), "varchar(1000)", ""},
 		{strings.Repeat("a", 20000), "mediumtext", ""},
@@ -124,6 +134,7 @@ func TestCreatedColumns(t *testing.T) {
 		{job.Target{Scope: pairs("client_id=7")}, "Client ID|client_id", "1|7", "client_id " + keyText + ", Client ID bigint"},
 		{job.Target{Key: []string{"item"}}, "item", "1", "item " + keyText},
 		{job.Target{Key: []string{"item", "from"}}, "item|from", "1|2", "item bigint!, from bigint!"},
+		{job.Target{}, "Order Date|shipped_on|size", "12/14/16|12/14/16|12/14/16", "Order Date date, shipped_on date, size varchar(255)"},
 		{job.Target{}, "a|A", "1|2", `the fields "a" and "A" would both become*`},
 		{job.Target{Key: []string{"b"}}, "a", "1", "--key b: there is no such field*"},
 		{job.Target{Key: []string{"a"}}, "a", strings.Repeat("x", 800), "the key's values are too long*"},
@@ -147,7 +158,7 @@ func TestCopiedColumns(t *testing.T) {
 
 func TestCreatedTableTakesEveryRowSurveyed(t *testing.T) {
 	pool := strings.Split("1;-7;0;00123;1,234;1.234;1.000;12,50;12.50;1.234,56;1,234,567;1e-7;1.2E+12;#1.5;#1e40;#12345678901234567890.5;"+
-		"31.12.2026;12/31/2026;03/04/2026;03.04.2026;2026-03-04 05:06:07.123456;9999-12-31 23:00:00-05:00;0000-00-00;;NULL;n/a;x;🙂;?;\xff", ";")
+		"31.12.2026;12/31/2026;03/04/2026;03.04.2026;2026-03-04 05:06:07.123456;9999-12-31 23:00:00-05:00;0000-00-00;16/07/68;16/07/05;8/10/12;$1.000;€5;;NULL;n/a;x;🙂;?;\xff", ";")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		var lines []string

@@ -19,13 +19,16 @@ const (
 	leastScale  = 2  // today's 12.5 is tomorrow's 12.55
 )
 
-// What names say about tomorrow's values, where today's are all whole numbers.
+// What names say where today's values leave a type open.
 var (
 	// A code may start with a zero, or have a letter. INR is the rupee.
 	codeName = regexp.MustCompile(`(?i)(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|zip|plz|postal|phone|fax|iban)($|[^a-z])|(code|nummer|(^|[^i]|[a-z]i)nr|[^a-z]no)[^a-z]*$`)
 	// Money may have cents.
 	moneyName = regexp.MustCompile(`(?i)(price|preis|prix|precio|prezzo|prijs|cost|amount|betrag|(^|[^a-z])(net|netto|gross|brutto|msrp|rrp|uvp|ek|vk|fee|tax))` +
 		`s?([^a-z]*(per|pro|je)[^a-z]+[a-z]+)?[^a-z]*(eur|usd|gbp|chf|inr)?[^a-z]*$`)
+	// Only the name tells the date 8/10/12 from three sizes.
+	dateName = regexp.MustCompile(`(?i)date|datum|fecha|day|born|birth|expir|created|updated|modified|` +
+		`(^|[^a-z])(dob|due|at|on|since|until)($|[^a-z])`)
 	// An id stays a number, though other keys may not.
 	idName = regexp.MustCompile(`(?i)id$`)
 )
@@ -60,7 +63,7 @@ func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column
 		return column.Type{Kind: column.Integer, Bits: 8}, true
 	case sawDate:
 		if p.Seen&sawTimed == 0 {
-			return column.Type{Kind: column.Date}, true
+			return column.Type{Kind: column.Date}, p.Seen&sawSureDate != 0 || named(dateName)
 		}
 		return column.Type{Kind: column.DateTime, Scale: p.secondScale(partial)}, true
 	case sawDuration:

@@ -22,26 +22,6 @@ const (
 	Bytes              // binary data
 )
 
-// DateOrder says which of day and month comes first in a date such as 03/04/2026.
-type DateOrder string
-
-// The date orders, as --date-order spells them.
-const (
-	DayFirst   DateOrder = "dmy"
-	MonthFirst DateOrder = "mdy"
-)
-
-// Spelling is how a source writes one field's numbers and dates. A zero part is not settled.
-type Spelling struct {
-	Decimal string    `json:"decimal,omitempty"` // "." or ","
-	Dates   DateOrder `json:"dates,omitempty"`
-}
-
-// Contradicts reports whether both spellings settle some part, and differently.
-func (s Spelling) Contradicts(t Spelling) bool {
-	return s.Decimal != "" && t.Decimal != "" && s.Decimal != t.Decimal || s.Dates != "" && t.Dates != "" && s.Dates != t.Dates
-}
-
 // The fields by which a function knows a record's place.
 const (
 	FileField = "_file"

@@ -175,6 +175,9 @@ func (j *Job) recipe() string {
 		fmt.Sprintf("%q", function.Set), function.Where, function.Exec, fmt.Sprint(function.PerGroup),
 		reading.Delimiter, reading.Columns, reading.Record, reading.Sheet,
 	}
+	if year := reading.Spelling.YearsFrom; year != 0 {
+		parts = append(parts, fmt.Sprint("years from ", year))
+	}
 	if target.Mode != job.Append {
 		for _, in := range j.inputs {
 			parts = append(parts, cmp.Or(in.id.Path, in.id.Name))

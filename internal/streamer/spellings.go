@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
@@ -17,7 +18,7 @@ func (r *run) settle(ctx context.Context, in *input) error {
 	if err := in.open(ctx); err != nil || in.spellings != nil {
 		return err
 	}
-	in.setSpellings(r.withFlags(in.from.Spellings))
+	in.setSpellings(r.withFlags(in.from.Spellings, zeroFills(in.layout.Columns)))
 	if in.layout.Format == source.Lines {
 		return nil
 	}
@@ -29,7 +30,9 @@ func (r *run) settle(ctx context.Context, in *input) error {
 	for i := range records {
 		seen.Add(&records[i])
 	}
-	if !seen.Unsettled() {
+	// A run that was never stopped would take a currency that the start lacks from the whole source.
+	lateCurrency := in.from.Records > 0 && seen.FoundCurrency() && in.source.Keep(ctx) == nil
+	if !seen.Unsettled() && !lateCurrency {
 		in.setSpellings(r.withFlags(in.spellings, seen.Settled()))
 		return nil
 	}
@@ -44,6 +47,17 @@ func (r *run) settle(ctx context.Context, in *input) error {
 	return in.open(ctx)
 }
 
+// zeroFills returns the spellings of a query's ZEROFILL columns.
+func zeroFills(columns []column.Column) map[string]record.Spelling {
+	spellings := map[string]record.Spelling{}
+	for _, c := range columns {
+		if c.ZeroFill > 0 {
+			spellings[c.Name] = record.Spelling{ZeroFill: c.ZeroFill}
+		}
+	}
+	return spellings
+}
+
 // withFlags merges spellings, later ones over earlier ones and the flags over all.
 func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.Spelling {
 	merged := map[string]record.Spelling{}
@@ -51,11 +65,15 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 		maps.Copy(merged, layer)
 	}
 	flags := r.spec.Reading.Spelling
+	flags.HasNull = r.spec.Reading.Query.SQL != ""
 	if flags == (record.Spelling{}) {
 		return merged
 	}
 	for name, s := range merged {
-		merged[name] = record.Spelling{Decimal: cmp.Or(flags.Decimal, s.Decimal), Dates: cmp.Or(flags.Dates, s.Dates)}
+		s.Decimal, s.PointAssumed = cmp.Or(flags.Decimal, s.Decimal), s.PointAssumed && flags.Decimal == ""
+		s.Dates, s.YearsFrom = cmp.Or(flags.Dates, s.Dates), cmp.Or(flags.YearsFrom, s.YearsFrom)
+		s.Currency, s.HasNull = cmp.Or(flags.Currency, s.Currency), flags.HasNull
+		merged[name] = s
 	}
 	merged[""] = flags
 	return merged
@@ -65,7 +83,7 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (map[string]record.Spelling, error) {
 	if in.source.Size() < 0 && in.source.Format() != source.Rows {
 		r.options.Log.Warn().Msg(in.name + ": a number or a date reads two ways, so the stream is read to its end first; " +
-			"--decimal and --date-order spare the wait")
+			"--decimal, --date-order and --currency spare the wait")
 	}
 	var seen mapping.Spellings
 	err := r.scan(ctx, in, known, func(records []record.Record) error {

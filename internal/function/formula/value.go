@@ -41,7 +41,7 @@ type value struct {
 }
 
 // plain is the spelling of text that comes from no field.
-var plain = &record.Spelling{Decimal: "."}
+var plain = &record.Spelling{Decimal: ".", Currency: record.AnyCurrency}
 
 func ofNumber(n number) value { return value{kind: numeric, num: n} }
 func ofInt(n int) value       { return ofNumber(integer(int64(n))) }
