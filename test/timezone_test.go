@@ -106,6 +106,14 @@ func checkQueriesInZone(d *desk, zone string) {
 	query("whole", "SELECT at FROM seen ORDER BY at DESC")
 	d.expect("SELECT at FROM whole ORDER BY at", all...)
 
+	// A time that is computed from the clock or from a TIMESTAMP fills a TIMESTAMP as the instant that it is.
+	d.db.Run(d.t, `CREATE TABLE computed (seen TIMESTAMP NULL, stamp TIMESTAMP NULL, utc TIMESTAMP NULL, plain TIMESTAMP NULL,
+		later TIMESTAMP NULL)`)
+	query("computed", `SELECT NOW() seen, CURRENT_TIMESTAMP AS stamp, UTC_TIMESTAMP() AS utc, CAST('2025-01-01' AS DATETIME) AS plain,
+		DATE_ADD(at, INTERVAL 1 HOUR) AS soon FROM ticks WHERE UNIX_TIMESTAMP(at) = 1761438600`, "--map", "later=soon")
+	d.expect("SELECT plain, later FROM computed WHERE "+isNowIn("+00:00", "seen")+" AND stamp = seen AND utc = seen",
+		"2025-01-01 00:00:00|2025-10-26 01:30:00")
+
 	const halves = "SELECT at FROM ticks WHERE MINUTE(at) = 30 AND SECOND(at) = 0 AND MICROSECOND(at) = 0"
 	query("halves", halves, "--each", "SELECT UNIX_TIMESTAMP(?) AS seconds")
 	d.expect("SELECT ROUND(seconds) FROM halves ORDER BY 1", "1761438600", "1761442200")

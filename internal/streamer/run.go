@@ -151,6 +151,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	}
 	if r.spec.Reading.Query.SQL != "" {
 		r.hub.update(func() { query.Writes(r.inputs[0].source, r.hub.writers.database, r.spec) })
+		query.FillsColumns(r.inputs[0].source, r.table.Columns, r.spec.Target.Map)
 	}
 	r.giveEvidence()
 	begin, err := r.resume(ctx, opened)

@@ -30,6 +30,7 @@ type field struct {
 	untyped bool                  // SQLite declares no type for it
 	listed  bool                  // it is an ENUM or a SET, whose members may be unknown
 	cast    bool                  // it is a computed BIT, which a server sends as bits or as digits unless asked for a number
+	instant bool                  // the server gives it in the session's time zone, and records have it in UTC
 	renamed bool                  // it has no name of its own, and a server may make up another each time
 }
 
@@ -54,6 +55,9 @@ func describe(ctx context.Context, s *session, st *statement, args []driver.Valu
 		return r, r.askSQLite(ctx, s, server)
 	}
 	if err := r.askServer(ctx, s, server, args); err != nil {
+		return nil, err
+	}
+	if err := r.markInstants(ctx); err != nil {
 		return nil, err
 	}
 	err = s.holdOffset(ctx, r.fields)

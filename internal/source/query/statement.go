@@ -25,6 +25,8 @@ type statement struct {
 	order []string
 	// counts says that the text uses variables, whose values depend on the rows before.
 	counts bool
+	// timestamps holds the folded names of the fields that fill TIMESTAMP columns.
+	timestamps []string
 }
 
 type tableRef struct {
@@ -34,9 +36,10 @@ type tableRef struct {
 
 // item is one entry of a select list.
 type item struct {
-	table  string // the alias in front, if any
-	column string // "*", or empty for an expression
-	name   string // in the result
+	table  string   // the alias in front, if any
+	column string   // "*", or empty for an expression
+	name   string   // in the result
+	uses   []string // the columns and functions in an expression
 }
 
 var clauses = []string{
@@ -62,7 +65,7 @@ func parse(flag, text string, sqlite bool) (*statement, error) {
 	s.limited = has(outer, "LIMIT", "FETCH") || has(clause(outer, "ORDER"), "OFFSET")
 	hidden := slices.ContainsFunc(outer, func(t token) bool { return strings.HasPrefix(t.text, "/*") })
 	if tokens[0].is("SELECT") && !hidden && !has(outer, "UNION", "INTERSECT", "EXCEPT") {
-		s.readItems(clause(outer, "SELECT"))
+		s.readItems(clause(outer, "SELECT"), tokens)
 		single := s.readTables(clause(outer, "FROM"))
 		s.plain = single && !s.counts && !has(outer, "DISTINCT", "DISTINCTROW", "GROUP", "HAVING", "OVER", "FOR", "LOCK")
 	}
@@ -106,7 +109,7 @@ func skip(tokens []token, words ...string) []token {
 	return tokens
 }
 
-func (s *statement) readItems(list []token) {
+func (s *statement) readItems(list, all []token) {
 	for _, tokens := range split(skip(list, "ALL", "DISTINCT", "DISTINCTROW", "STRAIGHT_JOIN", "SQL_NO_CACHE"), ",") {
 		if len(tokens) == 0 {
 			continue
@@ -123,8 +126,19 @@ func (s *statement) readItems(list []token) {
 				it.table = names[len(names)-2]
 			}
 		}
+		if it.column == "" || containsFold(localClocks, it.column) { // CURRENT_TIMESTAMP needs no parentheses
+			it.uses = namesBetween(all, tokens[0], last)
+		}
 		s.items = append(s.items, it)
 	}
+}
+
+// namesBetween returns the names from one token up to another, also within parentheses.
+func namesBetween(all []token, first, last token) (names []string) {
+	for _, t := range all[slices.Index(all, first):slices.Index(all, last)] {
+		names = append(names, t.name(false))
+	}
+	return names
 }
 
 // readTables reports whether FROM holds one table and nothing else.

@@ -67,7 +67,7 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 			switch {
 			case kind == record.Number:
 				room = f.appendNumber(room, cell)
-			case e.offset != 0 && f.Type.Kind == column.Timestamp:
+			case f.instant && e.offset != 0:
 				room = e.offset.AppendUTC(room, cell)
 			default:
 				e.values[i] = record.Value{Kind: kind, Data: cell}
@@ -156,7 +156,7 @@ func (f *field) parameter(v record.Value) driver.Value {
 		return nil
 	case v.Kind == record.Bytes:
 		return append([]byte{}, v.Data...)
-	case v.Kind == record.Time && f.Type.Kind == column.Timestamp:
+	case f.instant:
 		return instant(text)
 	case v.Kind != record.Number, f.textual:
 		return text
