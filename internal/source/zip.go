@@ -150,12 +150,16 @@ func (f *finder) addArchive(ctx context.Context, id job.Source, from origin, glo
 		return placed(id.Name, err)
 	}
 	defer stream.Close()
+	var plain io.Reader = stream
 	if once, ok := from.(*tape); ok {
 		once.release(0)
 		defer context.AfterFunc(ctx, once.cancel)()
+		if plain, err = decompress(newBuffer(stream, -1), false); err != nil { // as a web server may send it
+			return placed(id.Name, err)
+		}
 	}
 	disk, _ := from.(diskFile)
-	archive, content, err := openZip(ctx, disk.path, stream)
+	archive, content, err := openZip(ctx, disk.path, plain)
 	if err != nil {
 		return placed(id.Name, err)
 	}

@@ -1,18 +1,14 @@
 package remote
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"path"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -73,8 +69,7 @@ func (o *httpOrigin) fetch(ctx context.Context, offset int64) (stream, error) {
 		if o.etag = ""; strings.HasPrefix(etag, `"`) {
 			o.etag = etag
 		}
-		body, err := o.notAPage(response)
-		return stream{Reader: body, size: response.ContentLength}, err
+		return o.wholeFile(response)
 	case offset > 0 && (status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable):
 		var first, last, size int64
 		_, err := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &size)
@@ -82,7 +77,8 @@ func (o *httpOrigin) fetch(ctx context.Context, offset int64) (stream, error) {
 			o.etag = "" // the next attempt asks for everything
 			return stream{}, errors.New("the server answered with another range than was asked for")
 		}
-		return stream{Reader: response.Body, start: offset, size: size}, nil
+		deflated, err := isDeflated(response.Header)
+		return stream{Reader: response.Body, start: offset, size: size, deflated: deflated}, err
 	}
 	return stream{}, o.refusal(response)
 }
@@ -158,37 +154,20 @@ func (o *httpOrigin) refusal(response *http.Response) error {
 		return finalf("%w after a redirect to %s, which gets no credentials: name that URL if it should", err, response.Request.URL.Host)
 	}
 	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented {
-		seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
-		return busyError{err, time.Duration(seconds) * time.Second}
+		return busyError{err, retryAfter(response.Header)}
 	}
 	return finalError{err}
 }
 
-// sniffBytes is how much of an answer is searched for the start of a web page.
-const sniffBytes = 1024
-
-var (
-	pageStart = regexp.MustCompile(`(?is)^\x{feff}?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype\s+html|html)[\s>]`)
-	// pagePart starts a sloppy page, and could also start an XML file.
-	pagePart = regexp.MustCompile(`(?i)^\s*<(head|body|meta|title|script|form|div|h1|br|p|b)[\s>/]`)
-)
-
-// notAPage returns the body, unless it is a web page where a file was asked for. The content type
-// alone proves nothing, since scripts send their CSV as text/html.
-func (o *httpOrigin) notAPage(response *http.Response) (io.Reader, error) {
-	if extension := strings.ToLower(path.Ext(o.url.Path)); extension == ".html" || extension == ".htm" {
-		return response.Body, nil
+// retryAfter returns the pause that a server asks for, in seconds or until a time on its own clock.
+func retryAfter(header http.Header) time.Duration {
+	until, err := http.ParseTime(header.Get("Retry-After"))
+	if err != nil {
+		seconds, _ := strconv.ParseInt(header.Get("Retry-After"), 10, 32)
+		return time.Duration(seconds) * time.Second
 	}
-	body := bufio.NewReaderSize(response.Body, sniffBytes)
-	html, want := strings.Contains(response.Header.Get("Content-Type"), "html"), 1 // a slow stream is not held up
-	if html {
-		want = sniffBytes
+	if now, err := http.ParseTime(header.Get("Date")); err == nil {
+		return until.Sub(now)
 	}
-	if _, err := body.Peek(want); err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	if head, _ := body.Peek(body.Buffered()); pageStart.Match(head) || html && pagePart.Match(head) {
-		return nil, finalf("the server sent a web page, such as a login form, instead of data: check the URL and its credentials")
-	}
-	return body, nil
+	return time.Until(until)
 }

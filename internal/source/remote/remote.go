@@ -60,6 +60,9 @@ func open(ctx context.Context, address string, options job.Remote, limits patien
 		d.cancel()
 		return nil, 0, fmt.Errorf("%s: %w", d.name, err)
 	}
+	if d.deflated {
+		return &inflater{download: d}, -1, nil
+	}
 	return d, d.size, nil
 }
 
@@ -74,6 +77,8 @@ type stream struct {
 	io.Reader
 	start int64
 	size  int64 // of the whole file, or -1
+	// deflated marks bytes that are packed in a way that only the answer's header tells.
+	deflated bool
 }
 
 // finalError is a failure that trying again would not mend.
@@ -101,6 +106,7 @@ type download struct {
 
 	mu       sync.Mutex // held by Read, so that Close can wait for it
 	size     int64
+	deflated bool
 	offset   int64
 	seen     *xxhash.Digest // of the bytes before offset
 	failures int
@@ -139,6 +145,13 @@ func (d *download) Read(p []byte) (int, error) {
 		}
 	}
 	return 0, d.err
+}
+
+// failure returns the error that has ended the download, if one has.
+func (d *download) failure() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.err
 }
 
 func (d *download) progress() string {
@@ -225,12 +238,15 @@ func (d *download) try() error {
 	switch {
 	case err != nil:
 		return err
+	case d.stream != nil && s.deflated != d.deflated:
+		return errChanged
 	case d.offset > 0 && d.size >= 0 && s.size >= 0 && s.size != d.size:
 		return errChanged
 	case d.offset == 0 || s.size >= 0:
 		d.size = s.size
 	}
-	if d.stream = s.Reader; s.start == d.offset {
+	d.stream, d.deflated = s.Reader, s.deflated
+	if s.start == d.offset {
 		return nil
 	}
 	return d.catchUp()
