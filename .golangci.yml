@@ -41,6 +41,7 @@ linters:
             - &replica github.com/towline/towline/internal/replica$
             - &report github.com/towline/towline/internal/report$
             - &row github.com/towline/towline/internal/row$
+            - &secret github.com/towline/towline/internal/secret$
             - &source github.com/towline/towline/internal/source$
             - &markup github.com/towline/towline/internal/source/markup$
             - &query github.com/towline/towline/internal/source/query$
@@ -60,6 +61,7 @@ linters:
             - "**/internal/phrase/*.go"
             - "**/internal/record/*.go"
             - "**/internal/row/*.go"
+            - "**/internal/secret/*.go"
             - "**/internal/source/markup/*.go"
             - "**/internal/spool/*.go"
             - "**/internal/trust/*.go"
@@ -70,25 +72,25 @@ linters:
         bus: {<<: *product, files: ["**/internal/bus/*.go", "!$test"], allow: [*job, *trust]}
         column: {<<: *product, files: ["**/internal/column/*.go", "!$test"], allow: [*phrase, *record]}
         database: {<<: *product, files: ["**/internal/database/*.go", "!$test"], allow: [*column, *job, *trust]}
-        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*database, *job, *ledger]}
+        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*database, *job, *ledger, *secret]}
         function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *formula, *program, *job, *record]}
         formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
-        program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *child, *job, *record, *source]}
-        job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*column, *record, *row]}
-        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *database, *job, *phrase, *record, *row, *spool, *target]}
+        program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *child, *job, *phrase, *record, *source]}
+        job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*column, *record, *row, *secret]}
+        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *database, *job, *phrase, *record, *row, *spool, *target, *secret]}
         live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *database, *job, *ledger, *mapping, *record, *row, *source, *target, *trust]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
-        protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*bus, *column, *job, *mapping, *source]}
+        protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*bus, *column, *job, *mapping, *source, *secret]}
         replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*database, *job]}
-        report: {<<: *product, files: ["**/internal/report/*.go", "!$test"], allow: [*job, *trust]}
+        report: {<<: *product, files: ["**/internal/report/*.go", "!$test"], allow: [*job, *trust, *secret]}
         source: {<<: *product, files: ["**/internal/source/*.go", "!$test"], allow: [*column, *job, *record, *markup, *remote, *workbook, *spool]}
         query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *database, *job, *record, *source, *spool]}
-        remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job]}
+        remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job, *secret]}
         workbook: {<<: *product, files: ["**/internal/source/workbook/*.go", "!$test"], allow: [*record, *markup, *spool]}
-        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window]}
+        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
         target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*column, *database, *job, *record, *row]}
-        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source]}
+        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret]}
         writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*database, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:

@@ -22,6 +22,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/report"
+	"github.com/towline/towline/internal/secret"
 )
 
 // version is set by release builds.
@@ -48,6 +49,7 @@ func Main(root *cobra.Command, args []string) int {
 	context.AfterFunc(ctx, stop)
 
 	defer tuneCollector()()
+	defer secret.Hold(typedSecrets(args))()
 
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -67,7 +69,7 @@ func Main(root *cobra.Command, args []string) int {
 	}
 	status := exitStatus(err)
 	if status != exitInterrupted {
-		for line := range strings.Lines(root.Name() + ": " + redact(err.Error(), typed()...)) {
+		for line := range strings.Lines(root.Name() + ": " + secret.Mask(err.Error())) {
 			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(strings.TrimSuffix(line, "\n")))
 		}
 	}
@@ -116,5 +118,5 @@ func newLogger(cmd *cobra.Command, w io.Writer) zerolog.Logger {
 			FormatMessage: func(message any) string { return report.Printable(fmt.Sprint(message)) },
 		}
 	}
-	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger()
+	return zerolog.New(zerolog.SyncWriter(secret.JSONWriter{Out: w})).Level(level).With().Timestamp().Logger()
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/report"
+	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/streamer"
 )
 
@@ -70,7 +71,7 @@ func (f *runFlags) run(cmd *cobra.Command, sources []string) error {
 			receipt.State, receipt.Error = job.Interrupted, ""
 		}
 	}
-	receipt.Error = redact(receipt.Error, typed()...)
+	receipt = secret.MaskAll(receipt)
 	if f.json {
 		if err := json.NewEncoder(cmd.OutOrStdout()).Encode(receipt); err != nil {
 			return err
@@ -123,7 +124,7 @@ func (f *runFlags) runJob(cmd *cobra.Command, sources []string) (receipt job.Rec
 	shown.Go(func() { line.Run(showing) })
 	options := streamer.Options{
 		Conn: n.conn, Log: log, Attach: n.attach(t.exec), Last: n.passing && n.server != nil,
-		Show: func(p job.Preview) { warn(log, report.Preview(cmd.OutOrStdout(), p)) },
+		Show: func(p job.Preview) { warn(log, report.Preview(cmd.OutOrStdout(), secret.MaskAll(p))) },
 	}
 	if options.Attach != "" {
 		after := announceAfter
@@ -160,8 +161,8 @@ func (f *runFlags) again(receipt job.Receipt, sources []string) string {
 	if slices.Contains(sources, "-") {
 		step += ", given the same input"
 	}
-	if strings.Contains(command, hidden) {
-		step += ", with each " + hidden + " filled in"
+	if strings.Contains(command, secret.Stars) {
+		step += ", with each " + secret.Stars + " filled in"
 	}
 	return step + ": " + command
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/feeds"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/streamer"
 )
 
@@ -89,11 +89,7 @@ func (r *feedRunner) Run(ctx context.Context, feed string, sources []string, opt
 	ctx = log.WithContext(ctx) // for sources, which say when they try again
 	t, err := f.newTask(ctx, sources, r.network.server == nil)
 	if err != nil {
-		words := slices.Clone(sources)
-		for _, o := range options {
-			words = append(words, o.Values...)
-		}
-		return job.Receipt{}, errors.New(redact(err.Error(), words...))
+		return job.Receipt{}, err
 	}
 	defer t.close()
 	defer r.show(t.job)()
@@ -108,10 +104,11 @@ func (r *feedRunner) show(j *streamer.Job) (ended func()) {
 	defer r.mu.Unlock()
 	r.running = append(r.running, j)
 	return func() {
+		last := secret.MaskAll(j.Status()) // while the feed's secrets are held
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.running = slices.DeleteFunc(r.running, func(other *streamer.Job) bool { return other == j })
-		r.ended = append([]job.Status{j.Status()}, r.ended[:min(len(r.ended), endedShown-1)]...)
+		r.ended = append([]job.Status{last}, r.ended[:min(len(r.ended), endedShown-1)]...)
 	}
 }
 
@@ -119,7 +116,7 @@ func (r *feedRunner) statuses() (statuses []job.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, j := range r.running {
-		statuses = append(statuses, j.Status())
+		statuses = append(statuses, secret.MaskAll(j.Status())) // the feed may end before the page is made
 	}
 	return append(statuses, r.ended...)
 }

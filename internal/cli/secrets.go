@@ -2,97 +2,57 @@ package cli
 
 import (
 	"os"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/towline/towline/internal/phrase"
+	"github.com/towline/towline/internal/secret"
 )
 
-const hidden = "***"
-
-var (
-	// typedURL finds a word that is a URL, whose password may hold any character, or else the URLs
-	// within a longer text.
-	typedURL = regexp.MustCompile(`(?is)^(?:--[a-z-]+=)?([a-z+]+)://(.*)|([a-z+]+)://([^\s'"]*)`)
-	// driverName finds the Go driver's own way to name a server, which is no URL.
-	driverName = regexp.MustCompile(`(?s)^[^:]*(:/?[^/].*@)(?:tcp|unix)\(`)
-	// natsSecret finds the tokens and passwords of --nats, whose scheme is optional.
-	natsSecret = regexp.MustCompile(`(?s)^((?:nats|tls|wss?)://)?.*@`)
-
-	secretFlags = []string{"--nats-token", "--http-token", "--token", "--header"}
-)
-
-// masks returns the parts of a typed word that hold secrets, each followed by what stands for it.
-func masks(word string) (pairs []string) {
-	if found := driverName.FindStringSubmatch(word); found != nil {
-		pairs = append(pairs, found[1], ":"+hidden+"@")
-	}
-	for _, found := range typedURL.FindAllStringSubmatch(word, -1) {
-		scheme, rest := strings.ToLower(found[1]+found[3]), found[2]+found[4]
-		web, at, query := strings.HasPrefix(scheme, "http"), strings.LastIndexByte(rest, '@'), strings.IndexByte(rest, '?')
-		user, _, hasPassword := strings.Cut(rest[:max(at, 0)], ":")
-		switch {
-		case web && query >= 0 && query < at: // either may be a secret's own character
-			pairs = append(pairs, rest, hidden)
-		case scheme == "mysql" || scheme == "mariadb" || scheme == "sftp":
-			if hasPassword {
-				pairs = append(pairs, rest[:at+1], user+":"+hidden+"@")
-			}
-		case at >= 0 && (hasPassword || !web || !strings.Contains(rest[:strings.IndexByte(rest, '@')], "/")): // a token may stand as the user
-			pairs = append(pairs, rest[:at+1], hidden+"@")
-		}
-		if web && query > at {
-			pairs = append(pairs, rest[query:], "?"+hidden)
-		}
-	}
-	return pairs
+// argument is a word of a command line. It is split without the flags' parser, which may have refused it.
+type argument struct {
+	prefix string // --flag=
+	flag   string // that it may be the value of
+	value  string
 }
 
-// redact hides the secrets of typed words in a message that may repeat them, as when a URL was
-// typed in the wrong place. It goes by their values, and so leaves the message's own examples alone.
-func redact(message string, words ...string) string {
-	var pairs []string
-	for _, word := range words {
-		for pair := range slices.Chunk(masks(word), 2) {
-			quoted := strconv.Quote(pair[0])
-			pairs = append(pairs, pair[0], pair[1], quoted[1:len(quoted)-1], pair[1])
+func arguments(words []string) []argument {
+	split := make([]argument, len(words))
+	for i, word := range words {
+		split[i].value = word
+		if name, value, joined := strings.Cut(word, "="); joined && strings.HasPrefix(name, "--") {
+			split[i] = argument{prefix: name + "=", flag: name[2:], value: value}
+		} else if i > 0 && strings.HasPrefix(words[i-1], "--") && split[i-1].prefix == "" {
+			split[i].flag = words[i-1][2:]
 		}
 	}
-	return strings.NewReplacer(pairs...).Replace(message)
+	return split
 }
 
-// typed returns the words of the command line and of Towline's variables.
-func typed() []string {
-	words := slices.Clone(os.Args[1:])
+// typedSecrets returns the secrets of a command line and of the environment.
+func typedSecrets(words []string) (set secret.Set) {
+	for _, a := range arguments(words) {
+		set = append(set, secret.InFlag(a.flag, a.value)...)
+	}
 	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, variable("")) {
-			words = append(words, strings.Split(value, "\n")...)
+		name, value, _ := strings.Cut(entry, "=")
+		flag, ours := strings.CutPrefix(name, variable(""))
+		if !ours {
+			set = append(set, secret.InVariable(name, value)...)
+			continue
+		}
+		flag = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
+		for line := range strings.SplitSeq(value, "\n") {
+			set = append(set, secret.InFlag(flag, line)...)
 		}
 	}
-	return words
+	return set
 }
 
-// commandLine spells a command for a shell, with its secrets hidden.
-func commandLine(args ...string) string {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		prefix, flag := "", ""
-		if name, value, joined := strings.Cut(arg, "="); joined && strings.HasPrefix(name, "--") {
-			prefix, flag, arg = name+"=", name, value
-		} else if i > 0 {
-			flag = args[i-1]
-		}
-		switch {
-		case slices.Contains(secretFlags, flag):
-			arg = hidden
-		case flag == "--nats":
-			arg = natsSecret.ReplaceAllString(arg, "${1}"+hidden+"@")
-		default:
-			arg = redact(arg, arg)
-		}
-		words[i] = prefix + phrase.ShellWord(arg)
+// commandLine spells a command for a shell, with its secrets masked.
+func commandLine(words ...string) string {
+	spelled := make([]string, len(words))
+	for i, a := range arguments(words) {
+		spelled[i] = a.prefix + phrase.ShellWord(secret.MaskFlag(a.flag, a.value))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(spelled, " ")
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/towline/towline/internal/database"
-	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 // check refuses an entry that gives no feed that could run. One bad row among good ones is left to
@@ -34,6 +34,14 @@ func (in *Instance) check(ctx context.Context) error {
 
 // await returns once the ledger answers. Without Once it waits for a database that is not up yet.
 func (in *Instance) await(ctx context.Context) error {
+	// This may upgrade the ledger, which masks the secrets that are held as well as those that it recognises.
+	var secrets secret.Set
+	for _, e := range in.File.entries {
+		if f, err := in.File.feed(e, nil); err == nil {
+			secrets = append(secrets, f.secrets()...)
+		}
+	}
+	defer secret.Hold(secrets)()
 	read := func() error {
 		_, err := in.ledger.Roster(ctx)
 		return err
@@ -64,7 +72,7 @@ func (in *Instance) checkEntry(ctx context.Context, e entry) error {
 
 func (in *Instance) checkOptions(f feed) error {
 	if err := in.Runner.Check(f.sources, f.options); err != nil {
-		return job.Usagef("%s", f.secrets.hide(placed(in.File.path, f.line, err).Error()))
+		return placed(in.File.path, f.line, f.masked(err))
 	}
 	return nil
 }

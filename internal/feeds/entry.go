@@ -53,7 +53,7 @@ func (f *File) check(e entry, names map[string]bool) error {
 // feed fills in an entry with a row of its for_each. Without a row, it leaves out the settings
 // that need one. An error means that there is not even a name; other faults are in feed.broken.
 func (f *File) feed(e entry, columns row) (feed, error) {
-	x := &expander{env: f.env, row: columns}
+	x := newExpander(f.env, columns)
 	name, err := x.expand(e.name, false)
 	if errors.Is(err, errNoRow) {
 		name, err = e.name, nil
@@ -66,9 +66,18 @@ func (f *File) feed(e entry, columns row) (feed, error) {
 		return feed{}, fmt.Errorf("%.200q cannot name a feed: use up to %d printable characters, with no space at either end", name, ledger.MaxFeedName)
 	}
 	// A broken feed with no schedule of its own is tried again daily.
-	made := feed{name: name, line: e.line, schedule: schedule{text: "@every 24h", cron: cron.Every(24 * time.Hour), zone: time.UTC}}
-	made.broken = made.fill(x, e.settings)
-	made.secrets = x.secrets
+	made := feed{
+		name: name, job: name, line: e.line, filled: x,
+		schedule: schedule{text: "@every 24h", cron: cron.Every(24 * time.Hour), zone: time.UTC},
+	}
+	for _, p := range x.placeholders {
+		if !p.Data { // a column's value is what tells feeds apart
+			made.name = p.MaskName(made.name)
+		}
+	}
+	if err := made.fill(x, e.settings); err != nil {
+		made.broken = made.masked(err)
+	}
 	return made, nil
 }
 
@@ -77,7 +86,7 @@ func (f *feed) fill(x *expander, settings []Option) (fault error) {
 	given := map[string]bool{}
 	for _, o := range settings {
 		var err error
-		if o.Name != "exec" { // its text goes to workers and to the page, so its variables are left to its shell
+		if o.Name != "exec" { // workers are started with its text, so its variables are left to its shell
 			o.Values, err = x.expandAll(o.Values, o.Name == "header" || o.Name == "on_failure")
 		}
 		given[o.Name] = len(o.Values) > 0 || err != nil
@@ -85,7 +94,7 @@ func (f *feed) fill(x *expander, settings []Option) (fault error) {
 			err = f.set(o)
 		}
 		if err != nil && !errors.Is(err, errNoRow) {
-			fault = cmp.Or(fault, o.Errorf("%s", x.secrets.hide(err.Error())))
+			fault = cmp.Or(fault, o.Errorf("%s", err))
 		}
 	}
 	if !given["schedule"] {

@@ -1,7 +1,6 @@
 package feeds
 
 import (
-	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -10,11 +9,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/towline/towline/internal/secret"
 )
 
-// minSecret is the length below which a value is not hidden in messages, where hiding each "1"
-// or "db" would leave nothing to read.
-const minSecret = 4
+// minUndigested is the length from which a variable's value stays out of a feed's digest.
+const minUndigested = 4
 
 // row is a row of for_each, by its columns' names in lower case.
 type row map[string]sql.NullString
@@ -38,17 +38,32 @@ func usesRow(text string) bool {
 
 // expander fills in placeholders in one pass, so that no value is ever read as one.
 type expander struct {
-	env     func(string) (string, bool)
-	row     row
-	secrets secrets
+	env func(string) (string, bool)
+	row row
+	// placeholders are those that it has filled in.
+	placeholders []secret.Placeholder
+	// undigested maps the values that stay out of a feed's digest to the placeholders that gave them.
+	undigested map[string]string
+}
+
+func newExpander(env func(string) (string, bool), columns row) *expander {
+	return &expander{env: env, row: columns, undigested: map[string]string{}}
+}
+
+// secrets returns those among the values that were filled in.
+func (x *expander) secrets() (set secret.Set) {
+	for _, p := range x.placeholders {
+		set = append(set, secret.InPlaceholder(p)...)
+	}
+	return set
 }
 
 // expandAll leaves out a value that is nothing but a column that is NULL.
-func (x *expander) expandAll(texts []string, secret bool) ([]string, error) {
+func (x *expander) expandAll(texts []string, private bool) ([]string, error) {
 	var values []string
 	var needsRow error
 	for _, text := range texts {
-		switch value, err := x.expand(text, secret); {
+		switch value, err := x.expand(text, private); {
 		case err == nil:
 			values = append(values, value)
 		case errors.Is(err, errNoRow):
@@ -60,8 +75,8 @@ func (x *expander) expandAll(texts []string, secret bool) ([]string, error) {
 	return values, needsRow
 }
 
-// expand fills in text. With secret, the columns in it are hidden in messages, as variables are.
-func (x *expander) expand(text string, secret bool) (string, error) {
+// expand fills in text. With private, the columns in it stay out of the digest, as variables do.
+func (x *expander) expand(text string, private bool) (string, error) {
 	var out strings.Builder
 	var needsRow error
 	done := 0
@@ -80,10 +95,11 @@ func (x *expander) expand(text string, secret bool) (string, error) {
 			return "", err
 		}
 		escaped, credential := inURL(value, text[:at[0]], text[done:])
-		if secret || credential || !usesRow(written) {
-			x.secrets.add(value, written)
-			x.secrets.add(escaped, written)
+		if (private || credential || !usesRow(written)) && len(value) >= minUndigested {
+			x.undigested[value], x.undigested[escaped] = written, written
 		}
+		filled := secret.Placeholder{Written: written, Value: escaped, Before: out.String(), Data: usesRow(written)}
+		x.placeholders = append(x.placeholders, filled)
 		out.WriteString(escaped)
 	}
 	return out.String() + text[done:], needsRow
@@ -126,25 +142,4 @@ func inURL(value, before, after string) (escaped string, credential bool) {
 		return (&url.URL{Path: value}).EscapedPath(), false
 	}
 	return value, false
-}
-
-// secrets maps values that no message may hold to the placeholders that gave them.
-type secrets map[string]string
-
-func (s *secrets) add(value, placeholder string) {
-	if *s == nil {
-		*s = secrets{}
-	}
-	if len(value) >= minSecret {
-		(*s)[value] = placeholder
-	}
-}
-
-func (s secrets) hide(text string) string {
-	var pairs []string
-	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-	for _, value := range slices.SortedFunc(maps.Keys(s), longestFirst) {
-		pairs = append(pairs, value, s[value])
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }

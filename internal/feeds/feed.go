@@ -2,19 +2,22 @@
 // what is due, and shares the work with other instances through the ledger's leases. It does not
 // know what a feed's options mean; that is its Runner's part.
 //
-// It may import job, database and ledger.
+// It may import job, database, ledger and secret.
 package feeds
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 // Runner is `streamer run`, for feeds. It must be safe for concurrent use.
@@ -59,13 +62,14 @@ func placed(path string, line int, err error) error {
 
 // feed is one feed, with every placeholder filled in.
 type feed struct {
-	name     string
+	name     string // as it is shown and stored, with no variable's secret
+	job      string // its --name
 	line     int
 	sources  []string
 	options  []Option
 	schedule schedule
 	webhook  string
-	secrets  secrets
+	filled   *expander
 	// broken says why a row of for_each gives no feed that can run. It then fails like any other,
 	// so that it shows in the history and calls the webhook.
 	broken error
@@ -77,14 +81,43 @@ func (f feed) digest() string {
 	for _, o := range f.options {
 		texts = append(append(texts, o.Name), o.Values...)
 	}
-	return fmt.Sprintf("%016x", xxhash.Sum64String(f.secrets.hide(strings.Join(texts, "\n"))))
+	var pairs []string
+	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }
+	for _, value := range slices.SortedFunc(maps.Keys(f.filled.undigested), longestFirst) {
+		pairs = append(pairs, value, f.filled.undigested[value])
+	}
+	return fmt.Sprintf("%016x", xxhash.Sum64String(strings.NewReplacer(pairs...).Replace(strings.Join(texts, "\n"))))
+}
+
+// secrets finds the feed's secrets. That is left until they are needed, since thousands of feeds may be
+// filled in at every tick.
+func (f feed) secrets() secret.Set {
+	set := append(f.filled.secrets(), secret.InFlag("on_failure", f.webhook)...)
+	for _, source := range f.sources {
+		set = append(set, secret.InFlag("", source)...)
+	}
+	for _, o := range f.options {
+		for _, value := range o.Values {
+			set = append(set, secret.InFlag(o.Name, value)...)
+		}
+	}
+	return set.Except(f.name)
+}
+
+// masked returns an error that keeps its line, and can be shown while the feed's secrets are not held.
+func (f feed) masked(err error) error {
+	line := f.line
+	if e, ok := errors.AsType[*lineError](err); ok {
+		line = e.line
+	}
+	return errorAt(line, "%s", f.secrets().Mask(err.Error()))
 }
 
 // target names the feed's table, for people.
 func (f feed) target() string {
 	for _, o := range f.options {
 		if o.Name == "table" && len(o.Values) > 0 {
-			return f.secrets.hide(o.Values[0])
+			return f.filled.secrets().Mask(o.Values[0])
 		}
 	}
 	return ""

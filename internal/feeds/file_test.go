@@ -129,7 +129,7 @@ func TestAWrongFileIsRefusedWithItsLine(t *testing.T) {
 }
 
 func TestValuesStayText(t *testing.T) {
-	x := &expander{env: env, row: columns("v", "a/b c&d@e", "host", "h:8080")}
+	x := newExpander(env, columns("v", "a/b c&d@e", "host", "h:8080"))
 	for text, want := range map[string]string{
 		"${row.V}":                     "a/b c&d@e",
 		"$${row.v} $HOME $$":           "${row.v} $HOME $$",
@@ -141,7 +141,6 @@ func TestValuesStayText(t *testing.T) {
 		ok(t, err)
 		equal(t, got, want)
 	}
-	equal(t, x.secrets.hide("h:8080 refused a%2Fb%20c%26d%40e"), "h:8080 refused ${row.v}")
 }
 
 func FuzzFile(f *testing.F) {

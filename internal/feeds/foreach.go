@@ -23,13 +23,13 @@ const (
 func (f *File) feeds(ctx context.Context, db *database.DB, e entry) ([]feed, error) {
 	rows := []row{nil}
 	if forEach := e.forEach(); len(forEach.Values) > 0 {
-		x := &expander{env: f.env}
+		x := newExpander(f.env, nil)
 		query, err := x.expand(forEach.Values[0], false)
 		if err == nil {
 			rows, err = readRows(ctx, db, query)
 		}
 		if err != nil {
-			return nil, placed(f.path, forEach.Line, errors.New("for_each: "+x.secrets.hide(err.Error())))
+			return nil, placed(f.path, forEach.Line, errors.New("for_each: "+x.secrets().Mask(err.Error())))
 		}
 	}
 	var feeds []feed

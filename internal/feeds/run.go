@@ -8,6 +8,7 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/secret"
 )
 
 // releaseWithin bounds the recording of a run once the instance is told to stop. Past it, the
@@ -16,6 +17,7 @@ const releaseWithin = 10 * time.Second
 
 // run does one run of a feed under its lease, and reports whether it did not fail.
 func (in *Instance) run(ctx context.Context, f feed, lease ledger.Lease) bool {
+	defer secret.Hold(f.secrets())()
 	log := in.Log.With().Str("feed", f.name).Logger()
 	log.Info().Msg("started")
 	running, stop := context.WithCancel(ctx)
@@ -82,7 +84,7 @@ func (in *Instance) attempt(ctx context.Context, f feed, lease ledger.Lease) job
 	if err != nil {
 		return job.FeedRun{State: job.Failed, Error: err.Error()}
 	}
-	receipt, err := in.Runner.Run(ctx, f.name, f.sources, f.options)
+	receipt, err := in.Runner.Run(ctx, f.job, f.sources, f.options)
 	result := job.FeedRun{State: job.Failed, Counts: receipt.Counts}
 	switch {
 	case err == nil && receipt.State == job.Done:
@@ -90,9 +92,9 @@ func (in *Instance) attempt(ctx context.Context, f feed, lease ledger.Lease) job
 	case ctx.Err() != nil:
 		result.State = job.Interrupted
 	case err != nil:
-		result.Error = f.secrets.hide(err.Error())
+		result.Error = err.Error()
 	default:
-		result.Error = f.secrets.hide(cmp.Or(receipt.Error, "the job was "+string(receipt.State)))
+		result.Error = cmp.Or(receipt.Error, "the job was "+string(receipt.State))
 	}
 	return result
 }

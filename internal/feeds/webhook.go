@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 const (
@@ -37,6 +38,8 @@ func (in *Instance) notify(ctx context.Context, f feed, failed failure) {
 	if f.webhook == "" {
 		return
 	}
+	defer secret.Hold(f.secrets())()
+	failed.Error = secret.Mask(failed.Error)
 	failed.Text = chatText.Replace(fmt.Sprintf("The feed %s failed: %s", failed.Feed, failed.Error))
 	body, err := json.Marshal(failed)
 	for attempt := 1; body != nil; attempt++ {
@@ -46,7 +49,7 @@ func (in *Instance) notify(ctx context.Context, f feed, failed failure) {
 		time.Sleep(in.tick)
 	}
 	if err != nil {
-		in.Log.Warn().Str("feed", f.name).Msg("on_failure: " + f.secrets.hide(err.Error()))
+		in.Log.Warn().Str("feed", f.name).Msg("on_failure: " + err.Error())
 	}
 }
 

@@ -39,7 +39,7 @@ type Position struct {
 
 // Source identifies a source in the ledger. Two are the same if either part is.
 type Source struct {
-	Name string `json:"name"` // as typed and cleaned, and without secrets
+	Name string `json:"name"` // as typed and cleaned; a URL's may hold a secret in its path
 	Path string `json:"path"` // a file's absolute path with links resolved; else empty
 }
 

@@ -1,6 +1,9 @@
 package job
 
-import "github.com/towline/towline/internal/column"
+import (
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/secret"
+)
 
 // Run identifies one attempt at a job to the ledger.
 type Run struct {
@@ -9,6 +12,9 @@ type Run struct {
 	Name   string `json:"name"` // --name; a source has its own watermark under each name
 	Target Target `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"` // nothing may be written, not even the ledger
+	// Secrets are those within the target, the expressions and the sources' names. Members are sent those
+	// texts anyway, and must know what to mask.
+	Secrets secret.Set `json:"secrets,omitempty"`
 }
 
 // Table is a target as its database describes it. A sharded target is described by its
@@ -69,6 +75,8 @@ type Begin struct {
 	// their rows.
 	Afresh  bool  `json:"afresh,omitempty"`
 	Resumed int64 `json:"resumed,omitempty"` // records below the watermarks
+	// Sources has the names under which a weights table holds their rows. The ledger may know them only masked.
+	Sources []string `json:"sources,omitempty"`
 }
 
 // Created is the answer to a request that a missing table be made.

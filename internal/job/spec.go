@@ -1,5 +1,5 @@
 // Package job holds the words that every part shares: what a job is, how far it has come and
-// what became of its records. It does no I/O, and may import only record, column and row.
+// what became of its records. It does no I/O, and may import only record, column, row and secret.
 package job
 
 import (

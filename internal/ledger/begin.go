@@ -49,6 +49,11 @@ func (at *place) begin(ctx context.Context, begin job.Begin) error {
 	if err != nil || ready {
 		return err
 	}
+	if at.clearsWeights() {
+		if err := at.unmask(uncleared, begin.Sources); err != nil {
+			return err
+		}
+	}
 	if err := at.clear(ctx, uncleared); err != nil {
 		return err
 	}

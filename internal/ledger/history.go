@@ -51,6 +51,7 @@ func (c conn) history(ctx context.Context, now time.Time) (map[string][]job.Feed
 		if err != nil {
 			return err
 		}
+		run.Error = maskStored(run.Error, "")
 		if ended == 0 {
 			ended = now.UnixMilli()
 		}

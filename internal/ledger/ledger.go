@@ -4,7 +4,7 @@
 //
 // Transactions lock in one order: the format row, then runs, then sources.
 //
-// It may import job, record, row, column, database, target, phrase and spool.
+// It may import job, record, row, column, database, target, phrase, secret and spool.
 package ledger
 
 import (

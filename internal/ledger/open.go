@@ -91,7 +91,7 @@ func (at *place) preview(ctx context.Context, open job.Open, table job.Table) (j
 	if err != nil {
 		return job.Opened{}, err
 	}
-	return at.answer(ctx, c, sources, table)
+	return at.answer(ctx, c, open, sources, table)
 }
 
 func (at *place) open(ctx context.Context, c conn, open job.Open, table job.Table) (job.Opened, error) {
@@ -120,7 +120,7 @@ func (at *place) open(ctx context.Context, c conn, open job.Open, table job.Tabl
 	if err != nil {
 		return job.Opened{}, err
 	}
-	return at.answer(ctx, c, sources, table)
+	return at.answer(ctx, c, open, sources, table)
 }
 
 // rival is another run on the same table.
@@ -158,14 +158,14 @@ func (at *place) take(ctx context.Context, c conn, open job.Open, table job.Tabl
 	rows := make([][]any, len(sources))
 	for i, s := range sources {
 		path := at.pathID(open.Sources[i].Path)
-		rows[i] = []any{s.id, at.targetID, at.areaID, path, path, at.run.ID, []byte(s.name)}
+		rows[i] = []any{s.id, at.targetID, at.areaID, path, path, at.run.ID, []byte(storedName(s.id, s.name))}
 		r.lastSource = s.id
 	}
 	if err := at.insertRun(ctx, c, r, open.Label, table.Label); err != nil {
 		return nil, err
 	}
 	err := c.insert(ctx, "INSERT INTO towline_sources (id, target, area, path, opened_path, holder, name)", rows,
-		c.onDuplicate("holder = new(holder), opened_path = new(opened_path)"))
+		c.onDuplicate("holder = new(holder), opened_path = new(opened_path), name = new(name)"))
 	if err != nil || len(fenced) == 0 {
 		return sources, err
 	}
@@ -192,7 +192,10 @@ func (at *place) newPass(sources []sourceRow) string {
 	return digest(append([]string{string(at.mode), key}, sourceIDs(sources)...)...)[:passPrefix] + at.run.ID
 }
 
-func (at *place) answer(ctx context.Context, c conn, sources []sourceRow, table job.Table) (job.Opened, error) {
+func (at *place) answer(ctx context.Context, c conn, open job.Open, sources []sourceRow, table job.Table) (job.Opened, error) {
+	if err := at.unmask(sources, namesOf(open.Sources)); err != nil {
+		return job.Opened{}, err
+	}
 	st, err := at.assess(ctx, c, sources, at.newPass(sources))
 	if err != nil {
 		return job.Opened{}, err

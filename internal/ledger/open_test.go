@@ -229,10 +229,10 @@ func TestDiscardNeedsNoTable(t *testing.T) {
 func TestANewerFormatIsRefused(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		b.open(appending, "a")
-		b.sql.Run(b, "UPDATE towline_ledger SET format = 2")
-		b.fails(b.plan(appending, "a").tryOpen(), "format 2", "upgrade")
+		b.sql.Run(b, "UPDATE towline_ledger SET format = 3")
+		b.fails(b.plan(appending, "a").tryOpen(), "format 3", "upgrade")
 		_, err := b.Jobs(b.Context(), "")
-		b.fails(err, "format 2")
+		b.fails(err, "format 3")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 const (
@@ -62,5 +63,6 @@ func (at *place) saveRejects(ctx context.Context, c conn, first int64, rejects [
 
 // rejectText returns as much of a reject's text as is stored.
 func (s store) rejectText(r job.Reject) []byte {
-	return r.Text[:min(len(r.Text), job.MaxRejectText, s.room)]
+	text := secret.MaskRecord(string(r.Text))
+	return []byte(text[:min(len(text), job.MaxRejectText, s.room)])
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 // phase is how far a run has come. It only ever grows.
@@ -101,7 +102,7 @@ func (at *place) insertRun(ctx context.Context, c conn, r runRow, source, table 
 		name, source_label, target_label, remark, started, updated, expires)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', `+c.now()+`, `+c.now()+`, `+c.now()+` + ?)`,
 		at.run.ID, at.run.Job, at.targetID, at.areaID, string(at.mode), string(r.state), int(r.phase), r.pass, r.lastSource,
-		clip(at.run.Name), clip(source), clip(table), keepJobs.Milliseconds())
+		fit(secret.MaskRecord(at.run.Name)), clip(secretsOf(source).Mask(source)), clip(table), keepJobs.Milliseconds())
 }
 
 // fence ends those of the runs that are running. It waits for their transactions in flight.

@@ -12,7 +12,7 @@ import (
 
 // format is the version of the tables below and of all that is stored in them. docs/ledger.md
 // describes it.
-const format = 1
+const format = 2
 
 // jobTables is one text for every database. An index is written as UNIQUE and ends in the
 // primary key, because SQLite has no other way to declare one with its table.
@@ -87,21 +87,23 @@ func absent(err error) bool { return errors.Is(err, errNoLedger) || database.IsM
 
 // checkFormat refuses a ledger of a later release.
 func (c conn) checkFormat(ctx context.Context, lock bool) error {
+	stored, err := c.storedFormat(ctx, lock)
+	if err == nil && stored > format {
+		return fmt.Errorf("the ledger in %s has format %d, and this release of Towline knows only format %d; upgrade Towline",
+			c.db.Label(), stored, format)
+	}
+	return err
+}
+
+func (c conn) storedFormat(ctx context.Context, lock bool) (stored int, err error) {
 	query := "SELECT format FROM towline_ledger WHERE id = 1"
 	if lock {
 		query += c.forUpdate()
 	}
-	var stored int
-	switch err := c.row(ctx, query).Scan(&stored); {
-	case errors.Is(err, sql.ErrNoRows):
-		return errNoLedger
-	case err != nil:
-		return err
-	case stored > format:
-		return fmt.Errorf("the ledger in %s has format %d, and this release of Towline knows only format %d; upgrade Towline",
-			c.db.Label(), stored, format)
+	if err = c.row(ctx, query).Scan(&stored); errors.Is(err, sql.ErrNoRows) {
+		err = errNoLedger
 	}
-	return nil
+	return stored, err
 }
 
 // exclusively runs f in a transaction during which no other run opens, begins or stops, and no
@@ -115,10 +117,13 @@ func (s store) exclusively(ctx context.Context, f func(conn) error) error {
 	})
 }
 
-// creating calls f, and if it meets a missing table, creates tables and calls it again.
+// creating upgrades an older ledger and calls f. If that meets a missing table, it creates tables and calls it again.
 // f must use the first of them. That one is made last, so f never takes for whole a set that
 // another process is still making, or was killed in making.
 func (s store) creating(ctx context.Context, tables []string, f func() error) error {
+	if err := s.upgrade(ctx); err != nil {
+		return err
+	}
 	if err := f(); !absent(err) {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 const (
@@ -41,7 +42,7 @@ func (l *Ledger) Jobs(ctx context.Context, filter string) ([]Job, error) {
 	if !ok {
 		return nil, err
 	}
-	bySource, err := c.sourcesNamed(ctx, filter, "job")
+	_, bySource, err := c.sourcesNamed(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +65,13 @@ func (l *Ledger) existing(ctx context.Context) (conn, bool, error) {
 	return s.reader(), err == nil, err
 }
 
+// masked returns the job without the secrets that a ledger of format 1 may hold.
+func (j Job) masked() Job {
+	j.Name, j.Target, j.Error = secret.MaskRecord(j.Name), secretsOf(j.Source).Mask(j.Target), maskStored(j.Error, j.Source)
+	j.Source = secretsOf(j.Source).Mask(j.Source)
+	return j
+}
+
 func (j Job) named(filter string) bool {
 	return strings.HasPrefix(j.ID, filter) || filter == j.Name || filter == j.Source ||
 		filter == j.Target || strings.HasSuffix(j.Target, "."+filter)
@@ -80,8 +88,11 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		var started, updated int64
 		var counts string
 		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts, &r.resumed, &j.Error)
-		if err != nil || listed[j.ID] || len(jobs) == MaxJobs || !keep(j) {
+		if err != nil || listed[j.ID] || len(jobs) == MaxJobs {
 			return err
+		}
+		if j = j.masked(); !keep(j) {
+			return nil
 		}
 		r.position.Counts, err = decodeCounts(counts)
 		j.Started, j.Updated, j.Counts = time.UnixMilli(started), time.UnixMilli(updated), r.counts()
@@ -99,20 +110,33 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 	return jobs, err
 }
 
-// sourcesNamed returns a column's values for the sources with a name.
-func (c conn) sourcesNamed(ctx context.Context, name, column string) (map[string]bool, error) {
+// eachName calls f on every source's id, stored name and job.
+func (c conn) eachName(ctx context.Context, f func(id, name, job string)) error {
+	return c.each(ctx, func(rows *sql.Rows) error {
+		var id, job string
+		var name []byte
+		err := rows.Scan(&id, &name, &job)
+		f(id, string(name), job)
+		return err
+	}, "SELECT id, name, job FROM towline_sources")
+}
+
+// sourcesNamed returns the ids and the jobs of the sources with a name, which is the real one or as it is shown.
+func (c conn) sourcesNamed(ctx context.Context, name string) (ids, jobs map[string]bool, err error) {
 	if name == "" {
-		return nil, nil
+		return nil, nil, nil
 	}
-	values, err := c.texts(ctx, "SELECT "+column+" FROM towline_sources WHERE name IN (?, ?)", []byte(name), []byte(path.Clean(name)))
-	named := map[string]bool{}
-	for _, value := range values {
-		named[value] = true
-	}
+	ids, jobs = map[string]bool{}, map[string]bool{}
+	names := []string{name, path.Clean(name), secretsOf(name).Mask(name)}
+	err = c.eachName(ctx, func(id, stored, job string) {
+		if shown := storedName(id, stored); shown == name || slices.Contains(names, strings.TrimSuffix(shown, tag(id))) {
+			ids[id], jobs[job] = true, true
+		}
+	})
 	if absent(err) {
 		err = nil
 	}
-	return named, err
+	return ids, jobs, err
 }
 
 // Rejects calls each on the stored rejects of the jobs or the source that filter names, by
@@ -144,7 +168,7 @@ func (c conn) rejecting(ctx context.Context, filter string) ([]sourceRow, bool, 
 	if err != nil || filter == "" {
 		return sources, true, err
 	}
-	named, err := c.sourcesNamed(ctx, filter, "id")
+	named, _, err := c.sourcesNamed(ctx, filter)
 	if err != nil {
 		return nil, false, err
 	}
@@ -169,18 +193,22 @@ func (c conn) rejecting(ctx context.Context, filter string) ([]sourceRow, bool, 
 	return slices.DeleteFunc(sources, func(s sourceRow) bool { return !named[s.id] }), known, err
 }
 
+// selectRejects reads a source's rejects after a line, a run and a number.
+const selectRejects = `SELECT line, run, number, reason, record FROM towline_rejects
+	WHERE source = ? AND line >= ? AND (line > ? OR run > ? OR run = ? AND number > ?) ORDER BY line, run, number`
+
 func (c conn) eachReject(ctx context.Context, s sourceRow, each func(job.Reject) error) error {
+	name, secrets := storedName(s.id, s.name), secretsOf(s.name)
 	line, run, number := int64(-1), "", int64(0)
 	for {
 		var page []job.Reject
 		err := c.each(ctx, func(rows *sql.Rows) error {
-			r := job.Reject{Source: s.name}
+			r := job.Reject{Source: name}
 			err := rows.Scan(&r.Line, &run, &number, &r.Reason, &r.Text)
+			r.Reason, r.Text = secrets.Mask(r.Reason), []byte(secrets.MaskRecord(string(r.Text)))
 			page, line = append(page, r), r.Line
 			return err
-		}, `SELECT line, run, number, reason, record FROM towline_rejects
-			WHERE source = ? AND line >= ? AND (line > ? OR run > ? OR run = ? AND number > ?)
-			ORDER BY line, run, number LIMIT ?`, s.id, line, line, run, run, number, rejectsPage)
+		}, selectRejects+" LIMIT ?", s.id, line, line, run, run, number, rejectsPage)
 		for i := 0; i < len(page) && err == nil; i++ {
 			err = each(page[i])
 		}

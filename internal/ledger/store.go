@@ -11,6 +11,7 @@ import (
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/phrase"
+	"github.com/towline/towline/internal/secret"
 )
 
 const (
@@ -197,7 +198,9 @@ func marks(n int) string { return "(" + strings.Repeat(",?", n)[1:] + ")" }
 // maxRemark bounds a stored reason, error or label, in bytes. It fits a TEXT column.
 const maxRemark = 4000
 
-// clip makes text fit a TEXT column.
-func clip(text string) string {
+// clip masks a message or a label, and makes it fit a TEXT column.
+func clip(text string) string { return fit(secret.Mask(text)) }
+
+func fit(text string) string {
 	return strings.ToValidUTF8(phrase.Clip(text, maxRemark), "\uFFFD")
 }

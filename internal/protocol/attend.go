@@ -151,14 +151,19 @@ func (a *attendant) join(ctx context.Context, beat Beat, run *attendance) error 
 		Log:  a.log.With().Str("job", beat.Label).Logger(),
 		conn: a.conn, started: time.Now(),
 	}
+	var secrets runSecrets
 	// The wildcard covers Inbox and Out, and one subscription keeps their order.
-	stop, err := Subscribe(a.conn, prefix(link.Run)+".*."+link.Member, func(m Message) { offer(ctx, inbox, m) })
+	stop, err := Subscribe(a.conn, prefix(link.Run)+".*."+link.Member, func(m Message) {
+		secrets.hold(m)
+		offer(ctx, inbox, m)
+	})
 	if err != nil {
 		cancel()
 		return err
 	}
 	run.inbox, run.cancel = inbox, cancel
 	a.serving.Go(func() {
+		defer secrets.release()
 		defer stop()
 		defer cancel()
 		a.role.Serve(ctx, link)

@@ -7,6 +7,7 @@ import (
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/source"
 )
 
@@ -43,7 +44,7 @@ type Beat struct {
 	Run     string `json:"run"`
 	Label   string `json:"label"` // for people
 
-	Exec      string       `json:"exec,omitempty"`
+	Exec      string       `json:"exec,omitempty"` // from SpellCommand, as is the Plan's
 	Position  job.Position `json:"position"`
 	Committed int64        `json:"committed"` // the last item that nobody need keep
 	Epoch     int64        `json:"epoch"`     // batches handed out in an earlier one were taken back
@@ -227,7 +228,7 @@ func FailureOf(err error) *Failure {
 	if err == nil {
 		return nil
 	}
-	return &Failure{Message: err.Error(), Usage: job.IsUsage(err)}
+	return &Failure{Message: secret.Mask(err.Error()), Usage: job.IsUsage(err)}
 }
 
 // Err is the inverse of FailureOf.

@@ -4,7 +4,7 @@
 // the same thing however often it is answered, and every member repeats what it still lacks in
 // its heartbeat.
 //
-// It may import bus, column, job, mapping and source.
+// It may import bus, column, job, mapping, secret and source.
 package protocol
 
 import (

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 const sampleEvery = time.Second
@@ -83,7 +84,7 @@ func (w *watcher) sample(b Board, now time.Time) {
 	v := &view{Now: now, Feeds: b.Feeds}
 	v.encoded = sync.OnceValues(func() ([]byte, error) { return json.Marshal(v) })
 	tracks := make(map[string]*track, len(b.Jobs))
-	for _, s := range b.Jobs {
+	for _, s := range secret.MaskAll(b.Jobs) {
 		t := w.tracks[s.Run]
 		if t == nil {
 			t = newTrack()

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/trust"
 )
 
@@ -29,7 +30,7 @@ func healthHandler(check func(context.Context) error, g guard) http.Handler {
 		case err == nil:
 			_, _ = io.WriteString(w, "ok\n")
 		case trust.IsLoopback(caller) || g.hasToken(r):
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			http.Error(w, secret.Mask(err.Error()), http.StatusServiceUnavailable)
 		default:
 			http.Error(w, "not healthy", http.StatusServiceUnavailable)
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 const (
@@ -70,7 +71,7 @@ func (l *Line) Run(ctx context.Context) {
 }
 
 func (l *Line) tick(now time.Time, age time.Duration) {
-	s := l.status()
+	s := secret.MaskAll(l.status())
 	l.pace.observe(s, now)
 	switch columns := l.columns(); {
 	case columns > 0 && age >= firstDraw:

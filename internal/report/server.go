@@ -38,7 +38,7 @@ type Options struct {
 	Token string
 	// Board is called once a second, whether or not a page is open. Nil serves no page.
 	Board func() Board
-	// Health says why the program cannot work now, and must name no secret. Nil is always well.
+	// Health says why the program cannot work now. Nil is always well.
 	Health func(context.Context) error
 
 	Worker func() WorkerCounters // nil in a program with no workers

@@ -15,7 +15,7 @@ import (
 	"github.com/towline/towline/internal/testkit"
 )
 
-const secret = "s3cret-tökén"
+const pageToken = "s3cret-tökén"
 
 func serve(t *testing.T, options Options) *Server {
 	t.Helper()
@@ -65,7 +65,7 @@ func serveBoard(t *testing.T, options Options, b Board) *Server {
 
 func TestWhoMaySeeWhat(t *testing.T) {
 	t.Parallel()
-	open, locked := serveBoard(t, Options{}, exampleBoard()), serveBoard(t, Options{Token: secret}, exampleBoard())
+	open, locked := serveBoard(t, Options{}, exampleBoard()), serveBoard(t, Options{Token: pageToken}, exampleBoard())
 	bare := serve(t, Options{})
 	mounted := serve(t, Options{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })})
 	for _, c := range []struct {
@@ -85,7 +85,7 @@ func TestWhoMaySeeWhat(t *testing.T) {
 		{locked, "GET /board.json", nil, 401},
 		{locked, "GET /metrics", nil, 401},
 		{locked, "GET /board.json", []string{"Authorization", "Bearer wrong"}, 401},
-		{locked, "GET /metrics", []string{"Authorization", "Bearer " + secret, "Host", "proxy.example"}, 200},
+		{locked, "GET /metrics", []string{"Authorization", "Bearer " + pageToken, "Host", "proxy.example"}, 200},
 		{bare, "GET /", nil, 404},
 		{bare, "GET /board.json", nil, 404},
 		{bare, "GET /metrics", nil, 200},
@@ -96,7 +96,7 @@ func TestWhoMaySeeWhat(t *testing.T) {
 		if status != c.want {
 			t.Errorf("%s %q: status %d, want %d", c.request, c.headers, status, c.want)
 		}
-		if strings.Contains(body, secret) || status != 200 && strings.Contains(body, "prices.csv") {
+		if strings.Contains(body, pageToken) || status != 200 && strings.Contains(body, "prices.csv") {
 			t.Errorf("%s %q gave away too much: %s", c.request, c.headers, body)
 		}
 	}
@@ -121,7 +121,7 @@ func TestAddresses(t *testing.T) {
 func TestHealthyFollowsTheCheck(t *testing.T) {
 	t.Parallel()
 	var down atomic.Bool
-	s := serve(t, Options{Token: secret, Health: func(context.Context) error {
+	s := serve(t, Options{Token: pageToken, Health: func(context.Context) error {
 		if down.Load() {
 			return errors.New("not connected to NATS")
 		}

@@ -1,5 +1,5 @@
 // Package report shows people and their monitoring how jobs are going: the status line, the
-// receipt, the page, metrics and health checks. It decides nothing, and may import job and trust.
+// receipt, the page, metrics and health checks. It decides nothing, and may import job, secret and trust.
 package report
 
 import (

@@ -2,8 +2,8 @@
 // sources into items for workers that ask, groups the results into batches for writers that
 // ask, and finishes the job. It never sees the target.
 //
-// It may import bus, column, function, job, mapping, phrase, protocol, record, row, source, query
-// and window, and never another role.
+// It may import bus, column, function, job, mapping, phrase, protocol, record, row, secret, source,
+// query and window, and never another role.
 package streamer
 
 import (

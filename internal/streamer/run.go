@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -13,6 +14,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/source/query"
 	"github.com/towline/towline/internal/streamer/window"
 )
@@ -89,7 +91,7 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 		if ctx.Err() != nil && (alive.Err() == nil || errors.Is(err, context.Canceled)) {
 			receipt.State, receipt.Error, err = job.Interrupted, "", context.Canceled
 		}
-		finished = r.stop(ctx, protocol.Stop{State: receipt.State, Reason: receipt.Error})
+		finished = r.stop(ctx, protocol.Stop{State: receipt.State, Reason: secret.Mask(receipt.Error)})
 	}
 	end(options.Last && err == nil)
 
@@ -114,6 +116,11 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 
 func (j *Job) newRun(options Options, started time.Time, fail context.CancelCauseFunc) *run {
 	id := job.Run{Job: j.ID, ID: options.Run, Name: j.spec.Name, Target: j.spec.Target, DryRun: j.spec.DryRun}
+	sent := []string{j.spec.Name, fmt.Sprint(j.spec.Target, j.spec.Function.Set), j.spec.Function.Where}
+	for _, in := range j.inputs {
+		sent = append(sent, in.id.Name)
+	}
+	id.Secrets = secret.Within(strings.Join(sent, "\n"))
 	unit := "records"
 	if j.allLines() {
 		unit = "lines"
@@ -130,7 +137,8 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 			Pure: j.spec.Function.Pure(), Rate: j.spec.Rate,
 		}),
 		beat: protocol.Beat{
-			Version: protocol.Version, Run: id.ID, Label: j.Label, Exec: j.spec.Function.Exec,
+			Version: protocol.Version, Run: id.ID, Label: secret.Mask(j.Label),
+			Exec: protocol.SpellCommand(id.ID, j.spec.Function.Exec),
 		},
 		writers: writers{own: options.OwnWriter, name: options.Database},
 		meter: meter{phase: job.Starting, details: map[job.Bottleneck]string{}, status: job.Status{
@@ -170,6 +178,11 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 		return job.Finished{}, r.preview(ctx, begin, ddl)
 	}
 
+	if r.spec.Target.Weights {
+		for _, in := range r.inputs {
+			begin.Sources = append(begin.Sources, in.name)
+		}
+	}
 	if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin}); err != nil {
 		return job.Finished{}, err
 	}

@@ -20,6 +20,7 @@ const haltWithin = 5 * time.Second
 func (r *run) stream(ctx, alive context.Context) error {
 	h := r.hub
 	plan := protocol.Plan{Run: r.id, Function: r.spec.Function, Table: r.table}
+	plan.Function.Exec = protocol.SpellCommand(r.id.ID, plan.Function.Exec)
 	plan.Function.Keeps = query.Keeps(r.inputs[0].source)
 	h.adopt(plan)
 	h.enter("")

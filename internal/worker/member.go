@@ -113,10 +113,12 @@ func (m *member) adopt(plan *protocol.Plan) {
 		return
 	}
 	// The beat was checked too, but only the plan's command would be run.
-	if reason := m.pool.refuse(plan.Function.Exec); reason != "" {
-		m.fail(errors.New(reason))
+	command, refusal := m.pool.command(m.link.Run, plan.Function.Exec)
+	if refusal != "" {
+		m.fail(errors.New(refusal))
 		return
 	}
+	plan.Function.Exec = command
 	m.plan = plan
 	m.ask(false)
 }

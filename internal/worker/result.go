@@ -11,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/source"
 )
 
@@ -63,7 +64,7 @@ func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Ans
 	switch {
 	case reject != "":
 		r.result.Rejects = append(r.result.Rejects, job.Reject{
-			Source: r.result.Source, Line: from.Line, Reason: reject,
+			Source: r.result.Source, Line: from.Line, Reason: secret.Mask(reject),
 			Text: function.TextOf(r.result.Source, from), Key: r.keyOf(mapper, from, a), Joined: r.layout.Joined(from.Raw),
 		})
 	case len(a.Rows) == 0 && !a.Used:

@@ -1,14 +1,13 @@
 // Package worker is the role that asks streamers for items, runs the function over their records
 // and publishes the rows to writers. It never sees a database.
 //
-// It may import column, function, job, mapping, protocol, record, report, row and source, and never
-// another role.
+// It may import column, function, job, mapping, protocol, record, report, row, secret and source,
+// and never another role.
 package worker
 
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/towline/towline/internal/protocol"
@@ -30,13 +29,18 @@ func NewPool(size int, commands []string) *Pool {
 }
 
 // Refuse implements protocol.Role.
-func (p *Pool) Refuse(beat protocol.Beat) string { return p.refuse(beat.Exec) }
+func (p *Pool) Refuse(beat protocol.Beat) string {
+	_, refusal := p.command(beat.Run, beat.Exec)
+	return refusal
+}
 
-func (p *Pool) refuse(command string) string {
-	if command == "" || slices.Contains(p.commands, command) {
-		return ""
+// command returns the pool's own copy of a run's command, or else why it refuses the run.
+func (p *Pool) command(run, spelled string) (command, refusal string) {
+	command, found := protocol.FindCommand(run, spelled, p.commands)
+	if !found {
+		refusal = fmt.Sprintf("the job runs %q, and the worker was not started with that --exec", spelled)
 	}
-	return fmt.Sprintf("the job runs %q, and the worker was not started with that --exec", command)
+	return command, refusal
 }
 
 // Serve implements protocol.Role.

@@ -1,5 +1,5 @@
 // Package program runs the user's program over records: one JSON object in, one line out. It may
-// import job, record, column, source and child.
+// import job, record, column, phrase, source and child.
 package program
 
 import (

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/phrase"
 )
 
 const (
@@ -37,7 +39,7 @@ func (s *stderrLog) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for part := range bytes.Lines(p) {
-		s.line = append(s.line, part[:min(len(part), maxStderrLine-len(s.line))]...)
+		s.line = append(s.line, part[:min(len(part), maxStderrLine+1-len(s.line))]...)
 		if part[len(part)-1] == '\n' {
 			s.endLine()
 		}
@@ -46,7 +48,7 @@ func (s *stderrLog) Write(p []byte) (int, error) {
 }
 
 func (s *stderrLog) endLine() {
-	line := printable(s.line)
+	line := printable([]byte(phrase.Clip(s.line, maxStderrLine)))
 	if s.line = s.line[:0]; line == "" {
 		return
 	}
@@ -109,7 +111,7 @@ func quoting(sentence string, lines []string) string {
 	}
 	separator := ": "
 	for _, line := range lines[from:min(len(lines), from+quotedLines)] {
-		sentence += separator + strings.ToValidUTF8(line[:min(len(line), maxTailLine)], "")
+		sentence += separator + phrase.Clip(line, maxTailLine)
 		separator = " | "
 	}
 	return sentence

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
 )
 
 // Is reports whether a source's name is an HTTP, HTTPS or SFTP URL.
@@ -33,8 +34,9 @@ func parse(address string) (*url.URL, error) {
 	return nil, job.Usagef("not a valid URL: in a password, a path or a query, write / ? # @ and %% as %%2F %%3F %%23 %%40 and %%25")
 }
 
-// Name returns what a URL is called in the ledger and in messages. It has no password and no
-// secret from the query, and stays the same when one of those is replaced.
+// Name returns what identifies a URL as a source. It has no password and no credential from the query,
+// and so stays the same when one of those is replaced. Watermarks are keyed by it, so it is the same in
+// every release. Its path and user may hold a secret, which is masked where the name is shown.
 func Name(address string) string {
 	u, err := parse(address)
 	if err != nil {
@@ -60,10 +62,7 @@ var (
 		`(api|access|auth|private|license|subscription)[-_]?key|` +
 		`^(auth|authorization|pass|pwd|pw|sig|jwt|hmac|nonce|expires|policy|key-pair-id|googleaccessid|oauth_.*)$`)
 	// signed matches the parameters that come with an Azure signature, and change with it.
-	signed = regexp.MustCompile(`^s([a-z]|ip|pr|rt|dd|es|k[a-z]+)$`)
-	// harmless matches the parameters whose values are shown.
-	harmless = regexp.MustCompile(`^(date|day|month|year|from|to|since|page|format|type|file|filename|name|feed|` +
-		`export|output|sheet|gid|lang|language|country|currency|category|version|download)$`)
+	signed   = regexp.MustCompile(`^s([a-z]|ip|pr|rt|dd|es|k[a-z]+)$`)
 	fileName = regexp.MustCompile(`\.[a-z0-9]{2,5}$`)
 )
 
@@ -77,7 +76,7 @@ func nameQuery(query string) string {
 		switch {
 		case credential.MatchString(key), azure && signed.MatchString(key):
 		case (key == "key" || key == "code") && len(value) >= tokenLength && !fileName.MatchString(value):
-		case harmless.MatchString(key) && !strings.ContainsAny(value, ";=?"):
+		case secret.IsHarmless(key) && !strings.ContainsAny(value, ";=?"):
 			shown = append(shown, pair)
 		default:
 			hidden = append(hidden, pair)

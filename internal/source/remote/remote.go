@@ -1,5 +1,5 @@
 // Package remote downloads HTTP, HTTPS and SFTP sources as one unbroken stream of bytes, or fails.
-// It may import only job.
+// It may import only job and secret.
 package remote
 
 import (
