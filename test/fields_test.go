@@ -41,8 +41,8 @@ func TestLongestKeyOfACreatedTable(t *testing.T) {
 	tryLoads(t, []fileLoad{
 		{name: "at the limit", files: list("a.csv", "k,v\n"+key+",1\n"), args: "a.csv --key k", rows: list(key + "|1")},
 		{
-			name: "past it", only: onSQLite, files: list("a.csv", "k,v\nx"+key+",1\n"), args: "a.csv --key k",
-			status: 2, says: list("768 characters"), query: "SELECT 1 WHERE 0",
+			name: "past it", only: onServers, files: list("a.csv", "k,v\nx"+key+",1\n"), args: "a.csv --key k",
+			status: 2, says: list("768 characters"), query: "SELECT 1 FROM DUAL WHERE 0",
 		},
 	})
 }

@@ -2,6 +2,7 @@ package column
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 
 	"github.com/towline/towline/internal/record"
@@ -71,8 +72,10 @@ func (t *Type) parsed(dst []byte, v record.Value, s *record.Spelling) ([]byte, e
 		return t.duration(dst, v.Data)
 	case Geometry:
 		return geometry(dst, v)
+	case Vector:
+		return t.vector(dst, v)
 	default:
-		return nil, fmt.Errorf("cannot go into a column of the unknown kind %q", t.Kind)
+		return nil, fmt.Errorf("cannot go into a column of the unknown type %q", cmp.Or(t.Declared, string(t.Kind)))
 	}
 }
 

@@ -240,3 +240,25 @@ func TestAccountingZeroAndPercentages(t *testing.T) {
 		}
 	}
 }
+
+func TestVectors(t *testing.T) {
+	for _, c := range []struct{ declared, value, want string }{
+		{"vector(2)", " [ 10, -2.5e-1 ]\n", "[10,-0.25]"},
+		{"vector(2)", "[0.1000000001,3.4028235e38]", "[0.1,3.4028235e+38]"},
+		{"vector(2048)", "[1]", "[1]"},
+		{"vector(2)", "[1]", "has 1 dimensions, and the column has 2"},
+		{"vector(2)", "[1,2,3]", "has 3 dimensions"},
+		{"vector(2)", "[]", "no 32-bit float"},
+		{"vector(2)", "[1,1e39]", "no 32-bit float"},
+		{"vector(2)", `[1,"2"]`, "no 32-bit float"},
+		{"vector(2)", "[[1,2]]", "no 32-bit float"},
+		{"vector(2)", "[1,NaN]", "not a vector"},
+		{"vector(2)", "12345678", "not a vector"},
+	} {
+		cell, _, err := parseType(c.declared).Cell(nil, example{value: c.value}.record(), record.Spelling{})
+		got := string(column.VectorValue(nil, cell).Data)
+		if err != nil && !strings.Contains(err.Error(), c.want) || err == nil && got != c.want {
+			t.Errorf("%q into %s: got %s, %v, want %s", c.value, c.declared, got, err, c.want)
+		}
+	}
+}

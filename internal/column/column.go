@@ -10,9 +10,8 @@ import (
 
 // MySQL's limits.
 const (
-	MaxName     = 64    // characters in the name of a table or a column
-	MaxKeyBytes = 3072  // in an index of InnoDB
-	MaxRowBytes = 65535 // in a row, as its columns are declared
+	MaxName     = 64   // characters in the name of a table or a column
+	MaxKeyBytes = 3072 // in an index of InnoDB
 )
 
 // Kind is a family of column types.
@@ -35,8 +34,13 @@ const (
 	Time      Kind = "time"      // -838:59:59, and exactly Scale digits of fraction
 	Year      Kind = "year"      // four digits
 	Geometry  Kind = "geometry"  // MySQL's own bytes: the SRID, then WKB
+	Vector    Kind = "vector"    // MySQL's own bytes: 32-bit floats, little-endian
 	Any       Kind = "any"       // an SQLite column that declares no type: the value as it is
+	Unknown   Kind = "unknown"   // a server's type that Towline does not know: nothing may fill it
 )
+
+// IsBytes reports whether the kind's cells are binary data, and not text.
+func (k Kind) IsBytes() bool { return k == Binary || k == Geometry || k == Vector }
 
 // Type is what a column can hold. It crosses the network in place of SQL, so whoever makes DDL
 // from it checks or quotes every string in it.
@@ -48,11 +52,18 @@ type Type struct {
 	Scale     int      `json:"scale,omitempty"`     // digits after the point, or of a second
 	Chars     int64    `json:"chars,omitempty"`     // the limit of a CHAR or VARCHAR
 	Bytes     int64    `json:"bytes,omitempty"`     // the limit of a TEXT or Binary; 0 is unlimited
-	Fixed     bool     `json:"fixed,omitempty"`     // CHAR or BINARY: padded to its length
+	Fixed     bool     `json:"fixed,omitempty"`     // CHAR or BINARY: padded to its length; Vector: never shorter
 	Charset   string   `json:"charset,omitempty"`   // MySQL's name; empty is utf8mb4
 	Collation string   `json:"collation,omitempty"`
 	Members   []string `json:"members,omitempty"`   // of an Enum or Set
 	ZeroDates bool     `json:"zeroDates,omitempty"` // the server takes 0000-00-00
+	// Dimensions is the most floats in a Vector; 0 is unlimited.
+	Dimensions int `json:"dimensions,omitempty"`
+	// Unpadded marks an Integer key that was made from numbers with no leading zeros. 0123 is then
+	// another key than 123, and does not fit.
+	Unpadded bool `json:"unpadded,omitempty"`
+	// Declared is the server's name for an Unknown type.
+	Declared string `json:"declared,omitempty"`
 }
 
 // Column is one column of a target or of a query's result.
@@ -66,6 +77,15 @@ type Column struct {
 	AutoIncrement bool `json:"autoIncrement,omitempty"`
 	// ZeroFill is the width to which a server pads the column's numbers with zeros when it shows them.
 	ZeroFill uint8 `json:"zeroFill,omitempty"`
+	// Seen is what the text or bytes of a column to be created were like, if they were surveyed.
+	// A database that has no room for the Type may give the column less, but enough for these.
+	Seen *Extent `json:"seen,omitempty"`
+}
+
+// Extent is what some values need.
+type Extent struct {
+	Longest int64 `json:"longest"` // in characters, or bytes of binary data
+	ASCII   bool  `json:"ascii,omitempty"`
 }
 
 // Required reports whether a new row must name the column.

@@ -2,6 +2,7 @@ package column_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -144,6 +145,18 @@ func TestSpelledNumbersReadAsMeant(t *testing.T) {
 		e := example{value: fmt.Sprintf(form, grouped+marks[1]+cents), spelling: anyCurrency}
 		if got := outcome(column.Type{Kind: column.Decimal, Precision: 30, Scale: 2}, e); got != "-"+whole+"."+cents {
 			t.Fatalf("%q became %q", e.value, got)
+		}
+	}
+}
+
+func TestVectorsSurviveAsJSON(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	for range 5000 {
+		cell := binary.LittleEndian.AppendUint64(nil, random.Uint64())
+		v := column.VectorValue(nil, cell)
+		again, _, err := parseType("vector(2)").Cell(nil, v, record.Spelling{})
+		if finite := v.Kind == record.JSON; finite != (err == nil) || finite && !bytes.Equal(again, cell) {
+			t.Fatalf("%x gave %q, and that gave %x, %v", cell, v.Data, again, err)
 		}
 	}
 }

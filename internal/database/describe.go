@@ -35,11 +35,14 @@ type Description struct {
 // keep it, so it is the same in every release.
 const GuessedMark = "Towline made this table from the first answers of a program"
 
+// UnpaddedMark is the comment on a column whose type is column.Type.Unpadded. It too is the same in
+// every release.
+const UnpaddedMark = "Towline made this key from numbers with no leading zeros"
+
 // Storage is how a column keeps its values, beyond what its type says.
 type Storage struct {
 	AutoIncrement bool
 	Stamped       bool // ON UPDATE CURRENT_TIMESTAMP
-	Padded        bool // ZEROFILL
 	Numeric       bool // SQLite turns text that looks like a number into one
 	Real          bool // and that number is always a float
 }
@@ -115,4 +118,5 @@ type catalog struct {
 	server        Server
 	schema, table string
 	rowEnd        string // the column that tells a versioned table's past rows from its present ones
+	unpadded      bool   // an SQLite table's statement has UnpaddedMark
 }

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"strings"
+
+	"github.com/towline/towline/internal/column"
 )
 
 // section is one question to a server's catalog. All go in one query, which takes one round trip.
@@ -79,11 +81,12 @@ func (c *catalog) serverColumns() section {
 	return section{
 		fields: []string{
 			"COLUMN_NAME", "LOWER(EXTRA)", "COALESCE(CHARACTER_SET_NAME, '')", "COALESCE(COLLATION_NAME, '')",
-			"IS_NULLABLE = 'YES'", defaulted, "GENERATION_EXPRESSION <=> 'ROW END'", "COLUMN_TYPE",
+			"IS_NULLABLE = 'YES'", defaulted, "GENERATION_EXPRESSION <=> 'ROW END'",
+			"COLUMN_COMMENT <=> '" + UnpaddedMark + "'", "COLUMN_TYPE",
 		},
 		from: "information_schema.COLUMNS" + ofTable, order: "X'', ORDINAL_POSITION",
 		read: func(f []string) {
-			name, extra, charset, declared := f[0], f[1], f[2], f[7]
+			name, extra, charset, declared := f[0], f[1], f[2], f[8]
 			if f[6] == "1" {
 				c.rowEnd = name
 			}
@@ -91,9 +94,12 @@ func (c *catalog) serverColumns() section {
 			if t.Collation = f[3]; charset != "utf8mb4" {
 				t.Charset = charset
 			}
+			t.Unpadded = f[7] == "1" && t.Kind == column.Integer
 			auto := strings.Contains(extra, "auto_increment")
-			c.addColumn(name, t, f[4] == "1", f[5] == "1" || auto, strings.Contains(extra, " generated"),
-				Storage{AutoIncrement: auto, Stamped: strings.Contains(extra, "on update"), Padded: strings.HasSuffix(declared, "zerofill")})
+			c.addColumn(column.Column{
+				Name: name, Type: t, Nullable: f[4] == "1", Default: f[5] == "1" || auto,
+				Generated: strings.Contains(extra, " generated"), ZeroFill: zeroFill(declared, t),
+			}, Storage{AutoIncrement: auto, Stamped: strings.Contains(extra, "on update")})
 		},
 	}
 }

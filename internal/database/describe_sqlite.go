@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -28,26 +29,33 @@ func (c *catalog) sqliteTable(ctx context.Context) error {
 		return job.Usagef("an SQLite file holds no database %q: name the table alone", c.schema)
 	}
 	return c.each(ctx, `SELECT type = 'view', sql LIKE '%CHECK%', instr(sql, '`+GuessedMark+`') > 0,
+			instr(sql, '`+UnpaddedMark+`') > 0,
 			EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?2 COLLATE NOCASE)
 		FROM sqlite_schema WHERE type IN ('table', 'view') AND name = ?2 COLLATE NOCASE AND ?1 NOT NULL`,
-		[]any{&c.View, &c.Checks, &c.Guessed, &c.Triggers}, func() { c.Exists, c.Transactional = true, !c.View })
+		[]any{&c.View, &c.Checks, &c.Guessed, &c.unpadded, &c.Triggers},
+		func() { c.Exists, c.Transactional = true, !c.View })
 }
 
 func (c *catalog) sqliteColumns(ctx context.Context) error {
 	var (
 		name, declared                        string
 		nullable, defaulted, generated, rowid bool
+		inKey                                 bool
 	)
 	// A primary key without an index is the rowid. SQLite lets others hold NULL; MySQL does not.
 	return c.each(ctx, `SELECT name, type, NOT "notnull" AND NOT pk, coalesce(upper(dflt_value) <> 'NULL', 0), hidden > 0,
-			pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?2, ?1) WHERE origin = 'pk')
+			pk > 0, pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?2, ?1) WHERE origin = 'pk')
 		FROM pragma_table_xinfo(?2, ?1) ORDER BY cid`,
-		[]any{&name, &declared, &nullable, &defaulted, &generated, &rowid}, func() {
+		[]any{&name, &declared, &nullable, &defaulted, &generated, &inKey, &rowid}, func() {
 			storage := affinity(declared)
 			if storage.AutoIncrement = rowid; rowid {
 				c.Unique = []Index{{Name: "PRIMARY", Primary: true, Columns: []int{len(c.Columns)}, Collations: []string{"BINARY"}}}
 			}
-			c.addColumn(name, c.server.ParseType(declared), nullable, defaulted || rowid, generated, storage)
+			t := c.server.ParseType(declared)
+			t.Unpadded = c.unpadded && inKey && t.Kind == column.Integer
+			c.addColumn(column.Column{
+				Name: name, Type: t, Nullable: nullable, Default: defaulted || rowid, Generated: generated,
+			}, storage)
 		})
 }
 

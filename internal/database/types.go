@@ -13,6 +13,12 @@ import (
 // text so that SQLite does not turn them into floats.
 const TextSuffix = "_TEXT"
 
+// A VECTOR declared with one of these sizes states a limit, and not the length of its vectors.
+const (
+	defaultDimensions = 2048 // of a bare VECTOR
+	MaxDimensions     = 16383
+)
+
 var (
 	integerBits = map[string]int{
 		"tinyint": 8, "bool": 8, "boolean": 8, "smallint": 16, "mediumint": 24, "int": 32, "integer": 64, "bigint": 64,
@@ -68,7 +74,13 @@ func (s Server) ParseType(declared string) column.Type {
 		}
 		return t
 	case "vector":
-		return column.Type{Kind: column.Binary, Bytes: 4 * int64(size)}
+		if sqlite { // only a name there
+			break
+		}
+		fixed := size > 0 && size != defaultDimensions && size != MaxDimensions
+		return column.Type{Kind: column.Vector, Dimensions: size, Fixed: fixed}
+	case "uuid", "inet4", "inet6": // MariaDB's, which it checks
+		return column.Type{Kind: column.Text}
 	case "enum", "set":
 		t := column.Type{Kind: column.Kind(name)}
 		for _, member := range memberForm.FindAllStringSubmatch(declared, -1) {
@@ -89,13 +101,36 @@ func (s Server) ParseType(declared string) column.Type {
 	case "", "any":
 		return column.Type{Kind: column.Any}
 	}
-	if sqlite && strings.Contains(lower, "int") {
+	switch {
+	case !sqlite:
+		return column.Type{Kind: column.Unknown, Declared: declared}
+	case strings.Contains(lower, "int"):
 		return column.Type{Kind: column.Integer, Bits: 64}
 	}
-	return column.Type{Kind: column.Text} // such as MariaDB's UUID, which the server checks
+	return column.Type{Kind: column.Text}
 }
 
-func (d *Description) addColumn(name string, t column.Type, nullable, defaulted, generated bool, s Storage) {
-	d.Columns = append(d.Columns, column.Column{Name: name, Type: t, Nullable: nullable, Default: defaulted, Generated: generated, AutoIncrement: s.AutoIncrement})
+// zeroFill returns the width of a ZEROFILL column, and 0 for any other. Floats have no fixed one.
+func zeroFill(declared string, t column.Type) uint8 {
+	if !strings.HasSuffix(declared, "zerofill") || t.Kind != column.Integer && t.Kind != column.Decimal {
+		return 0
+	}
+	width, _ := strconv.ParseUint(typeForm.FindStringSubmatch(declared)[2], 10, 8)
+	if t.Scale > 0 {
+		width++ // the point
+	}
+	return uint8(width)
+}
+
+// HasVectors reports whether the server has MySQL's VECTOR type.
+func (s Server) HasVectors() bool {
+	major, _, _ := strings.Cut(s.Version, ".")
+	number, _ := strconv.Atoi(major)
+	return s.Flavor == MySQL && number >= 9
+}
+
+func (d *Description) addColumn(c column.Column, s Storage) {
+	c.AutoIncrement = s.AutoIncrement
+	d.Columns = append(d.Columns, c)
 	d.Storage = append(d.Storage, s)
 }

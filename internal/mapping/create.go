@@ -26,7 +26,7 @@ func Weights() []column.Column {
 }
 
 // Columns returns a table that holds every value seen, with --map and --scope applied. Partial
-// means that only the first rows were seen.
+// means that only the first rows were seen. Fitting the table to a database's limits is left to the target.
 func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error) {
 	if s.TooMany {
 		return nil, errTooWide
@@ -43,29 +43,18 @@ func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error)
 	if err != nil {
 		return nil, err
 	}
-	for level := roomy; ; level++ {
-		for _, d := range drafts {
-			if d.field < 0 {
-				continue
-			}
-			p := s.Fields[d.field]
-			t, exact := p.exactType(around, d, len(spec.Key) == 1, partial)
-			switch {
-			case exact:
-				d.Type = t
-			case d.Nullable:
-				d.Type = p.textType(level, partial)
-			case p.Seen&sawBinary != 0:
-				d.Type, d.longest = column.Type{Kind: column.Binary}, p.Bytes
-			default:
-				d.Type, d.longest = column.Type{Kind: column.Text, Collation: keyCollation}, p.Chars
-			}
+	for _, d := range drafts {
+		if d.field < 0 {
+			continue
 		}
-		// A table that is too wide even so may still suit SQLite, and MySQL says why not.
-		if columns, err := finish(drafts); err != nil || level == tight || fitsRow(columns) {
-			return columns, err
+		p := s.Fields[d.field]
+		t, exact := p.exactType(around, d, len(spec.Key) == 1, partial)
+		if !exact {
+			t, d.Seen = p.textColumn(!d.Nullable, partial)
 		}
+		d.Type = t
 	}
+	return columnsOf(drafts), nil
 }
 
 // Copied returns a query's columns as those of a new table, with --map and --scope applied.
@@ -83,24 +72,19 @@ func Copied(spec job.Target, from []column.Column) ([]column.Column, error) {
 			continue
 		}
 		c := from[d.field]
-		d.Type, d.notNull = c.Type, !c.Nullable
-		if !d.Nullable && d.Type.Chars*4+d.Type.Bytes > column.MaxKeyBytes { // too long for an index
-			d.Type.Chars, d.Type.Bytes, d.unbounded = 0, 0, true
-		}
+		d.Type, d.ZeroFill = c.Type, c.ZeroFill
 		if !d.Nullable && d.Type.Kind == column.Text && d.Type.Charset == "" && d.Type.Collation == "" {
 			d.Type.Collation = keyCollation
 		}
+		d.Nullable = d.Nullable && c.Nullable
 	}
-	return finish(drafts)
+	return columnsOf(drafts), nil
 }
 
-// draft is a column of a new table. Until it is finished, only scope and key are not Nullable.
+// draft is a column of a new table. At first only scope and key are not Nullable.
 type draft struct {
 	column.Column
-	field     int  // that fills it; -1 for --scope
-	longest   int  // of a key's values
-	unbounded bool // a key whose values may have any length
-	notNull   bool // though not a key
+	field int // that fills it; -1 for --scope
 }
 
 var errTooWide = fmt.Errorf("the rows have more than %d fields, which no table holds: create one with the columns that you need", maxColumns)
@@ -110,8 +94,9 @@ func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
 	var drafts []*draft
 	var taken names // by --scope, --map and --set
 	for _, pair := range spec.Scope {
-		text := column.Type{Kind: column.Text, Collation: keyCollation}
-		drafts = append(drafts, &draft{Column: column.Column{Name: pair.Column, Type: text}, field: -1, longest: utf8.RuneCountInString(pair.Value)})
+		seen := &column.Extent{Longest: int64(utf8.RuneCountInString(pair.Value))}
+		scope := column.Column{Name: pair.Column, Type: keyText(seen.Longest), Seen: seen}
+		drafts = append(drafts, &draft{Column: scope, field: -1})
 		taken.add(pair.Column)
 	}
 	known, renamed := newFieldNames(fields), make([][]string, len(fields))
@@ -191,45 +176,10 @@ func markKey(spec job.Target, drafts []*draft) error {
 	return nil
 }
 
-// keyChars is what a key's text gets where the index has room.
-const keyChars = 255
-
-// finish gives each key column that has no length one that the index has room for.
-func finish(drafts []*draft) ([]column.Column, error) {
-	room := column.MaxKeyBytes
-	var unsized []*draft
-	for _, d := range drafts {
-		switch t := d.Type; {
-		case d.Nullable:
-		case t.Kind != column.Text && t.Kind != column.Binary:
-			size, _ := rowBytes(t)
-			room -= int(size)
-		case t.Chars+t.Bytes > 0:
-			room -= int(t.Chars*4 + t.Bytes)
-		default:
-			unsized = append(unsized, d)
-			d.longest = max(d.longest, 1)
-			room -= d.longest * 4
-		}
-	}
-	if room < 0 && len(unsized) > 0 {
-		return nil, job.Usagef("the key's values are too long for an index, which holds %d characters in all: choose a shorter --key", column.MaxKeyBytes/4)
-	}
+func columnsOf(drafts []*draft) []column.Column {
 	columns := make([]column.Column, len(drafts))
 	for i, d := range drafts {
 		columns[i] = d.Column
-		columns[i].Nullable = d.Nullable && !d.notNull
-		if slices.Contains(unsized, d) {
-			length := int64(d.longest + room/4/len(unsized))
-			if !d.unbounded {
-				length = min(length, int64(max(keyChars, 2*d.longest)))
-			}
-			if d.Type.Kind == column.Text {
-				columns[i].Type.Chars = length
-			} else {
-				columns[i].Type.Bytes = length
-			}
-		}
 	}
-	return columns, nil
+	return columns
 }

@@ -291,3 +291,13 @@ func records(fields string, lines ...string) (all []record.Record) {
 	}
 	return all
 }
+
+func TestNothingFillsAColumnOfAnUnknownType(t *testing.T) {
+	m := newMapper(t, job.Target{}, table("id:int", "doc:xmltype"))
+	if got := convert(m, 2, line(header("id"), "1")); got != "1|?" {
+		t.Error(got)
+	}
+	if got := convert(m, 2, line(header("id|doc"), "1|<a/>")); !matches(got, "error: column doc has the type xmltype*") {
+		t.Error(got)
+	}
+}

@@ -76,6 +76,10 @@ func (m *Mapper) match(h *record.Header) (*plan, error) {
 		}
 	}
 	for i, s := range m.slots {
+		if s.Type.Kind == column.Unknown && p.sources[i] >= 0 {
+			return nil, job.Usagef("column %s has the type %s, which Towline does not know, so %q cannot fill it: "+
+				"give the field a column of another type with --map", s.Name, s.Type.Declared, p.fieldName(i))
+		}
 		if before != nil && before.guessed[i] && before.sources[i] != p.sources[i] {
 			return nil, job.Usagef("column %s was filled from %q, and a later record has another field that fits it: choose with --map %s",
 				s.Name, before.fieldName(i), phrase.ShellWord(s.Name+"=FIELD"))

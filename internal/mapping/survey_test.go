@@ -11,7 +11,6 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/testkit"
 )
 
 // surveyed gives each row a survey of its own, and merges them as they would come from workers.
@@ -43,8 +42,6 @@ func declare(t column.Type) string {
 		return map[int64]string{1<<24 - 1: "medium", 1<<32 - 1: "long"}[t.Bytes] + "text"
 	case t.Collation != "":
 		return fmt.Sprintf("varchar(%d) collate %s", t.Chars, t.Collation)
-	case t.Charset != "":
-		return fmt.Sprintf("varchar(%d) charset %s", t.Chars, t.Charset)
 	case t.Kind == column.Text:
 		return fmt.Sprintf("varchar(%d)", t.Chars)
 	case t.Scale > 0:
@@ -137,7 +134,7 @@ func TestCreatedColumns(t *testing.T) {
 		{job.Target{}, "Order Date|shipped_on|size", "12/14/16|12/14/16|12/14/16", "Order Date date, shipped_on date, size varchar(255)"},
 		{job.Target{}, "a|A", "1|2", `the fields "a" and "A" would both become*`},
 		{job.Target{Key: []string{"b"}}, "a", "1", "--key b: there is no such field*"},
-		{job.Target{Key: []string{"a"}}, "a", strings.Repeat("x", 800), "the key's values are too long*"},
+		{job.Target{Key: []string{"a"}}, "a", strings.Repeat("x", 200), "a varchar(400) collate utf8mb4_bin!"},
 	} {
 		if got := describe(surveyed(t, records(c.fields, c.values)).Columns(c.spec, false)); !matches(got, c.want) {
 			t.Errorf("%s: got %q, want %q", c.fields, got, c.want)
@@ -148,7 +145,7 @@ func TestCreatedColumns(t *testing.T) {
 func TestCopiedColumns(t *testing.T) {
 	from := table("id:int:auto", "url:text", "n:decimal(5,1):required", "total:bigint:generated").Columns
 	columns, err := mapping.Copied(job.Target{Key: []string{"page"}, Map: pairs("page=url")}, from)
-	if got := describe(columns, err); !matches(got, "id *!, page varchar(768) collate utf8mb4_bin!, n decimal(5,1)!, total bigint!") {
+	if got := describe(columns, err); !matches(got, "id *!, page text!, n decimal(5,1)!, total bigint!") {
 		t.Fatal(got)
 	}
 	if columns[0].Default || columns[0].AutoIncrement || columns[3].Generated {
@@ -187,33 +184,4 @@ func TestCreatedTableTakesEveryRowSurveyed(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestWideTablesAndLongKeysFitMySQL(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
-		for i, c := range []struct {
-			width, keys int
-			value       string
-		}{{60, 1, "é"}, {190, 1, strings.Repeat("é", 20)}, {300, 1, "value 123"}, {1000, 0, "v123"}, {8, 8, strings.Repeat("k", 90)}} {
-			var fields, values, declarations []string
-			for j := range c.width {
-				fields, values = append(fields, fmt.Sprint("c", j)), append(values, c.value)
-			}
-			columns, err := surveyed(t, records(strings.Join(fields, "|"), strings.Join(values, "|"))).Columns(job.Target{Key: fields[:c.keys]}, false)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for _, col := range columns {
-				declarations = append(declarations, col.Name+" "+declare(col.Type))
-			}
-			if c.keys > 0 {
-				declarations = append(declarations, "PRIMARY KEY ("+strings.Join(fields[:c.keys], ", ")+")")
-			}
-			db.Run(t, fmt.Sprintf("CREATE TABLE t%d (%s) CHARSET utf8mb4", i, strings.Join(declarations, ", ")),
-				fmt.Sprintf("INSERT INTO t%d VALUES ('%s')", i, strings.Join(values, "', '")))
-			if got := db.Value(t, fmt.Sprintf("SELECT %s FROM t%d", fields[c.width-1], i)); got != c.value {
-				t.Errorf("got %q", got)
-			}
-		}
-	})
 }

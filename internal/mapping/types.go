@@ -58,7 +58,9 @@ func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column
 		if digits.Fraction == 0 && !partial && !key && named(moneyName) {
 			digits.Fraction = leastScale
 		}
-		return p.numberType(digits, partial && !key)
+		t, exact := p.numberType(digits, partial && !key)
+		t.Unpadded = key && t.Kind == column.Integer
+		return t, exact
 	case sawBool:
 		return column.Type{Kind: column.Integer, Bits: 8}, true
 	case sawDate:
@@ -110,94 +112,37 @@ const (
 	longBytes   = 1<<32 - 1
 )
 
-// thrift says how much room for growth a table's text columns give up, so that a row fits.
-type thrift int
+// keyChars is the least that text in a key gets.
+const keyChars = 255
 
-const (
-	roomy  thrift = iota // VARCHAR(255) or more
-	snug                 // VARCHAR(64), else TEXT
-	narrow               // twice the longest value, in one byte a character where all were ASCII
-	tight                // just the longest value
-)
-
-// textType returns the type that holds any of the field's values as it is.
-func (p *profile) textType(level thrift, partial bool) column.Type {
-	t := column.Type{Kind: column.Text, Bytes: longBytes}
-	switch {
+// textColumn returns the type that holds any of the field's values as it is, and what they need.
+func (p *profile) textColumn(key, partial bool) (column.Type, *column.Extent) {
+	seen := &column.Extent{Longest: int64(p.Chars), ASCII: p.Seen&sawNonASCII == 0}
+	t := column.Type{Kind: column.Text}
+	if p.Seen&sawBinary != 0 {
+		t.Kind, seen.Longest = column.Binary, int64(p.Bytes)
+	}
+	switch isText := t.Kind == column.Text; {
+	case key && isText:
+		t = keyText(seen.Longest)
+	case key:
+		t.Bytes = max(keyChars, 2*seen.Longest)
 	case partial:
+		t.Bytes = longBytes
+	case isText && p.Chars <= 127:
+		t.Chars = 255
+	case isText && p.Chars <= 500:
+		t.Chars = 1000
 	case p.Bytes*4 <= textBytes:
 		t.Bytes = textBytes
 	case p.Bytes*4 <= mediumBytes:
 		t.Bytes = mediumBytes
-	}
-	if p.Seen&sawBinary != 0 {
-		t.Kind = column.Binary
-		return t
-	}
-	short := column.Type{Kind: column.Text}
-	switch {
-	case level >= narrow:
-		short.Chars = int64(max(2*p.Chars, 4))
-		if level == tight {
-			short.Chars = int64(max(p.Chars, 1))
-		}
-		if p.Seen&sawNonASCII == 0 {
-			short.Charset = "latin1"
-		}
-		if _, inPage := rowBytes(short); inPage < offPageBytes && short.Chars < offPageBytes {
-			return short
-		}
-		return t
-	case partial:
-		return t
-	case level == snug && p.Chars <= 32:
-		short.Chars = 64
-	case level == roomy && p.Chars <= 127:
-		short.Chars = 255
-	case level == roomy && p.Chars <= 500:
-		short.Chars = 1000
 	default:
-		return t
+		t.Bytes = longBytes
 	}
-	return short
+	return t, seen
 }
 
-// Besides its limit as declared, a row must fit half an InnoDB page, less the row's own header.
-const (
-	maxPageBytes = 8126 - 30
-	offPageBytes = 41 // what a column that can leave the page still takes in it
-)
-
-func fitsRow(columns []column.Column) bool {
-	declared := int64(len(columns)+7) / 8 // the bits for NULL
-	inPage := declared
-	for _, c := range columns {
-		d, p := rowBytes(c.Type)
-		declared, inPage = declared+d, inPage+p
-		if !c.Nullable { // a key never leaves the page
-			inPage += d - p
-		}
-	}
-	return declared <= column.MaxRowBytes && inPage <= maxPageBytes
-}
-
-// rowBytes returns at most how much a column counts towards each of those limits.
-func rowBytes(t column.Type) (declared, inPage int64) {
-	switch {
-	case t.Kind == column.Decimal:
-		declared = int64(t.Precision/2 + 2)
-	case t.Kind == column.Text && t.Chars > 0:
-		if declared = t.Chars; t.Charset != "latin1" {
-			declared *= 4
-		}
-		if declared > 255 {
-			return declared + 2, offPageBytes
-		}
-		declared++
-	case t.Kind == column.Text || t.Kind == column.Binary || t.Kind == column.JSON:
-		return 12, offPageBytes
-	default:
-		declared = 8
-	}
-	return declared, declared
+func keyText(longest int64) column.Type {
+	return column.Type{Kind: column.Text, Chars: max(keyChars, 2*longest), Collation: keyCollation}
 }

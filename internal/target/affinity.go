@@ -18,7 +18,7 @@ import (
 func (t *table) bound(at int, data []byte) driver.Value {
 	kind, numeric := t.columns[at].Type.Kind, t.storage[at].Numeric
 	switch {
-	case kind == column.Binary || kind == column.Geometry:
+	case kind.IsBytes():
 		return data
 	case kind == column.Any:
 		if n, err := strconv.ParseInt(string(data), 10, 64); err == nil && isPrinted(n, data) {
@@ -64,7 +64,7 @@ func (t *table) altered(at int, data []byte) string {
 	c := &t.columns[at]
 	read, _, cut := bytes.Cut(data, []byte{0}) // SQLite reads a number only as far as a NUL
 	switch kind := c.Type.Kind; {
-	case cut && kind != column.Binary && kind != column.Geometry && numberLike.Match(read):
+	case cut && !kind.IsBytes() && numberLike.Match(read):
 	case kind == column.Integer, kind == column.Decimal, kind == column.Bit, kind == column.Any:
 		if len(data) <= floatDigits && (kind != column.Any || !bytes.ContainsAny(data, "eE")) {
 			return ""

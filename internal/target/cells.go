@@ -27,7 +27,7 @@ func (t *table) selected(at int) string {
 		return "UNIX_TIMESTAMP(" + name + ")" // exact in any time zone, but only on a table's own column
 	case kind == column.Bit:
 		return "CAST(" + name + " AS UNSIGNED)"
-	case t.storage[at].Padded:
+	case t.columns[at].ZeroFill > 0:
 		return name + "+0"
 	default:
 		return name

@@ -3,7 +3,6 @@ package target
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/column"
@@ -11,6 +10,37 @@ import (
 )
 
 var integerNames = map[int]string{8: "TINYINT", 16: "SMALLINT", 24: "MEDIUMINT", 32: "INT", 64: "BIGINT"}
+
+// define returns a column's line of a CREATE TABLE.
+func (d *design) define(c column.Column, inKey bool) (string, error) {
+	t, sqlite := c.Type, d.server.Flavor == database.SQLite
+	declared, err := d.declare(t, inKey)
+	if err != nil {
+		return "", err
+	}
+	if c.ZeroFill > 0 && !sqlite {
+		if t.Kind == column.Integer {
+			declared = fmt.Sprintf("%s(%d)", strings.TrimSuffix(declared, " UNSIGNED"), c.ZeroFill)
+		}
+		declared += " ZEROFILL"
+	}
+	switch {
+	case t.Kind == column.Timestamp && c.Nullable:
+		declared += " NULL"
+	case t.Kind == column.Timestamp && !sqlite:
+		// With explicit_defaults_for_timestamp off, a server gives ON UPDATE to one that has no default.
+		declared += fmt.Sprintf(" NOT NULL DEFAULT CURRENT_TIMESTAMP(%d)", t.Scale)
+	case !c.Nullable:
+		declared += " NOT NULL"
+	}
+	switch {
+	case t.Unpadded && inKey && sqlite:
+		declared += " /* " + database.UnpaddedMark + " */"
+	case t.Unpadded && inKey:
+		declared += " COMMENT '" + database.UnpaddedMark + "'"
+	}
+	return strings.TrimSpace(database.Quote(c.Name) + " " + declared), nil
+}
 
 // declare returns a type as SQL. Types come over the network, so each part is checked or quoted.
 func (d *design) declare(t column.Type, inKey bool) (string, error) {
@@ -33,7 +63,7 @@ func (d *design) declare(t column.Type, inKey bool) (string, error) {
 			return integerNames[bits] + sign, nil
 		}
 	case column.Decimal:
-		precision := cmp.Or(t.Precision, 65)
+		precision := cmp.Or(t.Precision, maxPrecision)
 		if sqlite && precision > floatDigits {
 			return fmt.Sprintf("DECIMAL%s(%d,%d)", database.TextSuffix, precision, t.Scale), nil
 		}
@@ -57,8 +87,11 @@ func (d *design) declare(t column.Type, inKey bool) (string, error) {
 			return "JSON" + database.TextSuffix, nil
 		}
 		return strings.ToUpper(string(t.Kind)), nil
+	case column.Vector:
+		return fmt.Sprintf("VECTOR(%d)", cmp.Or(t.Dimensions, database.MaxDimensions)), nil
 	case column.Date, column.Year:
 		return strings.ToUpper(string(t.Kind)), nil
+	case column.Unknown:
 	}
 	return "", fmt.Errorf("no such type: %q of %d bits", t.Kind, t.Bits)
 }
@@ -94,7 +127,7 @@ func (d *design) declareText(t column.Type, inKey bool) string {
 		declared = strings.ToUpper(string(t.Kind)) + "(" + strings.TrimSuffix(string(members), ",") + ")"
 	}
 	switch {
-	case slices.Contains(d.collations, t.Collation):
+	case t.Collation != "": // supported has checked it
 		return declared + " COLLATE " + t.Collation
 	case !inKey && t.Members == nil:
 		return declared

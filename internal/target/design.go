@@ -1,7 +1,6 @@
 package target
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,16 +10,9 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// InnoDB's limits, in bytes. A character counts for four.
 const (
-	charBytes = 4
-	// maxPageBytes is what a row may keep in its page. A column of more than maxInline bytes can
-	// move out of it, and leaves at most lobBytes behind.
-	maxPageBytes = 8000
-	maxInline    = 255
-	lobBytes     = 41
-	// fixedBytes covers any number or date.
-	fixedBytes = 30
+	// maxPrecision is the most digits in a DECIMAL.
+	maxPrecision = 65
 	// pathChars is the longest path that fits in a key beside a line's number.
 	pathChars = 760
 	// floatDigits is how many digits of a decimal survive in one of SQLite's floats.
@@ -41,34 +33,37 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 	}
 	d.Columns = slices.Clone(columns)
 	for i, c := range d.Columns {
-		d.Columns[i] = column.Column{Name: c.Name, Type: c.Type, Nullable: c.Nullable || c.Default || c.Generated}
+		d.Columns[i] = column.Column{
+			Name: c.Name, Type: d.supported(c.Type), Nullable: c.Nullable || c.Default || c.Generated,
+			ZeroFill: c.ZeroFill, Seen: c.Seen,
+		}
 	}
 	key, err := d.key()
 	if err != nil {
 		return "", nil, err
 	}
 	if at := column.Position(d.Columns, "file"); d.spec.Weights && at >= 0 {
-		d.Columns[at].Type = column.Type{Kind: column.Text, Chars: pathChars}
+		d.Columns[at].Type, d.Columns[at].Seen = column.Type{Kind: column.Text, Chars: pathChars}, nil
 	}
-	d.fitKey(key)
+	for _, at := range key {
+		d.Columns[at].Nullable = false
+	}
 	if d.server.Flavor != database.SQLite {
-		d.fitRow(key)
+		if err := fitKey(d.Columns, key); err != nil {
+			return "", nil, err
+		}
+		d.Columns = fitRow(d.Columns, key)
 	}
 	var lines []string
 	for i, c := range d.Columns {
 		if err := database.CheckName(c.Name); err != nil {
 			return "", nil, fmt.Errorf("cannot make a column: %w; give it another name with --map", err)
 		}
-		declared, err := d.declare(c.Type, slices.Contains(key, i))
+		line, err := d.define(c, slices.Contains(key, i))
 		if err != nil {
 			return "", nil, fmt.Errorf("cannot make the column %q: %w", c.Name, err)
 		}
-		if !c.Nullable {
-			declared += " NOT NULL"
-		} else if c.Type.Kind == column.Timestamp {
-			declared += " NULL"
-		}
-		lines = append(lines, strings.TrimSpace(database.Quote(c.Name)+" "+declared))
+		lines = append(lines, line)
 	}
 	options := " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC"
 	if d.server.Flavor == database.SQLite {
@@ -92,80 +87,13 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 	return "CREATE TABLE IF NOT EXISTS " + d.name.SQL() + " (" + mark + "\n  " + strings.Join(lines, ",\n  ") + "\n)" + options, key, nil
 }
 
-// width returns the most bytes that a value takes in a key or a row, and 0 for TEXT and the like.
-func width(t column.Type) int64 {
-	switch t.Kind {
-	case column.Text:
-		return t.Chars * charBytes
-	case column.Binary:
-		if t.Bytes >= column.MaxRowBytes {
-			return 0
-		}
-		return t.Bytes
-	case column.Integer:
-		return 8
-	case column.JSON, column.Geometry, column.Any:
-		return 0
-	default:
-		return fixedBytes
+// supported returns the type, without what another database has and this one lacks.
+func (d *design) supported(t column.Type) column.Type {
+	if t.Kind == column.Vector && !d.server.HasVectors() {
+		return column.Type{Kind: column.JSON}
 	}
-}
-
-// fitKey forbids NULL in the key, and shortens its widest columns until an index can hold it.
-func (d *design) fitKey(key []int) {
-	for _, at := range key {
-		d.Columns[at].Nullable = false
+	if !slices.Contains(d.collations, t.Collation) {
+		t.Charset, t.Collation = "", ""
 	}
-	if d.server.Flavor == database.SQLite {
-		return
-	}
-	size := func(at int) int64 { return cmp.Or(width(d.Columns[at].Type), column.MaxRowBytes) }
-	room := int64(column.MaxKeyBytes)
-	for i, at := range slices.SortedFunc(slices.Values(key), func(a, b int) int { return cmp.Compare(size(a), size(b)) }) {
-		t := &d.Columns[at].Type
-		if share := room / int64(len(key)-i); size(at) > share && t.Kind == column.Binary {
-			*t = column.Type{Kind: column.Binary, Bytes: share}
-		} else if size(at) > share {
-			*t = column.Type{Kind: column.Text, Chars: share / charBytes, Charset: t.Charset, Collation: t.Collation}
-		}
-		room -= size(at)
-	}
-}
-
-// fitRow turns the widest columns outside the key into TEXT or BLOB until a row can hold them all.
-func (d *design) fitRow(key []int) {
-	for {
-		var inRow, inPage int64
-		widest, widestInline := -1, -1
-		wider := func(i, than int) bool { return than < 0 || width(d.Columns[i].Type) > width(d.Columns[than].Type) }
-		for i, c := range d.Columns {
-			size := cmp.Or(width(c.Type), lobBytes)
-			inRow += size + 3 // with its length and its NULL flag
-			if size > maxInline {
-				inPage += lobBytes
-			} else {
-				inPage += size + 1
-			}
-			if size <= lobBytes || slices.Contains(key, i) {
-				continue
-			}
-			if wider(i, widest) {
-				widest = i
-			}
-			if size <= maxInline && wider(i, widestInline) {
-				widestInline = i
-			}
-		}
-		if inRow <= column.MaxRowBytes {
-			if inPage <= maxPageBytes {
-				return
-			}
-			widest = widestInline
-		}
-		if widest < 0 {
-			return // the server has the last word
-		}
-		t := &d.Columns[widest].Type
-		t.Chars, t.Bytes, t.Fixed = 0, max(width(*t), column.MaxRowBytes), false
-	}
+	return t
 }

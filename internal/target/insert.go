@@ -153,7 +153,7 @@ func (t *table) loadStatement(reader string, columns []int) (text string, hexed 
 		switch kind := t.columns[at].Type.Kind; {
 		case kind == column.Bit:
 			field, sets = variable, append(sets, field+"=CAST("+variable+" AS UNSIGNED)")
-		case kind == column.Geometry, kind == column.Binary && charset != "binary":
+		case kind.IsBytes() && (kind != column.Binary || charset != "binary"):
 			field, sets, hexed[at] = variable, append(sets, field+"=UNHEX("+variable+")"), true
 		}
 		fields = append(fields, field)

@@ -104,7 +104,7 @@ func (s *statement) value(at int, cell row.Cell) {
 		s.text = append(s.text, "NULL"...)
 	case isExact(kind) && isNumber(cell.Data):
 		s.text = append(s.text, cell.Data...)
-	case kind == column.Binary || kind == column.Geometry:
+	case kind.IsBytes():
 		s.text = appendQuoted(append(s.text, "_binary"...), cell.Data)
 	case kind == column.Timestamp:
 		s.text = appendQuoted(s.text, s.local(cell))

@@ -117,6 +117,8 @@ func widest(rows serverRows, i int, server database.Server) column.Type {
 		t.Scale = int(min(scale, maxFraction))
 	case column.Text, column.Binary:
 		t.Bytes = 0
+	case column.Unknown: // such as ENUM, whose members the driver does not tell, or NULL
+		t = column.Type{Kind: column.Text}
 	default:
 	}
 	return t
@@ -178,12 +180,16 @@ func (r *result) askCatalog(ctx context.Context) error {
 			}
 		}
 		switch {
+		case len(found) == 1 && found[0].Type.Kind == column.Unknown:
+			return job.Usagef("%s gives the column %s, whose type %s Towline does not know; cast it to CHAR, or leave it out",
+				r.flag, f.Name, found[0].Type.Declared)
 		case len(found) != 1, !r.sqlite && !sentAs(found[0].Type.Kind, f.Type.Kind):
 			f.Nullable = true // a server may call an expression NOT NULL and still give NULL
 		case r.sqlite:
 			f.table, f.origin, f.Nullable = table, found[0].Name, found[0].Nullable || !r.plain
 		default:
 			f.table, f.origin, f.Type, f.Nullable = table, found[0].Name, found[0].Type, f.Nullable || found[0].Nullable
+			f.ZeroFill = found[0].ZeroFill
 		}
 		if f.Type.Kind == column.Bit && !r.sqlite && (f.origin == "" || table.View) {
 			if len(r.order) > 0 { // the cast needs the statement wrapped, where MariaDB drops its order
@@ -202,6 +208,8 @@ func sentAs(declared, sent column.Kind) bool {
 		return sent == column.Text
 	case column.JSON: // MariaDB's is text, with a binary collation
 		return sent == column.JSON || sent == column.Text || sent == column.Binary
+	case column.Vector: // MariaDB sends its own as VARBINARY
+		return sent == column.Vector || sent == column.Binary
 	default:
 		return sent == declared
 	}

@@ -67,6 +67,9 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 			switch {
 			case kind == record.Number:
 				room = f.appendNumber(room, cell)
+			case f.Type.Kind == column.Vector:
+				v := column.VectorValue(room, cell)
+				kind, room = v.Kind, v.Data
 			case f.instant && e.offset != 0:
 				room = e.offset.AppendUTC(room, cell)
 			default:
