@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"sync/atomic"
 
 	"github.com/towline/towline/internal/job"
@@ -16,41 +15,6 @@ type origin interface {
 	open() (io.ReadCloser, error)
 	size() int64 // -1 if unknown
 	Close() error
-}
-
-// diskFile is the origin of a regular file.
-type diskFile struct {
-	path  string
-	bytes int64
-}
-
-func (f diskFile) size() int64  { return f.bytes }
-func (f diskFile) Close() error { return nil }
-
-func (f diskFile) open() (io.ReadCloser, error) {
-	opened, err := os.Open(f.path)
-	if err != nil {
-		return nil, err
-	}
-	return &openFile{file: opened, expected: f.bytes}, nil
-}
-
-// openFile tells a file's end from its being emptied under the reader, as by a new export.
-type openFile struct {
-	file           *os.File
-	read, expected int64
-}
-
-func (f *openFile) Close() error { return f.file.Close() }
-
-func (f *openFile) Read(p []byte) (int, error) {
-	n, err := f.file.Read(p)
-	if f.read += int64(n); errors.Is(err, io.EOF) && f.read < f.expected {
-		if info, _ := f.file.Stat(); info != nil && info.Size() < f.expected {
-			return n, errors.New("the file became shorter after the job started; run again when it is complete")
-		}
-	}
-	return n, err
 }
 
 // counter counts the bytes that are read through it.

@@ -83,8 +83,8 @@ func (f *finder) add(ctx context.Context, name string) error {
 	switch {
 	case err == nil:
 		err = f.addPath(ctx, filepath.Clean(name))
-	case archive != nil:
-		err = f.addMembers(ctx, *archive, members)
+	case archive != "":
+		err = f.addMembers(ctx, archive, members)
 	case strings.ContainsAny(name, "*?[{"):
 		err = f.addGlob(ctx, name)
 	default:
@@ -200,12 +200,11 @@ func (f *finder) addFile(ctx context.Context, name string, info fs.FileInfo) err
 		return nil
 	}
 	id := job.Source{Name: filepath.ToSlash(name), Path: resolved}
-	opened, err := os.Open(name)
+	disk, err := newDiskFile(name)
 	if err != nil {
 		return placed(name, err)
 	}
-	_ = opened.Close()
-	return f.addOrigin(ctx, id, id.Name, diskFile{name, info.Size()})
+	return f.addOrigin(ctx, id, id.Name, disk)
 }
 
 // resolve returns a file's absolute path without links. Each folder is resolved once.

@@ -28,7 +28,7 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *buffer) error {
 	if in.from != io.Reader(r.counted) {
 		disk.path = "" // the file holds the workbook compressed
 	}
-	archive, closer, err := openZip(ctx, disk.path, in)
+	archive, closer, err := openZip(ctx, disk, in)
 	if err != nil {
 		return err
 	}

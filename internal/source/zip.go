@@ -25,10 +25,10 @@ import (
 // maxMembers bounds the sources that one archive becomes.
 const maxMembers = 100_000
 
-// openZip opens the archive at path or, if there is none, a spooled copy of stream: an archive's
-// directory is at its end.
-func openZip(ctx context.Context, path string, stream io.Reader) (*zip.Reader, io.Closer, error) {
-	content, size, err := randomAccess(ctx, path, stream)
+// openZip opens the archive on disk or, if that has no path, a spooled copy of stream: an
+// archive's directory is at its end.
+func openZip(ctx context.Context, disk diskFile, stream io.Reader) (*zip.Reader, io.Closer, error) {
+	content, size, err := randomAccess(ctx, disk, stream)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -51,8 +51,8 @@ type readerAtCloser interface {
 	io.Closer
 }
 
-func randomAccess(ctx context.Context, path string, stream io.Reader) (readerAtCloser, int64, error) {
-	if path == "" {
+func randomAccess(ctx context.Context, disk diskFile, stream io.Reader) (readerAtCloser, int64, error) {
+	if disk.path == "" {
 		copied := &spool.Spool{}
 		defer context.AfterFunc(ctx, func() { _ = copied.Close() })()
 		size, err := io.Copy(copied, stream)
@@ -61,15 +61,11 @@ func randomAccess(ctx context.Context, path string, stream io.Reader) (readerAtC
 		}
 		return copied, size, nil
 	}
-	file, err := os.Open(path)
+	file, err := os.Open(disk.path)
 	if err != nil {
 		return nil, 0, err
 	}
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return nil, 0, errors.Join(err, file.Close())
-	}
-	return file, size, nil
+	return archiveFile{file, disk.found}, disk.size(), nil
 }
 
 // checkMembers refuses a zip bomb whose members share their bytes. Without that trick an archive
@@ -122,24 +118,28 @@ func (m member) open() (io.ReadCloser, error) {
 }
 
 // splitArchive reads a name such as a.zip/b.csv as an archive on disk and a glob for its members.
-func splitArchive(name string) (archive *diskFile, members string) {
+func splitArchive(name string) (archive, members string) {
 	name = filepath.ToSlash(filepath.Clean(name))
 	for at, c := range name {
 		if c == '/' && extensionOf(name[:at]) == ".zip" {
 			if info, err := os.Stat(name[:at]); err == nil && info.Mode().IsRegular() {
-				return &diskFile{name[:at], info.Size()}, name[at+1:]
+				return name[:at], name[at+1:]
 			}
 		}
 	}
-	return nil, ""
+	return "", ""
 }
 
-func (f *finder) addMembers(ctx context.Context, archive diskFile, members string) error {
-	resolved, err := f.resolve(archive.path)
+func (f *finder) addMembers(ctx context.Context, archive, members string) error {
+	resolved, err := f.resolve(archive)
 	if err != nil {
-		return placed(archive.path, err)
+		return placed(archive, err)
 	}
-	return f.addArchive(ctx, job.Source{Name: archive.path, Path: resolved}, archive, members)
+	disk, err := newDiskFile(archive)
+	if err != nil {
+		return placed(archive, err)
+	}
+	return f.addArchive(ctx, job.Source{Name: archive, Path: resolved}, disk, members)
 }
 
 // addArchive adds the members that match a glob, or all that are not hidden, in order of name.
@@ -159,7 +159,7 @@ func (f *finder) addArchive(ctx context.Context, id job.Source, from origin, glo
 		}
 	}
 	disk, _ := from.(diskFile)
-	archive, content, err := openZip(ctx, disk.path, plain)
+	archive, content, err := openZip(ctx, disk, plain)
 	if err != nil {
 		return placed(id.Name, err)
 	}
