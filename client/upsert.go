@@ -64,7 +64,7 @@ func (f *Fallback) statement(table string, columns []string) string {
 
 // checkWarnings refuses an update of which the server has altered a value.
 func checkWarnings(ctx context.Context, tx *sql.Tx) error {
-	warnings, err := tx.QueryContext(ctx, "SHOW WARNINGS")
+	warnings, err := tx.QueryContext(ctx, "SHOW WARNINGS LIMIT 64") // without a LIMIT, ProxySQL may answer it itself
 	if err != nil {
 		return err
 	}

@@ -57,7 +57,9 @@ func openServer(address string, o Options) (*DB, error) {
 		settings = []string{strictSession + ", autocommit = 1, time_zone = '+00:00'"}
 		config.InterpolateParams, config.ReadTimeout = true, statementTimeout // preparing takes a round trip
 	}
+	password := &passwordFile{path: o.PasswordFile, last: config.Passwd}
 	err = config.Apply(mysql.BeforeConnect(func(_ context.Context, c *mysql.Config) error {
+		c.Passwd = password.current()
 		if s := db.server.Load(); s != nil {
 			c.MaxAllowedPacket = s.MaxPacket
 		}

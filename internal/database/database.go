@@ -41,8 +41,11 @@ func Open(o Options) (*DB, error) {
 		return openServer(rest, o)
 	case found && scheme == "sqlite":
 		return openSQLite(rest, o)
-	case found, o.URL == "", credentials.MatchString(o.URL):
+	case found, o.URL == "", connectionString.MatchString(o.URL):
 		return nil, job.Usagef("a database is %s, or the path of an SQLite file", urlForm)
+	case dataFile.MatchString(o.URL):
+		return nil, job.Usagef("a name that ends in %s is no database: write %s, or the path of an SQLite file such as out.db",
+			dataFile.FindString(o.URL), urlForm)
 	}
 	return openSQLite(o.URL, o)
 }

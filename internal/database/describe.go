@@ -97,20 +97,6 @@ func (db *DB) DescribeIn(ctx context.Context, q Querier, name Name) (Description
 	return c.Description, nil
 }
 
-// Referenced reports whether a foreign key points at the table. It reads the whole catalog.
-func (db *DB) Referenced(ctx context.Context, name Name) (bool, error) {
-	query, args := `SELECT EXISTS (SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS
-		WHERE UNIQUE_CONSTRAINT_SCHEMA = COALESCE(NULLIF(?, ''), DATABASE()) AND REFERENCED_TABLE_NAME = ?)`,
-		[]any{name.Schema, name.Table}
-	if db.IsSQLite() {
-		query, args = `SELECT EXISTS (SELECT 1 FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
-			WHERE s.type = 'table' AND f."table" = ? COLLATE NOCASE)`, args[1:]
-	}
-	var referenced bool
-	err := db.QueryRowContext(ctx, query, args...).Scan(&referenced)
-	return referenced, err
-}
-
 // catalog fills in a Description step by step.
 type catalog struct {
 	Description

@@ -2,13 +2,13 @@ package database
 
 import (
 	"context"
-	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -66,18 +66,19 @@ func Classify(err error) Outcome {
 }
 
 func classifyServer(e *mysql.MySQLError) Outcome {
-	if IsReadOnly(e) { // as in a failover
+	if leavesPrimary(e) {
 		return Redo
 	}
-	switch e.Number {
+	switch Number(e) {
 	case 1205, 1213, 1020, 3572, // lock wait, deadlock, record changed, NOWAIT
 		1040, 1203, 1226, // too many connections
 		1053, 1317, 1927, 3169, 4031, // shutdown, killed, evicted
 		1158, 1159, 1160, 1161, 1047, // network errors, a cluster node that is not ready
+		2002, 2003, 2006, 2013, 9001, 9002, // ProxySQL has lost its server, or finds none
 		1412, 1615, 1637, 3101: // table redefined, too many transactions, a group's conflict
 		return Redo
 	case 1265, 1364, 1366, 1367, 1416, // truncated, no default, bad text, number or geometry
-		1644, 1643, // a trigger's SIGNAL
+		signalled, 1643, // a trigger's SIGNAL
 		3819, 4025, 1369, // CHECK
 		1526, 1591, // no partition
 		1118, 1301, // row too large
@@ -90,17 +91,42 @@ func classifyServer(e *mysql.MySQLError) Outcome {
 	return Stop
 }
 
+// Two errors that mean more than one thing.
+const (
+	signalled    = 1644 // a trigger's SIGNAL
+	groupRefused = 3100 // Group Replication has stopped, or the transaction is too large for it
+)
+
+// leavesPrimary reports whether the server is not the one to write to, or soon may not be, as in a failover.
+func leavesPrimary(err error) bool {
+	const switchover = 4094
+	return IsReadOnly(err) || slices.Contains([]uint16{groupRefused, switchover, 3796, 3797, 3798}, Number(err))
+}
+
+// serverClasses are the first two characters of each SQLSTATE that servers and proxies give by themselves.
+var serverClasses = strings.Fields("\x00\x00 00 01 02 08 0A 0K 0Z 20 21 22 23 24 25 28 2F 35 3D 40 42 44 70 HY OP S1 SR SU XA Y0")
+
+// isSignal reports whether an error is a trigger's own, whatever MYSQL_ERRNO that chose.
+func isSignal(e *mysql.MySQLError) bool {
+	const firstFree = 20_000 // no server's error has a number this high
+	return e.Number >= firstFree || !slices.Contains(serverClasses, string(e.SQLState[:2]))
+}
+
 func unreachable(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
 	return ok && op.Op != "remote error" || errors.Is(err, errNoAnswer) // a remote error is a TLS alert
 }
 
-// Number returns the number of a MySQL or MariaDB error, and 0 for any other.
+// Number returns the number of a MySQL or MariaDB error, and 0 for any other. That of a SIGNAL is always 1644.
 func Number(err error) uint16 {
-	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return e.Number
+	e, ok := errors.AsType[*mysql.MySQLError](err)
+	switch {
+	case !ok:
+		return 0
+	case isSignal(e):
+		return signalled
 	}
-	return 0
+	return e.Number
 }
 
 func sqliteCode(err error) int {
@@ -145,58 +171,4 @@ func Message(err error) string {
 		return strings.TrimSuffix(strings.TrimPrefix(e.Error(), "constraint failed: "), fmt.Sprintf(" (%d)", e.Code()))
 	}
 	return err.Error()
-}
-
-// explained is an error with the next step.
-type explained struct {
-	error
-	step string
-}
-
-func (e *explained) Error() string { return e.error.Error() + "; " + e.step }
-func (e *explained) Unwrap() error { return e.error }
-
-// Explain adds the next step to an error that has a usual one, once. Its outcome stays the same.
-func Explain(err error) error {
-	if _, done := errors.AsType[*explained](err); done {
-		return err
-	}
-	if step := nextStep(err); step != "" {
-		return &explained{error: err, step: step}
-	}
-	return err
-}
-
-func nextStep(err error) string {
-	const full = "the database's disk may be full: make room, then run the same command to resume"
-	switch Number(err) {
-	case 1045, 1698:
-		return "check the user and the password, and add tls=true to the URL if the account requires TLS"
-	case 1049:
-		return "check its name, or make it with CREATE DATABASE"
-	case 3159:
-		return "add tls=true or tls=skip-verify to the URL"
-	case 3, 1021, 1030, 1114, 3675:
-		return full
-	}
-	switch sqliteCode(err) & 0xFF {
-	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		return full
-	case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
-		return "check the path, and the permissions of the file and its folder"
-	case sqlite3.SQLITE_NOTADB:
-		return "name an SQLite file, or a server as " + urlForm
-	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	switch {
-	case IsDenied(err):
-		return "check the name, or ask for the privilege with GRANT"
-	case IsReadOnly(err):
-		return "the server is read-only: name the primary, or wait until it takes writes"
-	case untrusted:
-		return "name the server's authority with tls-ca=FILE in the URL, or use tls=skip-verify"
-	case unreachable(err):
-		return "check the host and the port, and that the server is running"
-	}
-	return ""
 }

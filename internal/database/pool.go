@@ -74,27 +74,20 @@ type numberedConn struct {
 	serverConn
 	id        string
 	roundTrip time.Duration // what asking for it took
-
-	zone         string // the time_zone that the server gave the session
-	constantZone bool   // that zone is the same offset all year
-	held         bool   // Tx.Offset has replaced the zone
-	offset       Offset // in either case
+	zone      sessionZone
 }
 
 func number(ctx context.Context, conn serverConn) (driver.Conn, error) {
-	const query = "SELECT CONNECTION_ID(), IF(@@time_zone = 'SYSTEM' AND @@system_time_zone = 'UTC', 'UTC', @@time_zone)"
-	c, values, began := &numberedConn{serverConn: conn}, make([]driver.Value, 2), time.Now()
-	rows, err := conn.QueryContext(ctx, query, nil)
+	id, began := make([]driver.Value, 1), time.Now()
+	// Spelled just so, ProxySQL answers with the number that its own KILL takes.
+	rows, err := conn.QueryContext(ctx, "SELECT CONNECTION_ID()", nil)
 	if err == nil {
-		err = rows.Next(values)
-		c.id, c.zone, c.roundTrip = fmt.Sprint(values[0]), fmt.Sprintf("%s", values[1]), time.Since(began)
-		err = errors.Join(err, rows.Close())
+		err = errors.Join(rows.Next(id), rows.Close())
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	c.offset, c.constantZone = parseOffset(c.zone)
-	return c, nil
+	return &numberedConn{serverConn: conn, id: fmt.Sprint(id[0]), roundTrip: time.Since(began)}, nil
 }
 
 // ConnectAhead opens the connection that the next Begin will take, while the caller does something

@@ -14,14 +14,21 @@ const (
 	// soon that a server is back.
 	firstPause = 10 * time.Millisecond
 	lastPause  = time.Second
+	// maxGroupRefusals takes some seconds to reach. By then a member that has left its group says that it is
+	// read-only, and one that still refuses finds the transaction too large.
+	maxGroupRefusals = 10
 )
 
 // Retry calls f until it ends in anything but a Redo outcome, for at most ten minutes. Unless it
 // is nil, wait hears each error after the first, and nil once the retrying is over.
 func Retry(ctx context.Context, wait func(error), f func() error) error {
 	var since time.Time
+	refusals := 0
 	for attempt, delay := 0, firstPause; ; attempt, delay = attempt+1, min(2*delay, lastPause) {
 		err := Explain(f())
+		if Number(err) == groupRefused {
+			refusals++
+		}
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return ctx.Err()
@@ -29,9 +36,9 @@ func Retry(ctx context.Context, wait func(error), f func() error) error {
 			return err
 		case attempt == 0:
 			since = time.Now()
-		case time.Since(since) > retryFor:
+		case time.Since(since) > retryFor, refusals == maxGroupRefusals:
 			// Not wrapped, so that no caller retries it in turn.
-			return fmt.Errorf("gave up on the database after %s: %s", retryFor, err.Error())
+			return fmt.Errorf("gave up on the database after %s: %s", time.Since(since).Round(time.Second), err.Error())
 		case wait != nil:
 			if attempt == 1 {
 				defer wait(nil)

@@ -34,7 +34,7 @@ type Server struct {
 	ZeroDates     bool   // it takes 0000-00-00
 	ReadCommitted bool   // Begin uses READ COMMITTED, which a binary log of statements forbids
 	Caseless      bool   // the names of tables ignore case
-	// NeedsPrimaryKey says that it refuses to create a table without one.
+	// NeedsPrimaryKey says that it refuses to create a table without one or, in Group Replication, to write to it.
 	NeedsPrimaryKey bool
 }
 
@@ -70,7 +70,8 @@ func (db *DB) askServer(ctx context.Context) (Server, error) {
 	// Each make of server reads only its own comment.
 	err := db.QueryRowContext(ctx, `SELECT VERSION(), DATABASE(), CURRENT_USER(), @@local_infile, @@max_allowed_packet,
 		NOT FIND_IN_SET('NO_ZERO_DATE', @@sql_mode), NOT (@@log_bin AND @@binlog_format = 'STATEMENT'), @@lower_case_table_names > 0,
-		/*!50700 @@server_uuid, @@sql_require_primary_key */
+		/*!50700 @@server_uuid, @@sql_require_primary_key OR EXISTS (SELECT 1 FROM information_schema.PLUGINS
+			WHERE PLUGIN_NAME = 'group_replication' AND PLUGIN_STATUS = 'ACTIVE') */
 		/*M! CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir), @@innodb_force_primary_key */`).
 		Scan(&s.Version, &s.Schema, &s.User, &s.LocalInfile, &s.MaxPacket, &s.ZeroDates, &s.ReadCommitted, &s.Caseless,
 			&s.Identity, &s.NeedsPrimaryKey)

@@ -13,18 +13,13 @@ import (
 // offset: NOW() stays what the application gets, and each local time is exactly one instant.
 type Offset int
 
+const selectOffset = "SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW())"
+
 // CurrentOffset returns the offset that a session's time zone has at present.
 func CurrentOffset(ctx context.Context, session Querier) (Offset, error) {
 	var o Offset
-	err := session.QueryRowContext(ctx, "SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW())").Scan(&o)
+	err := session.QueryRowContext(ctx, selectOffset).Scan(&o)
 	return o, err
-}
-
-// parseOffset reads a value of time_zone, and reports whether it is the same offset all year.
-func parseOffset(zone string) (Offset, bool) {
-	t, err := time.Parse("-07:00", zone)
-	_, seconds := t.Zone()
-	return Offset(seconds / 60), err == nil || zone == "UTC"
 }
 
 // Assignment returns the part of a SET statement that puts a session at the offset.
@@ -54,29 +49,44 @@ func (o Offset) AppendLocal(dst, utc []byte) []byte {
 // AppendUTC is the reverse of AppendLocal.
 func (o Offset) AppendUTC(dst, local []byte) []byte { return (-o).AppendLocal(dst, local) }
 
+// sessionZone is what a writing connection has learned of its time zone.
+type sessionZone struct {
+	name     string // the time_zone that the server gave it
+	constant bool   // that zone is the same offset all year
+	held     bool   // the offset has replaced the zone
+	offset   Offset // in either case
+}
+
 // Offset holds the rest of the transaction at the current offset of the server's time zone, and returns that.
-// Only the first call can cost round trips, and none does where the zone is an offset anyway.
+// Only the first call can cost round trips; where the zone is an offset anyway, only a connection's first.
 // If it fails, so does the transaction's next statement.
 func (tx *Tx) Offset() Offset {
-	c := tx.numbered
-	if c.constantZone || c.held || tx.failed != nil {
-		return c.offset
+	zone := &tx.numbered.zone
+	if !zone.constant && !zone.held && tx.failed == nil {
+		tx.failed = tx.holdOffset(zone)
 	}
-	c.held = true
-	c.offset, tx.failed = CurrentOffset(tx.ctx, tx)
-	if tx.failed == nil {
-		_, tx.failed = tx.ExecContext(tx.ctx, "SET "+c.offset.Assignment())
+	return zone.offset
+}
+
+func (tx *Tx) holdOffset(zone *sessionZone) error {
+	const query = selectOffset + `, @@time_zone,
+		LEFT(@@time_zone, 1) IN ('+', '-') OR IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) = 'UTC'`
+	err := tx.QueryRowContext(tx.ctx, query).Scan(&zone.offset, &zone.name, &zone.constant)
+	if err != nil || zone.constant {
+		return err
 	}
-	return c.offset
+	zone.held = true
+	_, err = tx.ExecContext(tx.ctx, "SET "+zone.offset.Assignment())
+	return err
 }
 
 // restoreZone undoes what Offset did to the connection in an earlier transaction.
 func (tx *Tx) restoreZone() error {
-	c := tx.numbered
-	if !c.held {
+	zone := &tx.numbered.zone
+	if !zone.held {
 		return nil
 	}
-	_, err := tx.ExecContext(tx.ctx, "SET time_zone = ?", c.zone)
-	c.held = err != nil
+	_, err := tx.ExecContext(tx.ctx, "SET time_zone = ?", zone.name)
+	zone.held = err != nil
 	return err
 }

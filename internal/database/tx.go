@@ -34,7 +34,7 @@ type Tx struct {
 	used  time.Time
 	rows  *sql.Rows // the last result, which may still be open
 	cut   bool      // a context ended during a call, which the server may still be running
-	stale bool      // the server was read-only, and the address may lead to another by now
+	stale bool      // the server is no longer the primary, and the address may lead to another by now
 	ended bool
 	ping  *time.Timer
 }
@@ -96,7 +96,7 @@ func (tx *Tx) call(ctx context.Context, f func() error) error {
 	defer tx.mu.Unlock()
 	live := ctx.Err() == nil
 	err := cmp.Or(tx.failed, f())
-	tx.used, tx.cut, tx.stale = time.Now(), tx.cut || live && ctx.Err() != nil, tx.stale || IsReadOnly(err)
+	tx.used, tx.cut, tx.stale = time.Now(), tx.cut || live && ctx.Err() != nil, tx.stale || leavesPrimary(err)
 	return err
 }
 

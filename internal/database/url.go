@@ -2,12 +2,8 @@ package database
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
-	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,15 +11,21 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/trust"
 )
 
 const urlForm = "mysql://user:password@host:3306/database"
 
-// credentials matches user:password@…, which must not be taken for a file's name and printed.
-var credentials = regexp.MustCompile(`^[^/\\:]{2,}:.*@|@(tcp|unix)\(`)
+var (
+	// connectionString matches how other programs name a server: user:password@host, mysql:host=h, Server=h;Pwd=p and
+	// host=h password=p. It may hold a password, so it must not be taken for a file's name and printed.
+	connectionString = regexp.MustCompile(`(?i)^[^/\\:]{2,}:.*@|@(tcp|unix)\(|^[\w.+-]{2,}:|^[^/\\]*=.*;|` +
+		`(^|[\s;?&])(host|server|data source|user|uid|password|passwd|pwd|dbname|database)\s*=`)
+	// dataFile matches the names of files whose format is not SQLite's.
+	dataFile = regexp.MustCompile(
+		`(?i)\.(csv|tsv|txt|json|jsonl|ndjson|xml|ya?ml|xlsx?|parquet|avro|orc|arrow|feather|duckdb|sql|gz|zst|zip)$`)
+)
 
-var urlOptions = []string{"socket", "tls", "tls-ca", "tls-cert", "tls-key"}
+var urlOptions = []string{"socket", "tls", "tls-ca", "tls-cert", "tls-key", "cleartext"}
 
 // parseURL reads what follows mysql://. The password runs to the last @, so it needs no escapes.
 // No error quotes the URL: in a mistyped one, any part may be the password.
@@ -48,11 +50,9 @@ func parseURL(text, passwordFile string) (*mysql.Config, error) {
 		return nil, job.Usagef("the database's URL takes only these options: %s", strings.Join(urlOptions, ", "))
 	}
 	if passwordFile != "" {
-		content, err := os.ReadFile(passwordFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the database's password: %w", err)
+		if config.Passwd, err = readPassword(passwordFile); err != nil {
+			return nil, err
 		}
-		config.Passwd = strings.TrimRight(string(content), "\r\n")
 	}
 	host := cmp.Or(u.Hostname(), "localhost")
 	config.Net, config.Addr = "tcp", net.JoinHostPort(host, cmp.Or(u.Port(), "3306"))
@@ -68,44 +68,4 @@ func unescape(text string) string {
 		return decoded
 	}
 	return text
-}
-
-func setTLS(config *mysql.Config, host string, options url.Values) error {
-	ca, cert, key := options.Get("tls-ca"), options.Get("tls-cert"), options.Get("tls-key")
-	files := ca != "" || cert != "" || key != ""
-	usual := "preferred"
-	if files {
-		usual = "true"
-	} else if config.Net == "unix" || trust.IsLoopback(host) {
-		usual = "false"
-	}
-	mode := cmp.Or(options.Get("tls"), usual)
-	switch {
-	case !slices.Contains([]string{"true", "skip-verify", "preferred", "false"}, mode):
-		return job.Usagef("tls in the database's URL is true, skip-verify, preferred or false")
-	case ca != "" && mode != "true", files && mode == "false":
-		return job.Usagef("tls=%s would ignore a certificate that the database's URL names: use tls=true", mode)
-	case mode == "false":
-		return nil
-	}
-	config.AllowFallbackToPlaintext = mode == "preferred"
-	config.TLS = &tls.Config{ServerName: host, InsecureSkipVerify: mode != "true"}
-	if ca != "" {
-		pem, err := os.ReadFile(ca)
-		if err != nil {
-			return fmt.Errorf("read tls-ca: %w", err)
-		}
-		config.TLS.RootCAs = x509.NewCertPool()
-		if !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
-			return job.Usagef("tls-ca: %s holds no PEM certificate", ca)
-		}
-	}
-	if cert != "" || key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
-			return fmt.Errorf("read tls-cert and tls-key: %w", err)
-		}
-		config.TLS.Certificates = []tls.Certificate{pair}
-	}
-	return nil
 }

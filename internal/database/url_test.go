@@ -45,6 +45,9 @@ func TestMistypedURLsAreRefusedWithoutTheirPassword(t *testing.T) {
 		"mysql://app:hunter2/shop", "mysql://app:hunter2@db", "mysql://app:hunter2@db:x/shop", "postgres://app:hunter2@db/shop",
 		"app:hunter2@tcp(db:3306)/shop", "app:hunter2@db/shop", "mysql://app@db/shop?password=hunter2", "mysql://app@db/shop?tls=hunter2",
 		"mysql:/app:hunter2@db/shop", "jdbc:mysql://db/shop?password=hunter2",
+		"mysql:host=h;password=hunter2", "Server=h;Database=shop;Pwd=hunter2", "host=h dbname=shop password=hunter2",
+		"DSN=shop;PWD=hunter2", "Driver={x};Secret=hunter2", "db:3306/shop", "db/shop?password=hunter2", "sqlite:shop.db",
+		"out.parquet", "out.jsonl", "dir/OUT.CSV",
 	} {
 		if _, err := Open(Options{URL: url}); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", url, err)
@@ -63,6 +66,14 @@ func TestNamesSurviveTheirText(t *testing.T) {
 	for _, text := range []string{"", "a.", "a.b.c", "a\x00b", strings.Repeat("x", column.MaxName+1)} {
 		if _, err := ParseName(text); err == nil {
 			t.Errorf("%q was taken for a name", text)
+		}
+	}
+}
+
+func TestOrdinaryPathsAreSQLiteFiles(t *testing.T) {
+	for _, path := range []string{"shop.db", "shop", `C:\data\shop.db`, "day=2026-01-01/a.sqlite", "./10:30.db", "sqlite://a.json"} {
+		if !open(t, Options{URL: path}).IsSQLite() {
+			t.Errorf("%s is taken for a server", path)
 		}
 	}
 }

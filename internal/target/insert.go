@@ -91,7 +91,7 @@ func (t *table) loadable(columns []int, steps []step) bool {
 
 // refusesLoading reports whether a server or a proxy has turned LOAD DATA LOCAL off.
 func refusesLoading(err error) bool {
-	return slices.Contains([]uint16{1045, 1148, 1227, 1235, 3948, 4166}, database.Number(err))
+	return slices.Contains([]uint16{1045, 1047, 1148, 1227, 1235, 3948, 4166}, database.Number(err))
 }
 
 var uploads atomic.Uint64

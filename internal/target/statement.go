@@ -213,31 +213,7 @@ func (s *statement) run(ctx context.Context, text string, inserts int) error {
 		return nil
 	}
 	s.skipped += skipped
-	return s.checkWarnings(ctx, skipped)
-}
-
-// unsafeForBinlog is a warning about the statement, not about its rows.
-const unsafeForBinlog = 1592
-
-// checkWarnings allows one warning for each skipped row.
-func (s *statement) checkWarnings(ctx context.Context, skipped int64) error {
-	var count int64
-	err := s.tx.Read(ctx, "SHOW COUNT(*) WARNINGS", nil, func(v []driver.Value) { count, _ = v[0].(int64) })
-	if err != nil || count == skipped {
-		return err
-	}
-	reason := "the server warned that it altered a value"
-	err = s.tx.Read(ctx, "SHOW WARNINGS LIMIT 8", nil, func(v []driver.Value) {
-		if code, _ := v[1].(int64); code == unsafeForBinlog {
-			count--
-		} else {
-			reason = fmt.Sprintf("%s", v[2])
-		}
-	})
-	if err != nil || count == skipped {
-		return err
-	}
-	return &database.RowError{Reason: reason}
+	return s.tx.CheckWarnings(ctx, skipped) // one for each skipped row
 }
 
 func (s *statement) read(ctx context.Context, f func([]driver.Value)) error {

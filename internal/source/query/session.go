@@ -19,7 +19,10 @@ const (
 	maxPrepared = 16
 	// wholeText makes ORDER BY see all of a key of maxKeyBytes, as comparisons do, and keeps
 	// GROUP_CONCAT from cutting what a record can hold. MySQL lets few accounts list more warnings.
-	wholeText = "SET max_sort_length = 16384, group_concat_max_len = 1024 * 1024 * 128 /*M! , max_error_count = 65535 */"
+	// A sort buffer must hold 15 keys, so it grows with them: this one takes 32 TEXT columns.
+	wholeText = "SET max_sort_length = 16384, " +
+		"sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 8 * 1024 * 1024) AS UNSIGNED), " +
+		"group_concat_max_len = 1024 * 1024 * 128 /*M! , max_error_count = 65535 */"
 	// remindEvery spaces the warnings of one wait for the database.
 	remindEvery = 30 * time.Second
 )

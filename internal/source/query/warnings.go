@@ -24,7 +24,8 @@ var growing = regexp.MustCompile(`(?i)\b(RECURSIVE\b|(GROUP_CONCAT|JSON_\w+AGG|R
 func (s *session) checkWarnings(ctx context.Context, text string) error {
 	var level, message, first string
 	var code, listed, all int
-	err := database.EachRow(ctx, s.conn, "SHOW WARNINGS", nil, []any{&level, &code, &message}, func() error {
+	const list = "SHOW WARNINGS LIMIT 65535" // without a LIMIT, ProxySQL may answer it itself, with none
+	err := database.EachRow(ctx, s.conn, list, nil, []any{&level, &code, &message}, func() error {
 		if listed++; listed == 1 {
 			first = message
 		}
@@ -34,7 +35,7 @@ func (s *session) checkWarnings(ctx context.Context, text string) error {
 		return nil
 	})
 	if err == nil && listed > 0 && growing.MatchString(text) {
-		if err = s.conn.QueryRowContext(ctx, "SHOW COUNT(*) WARNINGS").Scan(&all); all > listed {
+		if err = s.conn.QueryRowContext(ctx, "SELECT @@warning_count").Scan(&all); all > listed {
 			err = fmt.Errorf("the database lists only %d of %d warnings, so it may have cut the result short; "+
 				"change the query so that it does not warn of %q", listed, all, first)
 		}

@@ -1,0 +1,36 @@
+package database
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+)
+
+// passwordFile gives each new connection the password that a file holds by then, since a token may last only minutes.
+type passwordFile struct {
+	path string
+
+	mu   sync.Mutex
+	last string
+}
+
+func readPassword(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", fmt.Errorf("read the database's password: %w", err)
+	}
+	return strings.TrimRight(string(content), "\r\n"), nil
+}
+
+// current keeps the last password while the file is being replaced. A pipe is read only once.
+func (f *passwordFile) current() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {
+		password, _ := readPassword(f.path)
+		f.last = cmp.Or(password, f.last)
+	}
+	return f.last
+}
