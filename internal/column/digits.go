@@ -147,18 +147,18 @@ func plainSize(v record.Value, s *record.Spelling) (whole, fraction int, plain b
 
 // Size returns how many digits a number needs before its point, and how many it has after it.
 // Trailing zeros count: 12.50 has two.
-func Size(v record.Value, s record.Spelling) (whole, fraction int, err error) {
-	if whole, fraction, plain := plainSize(v, &s); plain {
+func Size(v record.Value, s *record.Spelling) (whole, fraction int, err error) {
+	if whole, fraction, plain := plainSize(v, s); plain {
 		return whole, fraction, nil
 	}
 	var room, spare scratch
-	text, err := appendNumber(room[:0], v, &s)
+	text, err := appendNumber(room[:0], v, s)
 	if err != nil {
 		return 0, 0, err
 	}
 	d, exponent := splitPlain(text)
 	if len(exponent) > 0 {
-		d, err = readDigits(spare[:0], v, &s)
+		d, err = readDigits(spare[:0], v, s)
 	}
 	return len(trimZerosLeft(d.whole)), len(d.fraction), err
 }

@@ -69,8 +69,9 @@ func keptInDocument(number []byte) bool {
 		types = types[:1]
 	}
 	var room scratch
+	v := record.Value{Kind: record.Number, Data: number}
 	for i := range types {
-		if _, err := types[i].parsed(room[:0], record.Value{Kind: record.Number, Data: number}, &record.Spelling{}); err == nil {
+		if _, err := types[i].parsed(room[:0], v, &record.Spelling{}); err == nil {
 			return true
 		}
 	}

@@ -28,8 +28,9 @@ func (t *Type) integer(dst []byte, v record.Value, s *record.Spelling) ([]byte, 
 	}
 	if t.Unpadded && v.Kind == record.Text {
 		if look := Inspect(v.Data); look.Class == Numeric && look.Code {
-			return nil, refuse(v.Data, "may be another key than its bare number, and the column was made for bare numbers: "+
-				"make it a text column to keep both or, if they are one key, convert the field with int() in --set")
+			return nil, refuse(v.Data, "may be another key than its bare number, and the column was made for "+
+				"bare numbers: make it a text column to keep both or, if they are one key, convert the field "+
+				"with int() in --set")
 		}
 	}
 	if t.Kind == Integer && t.Bits == 8 || t.Kind == Bit && t.Bits == 1 {

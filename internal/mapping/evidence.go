@@ -156,7 +156,9 @@ func (h *habits) note(e *evidence) {
 // 03/04/2026 has no default, and 1,234 has one only beside numbers such as 1,234.50.
 func (e *evidence) final(around habits) record.Spelling {
 	s := e.settled()
-	if n := e.Numbers; s.Decimal == "" && n.Ambiguous > 0 && n.Usual+n.Other == 0 && around.groups && around.point != around.comma {
+	n := e.Numbers
+	allAmbiguous := n.Ambiguous > 0 && n.Usual+n.Other == 0
+	if s.Decimal == "" && allAmbiguous && around.groups && around.point != around.comma {
 		switch {
 		case around.point && n.Dotted == 0:
 			s.Decimal = "."

@@ -86,7 +86,7 @@ func (s *Survey) Add(r *record.Record) {
 	}
 	for i, p := range s.positions {
 		if p != nil {
-			p.add(r.Value(i), r.Header.Fields[i].Spelling)
+			p.add(r.Value(i), &r.Header.Fields[i].Spelling)
 		}
 	}
 }
@@ -152,7 +152,7 @@ func (s *Survey) Merge(other Survey) {
 	}
 }
 
-func (p *profile) add(v record.Value, s record.Spelling) {
+func (p *profile) add(v record.Value, s *record.Spelling) {
 	if v.Kind == record.Absent || v.Kind == record.Null {
 		return
 	}
@@ -173,7 +173,7 @@ func (p *profile) add(v record.Value, s record.Spelling) {
 	case v.Kind == record.JSON:
 		p.addIf(sawJSON, column.Type{Kind: column.JSON}, v)
 	case v.Kind == record.Number:
-		p.addNumber(v, s, column.Look{Marked: slices.ContainsFunc(v.Data, func(c byte) bool { return c == '.' || c > '9' })})
+		p.addNumber(v, s, &column.Look{Marked: slices.ContainsFunc(v.Data, func(c byte) bool { return c == '.' || c > '9' })})
 	case v.Kind == record.Time && column.Inspect(v.Data).Class != column.Calendar:
 		p.addIf(sawDuration, column.Type{Kind: column.Time, Scale: maxDecimals}, v)
 		_, fraction, _ := bytes.Cut(v.Data, []byte("."))
@@ -191,7 +191,7 @@ func (p *profile) addIf(trait traits, t column.Type, v record.Value) {
 	p.Seen |= trait
 }
 
-func (p *profile) addText(v record.Value, s record.Spelling) {
+func (p *profile) addText(v record.Value, s *record.Spelling) {
 	if e := &p.Evidence; e.Words > e.Numbers.All+e.Dates.All+plainlyWords {
 		return
 	}
@@ -200,10 +200,10 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 		return
 	}
 	look := column.Inspect(v.Data)
-	// A value whose spelling is known needs no vote, and sources may differ in theirs.
-	contradicts := look.Shows.Contradicts(s)
 	noCentury := look.Shows.YearsFrom == record.UnknownCentury && s.YearsFrom <= 0
-	mayBeCode := look.Code && v.Kind != record.Time
+	onlyText := look.Class == column.Words || look.Code && v.Kind != record.Time || noCentury
+	// A value whose spelling is known needs no vote, and sources may differ in theirs.
+	contradicts := (look.Shows.Decimal != "" || look.Shows.Dates != "") && look.Shows.Contradicts(*s)
 	if look.Class == column.Numeric && s.Decimal != "" || look.Class == column.Calendar && s.Dates != "" {
 		look.Shows, look.Ambiguous = record.Spelling{}, false
 		switch s.Decimal {
@@ -218,11 +218,11 @@ func (p *profile) addText(v record.Value, s record.Spelling) {
 	}
 	p.Evidence.add(v.Data, &look)
 	switch {
-	case p.Seen&sawWords != 0, look.Class == column.Words, mayBeCode, contradicts, noCentury, look.Decimals > maxDecimals:
+	case p.Seen&sawWords != 0 || onlyText || contradicts || look.Decimals > maxDecimals:
 		p.Seen |= sawWords
 	case look.Class == column.Numeric:
 		p.Seen |= sawSpelled
-		p.addNumber(v, s, look)
+		p.addNumber(v, s, &look)
 	default:
 		p.Seen |= sawDate
 		if !look.Terse {
@@ -245,13 +245,13 @@ const (
 	sureDouble    = 15 // digits that a DOUBLE always keeps
 )
 
-func (p *profile) addNumber(v record.Value, s record.Spelling, look column.Look) {
+func (p *profile) addNumber(v record.Value, s *record.Spelling, look *column.Look) {
 	if p.Seen |= sawNumber; look.Marked {
 		p.Seen |= sawMarked
 	}
 	if look.Ambiguous {
-		p.Point.widen(p.measure(v, record.Spelling{Decimal: "."}))
-		p.Comma.widen(p.measure(v, record.Spelling{Decimal: ","}))
+		p.Point.widen(p.measure(v, &record.Spelling{Decimal: "."}))
+		p.Comma.widen(p.measure(v, &record.Spelling{Decimal: ","}))
 		return
 	}
 	digits := p.measure(v, s)
@@ -267,7 +267,7 @@ func (p *profile) addNumber(v record.Value, s record.Spelling, look column.Look)
 	}
 }
 
-func (p *profile) measure(v record.Value, s record.Spelling) size {
+func (p *profile) measure(v record.Value, s *record.Spelling) size {
 	whole, fraction, err := column.Size(v, s)
 	if err != nil {
 		p.Seen |= sawWords
@@ -275,8 +275,8 @@ func (p *profile) measure(v record.Value, s record.Spelling) size {
 	return size{Whole: whole, Fraction: fraction}
 }
 
-func holds(kind column.Kind, v record.Value, s record.Spelling) bool {
+func holds(kind column.Kind, v record.Value, s *record.Spelling) bool {
 	var room [32]byte
-	_, _, err := column.Type{Kind: kind}.Cell(room[:0], v, s)
+	_, _, err := column.Type{Kind: kind}.Cell(room[:0], v, *s)
 	return err == nil
 }

@@ -65,7 +65,8 @@ func fitKey(columns []column.Column, key []int) error {
 			"choose a shorter --key", column.MaxKeyBytes/4)
 	}
 	wants := func(at int) int64 { return cmp.Or(width(columns[at].Type), maxRowBytes) - needs[at] }
-	for i, at := range slices.SortedFunc(slices.Values(key), func(a, b int) int { return cmp.Compare(wants(a), wants(b)) }) {
+	modestFirst := func(a, b int) int { return cmp.Compare(wants(a), wants(b)) }
+	for i, at := range slices.SortedFunc(slices.Values(key), modestFirst) {
 		t, share := &columns[at].Type, spare/int64(len(key)-i)
 		switch size := needs[at] + share; {
 		case wants(at) <= share:

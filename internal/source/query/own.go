@@ -159,7 +159,8 @@ func (w *writing) steady(p *plan, t *database.Description, name string, needed b
 		return !needed || w.target.Mode == job.Append && t.Storage[at].AutoIncrement
 	}
 	// A program may spell these otherwise and mean the same.
-	respelled := slices.Contains([]column.Kind{column.Decimal, column.Float, column.Binary, column.Vector}, p.fields[i].Type.Kind)
+	inexact := []column.Kind{column.Decimal, column.Float, column.Binary, column.Vector}
+	respelled := slices.Contains(inexact, p.fields[i].Type.Kind)
 	return p.fields[i].table == t && p.fields[i].origin == t.Columns[at].Name && (w.function.Pure() || !respelled)
 }
 

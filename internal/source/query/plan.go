@@ -119,7 +119,8 @@ func (p *plan) unordered(f field) bool {
 	case t.Kind == column.Float:
 		return t.Precision > 0 || f.origin == ""
 	default:
-		return slices.Contains([]column.Kind{column.Set, column.Bit, column.JSON, column.Geometry, column.Vector}, t.Kind)
+		kinds := []column.Kind{column.Set, column.Bit, column.JSON, column.Geometry, column.Vector}
+		return slices.Contains(kinds, t.Kind)
 	}
 }
 

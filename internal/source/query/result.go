@@ -181,8 +181,8 @@ func (r *result) askCatalog(ctx context.Context) error {
 		}
 		switch {
 		case len(found) == 1 && found[0].Type.Kind == column.Unknown:
-			return job.Usagef("%s gives the column %s, whose type %s Towline does not know; cast it to CHAR, or leave it out",
-				r.flag, f.Name, found[0].Type.Declared)
+			return job.Usagef("%s gives the column %s, whose type %s Towline does not know; "+
+				"cast it to CHAR, or leave it out", r.flag, f.Name, found[0].Type.Declared)
 		case len(found) != 1, !r.sqlite && !sentAs(found[0].Type.Kind, f.Type.Kind):
 			f.Nullable = true // a server may call an expression NOT NULL and still give NULL
 		case r.sqlite:
