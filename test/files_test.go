@@ -132,7 +132,7 @@ func TestEveryFormat(t *testing.T) {
 		likeClean("BMEcat", "a.xml", "<BMECAT><HEADER><A>1</A></HEADER><T_NEW_CATALOG><GROUPS>"+series(40_000, "<GROUP><ID>#</ID></GROUP>")+
 			"</GROUPS>"+strings.ReplaceAll(items, "item", "ARTICLE")+"</T_NEW_CATALOG></BMECAT>", ""),
 		likeClean("xlsx", "a.xlsx", workbookOf(t, []any{"Stock"}, nil, header, []any{nil, nil, "pcs"}, one, header, two, []any{"Total", nil, 12}), "",
-			"a.xlsx:6: this row and 1 more"),
+			"a.xlsx:6: the row repeats the header", "a.xlsx:8: the row is a total"),
 		likeClean("zip", "a.zip", zipOf(t, "x/a.xlsx", workbookOf(t, header, one), "b.jsonl", second), ""),
 		likeClean("gzip of two members", "a.csv.gz", gzipOf(t, cleanStock[:17])+gzipOf(t, cleanStock[17:]), ""),
 		likeClean("standard input", "a.bin", whole, "--format csv <a.bin").reading("-"),

@@ -16,6 +16,7 @@ type specFlags struct {
 	spec job.Spec
 
 	mode, format, decimal, dates *choice
+	quote, escape                *choice
 	key, by                      []string
 	scope, mapped, set           []string
 	maxMemory                    size
@@ -42,9 +43,15 @@ func (f *specFlags) addReading(flags *pflag.FlagSet) {
 	flags.Var(f.format, "format", "the `FORMAT`: lines, csv, jsonl, json, xml or xlsx (default: by extension; else csv if a flag speaks of fields, else lines)")
 	flags.StringVar(&reading.Encoding, "encoding", "", "the text's encoding by `NAME`, such as windows-1252 (default: UTF-8, or what a byte-order mark says)")
 	flags.StringVar(&reading.Delimiter, "delimiter", "", "the CSV separator, a `CHARACTER` or \"tab\" (default: found from the file)")
+	f.quote, f.escape = newChoice("", "none", "always"), newChoice("", "backslash")
+	flags.Var(f.quote, "quote", "the `RULE` for CSV quotes: none reads them as text; "+
+		"always trusts them, also around lines that look like records")
+	flags.Var(f.escape, "escape", "the CSV escape `STYLE`: backslash reads \\\", \\t and \\N, as MySQL's INTO OUTFILE writes")
+	flags.Int64Var(&reading.HeaderLine, "header-line", 0,
+		"the header of a CSV file or a sheet is on line `N` (default: found from the file)")
 	flags.StringVar(&reading.Columns, "columns", "", "the `FIELDS` of a file with no header: a,b,c or sku=1,price=7")
 	flags.StringVar(&reading.Record, "record", "", "the XML `ELEMENT`, or the JSON field, that holds the records")
-	flags.StringVar(&reading.Sheet, "sheet", "", "the Excel sheet, by `NAME`")
+	flags.StringArrayVar(&reading.Sheets, "sheet", nil, "an Excel sheet to read, by `NAME` (repeats)")
 	flags.Var(f.decimal, "decimal", "the decimal `MARK`, a point or a comma, where the values leave it open")
 	flags.Var(f.dates, "date-order", "the `ORDER` of dates such as 03/04/2026, dmy or mdy, where the values leave it open")
 	flags.Var((*year)(&reading.Spelling.YearsFrom), "years-from",
@@ -106,9 +113,10 @@ func (f *specFlags) build(sources []string) (job.Spec, error) {
 	reading.Sources, reading.Format, reading.Query.By = sources, f.format.value, names(f.by)
 	reading.Spelling.Decimal, reading.Spelling.Dates = f.decimal.value, record.DateOrder(f.dates.value)
 	function.Spelling = reading.Spelling
+	reading.Quote, reading.Escape = f.quote.value, f.escape.value
+	reading.Sheets = slices.DeleteFunc(slices.Clone(reading.Sheets), func(name string) bool { return name == "" })
 	// With a program, --key and --map speak of its answers.
-	reading.Fields = reading.Columns != "" || reading.Delimiter != "" ||
-		function.Exec == "" && len(target.Key)+len(target.Map) > 0
+	reading.Fields = reading.DescribesTable() || function.Exec == "" && len(target.Key)+len(target.Map) > 0
 	for _, p := range target.Map {
 		reading.Paths = append(reading.Paths, p.Value)
 	}
@@ -119,9 +127,7 @@ func (f *specFlags) build(sources []string) (job.Spec, error) {
 func checkSpec(spec job.Spec) error {
 	reading, query, function, target := spec.Reading, spec.Reading.Query, spec.Function, spec.Target
 	isQuery := query.SQL != ""
-	readsFiles := slices.ContainsFunc(
-		[]string{reading.Format, reading.Encoding, reading.Delimiter, reading.Columns, reading.Record, reading.Sheet},
-		func(value string) bool { return value != "" })
+	readsFiles := reading.DescribesTable() || len(reading.Sheets) > 0 || reading.Format+reading.Encoding+reading.Record != ""
 	for _, rule := range []struct {
 		broken  bool
 		message string
@@ -129,7 +135,9 @@ func checkSpec(spec job.Spec) error {
 		{!isQuery && query.From == "" && len(reading.Sources) == 0, "name a source: files, folders, URLs, - for standard input, or --from with --query"},
 		{isQuery != (query.From != ""), "--from and --query go together"},
 		{isQuery && len(reading.Sources) > 0, "a job reads files or a query, not both"},
-		{isQuery && readsFiles, "--format, --encoding, --delimiter, --columns, --record and --sheet are for files, not queries"},
+		{isQuery && readsFiles, "--format, --encoding, --delimiter, --quote, --escape, --header-line, --columns, " +
+			"--record and --sheet are for files, not queries"},
+		{reading.HeaderLine < 0, "--header-line counts lines from 1"},
 		{!isQuery && (query.Each != "" || len(query.By)+len(query.Args) > 0), "--by, --each and --arg need --query"},
 		{query.PerGroup && (query.Each == "" || function.Exec == ""), "--per-group needs --each and --exec"},
 		{function.Exec == "" && (function.Timeout != 0 || function.RestartAfter != 0 || function.MaxMemory != 0), "--timeout, --restart-after and --max-memory need --exec"},

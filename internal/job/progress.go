@@ -56,6 +56,9 @@ type Watermark struct {
 	Kept []byte `json:"kept,omitempty"`
 	// Spellings is what was settled about each field, by name.
 	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
+	// Spared holds, at a source's end, the keys of the rows that were taken for titles or totals. A
+	// sync counts them as seen, so that no such guess deletes a stored row.
+	Spared []row.Cells `json:"spared,omitempty"`
 }
 
 // MaxRejectText bounds the stored text of a rejected record. The source still has all of it.
@@ -70,8 +73,6 @@ type Reject struct {
 	// Key holds the cells of Table.Key, so that a sync spares the record's row. It is nil
 	// if the key could not be read.
 	Key row.Cells `json:"key,omitempty"`
-	// Joined says that its text may hold other records, whose keys are not known.
-	Joined bool `json:"joined,omitempty"`
 }
 
 // Batch is consecutive items' results, to be written in one transaction.
@@ -82,6 +83,6 @@ type Batch struct {
 	Rows       []row.Row   // in source order
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched
-	// Quote, if set, gives rejects that the database found their records' Text and Joined.
+	// Quote, if set, gives rejects that the database found their records' Text.
 	Quote func(ctx context.Context, rejects []Reject) error
 }

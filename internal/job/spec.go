@@ -23,19 +23,27 @@ type Spec struct {
 // Reading says what the sources are and how to read them. It may hold passwords, and never
 // leaves the streamer.
 type Reading struct {
-	Sources   []string // files, folders, globs, URLs or "-"
-	Format    string   // --format; empty leaves it to the extension
-	Fields    bool     // a flag speaks of fields, so an unknown extension means CSV
-	Encoding  string
-	Delimiter string
-	Record    string
-	Sheet     string
-	Columns   string          // --columns as typed: "a,b,c" or "sku=1,price=7"
-	Paths     []string        // the fields that --map names, which may be paths
-	Spelling  record.Spelling // --decimal, --date-order, --currency and --years-from
-	Database  string          // the path of the job's own SQLite file, which is no source
-	Remote    Remote
-	Query     Query
+	Sources    []string // files, folders, globs, URLs or "-"
+	Format     string   // --format; empty leaves it to the extension
+	Fields     bool     // a flag speaks of fields, so an unknown extension means CSV
+	Encoding   string
+	Delimiter  string
+	Record     string
+	Sheets     []string
+	Quote      string // --quote: "none" or "always"
+	Escape     string // --escape: "backslash"
+	HeaderLine int64
+	Columns    string          // --columns as typed: "a,b,c" or "sku=1,price=7"
+	Paths      []string        // the fields that --map names, which may be paths
+	Spelling   record.Spelling // --decimal, --date-order, --currency and --years-from
+	Database   string          // the path of the job's own SQLite file, which is no source
+	Remote     Remote
+	Query      Query
+}
+
+// DescribesTable reports whether a flag says how to read a table's rows.
+func (r Reading) DescribesTable() bool {
+	return r.Columns+r.Delimiter+r.Quote+r.Escape != "" || r.HeaderLine != 0
 }
 
 // Remote holds the options of HTTP and SFTP sources.

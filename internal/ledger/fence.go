@@ -184,6 +184,7 @@ func (f *fence) moved(outcome target.Outcome, rejects []job.Reject) []sourceRow 
 	}
 	moved := make([]sourceRow, len(f.batch.Watermarks))
 	for i, w := range f.batch.Watermarks {
+		w.Spared = nil // they are stored with the seen keys
 		moved[i] = sourceRow{id: at.sourceID(w.Source), name: w.Source, rowsIn: where, rejected: rejected[w.Source], watermark: w}
 	}
 	return moved

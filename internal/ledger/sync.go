@@ -31,10 +31,15 @@ var defaultMaxDelete = job.Limit{Given: true, Value: 10, Percent: true}
 func (at *place) saveSeen(ctx context.Context, c conn, table job.Table, batch *job.Batch, rejects []job.Reject) error {
 	var keys []byte
 	for _, r := range rejects {
-		if r.Key == nil || r.Joined {
+		if r.Key == nil {
 			return at.saveBlob(ctx, c, at.areaID, -batch.Number, []byte(clip(fmt.Sprintf("%s:%d", r.Source, r.Line))))
 		}
 		keys = appendKey(keys, r.Key)
+	}
+	for _, mark := range batch.Watermarks {
+		for _, key := range mark.Spared {
+			keys = appendKey(keys, key)
+		}
 	}
 	var cells []row.Cell
 	var key row.Cells
@@ -57,7 +62,7 @@ func (at *place) sync(ctx context.Context, table job.Table) error {
 	var note string
 	if len(unread) > 0 {
 		note = fmt.Sprintf("no rows were deleted: the key of the rejected record at %s cannot be read, "+
-			"or its quotes enclose other records, so any row could be its own", unread[0])
+			"so any row could be its own", unread[0])
 	} else if len(table.Key) > 0 {
 		if err := at.deleteUnseen(ctx, table); err != nil {
 			return err

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,28 +52,30 @@ func parseColumns(flag string) (columns, error) {
 	return c, nil
 }
 
-// namedTable applies --columns. Only a row that has those very names is a header: any other, however
-// much it looks like one, may be a record.
-func namedTable(rows []headRow, named columns) table {
+// namedTable applies --columns. Unless the first row is stated to be a header, only one that has those
+// very names is: any other, however much it looks like one, may be a record.
+func namedTable(rows []headRow, named columns, stated bool) table {
 	t := table{fields: named.names, summary: "no header"}
 	if len(named.names) != named.width {
 		t.picks = named.picks
 	} else {
-		t.asides.setHeader(named.names)
+		t.cells = named.names
 	}
 	if len(rows) == 0 {
 		return t
 	}
 	at := slices.IndexFunc(rows, named.heads)
 	switch first, _ := findHeader(rows); {
+	case stated:
+		t.setHeader(rows, 0)
 	case at >= 0 && named.areTitles(rows, at, first):
-		t.asides.setHeader(rows[at].cells)
 		t.setHeader(rows, at)
+		t.guessTitles(rows)
 	case at >= 0 && len(named.names) > 1: // a second file's, joined to the first
-		t.asides.setHeader(rows[at].cells)
+		t.cells = rows[at].cells
 	case standsOut(rows[first:]):
-		t.hints = []string{fmt.Sprintf("line %d looks like a header, and is read as a record; "+
-			"if it is one, leave out --columns, and rename its fields with --map COLUMN=FIELD", rows[first].line)}
+		t.hintf("line %d looks like a header, and is read as a record; if it is one, add --header-line %[1]d",
+			rows[first].line)
 	}
 	return t
 }

@@ -15,7 +15,8 @@ const headPatience = time.Second
 // sepLine is how Excel is told a file's separator.
 var sepLine = regexp.MustCompile(`^"?(?i:sep)=([^\r\n"])"?[,;\t]*(\r\n|\r|\n|$)`)
 
-// readCSVHead reads until it has enough rows to judge by, and takes a sep= line off the buffer.
+// readCSVHead reads until it has enough rows to judge by, and takes a sep= line and the lines above
+// --header-line off the buffer.
 func (r *reader) readCSVHead(ctx context.Context, k kind, o *options) (csvHead, error) {
 	candidates, usual := separators, ","
 	if k.extension == ".tsv" || k.extension == ".tab" {
@@ -36,7 +37,14 @@ func (r *reader) readCSVHead(ctx context.Context, k kind, o *options) (csvHead, 
 		if o.delimiter != "" {
 			candidates, usual = nil, o.delimiter
 		}
-		head := sniff(data, r.line, r.in.ended(), candidates, usual)
+		d := dialect{unquoted: o.Quote == quoteNone, backslash: o.Escape != ""}
+		d.lineEnd = findLineEnd(data, d.unquoted)
+		data = r.skipToLine(o.HeaderLine, d.lineEnd)
+		if r.line < o.HeaderLine && !r.in.stopped() && len(data) <= MaxRecord {
+			size = readSize / 8
+			continue
+		}
+		head := d.sniff(data, r.line, r.in.ended(), candidates, usual)
 		if len(head.rows) == headRows || r.in.stopped() || len(data) > MaxRecord ||
 			len(head.rows) > 0 && (len(data) >= headBytes || stalled) {
 			return head, nil
@@ -45,6 +53,18 @@ func (r *reader) readCSVHead(ctx context.Context, k kind, o *options) (csvHead, 
 			size /= 2
 		}
 	}
+}
+
+// skipToLine takes the whole lines above one off the buffer, and returns the rest.
+func (r *reader) skipToLine(line int64, lineEnd byte) []byte {
+	for r.line < line {
+		size := bytes.IndexByte(r.in.data(), lineEnd) + 1
+		if size == 0 {
+			break
+		}
+		r.use(span{size: size, lines: 1})
+	}
+	return r.in.data()
 }
 
 func (r *reader) startCSV(ctx context.Context, in *buffer, k kind, o *options, slow bool) error {
@@ -58,102 +78,101 @@ func (r *reader) startCSV(ctx context.Context, in *buffer, k kind, o *options, s
 		return errorAt(r.line, "this is not CSV: %s", other)
 	}
 	text.lineEnd = head.lineEnd
-	r.split, r.check = &head.dialect, text.check
-	r.layout.Delimiter, r.layout.LoneCR = string(head.separator), head.lineEnd == '\r'
-	if len(head.rows) == 0 {
-		if _, err := r.measure(ctx, sampleLimit); err != nil {
-			return err
-		}
-	} else if err := checkIsText(in.data()[:head.ends[0]], r.line); err != nil {
-		return err
+	split := &csvSplitter{dialect: head.dialect, header: newKnownHeader(nil, nil)}
+	r.split, r.check = split, text.check
+	switch {
+	case len(head.rows) == 0: // the file is empty, or the splitter says why it has no whole row
+		_, err = r.measure(ctx, sampleLimit)
+	case bytes.IndexByte(head.raw[0], 0) >= 0:
+		err = errorAt(r.line, "the text holds zero bytes; if it is UTF-16, add --encoding utf-16le")
+	default:
+		err = head.unclosed
 	}
-	t, err := findTable(head.rows, o.columns)
 	if err != nil {
 		return err
 	}
-	r.layout.Padded = head.isPadded(in.data(), t.header)
-	if t.skipped > 0 {
-		above := in.data()[:head.ends[t.skipped-1]]
-		if err := text.check(above, r.line); err != nil {
-			return err
-		}
-		r.use(span{size: len(above), lines: int64(bytes.Count(above, []byte{head.lineEnd}))})
+	t, err := findTable(head.rows, o)
+	if err != nil {
+		return err
 	}
-	r.adopt(t, fmt.Sprintf("csv, separator %q", head.separator))
-	r.layout.Picks, r.layout.Margin, r.layout.Asides = t.picks, t.margin, t.asides
-	head.asides = &t.asides
-	r.notes = func(records []byte) []string {
-		last := fieldSplitter{dialect: head.dialect}
-		// What is narrower than the table is a reject, or the last line of a quoted value.
-		if width, _, _ := last.split(records[bytes.LastIndexByte(records, head.lineEnd)+1:], 2*MaxFields); width < t.margin+len(t.fields) {
-			return nil
-		}
-		return footerNote(r.name, newHeadRow(0, last.values[t.margin:]), len(t.fields))
+	if err := r.layOutCSV(head, t, o); err != nil {
+		return err
 	}
-	r.layout.Width, err = rowWidth(head.rows[t.skipped:], t, o.columns)
+	split.header, split.totals = newKnownHeader(t.cells, &split.dialect), t.totals
+	if o.Quote == "" {
+		split.strays = &strayCheck{fieldSplitter{dialect: head.dialect}, r.layout.Width, r.layout.Padded}
+	}
+	if err := r.skipHeader(head, t, split.strays); err != nil {
+		return err
+	}
 	// How the bytes are read is as much a part of the content as they are.
 	_, _ = fmt.Fprintf(&r.digest, "%q", head.separator)
+	// A fault in the first records stops the job before any of them lands.
+	return split.extend(&span{}, in.data(), r.line, false, sampleLimit)
+}
+
+// layOutCSV says in the layout how the table's rows are parsed.
+func (r *reader) layOutCSV(head csvHead, t table, o *options) (err error) {
+	r.adopt(t, fmt.Sprintf("csv, separator %q", head.separator))
+	l := &r.layout
+	l.Delimiter, l.LoneCR, l.Padded = string(head.separator), head.lineEnd == '\r', head.isPadded(t)
+	l.Unquoted, l.Backslash, l.Header = head.unquoted, head.backslash, t.cells
+	if !head.backslash && slices.ContainsFunc(head.rows, func(r headRow) bool { return slices.Contains(r.cells, escapedNull) }) {
+		r.hint(`its \N is read as text; if it stands for NULL, as in MySQL's exports, add --escape backslash`)
+	}
+	r.notes = func(records []byte) []string {
+		last := head.cells(records[bytes.LastIndexByte(records, head.lineEnd)+1:], 0)
+		if len(last.cells) < l.extent() { // a reject, or the last line of a quoted value
+			return nil
+		}
+		last.cells = last.cells[t.margin:]
+		return footerNote(r.name, last, len(t.fields))
+	}
+	l.Width, err = rowWidth(head.rows, t, o.columns, l.extent())
 	return err
 }
 
-// adopt puts a table's fields in the layout.
-func (r *reader) adopt(t table, format string) {
-	r.layout.Fields, r.layout.Summary, r.layout.Doubt = t.fields, format+", "+t.summary, t.doubt
-	for _, hint := range t.hints {
-		r.hint(hint)
+// skipHeader takes the header, its titles and its units off the buffer.
+func (r *reader) skipHeader(head csvHead, t table, strays *strayCheck) error {
+	if t.skipped == 0 {
+		return nil
 	}
-}
-
-var (
-	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"[^"]*"\s*:`)
-	htmlStart = regexp.MustCompile(`^(?i)\s*<(!doctype html|html[\s>])`)
-	xmlStart  = regexp.MustCompile(`^\s*<\?xml\s`)
-)
-
-// otherFormat says what to do with text that plainly starts as another format does, or returns "".
-func otherFormat(data []byte) string {
-	const enough = 512
-	switch data = data[:min(len(data), enough)]; {
-	case jsonStart.Match(data):
-		return "it looks like JSON; add --format json"
-	case xmlStart.Match(data):
-		return "it looks like XML; add --format xml"
-	case htmlStart.Match(data):
-		return "it looks like a web page, as a failed download or login leaves; get the file again"
+	for i, row := range head.raw[:t.skipped] {
+		if strays != nil && head.nextRow(row).spans {
+			if err := strays.check(row, head.rows[i].line); err != nil {
+				return err
+			}
+		}
 	}
-	return ""
-}
-
-// checkIsText explains a first row that no header could be.
-func checkIsText(row []byte, line int64) error {
-	switch {
-	case bytes.HasPrefix(row, []byte(zipMagic)):
-		return errorAt(line, "this is a workbook or a zip archive, not text; add --format xlsx, or name it .zip")
-	case bytes.IndexByte(row, 0) >= 0:
-		return errorAt(line, "the text holds zero bytes; if it is UTF-16, add --encoding utf-16le")
+	above := r.in.data()[:head.ends[t.skipped-1]]
+	if err := r.check(above, r.line); err != nil {
+		return err
 	}
+	r.use(span{size: len(above), lines: int64(bytes.Count(above, []byte{head.lineEnd}))})
 	return nil
 }
 
-// rowWidth returns Layout.Width, given the first rows below the header.
-func rowWidth(rows []headRow, t table, named columns) (int, error) {
-	needed := max(t.margin+len(t.fields), named.width)
-	if t.picks != nil {
-		needed = max(needed, slices.Max(t.picks)+1)
-	}
+// rowWidth returns Layout.Width, given the first rows and how many fields they need.
+func rowWidth(head []headRow, t table, named columns, needed int) (int, error) {
+	rows, needed := head[t.skipped:], max(needed, named.width)
 	width, count := commonWidth(rows, 1)
 	if width == 0 {
 		return needed, nil
 	}
 	first := rows[slices.IndexFunc(rows, func(r headRow) bool { return len(r.cells) == width })]
-	extent := median(rows, func(r headRow) int { return r.extent })
+	extent := median(rows, headRow.width)
 	switch {
 	case t.picks == nil && 2*count <= len(rows):
 		return needed, nil
 	case named.names != nil && width < needed:
-		return 0, errorAt(first.line, "the rows have %d fields, and --columns needs %d; check it, and --delimiter", width, needed)
+		return 0, errorAt(first.line, "the rows have %d fields, and --columns needs %d; check it, and --delimiter",
+			width, needed)
 	case named.width > 0 && extent > needed:
-		return 0, errorAt(first.line, "the rows have %d fields, and --columns names %d; name all, or pick some by position: --columns sku=1,price=7", width, needed)
+		return 0, errorAt(first.line, "the rows have %d fields, and --columns names %d; "+
+			"name all, or pick some by position: --columns sku=1,price=7", width, needed)
+	case named.names == nil && width >= needed && width < len(t.cells) && slices.Contains(t.cells[t.margin:needed-1], ""):
+		return 0, errorAt(head[t.header].line, "the header has a column with no name and more fields than its rows, "+
+			"so its names may be shifted; mend it, or name the fields with --columns and add --header-line %d", head[t.header].line)
 	case width < needed || named.names == nil && extent > needed:
 		return needed, nil
 	}

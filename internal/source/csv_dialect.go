@@ -12,17 +12,26 @@ import (
 //   - Whatever follows that quote runs to the next separator or line end, as unquoted text does.
 //   - Carriage returns before a line end are part of the line end.
 //   - A row of nothing but separators, spaces and empty quotes is not a record.
+//   - With --quote none a quote is text, and with --escape backslash so is what follows a backslash.
 type dialect struct {
 	separator []byte
 	lineEnd   byte
-	asides    *Asides // other rows that are not records, once the table is known
+	unquoted  bool
+	backslash bool
 }
 
-func newDialect(separator string, loneCR bool) dialect {
-	if loneCR {
-		return dialect{separator: []byte(separator), lineEnd: '\r'}
+func newDialect(layout Layout) dialect {
+	d := dialect{separator: []byte(layout.Delimiter), lineEnd: '\n', unquoted: layout.Unquoted, backslash: layout.Backslash}
+	if layout.LoneCR {
+		d.lineEnd = '\r'
 	}
-	return dialect{separator: []byte(separator), lineEnd: '\n'}
+	return d
+}
+
+// separatedBy returns the dialect with another separator.
+func (d dialect) separatedBy(separator string) dialect {
+	d.separator = []byte(separator)
+	return d
 }
 
 // isPadding reports whether c may stand around a quoted field.
@@ -39,18 +48,16 @@ func (d *dialect) opens(before []byte) bool {
 	for i > 0 && d.isPadding(before[i-1]) {
 		i--
 	}
-	return i == 0 || bytes.HasSuffix(before[:i], d.separator)
+	return i == 0 || bytes.HasSuffix(before[:i], d.separator) && !d.isEscaped(before, i-len(d.separator))
 }
 
 // closingQuote returns the position of the quote that closes a field whose text starts at from,
 // or -1.
-func closingQuote(data []byte, from int) (at int, escapes bool) {
+func (d *dialect) closingQuote(data []byte, from int) (at int, escapes bool) {
 	for {
-		i := bytes.IndexByte(data[from:], '"')
-		if i < 0 {
+		if at = d.indexUnescaped(data, from, '"'); at == len(data) {
 			return -1, escapes
 		}
-		at = from + i
 		if at+1 == len(data) || data[at+1] != '"' {
 			return at, escapes
 		}
@@ -70,7 +77,8 @@ func (d *dialect) afterQuote(rest []byte) (padding int, ends bool) {
 // csvRow is where the first row of some data ends.
 type csvRow struct {
 	end, size  int   // without and with its line end
-	breaks     int64 // line ends inside its quoted fields
+	breaks     int64 // line ends inside its fields
+	spans      bool  // one of them is in quotes, and not escaped
 	terminated bool
 	// unclosed says that a quote opened after breaks line ends, and either the data ends inside
 	// it or, on a later line, a quote comes that cannot be meant to close it. stray is the latter.
@@ -91,7 +99,7 @@ func (d *dialect) endsOutside(line []byte) bool {
 	if bytes.IndexByte(line, '"') < 0 {
 		return true
 	}
-	for {
+	for !d.backslash {
 		last := bytes.LastIndexByte(line, '"')
 		if last < 0 {
 			return true
@@ -104,12 +112,13 @@ func (d *dialect) endsOutside(line []byte) bool {
 			return !d.opens(line)
 		}
 	}
+	return false
 }
 
 func (d *dialect) nextRow(data []byte) csvRow {
 	var row csvRow
-	from, end := 0, indexOrEnd(data, 0, d.lineEnd)
-	if d.endsOutside(data[:end]) {
+	from, end := 0, d.indexUnescaped(data, 0, d.lineEnd)
+	if d.unquoted || d.endsOutside(data[:end]) {
 		from = end
 	}
 	for outside := 0; from < end; {
@@ -123,30 +132,34 @@ func (d *dialect) nextRow(data []byte) csvRow {
 		if !d.opens(data[outside:quote]) {
 			continue
 		}
-		closing, _ := closingQuote(data, from)
+		closing, _ := d.closingQuote(data, from)
 		if closing < 0 {
 			return csvRow{end: len(data), size: len(data), breaks: row.breaks, unclosed: true}
 		}
 		if closing > end {
 			// A separator of several bytes may be cut off by the end of the data.
 			padding, ends := d.afterQuote(data[closing+1:])
-			end = indexOrEnd(data, closing, d.lineEnd)
+			end = d.indexUnescaped(data, closing, d.lineEnd)
 			if !ends {
 				whole := end < len(data) || closing+1+padding+len(d.separator) <= len(data)
 				return csvRow{end: end, size: end, breaks: row.breaks, unclosed: true, stray: whole}
 			}
 			row.breaks += int64(bytes.Count(data[quote:closing], []byte{d.lineEnd}))
+			row.spans = true
 		}
 		outside, from = closing, closing+1
 		if from < end && d.startsField(data[from:]) {
 			from += len(d.separator)
 		}
 	}
+	if d.backslash {
+		row.breaks = int64(bytes.Count(data[:end], []byte{d.lineEnd}))
+	}
 	row.end, row.size = end, end
 	if end < len(data) {
 		row.size, row.terminated = end+1, true
 	}
-	for row.end > 0 && data[row.end-1] == '\r' {
+	for row.end > 0 && data[row.end-1] == '\r' && !d.isEscaped(data, row.end-1) {
 		row.end--
 	}
 	return row
@@ -167,35 +180,11 @@ func (d *dialect) isEmpty(row []byte) bool {
 			return false
 		case bytes.HasPrefix(row, []byte(noBreakSpace)):
 			row = row[len(noBreakSpace):]
-		case bytes.HasPrefix(row, []byte(`""`)) && !bytes.HasPrefix(row[2:], []byte(`"`)):
+		case !d.unquoted && bytes.HasPrefix(row, []byte(`""`)) && !bytes.HasPrefix(row[2:], []byte(`"`)):
 			row = row[2:]
 		default:
 			return false
 		}
 	}
 	return true
-}
-
-func (d *dialect) extend(s *span, data []byte, line int64, ended bool, limit Limit) error {
-	for !s.full && s.size < len(data) {
-		rest := data[s.size:]
-		row := d.nextRow(rest)
-		switch {
-		case row.unclosed && (row.stray || ended || row.end > MaxRecord):
-			return errorAt(line+s.lines+row.breaks, `a quote opens here and is never closed; close it, or write a quote that is part of a quoted value as ""`)
-		case row.end > MaxRecord || row.size > 2*MaxRecord:
-			return tooLong(line + s.lines)
-		case !row.terminated && !ended:
-			return nil
-		case d.isAside(rest[:row.end]):
-			s.leftOut.add(leftOut{rows: 1, first: line + s.lines})
-			fallthrough
-		case d.isEmpty(rest[:row.end]):
-			s.size += row.size
-			s.lines += row.breaks + 1
-		default:
-			s.take(s.size+row.end, s.size+row.size, row.breaks+1, limit)
-		}
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"unicode"
 )
 
 // separators are those that a file is tried with, the least likely to be mere text first.
@@ -13,27 +14,51 @@ var separators = []string{"\t", ";", "|", ","}
 type csvHead struct {
 	dialect
 	rows      []headRow
-	ends      []int // where each row ends, with its line end
+	raw       [][]byte // each row's bytes
+	ends      []int    // where each row ends, with its line end
 	malformed int
+	unclosed  error // about the first quote that is never closed
 }
 
-// isPadded reports whether a space follows every separator of one of the rows of data.
-func (h csvHead) isPadded(data []byte, at int) bool {
-	if at >= len(h.rows) {
-		return false
+// isPadded reports whether the file has a space after each separator, by its header and, where
+// that is too little to go by, most of its records. One stray character changes neither.
+func (h csvHead) isPadded(t table) bool {
+	lead := 0 // of the rows that are spaced over those that are not
+	for _, row := range h.raw[t.skipped:] {
+		switch row = bytes.TrimSuffix(row, h.separator); {
+		case !bytes.Contains(row, h.separator):
+		case h.isSpaced(row):
+			lead++
+		case bytes.IndexByte(row, h.lineEnd) < 0:
+			lead--
+		}
 	}
-	row := bytes.TrimRight(data[:h.ends[at]], "\r\n")
-	row = bytes.TrimSuffix(row[bytes.LastIndexByte(row, h.lineEnd)+1:], h.separator)
-	spaced := bytes.Count(row, append(slices.Clip(h.separator), ' '))
-	return spaced > 0 && spaced == bytes.Count(row, h.separator)
+	if t.skipped == 0 {
+		return lead > 0
+	}
+	header := bytes.TrimSuffix(h.raw[t.header], h.separator)
+	cells := bytes.Split(header, h.separator)[1:]
+	startsSpaced := func(cell []byte) bool {
+		name := bytes.TrimLeftFunc(cell, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+		return slices.Contains(cell[:len(cell)-len(name)], ' ')
+	}
+	return len(cells) > 1 && h.isSpaced(header) || lead >= 0 && slices.ContainsFunc(cells, startsSpaced)
 }
 
-// readHead splits the first whole rows of data, which starts at line.
+// readHead splits the first whole rows of data, which starts at line. A row whose quote is never
+// closed counts as its first line, so that the rows below it still show the separator.
 func (d dialect) readHead(data []byte, line int64, ended bool) csvHead {
 	head, fields := csvHead{dialect: d}, fieldSplitter{dialect: d}
 	for at := 0; at < len(data) && len(head.rows) < headRows; {
 		row := d.nextRow(data[at:])
-		if row.unclosed || !row.terminated && !ended {
+		if row.stray || row.unclosed && ended {
+			if head.unclosed == nil {
+				head.unclosed = d.unclosedError(data[at:at+row.end], line+row.breaks)
+			}
+			end := indexOrEnd(data[at:], 0, d.lineEnd)
+			row = csvRow{end: end, size: min(end+1, len(data)-at), terminated: true}
+		}
+		if !row.terminated && !ended {
 			break
 		}
 		if raw := data[at : at+row.end]; !d.isEmpty(raw) {
@@ -41,7 +66,8 @@ func (d dialect) readHead(data []byte, line int64, ended bool) csvHead {
 			if _, _, malformed := fields.split(raw, 2*MaxFields); malformed > 0 {
 				head.malformed++
 			}
-			head.rows, head.ends = append(head.rows, newHeadRow(line, fields.values)), append(head.ends, at+row.size)
+			head.rows = append(head.rows, newHeadRow(line, fields.values))
+			head.raw, head.ends = append(head.raw, raw), append(head.ends, at+row.size)
 		}
 		at, line = at+row.size, line+row.breaks+1
 	}
@@ -63,21 +89,32 @@ func commonWidth(rows []headRow, least int) (width, count int) {
 	return width, count
 }
 
-// endsWithLoneCR judges by the first line end that is not in quotes.
-func endsWithLoneCR(data []byte) bool {
-	quoted := false
-	for i, c := range data {
-		switch {
+// findLineEnd returns \r if most of the first lines end with that alone, and else \n. Line ends in
+// quotes count only where there are no others.
+func findLineEnd(data []byte, unquoted bool) byte {
+	if bytes.IndexByte(data, '\r') < 0 {
+		return '\n'
+	}
+	if bytes.IndexByte(data, '\n') < 0 {
+		return '\r'
+	}
+	const enough = 5
+	quoted, returns, feeds := false, 0, 0
+	for i := 0; i < len(data) && returns+feeds < enough; i++ {
+		switch c := data[i]; {
 		case c == '"':
-			quoted = !quoted
-		case c == '\n' && !quoted:
-			return false
-		case c == '\r' && !quoted:
-			rest := bytes.TrimLeft(data[i:], "\r")
-			return len(rest) > 0 && rest[0] != '\n'
+			quoted = !quoted && !unquoted
+		case quoted:
+		case c == '\n':
+			feeds++
+		case c == '\r' && i+1 < len(data) && data[i+1] != '\r' && data[i+1] != '\n':
+			returns++
 		}
 	}
-	return bytes.IndexByte(data, '\n') < 0 && bytes.IndexByte(data, '\r') >= 0
+	if returns > feeds && (returns > 1 || bytes.Count(data, []byte{'\n'}) == 1) {
+		return '\r'
+	}
+	return '\n'
 }
 
 // hasOnlyDecimalCommas reports whether every comma stands between digits.
@@ -117,15 +154,14 @@ func (h csvHead) fit(data []byte, usual string) (score, width int) {
 
 // sniff finds the separator that fits best, and of those the one that gives the most fields. usual
 // is the one that the file's name or a flag suggests.
-func sniff(data []byte, line int64, ended bool, candidates []string, usual string) csvHead {
-	loneCR := endsWithLoneCR(data)
+func (d dialect) sniff(data []byte, line int64, ended bool, candidates []string, usual string) csvHead {
 	var best csvHead
 	bestScore, bestWidth := 0, 0
 	for _, separator := range candidates {
 		if !bytes.Contains(data, []byte(separator)) {
 			continue
 		}
-		head := newDialect(separator, loneCR).readHead(data, line, ended)
+		head := d.separatedBy(separator).readHead(data, line, ended)
 		score, width := head.fit(data, usual)
 		wider := width > bestWidth && (separator != "," || !hasOnlyDecimalCommas(data[:head.ends[len(head.ends)-1]]))
 		if score > bestScore || score == bestScore && wider {
@@ -135,9 +171,9 @@ func sniff(data []byte, line int64, ended bool, candidates []string, usual strin
 	if bestScore > 0 {
 		return best
 	}
-	best = newDialect(usual, loneCR).readHead(data, line, ended)
+	best = d.separatedBy(usual).readHead(data, line, ended)
 	if _, count := commonWidth(best.rows, 2); candidates != nil && count > 1 {
-		return newDialect("\t", loneCR).readHead(data, line, ended) // one column, whose values have commas
+		return d.separatedBy("\t").readHead(data, line, ended) // one column, whose values have commas
 	}
 	return best
 }
@@ -156,7 +192,7 @@ func delimitedHint(data []byte, ended bool) string {
 	if rows < 2 {
 		return ""
 	}
-	head := sniff(data[:end], 1, true, separators, ",")
+	head := dialect{lineEnd: findLineEnd(data[:end], false)}.sniff(data[:end], 1, true, separators, ",")
 	width, count := commonWidth(head.rows, 2)
 	// Prose and logs have commas too, but with a space after them.
 	prose := head.separator[0] == ',' && width == 2 && bytes.Contains(data[:end], []byte(", "))

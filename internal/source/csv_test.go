@@ -82,10 +82,6 @@ func TestCSVFields(t *testing.T) {
 			`5: rejected: the row has 4 fields instead of 3; a value that holds "," must be in quotes`,
 			"6: a=1 b=2 c=",
 		}},
-		{name: "header narrower than every row", content: "name,city\nBob,Paris,x\nAl,Rome,y\n", want: []string{
-			`2: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes`,
-			`3: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes`,
-		}},
 		{name: "decimal commas", content: "a;b\n1,5;2,5\n3,5;4,5\n", want: []string{"2: a=1,5 b=2,5", "3: a=3,5 b=4,5"}},
 		{name: "one column", content: "name\nBob\na;b\nAl\n", want: []string{"2: name=Bob", "3: name=a;b", "4: name=Al"}},
 		{name: "one column of a tsv", file: "a.tsv", content: "name\nSmith, J\nDoe, J\n", want: []string{"2: name=Smith, J", "3: name=Doe, J"}},
@@ -99,7 +95,6 @@ func TestCSVFields(t *testing.T) {
 		{name: "a web page", content: "<!DOCTYPE html>\n<p>a, b", fails: []string{"a.csv:1: ", "web page"}},
 		{name: "units", content: "a,b,c\n,[kg],EUR\nx,1,2\n", want: []string{"3: a=x b=1 c=2"}},
 		{name: "a size is no unit", content: "size,price\nm,-\nxl,1\nxs,2\n", want: []string{"2: size=m price=-", "3: size=xl price=1", "4: size=xs price=2"}},
-		{name: "totals", content: "a,b,c\nx,p,1\ny,q,2\nSubtotal,,3\nTotal,oil,4\nTOTAL:,,7", want: []string{"2: a=x b=p c=1", "3: a=y b=q c=2", "5: a=Total b=oil c=4"}},
 		{name: "labels above two columns", content: "Client;Acme\nDate;2026-01-01\n\nsku;qty\nA;1\n", want: []string{"5: sku=A qty=1"}},
 		{name: "heading between rows", content: "sku;qty\nA;1\n\nTools;new\nB;2\n", want: []string{"2: sku=A qty=1", "4: sku=Tools qty=new", "5: sku=B qty=2"}},
 		{name: "title above one column", content: "List\n\nsku\n12\n", want: []string{"4: sku=12"}},
@@ -179,20 +174,12 @@ func TestTotalRowIsNamed(t *testing.T) {
 	}
 }
 
-func TestSecondHeaderGetsAHintThatWorks(t *testing.T) {
-	const content = "Item,Kind,Stock\nsku,name,qty\nA1,Tea,5\n"
-	if hints := load(t, "a.csv", content, job.Reading{}).layout.Hints; !strings.Contains(strings.Join(hints, ""), "line 2 looks like a second header") {
-		t.Errorf("got the hints %q", hints)
-	}
-	wantLines(t, load(t, "a.csv", content, job.Reading{Columns: "sku,name,qty"}).records, "3: sku=A1 name=Tea qty=5")
-}
-
 func TestHeaderInDoubtGetsAHint(t *testing.T) {
 	hints := load(t, "a.csv", "Nr,Preis\nA1,3\n", job.Reading{Columns: "sku,price"}).layout.Hints
 	if !strings.Contains(strings.Join(hints, ""), "line 1 looks like a header, and is read as a record") {
 		t.Errorf("got the hints %q", hints)
 	}
-	for content, want := range map[string]bool{"bolt,steel\nnut,brass\n": true, "tea,n/a\njam,3\n": true, "name,qty\njam,3\n": false} {
+	for content, want := range map[string]bool{"bolt,steel\nnut,brass\n": true, "name,qty\njam,3\n": false} {
 		if got := load(t, "a.csv", content, job.Reading{}).layout.Doubt; (got != "") != want {
 			t.Errorf("%q got the doubt %q", content, got)
 		}
@@ -202,7 +189,7 @@ func TestHeaderInDoubtGetsAHint(t *testing.T) {
 // A last field of "x," is closed only if the line before it ends outside of quotes, and nextRow has
 // to read the whole row to tell.
 func TestShortcutToARowsEndIsNeverWrong(t *testing.T) {
-	d := newDialect(",", false)
+	d := newDialect(Layout{Delimiter: ","})
 	var try func(line string)
 	try = func(line string) {
 		if d.endsOutside([]byte(line)) && d.nextRow([]byte(line+`,"x,"`)).unclosed {

@@ -107,6 +107,9 @@ func (f *file) start(ctx context.Context, r *reader) error {
 	if err != nil {
 		return err
 	}
+	if err := checkSignature(in, f.kind, f.options); err != nil {
+		return err
+	}
 	_, slow := f.origin.(*tape)
 	r.layout.Format = f.kind.format
 	switch f.kind.format {

@@ -255,6 +255,7 @@ func (f *finder) addSource(id job.Source, filename string, from origin) error {
 		return placed(id.Name, err)
 	}
 	f.met++
-	f.found = append(f.found, &file{id: id, kind: k, options: f.options, origin: from})
+	whole := &file{id: id, kind: k, options: f.options, origin: from}
+	f.found = append(f.found, whole.perSheet()...)
 	return nil
 }

@@ -64,7 +64,7 @@ func FuzzCSV(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, piece uint8) {
 		layout := Layout{Fields: []string{"a", "b"}, Delimiter: ",", Width: 2}
 		parser := newCSVParser(layout)
-		records, err := splitAll(t, &parser.dialect, parser, data, int(piece)+1)
+		records, err := splitAll(t, &csvSplitter{dialect: parser.dialect, header: parser.known}, parser, data, int(piece)+1)
 
 		library := csv.NewReader(bytes.NewReader(data))
 		library.FieldsPerRecord = -1

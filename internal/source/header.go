@@ -1,61 +1,21 @@
 package source
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
-
-	"github.com/towline/towline/internal/record"
 )
-
-const (
-	// headRows is how many rows of a table are looked at to find its header.
-	headRows = 60
-	// headBytes bounds what is read to find out how a source is laid out.
-	headBytes = 4 << 20
-)
-
-// headRow is one of the first rows of a CSV file or a sheet that are not empty.
-type headRow struct {
-	line   int64
-	cells  []string // without the spaces around them
-	filled int      // how many cells are not empty
-	extent int      // how many there are up to the last of those
-}
-
-func newHeadRow(line int64, values []record.Value) headRow {
-	row := headRow{line: line, cells: make([]string, len(values))}
-	for i, value := range values {
-		if row.cells[i] = strings.TrimFunc(string(value.Data), isInvisible); row.cells[i] != "" {
-			row.filled, row.extent = row.filled+1, i+1
-		}
-	}
-	return row
-}
-
-// isInvisible matches spaces, and the marks of no width that copied text and joined files leave.
-func isInvisible(r rune) bool { return unicode.IsSpace(r) || r == '\u200b' || r == '\ufeff' }
-
-func (r headRow) cell(i int) string {
-	if i < len(r.cells) {
-		return r.cells[i]
-	}
-	return ""
-}
-
-func isFilled(v record.Value) bool { return len(bytes.TrimSpace(v.Data)) > 0 }
 
 const leftOfTable = "the row has a value left of the first column that has a name"
 
 // table is what the first rows of a CSV file or a sheet say about it.
 type table struct {
-	skipped int // how many of them are titles, the header and its units
-	header  int // which of them is the header, if any is skipped
-	asides  Asides
+	skipped int       // how many of them are titles, the header and its units
+	header  int       // which of them is the header, if any is skipped
+	titles  []headRow // the others that are skipped
+	cells   []string  // the header's, by which it is known if it comes again
+	totals  totals
 	margin  int // how many empty columns stand left of it
 	fields  []string
 	picks   []int // nil if fields are a row's first ones
@@ -64,39 +24,85 @@ type table struct {
 	doubt   string   // Layout.Doubt
 }
 
+func (t *table) hintf(format string, args ...any) {
+	t.hints = append(t.hints, fmt.Sprintf(format, args...))
+}
+
 func (t *table) setHeader(rows []headRow, at int) {
 	t.skipped, t.header, t.summary = at+1, at, fmt.Sprintf("header on line %d", rows[at].line)
-	if at > 0 {
-		t.hints = append(t.hints, fmt.Sprintf("line %d is the header, and the rows above it are left out", rows[at].line))
+	t.cells = rows[at].cells
+}
+
+// guessTitles leaves out the rows above the header, where no flag says to.
+func (t *table) guessTitles(rows []headRow) {
+	t.titles = slices.Clone(rows[:t.header])
+	if t.header > 0 {
+		t.hintf("line %d is the header, and the rows above it are left out", rows[t.header].line)
 	}
 }
 
-// findTable names the fields, by --columns or else by the header.
-func findTable(rows []headRow, named columns) (table, error) {
-	if named.names != nil {
-		return namedTable(rows, named), nil
+// adopt puts a table's fields in the layout.
+func (r *reader) adopt(t table, format string) {
+	r.layout.Fields, r.layout.Picks, r.layout.Margin = t.fields, t.picks, t.margin
+	r.layout.Summary, r.layout.Doubt = format+", "+t.summary, t.doubt
+	r.layout.Hints = append(r.layout.Hints, t.hints...)
+	r.leftOut.titles = t.titles
+}
+
+// column returns the position of one of Fields in a table's rows.
+func (l *Layout) column(field int) int {
+	if l.Picks != nil {
+		return l.Picks[field]
 	}
-	if len(rows) == 0 {
+	return l.Margin + field
+}
+
+// extent returns how many cells of a table's row it takes to have all of Fields.
+func (l *Layout) extent() int {
+	if l.Picks != nil {
+		return slices.Max(l.Picks) + 1
+	}
+	return l.Margin + len(l.Fields)
+}
+
+// findTable names the fields, by --columns or else by the header. With --header-line, rows start there.
+func findTable(rows []headRow, o *options) (table, error) {
+	stated := o.HeaderLine > 0
+	switch {
+	case stated && (len(rows) == 0 || rows[0].line != o.HeaderLine):
+		return table{}, errorAt(o.HeaderLine, "--header-line names this line, and no row starts on it")
+	case o.columns.names != nil:
+		return namedTable(rows, o.columns, stated), nil
+	case len(rows) == 0:
 		return table{summary: "empty"}, nil
+	case stated:
+		return headedTable(rows, 0)
 	}
-	at, data := findHeader(rows)
-	if data == "" && namesGroups(rows[at:]) {
-		at++
+	wanted := newNameSet(o.evidence.Names)
+	at, err := locateHeader(rows, wanted)
+	if err != nil {
+		return table{}, err
 	}
+	t, err := headedTable(rows, at)
+	if err == nil && t.skipped == at+1 {
+		t.noteDoubts(rows[at:])
+	}
+	return t, err
+}
+
+// headedTable returns the table whose header is the row at at.
+func headedTable(rows []headRow, at int) (table, error) {
 	header := rows[at]
-	if data != "" {
-		return table{}, errorAt(header.line, "this row looks like data (%.40q), not like a header; name the fields with --columns a,b,c, or some of them with --columns sku=1,price=7 (if it is the header, give its own names)", data)
-	}
 	// A column with values and no name is kept, unless so few rows reach it that they are ragged.
-	width := max(header.extent, median(rows[at:], func(r headRow) int { return r.extent }))
-	width = min(width, len(header.cells))
+	width := min(max(header.extent, median(rows[at:], headRow.width)), len(header.cells))
 	for _, row := range rows[at:] {
 		if len(row.cells) == len(header.cells) {
 			width = max(width, row.extent)
 		}
 	}
 	if width > MaxFields {
-		return table{}, errorAt(header.line, "the header has more than the limit of %d fields; pick some with --columns sku=1,price=7", MaxFields)
+		return table{}, errorAt(header.line, "the header has more than the limit of %d fields; "+
+			"pick some with --columns sku=1,price=7", MaxFields)
 	}
 	margin := width
 	for _, row := range rows[at:] {
@@ -104,26 +110,30 @@ func findTable(rows []headRow, named columns) (table, error) {
 	}
 	t := table{margin: margin, fields: uniqueNames(headerNames(rows[:at+1], margin, width))[margin:]}
 	t.setHeader(rows, at)
-	t.asides.setHeader(header.cells)
-	switch below := rows[at+1:]; {
-	case len(below) > 0 && isUnits(below):
-		t.skipped++
-		t.hints = append(t.hints, fmt.Sprintf("line %d is a row of units, and is left out", below[0].line))
-	case len(below) > 0 && isRule(below[0]):
-		t.skipped++
-	case standsOut(below) && !t.asides.holds(below[0]):
-		t.hints = append(t.hints, fmt.Sprintf("line %d looks like a second header or a row of units, and is read as a record; "+
-			"if it is the header, give its names to --columns, and else --where can leave it out", below[0].line))
-	case !standsOut(rows[at:]):
-		if cell := recurring(rows[at:], &t.asides); cell != "" {
-			t.hints = append(t.hints, fmt.Sprintf("line %d is taken for the header, though %.40q is also a value below it; "+
-				"if the file has none, name its fields with --columns", header.line, cell))
-		} else {
-			t.doubt = fmt.Sprintf("line %d is taken for the header, though it could be a record", header.line)
-		}
+	t.guessTitles(rows)
+	if below := rows[at+1:]; len(below) > 0 && (isUnits(below) || isRule(below[0])) {
+		t.skipped, t.titles = t.skipped+1, append(t.titles, below[0])
+		t.hintf("line %d is a row of units or dashes, and is left out", below[0].line)
 	}
-	t.asides.setFilled(rows[t.skipped:])
+	t.totals = newTotals(rows[t.skipped:])
 	return t, nil
+}
+
+// noteDoubts says what speaks against the first of rows being the only header.
+func (t *table) noteDoubts(rows []headRow) {
+	header, known := rows[0], newKnownHeader(t.cells, nil)
+	records := slices.DeleteFunc(slices.Clone(rows[1:]), known.repeats)
+	switch cell := recurring(header, records); {
+	case standsOut(records):
+		t.hintf("line %d looks like a second header or a row of units, and is read as a record; "+
+			"if it is the header, add --header-line %[1]d, and else --where can leave it out", records[0].line)
+	case standsOut(rows):
+	case cell != "":
+		t.hintf("line %d is taken for the header, though %.40q is also a value below it; "+
+			"if the file has none, name its fields with --columns", header.line, cell)
+	default:
+		t.doubt = fmt.Sprintf("line %d is taken for the header, though it could be a record", header.line)
+	}
 }
 
 // headerNames returns the cells of the last row. A name that is merged over two rows stands in the
@@ -138,7 +148,8 @@ func headerNames(rows []headRow, margin, width int) []string {
 	for i := margin; i < width; i++ {
 		names[i] = cmp.Or(names[i], above.cell(i))
 	}
-	if above.line+1 < header.line || above.filled < 2 || slices.ContainsFunc(above.cells, isValue) || slices.Contains(names[margin:], "") {
+	holdsNames := above.filled > 1 && !slices.ContainsFunc(above.cells, isValue)
+	if above.line+1 < header.line || !holdsNames || slices.Contains(names[margin:], "") {
 		return own
 	}
 	return names

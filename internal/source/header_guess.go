@@ -1,9 +1,7 @@
 package source
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/towline/towline/internal/column"
@@ -29,7 +27,7 @@ func findHeader(rows []headRow) (at int, data string) {
 	if len(body) == 0 {
 		return 0, dataCell(rows)
 	}
-	extent := median(body, func(r headRow) int { return r.extent })
+	extent := median(body, headRow.width)
 	filled := median(body, func(r headRow) int { return r.filled })
 	at = slices.IndexFunc(rows, func(r headRow) bool { return r.extent >= extent && 2*r.filled >= filled })
 	data = dataCell(rows[at:])
@@ -43,7 +41,7 @@ func findHeader(rows []headRow) (at int, data string) {
 		}
 	}
 	// A header may be narrower than its rows. Taking the row below it instead would lose a record.
-	if at > 0 && !standsOut(rows[at:]) {
+	if at > 0 && !standsOut(rows[at:]) && narrowerHeader(rows, at) < 0 {
 		above := rows[at-1]
 		plausible := above.filled > 1 && 2*above.filled > filled || len(above.cells) == rows[at].extent && 2*above.filled >= filled && data != ""
 		if plausible && above.line+1 == rows[at].line && dataCell(rows[at-1:]) == "" {
@@ -82,91 +80,4 @@ func preamble(rows []headRow) int {
 		}
 	}
 	return 0
-}
-
-// valuePattern matches numbers, amounts, dates, times, mail addresses and URLs.
-var valuePattern = regexp.MustCompile(`^[-+(]?\p{Sc}?\pZ?[-+]?[.,]?\d[\d.,:/'\pZTZ+-]*([eE][-+]?\d+)?\pZ?[\p{Sc}%)]?$` +
-	`|^\d{1,2}[ -]\pL{3,9}[ -]\d{2,4}$|^\pL{3,9} \d{1,2}, \d{4}$|^\S+@\S+\.\S+$|^\w+://\S+$`)
-
-func isValue(cell string) bool {
-	return strings.ContainsAny(cell, "0123456789@:") && valuePattern.MatchString(cell)
-}
-
-func isYear(cell string) bool {
-	year, err := strconv.Atoi(cell)
-	return err == nil && len(cell) == 4 && year >= 1900 && year <= 2100
-}
-
-// shapeOf gives codes that differ only in their numbers, such as SW7 and SW10, one form.
-func shapeOf(cell string) string {
-	return strings.Join(strings.FieldsFunc("^"+cell+"$", func(r rune) bool { return r >= '0' && r <= '9' }), "0")
-}
-
-// dataCell returns a cell of the first row that looks like data, or "": a number, a date or the
-// like, or something that most cells below it resemble.
-func dataCell(rows []headRow) string {
-	const compared = 8
-	below := slices.DeleteFunc(slices.Clone(rows[1:min(len(rows), compared+1)]), func(r headRow) bool {
-		return slices.Equal(r.cells, rows[0].cells)
-	})
-	for i, cell := range rows[0].cells {
-		if cell == "" {
-			continue
-		}
-		shape, alike, years := shapeOf(cell), 0, 0
-		for _, row := range below {
-			if other := row.cell(i); other == cell || shape != "^"+cell+"$" && shapeOf(other) == shape {
-				alike++
-			}
-			if isYear(row.cell(i)) {
-				years++
-			}
-		}
-		inRun := isYear(rows[0].cell(i+1)) || i > 0 && isYear(rows[0].cell(i-1))
-		if isYear(cell) && inRun && 2*years < len(below) {
-			continue // a run of years heads the columns of many a report
-		}
-		if isValue(cell) || alike >= 2 && 2*alike > len(below) {
-			return cell
-		}
-	}
-	return ""
-}
-
-// standsOut reports whether the first row is plainly a header: nothing in it looks like data, and
-// it has a word above a column of numbers or dates.
-func standsOut(rows []headRow) bool {
-	if len(rows) < 2 || dataCell(rows) != "" {
-		return false
-	}
-	for i, cell := range rows[0].cells {
-		if !column.Blank([]byte(cell)) && holdsValues(rows[1:], i) {
-			return true
-		}
-	}
-	return false
-}
-
-// holdsValues reports whether a column starts with numbers or dates, for the most part.
-func holdsValues(rows []headRow, at int) bool {
-	const compared = 8
-	rows, values := rows[:min(len(rows), compared)], 0
-	for _, row := range rows {
-		if isValue(row.cell(at)) {
-			values++
-		}
-	}
-	return 2*values > len(rows)
-}
-
-// recurring returns a cell of the first row that a record below has in the same column, or "".
-func recurring(rows []headRow, asides *Asides) string {
-	for _, row := range rows[1:] {
-		for i, cell := range rows[0].cells {
-			if cell != "" && row.cell(i) == cell && !asides.holds(row) {
-				return cell
-			}
-		}
-	}
-	return ""
 }

@@ -94,6 +94,7 @@ type result struct {
 	records []string
 	marks   []job.Watermark // after each cut
 	notes   []string
+	leftOut []string
 	err     error
 }
 
@@ -125,6 +126,9 @@ func read(t testing.TB, source Source, from job.Watermark, limit Limit) (out res
 			out.records = append(out.records, show(&records[i]))
 		}
 		out.marks, out.notes = append(out.marks, cut.Watermark), cut.Notes
+		for i := range cut.LeftOut {
+			out.leftOut = append(out.leftOut, show(&cut.LeftOut[i]))
+		}
 		if cut.Watermark.Done {
 			return out
 		}
@@ -132,9 +136,10 @@ func read(t testing.TB, source Source, from job.Watermark, limit Limit) (out res
 }
 
 // load reads a file in whole cuts and one record at a time, which must come to the same.
-func load(t testing.TB, name, content string, reading job.Reading) result {
+func load(t testing.TB, name, content string, reading job.Reading, evidence ...string) result {
 	t.Helper()
 	source := sourceOf(t, name, content, reading)
+	Expect(source, Evidence{Names: evidence})
 	whole := read(t, source, job.Watermark{}, wholeCuts)
 	single := read(t, source, job.Watermark{}, Limit{Records: 1, Bytes: 1})
 	if fmt.Sprint(whole.err) != fmt.Sprint(single.err) {
@@ -142,6 +147,7 @@ func load(t testing.TB, name, content string, reading job.Reading) result {
 	}
 	if whole.err == nil {
 		wantLines(t, single.records, whole.records...)
+		wantLines(t, single.leftOut, whole.leftOut...)
 		wantLines(t, []string{string(single.last().State)}, string(whole.last().State))
 	}
 	return whole
@@ -151,6 +157,7 @@ func load(t testing.TB, name, content string, reading job.Reading) result {
 type example struct {
 	name, file, content string
 	reading             job.Reading
+	names               []string // the evidence
 	want, fails         []string
 }
 
@@ -161,7 +168,7 @@ func check(t *testing.T, file string, examples []example) {
 			if e.file == "" {
 				e.file = file
 			}
-			got := load(t, e.file, e.content, e.reading)
+			got := load(t, e.file, e.content, e.reading, e.names...)
 			if e.fails != nil {
 				wantError(t, got.err, e.fails...)
 				return

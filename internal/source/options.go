@@ -17,7 +17,14 @@ type options struct {
 	delimiter string
 	columns   columns
 	evidence  Evidence
+	sheet     string // the one of Sheets that this source reads
 }
+
+// The values of --quote.
+const (
+	quoteNone   = "none"
+	quoteAlways = "always"
+)
 
 func newOptions(reading job.Reading) (*options, error) {
 	o := &options{Reading: reading, format: Format(strings.ToLower(reading.Format)), delimiter: reading.Delimiter}
@@ -36,6 +43,9 @@ func newOptions(reading job.Reading) (*options, error) {
 	if strings.ContainsAny(o.delimiter, "\"\r\n") {
 		return nil, job.Usagef("--delimiter cannot hold a quote or a line end")
 	}
+	if err := checkSheets(o.Sheets); err != nil {
+		return nil, err
+	}
 	var err error
 	o.columns, err = parseColumns(reading.Columns)
 	return o, err
@@ -44,15 +54,21 @@ func newOptions(reading job.Reading) (*options, error) {
 // checkHeeded refuses a flag that is for none of the sources' formats.
 func (o *options) checkHeeded(sources []Source) error {
 	for _, flag := range []struct {
-		name, value, label string
-		formats            []Format
+		name    string
+		given   bool
+		label   string
+		formats []Format
 	}{
-		{"--delimiter", o.Delimiter, "CSV", []Format{CSV}},
-		{"--columns", o.Columns, "CSV and xlsx", []Format{CSV, XLSX}},
-		{"--sheet", o.Sheet, "xlsx", []Format{XLSX}},
-		{"--record", o.Record, "XML and JSON", []Format{XML, JSON, JSONL}},
+		{"--delimiter", o.Delimiter != "", "CSV", []Format{CSV}},
+		{"--quote", o.Quote != "", "CSV", []Format{CSV}},
+		{"--escape", o.Escape != "", "CSV", []Format{CSV}},
+		{"--columns", o.Columns != "", "CSV and xlsx", []Format{CSV, XLSX}},
+		{"--header-line", o.HeaderLine > 0, "CSV and xlsx", []Format{CSV, XLSX}},
+		{"--sheet", len(o.Sheets) > 0, "xlsx", []Format{XLSX}},
+		{"--record", o.Record != "", "XML and JSON", []Format{XML, JSON, JSONL}},
 	} {
-		if flag.value != "" && !slices.ContainsFunc(sources, func(s Source) bool { return slices.Contains(flag.formats, s.Format()) }) {
+		heeds := func(s Source) bool { return slices.Contains(flag.formats, s.Format()) }
+		if flag.given && !slices.ContainsFunc(sources, heeds) {
 			return job.Usagef("%s is for %s, and %s is read as %s; leave it out, or name the real format with --format",
 				flag.name, flag.label, sources[0].ID().Name, sources[0].Format())
 		}
@@ -75,7 +91,7 @@ var formatsByExtension = map[string]Format{
 
 // unreadable holds the next step for files that would be nonsense as lines.
 var unreadable = map[string]string{
-	".xls": saveAs, ".xlsb": saveAs, ".ods": saveAs, ".numbers": saveAs, ".parquet": "export it as CSV",
+	".xls": saveAs, ".xlsb": saveAs, ".ods": saveAs, ".numbers": saveAs, ".parquet": exportAsCSV, ".dbf": exportAsCSV,
 	".tar": unpack, ".tgz": unpack, ".bz2": unpack, ".xz": unpack, ".7z": unpack, ".rar": unpack, ".zip": unpack,
 }
 
@@ -96,12 +112,13 @@ func (o *options) kindOf(name string) (kind, error) {
 	case formatsByExtension[k.extension] != "":
 		k.format = formatsByExtension[k.extension]
 	case unreadable[k.extension] != "":
-		return k, fmt.Errorf("cannot read this %s file; %s", k.extension, unreadable[k.extension])
-	case o.Sheet != "":
+		return k, fmt.Errorf("cannot read this %s file; %s, or name its real format with --format",
+			k.extension, unreadable[k.extension])
+	case len(o.Sheets) > 0:
 		k.format = XLSX
 	case o.Record != "":
 		k.format = XML
-	case o.Fields || o.Columns != "" || o.Delimiter != "":
+	case o.Fields || o.DescribesTable():
 		k.format = CSV
 	default:
 		k.format = Lines

@@ -112,6 +112,7 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 	if cut.Watermark.Done {
 		cut.Notes = append(r.leftOut.notes(r.name), r.noted...)
 		cut.Unterminated = r.unterminated
+		cut.LeftOut = r.leftOut.records(&r.layout)
 	}
 	cut.Watermark.State, err = json.Marshal(r.state())
 	return cut, err

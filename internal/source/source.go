@@ -69,6 +69,9 @@ type Cut struct {
 	// That record is the last of Data, unless the reader was opened after it. It is false for JSON
 	// documents, XML and workbooks, which show by themselves that they were cut short.
 	Unterminated bool
+	// LeftOut holds, on the last cut only, the rows that were taken for titles, units or totals. That
+	// is a guess, so a sync must spare their keys.
+	LeftOut []record.Record
 }
 
 // Format is a way of writing records.
@@ -95,14 +98,17 @@ type Layout struct {
 	LoneCR bool `json:"loneCR,omitempty"`
 	// Width is how many fields a CSV row has, with the empty ones after a trailing separator.
 	Width int `json:"width,omitempty"`
-	// Margin is how many empty columns stand left of a CSV file's table.
+	// Margin is how many empty columns stand left of a table.
 	Margin int `json:"margin,omitempty"`
 	// Padded marks a CSV file that has spaces after its separators, which are not part of values.
 	Padded bool `json:"padded,omitempty"`
-	// Picks holds the position of each of Fields in a CSV row. Without it they are the first ones.
+	// Picks holds the position of each of Fields in a table's row. Without it they are the first ones.
 	Picks []int `json:"picks,omitempty"`
-	// Asides tells the rows of a CSV file that are not records.
-	Asides Asides `json:"asides,omitzero"`
+	// Header holds the cells of a CSV file's header. A row that repeats them is no record.
+	Header []string `json:"header,omitempty"`
+	// Unquoted marks a CSV file whose quotes are text, and Backslash one with backslash escapes.
+	Unquoted  bool `json:"unquoted,omitempty"`
+	Backslash bool `json:"backslash,omitempty"`
 	// Paths are fields to look for inside the values of JSON and XML records.
 	Paths []string `json:"paths,omitempty"`
 	// Lists are the paths of XML elements that repeat. One that stands alone is an array as well.

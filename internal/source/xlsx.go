@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source/workbook"
@@ -38,11 +36,11 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *buffer) error {
 		return err
 	}
 	r.closers = append(r.closers, book)
-	sheet, head, err := r.pickSheet(book, f.options.Sheet)
+	sheet, head, err := r.pickSheet(book, f.options)
 	if err != nil {
 		return err
 	}
-	t, err := findTable(head, f.options.columns)
+	t, err := findTable(head, f.options)
 	if err != nil {
 		return err
 	}
@@ -54,11 +52,16 @@ func (f *file) startSheet(ctx context.Context, r *reader, in *buffer) error {
 	r.counted, r.scale = &counter{from: content}, float64(f.Size())/float64(max(sheet.Size(), 1))
 	_, _ = fmt.Fprintf(&r.digest, "%q", t.fields)
 	r.notes = func(frames []byte) []string { return footerNote(r.name, lastRow(frames), len(t.fields)) }
-	rows := book.Rows(r.counted)
-	r.startFrames(int(min(sheet.Size(), readSize)), false, func(out *framer) error {
-		merges, err := f.merges(sheet)
+	rows, frames := book.Rows(r.counted), sheetFramer{layout: r.layout, table: t, left: &r.leftOut}
+	from := f.options.HeaderLine
+	if t.skipped > 0 {
+		from = head[t.skipped-1].line + 1
+	}
+	r.startFrames(int(min(sheet.Size(), readSize)), false, func(out *framer) (err error) {
+		frames.out = out
+		frames.merges, err = f.merges(sheet)
 		if err == nil {
-			err = frameRows(out, rows, &merges, t, &r.leftOut)
+			err = frames.run(rows, from)
 		}
 		return errors.Join(err, content.Close())
 	})
@@ -74,51 +77,6 @@ func (f *file) merges(sheet workbook.Sheet) (m workbook.Merges, err error) {
 	return m, err
 }
 
-// pickSheet returns the sheet that is named, or else the first visible one that is not empty.
-func (r *reader) pickSheet(book *workbook.Workbook, wanted string) (workbook.Sheet, []headRow, error) {
-	var names, visible []string
-	for _, sheet := range book.Sheets {
-		if names = append(names, strconv.Quote(sheet.Name)); !sheet.Hidden {
-			visible = append(visible, strconv.Quote(sheet.Name))
-		}
-	}
-	if wanted != "" {
-		at := slices.IndexFunc(book.Sheets, func(s workbook.Sheet) bool {
-			return strings.EqualFold(strings.TrimSpace(s.Name), strings.TrimSpace(wanted))
-		})
-		if at < 0 {
-			return workbook.Sheet{}, nil, fmt.Errorf("there is no sheet %q; --sheet takes one of %s", wanted, listOf(names))
-		}
-		head, err := sheetHead(book, book.Sheets[at])
-		return book.Sheets[at], head, err
-	}
-	// A cover sheet has a few lines of notes in one column. It is taken if nothing better comes.
-	picked := book.Sheets[max(slices.IndexFunc(book.Sheets, func(s workbook.Sheet) bool { return !s.Hidden }), 0)]
-	var pickedHead []headRow
-	for _, sheet := range book.Sheets {
-		if sheet.Hidden && len(visible) > 0 {
-			continue
-		}
-		head, err := sheetHead(book, sheet)
-		if err != nil {
-			return sheet, nil, err
-		}
-		isTable := len(head) == headRows || len(head) > 1 && median(head, func(r headRow) int { return r.filled }) > 1
-		if isTable || len(head) > 0 && pickedHead == nil {
-			picked, pickedHead = sheet, head
-		}
-		if isTable {
-			break
-		}
-	}
-	if pickedHead == nil && len(visible) < len(names) {
-		r.hint("no visible sheet holds anything; --sheet takes one of " + listOf(names))
-	} else if len(visible) > 1 {
-		r.hint(fmt.Sprintf("only the sheet %q is read; --sheet takes one of %s", picked.Name, listOf(visible)))
-	}
-	return picked, pickedHead, nil
-}
-
 // nextRow passes over rows that hold nothing but spaces.
 func nextRow(rows *workbook.Rows) (workbook.Row, error) {
 	for {
@@ -129,77 +87,107 @@ func nextRow(rows *workbook.Rows) (workbook.Row, error) {
 	}
 }
 
-func sheetHead(book *workbook.Workbook, sheet workbook.Sheet) ([]headRow, error) {
-	content, err := sheet.Open()
-	if err != nil {
-		return nil, err
-	}
-	defer content.Close()
-	var head []headRow
-	rows, width, size := book.Rows(content), 0, 0
-	for len(head) < headRows && size < headBytes {
-		row, err := nextRow(rows)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		for _, value := range row.Values {
-			size += len(value.Data)
-		}
-		head, width = append(head, newHeadRow(row.Number, row.Values)), max(width, len(row.Values))
-	}
-	for i := range head {
-		head[i].cells = append(head[i].cells, make([]string, width-len(head[i].cells))...)
-	}
-	return head, nil
+// sheetFramer turns the rows of a sheet into frames.
+type sheetFramer struct {
+	out    *framer
+	layout Layout
+	table  table
+	merges workbook.Merges
+	left   *leftOut
+
+	// footer holds a total and the rows after it, with their frames, until a record shows that
+	// they are not the last.
+	footer []headRow
+	held   [][]byte
+
+	values []record.Value
+	body   []byte
 }
 
-func frameRows(out *framer, rows *workbook.Rows, merges *workbook.Merges, t table, left *leftOut) error {
-	var values []record.Value
-	var body []byte
-	width := t.margin + len(t.fields)
-	if t.picks != nil {
-		width = slices.Max(t.picks) + 1
-	}
-	for skip := t.skipped; ; skip-- {
+// run frames the rows from a line on.
+func (s *sheetFramer) run(rows *workbook.Rows, from int64) error {
+	header := newKnownHeader(s.table.cells, nil)
+	for {
 		row, err := nextRow(rows)
 		switch {
 		case errors.Is(err, io.EOF):
+			s.left.footer = s.footer
 			return nil
 		case err != nil:
 			return err
-		case skip > 0:
+		case row.Number < from:
 			continue
-		case t.asides.suspects(firstCell(row.Values)) && t.asides.holds(newHeadRow(row.Number, row.Values)):
-			left.add(leftOut{rows: 1, first: row.Number})
-			continue
-		case t.picks == nil && len(row.Values) > width && slices.ContainsFunc(row.Values[width:], isFilled):
-			row.Fault = fmt.Sprintf("the row has a value in column %d, and the header ends at column %d", len(row.Values), width)
-		case slices.ContainsFunc(row.Values[:min(t.margin, len(row.Values))], isFilled):
-			row.Fault = leftOfTable
 		}
-		merges.Fill(&row, width)
-		values = append(values[:0], record.Value{Kind: record.Text, Data: []byte(row.Fault)})
-		if t.picks == nil && len(row.Values) >= width {
-			values = append(values, row.Values[t.margin:width]...)
-		}
-		for i := len(values) - 1; i < len(t.fields); i++ {
-			column, value := t.margin+i, record.Value{Kind: record.Text}
-			if t.picks != nil {
-				column = t.picks[i]
+		first, others := firstCell(row.Values)
+		second, _ := firstCell(others)
+		if header.has(first) || header.has(second) {
+			if header.repeats(sheetRow(row)) {
+				s.left.headers.add(row.Number)
+				continue
 			}
-			if column < len(row.Values) {
-				value = row.Values[column]
+			if err := header.checkNotOther(sheetRow(row)); err != nil {
+				return err
 			}
-			values = append(values, value)
 		}
-		body = AppendRow(body[:0], values)
-		if err := out.write(row.Number, body); err != nil {
+		if len(s.footer) > 0 || s.table.totals.suspects(first) {
+			err = s.hold(row)
+		} else {
+			err = s.out.write(row.Number, s.encode(row))
+		}
+		if err != nil {
 			return err
 		}
 	}
+}
+
+// hold adds a row to the footer, and writes what that shows to be records.
+func (s *sheetFramer) hold(row workbook.Row) error {
+	s.footer = append(s.footer, sheetRow(row))
+	s.held = append(s.held, bytes.Clone(s.encode(row)))
+	totals := s.table.totals
+	for len(s.footer) > 0 && !(totals.holds(s.footer[0]) && totals.continuesFooter(s.footer)) {
+		if totals.holds(s.footer[0]) {
+			s.left.subtotals.add(s.footer[0].line)
+		}
+		if err := s.out.write(s.footer[0].line, s.held[0]); err != nil {
+			return err
+		}
+		s.footer, s.held = s.footer[1:], s.held[1:]
+	}
+	return nil
+}
+
+// encode returns the body of a row's frame, which holds until the next call.
+func (s *sheetFramer) encode(row workbook.Row) []byte {
+	l := &s.layout
+	width := l.extent()
+	switch {
+	case l.Picks == nil && len(row.Values) > width && slices.ContainsFunc(row.Values[width:], isFilled):
+		row.Fault = fmt.Sprintf("the row has a value in column %d, and the header ends at column %d",
+			len(row.Values), width)
+	case slices.ContainsFunc(row.Values[:min(l.Margin, len(row.Values))], isFilled):
+		row.Fault = leftOfTable
+	}
+	s.merges.Fill(&row, width)
+	s.values = append(s.values[:0], record.Value{Kind: record.Text, Data: []byte(row.Fault)})
+	if l.Picks == nil && len(row.Values) >= width {
+		s.values = append(s.values, row.Values[l.Margin:width]...)
+	}
+	for i := len(s.values) - 1; i < len(l.Fields); i++ {
+		value := record.Value{Kind: record.Text}
+		if column := l.column(i); column < len(row.Values) {
+			value = row.Values[column]
+		}
+		s.values = append(s.values, value)
+	}
+	s.body = AppendRow(s.body[:0], s.values)
+	return s.body
+}
+
+func sheetRow(row workbook.Row) headRow {
+	cells := newHeadRow(row.Number, row.Values)
+	cells.unsaved = row.Fault != ""
+	return cells
 }
 
 // lastRow returns the cells of the last of some frames.
@@ -212,60 +200,12 @@ func lastRow(frames []byte) headRow {
 	return newHeadRow(0, values[1:])
 }
 
-// firstCell returns the first cell that is not empty.
-func firstCell(values []record.Value) []byte {
-	if at := slices.IndexFunc(values, isFilled); at >= 0 {
-		return bytes.TrimSpace(values[at].Data)
+// firstCell returns the first cell that is not empty, and those after it.
+func firstCell(values []record.Value) (cell []byte, others []record.Value) {
+	for i, value := range values {
+		if cell = bytes.TrimSpace(value.Data); len(cell) > 0 {
+			return cell, values[i+1:]
+		}
 	}
-	return nil
-}
-
-type sheetParser struct {
-	header  *record.Header
-	records []record.Record
-	values  []record.Value
-	text    []byte // holds each record as a row of CSV, which is what a reject shows
-}
-
-func (p *sheetParser) Parse(data []byte, _ int64) ([]record.Record, error) {
-	p.records, p.values, p.text = p.records[:0], p.values[:0], p.text[:0]
-	for len(data) > 0 {
-		line, body, size := nextFrame(data)
-		from := len(p.values)
-		var err error
-		if p.values, _, err = ReadRow(p.values, body); err != nil || len(p.values) == from {
-			return nil, errBadFrame
-		}
-		r := record.Record{Line: line, Header: p.header, Values: slices.Clip(p.values[from+1:]), Reject: string(p.values[from].Data)}
-		start := len(p.text)
-		p.text = appendCSV(p.text, r.Values)
-		if r.Raw = slices.Clip(p.text[start:]); r.Reject != "" {
-			r.Values = r.Values[:min(len(r.Values), 1)] // the others may be shifted
-		}
-		p.records = append(p.records, r)
-		data = data[size:]
-	}
-	return p.records, nil
-}
-
-func needsQuotes(c byte) bool { return c <= ',' && (c == ',' || c == '"' || c == '\r' || c == '\n') }
-
-func appendCSV(dst []byte, values []record.Value) []byte {
-	for i, v := range values {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		if v.Kind != record.Text || !slices.ContainsFunc(v.Data, needsQuotes) {
-			dst = append(dst, v.Data...)
-			continue
-		}
-		dst = append(dst, '"')
-		for _, c := range v.Data {
-			if dst = append(dst, c); c == '"' {
-				dst = append(dst, c)
-			}
-		}
-		dst = append(dst, '"')
-	}
-	return dst
+	return nil, nil
 }

@@ -88,10 +88,10 @@ func TestWorkbooks(t *testing.T) {
 		{name: "first table", content: book, want: prices},
 		{name: "compressed", file: "a.xlsx.gz", content: gzipped(t, book), want: prices},
 		{name: "in an archive", file: "a.zip", content: zipped(t, "a.xlsx", book), want: prices},
-		{name: "named sheet", content: book, reading: job.Reading{Sheet: "sheet1"}, want: []string{"2: Read me=Prices are net"}},
-		{name: "missing sheet", content: book, reading: job.Reading{Sheet: "x"}, fails: []string{`"Sheet1", "Prices", "Bare"`}},
-		{name: "no header", content: book, reading: job.Reading{Sheet: "Bare"}, fails: []string{"a.xlsx:1: ", "--columns"}},
-		{name: "columns", content: book, reading: job.Reading{Sheet: "Bare", Columns: "b=2"}, want: []string{"1: b=x"}},
+		{name: "named sheet", content: book, reading: job.Reading{Sheets: []string{"sheet1"}}, want: []string{"2: Read me=Prices are net"}},
+		{name: "missing sheet", content: book, reading: job.Reading{Sheets: []string{"x"}}, fails: []string{`"Sheet1", "Prices", "Bare"`}},
+		{name: "no header", content: book, reading: job.Reading{Sheets: []string{"Bare"}}, fails: []string{"a.xlsx:1: ", "--columns"}},
+		{name: "columns", content: book, reading: job.Reading{Sheets: []string{"Bare"}, Columns: "b=2"}, want: []string{"1: b=x"}},
 		{name: "empty", content: excelized(t, func(*excelize.File) {})},
 		{name: "cut short", content: book[:len(book)/2], fails: []string{"not a whole"}},
 		{name: "damaged sheet", content: handmade(t, "", `<c t="s"><v>9</v></c>`), fails: []string{"row 2", "does not have"}},
@@ -137,5 +137,5 @@ func TestHiddenSheetIsReadOnlyByName(t *testing.T) {
 	got := load(t, "a.xlsx", book, job.Reading{})
 	wantLines(t, got.records)
 	wantLines(t, got.layout.Hints, `no visible sheet holds anything; --sheet takes one of "Sheet1", "Empty"`)
-	wantLines(t, load(t, "a.xlsx", book, job.Reading{Sheet: "Sheet1"}).records, "2: a=x b=#1")
+	wantLines(t, load(t, "a.xlsx", book, job.Reading{Sheets: []string{"Sheet1"}}).records, "2: a=x b=#1")
 }

@@ -170,10 +170,18 @@ func stem(name string) string {
 // sources it has, and on their order.
 func (j *Job) recipe() string {
 	reading, function, target := j.spec.Reading, j.spec.Function, j.spec.Target
+	firstSheet := "" // the others are sources of their own
+	if len(reading.Sheets) > 0 {
+		firstSheet = reading.Sheets[0]
+	}
 	parts := []string{
 		string(target.Mode), strings.Join(target.Key, ","), encode(target.Map),
 		fmt.Sprintf("%q", function.Set), function.Where, function.Exec, fmt.Sprint(function.PerGroup),
-		reading.Delimiter, reading.Columns, reading.Record, reading.Sheet,
+		reading.Delimiter, reading.Columns, reading.Record, firstSheet,
+	}
+	// --quote always changes no record: it only lets the job go on where it would stop.
+	if reading.Quote == "none" || reading.Escape != "" || reading.HeaderLine > 0 {
+		parts = append(parts, fmt.Sprint(reading.Quote == "none", reading.Escape, reading.HeaderLine))
 	}
 	if year := reading.Spelling.YearsFrom; year != 0 {
 		parts = append(parts, fmt.Sprint("years from ", year))

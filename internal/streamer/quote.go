@@ -48,7 +48,7 @@ func fillTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
 		for i := range records {
 			if r := lines[records[i].Line]; r != nil {
 				text := function.TextOf(cut.Name, &records[i])
-				r.Text, r.Joined = text[:min(len(text), job.MaxRejectText)], layout.Joined(text)
+				r.Text = text[:min(len(text), job.MaxRejectText)]
 				delete(lines, r.Line)
 			}
 		}

@@ -85,6 +85,9 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 		if err != nil {
 			return err
 		}
+		if cut.Watermark.Spared, err = r.sparedKeys(ctx, in, cut.LeftOut); err != nil {
+			return err
+		}
 		h.update(func() { h.window.Add(shared, cut, progress.at(in, cut)) })
 		if cut.Watermark.Done {
 			h.note(cut.Notes...)

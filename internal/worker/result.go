@@ -12,7 +12,6 @@ import (
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/secret"
-	"github.com/towline/towline/internal/source"
 )
 
 // result is what became of one item.
@@ -23,7 +22,6 @@ type result struct {
 	err    error
 
 	keysPass bool
-	layout   *source.Layout
 
 	// kept holds a program's first answers, which wait for the table that is made for them.
 	kept   []keptAnswer
@@ -38,7 +36,6 @@ type keptAnswer struct {
 func newResult(plan *protocol.Plan, item *protocol.Item) *result {
 	return &result{
 		keysPass: keysPass(plan),
-		layout:   item.Layout,
 		done:     protocol.Done{Item: item.Number},
 		result:   protocol.Result{Item: item.Number, Source: item.Source, Records: item.Records},
 	}
@@ -65,7 +62,7 @@ func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Ans
 	case reject != "":
 		r.result.Rejects = append(r.result.Rejects, job.Reject{
 			Source: r.result.Source, Line: from.Line, Reason: secret.Mask(reject),
-			Text: function.TextOf(r.result.Source, from), Key: r.keyOf(mapper, from, a), Joined: r.layout.Joined(from.Raw),
+			Text: function.TextOf(r.result.Source, from), Key: r.keyOf(mapper, from, a),
 		})
 	case len(a.Rows) == 0 && !a.Used:
 		r.result.Filtered++

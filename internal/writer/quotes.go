@@ -61,7 +61,7 @@ func (m *member) quote(ctx context.Context, batch int64, rejects []job.Reject) e
 		case answer := <-answered:
 			for i, r := range answer.Rejects[:min(len(answer.Rejects), len(rejects))] {
 				if r.Text != nil {
-					rejects[i].Text, rejects[i].Joined = r.Text, r.Joined
+					rejects[i].Text = r.Text
 				}
 			}
 			return nil

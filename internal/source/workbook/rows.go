@@ -197,8 +197,12 @@ func (r *Rows) readCell(c cell) error {
 		case string(token.Name) == "f":
 			formula = true
 		case token.Kind == markup.End && string(token.Name) == "c":
+			if formula && r.book.uncalculated && c.kind != 's' && string(r.text[from:]) == "0" {
+				r.text, saved = r.text[:from], false
+			}
 			if formula && len(r.text) == from && (!saved || c.kind == 'n') {
-				r.row.Fault = fmt.Sprintf("the formula in column %d has no saved result; open the workbook and save it again", c.column+1)
+				r.row.Fault = fmt.Sprintf("the formula in column %d has no saved result; "+
+					"open the workbook and save it again", c.column+1)
 			}
 			return r.store(c, from)
 		case string(token.Name) == "v" || string(token.Name) == "is":

@@ -21,8 +21,11 @@ type Workbook struct {
 
 	parts    map[string]*zip.File
 	date1904 bool
-	styles   []style
-	strings  sharedStrings
+	// uncalculated says that the workbook's writer left its formulas for Excel to work out. Such
+	// writers save 0 as each result.
+	uncalculated bool
+	styles       []style
+	strings      sharedStrings
 }
 
 // Sheet is one worksheet.
@@ -71,6 +74,9 @@ func (w *Workbook) load() error {
 		Properties struct {
 			Date1904 bool `xml:"date1904,attr"`
 		} `xml:"workbookPr"`
+		Calculation struct {
+			OnLoad bool `xml:"fullCalcOnLoad,attr"`
+		} `xml:"calcPr"`
 		Sheets []struct {
 			Name  string `xml:"name,attr"`
 			State string `xml:"state,attr"`
@@ -80,7 +86,7 @@ func (w *Workbook) load() error {
 	if err := w.decode(name, &book); err != nil {
 		return err
 	}
-	w.date1904 = book.Properties.Date1904
+	w.date1904, w.uncalculated = book.Properties.Date1904, book.Calculation.OnLoad
 	related, err := w.related(name)
 	if err != nil {
 		return err

@@ -1,0 +1,34 @@
+package source
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// isRule reports whether a row is the line of dashes that SQL tools draw below a header.
+func isRule(row headRow) bool {
+	return row.filled > 1 && strings.Trim(strings.Join(row.cells, ""), "-") == "" &&
+		slices.ContainsFunc(row.cells, func(cell string) bool { return len(cell) > 2 })
+}
+
+// unitPattern matches what stands below a header to say what its numbers measure.
+var unitPattern = regexp.MustCompile(`^(?i)(\[.*\]|\(\D*\)|(in )?(\p{Sc}|%|eur|usd|gbp|chf|[mck]?[mgl][23²³]?|t|` +
+	`lbs?|oz|in|ft|m?s|min|h|days|°[cf]|k?wh?|v|pcs|pc|ea|units?|stk|stück)\.?(/\pL+)?)$`)
+
+// isUnits reports whether the first row holds nothing but the units of the numbers below it.
+func isUnits(rows []headRow) bool {
+	measures := false
+	for i, cell := range rows[0].cells {
+		switch {
+		case cell == "" || cell == "-":
+		case !unitPattern.MatchString(cell):
+			return false
+		case holdsValues(rows[1:], i):
+			measures = true
+		case cell[0] != '[' && cell[0] != '(':
+			return false
+		}
+	}
+	return measures
+}
