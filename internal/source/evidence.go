@@ -6,6 +6,8 @@ type Evidence struct {
 	// Names holds the target's columns and the fields that flags name. It has no columns while the
 	// table is missing.
 	Names []string
+	// Scalars are those of Names that only fill a column for a single value, rather than for JSON.
+	Scalars []string
 	// Part is the Layout.Part of the last good run, if there was one.
 	Part string
 }

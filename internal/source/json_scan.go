@@ -114,18 +114,16 @@ func (s jsonScanner) literal() ([]byte, error) {
 	}
 }
 
-// skip uses up the value at the cursor, of any size.
-func (s jsonScanner) skip(depth int) error {
-	const walked = 8 // deeper values are taken whole, which bounds the recursion
-	switch c := s.data()[0]; {
-	case c == '[' && depth < walked:
-		return s.each(']', func() error { return s.skip(depth + 1) })
-	case c == '{' && depth < walked:
-		return s.members(func(string) error { return s.skip(depth + 1) })
+// holds reports whether the first thing in the array at the cursor starts with c.
+func (s jsonScanner) holds(c byte) bool {
+	for {
+		if rest := bytes.TrimLeft(s.data()[1:], " \t\r\n"); len(rest) > 0 {
+			return rest[0] == c
+		}
+		if ok, _ := s.grow(); !ok {
+			return false
+		}
 	}
-	value, err := s.value()
-	s.advance(len(value))
-	return err
 }
 
 // each calls visit at each element of the array or object at the cursor. visit uses it up. A
@@ -154,7 +152,7 @@ func (s jsonScanner) each(closer byte, visit func() error) error {
 }
 
 // members calls visit at each value of the object at the cursor. visit uses it up.
-func (s jsonScanner) members(visit func(name string) error) error {
+func (s jsonScanner) members(visit func(name []byte) error) error {
 	return s.each('}', func() error {
 		if c := s.data()[0]; c != '"' {
 			return s.unexpected(c, "a name in double quotes")
@@ -176,7 +174,7 @@ func (s jsonScanner) members(visit func(name string) error) error {
 		if _, err := s.need(); err != nil {
 			return err
 		}
-		return visit(string(name))
+		return visit(name)
 	})
 }
 

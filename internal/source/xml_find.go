@@ -2,97 +2,124 @@ package source
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/source/markup"
 )
 
-// elementKind counts the elements that have one path.
-type elementKind struct {
-	path     string
-	name     string
-	children []*elementKind
-	values   int  // attributes and innermost elements, in all of them
-	count    int  // how many there are
-	fields   bool // one has children or attributes
-	text     bool // one holds text
-	repeats  bool // two have one parent
-	parent   int  // the last one's parent, as that kind's count
+// xmlStandard is a format whose records may be few, or come after megabytes of other lists.
+type xmlStandard struct {
+	label string
+	// holder matches an element in the root. Some writers take a standard's root and nothing else of it.
+	holder *regexp.Regexp
+	places *regexp.Regexp // of the records
+	names  []string       // that no element with fields may have elsewhere
+	// oneTable marks records whose start tags name a database's table, and so must not differ.
+	oneTable bool
 }
 
-// outline returns the kinds of element at the start of a document, below one that stands for it.
-func outline(s xmlScanner) (*elementKind, error) {
-	open := []*elementKind{{count: 1}}
-	kinds := map[string]*elementKind{}
-	for innermost := false; ; {
-		token, ok, err := s.next()
-		if !ok {
-			if errors.Is(err, errPeeked) {
-				err = nil
-			}
-			return open[0], err
-		}
-		values := 0
-		if token.Kind == markup.Start || token.Kind == markup.Empty {
-			parent, kind := open[len(open)-1], kinds[string(s.place)]
-			if kind == nil {
-				kind = &elementKind{path: string(s.place), name: string(markup.Local(token.Name))}
-				kinds[kind.path], parent.children = kind, append(parent.children, kind)
-			}
-			kind.count++
-			kind.repeats, kind.parent = kind.repeats || kind.parent == parent.count, parent.count
-			for name, _, rest, _ := markup.Attribute(token.Body); name != nil; name, _, rest, _ = markup.Attribute(rest) {
-				if !isMachinery(name) {
-					values++
-				}
-			}
-			kind.fields, parent.fields = kind.fields || values > 0, true
-			open, innermost = append(open, kind), true
-		}
-		if (token.Kind == markup.Text || token.Kind == markup.CDATA) && len(markup.TrimSpace(token.Body)) > 0 {
-			open[len(open)-1].text = true
-		}
-		closes := token.Kind == markup.End || token.Kind == markup.Empty
-		if closes && innermost {
-			values++
-		}
-		for _, kind := range open {
-			kind.values += values
-		}
-		if closes {
-			open, innermost = open[:len(open)-1], false
-		}
-		s.pass(token)
+// xmlStandards are known by their root element.
+var xmlStandards = map[string]*xmlStandard{
+	"bmecat": {
+		label: "BMEcat's ARTICLE or PRODUCT", holder: regexp.MustCompile(`^(?i)T_`),
+		places: regexp.MustCompile(`^(?i)/BMECAT/T_\w+/(ARTICLE|PRODUCT)$`), names: []string{"ARTICLE", "PRODUCT"},
+	},
+	"rss": {
+		label: "rss/channel/item", holder: regexp.MustCompile(`^channel$`),
+		places: regexp.MustCompile(`^(?i)/rss/channel/item$`), names: []string{"item"},
+	},
+	"pma_xml_export": {
+		label: "phpMyAdmin's database/table", holder: regexp.MustCompile(`^(database|structure_schemas)$`),
+		places: regexp.MustCompile(`^/pma_xml_export/database/(.+/)?table$`), oneTable: true,
+	},
+}
+
+// findRecords chooses a document's records from its start. The walk through all of it checks the choice.
+func findRecords(s xmlScanner, evidence Evidence) (xmlRecords, error) {
+	head, fault := outlineXML(s)
+	if len(head.root.children) == 0 {
+		return xmlRecords{guessed: true}, fault
 	}
+	root := head.root.children[0]
+	standard := xmlStandards[strings.ToLower(root.name)]
+	if standard != nil && slices.ContainsFunc(root.children, func(b *branch) bool { return standard.holder.MatchString(b.name) }) {
+		return xmlRecords{path: standard.label, standard: standard, names: standard.names}, nil
+	}
+
+	wanted := newWantedNames(evidence.Names)
+	chosen := head.find("/" + evidence.Part)
+	records := xmlRecords{guessed: true, wanted: wanted, remembered: chosen != nil}
+	if chosen == nil {
+		var err error
+		if chosen, err = guessElement(head.root, wanted, fault); chosen == nil {
+			return records, err
+		}
+	}
+	if better := wanted.betterInside(chosen); len(better) > 0 {
+		return records, unclearElement(wanted.ranked(append(better, chosen)))
+	}
+	records.path, records.names, records.shape = chosen.path, []string{chosen.name}, newRecordShape(chosen, wanted)
+	chosen.markRecords()
+	return records, records.verify(head.outline)
 }
 
-func (k *elementKind) isPair() bool {
-	return k.name == namedField && k.fields && k.text && len(k.children) == 0 ||
-		len(k.children) == 2 && k.children[0].name == pairKey && k.children[1].name == pairValue
+// valueLead is how many times more values the records hold than the next best list.
+const valueLead = 4
+
+// guessElement returns the obvious records of an outline, or nil if it has none. fault is what ended
+// the outline early, if anything did.
+func guessElement(document *branch, wanted wantedNames, fault error) (*branch, error) {
+	found := document.candidates()
+	if named := wanted.choose(found); named != nil {
+		return named, nil
+	}
+	slices.SortStableFunc(found, byValues)
+	if len(found) > 0 {
+		best := found[0]
+		if 2*best.values > document.values && (len(found) == 1 || best.values >= valueLead*found[1].values) {
+			return best, nil
+		}
+	}
+	// Else the document is one record, or a list of plain values.
+	only := document.children[0]
+	for len(only.children) == 1 && (only.children[0].fields || only.children[0].repeats) {
+		only = only.children[0]
+	}
+	wrapped := only != document.children[0]
+	nested := slices.ContainsFunc(only.children, func(b *branch) bool { return len(b.children) > 0 })
+	plain := slices.ContainsFunc(only.children, func(b *branch) bool { return !b.fields })
+	filled := only.hasText() || slices.ContainsFunc(only.children, func(b *branch) bool { return b.hasText() || b.fields })
+	switch {
+	case fault != nil:
+		return nil, fault
+	case !wrapped && !filled:
+		return nil, nil
+	case len(found) == 0 && (!nested || wrapped && plain):
+		return only, nil
+	}
+	return nil, unclearElement(wanted.ranked(only.suggestions(found)))
 }
 
-// candidates returns the outermost elements below k that could be records.
-func (k *elementKind) candidates() []*elementKind {
-	var found []*elementKind
-	for _, child := range k.children {
+func byValues(a, b *branch) int { return cmp.Compare(b.values, a.values) }
+
+// candidates returns the outermost elements below b that could be records.
+func (b *branch) candidates() []*branch {
+	var found []*branch
+	for _, child := range b.children {
 		// <products> is a list also on a day when it holds one <product>.
 		stem := strings.TrimSuffix(record.Fold(child.name), "y")
-		listed := len(k.children) == 1 && len(k.name) > len(child.name) && strings.HasPrefix(record.Fold(k.name), stem)
-		pairs := k.path != "" && len(child.children) == 1 && child.children[0].isPair()
+		listed := len(b.children) == 1 && len(b.name) > len(child.name) && strings.HasPrefix(record.Fold(b.name), stem)
+		pairs := b.path != "" && len(child.children) == 1 && child.children[0].isPair()
 		if child.fields && (child.repeats || pairs) {
 			found = append(found, child)
 			continue
 		}
 		// Then it is the record, unless it is mostly a list itself: a <catalog> in <catalogs>.
 		inner, held := child.candidates(), 0
-		for _, kind := range inner {
-			held += kind.values
+		for _, list := range inner {
+			held += list.values
 		}
 		listed = listed && child.fields && 10*held < 9*child.values
 		if listed {
@@ -105,79 +132,19 @@ func (k *elementKind) candidates() []*elementKind {
 	return found
 }
 
-// standards are formats whose records may be few, or come after megabytes of other lists. They
-// are known by their root element.
-var standards = map[string]struct {
-	label  string
-	places *regexp.Regexp
-}{
-	"bmecat": {"BMEcat's ARTICLE or PRODUCT", regexp.MustCompile(`^(?i)/BMECAT/T_\w+/(ARTICLE|PRODUCT)$`)},
-	"rss":    {"rss/channel/item", regexp.MustCompile(`^(?i)/rss/channel/item$`)},
+// isPair reports whether b's elements spell out a field's name and value.
+func (b *branch) isPair() bool {
+	return b.name == namedField && b.fields && b.hasText() && len(b.children) == 0 ||
+		len(b.children) == 2 && b.children[0].name == pairKey && b.children[1].name == pairValue
 }
 
-// findRecords returns the path of a document's records or, with their places, a standard's label.
-func findRecords(s xmlScanner) (string, *regexp.Regexp, error) {
-	document, err := outline(s)
-	if len(document.children) > 0 {
-		root := document.children[0]
-		standard, ok := standards[strings.ToLower(root.name)]
-		// Some writers take a standard's root and nothing else of it.
-		if ok && slices.ContainsFunc(root.children, func(k *elementKind) bool {
-			return k.name == "channel" || strings.HasPrefix(strings.ToUpper(k.name), "T_")
-		}) {
-			return standard.label, standard.places, nil
-		}
+// suggestions returns the candidates, and the elements near the top, by how many values they hold.
+func (b *branch) suggestions(candidates []*branch) []*branch {
+	near := slices.Clone(b.children)
+	for _, child := range b.children {
+		near = append(near, child.children...)
 	}
-	found, err := findElement(document, err)
-	return found, nil, err
-}
-
-// findElement returns the path of the obvious records of an outline, or "" if it has none. err is
-// the fault that ended the outline, if one did.
-func findElement(document *elementKind, err error) (string, error) {
-	if len(document.children) == 0 {
-		return "", err
-	}
-	found := document.candidates()
-	slices.SortStableFunc(found, func(a, b *elementKind) int { return cmp.Compare(b.values, a.values) })
-	if len(found) > 0 {
-		const lead = 4 // how many times more values the records hold than the next best
-		if best := found[0]; 2*best.values > document.values && (len(found) == 1 || best.values >= lead*found[1].values) {
-			return best.path, nil
-		}
-	}
-	// Else the document is one record, or a list of plain values.
-	only := document.children[0]
-	for len(only.children) == 1 && (only.children[0].fields || only.children[0].repeats) {
-		only = only.children[0]
-	}
-	wrapped := only != document.children[0]
-	nested := slices.ContainsFunc(only.children, func(k *elementKind) bool { return len(k.children) > 0 })
-	plain := slices.ContainsFunc(only.children, func(k *elementKind) bool { return !k.fields })
-	switch {
-	case err != nil:
-		return "", err
-	case !wrapped && !nested && !only.text && !slices.ContainsFunc(only.children, func(k *elementKind) bool { return k.text || k.fields }):
-		return "", nil
-	case len(found) == 0 && (!nested || wrapped && plain):
-		return only.path, nil
-	}
-	return "", fmt.Errorf("it is not clear what the records are; name their element with --record (%s)", listOf(only.suggestions(found)))
-}
-
-// suggestions names the candidates, and then the elements with the most values near the top.
-func (k *elementKind) suggestions(candidates []*elementKind) choices {
-	kinds := slices.Clone(k.children)
-	for _, child := range k.children {
-		kinds = append(kinds, child.children...)
-	}
-	kinds = append(kinds, candidates...)
-	slices.SortStableFunc(kinds, func(a, b *elementKind) int { return cmp.Compare(b.values, a.values) })
-	var names choices
-	for _, kind := range append(kinds, k) {
-		if kind.fields {
-			names.add(path.Base(kind.path))
-		}
-	}
-	return names
+	near = append(near, candidates...)
+	slices.SortStableFunc(near, byValues)
+	return slices.DeleteFunc(append(near, b), func(b *branch) bool { return !b.fields })
 }

@@ -38,10 +38,11 @@ func TestXMLFindsItsRecords(t *testing.T) {
 		{
 			name:    "guess proved wrong",
 			content: `<r>` + strings.Repeat(items, sniffBytes/10) + strings.Repeat(`<other><a>1</a></other>`, sniffBytes/10) + `</r>`,
-			fails:   []string{"outside of /r/item", "--record"},
+			fails:   []string{"--record (item, other)"},
 		},
 		{name: "cut in a record", content: "<r>" + items + "\n<item><a>", fails: []string{"a.xml:2: ", "cut short"}},
 		{name: "cut after a record", content: "<r>" + items, fails: []string{"cut short"}},
+		{name: "cut before the root", content: `<?xml version="1.0"?>` + "\n", fails: []string{"cut short"}},
 		{name: "not XML", content: "\nsku,name\n", fails: []string{"a.xml:2: ", "not XML"}},
 		{name: "too deep", content: strings.Repeat("<a>", 1000), fails: []string{"limit of 100"}},
 	})
@@ -56,6 +57,18 @@ func TestXMLFields(t *testing.T) {
 		{name: "CDATA", content: "<i><a>\n <![CDATA[ </i> &amp; ]]>\n</a><!-- </i> --></i>", want: []string{"1: a= </i> &amp; "}},
 		{name: "entities", content: `<i t="a&quot;>"><a>&lt;&#228;&#x20AC;&eacute;</a></i>`, want: []string{`1: t=a"> a=<ä€é`}},
 		{name: "markup in text", content: `<i><a>x <b>y</b> z</a></i>`, want: []string{"1: a=x <b>y</b> z"}},
+		{name: "stray text", content: `<i><a>1</a>><b>2</b></i>`, want: []string{"1: a=1 b=2 i=<a>1</a>><b>2</b>"}},
+		{name: "stray text further in", content: `<i><d><a>1</a></d></i><i><d>x<a>2</a></d></i>`, want: []string{
+			"1: d.a=1", "2: d.a=2 d=x<a>2</a>",
+		}},
+		{name: "no-break spaces", content: "<i><a>1</a>\u00a0<d>\n\u00a0<b>2</b></d></i>", want: []string{"1: a=1 d.b=2"}},
+		{name: "named columns", content: `<i><column name="a">NULL</column><column name="b"/></i>`, want: []string{"1: a=NULL b="}},
+		{name: "CDATA that quotes CDATA", content: `<i><a><![CDATA[<b><![CDATA[x]]]]><![CDATA[></b>]]></a></i>`, want: []string{
+			"1: a=<b><![CDATA[x]]></b>",
+		}},
+		{name: "CDATA that runs on", content: `<i><a><![CDATA[1]] ></a></i><i><a><![CDATA[2]]></a></i>`, want: []string{
+			"1: rejected: not valid XML: a CDATA section is not closed with ]]>",
+		}},
 		{name: "its own name inside", content: `<i><i>1</i></i>`, want: []string{"1: i=1"}},
 		{name: "repeats", content: `<i><t>1</t><a>x</a><t n="m">2</t></i><i><t>3</t></i>`, want: []string{
 			`1: t=json:["1",{"n":"m","#text":"2"}] a=x`, `2: t=json:["3"]`,

@@ -15,7 +15,8 @@ type step struct {
 	local   string // without @ and prefix
 	path    string // the local names from the record down
 	list    bool   // it is an array also where it stands alone
-	repeats bool
+	repeats int    // how many records have had it twice in one element
+	twiceIn int    // the last of those, by its root's serial
 	below   map[string]*step
 	first   *step // the child that came first last time
 	then    *step // the sibling that came next last time
@@ -42,7 +43,7 @@ type node struct {
 type tree struct {
 	nodes    []node
 	lists    []string
-	repeated []string // the paths of the elements that were seen to repeat
+	repeated []*step // those that were seen to repeat
 	root     *step
 	steps    int
 	serial   int
@@ -131,9 +132,7 @@ func (t *tree) add(c *children, name []byte) int {
 	switch {
 	case s.parent == parent.serial:
 		t.nodes[s.last].again = at
-		if !s.repeats && len(t.repeated) < MaxFields {
-			s.repeats, t.repeated = true, append(t.repeated, s.path)
-		}
+		t.noteRepeat(s)
 	case c.tail == 0:
 		parent.child, c.tail = at, at
 	default:
@@ -144,6 +143,16 @@ func (t *tree) add(c *children, name []byte) int {
 	t.nodes = append(t.nodes, node{}) // a literal would be built aside and copied
 	t.nodes[at].step, t.nodes[at].serial = s, t.serial
 	return at
+}
+
+func (t *tree) noteRepeat(s *step) {
+	if s.repeats == 0 && len(t.repeated) < MaxFields {
+		t.repeated = append(t.repeated, s)
+	}
+	if record := t.nodes[0].serial; s.twiceIn != record {
+		s.twiceIn = record
+		s.repeats++
+	}
 }
 
 // fill reads the attributes and the content of the element that start opens.
@@ -167,10 +176,15 @@ func (t *tree) fill(at int, start *markup.Token, depth int) error {
 		}
 		t.rest = markup.TrimSpace(t.rest) // text is taken from content
 		token.Read(t.rest)
+		if token.Kind == markup.CDATA || token.Kind == markup.Other {
+			if err := markup.CheckEnd(t.rest[:token.Size], markup.Local(start.Name)); err != nil {
+				return err
+			}
+		}
 		t.rest = t.rest[token.Size:]
 		switch token.Kind {
 		case markup.Text, markup.CDATA:
-			hasText = hasText || len(markup.TrimSpace(token.Body)) > 0
+			hasText = hasText || !isSpace(token.Body)
 		case markup.Start, markup.Empty:
 			t.nodes[at].elements = true
 			if err := t.fill(t.add(&kids, token.Name), &token, depth+1); err != nil {
@@ -197,6 +211,9 @@ func (t *tree) fill(at int, start *markup.Token, depth int) error {
 		}
 	}
 }
+
+// isSpace reports whether text between elements only sets them apart. No-break spaces do too.
+func isSpace(text []byte) bool { return len(bytes.TrimSpace(markup.TrimSpace(text))) == 0 }
 
 // unindent removes the white space around text where it includes a line break.
 func unindent(text []byte) []byte {

@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -130,6 +131,40 @@ func (t *Token) declaration(data []byte) {
 			return
 		}
 	}
+}
+
+var declarations = regexp.MustCompile(`^(?i)<!(DOCTYPE|ENTITY|ELEMENT|ATTLIST|NOTATION)\s`)
+
+// CheckEnd looks at the whole text of a CDATA or Other token, inside the element of this local name.
+// One whose end is damaged runs on to the end of the next, and would hide all that lies between.
+func CheckEnd(token, parent []byte) error {
+	inside := token[1:]
+	switch {
+	case bytes.HasPrefix(token, []byte("<![CDATA[")):
+		if !bytes.Contains(token[len("<![CDATA["):], []byte("[CDATA[")) {
+			return nil
+		}
+		// A section may quote the start of another, as where a document holds a document. One that
+		// runs on also has tags of its own element before that.
+		passed := inside[:bytes.LastIndex(inside, []byte("[CDATA["))]
+		for piece := range bytes.SplitSeq(passed, []byte{'<'}) {
+			name := bytes.TrimPrefix(piece, []byte{'/'})
+			if end := bytes.IndexAny(name, "> \t\r\n"); end > 0 && bytes.Equal(Local(name[:end]), parent) {
+				return errors.New("a CDATA section is not closed with ]]>")
+			}
+		}
+	case bytes.HasPrefix(token, []byte("<!--")):
+		if bytes.Contains(inside, []byte("<!--")) {
+			return errors.New("a comment is not closed with -->")
+		}
+	case token[1] == '?':
+		if bytes.Contains(inside, []byte("<?")) || bytes.Contains(inside, []byte("/>")) || bytes.Contains(inside, []byte("</")) {
+			return errors.New("a <? is not closed with ?>")
+		}
+	case !declarations.Match(token):
+		return errors.New("a <! starts no comment, CDATA section or declaration")
+	}
+	return nil
 }
 
 // Leaf returns the text of an element that holds nothing else and has nothing escaped, given its
