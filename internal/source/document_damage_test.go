@@ -129,7 +129,7 @@ func (d damage) lost(f feed, clean, got string) []string {
 	})
 }
 
-func TestDamageCostsNoOtherRecord(t *testing.T) {
+func TestDamagedDocumentCostsNoOtherRecord(t *testing.T) {
 	const tries = 900
 	columns := []string{"sku", "name", "price", "ean"}
 	for n, f := range feeds {

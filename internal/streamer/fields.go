@@ -46,9 +46,22 @@ func (r *run) giveEvidence() {
 			names = append(names, c.Name)
 		}
 	}
+	scalars := r.scalars(names)
 	for _, in := range r.inputs {
-		source.Expect(in.source, source.Evidence{Names: names})
+		source.Expect(in.source, source.Evidence{Names: names, Scalars: scalars})
 	}
+}
+
+// scalars returns those of names that neither fill a JSON column nor are read by a function.
+func (r *run) scalars(names []string) []string {
+	if !r.spec.Function.Pure() || len(r.table.Columns) == 0 {
+		return nil
+	}
+	whole := fieldsRead(r.spec)
+	for _, name := range mapping.Documents(r.spec.Target, r.table) {
+		whole[record.Fold(name)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return whole[record.Fold(name)] })
 }
 
 // prepare opens a source, settles its spellings and checks its fields against the table.
