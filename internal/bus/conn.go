@@ -16,17 +16,24 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// flushWait bounds Flush. A dead link is noticed sooner, so only a clogged one waits this long.
-const flushWait = 30 * time.Second
+const (
+	// flushWait bounds Flush. A dead link is noticed sooner, so only a clogged one waits this long.
+	flushWait = 30 * time.Second
+	// quietWait is how long a server may be away before that is worth a line in the log, and a look elsewhere.
+	quietWait = time.Second
+	// refusalGrace is how long a server that once took our credentials may refuse them before
+	// that is a failure: time enough for a new join file or token file to be put in place.
+	refusalGrace = 5 * time.Second
+)
 
 // ErrDisconnected is what Flush returns while there is no link to a server.
 var ErrDisconnected = errors.New("not connected to NATS")
 
-// Conn is a connection to NATS that outlives its links: when one breaks, it dials another and
-// subscribes again. It is safe for concurrent use.
+// Conn is a connection to NATS. Its link reconnects by itself, but only with what it began with. One that stays
+// down is replaced, since a join file may lead elsewhere by then, or a token be new. It is safe for concurrent use.
 type Conn struct {
 	log    zerolog.Logger
-	link   atomic.Pointer[link] // the latest, which may be broken
+	link   atomic.Pointer[link] // the latest, which may be down
 	failed chan error
 	cancel context.CancelFunc
 	done   chan struct{}
@@ -40,70 +47,100 @@ type Conn struct {
 // Connect waits until a server, and the join file if one is named, is there. It fails if the
 // server refuses the credentials or shows a wrong certificate. ctx bounds only this wait.
 func Connect(ctx context.Context, options Options, log zerolog.Logger) (*Conn, error) {
-	d := &dialer{load: options.access, log: log}
-	return open(ctx, d.dial, log)
+	d := &dialer{options: options}
+	wait := outage{log: log, began: time.Now()}
+	for {
+		l, err := d.dial(ctx)
+		switch {
+		case err == nil:
+			wait.end()
+			return open(l, d.dial, log), nil
+		case isRefusal(err):
+			return nil, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(redialEvery):
+			wait.note(err)
+		}
+	}
 }
 
-// dialFunc returns a new link. It tells refused of each refusal, and gives up if that returns true.
-type dialFunc func(ctx context.Context, refused func(error) bool) (*link, error)
+type dialFunc func(context.Context) (*link, error)
 
-func open(ctx context.Context, dial dialFunc, log zerolog.Logger) (*Conn, error) {
-	first, err := dial(ctx, func(error) bool { return true })
-	if err != nil {
-		return nil, err
-	}
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+func open(first *link, dial dialFunc, log zerolog.Logger) *Conn {
+	life, cancel := context.WithCancel(context.Background())
 	c := &Conn{
 		log: log, failed: make(chan error, 1), cancel: cancel, done: make(chan struct{}),
 		subscriptions: map[*subscription]struct{}{},
 	}
 	c.adopt(first)
 	go c.keepLinked(life, dial)
-	return c, nil
+	return c
 }
 
 func (c *Conn) keepLinked(ctx context.Context, dial dialFunc) {
 	defer close(c.done)
-	sweep := time.NewTicker(partExpiry / 3)
-	defer sweep.Stop()
+	tick := time.NewTicker(redialEvery)
+	defer tick.Stop()
+	wait := outage{log: c.log, began: time.Now()}
 	for {
-		current := c.link.Load()
 		select {
 		case <-ctx.Done():
-			current.Close()
+			c.link.Load().close()
 			return
-		case now := <-sweep.C:
+		case now := <-tick.C:
 			c.assembler.expire(now)
-		case <-current.broken:
-			c.assembler.expire(time.Now().Add(partExpiry)) // the missing parts went with the link
-			if next, err := dial(ctx, c.failIfLasting()); err == nil {
-				c.adopt(next)
-				continue
-			}
-			select { // the embedded server's handshake can time out in a process that is starved
-			case <-ctx.Done():
-				return
-			case <-time.After(pingEvery):
-			}
+		}
+		if c.Connected() {
+			wait.end()
+			continue
+		}
+		c.assembler.expire(time.Now().Add(partExpiry)) // the missing parts went with the connection
+		if time.Since(wait.began) < quietWait {
+			continue
+		}
+		next, err := dial(ctx)
+		switch {
+		case err == nil:
+			c.adopt(next)
+		case ctx.Err() == nil && !c.Connected() && wait.note(err):
+			c.fail(err)
 		}
 	}
 }
 
-// failIfLasting returns a listener for refusals that reports them to Failed once they have
-// gone on for refusalGrace, and never gives up.
-func (c *Conn) failIfLasting() func(error) bool {
-	var first, latest time.Time
-	return func(err error) bool {
-		now := time.Now()
-		if now.Sub(latest) > refusalGrace {
-			first = now
-		}
-		latest = now
-		if now.Sub(first) >= refusalGrace {
-			c.fail(err)
-		}
+// outage is a time without a server.
+type outage struct {
+	log          zerolog.Logger
+	began        time.Time
+	refusedSince time.Time
+	told         bool
+}
+
+// note takes a failure to connect, and reports whether it is a refusal that has lasted for refusalGrace.
+func (o *outage) note(err error) (lasting bool) {
+	if !o.told && time.Since(o.began) >= quietWait {
+		o.told = true
+		o.log.Warn().Msgf("waiting for NATS: %v", err)
+	}
+	if !isRefusal(err) {
+		o.refusedSince = time.Time{}
 		return false
 	}
+	if o.refusedSince.IsZero() {
+		o.refusedSince = time.Now()
+	}
+	return time.Since(o.refusedSince) >= refusalGrace
+}
+
+// end says that there is a server now.
+func (o *outage) end() {
+	if o.told {
+		o.log.Info().Msg("connected to NATS")
+	}
+	*o = outage{log: o.log, began: time.Now()}
 }
 
 func (c *Conn) adopt(l *link) {
@@ -115,7 +152,9 @@ func (c *Conn) adopt(l *link) {
 			c.fail(err)
 		}
 	}
-	c.link.Store(l)
+	if old := c.link.Swap(l); old != nil {
+		old.close()
+	}
 }
 
 // trouble hears of errors that leave the link up.
@@ -135,10 +174,13 @@ func (c *Conn) fail(err error) {
 }
 
 // Connected reports whether there is a link to a server now.
-func (c *Conn) Connected() bool { return c.link.Load().IsConnected() }
+func (c *Conn) Connected() bool { return c.link.Load().up.Load() }
 
 // Flush returns once the server has all that was published and subscribed before it.
 func (c *Conn) Flush(ctx context.Context) error {
+	if !c.Connected() {
+		return ErrDisconnected
+	}
 	ctx, cancel := context.WithTimeout(ctx, flushWait)
 	defer cancel()
 	err := c.link.Load().FlushWithContext(ctx)

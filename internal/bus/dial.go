@@ -5,145 +5,80 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
-	"slices"
+	"os"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/rs/zerolog"
 )
 
-const (
-	// redialEvery has a waiting worker back well within a second of its job's start.
-	redialEvery = 200 * time.Millisecond
-	// headStart is how much later each address is tried than the one before, so that the first
-	// is preferred and a silent one delays nothing.
-	headStart = 50 * time.Millisecond
-	// quietWait is how long a server may be away before that is worth a line in the log.
-	quietWait = time.Second
-	// refusalGrace is how long a server that once took our credentials may refuse them before
-	// that is a failure: time enough for a new join file or token file to be put in place.
-	refusalGrace = 5 * time.Second
-)
+// refusedError is a failure to connect that waiting will not cure.
+type refusedError struct{ error }
 
-// dialer finds a server. It reads its files again for every try.
+func (e refusedError) Unwrap() error { return e.error }
+
+func isRefusal(err error) bool { return errors.As(err, new(refusedError)) }
+
+// dialer finds a server by the user's options. It reads their files again each time.
 type dialer struct {
-	load     func() (access, error)
-	log      zerolog.Logger
-	access   access   // the latest that could be read
-	previous *link    // knows the other servers of its cluster
-	peers    []string // those servers
+	options Options
+	access  access // the latest that could be read
 }
 
-type attempt struct {
-	address string
-	link    *link
-	err     error
-}
-
-// dial is a dialFunc. Every address is tried over and over, each at its own pace.
-func (d *dialer) dial(ctx context.Context, refused func(error) bool) (*link, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	if d.previous != nil {
-		d.peers = d.previous.DiscoveredServers()
-	}
-	var (
-		attempts = make(chan attempt)
-		trying   = map[string]bool{}
-		failures = map[string]error{} // the latest of each address
-		began    = time.Now()
-		told     bool
-		cause    error
-		next     = time.NewTimer(0)
-	)
-	defer next.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-next.C:
-			next.Reset(redialEvery)
-			if err := d.reload(); err != nil {
-				if !errors.Is(err, errNoJoinFile) && refused(err) {
-					return nil, err
-				}
-				cause = err
-			}
-			for i, address := range slices.Concat(d.access.URLs, d.peers) {
-				if !trying[address] {
-					trying[address] = true
-					go try(ctx, d.access, address, time.Duration(i)*headStart, attempts)
-				}
-			}
-			if !told && cause != nil && time.Since(began) >= quietWait {
-				told = true
-				d.log.Warn().Msgf("waiting for NATS: %v", cause)
-			}
-		case a := <-attempts:
-			if a.err == nil {
-				if told {
-					d.log.Info().Msgf("connected to NATS at %s", a.address)
-				}
-				d.previous = a.link
-				return a.link, nil
-			}
-			delete(trying, a.address)
-			failures[a.address] = a.err
-			cause = fmt.Errorf("no answer from %s (%w)", strings.Join(d.access.URLs, " or "), a.err)
-			if err := d.access.refusal(failures); err != nil && refused(err) {
-				return nil, err
-			}
-		}
-	}
-}
-
-func (d *dialer) reload() error {
-	latest, err := d.load()
-	if err == nil {
+// dial tries each address once, in order.
+func (d *dialer) dial(ctx context.Context) (*link, error) {
+	latest, err := d.options.access()
+	switch {
+	case err == nil:
 		d.access = latest
+	case !errors.Is(err, errNoJoinFile):
+		return nil, refusedError{err}
+	case d.access.URLs == nil:
+		return nil, err
 	}
-	return err
+	var failures []error
+	for _, address := range d.access.URLs {
+		l, err := d.access.connect(ctx, address)
+		if err == nil || ctx.Err() != nil {
+			return l, err
+		}
+		failures = append(failures, err)
+	}
+	if err := d.access.refusal(failures); err != nil {
+		return nil, refusedError{err}
+	}
+	return nil, fmt.Errorf("no answer from %s (%w)", strings.Join(d.access.URLs, " or "), failures[0])
 }
 
-func try(ctx context.Context, a access, address string, delay time.Duration, attempts chan<- attempt) {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-		return
-	}
-	result := attempt{address: address}
+// connect starts TLS unasked if the server says nothing, as one with handshake_first does.
+func (a access) connect(ctx context.Context, address string) (*link, error) {
 	options, err := a.natsOptions()
-	if result.err = err; err == nil {
-		options = append(options, nats.SkipHostLookup(), nats.SetCustomDialer(newWatchedDialer(ctx)))
-		result.link, result.err = newLink(address, options...)
+	if err != nil {
+		return nil, err
 	}
-	select {
-	case attempts <- result:
-	case <-ctx.Done():
-		if result.link != nil {
-			result.link.Close()
-		}
+	l, err := newLink(ctx, address, options...)
+	network, _ := errors.AsType[*net.OpError](err)
+	silent := errors.Is(err, io.EOF) || errors.Is(err, os.ErrDeadlineExceeded) && network != nil && network.Op == "read"
+	switch {
+	case !silent || ctx.Err() != nil || a.explain(address, err) != nil:
+		return l, err
+	case a.CA+a.Cert == "" && !strings.HasPrefix(address, "tls://"):
+		return nil, fmt.Errorf("%w; a server with handshake_first needs a tls:// URL", err)
 	}
+	return newLink(ctx, address, append(options, nats.TLSHandshakeFirst())...)
 }
 
-// refusal explains the first failure that waiting will not cure. It holds back until every
-// address has failed, since one of them may lead to a stranger's server.
-func (a access) refusal(failures map[string]error) error {
-	var first error
+// refusal explains the first of the addresses' failures that waiting will not cure.
+func (a access) refusal(failures []error) error {
 	for i, address := range a.URLs {
-		err, failed := failures[address]
-		if !failed {
-			return nil
-		}
 		// On another machine, a join file's last resort leads to whatever runs there.
 		lastResort := a.joinFile != "" && i > 0 && strings.Contains(address, "//"+loopbackHost+":")
-		if first == nil && !lastResort {
-			first = a.explain(address, err)
+		if err := a.explain(address, failures[i]); err != nil && !lastResort {
+			return err
 		}
 	}
-	return first
+	return nil
 }
 
 // explain returns nil for an error that may pass, such as a server that is not up yet.

@@ -2,8 +2,10 @@ package bus
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -53,7 +55,7 @@ func TestADeadLinkIsNoticedAndNothingIsReplayed(t *testing.T) {
 	reaches(t, near, "late", late)
 }
 
-func TestASilentAddressDoesNotHoldUpTheOthers(t *testing.T) {
+func TestBadAddressesDoNotHideAGoodOne(t *testing.T) {
 	t.Parallel()
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -75,6 +77,47 @@ func TestAClusterOutlivesTheOnlyServerNamed(t *testing.T) {
 	testkit.Eventually(t, "news of the other server", func() bool { return len(c.link.Load().DiscoveredServers()) > 0 })
 	first.Shutdown()
 	reaches(t, connect(t, Options{URL: other, Token: secret}), "a", messages)
+}
+
+// namedTLS returns the file of a certificate for localhost and no address, and a server's settings that show it.
+func namedTLS(t *testing.T) (cert string, config *tls.Config) {
+	t.Helper()
+	cert, key := testkit.Certificate(t, "localhost")
+	config, err := server.GenTLSConfig(&server.TLSConfigOpts{CertFile: cert, KeyFile: key})
+	must(t, err)
+	return cert, config
+}
+
+func TestAClusterWhoseCertificatesHaveOnlyANameOutlivesAServer(t *testing.T) {
+	t.Parallel()
+	for _, handshakeFirst := range []bool{false, true} {
+		cert, config := namedTLS(t)
+		start := func(routes []*url.URL) (*server.Server, Options) {
+			s, address := usersNATS(t, &server.Options{
+				Cluster: server.ClusterOpts{Name: "test", Host: loopbackHost, Port: server.RANDOM_PORT}, Routes: routes,
+				TLSConfig: config, TLSHandshakeFirst: handshakeFirst,
+			})
+			return s, Options{URL: "tls://" + strings.Replace(address, loopbackHost, "localhost", 1), CA: cert}
+		}
+		first, named := start(nil)
+		testkit.Eventually(t, "the cluster's port", func() bool { return first.ClusterAddr() != nil })
+		_, other := start(server.RoutesFromStr("nats://" + first.ClusterAddr().String()))
+		c := connect(t, named)
+		messages := listen(t, c, "a")
+		testkit.Eventually(t, "news of the other server", func() bool { return len(c.link.Load().DiscoveredServers()) > 0 })
+		first.Shutdown()
+		reaches(t, connect(t, other), "a", messages)
+	}
+}
+
+func TestAServerThatWantsTLSFirstIsExplained(t *testing.T) {
+	t.Parallel()
+	_, config := namedTLS(t)
+	_, address := usersNATS(t, &server.Options{TLSConfig: config, TLSHandshakeFirst: true})
+	_, err := (&dialer{options: Options{URL: address}}).dial(t.Context())
+	wantError(t, err, "needs a tls:// URL")
+	_, err = Connect(t.Context(), Options{URL: "tls://" + address}, zerolog.Nop())
+	wantError(t, err, "certificate that is not trusted")
 }
 
 func TestConnectWaitsForAJoinFileAndSaysSo(t *testing.T) {
@@ -133,6 +176,6 @@ func TestAStrangerOnAWorkersOwnMachineIsNoRefusal(t *testing.T) {
 	t.Parallel()
 	const remote, local = "nats://10.0.0.5:4222", "nats://127.0.0.1:4222"
 	a := access{URLs: []string{remote, local}, joinFile: "job.join"}
-	must(t, a.refusal(map[string]error{remote: nats.ErrNoServers, local: nats.ErrAuthorization}))
-	wantError(t, a.refusal(map[string]error{remote: nats.ErrAuthorization, local: nats.ErrNoServers}), "job.join may be out of date")
+	must(t, a.refusal([]error{nats.ErrNoServers, nats.ErrAuthorization}))
+	wantError(t, a.refusal([]error{nats.ErrAuthorization, nats.ErrNoServers}), "job.join may be out of date")
 }

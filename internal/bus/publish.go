@@ -34,12 +34,15 @@ func (c *Conn) Publish(subject string, pieces ...[]byte) error {
 	if total > maxMessage {
 		return fmt.Errorf("a message of %d bytes is past the limit of %d MiB", total, maxMessage>>20)
 	}
+	l := c.link.Load()
+	if !l.up.Load() {
+		return nil
+	}
 	scratch, _ := scratchPool.Get().(*[]byte)
 	defer scratchPool.Put(scratch)
 	message := cursor{pieces: pieces, scratch: scratch}
 
 	var err error
-	l := c.link.Load()
 	if limit := l.MaxPayload(); total <= min(limit, maxWhole) {
 		err = l.Publish(subject, message.take(int(total)))
 	} else if size := min(limit-partOverhead, maxPart); size >= minPart {
@@ -50,7 +53,7 @@ func (c *Conn) Publish(subject string, pieces ...[]byte) error {
 	if errors.Is(err, nats.ErrBadSubject) || errors.Is(err, nats.ErrHeadersNotSupported) {
 		return fmt.Errorf("publishing to %q: %w", subject, err)
 	}
-	if err != nil && l.IsConnected() {
+	if err != nil && l.up.Load() {
 		c.log.Debug().Err(err).Str("subject", subject).Int64("bytes", total).Msg("dropped a message")
 	}
 	return nil

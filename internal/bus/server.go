@@ -121,12 +121,14 @@ func start(at endpoint, secure bool, file *joinFile, log zerolog.Logger) (*serve
 
 // Connect returns a connection that reaches the server without a socket or TLS.
 func (s *Server) Connect() (*Conn, error) {
-	return open(context.Background(), func(context.Context, func(error) bool) (*link, error) {
-		if !s.nats.Running() {
-			return nil, errors.New("the embedded NATS server is closed")
-		}
-		return newLink("", nats.InProcessServer(s.nats), nats.Token(s.token))
-	}, s.log)
+	dial := func(ctx context.Context) (*link, error) {
+		return newLink(ctx, "", nats.InProcessServer(s.nats), nats.Token(s.token))
+	}
+	first, err := dial(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return open(first, dial, s.log), nil
 }
 
 // Linger waits for every client to hang up, within lingerFor. A client whose link ends drops the

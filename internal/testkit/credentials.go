@@ -16,15 +16,18 @@ import (
 	"github.com/nats-io/nkeys"
 )
 
-// Certificate returns the files of a certificate for 127.0.0.1 and of its key. It is its own
-// authority, and serves a client as well as a server.
-func Certificate(t TB) (cert, key string) {
+// Certificate returns the files of a certificate and of its key: for these host names, or else for 127.0.0.1.
+// It is its own authority, and serves a client as well as a server.
+func Certificate(t TB, names ...string) (cert, key string) {
 	t.Helper()
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
 	template := &x509.Certificate{
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true,
+		DNSNames: names, IsCA: true, BasicConstraintsValid: true,
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+	}
+	if names == nil {
+		template.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1)}
 	}
 	template.Subject.CommonName = "test"
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
