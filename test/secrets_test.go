@@ -2,10 +2,13 @@ package test
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -90,7 +93,7 @@ feeds:
   query-refused: {from: "mysql://%[5]s:wrong%[4]s@%[3]s", query: SELECT 1, known-hosts: null}
   replica-refused: {source: a.csv, replica: "mysql://%[5]s:${PASSWORD}@%[3]s"}
   misplaced: {source: "mysql://%[5]s:%[4]s@%[3]s"}
-  program: {source: a.csv, exec: "TOKEN=${OWN} cat"}
+  program: {source: a.csv, exec: "TOKEN=${OWN} API_KEY=s3cret cat"}
 `, webHost, sftpHost, place, awkwardInURL, user))
 	d.Env = append(d.Env, "OWN=own-S3CRET")
 	addr := testkit.FreeAddress(t)
@@ -131,8 +134,122 @@ feeds:
 		if where != "environment" { // a program's own variable is for it to see
 			text = strings.ToLower(text)
 		}
-		if at := strings.Index(text, secret); at >= 0 {
-			t.Errorf("%s: a secret in …%s…", where, text[max(0, at-200):min(len(text), at+200)])
+		mustHoldNoSecret(t, where, text)
+	}
+}
+
+// generated looks like a token, and so is known as one wherever it is typed.
+const generated = secret + "7q2Zp9Xw4mB8vR"
+
+// TestEveryFormOfASecretIsInNoOutlet has separate workers and writers, which know only what they are told.
+func TestEveryFormOfASecretIsInNoOutlet(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.db.Run(t, "CREATE TABLE items (id INT, n INT)")
+	hooks := make(chan string, 10)
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); {
+		case r.Method == http.MethodPost:
+			hooks <- string(body)
+		case strings.Contains(r.URL.Path, "none"):
+			http.NotFound(w, r)
+		case strings.Contains(r.URL.Path, "echo"):
+			fmt.Fprintf(w, "no such page %s,for %s\nx,y\n", r.RequestURI, r.Header.Get("Authorization"))
+		default:
+			fmt.Fprintf(w, "id,n\n1,1\n2,at %s\n", r.URL.Path)
 		}
+	}))
+	defer web.Close()
+	host, bus := web.Listener.Addr().String(), testkit.StartNATS(t)
+	d.Write("a.csv", "id,n\n1,1\n")
+	d.Write("reject.sh", `while read r; do echo "my $API_KEY $1" >&2; echo "{\"_reject\": \"bad $API_KEY $OWN_TOKEN\"}"; done`)
+	program := "API_KEY=" + secret + "1 sh reject.sh https://api.example.test/v1?key=" + secret + "2"
+	d.Env = append(d.Env, "TOWLINE_LOG_LEVEL=debug", "TOWLINE_NATS=nats://"+bus.Addr)
+	writer := d.Start("writer", "--db", d.db.URL)
+	shared := slices.Clone(d.Env)
+	d.Env = append(d.Env, "OWN_TOKEN="+secret+"3")
+	worker := d.Start("worker", "--exec", program, "--log-format", "json")
+	stranger := d.Start("worker", "--exec", strings.Replace(program, "1", "4", 1))
+	d.Env = shared
+	seen := map[string]string{}
+
+	for _, form := range []struct {
+		args []string
+		says string
+	}{
+		{words("http://" + host + "/" + generated + "/a.csv"), `/***/a.csv:3: n "at /***/a.csv"`},
+		{words("http://" + host + "/" + generated + "/a.csv --dry-run"), "/***/a.csv"},
+		{words("http://" + secret + ":x-oauth-basic@" + host + "/b.csv"), "http://***@" + host + "/b.csv:3"},
+		{words("http://" + host + "/c.csv;jsessionid=" + secret + " --format csv"), "c.csv;jsessionid=***:3"},
+		{words("http://" + host + "/" + generated + "/none.csv"), "/***/none.csv: the server answered 404"},
+		{words(host + "/a.csv?token=" + secret), "/a.csv?token=***"},
+		{words("ann:" + secret + "@" + host + "/" + generated + "/a.csv"), "***@" + host + "/***/a.csv"},
+		{[]string{"http://" + host + "/echo.csv?token=" + secret, "--header", "Authorization: Bearer " + secret + "5"}, "for ***"},
+		{[]string{"a.csv", "--exec", program}, "a.csv:2: bad *** ***"},
+	} {
+		p := d.Run("streamer", append(words("run --json --table items"), form.args...)...)
+		mustSay(t, p, form.says)
+		seen["receipts"] += p.Output()
+	}
+
+	// No worker has this command, so the job waits, and says how to attach one and how to resume.
+	addr := testkit.FreeAddress(t)
+	run := d.Start("streamer", "run", "a.csv", "--table", "items", "--name", "waits", "--exec", program+" x", "--http", addr)
+	run.WaitFor("no workers serve")
+	run.WaitUntil("the page to show the refusal", func() bool {
+		seen["a job's page"] = testkit.Get(t, addr, "/board.json")
+		return strings.Contains(seen["a job's page"], "was not started with")
+	})
+	run.Interrupt()
+	seen["attach and resume lines"] = run.Expect(130).Output()
+	mustSay(t, run, "--exec 'API_KEY=*** sh reject.sh https://api.example.test/v1?key=*** x'", "with each *** filled in")
+	joinFiles, err := filepath.Glob(filepath.Join(filepath.Dir(regexp.MustCompile(`\S+\.join`).FindString(run.Output())), "*"))
+	must(t, err)
+	seen["join files"] = fmt.Sprint(joinFiles)
+
+	d.Write("feeds.yaml", fmt.Sprintf(`
+defaults: {schedule: "@daily", table: items, on_failure: "http://%s/hook/${ACME}"}
+feeds:
+  good: {source: "http://%[1]s/${ACME}/${DATE}/a.csv"}
+  lost-${TOKEN}: {source: "http://%[1]s/${TOKEN}/none.csv"}
+`, host))
+	d.Env = append(d.Env, "ACME="+secret+"6", "TOKEN="+secret+"7", "DATE=2026-01-02")
+	addr = testkit.FreeAddress(t)
+	serve := d.Start("streamer", "serve", "feeds.yaml", "--db", d.db.URL, "--http", addr)
+	serve.WaitFor("serving http")
+	serve.WaitUntil("both feeds to end", func() bool {
+		seen["metrics"], seen["page"] = testkit.Get(t, addr, "/metrics"), testkit.Get(t, addr, "/board.json")
+		return strings.Contains(seen["page"], `"failures":1`) && strings.Contains(seen["metrics"], "last_success") && len(hooks) > 0
+	})
+	serve.Interrupt()
+	seen["log"], seen["webhook"] = serve.Expect(0).Output(), <-hooks
+
+	d.Env = shared
+	for _, command := range []string{"status", "status --json", "rejects", "rejects --json", "rejects --csv", "rejects --records"} {
+		seen[command] = d.Run("streamer", append(words(command), "--db", d.db.URL)...).Expect(0).Output()
+	}
+	leave(worker, stranger, writer)
+	seen["worker"], seen["other worker"], seen["writer"] = worker.Output(), stranger.Output(), writer.Output()
+	seen["ledger"] = d.ledger()
+
+	const feed = "/${ACME}/2026-01-02/a.csv"
+	for where, proof := range map[string]string{
+		"metrics": feed, "page": feed, "ledger": feed, "status --json": feed, "rejects": feed, "rejects --records": feed,
+		"log": "/${TOKEN}/none.csv", "webhook": "lost-${TOKEN}", "join files": ".join", "a job's page": "API_KEY=***",
+		"worker": "program: my *** https://api.example.test/v1?key=***", "other worker": "cannot serve", "writer": "ready",
+	} {
+		if !strings.Contains(seen[where], proof) {
+			t.Errorf("%s: no %q in %s", where, proof, seen[where])
+		}
+	}
+	for where, text := range seen {
+		mustHoldNoSecret(t, where, strings.ToLower(text))
+	}
+}
+
+func mustHoldNoSecret(t *testing.T, where, text string) {
+	t.Helper()
+	if at := strings.Index(text, secret); at >= 0 {
+		t.Errorf("%s: a secret in …%s…", where, text[max(0, at-200):min(len(text), at+200)])
 	}
 }

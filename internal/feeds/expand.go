@@ -98,7 +98,8 @@ func (x *expander) expand(text string, private bool) (string, error) {
 		if (private || credential || !usesRow(written)) && len(value) >= minUndigested {
 			x.undigested[value], x.undigested[escaped] = written, written
 		}
-		filled := secret.Placeholder{Written: written, Value: escaped, Before: out.String(), Data: usesRow(written)}
+		filled := secret.Placeholder{Written: written, Value: escaped, Data: usesRow(written)}
+		filled.Before, filled.After = out.String(), text[done:]
 		x.placeholders = append(x.placeholders, filled)
 		out.WriteString(escaped)
 	}

@@ -143,6 +143,18 @@ func TestValuesStayText(t *testing.T) {
 	}
 }
 
+// A ledger keeps the digest, and a failing feed whose digest changes is due at once.
+func TestAFeedsDigestIsThatOfTheFirstRelease(t *testing.T) {
+	const text = `feeds: {acme: {schedule: "@daily", source: "http://files.example.test/${TOKEN}/a.csv", table: stock, key: id}}`
+	for _, token := range []string{"s3cret2", "another"} {
+		file, err := parse("f", []byte(text), func(string) (string, bool) { return token, true })
+		ok(t, err)
+		f, err := file.feed(file.entries[0], nil)
+		ok(t, err)
+		equal(t, f.digest(), "de6416c712efeb8f")
+	}
+}
+
 func FuzzFile(f *testing.F) {
 	f.Add(oneFeed)
 	for text := range wrongFiles {

@@ -66,6 +66,7 @@ type Placeholder struct {
 	Written string // ${TOKEN}, or ${row.token}
 	Value   string // as it was filled in
 	Before  string // the text up to it, filled in
+	After   string // the text after it, as it was written
 	// Data says that it is a column, whose values also tell feeds apart.
 	Data bool
 }
@@ -83,7 +84,8 @@ func InPlaceholder(p Placeholder) Set {
 	if strings.Contains(p.Value, "://") || isPath(p.Value) || date.MatchString(unescape(p.Value)) {
 		return nil // a whole URL's secrets are found in the flag that it fills
 	}
-	if m := urlPath.FindStringSubmatch(p.Before); m != nil && m[2]+m[3] != "" {
+	m := urlPath.FindStringSubmatch(p.Before)
+	if m != nil && m[2]+m[3] != "" {
 		f.before = m[1] + m[2]
 		if m[3] != "" { // a source's name has its parameters in another order
 			f.before = m[3][strings.LastIndexAny(m[3], "?&")+1:]
@@ -97,6 +99,9 @@ func InPlaceholder(p Placeholder) Set {
 	}
 	if f.certainty == possible {
 		return nil
+	}
+	if m != nil && m[2] != "" && m[3] == "" && isUnusual(f.value, f.certainty) { // a server repeats a path without its host
+		f.before, f.after = m[2], p.After[:strings.IndexAny(p.After+"?", "?$")]
 	}
 	return setOf([]finding{f}, p.Written)
 }
