@@ -162,7 +162,8 @@ func TestEveryFormOfASecretIsInNoOutlet(t *testing.T) {
 	defer web.Close()
 	host, bus := web.Listener.Addr().String(), testkit.StartNATS(t)
 	d.Write("a.csv", "id,n\n1,1\n")
-	d.Write("reject.sh", `while read r; do echo "my $API_KEY $1" >&2; echo "{\"_reject\": \"bad $API_KEY $OWN_TOKEN\"}"; done`)
+	d.Write("reject.sh", `while read r; do echo "my $API_KEY $1" >&2
+		echo "{\"_reject\": \"bad $API_KEY $OWN_TOKEN\"}"; done`)
 	program := "API_KEY=" + secret + "1 sh reject.sh https://api.example.test/v1?key=" + secret + "2"
 	d.Env = append(d.Env, "TOWLINE_LOG_LEVEL=debug", "TOWLINE_NATS=nats://"+bus.Addr)
 	writer := d.Start("writer", "--db", d.db.URL)
@@ -184,7 +185,8 @@ func TestEveryFormOfASecretIsInNoOutlet(t *testing.T) {
 		{words("http://" + host + "/" + generated + "/none.csv"), "/***/none.csv: the server answered 404"},
 		{words(host + "/a.csv?token=" + secret), "/a.csv?token=***"},
 		{words("ann:" + secret + "@" + host + "/" + generated + "/a.csv"), "***@" + host + "/***/a.csv"},
-		{[]string{"http://" + host + "/echo.csv?token=" + secret, "--header", "Authorization: Bearer " + secret + "5"}, "for ***"},
+		{[]string{"http://" + host + "/echo.csv?token=" + secret, "--header", "Authorization: Bearer " + secret + "5"},
+			"for ***"},
 		{[]string{"a.csv", "--exec", program}, "a.csv:2: bad *** ***"},
 	} {
 		p := d.Run("streamer", append(words("run --json --table items"), form.args...)...)
@@ -194,7 +196,8 @@ func TestEveryFormOfASecretIsInNoOutlet(t *testing.T) {
 
 	// No worker has this command, so the job waits, and says how to attach one and how to resume.
 	addr := testkit.FreeAddress(t)
-	run := d.Start("streamer", "run", "a.csv", "--table", "items", "--name", "waits", "--exec", program+" x", "--http", addr)
+	run := d.Start("streamer", "run", "a.csv", "--table", "items", "--exec", program+" x",
+		"--name", "waits", "--http", addr)
 	run.WaitFor("no workers serve")
 	run.WaitUntil("the page to show the refusal", func() bool {
 		seen["a job's page"] = testkit.Get(t, addr, "/board.json")
@@ -203,7 +206,8 @@ func TestEveryFormOfASecretIsInNoOutlet(t *testing.T) {
 	run.Interrupt()
 	seen["attach and resume lines"] = run.Expect(130).Output()
 	mustSay(t, run, "--exec 'API_KEY=*** sh reject.sh https://api.example.test/v1?key=*** x'", "with each *** filled in")
-	joinFiles, err := filepath.Glob(filepath.Join(filepath.Dir(regexp.MustCompile(`\S+\.join`).FindString(run.Output())), "*"))
+	joinFile := regexp.MustCompile(`\S+\.join`).FindString(run.Output())
+	joinFiles, err := filepath.Glob(filepath.Join(filepath.Dir(joinFile), "*"))
 	must(t, err)
 	seen["join files"] = fmt.Sprint(joinFiles)
 
@@ -219,13 +223,16 @@ feeds:
 	serve.WaitFor("serving http")
 	serve.WaitUntil("both feeds to end", func() bool {
 		seen["metrics"], seen["page"] = testkit.Get(t, addr, "/metrics"), testkit.Get(t, addr, "/board.json")
-		return strings.Contains(seen["page"], `"failures":1`) && strings.Contains(seen["metrics"], "last_success") && len(hooks) > 0
+		return strings.Contains(seen["page"], `"failures":1`) && strings.Contains(seen["metrics"], "last_success") &&
+			len(hooks) > 0
 	})
 	serve.Interrupt()
 	seen["log"], seen["webhook"] = serve.Expect(0).Output(), <-hooks
 
 	d.Env = shared
-	for _, command := range []string{"status", "status --json", "rejects", "rejects --json", "rejects --csv", "rejects --records"} {
+	for _, command := range []string{
+		"status", "status --json", "rejects", "rejects --json", "rejects --csv", "rejects --records",
+	} {
 		seen[command] = d.Run("streamer", append(words(command), "--db", d.db.URL)...).Expect(0).Output()
 	}
 	leave(worker, stranger, writer)
@@ -236,7 +243,8 @@ feeds:
 	for where, proof := range map[string]string{
 		"metrics": feed, "page": feed, "ledger": feed, "status --json": feed, "rejects": feed, "rejects --records": feed,
 		"log": "/${TOKEN}/none.csv", "webhook": "lost-${TOKEN}", "join files": ".join", "a job's page": "API_KEY=***",
-		"worker": "program: my *** https://api.example.test/v1?key=***", "other worker": "cannot serve", "writer": "ready",
+		"worker":       "program: my *** https://api.example.test/v1?key=***",
+		"other worker": "cannot serve", "writer": "ready",
 	} {
 		if !strings.Contains(seen[where], proof) {
 			t.Errorf("%s: no %q in %s", where, proof, seen[where])

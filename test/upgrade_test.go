@@ -32,7 +32,8 @@ func TestJobsWithSecretsGoOnFromFormat1(t *testing.T) {
 		d.Env = append(d.Env, "HTTP_PROXY="+web.URL, "NO_PROXY=", "no_proxy=", "TOKEN=s3cret2", "TOWLINE_DB="+d.db.URL)
 		before := d.ledger()
 		for command, proof := range map[string]string{
-			"status --json": "API_KEY=***", "rejects": "2,no such page /***/a.csv", "run --dry-run " + first + "a.log": "/***/a.log",
+			"status --json": "API_KEY=***", "rejects": "2,no such page /***/a.csv",
+			"run --dry-run " + first + "a.log": "/***/a.log",
 		} {
 			p := d.Run("streamer", words(command)...).Expect(0)
 			mustSay(t, p, proof)

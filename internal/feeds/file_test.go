@@ -145,7 +145,8 @@ func TestValuesStayText(t *testing.T) {
 
 // A ledger keeps the digest, and a failing feed whose digest changes is due at once.
 func TestAFeedsDigestIsThatOfTheFirstRelease(t *testing.T) {
-	const text = `feeds: {acme: {schedule: "@daily", source: "http://files.example.test/${TOKEN}/a.csv", table: stock, key: id}}`
+	const text = `feeds: {acme: {schedule: "@daily",
+  source: "http://files.example.test/${TOKEN}/a.csv", table: stock, key: id}}`
 	for _, token := range []string{"s3cret2", "another"} {
 		file, err := parse("f", []byte(text), func(string) (string, bool) { return token, true })
 		ok(t, err)

@@ -89,8 +89,8 @@ func absent(err error) bool { return errors.Is(err, errNoLedger) || database.IsM
 func (c conn) checkFormat(ctx context.Context, lock bool) error {
 	stored, err := c.storedFormat(ctx, lock)
 	if err == nil && stored > format {
-		return fmt.Errorf("the ledger in %s has format %d, and this release of Towline knows only format %d; upgrade Towline",
-			c.db.Label(), stored, format)
+		return fmt.Errorf("the ledger in %s has format %d, and this release of Towline knows only format %d; "+
+			"upgrade Towline", c.db.Label(), stored, format)
 	}
 	return err
 }

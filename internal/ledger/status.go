@@ -67,8 +67,9 @@ func (l *Ledger) existing(ctx context.Context) (conn, bool, error) {
 
 // masked returns the job without the secrets that a ledger of format 1 may hold.
 func (j Job) masked() Job {
-	j.Name, j.Target, j.Error = secret.MaskRecord(j.Name), secretsOf(j.Source).Mask(j.Target), maskStored(j.Error, j.Source)
-	j.Source = secretsOf(j.Source).Mask(j.Source)
+	secrets := secretsOf(j.Source)
+	j.Name, j.Error = secret.MaskRecord(j.Name), maskStored(j.Error, j.Source)
+	j.Source, j.Target = secrets.Mask(j.Source), secrets.Mask(j.Target)
 	return j
 }
 

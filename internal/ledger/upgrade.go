@@ -56,7 +56,9 @@ func (c conn) apply(ctx context.Context, updates []update) error {
 }
 
 // maskPages applies what mask makes of each row of a query. The query starts after a key, which mask moves on.
-func (s store) maskPages(ctx context.Context, query string, after func() []any, mask func(*sql.Rows) ([]update, error)) error {
+func (s store) maskPages(
+	ctx context.Context, query string, after func() []any, mask func(*sql.Rows) ([]update, error),
+) error {
 	for {
 		var updates []update
 		read := 0
@@ -82,7 +84,8 @@ func maskStored(text, label string) string {
 
 func (s store) maskRuns(ctx context.Context) error {
 	var run string
-	return s.maskPages(ctx, "SELECT run, name, source_label, target_label, remark FROM towline_runs WHERE run > ? ORDER BY run",
+	return s.maskPages(ctx, `SELECT run, name, source_label, target_label, remark FROM towline_runs
+		WHERE run > ? ORDER BY run`,
 		func() []any { return []any{run} },
 		func(rows *sql.Rows) ([]update, error) {
 			var old Job
@@ -93,7 +96,8 @@ func (s store) maskRuns(ctx context.Context) error {
 			}
 			return []update{
 				{"UPDATE towline_runs SET remark = ? WHERE run = ? AND remark = ?", []any{j.Error, run, old.Error}},
-				{"UPDATE towline_runs SET name = ?, source_label = ?, target_label = ? WHERE run = ?", []any{j.Name, j.Source, j.Target, run}},
+				{"UPDATE towline_runs SET name = ?, source_label = ?, target_label = ? WHERE run = ?",
+					[]any{j.Name, j.Source, j.Target, run}},
 			}, err
 		})
 }
@@ -148,7 +152,8 @@ func (s store) maskNames(ctx context.Context) error {
 		var updates []update
 		err := c.eachName(ctx, func(id, name, _ string) {
 			if masked := storedName(id, name); masked != name {
-				updates = append(updates, update{"UPDATE towline_sources SET name = ? WHERE id = ?", []any{[]byte(masked), id}})
+				const query = "UPDATE towline_sources SET name = ? WHERE id = ?"
+				updates = append(updates, update{query, []any{[]byte(masked), id}})
 			}
 		})
 		if err != nil && !absent(err) { // a ledger of feeds that never ran has no sources

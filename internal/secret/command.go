@@ -3,7 +3,6 @@ package secret
 import (
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 )
 
@@ -14,15 +13,13 @@ var (
 	assignment = regexp.MustCompile(`(?:^|[\s;&|('"])((?:--([\w-]+) +|-{0,2}([A-Za-z_][\w.-]*)=))` + valueForm)
 	// quotedHeader is as curl takes one.
 	quotedHeader = regexp.MustCompile(`['"]([\w-]+: *[^'"]+)['"]`)
-	bearer       = regexp.MustCompile(`(?i)\b(bearer +)([\w.~+/=-]+)`)
 	// login matches curl's -u user:password, and mysql's -ppassword.
-	login = regexp.MustCompile(`(\s(?:-u|--user)[ =]?['"]?[^\s:'"]+:)([^\s'"]+)|\b(?:mysql|mariadb)\b[^;|&]*?(\s-p['"]?)([^\s'"]+)`)
+	login = regexp.MustCompile(`(\s(?:-u|--user)[ =]?['"]?[^\s:'"]+:)([^\s'"]+)|` +
+		`\b(?:mysql|mariadb)\b[^;|&]*?(\s-p['"]?)([^\s'"]+)`)
 	// reference is a variable that the command's own shell fills in.
 	reference = regexp.MustCompile(`^\$\{?([A-Za-z_]\w*)\}?$`)
 	// substitution is any other value that the shell fills in, such as $(cat key) or Bearer $TOKEN.
 	substitution = regexp.MustCompile("^(\\$\\(|`)| \\$[{(A-Z]")
-	// quotedCommand is how messages repeat --exec.
-	quotedCommand = regexp.MustCompile(`(?:--exec|the job runs) ("(?:[^"\\]|\\.)*")`)
 	// publicHeader matches the headers that only say what is wanted.
 	publicHeader = regexp.MustCompile(`(?i)^(accept(-\w+)?|content-type|user-agent|host|cache-control)$`)
 )
@@ -90,40 +87,4 @@ func inHeader(header string) (found []finding) {
 		found = add(found, finding{header[:strings.LastIndex(header, part)], part, "", c})
 	}
 	return found
-}
-
-// evidentIn finds the secrets that a message gives away by its form alone. It may quote anyone's data,
-// so nothing is taken on a guess.
-func evidentIn(message string) (found []finding) {
-	if !strings.ContainsAny(message, "=@") && !strings.Contains(message, "earer ") {
-		return nil
-	}
-	for _, f := range inURLsOf(message, true) {
-		isUser := strings.HasSuffix(f.before, "://") && strings.HasPrefix(f.after, "@")
-		if (f.certainty == certain || isUser) && !reference.MatchString(f.value) {
-			found = append(found, f)
-		}
-	}
-	labelled := inAssignments(message)
-	for _, m := range bearer.FindAllStringSubmatch(message, -1) {
-		labelled = append(labelled, finding{m[1], m[2], "", certain})
-	}
-	for _, f := range labelled {
-		if f.certainty == certain && hasToken(f.value) {
-			found = append(found, f)
-		}
-	}
-	return found
-}
-
-// InStored returns the secrets that can be recognised in a message whose job is no longer known: those
-// of the URLs and the command that it quotes.
-func InStored(message string) Set {
-	found := inURLsOf(message, false)
-	for _, m := range quotedCommand.FindAllStringSubmatch(message, -1) {
-		if command, err := strconv.Unquote(m[1]); err == nil {
-			found = append(found, inCommand(command)...)
-		}
-	}
-	return setOf(found, Stars)
 }

@@ -100,7 +100,8 @@ func InPlaceholder(p Placeholder) Set {
 	if f.certainty == possible {
 		return nil
 	}
-	if m != nil && m[2] != "" && m[3] == "" && isUnusual(f.value, f.certainty) { // a server repeats a path without its host
+	// A server repeats a path without its host.
+	if m != nil && m[2] != "" && m[3] == "" && isUnusual(f.value, f.certainty) {
 		f.before, f.after = m[2], p.After[:strings.IndexAny(p.After+"?", "?$")]
 	}
 	return setOf([]finding{f}, p.Written)

@@ -7,7 +7,8 @@ import (
 
 var (
 	secretName = regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|signature|credentials?|authorization|cookie|` +
-		`sess(ion)?_?id|(api|access|auth|private|license|subscription)_?key)($|[_\d])|(^|_)(pass|pwd|pw|sig|jwt|hmac|auth)$`)
+		`sess(ion)?_?id|(api|access|auth|private|license|subscription)_?key)($|[_\d])|` +
+		`(^|_)(pass|pwd|pw|sig|jwt|hmac|auth)$`)
 	// aboutSecret ends the name of something that only has to do with a secret, such as TOKEN_FILE.
 	aboutSecret = regexp.MustCompile(`_(file|path|dir|url|uri|endpoint|name|type|field|column|header|limit|count|ttl)$`)
 	// keyName is a secret's name as often as a table's key's.
@@ -74,7 +75,8 @@ func hasToken(text string) bool {
 			continue
 		}
 		mixed := strings.ContainsAny(piece, "0123456789") && strings.Trim(piece, "0123456789") != ""
-		if len(piece) >= minLongToken || len(piece) >= minToken && mixed && (hex.MatchString(piece) || !year.MatchString(piece)) {
+		generated := len(piece) >= minToken && mixed && (hex.MatchString(piece) || !year.MatchString(piece))
+		if generated || len(piece) >= minLongToken {
 			return true
 		}
 		characters += len(piece)

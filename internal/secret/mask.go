@@ -93,7 +93,9 @@ func replace(text string, sets []*Set, record bool) string {
 		return text
 	}
 	// Of equal spans the one with a name comes first, since $ sorts before *.
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Or(a.from-b.from, b.to-a.to, cmp.Compare(a.shown, b.shown)) })
+	slices.SortFunc(spans, func(a, b span) int {
+		return cmp.Or(a.from-b.from, b.to-a.to, cmp.Compare(a.shown, b.shown))
+	})
 	var out strings.Builder
 	done := 0
 	for _, s := range spans {

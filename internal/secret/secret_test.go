@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 )
@@ -91,6 +92,15 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAFolderIsNoHost(t *testing.T) {
+	t.Chdir(t.TempDir())
+	equal(t, MaskFlag("", "backup.old/"+token+"/*.csv"), "backup.old/***/*.csv")
+	if err := os.Mkdir("backup.old", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, MaskFlag("", "backup.old/"+token+"/*.csv"), "backup.old/"+token+"/*.csv")
+}
+
 func TestASecretIsKnownHoweverItIsRepeated(t *testing.T) {
 	set := InFlag("", "https://ann:p%40ss%20w%22rd%2F7@h/a.csv")
 	for _, spelled := range []string{
@@ -134,7 +144,8 @@ func TestAPlaceholderIsASecretByItsNameFormOrPlace(t *testing.T) {
 		{"", "${DB_PASSWORD}", "shop", "shop shop"},
 		{"/data/", "${X}", token, "/data/${X} ${X}"},
 	} {
-		set := InPlaceholder(Placeholder{Before: c[0], Written: c[1], Value: c[2], Data: strings.HasPrefix(c[1], "${row.")})
+		isColumn := strings.HasPrefix(c[1], "${row.")
+		set := InPlaceholder(Placeholder{Before: c[0], Written: c[1], Value: c[2], Data: isColumn})
 		equal(t, set.Mask(c[0]+c[2]+" "+c[2]), c[3])
 	}
 }
@@ -167,7 +178,9 @@ func TestOutletsMaskWhatIsHeld(t *testing.T) {
 		Names map[int]string
 	}
 	release := Hold(InFlag("token", `s3"cret`))
-	original := report{Notes: []string{`s3"cret`}, Inner: &report{Text: []byte(`s3"cret`)}, Names: map[int]string{1: `s3"cret`}}
+	original := report{
+		Notes: []string{`s3"cret`}, Inner: &report{Text: []byte(`s3"cret`)}, Names: map[int]string{1: `s3"cret`},
+	}
 	masked := MaskAll(original)
 	equal(t, masked.Notes[0]+string(masked.Inner.Text)+masked.Names[1], "*********")
 	equal(t, original.Notes[0]+string(original.Inner.Text)+original.Names[1], strings.Repeat(`s3"cret`, 3))
@@ -190,7 +203,8 @@ func FuzzNoCharacterEndsASecretEarly(f *testing.F) {
 		parameter := strings.ReplaceAll(secret, "=", "") // or it would name the next one
 		for _, c := range [][2]string{
 			{"db", "mysql://app:" + secret + "@db/shop"}, {"", "app:" + secret + "@tcp(db)/shop"},
-			{"nats", "nats://" + secret + "@a"}, {"nats", secret + "@a"}, {"token", secret}, {"header", "X-Key: " + secret},
+			{"nats", "nats://" + secret + "@a"}, {"nats", secret + "@a"},
+			{"token", secret}, {"header", "X-Key: " + secret},
 			{"", "sftp://app:" + secret + "@a/b"}, {"", "https://app:" + secret + "@a/b?c=" + parameter},
 			{"", "https://a/b?c=" + parameter},
 		} {

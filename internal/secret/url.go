@@ -93,10 +93,13 @@ func inURL(address string) (found []finding) {
 // tokenPasswords are what services ask for as the password when a token stands as the user.
 var tokenPasswords = []string{"", "x", "x-oauth-basic", "api_token"}
 
+// accountSchemes are those whose user is always an account's name.
+var accountSchemes = []string{"mysql", "mariadb", "postgres", "postgresql", "sftp", "ftp", "ftps", "ssh"}
+
 // inUser finds the secrets of what stands between a URL's start and its last @.
 func inUser(scheme, start, account, after string) (found []finding) {
 	user, password, hasPassword := strings.Cut(account, ":")
-	named := slices.Contains([]string{"mysql", "mariadb", "postgres", "postgresql", "sftp", "ftp", "ftps", "ssh"}, scheme) ||
+	named := slices.Contains(accountSchemes, scheme) ||
 		strings.HasPrefix(after, "@tcp(") || strings.HasPrefix(after, "@unix(")
 	host := after[:strings.IndexAny(after+"/", ":/?#,")]
 	isToken := !named && slices.Contains(tokenPasswords, lower(password))
@@ -169,7 +172,8 @@ func inPath(path string) (found []finding) {
 }
 
 // setting is a part of a connection string as PHP or .NET write it.
-var setting = regexp.MustCompile(`(?i)(?:^\w+:|;) *((?:password|pwd) *= *)("[^"]*"|'[^']*'|\{[^}]*\}|[^;]*)|^((?:password|pwd)=)([^;]*);`)
+var setting = regexp.MustCompile(`(?i)(?:^\w+:|;) *((?:password|pwd) *= *)("[^"]*"|'[^']*'|\{[^}]*\}|[^;]*)|` +
+	`^((?:password|pwd)=)([^;]*);`)
 
 func inSettings(text string) (found []finding) {
 	for _, m := range setting.FindAllStringSubmatch(text, -1) {
