@@ -14,7 +14,8 @@ func TestNothingButRejectsAndNoTableYet(t *testing.T) {
 		},
 		{
 			name: "no JSON", files: list("a.jsonl", "not json\n"), args: "a.jsonl",
-			status: 3, counts: "read 1 rejected 1", query: "SELECT 1", rows: list("1"), rejects: list("1: not valid JSON"),
+			status: 3, counts: "read 1 rejected 1", query: "SELECT 1", rows: list("1"),
+			rejects: list("1: not valid JSON"),
 		},
 	})
 }
@@ -50,16 +51,22 @@ func TestSyncOfADocumentLosesNoRecord(t *testing.T) {
 }
 
 func TestRecordsAmongOtherLists(t *testing.T) {
-	shop := list("a.xml", "<yml_catalog><shop><categories>"+series(60, `<category id="#">C#</category>`)+"</categories><offers>"+
+	shop := list("a.xml", "<yml_catalog><shop><categories>"+series(60,
+		`<category id="#">C#</category>`)+"</categories><offers>"+
 		series(2, `<offer id="#"><name>N#</name><qty>#</qty></offer>`)+"</offers></shop></yml_catalog>")
-	const row = `<table name="users"><column name="id">#</column><column name="name">N#</column><column name="qty">NULL</column></table>`
+	const row = `<table name="users"><column name="id">#</column><column name="name">N#</column>` +
+		`<column name="qty">NULL</column></table>`
 	export := `<pma_xml_export><database name="shop">` + series(2, row) + "</database></pma_xml_export>"
 	tryLoads(t, []fileLoad{
 		{
-			name: "the table shows which", setup: tableOf("id INT, name VARCHAR(20), qty INT"), files: shop, args: "a.xml",
+			name: "the table shows which", setup: tableOf("id INT, name VARCHAR(20), qty INT"), files: shop,
+			args: "a.xml",
 			rows: list("1|N1|1", "2|N2|2"), says: list("60 of yml_catalog/shop/categories/category"),
 		},
-		{name: "no table", files: shop, args: "a.xml", status: 1, says: list("--record (category, offer)"), query: "SELECT 1", rows: list("1")},
+		{
+			name: "no table", files: shop, args: "a.xml", status: 1, says: list("--record (category, offer)"),
+			query: "SELECT 1", rows: list("1"),
+		},
 		{name: "phpMyAdmin", files: list("a.xml", export), args: "a.xml", rows: list("1|N1|NULL", "2|N2|NULL")},
 	})
 }

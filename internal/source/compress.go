@@ -40,7 +40,8 @@ func decompress(in *buffer, promised bool) (*buffer, error) {
 		case len(in.data()) == 0 && in.failure() != nil:
 			return nil, in.failure()
 		case layers == 0 && promised && !wasUnpacked(in):
-			return nil, errors.New("it is named as a compressed file, but is neither gzip nor zstd; get it again, or rename it")
+			return nil, errors.New("it is named as a compressed file, but is neither gzip nor zstd; " +
+				"get it again, or rename it")
 		default:
 			return in, nil
 		}

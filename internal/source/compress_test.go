@@ -28,7 +28,8 @@ func TestCompressionIsKnownByContent(t *testing.T) {
 func TestDownloadThatTheServerPacksOrUnpacks(t *testing.T) {
 	const table = "a\nx\n"
 	for path, content := range map[string]string{
-		"/again.csv.gz": gzipped(t, gzipped(t, table)), "/unpacked.csv.gz": table, "/a.zip": gzipped(t, zipped(t, "b.csv", table)),
+		"/again.csv.gz": gzipped(t, gzipped(t, table)), "/unpacked.csv.gz": table,
+		"/a.zip": gzipped(t, zipped(t, "b.csv", table)),
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if content != table {

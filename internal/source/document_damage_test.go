@@ -17,16 +17,29 @@ type feed struct {
 }
 
 var feeds = []feed{
-	{"a.xml", "p", "<?xml version=\"1.0\"?>\n<c>\n", "<p><sku>S#</sku><name>N#</name><price>#.5</price></p>", "\n", "\n</c>\n"},
-	{"a.xml", "p", "<c><head><v>1</v></head><list>", `<p sku="S#" name='N#' price="#.5"/>`, "", "</list><?end ?></c>\n"},
+	{
+		"a.xml", "p", "<?xml version=\"1.0\"?>\n<c>\n", "<p><sku>S#</sku><name>N#</name><price>#.5</price></p>", "\n",
+		"\n</c>\n",
+	},
+	{
+		"a.xml", "p", "<c><head><v>1</v></head><list>", `<p sku="S#" name='N#' price="#.5"/>`, "",
+		"</list><?end ?></c>\n",
+	},
 	{
 		"a.xml", "p", "<c><title><![CDATA[T]]></title>\n",
-		"<p sku=\"S#\">\n <!-- c --><name><![CDATA[N#]]></name>\n <d><price cur=\"E\">#.5</price><ean>E#</ean></d>\n</p>",
+		"<p sku=\"S#\">\n <!-- c --><name><![CDATA[N#]]></name>\n" +
+			" <d><price cur=\"E\">#.5</price><ean>E#</ean></d>\n</p>",
 		"<!-- next -->\n", "\n</c>\n",
 	},
 	{"a.json", "", "[", `{"sku":"S#","name":"N#}","price":#.5}`, ",", "]\n"},
-	{"a.json", "items", "{\n\"n\": 5,\n\"items\": [\n", "{\n \"sku\": \"S#\",\n \"name\": \"N#\",\n \"price\": [#.5]\n}", ",\n", "\n]\n}\n"},
-	{"a.json", "items", `{"data":{"items":[`, `{"sku":"S#","name":"N#","price":{"net":#.5}}`, ",", `]},"next":null}` + "\n"},
+	{
+		"a.json", "items", "{\n\"n\": 5,\n\"items\": [\n",
+		"{\n \"sku\": \"S#\",\n \"name\": \"N#\",\n \"price\": [#.5]\n}", ",\n", "\n]\n}\n",
+	},
+	{
+		"a.json", "items", `{"data":{"items":[`, `{"sku":"S#","name":"N#","price":{"net":#.5}}`, ",",
+		`]},"next":null}` + "\n",
+	},
 	{"a.json", "", "", `{"sku":"S#","name":"N#","price":#.5}`, "\n", "\n"},
 	{"a.jsonl", "", "", `{"sku":"S#","name":"N#","price":[{"net":#.5}]}`, "\n", "\n"},
 }
@@ -83,9 +96,6 @@ func fieldsIn(shown string) []string {
 
 // judge returns what is wrong with the records that were read from a damaged document.
 func (d damage) judge(f feed, clean []string, got result) error {
-	if got.err != nil {
-		return nil
-	}
 	// A record with no key is a reject, here or at the table, and a sync then deletes nothing.
 	rejected := slices.ContainsFunc(got.records, func(shown string) bool { return !strings.Contains(shown, " sku=") })
 	_, spans := f.text()
@@ -96,8 +106,8 @@ func (d damage) judge(f feed, clean []string, got result) error {
 		switch {
 		case at < 0 && rejected:
 		case at < 0 && d.cut && d.from <= span[0] && (f.head == "" || d.from == 0): // only --max-delete can tell
-		case at < 0 && damaged && (len(got.records) == len(spans) || len(got.notes) > 0): // under another key, or told
-		case at < 0 && damaged && strings.Contains(strings.Join(got.records, ""), fmt.Sprintf(`"S%d"`, i)): // two became one
+		case at < 0 && damaged && (len(got.records) == len(spans) || len(got.notes) > 0): // told, or another key
+		case at < 0 && damaged && strings.Contains(fmt.Sprint(got.records), fmt.Sprintf(`"S%d"`, i)): // two became one
 		case at < 0:
 			return fmt.Errorf("record %d is gone without a word", i)
 		case !damaged && !slices.Equal(fieldsIn(got.records[at]), fieldsIn(clean[i])):
@@ -144,7 +154,8 @@ func TestDamagedDocumentCostsNoOtherRecord(t *testing.T) {
 			for try := range tries {
 				d := f.damage(random)
 				// A first run, a later one, and one with --record.
-				source := streamOf(t, f.file, strings.NewReader(d.text), job.Reading{Record: []string{"", "", f.flag}[try%3]})
+				source := streamOf(t, f.file, strings.NewReader(d.text),
+					job.Reading{Record: []string{"", "", f.flag}[try%3]})
 				evidence := Evidence{Names: columns, Scalars: columns}
 				if try%3 == 1 {
 					evidence.Part = clean.layout.Part
@@ -152,6 +163,9 @@ func TestDamagedDocumentCostsNoOtherRecord(t *testing.T) {
 				Expect(source, evidence)
 				got := read(t, source, job.Watermark{}, wholeCuts)
 				must(t, source.Close())
+				if got.err != nil { // the job stops
+					continue
+				}
 				if err := d.judge(f, clean.records, got); err != nil {
 					t.Fatalf("try %d: %v:\n%s\ngave %q, and the notes %q", try, err, d.text, got.records, got.notes)
 				}

@@ -30,7 +30,8 @@ func checkChoices(t *testing.T, file string, choices []choice) {
 			}
 			must(t, got.err)
 			notes := strings.Join(got.notes, "\n")
-			if len(got.records) != c.count || got.layout.Part != c.part || !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
+			if len(got.records) != c.count || got.layout.Part != c.part || !strings.Contains(notes, c.note) ||
+				c.note == "" && notes != "" {
 				t.Fatalf("got %d records in %q, and the notes %q", len(got.records), got.layout.Part, notes)
 			}
 		})
@@ -61,26 +62,56 @@ func TestEveryXMLRecordIsAccountedFor(t *testing.T) {
 	bundles := strings.ReplaceAll(few, "p>", "bundle>")
 	slipped := in("c", few, "\n<p><sku>A</sku>", repeated(1, product), "</p>")
 	checkChoices(t, "a.xml", []choice{
-		{name: "a nested group", content: nested, fails: "also c/cat/cat/p; give --record p to read every <p>, or --record c/cat/p"},
+		{
+			name: "a nested group", content: nested,
+			fails: "also c/cat/cat/p; give --record p to read every <p>, or --record c/cat/p",
+		},
 		{name: "as last time", content: nested, last: "c/cat/p", names: "sku name price", fails: "give --record p"},
 		{name: "all by name", content: nested, record: "p", count: 100},
 		{name: "some by path", content: nested, record: "c/cat/p", count: 95, note: "5 of c/cat/cat/p"},
-		{name: "a late group", content: late, fails: "a.xml:2: the records seemed to be c/new/p, but there is also c/sale/p"},
+		{
+			name: "a late group", content: late,
+			fails: "a.xml:2: the records seemed to be c/new/p, but there is also c/sale/p",
+		},
 		{name: "one in another case", content: in("c", many, `<P sku="A"/>`), fails: "give --record P"},
-		{name: "one that wraps its like", content: in("c", `<p sku="A">`, repeated(9, `<p sku="S#"/>`), "</p>"), fails: "also c/p;"},
+		{
+			name: "one that wraps its like", content: in("c", `<p sku="A">`, repeated(9, `<p sku="S#"/>`), "</p>"),
+			fails: "also c/p;",
+		},
 		{name: "a wrapper of their name", content: in("p", few), count: 5, part: "p/p"},
 		{name: "their name on plain text", content: in("c", in("head", "<p>Shop 1.0</p>"), few), count: 5, part: "c/p"},
-		{name: "plain values elsewhere", content: in("c", repeated(9, "<p>#</p>"), padding, in("x", "<p>0</p>")), fails: "also c/x/p"},
-		{name: "their like under another name", content: in("c", many, padding, in("x", bundles)), fails: "--record (p, bundle)"},
+		{
+			name: "plain values elsewhere", content: in("c", repeated(9, "<p>#</p>"), padding, in("x", "<p>0</p>")),
+			fails: "also c/x/p",
+		},
+		{
+			name: "their like under another name", content: in("c", many, padding, in("x", bundles)),
+			fails: "--record (p, bundle)",
+		},
 		{name: "one of their like", content: in("c", few, `<q sku="A" name="B" price="2"/>`), fails: "--record (p, q)"},
-		{name: "the same, by name", content: in("c", few, `<q sku="A" name="B" price="2"/>`), record: "p", count: 5, note: "1 of c/q"},
+		{
+			name: "the same, by name", content: in("c", few, `<q sku="A" name="B" price="2"/>`), record: "p", count: 5,
+			note: "1 of c/q",
+		},
 		{name: "a slipped end tag", content: slipped, fails: "a.xml:2: this <p> has another right inside it"},
-		{name: "a tree, by name", content: slipped, record: "p", count: 6, note: "a.xml:2: a record right inside another"},
-		{name: "their name further in", content: in("c", repeated(3, `<p id="#"><see><p id="0"/></see></p>`)), count: 3, part: "c/p"},
-		{name: "text between them", content: in("c", few, "\np sku='A'/>"), count: 5, part: "c/p", note: "a.xml:2: text between"},
+		{
+			name: "a tree, by name", content: slipped, record: "p", count: 6,
+			note: "a.xml:2: a record right inside another",
+		},
+		{
+			name: "their name further in", content: in("c", repeated(3, `<p id="#"><see><p id="0"/></see></p>`)),
+			count: 3, part: "c/p",
+		},
+		{
+			name: "text between them", content: in("c", few, "\np sku='A'/>"), count: 5, part: "c/p",
+			note: "a.xml:2: text between",
+		},
 		{name: "none near the start", content: in("c", padding, few), fails: "no records near the start"},
 		{name: "none at all", content: in("c"), last: "c/p", part: "c/p"},
-		{name: "RSS", content: in("rss", in("channel", "<item><a>1</a></item>"), "<item><a>2</a></item>"), fails: "also rss/item"},
+		{
+			name: "RSS", content: in("rss", in("channel", "<item><a>1</a></item>"), "<item><a>2</a></item>"),
+			fails: "also rss/item",
+		},
 	})
 }
 
@@ -92,28 +123,64 @@ func TestEvidenceChoosesAmongXMLLists(t *testing.T) {
 	)
 	in := inElement
 	shop := func(categories int, between string, offers int) string {
-		return in("shop", in("categories", repeated(categories, category)), between, in("offers", repeated(offers, offer)))
+		return in("shop", in("categories", repeated(categories, category)), between,
+			in("offers", repeated(offers, offer)))
 	}
 	const offers, categories = "shop/offers/offer", "shop/categories/category"
 	groups := in("c", repeated(2, in("cat", "<name>C</name>", repeated(3, offer))))
 	schema := in("schema", repeated(2, `<field Field="a" Type="int" Null="NO" Key="" Extra=""/>`))
 	checkChoices(t, "a.xml", []choice{
-		{name: "the table's fields", content: shop(60, "", 5), names: columns, count: 5, part: offers, note: "60 of " + categories},
+		{
+			name: "the table's fields", content: shop(60, "", 5), names: columns, count: 5, part: offers,
+			note: "60 of " + categories,
+		},
 		{name: "a list of one", content: shop(60, "", 1), names: columns, count: 1, part: offers, note: "60 of"},
-		{name: "the other table's", content: shop(60, "", 50), names: "id parent_id category", count: 60, part: categories, note: "50 of"},
-		{name: "a path of --map", content: shop(60, "", 5), names: "cost price.0 URL", count: 5, part: offers, note: "60 of"},
+		{
+			name: "the other table's", content: shop(60, "", 50), names: "id parent_id category", count: 60,
+			part: categories, note: "50 of",
+		},
+		{
+			name: "a path of --map", content: shop(60, "", 5), names: "cost price.0 URL", count: 5, part: offers,
+			note: "60 of",
+		},
 		{name: "no table", content: shop(60, "", 5), fails: "--record (category, offer)"},
 		{name: "only a key", content: shop(60, "", 5), names: "id", fails: "--record (category, offer)"},
-		{name: "both fit", content: shop(60, "", 5), names: "id parent_id name price", fails: "--record (offer, category)"},
-		{name: "offers past the start", content: shop(60, padding, 5), names: columns, fails: "--record (offer, category)"},
+		{
+			name: "both fit", content: shop(60, "", 5), names: "id parent_id name price",
+			fails: "--record (offer, category)",
+		},
+		{
+			name: "offers past the start", content: shop(60, padding, 5), names: columns,
+			fails: "--record (offer, category)",
+		},
 		{name: "one past the start", content: shop(60, padding, 1), names: columns, fails: "offer, category)"},
 		{name: "mostly offers", content: shop(5, "", 60), count: 60, part: offers, note: "5 of " + categories},
 		{name: "as last time", content: shop(60, "", 5), last: offers, count: 5, part: offers, note: "60 of"},
 		{name: "not as last time", content: shop(0, "", 5), last: "shop/offer", count: 5, part: offers},
 		{name: "lists in the records fit better", content: groups, names: columns, fails: "--record (offer, cat)"},
 		{name: "the records fit as well", content: groups, names: "name offer", count: 2, part: "c/cat"},
-		{name: "a wide schema first", content: in("d", schema, repeated(50, `<row a="#"/>`)), count: 50, part: "d/row", note: "2 of d/schema/field"},
-		{name: "a header is no list", content: in("c", in("head", "<name>x</name>"), repeated(2, offer)), names: "name cost", count: 2, part: "c/offer"},
+		{
+			name: "a wide schema first", content: in("d", schema, repeated(50, `<row a="#"/>`)), count: 50,
+			part: "d/row", note: "2 of d/schema/field",
+		},
+		{
+			name: "a header is no list", content: in("c", in("head", "<name>x</name>"), repeated(2, offer)),
+			names: "name cost", count: 2, part: "c/offer",
+		},
+	})
+}
+
+func TestOutlineIsBounded(t *testing.T) {
+	names := repeated(40, "<"+strings.Repeat("n", maxOutline/64)+"#/>")
+	content := inElement("c", repeated(2, `<p a="#"/>`), padding, names)
+	checkChoices(t, "a.xml", []choice{
+		{name: "guessed", content: content, fails: "much of the XML lies outside of c/p"},
+		{name: "named", content: content, record: "p", count: 2},
+	})
+	content = `{"p":[{"a":1}],` + padding + repeated(40, `"`+strings.Repeat("n", maxOutline/64)+`#":1,`) + "}"
+	checkChoices(t, "a.json", []choice{
+		{name: "guessed", content: content, fails: `much of the JSON lies outside of "p"`},
+		{name: "named", content: content, record: "p", count: 1},
 	})
 }
 
@@ -137,19 +204,23 @@ func TestOneRepeatChangesNoOtherRecord(t *testing.T) {
 
 func TestPHPMyAdminExport(t *testing.T) {
 	const (
-		schema = `<pma:structure_schemas><pma:database name="shop"><pma:table name="users">CREATE TABLE users (id int)` +
-			`</pma:table></pma:database></pma:structure_schemas>`
+		schema = `<pma:structure_schemas><pma:database name="shop">` +
+			`<pma:table name="users">CREATE TABLE users (id int)</pma:table></pma:database></pma:structure_schemas>`
 		ann = `<table name="users"><column name="id">1</column><column name="name">Ann</column></table>`
 		nul = `<table name="users"><column name="id">2</column><column name="name">NULL</column></table>`
 	)
 	export := func(rows ...string) string {
-		return inElement("pma_xml_export", schema, `<database name="shop"><!-- Table users -->`, strings.Join(rows, "\n"), "</database>")
+		return inElement("pma_xml_export", schema, `<database name="shop"><!-- Table users -->`,
+			strings.Join(rows, "\n"), "</database>")
 	}
 	check(t, "a.xml", []example{
 		{name: "rows", content: export(ann, nul), want: []string{"1: id=1 name=Ann", "2: id=2 name=null"}},
 		{name: "one row", content: export(ann), want: []string{"1: id=1 name=Ann"}},
 		{name: "no row", content: export()},
-		{name: "two tables", content: export(ann, strings.Replace(nul, "users", "orders", 1)), fails: []string{"a.xml:2: ", "another table"}},
+		{
+			name: "two tables", content: export(ann, strings.Replace(nul, "users", "orders", 1)),
+			fails: []string{"a.xml:2: ", "another table"},
+		},
 	})
 }
 
@@ -163,22 +234,46 @@ func TestEveryJSONRecordIsAccountedFor(t *testing.T) {
 	both := `{"categories":` + categories + `,"items":` + items + "}"
 	nested := beside(`"groups":[{"id":1,"items":` + items + "}]")
 	checkChoices(t, "a.json", []choice{
-		{name: "a second array", content: beside(`"sale":` + items), names: columns, last: "items", fails: "--record (items, sale)"},
-		{name: "with few of the fields", content: beside(`"gone":[{"sku":"C"}]`), names: columns, fails: "--record (items, gone)"},
+		{
+			name: "a second array", content: beside(`"sale":` + items), names: columns, last: "items",
+			fails: "--record (items, sale)",
+		},
+		{
+			name: "with few of the fields", content: beside(`"gone":[{"sku":"C"}]`), names: columns,
+			fails: "--record (items, gone)",
+		},
 		{name: "a level deeper", content: beside(`"sale":[` + items + "]"), fails: "--record (items, sale)"},
 		{name: "after a null", content: beside(`"sale":[null,{"sku":"C"}]`), fails: "--record (items, sale)"},
-		{name: "far down", content: beside(repeated(12, `"a":{`) + `"b":` + items + repeated(12, "}")), fails: "a.a.b)"},
-		{name: "in another array", content: nested, names: columns, fails: "a.json:2: there are records in items, and also in groups.items"},
-		{name: "the same, by name", content: nested, record: "items", fails: "give --record '$..items' to read every such array, or --record '$.items'"},
+		{
+			name: "far down", content: beside(repeated(12, `"a":{`) + `"b":` + items + repeated(12, "}")),
+			fails: "a.a.b)",
+		},
+		{
+			name: "in another array", content: nested, names: columns,
+			fails: "a.json:2: there are records in items, and also in groups.items",
+		},
+		{
+			name: "the same, by name", content: nested, record: "items",
+			fails: "give --record '$..items' to read every such array, or --record '$.items'",
+		},
 		{name: "all by name", content: nested, record: "$..items", count: 4},
 		{name: "some by path", content: nested, record: "$.items", count: 2, note: `1 in "groups"`},
-		{name: "only in other arrays", content: `{"groups":[{"items":` + items + `},{"items":` + items + "}]}", record: "items", count: 4},
-		{name: "one object beside them", content: beside(`"top":{"sku":"C","name":"N","price":3}`), count: 2, part: "items", note: `1 in "top"`},
+		{
+			name: "only in other arrays", content: `{"groups":[{"items":` + items + `},{"items":` + items + "}]}",
+			record: "items", count: 4,
+		},
+		{
+			name: "one object beside them", content: beside(`"top":{"sku":"C","name":"N","price":3}`), count: 2,
+			part: "items", note: `1 in "top"`,
+		},
 		{name: "a document after them", content: beside(`"n":2`) + items, fails: `a.json:2: this value has no "items"`},
 		{name: "a header", content: beside(`"meta":{"n":2,"tags":["a"]}`), count: 2, part: "items"},
 		{name: "the table's fields", content: both, names: columns, count: 2, part: "items", note: `3 in "categories"`},
 		{name: "no table", content: both, fails: "--record (categories, items)"},
-		{name: "lists in the records fit better", content: `{"groups":[{"name":"G","items":` + items + "}]}", names: columns, fails: "(groups.items, groups)"},
+		{
+			name: "lists in the records fit better", content: `{"groups":[{"name":"G","items":` + items + "}]}",
+			names: columns, fails: "(groups.items, groups)",
+		},
 		{name: "none today", content: `{"n":0,"items":[],"errors":[]}`, last: "items", part: "items"},
 		{name: "not as last time", content: `{"data":` + items + "}", last: "items", count: 2, part: "data"},
 		{name: "no wrapper", content: items, last: "items", count: 2},

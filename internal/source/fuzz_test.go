@@ -196,9 +196,10 @@ func FuzzXML(f *testing.F) {
 			} `xml:"i"`
 		}
 		decoder := xml.NewDecoder(strings.NewReader(content))
-		// Left out: what --record matches and the library does not, and declarations.
+		// Left out: what --record matches and the library does not, declarations, and what seems to run on.
 		if decoder.Decode(&want) != nil || decoder.InputOffset() != int64(len(content)) || len(want.Records) == 0 ||
-			!utf8.ValidString(inner) || strings.ContainsAny(inner, "rRI:") || strings.Count(inner, "<") > maxXMLDepth ||
+			!utf8.ValidString(inner) || strings.ContainsAny(inner, "rRI:?") || strings.Count(inner, "<") > maxXMLDepth ||
+			strings.Count(inner, "<![CDATA[") > 1 || strings.Count(inner, "<!--") > 1 ||
 			strings.Count(inner, "<!") != strings.Count(inner, "<!--")+strings.Count(inner, "<![CDATA[") {
 			return
 		}

@@ -89,7 +89,8 @@ func findArray(s jsonScanner, evidence Evidence) (jsonRecords, error) {
 	if better := wanted.betterInside(chosen); len(better) > 0 {
 		return whole, unclearArray(wanted.ranked(append(better, chosen)))
 	}
-	records := jsonRecords{path: chosen.path, exact: true, guessed: true, shape: newRecordShape(chosen, wanted), wanted: wanted}
+	records := jsonRecords{path: chosen.path, exact: true, guessed: true, wanted: wanted}
+	records.shape = newRecordShape(chosen, wanted)
 	chosen.markRecords()
 	return records, records.verify(head.around)
 }

@@ -47,7 +47,8 @@ func (w *jsonWalker) walk(out *framer) error {
 			return err
 		}
 		if w.guessed && w.arrays == before {
-			return errorAt(line, "this value has no %q, which looked like the records; name their array with --record", w.path)
+			return errorAt(line, "this value has no %q, which looked like the records; name their array with --record",
+				w.path)
 		}
 	}
 }
@@ -115,7 +116,8 @@ func (w *jsonWalker) record() error {
 func (w *jsonWalker) finish() error {
 	switch {
 	case w.guessed && w.around.full():
-		return fmt.Errorf("much of the JSON lies outside of %q, which looked like its records; name their array with --record", w.path)
+		return fmt.Errorf("much of the JSON lies outside of %q, which looked like its records; "+
+			"name their array with --record", w.path)
 	case w.guessed:
 		return w.verify(w.around)
 	case w.arrays > 0:
@@ -132,5 +134,6 @@ func (w *jsonWalker) finish() error {
 
 // notes says what was not read.
 func (w *jsonWalker) notes(source string) []string {
-	return unreadNote(source, "%d in %q", w.around.root.unread(func(b *branch) bool { return w.guessed && w.shape.resembles(b) }))
+	alike := func(b *branch) bool { return w.guessed && w.shape.resembles(b) }
+	return unreadNote(source, "%d in %q", w.around.root.unread(alike))
 }

@@ -47,6 +47,9 @@ func (o *outline) full() bool { return o.size > maxOutline }
 // child finds or adds a branch. A full outline gives a new one that it does not keep.
 func (o *outline) child(parent *branch, name []byte, line int64) *branch {
 	const overhead = 250
+	if last := len(parent.children) - 1; last >= 0 && parent.children[last].name == string(name) {
+		return parent.children[last] // as for each record of a list
+	}
 	if known := parent.byName[string(name)]; known != nil {
 		return known
 	}

@@ -52,7 +52,8 @@ func (w wantedNames) ranked(branches []*branch) []*branch {
 	for _, b := range branches {
 		fits[b] = w.fit(b)
 	}
-	return slices.SortedStableFunc(slices.Values(branches), func(a, b *branch) int { return cmp.Compare(fits[b], fits[a]) })
+	byFit := func(a, b *branch) int { return cmp.Compare(fits[b], fits[a]) }
+	return slices.SortedStableFunc(slices.Values(branches), byFit)
 }
 
 // choose returns the list that the names clearly mean, or nil.

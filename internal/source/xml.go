@@ -100,7 +100,8 @@ func xmlCharset(in *buffer, stated charset) (charset, error) {
 	}
 	declared, ok := findCharset(string(match[1]))
 	if !ok {
-		return declared, errorAt(1, "the declared encoding %q is not known; name it another way with --encoding", match[1])
+		return declared, errorAt(1, "the declared encoding %q is not known; name it another way with --encoding",
+			match[1])
 	}
 	return declared, nil
 }

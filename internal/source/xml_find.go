@@ -44,7 +44,8 @@ func findRecords(s xmlScanner, evidence Evidence) (xmlRecords, error) {
 	}
 	root := head.root.children[0]
 	standard := xmlStandards[strings.ToLower(root.name)]
-	if standard != nil && slices.ContainsFunc(root.children, func(b *branch) bool { return standard.holder.MatchString(b.name) }) {
+	holds := func(b *branch) bool { return standard.holder.MatchString(b.name) }
+	if standard != nil && slices.ContainsFunc(root.children, holds) {
 		return xmlRecords{path: standard.label, standard: standard, names: standard.names}, nil
 	}
 
@@ -90,7 +91,8 @@ func guessElement(document *branch, wanted wantedNames, fault error) (*branch, e
 	wrapped := only != document.children[0]
 	nested := slices.ContainsFunc(only.children, func(b *branch) bool { return len(b.children) > 0 })
 	plain := slices.ContainsFunc(only.children, func(b *branch) bool { return !b.fields })
-	filled := only.hasText() || slices.ContainsFunc(only.children, func(b *branch) bool { return b.hasText() || b.fields })
+	filled := only.hasText() ||
+		slices.ContainsFunc(only.children, func(b *branch) bool { return b.hasText() || b.fields })
 	switch {
 	case fault != nil:
 		return nil, fault

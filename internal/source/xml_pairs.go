@@ -38,7 +38,8 @@ func (p *xmlParser) pair(at int) (key, value int) {
 func (p *xmlParser) pairs() bool {
 	nodes := p.tree.nodes
 	first := nodes[0].child
-	exported := nodes[0].local == exportedRow && nodes[first].name == "@name" && nodes[nodes[first].sibling].name == namedColumn
+	exported := nodes[0].local == exportedRow && nodes[first].name == "@name" &&
+		nodes[nodes[first].sibling].name == namedColumn
 	if exported {
 		first = nodes[first].sibling
 	}

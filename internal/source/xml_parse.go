@@ -50,9 +50,8 @@ func (p *xmlParser) build(element []byte) (reject string) {
 	if !p.pairs() {
 		p.flatten(0)
 	}
-	p.name = p.name[:0]
 	if root := &p.tree.nodes[0]; len(root.text) > 0 || root.child == 0 {
-		p.name = append(p.name, root.local...)
+		p.name = append(p.name[:0], root.local...)
 		p.put(p.textOf(0))
 	}
 	for _, path := range p.paths {

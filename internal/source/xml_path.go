@@ -12,7 +12,8 @@ import (
 func (p *xmlParser) resolve(path fieldPath) {
 	p.matches = p.matches[:0]
 	p.collect(0, path.steps)
-	if len(p.matches) == 1 && !strings.ContainsAny(path.name, "@:") && len(p.tree.nodes[p.matches[0]].path) == len(path.steps) && p.has(p.tree.nodes[p.matches[0]].path) {
+	if len(p.matches) == 1 && !strings.ContainsAny(path.name, "@:") &&
+		len(p.tree.nodes[p.matches[0]].path) == len(path.steps) && p.has(p.tree.nodes[p.matches[0]].path) {
 		return // it is a field already, which --map finds in any spelling
 	}
 	if len(p.matches) == 0 {

@@ -79,12 +79,12 @@ func (r *xmlRecords) checkName(b *branch) error {
 	case r.guessed && strings.HasPrefix(r.path, b.path+"/") && !r.shape.resembles(b):
 		return nil
 	}
-	only := r.label()
+	only := "--record " + r.label()
 	if r.standard != nil {
-		only = "PARENT/" + b.name
+		only = "their path"
 	}
 	return errorAt(b.line, "the records seemed to be %s, but there is also %s; "+
-		"give --record %s to read every <%[3]s>, or --record %s to read only those", r.label(), b.path[1:], b.name, only)
+		"give --record %s to read every <%[3]s>, or %s to read only those", r.label(), b.path[1:], b.name, only)
 }
 
 // isRival reports whether other elements could be records just as well as those that are read.

@@ -28,7 +28,8 @@ func (s *xmlScanner) token(offset int) (*markup.Token, error) {
 		}
 		// Doubling what is at hand keeps a long comment from being scanned over and over.
 		had := len(s.data()) - offset
-		for grown := false; !grown || had > readSize && len(s.data())-offset < 2*had && len(s.data()) <= MaxRecord; grown = true {
+		doubling := func() bool { return had > readSize && len(s.data())-offset < 2*had && len(s.data()) <= MaxRecord }
+		for grown := false; !grown || doubling(); grown = true {
 			ok, err := s.grow()
 			if !ok && !grown {
 				return token, err
@@ -41,7 +42,8 @@ func (s *xmlScanner) token(offset int) (*markup.Token, error) {
 }
 
 func (s *xmlScanner) cutShort() error {
-	return errorAt(s.line, "the XML is cut short, or an element that starts here is never closed; get the whole file and run again")
+	return errorAt(s.line, "the XML is cut short, or an element that starts here is never closed; "+
+		"get the whole file and run again")
 }
 
 // next returns the token at the cursor without using it up, after entering the element that it
@@ -77,7 +79,8 @@ func (s *xmlScanner) next() (*markup.Token, bool, error) {
 		s.begun = true
 	case markup.End:
 		if open := s.innermost(); !bytes.Equal(open, markup.Local(token.Name)) {
-			return token, false, errorAt(s.line, "this is not XML: </%s> does not close the open element <%s>", token.Name, open)
+			return token, false, errorAt(s.line, "this is not XML: </%s> does not close the open element <%s>",
+				token.Name, open)
 		}
 	}
 	return token, true, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/towline/towline/internal/source/markup"
 )
@@ -176,7 +177,7 @@ func (t *tree) fill(at int, start *markup.Token, depth int) error {
 		}
 		t.rest = markup.TrimSpace(t.rest) // text is taken from content
 		token.Read(t.rest)
-		if token.Kind == markup.CDATA || token.Kind == markup.Other {
+		if token.Kind == markup.Other || token.Kind == markup.CDATA && bytes.IndexByte(token.Body, '<') >= 0 {
 			if err := markup.CheckEnd(t.rest[:token.Size], markup.Local(start.Name)); err != nil {
 				return err
 			}
@@ -213,7 +214,10 @@ func (t *tree) fill(at int, start *markup.Token, depth int) error {
 }
 
 // isSpace reports whether text between elements only sets them apart. No-break spaces do too.
-func isSpace(text []byte) bool { return len(bytes.TrimSpace(markup.TrimSpace(text))) == 0 }
+func isSpace(text []byte) bool {
+	text = markup.TrimSpace(text)
+	return len(text) == 0 || text[0] >= utf8.RuneSelf && len(bytes.TrimSpace(text)) == 0
+}
 
 // unindent removes the white space around text where it includes a line break.
 func unindent(text []byte) []byte {

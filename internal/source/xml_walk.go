@@ -127,7 +127,8 @@ func (w *xmlWalker) finish() error {
 		}
 		return nil
 	case w.around.full() && w.names != nil:
-		return fmt.Errorf("much of the XML lies outside of %s, which looked like its records; name their element with --record", w.label())
+		return fmt.Errorf("much of the XML lies outside of %s, which looked like its records; "+
+			"name their element with --record", w.label())
 	case w.shape != nil || w.standard != nil:
 		return w.verify(w.around.outline)
 	}
@@ -156,7 +157,8 @@ func (w *xmlWalker) notes(source string) []string {
 		}
 	}
 	if w.nested > 0 {
-		notes = append(notes, fmt.Sprintf("%s:%d: a record right inside another is read as fields of the outer one", source, w.nested))
+		notes = append(notes, fmt.Sprintf("%s:%d: a record right inside another is read as fields of the outer one",
+			source, w.nested))
 	}
 	return notes
 }

@@ -133,7 +133,10 @@ func (t *Token) declaration(data []byte) {
 	}
 }
 
-var declarations = regexp.MustCompile(`^(?i)<!(DOCTYPE|ENTITY|ELEMENT|ATTLIST|NOTATION)\s`)
+var (
+	declarations = regexp.MustCompile(`^(?i)<!(DOCTYPE|ENTITY|ELEMENT|ATTLIST|NOTATION)\s`)
+	tagMarks     = regexp.MustCompile(`<[?/]|/>`)
+)
 
 // CheckEnd looks at the whole text of a CDATA or Other token, inside the element of this local name.
 // One whose end is damaged runs on to the end of the next, and would hide all that lies between.
@@ -158,7 +161,7 @@ func CheckEnd(token, parent []byte) error {
 			return errors.New("a comment is not closed with -->")
 		}
 	case token[1] == '?':
-		if bytes.Contains(inside, []byte("<?")) || bytes.Contains(inside, []byte("/>")) || bytes.Contains(inside, []byte("</")) {
+		if tagMarks.Match(inside) {
 			return errors.New("a <? is not closed with ?>")
 		}
 	case !declarations.Match(token):

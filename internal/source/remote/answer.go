@@ -65,7 +65,8 @@ func (o *httpOrigin) notAPage(response *http.Response) (io.Reader, error) {
 		head, _ = io.ReadAll(io.LimitReader(unpacked, sniffBytes)) // it ends early, with an error
 	}
 	if pageStart.Match(head) || html && pagePart.Match(head) {
-		return nil, finalf("the server sent a web page, such as a login form, instead of data: check the URL and its credentials")
+		return nil, finalf("the server sent a web page, such as a login form, instead of data: " +
+			"check the URL and its credentials")
 	}
 	return body, nil
 }

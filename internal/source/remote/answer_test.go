@@ -70,7 +70,8 @@ func TestOtherContentEncodings(t *testing.T) {
 }
 
 func TestCompressedWebPageIsNotData(t *testing.T) {
-	page := pack(append([]byte("<!DOCTYPE html>"), file...), func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) })
+	page := pack(append([]byte("<!DOCTYPE html>"), file...),
+		func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) })
 	_, err := fetchWith(t, "Content-Type", "text/html", page)
 	wantError(t, err, "web page")
 }
@@ -84,7 +85,8 @@ func TestOnePageIsNotTheWholeFile(t *testing.T) {
 		_, err := fetchWith(t, "Link", link, file)
 		wantError(t, err, "only one page")
 	}
-	for _, link := range []string{`</a;rel=next>; rel="canonical"`, `</a>; rel=prev; title="; rel=next"`, `</a>; rel="next-archive"`} {
+	for _, link := range []string{`</a;rel=next>; rel="canonical"`, `</a>; rel=prev; title="; rel=next"`,
+		`</a>; rel="next-archive"`} {
 		got, err := fetchWith(t, "Link", link, file)
 		wantFile(t, got, err)
 	}

@@ -20,7 +20,8 @@ func isDeflated(header http.Header) (bool, error) {
 	codings := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 	codings = slices.DeleteFunc(codings, func(coding string) bool { return coding == "identity" })
 	for i, coding := range codings {
-		if coding == "deflate" && i < len(codings)-1 || slices.Contains([]string{"br", "compress", "x-compress"}, coding) {
+		buried := coding == "deflate" && i < len(codings)-1
+		if buried || slices.Contains([]string{"br", "compress", "x-compress"}, coding) {
 			return false, finalf("the server compresses its answer with %s, which cannot be read: "+
 				"ask for another with --header 'Accept-Encoding: gzip'", coding)
 		}
@@ -42,7 +43,8 @@ func (f *inflater) Read(p []byte) (n int, err error) {
 	if err == nil {
 		n, err = f.unpacked.Read(p)
 	}
-	if err == nil || err == io.EOF || errors.Is(err, f.failure()) { //nolint:errorlint // a wrapped EOF is a lost connection
+	ended := err == io.EOF //nolint:errorlint // a wrapped EOF is a lost connection
+	if err == nil || ended || errors.Is(err, f.failure()) {
 		return n, err
 	}
 	return n, fmt.Errorf("%s: cannot unpack the answer, which the server calls deflate: %w", f.name, err)

@@ -84,7 +84,8 @@ func (h *knownHosts) check(address string, remote net.Addr, key ssh.PublicKey) e
 	case !ok:
 		return finalError{fmt.Errorf("the server's key is not trusted: %w", err)}
 	case len(unmatched.Want) > 0:
-		return finalf("the server's key %s is not the one in %s:%d, so this may be another machine: ask its owner before you replace that line",
+		return finalf("the server's key %s is not the one in %s:%d, so this may be another machine: "+
+			"ask its owner before you replace that line",
 			ssh.FingerprintSHA256(key), h.path, unmatched.Want[0].Line)
 	}
 	file := h.path
@@ -92,7 +93,8 @@ func (h *knownHosts) check(address string, remote net.Addr, key ssh.PublicKey) e
 		file += fmt.Sprintf(" (whose line %d is damaged)", h.damaged)
 	}
 	return finalf("the server is not a known host: if its owner confirms the key %s, add this line to %s, "+
-		"or to the file that --known-hosts names: %s", ssh.FingerprintSHA256(key), file, knownhosts.Line([]string{address}, key))
+		"or to the file that --known-hosts names: %s", ssh.FingerprintSHA256(key), file,
+		knownhosts.Line([]string{address}, key))
 }
 
 // algorithms puts first the kinds of key that are on file for a server. It has several, and would

@@ -17,7 +17,8 @@ func TestDamagedKnownHostsLinesArePassedOver(t *testing.T) {
 	damaged := "# hosts\nexample.com ssh-ed25519 AAAAC3Nz\nold.example.com 1024 35 1234\n" +
 		knownhosts.Line([]string{"|1|cut"}, impostor.PublicKey()) + "\n"
 	fetch := func(rest string) ([]byte, error) {
-		return fetchAll(t, s.url("ann:right", "a.csv"), job.Remote{KnownHosts: s.write("hosts", []byte(damaged+rest))}, eager)
+		return fetchAll(t, s.url("ann:right", "a.csv"), job.Remote{KnownHosts: s.write("hosts", []byte(damaged+rest))},
+			eager)
 	}
 	got, err := fetch(known)
 	wantFile(t, got, err)
