@@ -98,17 +98,22 @@ func TestSystemdUnitsRunAsProcesses(t *testing.T) {
 		}
 		shell := testkit.NewShell(t)
 		var command []string
-		for line := range strings.Lines(strings.NewReplacer("%d", shell.Dir, "%S", d.Dir).Replace(unit)) {
+		for line := range strings.Lines(strings.NewReplacer("%d", shell.Dir, "%S", d.Dir, "%C", d.Dir+"/cache").Replace(unit)) {
 			switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); {
 			case key == "ExecStart":
 				command = words(value)
 			case key == "LoadCredential":
 				credential, path, _ := strings.Cut(value, ":")
 				shell.Write(credential, read(t, path))
+			case key == "CacheDirectory":
+				must(t, os.MkdirAll(filepath.Join(d.Dir, "cache", value), 0o700))
+			case key == "Environment":
+				shell.Env = append(shell.Env, value)
 			case key == "EnvironmentFile" && value[0] != '-':
 				shell.Env = append(shell.Env, words(read(t, value))...)
 			}
 		}
+		shell.Script(`[[ $TMPDIR == */cache/* ]] && mktemp`).Expect(0)
 		return shell.Start(command[0], command[1:]...)
 	}
 	feeds := start("feeds")

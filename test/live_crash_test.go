@@ -31,7 +31,8 @@ func TestLiveStartsAndTakesUpdatesWhileTheDatabaseIsDown(t *testing.T) {
 	}
 	mustSay(t, d.Run("writer", w.args...).Expect(1), "another process is using the journal")
 	w.process.Kill()
-	mustSay(t, d.Run("writer", append(w.args, "--table", "other_{day}")...).Expect(2), "still holds updates for")
+	other := replaceEach(strings.NewReplacer("inventory_{day}", "other_{day}"), w.args)
+	mustSay(t, d.Run("writer", other...).Expect(2), "still holds updates for")
 
 	w.restart()
 	proxy.Heal()

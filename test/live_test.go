@@ -45,8 +45,8 @@ func (w *liveWriter) restart() {
 }
 
 type liveAnswer struct {
-	Status, Accepted  int
-	Refused, Rejected []struct {
+	Status, Accepted, Stale int
+	Refused, Rejected       []struct {
 		Line   int
 		Reason string
 		Retry  bool

@@ -18,6 +18,8 @@ spec:
       labels: {app: streamer}
     spec:
       restartPolicy: Never
+      # Process 1 cannot end by SIGABRT, so its crash would exit with 2 and pass for wrong usage.
+      shareProcessNamespace: true
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:

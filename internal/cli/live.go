@@ -30,14 +30,14 @@ const (
 )
 
 type liveFlags struct {
-	options      live.Options
-	db           database.Options
-	replicas     replicaFlags
-	key, columns []string
-	maxJournal   size
-	addr         string
-	nats         bus.Options
-	subject      string
+	options              live.Options
+	db                   database.Options
+	replicas             replicaFlags
+	tables, key, columns []string
+	maxJournal           size
+	addr                 string
+	nats                 bus.Options
+	subject              string
 }
 
 func liveCommand() *cobra.Command {
@@ -58,7 +58,7 @@ the same --journal to write what is left.`,
 	var g groups
 	target, spec := g.group("Target"), &f.options.Target
 	addDatabaseFlags(target, &f.db, "the `DATABASE` to write to: mysql://user:password@host:3306/db, or an SQLite file")
-	target.StringVar(&spec.Table, "table", "", "the `TABLE` to write, also as db.table or inventory_{day}")
+	target.StringArrayVar(&f.tables, "table", nil, "the `TABLE` to write, also as db.table or inventory_{day}")
 	target.StringVar(&spec.Like, "like", "", "create missing tables like this `TABLE`")
 	target.StringArrayVar(&f.key, "key", nil, "the `COLUMNS` that identify a row (default: the primary key)")
 	target.StringVar(&spec.Version, "version-column", "", "an update replaces a row only if this `COLUMN` is higher (default: the last to arrive wins)")
@@ -80,7 +80,11 @@ the same --journal to write what is left.`,
 func (f *liveFlags) check() error {
 	o := &f.options
 	o.Target.Mode, o.Target.Key, o.Columns, o.MaxJournal = job.Upsert, names(f.key), names(f.columns), int64(f.maxJournal)
+	o.Target.Table = strings.Join(f.tables, "")
 	switch {
+	case len(f.tables) > 1:
+		return job.Usagef("--table is given %d times, and a writer has one: start a writer for each, "+
+			"or let a field of the update choose, as in inventory_{day}", len(f.tables))
 	case f.db.URL == "" || o.Target.Table == "" || o.Journal == "":
 		return job.Usagef("live updates need --db, --table and --journal")
 	case f.addr == "" && f.nats.URL == "":

@@ -48,6 +48,8 @@ func Main(root *cobra.Command, args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
+	// A crash would otherwise exit with 2, which tells a supervisor that another try is of no use.
+	debug.SetTraceback("crash")
 	defer tuneCollector()()
 	defer secret.Hold(typedSecrets(args))()
 

@@ -24,6 +24,8 @@ type batch struct {
 	rejects []job.Reject
 	written int64
 	stale   int64
+	// staleLines holds the numbers of the stale updates, if a caller waits to hear of them.
+	staleLines []int64
 }
 
 // tableError is a failure that one table may have to itself.
@@ -41,7 +43,7 @@ func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration
 		}
 	}
 	for range maxAltered {
-		if n, err = w.try(ctx, queues, limit); !errors.Is(err, errAltered) {
+		if n, err = w.try(ctx, queues, limit); !errors.Is(err, errAltered) && !errors.Is(err, errUnlisted) {
 			break
 		}
 	}
@@ -95,6 +97,9 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 		if err := step(b.queue, func(ctx context.Context) error { return w.apply(ctx, tx, b) }); err != nil {
 			return 0, err
 		}
+		if int64(len(b.staleLines)) < b.stale && w.awaited(b) {
+			return 0, errUnlisted
+		}
 		if rejects = append(rejects, b.rejects...); w.Target.Version == "" {
 			applied[b.queue.shard] = b.last
 		}
@@ -106,7 +111,8 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 		return 0, fmt.Errorf("write to the ledger: %w", database.Explain(err))
 	}
 	for _, b := range batches {
-		b.queue.doubt, b.queue.doubted = max(b.queue.doubt, b.last), b.rejects
+		b.keepFirstVerdicts()
+		b.queue.doubt, b.queue.doubted, b.queue.doubtedStale = max(b.queue.doubt, b.last), b.rejects, b.staleLines
 	}
 	if err := tx.Commit(); err != nil {
 		return 0, fmt.Errorf("commit: %w", database.Explain(err))
@@ -168,13 +174,13 @@ func (w *Writer) apply(ctx context.Context, tx *database.Tx, b *batch) error {
 			}
 		}
 	}
-	out, err := q.loader.Merge(ctx, tx, rows)
+	out, err := w.merge(ctx, tx, b, rows)
 	for i, r := range out.Rejects {
 		at, _ := slices.BinarySearchFunc(b.rows, r.Line, func(r row.Row, line int64) int { return cmp.Compare(r.Line, line) })
 		out.Rejects[i].Text = b.texts[at]
 	}
 	if b.rejects, b.written = append(b.rejects, out.Rejects...), out.Written; w.Target.Version != "" {
-		b.stale = out.Unchanged
+		b.stale, b.staleLines = out.Unchanged, out.UnchangedLines
 	} else {
 		b.written += out.Unchanged
 	}
@@ -188,7 +194,7 @@ func (w *Writer) committed(batches []*batch) {
 	w.counts.Transactions++
 	for _, b := range batches {
 		q, rejected := b.queue, int64(len(b.rejects))
-		if q.doubted = nil; q.doubt <= b.last {
+		if q.doubted, q.doubtedStale = nil, nil; q.doubt <= b.last {
 			q.doubt = 0
 		}
 		q.waiting, q.used = q.waiting.minus(b.load), time.Now()
@@ -204,6 +210,7 @@ func (w *Writer) committed(batches []*batch) {
 		slices.SortFunc(b.rejects, func(a, b job.Reject) int { return int(a.Line - b.Line) })
 		n := 0
 		for rejects := b.rejects; n < len(q.waiters) && q.waiters[n].last <= b.last; n++ {
+			q.waiters[n].countStale(b.staleLines)
 			rejects = q.waiters[n].settle(rejects)
 		}
 		q.waiters = slices.Delete(q.waiters, 0, n)

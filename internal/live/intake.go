@@ -30,6 +30,7 @@ const (
 type answer struct {
 	Status   int       `json:"status"`
 	Accepted int64     `json:"accepted"`
+	Stale    int       `json:"stale,omitempty"`    // of those, how many had no higher version than their row
 	Refused  []refusal `json:"refused,omitempty"`  // not in the journal
 	Rejected []refusal `json:"rejected,omitempty"` // accepted, and then refused by the database
 	Error    string    `json:"error,omitempty"`

@@ -51,6 +51,7 @@ type Writer struct {
 	looked, tidied time.Time
 
 	requests, bodies atomic.Int64 // in progress, and the bytes that they hold
+	staleSeen        atomic.Int64 // when a caller last waited on a batch with a stale update, in Unix seconds
 	arrivals         chan *request
 	full             chan struct{} // a size limit was reached
 	stopped          chan struct{} // nothing more will be committed

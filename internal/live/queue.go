@@ -46,12 +46,13 @@ type queue struct {
 	trouble string // why its last flush failed
 
 	// These belong to whoever flushes it.
-	definition database.Definition // its table's, from before the loader was made; zero if unknown
-	model      *schema             // what updates were checked against when the loader was made
-	schema     *schema             // the part of that which its table has
-	loader     *target.Loader
-	doubt      int64        // updates up to this one may be committed already
-	doubted    []job.Reject // the rejects among them, where known
+	definition   database.Definition // its table's, from before the loader was made; zero if unknown
+	model        *schema             // what updates were checked against when the loader was made
+	schema       *schema             // the part of that which its table has
+	loader       *target.Loader
+	doubt        int64        // updates up to this one may be committed already
+	doubted      []job.Reject // the rejects among them, where known
+	doubtedStale []int64      // and the stale ones
 }
 
 // reserve makes room for a part, or says why there is none. w.mu is held.

@@ -73,6 +73,11 @@ func (l *Loader) Apply(ctx context.Context, tx *database.Tx, rows []row.Row) (Ou
 	p := l.newPass(tx, rows, tables)
 	p.lock = true
 	out, err := p.run(ctx)
+	for i, f := range p.fates {
+		if f == unchanged {
+			out.UnchangedLines = append(out.UnchangedLines, rows[i].Line)
+		}
+	}
 	return out, l.failed(err)
 }
 

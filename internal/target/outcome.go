@@ -11,6 +11,7 @@ import (
 type Outcome struct {
 	Written, Unchanged, Unmatched int64
 	Rejects                       []job.Reject // in source order, and without their text
+	UnchangedLines                []int64      // the Line of each unchanged row, in order; only Apply lists them
 }
 
 // fate is what became of one row.
