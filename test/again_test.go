@@ -141,7 +141,7 @@ func TestRunItAgain(t *testing.T) {
 		again(4, 4, "a.txt", "twin.txt")
 
 		d.refuse(1, words("a.txt --set weight=1"), "another function", "--name", "--restart")
-		for _, other := range []string{"1\n2\n3\n45\n", "1\n2\n", "9\n2\n3\n4"} {
+		for _, other := range []string{"1\n2\n3\n54\n", "1\n2\n", "9\n2\n3\n4"} {
 			d.Write("a.txt", other)
 			d.refuse(1, words("a.txt"), "a.txt", "--name", "--restart")
 		}

@@ -51,6 +51,13 @@ type Watermark struct {
 	Columns string          `json:"columns,omitempty"` // a digest of those that they may have filled
 	Done    bool            `json:"done,omitempty"`    // the source ended here
 	State   json.RawMessage `json:"state,omitempty"`   // whatever lets this kind of source go on
+	// Path is where a file was, and Head a hash up to the end of its first record. By them it is
+	// found again once it has Moved from the place that its name stands for.
+	Path  string `json:"path,omitempty"`
+	Head  string `json:"head,omitempty"`
+	Moved bool   `json:"moved,omitempty"`
+	// Terminated says that the source ended with a line end when it was last read to its end.
+	Terminated bool `json:"terminated,omitempty"`
 	// Kept is something large that a source needs in order to resume, such as its list of
 	// groups. It is sent once; the ledger holds it until another replaces it.
 	Kept []byte `json:"kept,omitempty"`

@@ -45,6 +45,9 @@ type Open struct {
 	// Previous is the run that this one takes over from. Naming it keeps a late copy of this
 	// message from taking the job back from a later run.
 	Previous string `json:"previous,omitempty"`
+	// Moves are for a run that has opened its job and not begun. It gives up the sources that it
+	// had for these files, and the moves are stored when it begins.
+	Moves []Move `json:"moves,omitempty"`
 }
 
 // Opened is what the ledger knows of a job.
@@ -56,6 +59,8 @@ type Opened struct {
 	Emptied  bool       `json:"emptied,omitempty"`  // rows were written, and the table is gone or empty
 	Sources  []Progress `json:"sources,omitempty"`  // in the order of Open.Sources
 	Table    Table      `json:"table"`
+	// Others says that an append has a new file, and that the ledger has files which it does not name.
+	Others bool `json:"others,omitempty"`
 }
 
 // Progress is what the ledger knows of a source.
@@ -66,6 +71,8 @@ type Progress struct {
 	// Exceeded says that the last run failed on this one's --max-rejects or --max-delete, and
 	// that what is committed had a part in it.
 	Exceeded bool `json:"exceeded,omitempty"`
+	// LastReject is the line of the last stored reject, if the source ended with no line end.
+	LastReject int64 `json:"lastReject,omitempty"`
 }
 
 // Begin readies the target and the ledger for a run's first batch. Repeating it changes nothing.
@@ -77,6 +84,10 @@ type Begin struct {
 	Resumed int64 `json:"resumed,omitempty"` // records below the watermarks
 	// Sources has the names under which a weights table holds their rows. The ledger may know them only masked.
 	Sources []string `json:"sources,omitempty"`
+	// Restated replace the stored watermarks of their sources. Only those that are Retracted too
+	// have other records below them.
+	Restated  []Watermark  `json:"restated,omitempty"`
+	Retracted []Retraction `json:"retracted,omitempty"`
 }
 
 // Created is the answer to a request that a missing table be made.

@@ -29,9 +29,22 @@ func (l *Ledger) Begin(ctx context.Context, run job.Run, begin job.Begin) error 
 }
 
 func (at *place) begin(ctx context.Context, begin job.Begin) error {
+	var weights lineTable
+	var err error
+	if len(begin.Retracted) > 0 && at.clearsWeights() {
+		if weights, err = at.weightsTable(ctx); err != nil {
+			return err
+		}
+	}
+	start := func(c conn, r runRow, sources []sourceRow) error {
+		if err := at.restate(ctx, c, begin, weights); err != nil {
+			return err
+		}
+		return at.start(ctx, c, r, begin, sources)
+	}
 	var uncleared []sourceRow
 	var ready bool
-	err := at.beginning(ctx, func(c conn, r runRow, sources []sourceRow) (err error) {
+	err = at.beginning(ctx, func(c conn, r runRow, sources []sourceRow) (err error) {
 		if r.phase == opened {
 			if r.pass, err = at.markGone(ctx, c, r, begin, sources); err != nil {
 				return err
@@ -42,7 +55,7 @@ func (at *place) begin(ctx context.Context, begin job.Begin) error {
 			return s.rejected > 0 || at.clearsWeights()
 		})
 		if ready {
-			return at.start(ctx, c, r, begin, sources)
+			return start(c, r, sources)
 		}
 		return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?", int(clearing), r.pass, at.run.ID)
 	})
@@ -57,9 +70,7 @@ func (at *place) begin(ctx context.Context, begin job.Begin) error {
 	if err := at.clear(ctx, uncleared); err != nil {
 		return err
 	}
-	return at.beginning(ctx, func(c conn, r runRow, sources []sourceRow) error {
-		return at.start(ctx, c, r, begin, sources)
-	})
+	return at.beginning(ctx, start)
 }
 
 // errBegun ends a Begin that another call has completed.
@@ -86,7 +97,7 @@ func (at *place) beginning(ctx context.Context, f func(conn, runRow, []sourceRow
 		if err := r.mayBegin(); err != nil {
 			return err
 		}
-		sources, err := c.sources(ctx, "holder = ?", at.run.ID)
+		sources, err := c.sources(ctx, "holder = ? AND opened_path <> 'nowhere'", at.run.ID)
 		if err != nil {
 			return err
 		}

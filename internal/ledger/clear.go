@@ -86,26 +86,30 @@ var storedRejects = lineTable{name: "towline_rejects", source: "source"}
 
 // clear deletes the sources' rows in short transactions.
 func (t lineTable) clear(ctx context.Context, s store, sources []string, transact func(context.Context, func(conn) error) error) error {
-	// The column may ignore case, and the rows of a.log are not those of A.log.
-	exact := " AND CAST(CONVERT(" + t.source + " USING utf8mb4) AS BINARY) IN "
-	if s.sqlite {
-		exact = " AND " + t.source + " COLLATE BINARY IN "
-	}
 	return s.inLists(sources, func(list string, names []any) error {
 		spans, err := t.spans(ctx, s, list, names)
 		if err != nil {
 			return err
 		}
 		return inRanges(spans, func(sources []any, first, last int64) error {
-			return transact(ctx, func(c conn) error {
-				if tx, ok := c.q.(*database.Tx); ok && t.instants {
-					tx.Offset()
-				}
-				return c.exec(ctx, "DELETE FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+marks(len(sources))+" AND line BETWEEN ? AND ?"+exact+list,
-					slices.Concat(t.scopeArgs, sources, []any{first, last}, names)...)
-			})
+			return transact(ctx, func(c conn) error { return t.remove(ctx, c, sources, names, first, last) })
 		})
 	})
+}
+
+// remove deletes some lines of those sources that are spelled exactly as one of names is. The
+// column may ignore case, and the rows of a.log are not those of A.log.
+func (t lineTable) remove(ctx context.Context, c conn, sources, names []any, first, last int64) error {
+	exact := "CAST(CONVERT(" + t.source + " USING utf8mb4) AS BINARY)"
+	if c.sqlite {
+		exact = t.source + " COLLATE BINARY"
+	}
+	if tx, ok := c.q.(*database.Tx); ok && t.instants {
+		tx.Offset()
+	}
+	return c.exec(ctx, "DELETE FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+marks(len(sources))+
+		" AND line BETWEEN ? AND ? AND "+exact+" IN "+marks(len(names)),
+		slices.Concat(t.scopeArgs, sources, []any{first, last}, names)...)
 }
 
 // span is the lines that a source has in a lineTable.

@@ -3,9 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 
@@ -158,10 +156,9 @@ func watermarkRows(moved []sourceRow, recipe string) ([][]any, error) {
 	rows := make([][]any, len(moved))
 	for i, s := range moved {
 		kept := min(len(s.watermark.Kept), 1)
-		s.watermark.Source, s.watermark.Kept = "", nil
-		watermark, err := json.Marshal(s.watermark)
+		watermark, err := encodeWatermark(s.watermark)
 		if err != nil {
-			return nil, fmt.Errorf("the watermark of %s: %w", s.name, err)
+			return nil, err
 		}
 		rows[i] = []any{s.id, recipe, watermark, kept, s.rejected, int(s.rowsIn)}
 	}

@@ -80,7 +80,7 @@ func (at *place) preview(ctx context.Context, open job.Open, table job.Table) (j
 	var sources []sourceRow
 	err := c.checkFormat(ctx, false)
 	if err == nil {
-		sources, err = at.find(ctx, c, open.Sources)
+		sources, err = at.find(ctx, c, open)
 	}
 	if absent(err) {
 		sources, err = make([]sourceRow, len(open.Sources)), nil
@@ -113,8 +113,8 @@ func (at *place) open(ctx context.Context, c conn, open job.Open, table job.Tabl
 			return job.Opened{Holder: other.id}, nil
 		}
 	}
-	sources, err := at.find(ctx, c, open.Sources)
-	if err == nil && !repeated {
+	sources, err := at.find(ctx, c, open)
+	if err == nil && (!repeated || len(open.Moves) > 0 && own.phase == opened) {
 		sources, err = at.take(ctx, c, open, table, running, sources)
 	}
 	if err != nil {
@@ -158,13 +158,19 @@ func (at *place) take(ctx context.Context, c conn, open job.Open, table job.Tabl
 	rows := make([][]any, len(sources))
 	for i, s := range sources {
 		path := at.pathID(open.Sources[i].Path)
-		rows[i] = []any{s.id, at.targetID, at.areaID, path, path, at.run.ID, []byte(storedName(s.id, s.name))}
+		rows[i] = []any{s.id, at.targetID, at.areaID, s.path, path, at.run.ID, []byte(storedName(s.id, s.name))}
 		r.lastSource = s.id
 	}
-	if err := at.insertRun(ctx, c, r, open.Label, table.Label); err != nil {
+	var err error
+	if len(open.Moves) > 0 {
+		err = at.release(ctx, c, sources)
+	} else {
+		err = at.insertRun(ctx, c, r, open.Label, table.Label)
+	}
+	if err != nil {
 		return nil, err
 	}
-	err := c.insert(ctx, "INSERT INTO towline_sources (id, target, area, path, opened_path, holder, name)", rows,
+	err = c.insert(ctx, "INSERT INTO towline_sources (id, target, area, path, opened_path, holder, name)", rows,
 		c.onDuplicate("holder = new(holder), opened_path = new(opened_path), name = new(name)"))
 	if err != nil || len(fenced) == 0 {
 		return sources, err
@@ -201,6 +207,15 @@ func (at *place) answer(ctx context.Context, c conn, open job.Open, sources []so
 		return job.Opened{}, err
 	}
 	answer := job.Opened{Holder: at.run.ID, Table: table, Sources: make([]job.Progress, len(sources))}
+	var lastRejects map[string]int64
+	if at.mode == job.Append {
+		if answer.Others, err = at.hasOthers(ctx, c, sources); err != nil {
+			return job.Opened{}, err
+		}
+		if lastRejects, err = c.lastRejects(ctx, sources); err != nil {
+			return job.Opened{}, err
+		}
+	}
 	unfinished := false
 	for i, s := range sources {
 		answer.Emptied = answer.Emptied || st.lost(s)
@@ -217,6 +232,7 @@ func (at *place) answer(ctx context.Context, c conn, open job.Open, sources []so
 			return job.Opened{}, err
 		}
 		answer.Sources[i].Exceeded = s.exceeded == at.limits()
+		answer.Sources[i].LastReject = lastRejects[s.id]
 	}
 	answer.Finished = answer.Finished && !unfinished
 	return answer, nil

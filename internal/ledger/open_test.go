@@ -121,7 +121,10 @@ func TestASourceIsFoundByPathOrName(t *testing.T) {
 		}
 		b.equal(b.open(qualified, "a@/y/a").marks(), []int{1})
 		b.equal(b.open(appending, "b@/x/a").marks(), []int{1}) // only Begin records the new path
-		b.fails(b.plan(appending, "b@/x/a", "a@/y/a").tryOpen(), "both known", "--name")
+		both := b.open(appending, "b@/x/a", "a@/y/a")
+		b.equal(both.names(), []string{"a", "a#2"})
+		both.stop()
+		b.fails(b.plan(appending, "b@/x/a", "a").tryOpen(), "both known", "--name")
 		b.start(appending, "a@/y/a")
 		b.equal(b.open(appending, "c@/y/a", "d@/x/a").marks(), []int{1, 0})
 

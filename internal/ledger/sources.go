@@ -40,7 +40,12 @@ const selectSources = "SELECT id, name, path, holder, pass, recipe, finished, ro
 
 func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceRow, error) {
 	var found []sourceRow
-	err := c.each(ctx, func(rows *sql.Rows) error {
+	err := c.eachSource(ctx, func(s sourceRow) { found = append(found, s) }, where, args...)
+	return found, err
+}
+
+func (c conn) eachSource(ctx context.Context, f func(sourceRow), where string, args ...any) error {
+	return c.each(ctx, func(rows *sql.Rows) error {
 		var s sourceRow
 		var name, watermark []byte
 		err := rows.Scan(&s.id, &name, &s.path, &s.holder, &s.pass, &s.recipe, &s.finished, &s.rowsIn, &s.kept,
@@ -49,53 +54,82 @@ func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceR
 		if err == nil && s.moved {
 			err = json.Unmarshal(watermark, &s.watermark)
 		}
-		found = append(found, s)
+		f(s)
 		return err
 	}, selectSources+where, args...)
-	return found, err
 }
 
-// find returns a row for each source: the one with its path, else the one with its name, else a
-// new one.
-func (at *place) find(ctx context.Context, c conn, sources []job.Source) ([]sourceRow, error) {
-	found := make([]sourceRow, len(sources))
-	for i, s := range sources {
+// find returns a row for each source: the one that it moved from, else the one with its path, else
+// the one with its name, else a new one.
+func (at *place) find(ctx context.Context, c conn, open job.Open) ([]sourceRow, error) {
+	found := make([]sourceRow, len(open.Sources))
+	for i, s := range open.Sources {
 		found[i] = sourceRow{id: at.sourceID(s.Name), name: s.Name, path: at.pathID(s.Path)}
 	}
-	byPath, byID := map[string]sourceRow{}, map[string]sourceRow{}
-	for some := range slices.Chunk(found, c.maxValues()/4) {
-		args := make([]any, 2*len(some))
-		for i, s := range some {
-			args[i], args[len(some)+i] = s.id, cmp.Or(s.path, s.id) // no path equals an id
+	// A moved file has no path here, since another row has it until the run begins.
+	for _, move := range open.Moves {
+		found[move.Source] = sourceRow{name: open.Sources[move.Source].Name}
+		if move.From != "" {
+			found[move.Source] = sourceRow{id: at.sourceID(move.From), name: move.From}
 		}
-		list := marks(len(some))
-		stored, err := c.sources(ctx, "id IN "+list+" UNION ALL "+selectSources+"path IN "+list, args...)
-		if err != nil {
-			return nil, err
-		}
-		for _, s := range stored {
-			if byID[s.id] = s; s.path != "" {
-				byPath[s.path] = s
-			}
+	}
+	byPath, byID, err := c.lookUp(ctx, found)
+	if err != nil {
+		return nil, err
+	}
+	spoken := make(map[string]bool, len(found)) // the rows that no other file may get by its name
+	for _, s := range found {
+		if s.path == "" {
+			spoken[s.id] = true
+		} else {
+			spoken[byPath[s.path].id] = true
 		}
 	}
 	taken := make(map[string]int, len(found))
 	for i, s := range found {
-		if stored, ok := byPath[s.path]; ok {
-			found[i] = stored
-		} else if stored, ok := byID[s.id]; ok && at.run.Target.Discard && s.path != "" {
+		atPath, hasPath := byPath[s.path]
+		named, hasName := byID[s.id]
+		switch {
+		case hasPath:
+			found[i] = atPath
+		case !hasName:
+		case s.path != "" && (spoken[s.id] || named.path == nowhere || named.watermark.Moved):
+			found[i].id = ""
+		case s.path != "" && at.run.Target.Discard:
 			// No table ties these jobs together, so another folder's file of that name goes by its path.
-			found[i].id, found[i].name = at.sourceID(sources[i].Path), sources[i].Path
-		} else if ok {
-			found[i] = stored
+			found[i].id, found[i].name = "", open.Sources[i].Path
+		default:
+			found[i] = named
 		}
-		if other, ok := taken[found[i].id]; ok {
+		if other, ok := taken[found[i].id]; ok && found[i].id != "" {
 			return nil, job.Usagef("%s and %s are both known to the ledger as %s; give the job a new --name, or leave one out",
-				sources[other].Name, sources[i].Name, found[i].name)
+				open.Sources[other].Name, open.Sources[i].Name, found[i].name)
 		}
 		taken[found[i].id] = i
 	}
-	return found, nil
+	return found, at.nameAnew(ctx, c, found)
+}
+
+// lookUp returns the stored rows that have the paths, or the ids, of the wanted ones.
+func (c conn) lookUp(ctx context.Context, wanted []sourceRow) (byPath, byID map[string]sourceRow, err error) {
+	byPath, byID = map[string]sourceRow{}, map[string]sourceRow{}
+	for some := range slices.Chunk(wanted, c.maxValues()/4) {
+		args := make([]any, 2*len(some))
+		for i, s := range some {
+			args[i], args[len(some)+i] = s.id, cmp.Or(s.path, "none")
+		}
+		list := marks(len(some))
+		err := c.eachSource(ctx, func(s sourceRow) {
+			byID[s.id] = s
+			if s.path != "" {
+				byPath[s.path] = s
+			}
+		}, "id IN "+list+" UNION ALL "+selectSources+"path IN "+list, args...)
+		if err != nil {
+			return nil, nil, err
+		}
+	}
+	return byPath, byID, nil
 }
 
 func (at *place) saveKept(ctx context.Context, c conn, source string, kept []byte) error {

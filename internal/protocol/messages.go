@@ -182,13 +182,14 @@ type Quote struct {
 
 // Call asks one writer for one thing of the ledger. It is repeated until its Reply comes.
 type Call struct {
-	Number int64      `json:"number"` // rises with each call of a run
-	Run    job.Run    `json:"run"`
-	Open   *job.Open  `json:"open,omitempty"`
-	Create *Create    `json:"create,omitempty"`
-	Begin  *job.Begin `json:"begin,omitempty"`
-	Finish *Finish    `json:"finish,omitempty"`
-	Stop   *Stop      `json:"stop,omitempty"`
+	Number int64       `json:"number"` // rises with each call of a run
+	Run    job.Run     `json:"run"`
+	Open   *job.Open   `json:"open,omitempty"`
+	Search *job.Search `json:"search,omitempty"`
+	Create *Create     `json:"create,omitempty"`
+	Begin  *job.Begin  `json:"begin,omitempty"`
+	Finish *Finish     `json:"finish,omitempty"`
+	Stop   *Stop       `json:"stop,omitempty"`
 }
 
 // Create asks for the missing table: with these columns, or with none like --like.
@@ -210,11 +211,12 @@ type Stop struct {
 
 // Reply answers a Call.
 type Reply struct {
-	Number   int64        `json:"number"`
-	Opened   job.Opened   `json:"opened,omitzero"`
-	Created  job.Created  `json:"created,omitzero"`
-	Finished job.Finished `json:"finished,omitzero"`
-	Failure  *Failure     `json:"failure,omitempty"`
+	Number   int64           `json:"number"`
+	Opened   job.Opened      `json:"opened,omitzero"`
+	Found    []job.Watermark `json:"found,omitempty"`
+	Created  job.Created     `json:"created,omitzero"`
+	Finished job.Finished    `json:"finished,omitzero"`
+	Failure  *Failure        `json:"failure,omitempty"`
 }
 
 // Failure is an error on its way to the streamer.

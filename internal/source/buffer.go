@@ -45,6 +45,9 @@ func newBuffer(from io.Reader, size int64) *buffer {
 func (b *buffer) data() []byte { return b.buf[b.pos:] }
 func (b *buffer) drop(n int)   { b.pos += n }
 
+// truncate forgets the data after its first n bytes.
+func (b *buffer) truncate(n int) { b.buf = b.buf[:b.pos+n] }
+
 // ended reports a clean end. An io.EOF that is wrapped is a lost connection.
 func (b *buffer) ended() bool { return b.err == io.EOF } //nolint:errorlint // see above
 

@@ -44,7 +44,7 @@ func (r *reader) readCSVHead(ctx context.Context, k kind, o *options) (csvHead, 
 			size = readSize / 8
 			continue
 		}
-		head := d.sniff(data, r.line, r.in.ended(), candidates, usual)
+		head := d.sniff(data, r.line, r.in.ended() && !r.mayHoldBack(), candidates, usual)
 		if len(head.rows) == headRows || r.in.stopped() || len(data) > MaxRecord ||
 			len(head.rows) > 0 && (len(data) >= headBytes || stalled) {
 			return head, nil

@@ -54,17 +54,29 @@ func (f *file) Keep(context.Context) error {
 }
 
 func (f *file) Open(ctx context.Context, from job.Watermark) (Reader, error) {
+	r, err := f.open(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (f *file) open(ctx context.Context, from job.Watermark) (*reader, error) {
 	raw, err := f.origin.open()
 	if err != nil {
 		return nil, placed(f.id.Name, err)
 	}
-	r := &reader{name: f.id.Name, line: 1, scale: 1, counted: &counter{from: raw}, onCut: func() {}, closers: []io.Closer{raw}}
+	_, archived := f.origin.(member)
+	r := &reader{
+		name: f.id.Name, path: f.id.Path, from: from, live: !f.kind.compressed && !archived,
+		line: 1, scale: 1, counted: &counter{from: raw}, onCut: func() {}, closers: []io.Closer{raw},
+	}
 	r.digest.Reset()
 	start := func() error {
 		if err := f.start(ctx, r); err != nil {
 			return err
 		}
-		return r.resume(ctx, from)
+		return r.resume(ctx)
 	}
 	if once, ok := f.origin.(*tape); ok {
 		room := int64(maxUnkept)

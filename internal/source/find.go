@@ -41,6 +41,7 @@ func Find(ctx context.Context, reading job.Reading) ([]Source, error) {
 	switch {
 	case err != nil:
 	case len(f.found) > 0:
+		f.readRotatedAlike()
 		err = o.checkHeeded(f.found)
 	case f.met > 0:
 		err = placed(reading.Sources[0], errors.New("found no file to read but the database of --db"))

@@ -100,11 +100,13 @@ const (
 	unpack = "unpack it first"
 )
 
+var compressions = []string{".gz", ".gzip", ".zst", ".zstd"}
+
 func extensionOf(name string) string { return strings.ToLower(path.Ext(name)) }
 
 func (o *options) kindOf(name string) (kind, error) {
 	k := kind{format: o.format, extension: extensionOf(name)}
-	if slices.Contains([]string{".gz", ".gzip", ".zst", ".zstd"}, k.extension) {
+	if slices.Contains(compressions, k.extension) {
 		k.compressed, k.extension = true, extensionOf(strings.TrimSuffix(name, path.Ext(name)))
 	}
 	switch {

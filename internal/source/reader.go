@@ -3,12 +3,10 @@ package source
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"strconv"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -22,6 +20,7 @@ var sampleLimit = Limit{Records: 1000, Bytes: 256 << 10}
 type span struct {
 	size    int // bytes, with line ends and empty rows
 	end     int // where the last record ends, without its line end
+	first   int // where the first one does
 	records int
 	lines   int64 // line ends within size
 	full    bool  // the limit stopped it
@@ -31,7 +30,9 @@ type span struct {
 // take adds the record whose content ends at end and whose line end ends at size, if the limit
 // has room for it. There is always room for one.
 func (s *span) take(end, size int, lines int64, limit Limit) {
-	if s.records > 0 && size > limit.Bytes {
+	if s.records == 0 {
+		s.first = end
+	} else if size > limit.Bytes {
 		s.full = true
 		return
 	}
@@ -51,6 +52,9 @@ type splitter interface {
 // reader cuts the bytes of a file or a stream.
 type reader struct {
 	name   string
+	path   string
+	from   job.Watermark // where it was opened
+	live   bool          // its last line may be half written, as that of a compressed file cannot
 	layout Layout
 	in     *buffer
 	split  splitter
@@ -61,9 +65,11 @@ type reader struct {
 	records  int64
 	digest   xxhash.Digest // of all that was used up
 	sum      uint64        // of all up to the last record's end, so that its line end may come later
+	head     uint64        // the same, up to the first record's end
 	progress int64
 	// unterminated says that the last record that was used up had no line end.
 	unterminated bool
+	held         int64 // the line of a half-written record that was held back
 
 	// notes returns what the receipt should say, given the last cut that had records, up to their end.
 	notes func(records []byte) []string
@@ -75,11 +81,6 @@ type reader struct {
 	scale   float64 // what one counted byte is of the source's size
 	onCut   func()
 	closers []io.Closer
-}
-
-// fileState is the Watermark.State of a file: with Watermark.Records, a position and a hash.
-type fileState struct {
-	Hash string `json:"hash"`
 }
 
 func (r *reader) Layout() Layout { return r.layout }
@@ -108,17 +109,23 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 	waiting := int64(len(r.in.data()))
 	r.progress = max(r.progress, int64(math.Round(r.scale*float64(r.counted.n.Load()-waiting))))
 	cut.Progress = r.progress
-	cut.Watermark = job.Watermark{Records: r.records, Done: waiting == 0 && r.in.ended()}
+	cut.Watermark = r.watermark(waiting == 0 && r.in.ended())
 	if cut.Watermark.Done {
 		cut.Notes = append(r.leftOut.notes(r.name), r.noted...)
-		cut.Unterminated = r.unterminated
+		cut.Unterminated, cut.HeldBack = r.unterminated, r.held > 0
 		cut.LeftOut = r.leftOut.records(&r.layout)
 	}
-	cut.Watermark.State, err = json.Marshal(r.state())
-	return cut, err
+	if cut.HeldBack {
+		cut.Notes = append(cut.Notes, fmt.Sprintf("%s:%d has no line end yet, and is held back until it has", r.name, r.held))
+	}
+	return cut, nil
 }
 
-func (r *reader) state() fileState { return fileState{Hash: strconv.FormatUint(r.sum, 16)} }
+// framed reports whether the records are cut from frames, and not at line ends.
+func (r *reader) framed() bool {
+	_, framed := r.split.(frameSplitter)
+	return framed
+}
 
 // measure finds the next records, reading as needed. It finds none only at the source's end.
 // A fault after some whole records is left for the call that starts at it.
@@ -128,8 +135,8 @@ func (r *reader) measure(ctx context.Context, limit Limit) (span, error) {
 		return s, err
 	}
 	for waited := false; ; {
+		err := r.extend(&s, limit)
 		data := r.in.data()
-		err := r.split.extend(&s, data, r.line, r.in.ended(), limit)
 		if err == nil && !s.full {
 			err = r.in.failure()
 		}
@@ -159,42 +166,19 @@ func (r *reader) measure(ctx context.Context, limit Limit) (span, error) {
 // use takes a span off the buffer.
 func (r *reader) use(s span) {
 	data := r.in.data()
+	if s.records > 0 && r.records == 0 {
+		r.head = r.sumThrough(span{end: s.first})
+	}
 	if s.records > 0 {
 		_, _ = r.digest.Write(data[:s.end])
 		r.sum = r.digest.Sum64()
-		_, framed := r.split.(frameSplitter)
-		r.unterminated = s.end == s.size && !framed
+		r.unterminated = s.end == s.size && !r.framed()
 	}
 	_, _ = r.digest.Write(data[s.end:s.size])
 	r.in.drop(s.size)
 	r.leftOut.add(s.leftOut)
 	r.line += s.lines
 	r.records += int64(s.records)
-}
-
-// resume passes over the committed records, and checks that they are still the same.
-func (r *reader) resume(ctx context.Context, from job.Watermark) error {
-	if from.Records == 0 {
-		return nil
-	}
-	var committed fileState
-	if err := json.Unmarshal(from.State, &committed); err != nil {
-		return fmt.Errorf("%w: its watermark is not that of a file", ErrChanged)
-	}
-	for r.records < from.Records {
-		s, err := r.measure(ctx, Limit{Records: int(min(from.Records-r.records, readSize)), Bytes: readSize / 2})
-		if err != nil {
-			return err
-		}
-		if s.records == 0 {
-			return fmt.Errorf("%w: it has %d records, and %d were committed", ErrChanged, r.records, from.Records)
-		}
-		r.use(s)
-	}
-	if r.state() != committed {
-		return fmt.Errorf("%w: its first %d records are not those that were committed", ErrChanged, from.Records)
-	}
-	return nil
 }
 
 func (r *reader) Close() error {

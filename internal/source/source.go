@@ -69,6 +69,9 @@ type Cut struct {
 	// That record is the last of Data, unless the reader was opened after it. It is false for JSON
 	// documents, XML and workbooks, which show by themselves that they were cut short.
 	Unterminated bool
+	// HeldBack says, on the last cut only, that such a record was left for a later run, as it is
+	// when the reader was opened at a Terminated watermark.
+	HeldBack bool
 	// LeftOut holds, on the last cut only, the rows that were taken for titles, units or totals. That
 	// is a guess, so a sync must spare their keys.
 	LeftOut []record.Record

@@ -15,8 +15,13 @@ type input struct {
 	source   source.Source
 	id       job.Source // with --name applied
 	name     string     // what the ledger calls it
-	from     job.Watermark
-	complete bool // all of it is committed
+	stored   job.Progress
+	from     job.Watermark // where this run goes on
+	complete bool          // all of it is committed
+
+	verified  bool  // it was read up to its watermark
+	mismatch  error // why it cannot go on from there
+	retracted int64 // the line of a committed record that is read again, since it has grown
 
 	reader source.Reader // while it is open, at from
 	sample source.Cut
@@ -30,6 +35,16 @@ type input struct {
 	checked   bool                       // its fields fit the function and the table
 	shared    *window.Source             // once it is being cut; under the hub's lock
 }
+
+// adopt takes what the ledger knows of the source, and forgets all that was found out about it.
+func (in *input) adopt(stored job.Progress) error {
+	err := in.closeReader()
+	*in = input{source: in.source, id: in.id, name: stored.Watermark.Source, stored: stored, from: stored.Watermark}
+	return err
+}
+
+// isNew reports whether the ledger has nothing of the source.
+func (in *input) isNew() bool { return in.stored.Watermark.Records == 0 && !in.stored.Watermark.Done }
 
 // open opens the source at its watermark, unless it is open.
 func (in *input) open(ctx context.Context) (err error) {

@@ -42,6 +42,8 @@ type Job struct {
 	inputs []*input
 	hinted map[string]int // how many sources had each kind of hint
 	hub    atomic.Pointer[hub]
+
+	openReaders int // how many sources had more records after their watermarks
 }
 
 // New finds a job's sources. The caller closes the job.

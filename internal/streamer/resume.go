@@ -14,28 +14,33 @@ import (
 	"github.com/towline/towline/internal/source/query"
 )
 
-// maxOpenReaders bounds the files that stay open between checking their watermarks and reading
-// on. Any others are checked a second time.
-const maxOpenReaders = 8
-
 // errRecipe is to a watermark's function what source.ErrChanged is to its content.
 var errRecipe = errors.New("was begun with another function, mode or way of reading")
 
 // resume decides where each source starts: at its watermark, or all of them afresh. It refuses
-// an append that could do neither without doubling or losing rows.
-func (r *run) resume(ctx context.Context, opened job.Opened) (job.Begin, error) {
+// an append that could do neither without doubling or losing rows. Where files have moved,
+// it brings opened up to date.
+func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error) {
 	begin := job.Begin{Recipe: r.recipe()}
 	appending := r.spec.Target.Mode == job.Append
 	if len(opened.Sources) != len(r.inputs) {
 		return begin, fmt.Errorf("the ledger answered for %d sources, not %d", len(opened.Sources), len(r.inputs))
 	}
 	for i, in := range r.inputs {
-		in.name = opened.Sources[i].Watermark.Source
+		if err := in.adopt(opened.Sources[i]); err != nil {
+			return begin, err
+		}
+		in.from.Terminated = in.from.Terminated && appending // the other modes hold nothing back
+	}
+	if appending && !opened.Emptied {
+		if err := r.follow(ctx, opened); err != nil {
+			return begin, err
+		}
 	}
 
 	begin.Afresh = r.spec.Restart || opened.Emptied || !appending && opened.Finished
 	if !begin.Afresh {
-		err := r.checkWatermarks(ctx, opened, begin.Recipe, appending)
+		err := r.checkWatermarks(ctx, *opened, begin.Recipe, appending)
 		changed := errors.Is(err, source.ErrChanged) || errors.Is(err, errRecipe)
 		switch {
 		case changed && appending:
@@ -45,17 +50,20 @@ func (r *run) resume(ctx context.Context, opened job.Opened) (job.Begin, error) 
 		case err != nil:
 			return begin, err
 		default:
-			begin.Afresh = r.outdated(opened)
+			begin.Afresh = r.outdated(*opened)
 		}
 	}
 	for _, in := range r.inputs {
 		if begin.Afresh {
-			in.from, in.complete = job.Watermark{}, false
+			in.from, in.complete = job.Watermark{Moved: in.from.Moved}, false
 			if err := in.closeReader(); err != nil {
 				return begin, err
 			}
 		}
 		begin.Resumed += in.from.Records
+	}
+	if appending && !begin.Afresh {
+		r.restate(&begin)
 	}
 	if opened.Emptied && !r.spec.Restart {
 		r.hub.note("the table was gone or empty, so the job started afresh")
@@ -114,13 +122,12 @@ func (r *run) fills(in *input) string {
 
 // checkWatermarks reads each source up to its watermark.
 func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe string, appending bool) error {
-	stored, open, pending := opened.Sources, 0, false
-	for i, in := range r.inputs {
-		in.from = stored[i].Watermark
-		if err := r.checkRecipe(stored[i], recipe); err != nil {
+	pending := false
+	for _, in := range r.inputs {
+		if err := r.checkRecipe(in.stored, recipe); err != nil {
 			return err
 		}
-		if in.from.Records == 0 && !in.from.Done {
+		if in.isNew() {
 			pending = true
 			continue
 		}
@@ -132,7 +139,7 @@ func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe str
 				return err
 			}
 		}
-		err := in.open(ctx)
+		err := r.verify(ctx, in)
 		if errors.Is(err, source.ErrChanged) && appending && in.from.Done && !opened.Finished && r.spec.Reading.Query.SQL != "" {
 			// The query cannot go on, and need not: its run was stopped between its last batch and its end.
 			in.complete = true
@@ -141,19 +148,7 @@ func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe str
 		if err != nil {
 			return err
 		}
-		if in.from.Records > 0 && in.from.Format != string(in.layout.Format) {
-			return fmt.Errorf("%s %w", in.name, errRecipe)
-		}
-		in.complete = in.from.Done && in.sample.Records == 0
 		pending = pending || !in.complete
-		if !in.complete {
-			open++
-		}
-		if in.complete || open > maxOpenReaders && in.isFile() {
-			if err := in.closeReader(); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }

@@ -162,7 +162,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 		query.FillsColumns(r.inputs[0].source, r.table.Columns, r.spec.Target.Map)
 	}
 	r.giveEvidence()
-	begin, err := r.resume(ctx, opened)
+	begin, err := r.resume(ctx, &opened)
 	if err != nil {
 		return job.Finished{}, err
 	}

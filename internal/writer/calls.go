@@ -50,6 +50,8 @@ func perform(ctx context.Context, l *ledger.Ledger, call *protocol.Call) *protoc
 	switch {
 	case call.Open != nil:
 		reply.Opened, err = l.Open(ctx, call.Run, *call.Open)
+	case call.Search != nil:
+		reply.Found, err = l.Search(ctx, call.Run, *call.Search)
 	case call.Create != nil:
 		reply.Created, err = l.Create(ctx, call.Run, call.Create.Columns)
 	case call.Begin != nil:

@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"math"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/secret"
+)
+
+// encodeWatermark returns what a source's row holds of its watermark.
+func encodeWatermark(mark job.Watermark) ([]byte, error) {
+	name := mark.Source
+	mark.Source, mark.Kept = "", nil
+	if secret.MaskRecord(mark.Path) != mark.Path {
+		mark.Path = ""
+	}
+	text, err := json.Marshal(mark)
+	if err != nil {
+		return nil, fmt.Errorf("the watermark of %s: %w", name, err)
+	}
+	return text, nil
+}
+
+// restate replaces the watermarks that begin gives, and removes what the records that it takes
+// back have left. It is part of the transaction that lets the run commit batches, so it happens once.
+func (at *place) restate(ctx context.Context, c conn, begin job.Begin, weights lineTable) error {
+	rows := make([][]any, len(begin.Restated))
+	for i, mark := range begin.Restated {
+		text, err := encodeWatermark(mark)
+		if err != nil {
+			return err
+		}
+		rows[i] = []any{at.sourceID(mark.Source), text}
+	}
+	err := c.insert(ctx, "INSERT INTO towline_sources (id, watermark)", rows, c.onDuplicate("watermark = new(watermark)"))
+	for i := 0; i < len(begin.Retracted) && err == nil; i++ {
+		err = at.retract(ctx, c, begin.Retracted[i], weights)
+	}
+	return err
+}
+
+// retract removes the reject, or the row in a weights table, of a source's last record.
+func (at *place) retract(ctx context.Context, c conn, record job.Retraction, weights lineTable) error {
+	id := at.sourceID(record.Source)
+	rejects, err := c.change(ctx, "DELETE FROM towline_rejects WHERE source = ? AND line >= ?", id, record.Line)
+	if err != nil {
+		return err
+	}
+	err = c.exec(ctx, "UPDATE towline_sources SET finished = 0, rejected = rejected - ? WHERE id = ?", rejects, id)
+	if err != nil || !at.clearsWeights() {
+		return err
+	}
+	name := []any{record.Source}
+	if err := weights.remove(ctx, c, name, name, record.Line, math.MaxInt64); !database.IsMissingTable(err) {
+		return err
+	}
+	return nil
+}
+
+// lastRejects returns, by id, the line of the last stored reject of the sources whose last record
+// may have been half written.
+func (c conn) lastRejects(ctx context.Context, sources []sourceRow) (map[string]int64, error) {
+	lines := map[string]int64{}
+	open := filter(sources, func(s sourceRow) bool { return s.rejected > 0 && s.watermark.Done && !s.watermark.Terminated })
+	return lines, c.inLists(sourceIDs(open), func(list string, args []any) error {
+		return c.each(ctx, func(rows *sql.Rows) error {
+			var id string
+			var line int64
+			err := rows.Scan(&id, &line)
+			lines[id] = line
+			return err
+		}, "SELECT source, MAX(line) FROM towline_rejects WHERE source IN "+list+" GROUP BY source", args...)
+	})
+}

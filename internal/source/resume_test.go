@@ -1,0 +1,124 @@
+package source
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// committed returns the watermark that a job leaves after reading all of a file.
+func committed(t *testing.T, name, content string) job.Watermark {
+	t.Helper()
+	got := read(t, sourceOf(t, name, content, job.Reading{}), job.Watermark{}, wholeCuts)
+	must(t, got.err)
+	mark := got.last()
+	mark.Format = string(got.layout.Format)
+	return mark
+}
+
+// A log is read again after each byte that it gains.
+func TestHalfARecordIsNeverReadAfterALineEnd(t *testing.T) {
+	for name, parts := range map[string][2]string{
+		"a.txt":   {"a\n", "bé\r\n\nc\n"},
+		"a.csv":   {"a,b\nx,1\ny,2\n", "\"zé, \"\"z\",30\r\n\nw,400\n"},
+		"a.jsonl": {"{\"a\":1}\n", "{\"a\":\"é\"}\n \n{\"a\":30}\r\n"},
+	} {
+		for _, limit := range []Limit{wholeCuts, {Records: 1, Bytes: 1}} {
+			mark, content := committed(t, name, parts[0]), parts[0]+parts[1]
+			want := load(t, name, content, job.Reading{}).records[mark.Records:]
+			var got []string
+			for end := len(parts[0]); end <= len(content); end++ {
+				next := read(t, sourceOf(t, name, content[:end], job.Reading{}), mark, limit)
+				must(t, next.err)
+				mark, got = next.last(), append(got, next.records...)
+				half := content[strings.LastIndexByte(content[:end], '\n')+1 : end]
+				if noted := len(next.notes) > 0; noted != (strings.TrimSpace(half) != "") {
+					t.Errorf("%q has the notes %q", content[:end], next.notes)
+				}
+			}
+			wantLines(t, got, want...)
+		}
+	}
+}
+
+func TestWhatIsNotHeldBack(t *testing.T) {
+	mark := committed(t, "a.csv", "a,b\nx,1\n")
+	after := func(name, content string) result {
+		return read(t, sourceOf(t, name, content, job.Reading{}), mark, wholeCuts)
+	}
+	wantLines(t, after("a.csv.gz", gzipped(t, "a,b\nx,1\ny,2")).records, "3: a=y b=2")
+	wantError(t, after("a.csv", "a,b\nx,1\n\"y,2\nz,3\n").err, "a.csv:3")
+	if got := after("a.csv", "a,b\nx,1"); got.err != nil || got.notes != nil {
+		t.Fatalf("a committed record without its line end gave %q, %v", got.notes, got.err)
+	}
+}
+
+func TestALastRecordThatGrewIsToldFromAChange(t *testing.T) {
+	for _, e := range []struct{ name, before, after, again string }{
+		{"a.txt", "ha", "half\n", "1: text=half"},
+		{"a.txt", "a\nb\r", "a\nb\r\n", "2: text=b"},
+		{"a.csv", "a,b\nx,1\n\ny,1", "a,b\nx,1\n\ny,12", "4: a=y b=12"},
+		{"a.txt", "a\nb\n", "a\nbc\n", ""},
+		{"a.txt", "a\nb", "A\nbc\n", ""},
+		{"a.txt", "a\nb", "a\ncb\n", ""},
+	} {
+		source := sourceOf(t, e.name, e.after, job.Reading{})
+		err := read(t, source, committed(t, e.name, e.before), wholeCuts).err
+		grown, ok := errors.AsType[*GrownError](err)
+		if !errors.Is(err, ErrChanged) || ok != (e.again != "") {
+			t.Fatalf("%q, then %q: got %v", e.before, e.after, err)
+		}
+		if ok {
+			wantLines(t, read(t, source, grown.Before, wholeCuts).records, e.again)
+		}
+	}
+}
+
+func TestIndexFindsEveryWatermarkThatAFileLeadsUpTo(t *testing.T) {
+	contents := []string{"a\n", "a\nb", "a\nbc\n", "a\nb\n", "a\nbc\nd\ne\n", "b\n", "a\nbc\nx\n"}
+	var marks []job.Watermark
+	for _, content := range contents {
+		marks = append(marks, committed(t, "a.txt", content))
+	}
+	source := sourceOf(t, "a.txt.1.gz", gzipped(t, "a\nbc\nd\n"), job.Reading{})
+	head, err := Head(t.Context(), source)
+	must(t, err)
+	index := NewIndex(marks)
+	found, err := index.Match(t.Context(), source, head)
+	must(t, err)
+	if want := []Prefix{PrefixOf(marks[0]), PrefixOf(marks[2]), PrefixOf(marks[1])}; !slices.Equal(found, want) {
+		t.Fatalf("got %v, want %v", found, want)
+	}
+	if index.Reach(head) != 4 || index.Reach("another") != 0 {
+		t.Fatalf("it reads %d and %d records", index.Reach(head), index.Reach("another"))
+	}
+}
+
+func TestSeries(t *testing.T) {
+	for name, want := range map[string]string{
+		"app.log": "app.log", "app.log.1": "app.log", "app.log.12.gz": "app.log", "app.log-20260131.zst": "app.log",
+		"app-2026-01-31.log.gz": "app.log", "app.1.log": "app.log", "v.2/web-1.log.3": "v.2/web-1.log", "syslog.1": "syslog",
+	} {
+		if got := Series(name); got != want {
+			t.Errorf("%s is of %s, want %s", name, got, want)
+		}
+	}
+}
+
+func TestARotatedFileKeepsItsFormat(t *testing.T) {
+	folder := t.TempDir()
+	save(t, folder+"/a.jsonl.1", "{}\n")
+	if alone := find(t, job.Reading{}, folder); alone[0].Format() != Lines {
+		t.Fatalf("a job of lines became one of %s", alone[0].Format())
+	}
+	save(t, folder+"/a.jsonl", "{}\n")
+	save(t, folder+"/a.jsonl-20260131.gz", gzipped(t, "{}\n"))
+	for _, source := range find(t, job.Reading{}, folder) {
+		if source.Format() != JSONL {
+			t.Errorf("%s is read as %s", source.ID().Name, source.Format())
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package streamer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source"
+)
+
+// maxOpenReaders bounds the files that stay open between checking their watermarks and reading
+// on. Any others are checked a second time.
+const maxOpenReaders = 8
+
+// verify reads a source up to its watermark, unless that was done, and returns why it cannot go on.
+func (r *run) verify(ctx context.Context, in *input) error {
+	if in.verified || in.isNew() {
+		return in.mismatch
+	}
+	in.verified = true
+	in.mismatch = r.openAtWatermark(ctx, in)
+	if in.mismatch == nil && !in.complete {
+		r.openReaders++
+		if r.openReaders <= maxOpenReaders || !in.isFile() {
+			return nil
+		}
+	}
+	return cmp.Or(in.mismatch, in.closeReader())
+}
+
+func (r *run) openAtWatermark(ctx context.Context, in *input) error {
+	err := in.open(ctx)
+	if grown, ok := errors.AsType[*source.GrownError](err); ok && r.mayRetract(in, grown.Line) {
+		in.retracted = grown.Line
+		in.from.Records, in.from.State, in.from.Head = grown.Before.Records, grown.Before.State, grown.Before.Head
+		in.from.Done = false
+		err = in.open(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if in.stored.Watermark.Records > 0 && in.from.Format != string(in.layout.Format) {
+		return fmt.Errorf("%s %w", in.name, errRecipe)
+	}
+	in.complete = in.from.Done && in.sample.Records == 0
+	if !in.complete || r.spec.Target.Mode != job.Append || in.source.Format() == source.Rows {
+		return nil
+	}
+	// No batch will tell the ledger how the source ends by now.
+	end, err := in.reader.Cut(ctx, scanLimit)
+	in.from.Head, in.from.Terminated = end.Watermark.Head, end.Watermark.Terminated
+	if end.HeldBack {
+		r.hub.note(end.Notes...)
+	}
+	return err
+}
+
+// mayRetract reports whether an append can undo what came of a source's last record, which starts
+// at line. Other tables than weights do not say which row is whose.
+func (r *run) mayRetract(in *input, line int64) bool {
+	target := r.spec.Target
+	return target.Mode == job.Append && (target.Weights || target.Discard || in.stored.LastReject >= line)
+}
+
+// restate adds to begin the watermarks that the ledger must change before the first batch.
+func (r *run) restate(begin *job.Begin) {
+	for _, in := range r.inputs {
+		now, was := in.from, in.stored.Watermark
+		if now.Records > 0 {
+			now.Path = in.id.Path
+		}
+		if in.retracted > 0 {
+			begin.Retracted = append(begin.Retracted, job.Retraction{Source: in.name, Line: in.retracted})
+			r.hub.note(fmt.Sprintf("%s:%d was half written when it was last read, and is read again", in.id.Name, in.retracted))
+		}
+		if in.retracted > 0 || now.Path != was.Path || now.Head != was.Head || now.Terminated != was.Terminated {
+			begin.Restated = append(begin.Restated, now)
+		}
+	}
+}
