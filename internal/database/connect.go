@@ -77,8 +77,12 @@ func openServer(address string, o Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db.DB = pool(connector{Connector: plain, settings: func() []string { return settings }})
-	db.writing = pool(connector{Connector: writing, numbered: true, settings: func() []string {
+	reading := connector{Connector: plain, settings: func() []string { return settings }}
+	if !o.ReadOnly {
+		reading.primary = db
+	}
+	db.DB = pool(reading)
+	db.writing = pool(connector{Connector: writing, primary: db, numbered: true, settings: func() []string {
 		return append([]string{db.server.Load().writingSession()}, settings[1:]...)
 	}})
 	db.SetConnMaxIdleTime(time.Minute)

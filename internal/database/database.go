@@ -30,6 +30,9 @@ type DB struct {
 	label   string
 	path    string // of an SQLite file; empty for a server
 	server  atomic.Pointer[Server]
+
+	writersMade atomic.Uint64 // how many connections writing has opened
+	wasWritable atomic.Bool   // some server that answered was not read-only
 }
 
 // Open checks the options and returns their database. It does not connect, since the server may

@@ -19,7 +19,8 @@ func pool(c connector) *sql.DB {
 type connector struct {
 	driver.Connector
 	settings func() []string
-	numbered bool // its connections are numberedConns
+	primary  *DB  // if it is set, its connections are primaryConns
+	numbered bool // and also numberedConns
 }
 
 var errNoAnswer = fmt.Errorf("no answer within %s", connectTimeout)
@@ -51,10 +52,14 @@ func (c connector) connect(ctx context.Context) (driver.Conn, error) {
 			return nil, errors.Join(err, conn.Close())
 		}
 	}
-	if c.numbered {
-		return number(ctx, conn.(serverConn))
+	switch db := c.primary; {
+	case db == nil:
+		return conn, nil
+	case c.numbered:
+		return number(ctx, &primaryConn{serverConn: conn.(serverConn), db: db, checked: db.writersMade.Add(1)})
+	default:
+		return &primaryConn{serverConn: conn.(serverConn), db: db, checked: db.writersMade.Load()}, nil
 	}
-	return conn, nil
 }
 
 // serverConn is all that database/sql asks of a connection to a server.
@@ -78,16 +83,13 @@ type numberedConn struct {
 }
 
 func number(ctx context.Context, conn serverConn) (driver.Conn, error) {
-	id, began := make([]driver.Value, 1), time.Now()
+	began := time.Now()
 	// Spelled just so, ProxySQL answers with the number that its own KILL takes.
-	rows, err := conn.QueryContext(ctx, "SELECT CONNECTION_ID()", nil)
-	if err == nil {
-		err = errors.Join(rows.Next(id), rows.Close())
-	}
+	id, err := selectValue(ctx, conn, "SELECT CONNECTION_ID()")
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &numberedConn{serverConn: conn, id: fmt.Sprint(id[0]), roundTrip: time.Since(began)}, nil
+	return &numberedConn{serverConn: conn, id: id, roundTrip: time.Since(began)}, nil
 }
 
 // ConnectAhead opens the connection that the next Begin will take, while the caller does something

@@ -14,9 +14,9 @@ const (
 	// soon that a server is back.
 	firstPause = 10 * time.Millisecond
 	lastPause  = time.Second
-	// maxGroupRefusals takes some seconds to reach. By then a member that has left its group says that it is
-	// read-only, and one that still refuses finds the transaction too large.
-	maxGroupRefusals = 10
+	// maxGroupRefusals takes about ten seconds to reach. By then a member that has left its group says that it
+	// is read-only, and one that still refuses finds the transaction too large.
+	maxGroupRefusals = 20
 )
 
 // Retry calls f until it ends in anything but a Redo outcome, for at most ten minutes. Unless it

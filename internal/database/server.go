@@ -67,14 +67,17 @@ func (db *DB) Ask(ctx context.Context) (Server, error) {
 
 func (db *DB) askServer(ctx context.Context) (Server, error) {
 	s := Server{Flavor: MySQL}
+	readOnly := true
 	// Each make of server reads only its own comment.
 	err := db.QueryRowContext(ctx, `SELECT VERSION(), DATABASE(), CURRENT_USER(), @@local_infile, @@max_allowed_packet,
 		NOT FIND_IN_SET('NO_ZERO_DATE', @@sql_mode), NOT (@@log_bin AND @@binlog_format = 'STATEMENT'), @@lower_case_table_names > 0,
+		`+isReadOnly+`,
 		/*!50700 @@server_uuid, @@sql_require_primary_key OR EXISTS (SELECT 1 FROM information_schema.PLUGINS
 			WHERE PLUGIN_NAME = 'group_replication' AND PLUGIN_STATUS = 'ACTIVE') */
 		/*M! CONCAT_WS(':', @@hostname, @@port, @@server_id, @@datadir), @@innodb_force_primary_key */`).
 		Scan(&s.Version, &s.Schema, &s.User, &s.LocalInfile, &s.MaxPacket, &s.ZeroDates, &s.ReadCommitted, &s.Caseless,
-			&s.Identity, &s.NeedsPrimaryKey)
+			&readOnly, &s.Identity, &s.NeedsPrimaryKey)
+	db.wasWritable.CompareAndSwap(false, !readOnly)
 	if Number(err) == 1193 { // an old server lacks a variable
 		err = cmp.Or(db.QueryRowContext(ctx, "SELECT VERSION()").Scan(&s.Version), err)
 	}
