@@ -33,8 +33,7 @@ func (c *csvSplitter) extend(s *span, data []byte, line int64, ended bool, limit
 			continue
 		}
 		first, others := c.firstCell(raw)
-		second, _ := c.firstCell(others)
-		if named := c.header.has(first); named || c.header.has(second) {
+		if named := c.header.has(first); named || mayBeName(first) && c.startsWithName(others) {
 			cells := c.cells(raw, at)
 			if named && c.header.repeats(cells) {
 				s.leftOut.headers.add(at)
@@ -63,6 +62,11 @@ func (c *csvSplitter) extend(s *span, data []byte, line int64, ended bool, limit
 		}
 	}
 	return nil
+}
+
+func (c *csvSplitter) startsWithName(cells []byte) bool {
+	first, _ := c.firstCell(cells)
+	return c.header.has(first)
 }
 
 func (s *span) skip(row csvRow) {
@@ -119,7 +123,9 @@ func (d *dialect) cells(row []byte, line int64) headRow {
 // firstCell returns roughly the first cell of a row that is not empty, and what follows it. It is
 // asked of every row, so it takes any separator for the cell's end, also one in quotes.
 func (d *dialect) firstCell(row []byte) (cell, rest []byte) {
-	row = bytes.TrimPrefix(row, []byte(byteOrderMark))
+	if len(row) > 0 && row[0] == byteOrderMark[0] {
+		row = bytes.TrimPrefix(row, []byte(byteOrderMark))
+	}
 	from, separator := 0, d.separator[0]
 	for from < len(row) && (row[from] <= '"' || row[from] == separator) {
 		from++

@@ -43,6 +43,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"spaces around quotes":          with("Käse", ` "Käse" `, "sku,name", ` sku , "name"`),
 		"spaces after separators":       with(",", ", "),
 		"dashes below the header":       with("price\n", "price\n---,----,-----\n"),
+		"no units":                      with("price\n", "price\n,-,-\n"),
 		"merged cells above the header": "Article,,\n" + clean,
 		"invisible characters":          with("name", "\u200bname\u00a0", "\nB", "\n\u00a0,\u00a0,\nB"),
 		"aligned":                       with(",", "  | "),

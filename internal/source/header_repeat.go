@@ -50,6 +50,10 @@ func (h *knownHeader) search(cell []byte) bool {
 	})
 }
 
+// mayBeName spares most rows a look at their second cell, which shows another header whose first
+// name is new: keys end in a digit, and names seldom do.
+func mayBeName(cell []byte) bool { return len(cell) > 0 && cell[len(cell)-1] > '9' }
+
 // repeats reports whether a row is the header again.
 func (h *knownHeader) repeats(row headRow) bool {
 	for i, name := range h.names {

@@ -2,14 +2,13 @@ package source
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 )
 
-// isRule reports whether a row is the line of dashes that SQL tools draw below a header.
+// isRule reports whether a row holds nothing but dashes, as SQL tools draw below a header, and as a
+// row of units has for columns with none.
 func isRule(row headRow) bool {
-	return row.filled > 1 && strings.Trim(strings.Join(row.cells, ""), "-") == "" &&
-		slices.ContainsFunc(row.cells, func(cell string) bool { return len(cell) > 2 })
+	return len(row.cells) > 1 && row.filled > 0 && strings.Trim(strings.Join(row.cells, ""), "-") == ""
 }
 
 // unitPattern matches what stands below a header to say what its numbers measure.

@@ -119,8 +119,12 @@ func (s *sheetFramer) run(rows *workbook.Rows, from int64) error {
 			continue
 		}
 		first, others := firstCell(row.Values)
-		second, _ := firstCell(others)
-		if header.has(first) || header.has(second) {
+		named := header.has(first)
+		if !named && mayBeName(first) {
+			second, _ := firstCell(others)
+			named = header.has(second)
+		}
+		if named {
 			if header.repeats(sheetRow(row)) {
 				s.left.headers.add(row.Number)
 				continue
@@ -145,8 +149,11 @@ func (s *sheetFramer) hold(row workbook.Row) error {
 	s.footer = append(s.footer, sheetRow(row))
 	s.held = append(s.held, bytes.Clone(s.encode(row)))
 	totals := s.table.totals
-	for len(s.footer) > 0 && !(totals.holds(s.footer[0]) && totals.continuesFooter(s.footer)) {
+	for len(s.footer) > 0 {
 		if totals.holds(s.footer[0]) {
+			if totals.continuesFooter(s.footer) {
+				break
+			}
 			s.left.subtotals.add(s.footer[0].line)
 		}
 		if err := s.out.write(s.footer[0].line, s.held[0]); err != nil {
