@@ -33,7 +33,8 @@ func parseColumns(flag string) (columns, error) {
 		if numbered {
 			position, err := strconv.Atoi(strings.TrimSpace(number))
 			if err != nil || position < 1 || name == "" {
-				return c, job.Usagef("--columns: %q is not NAME=POSITION; write sku=1,price=7 (positions start at 1), or sku,name,price", part)
+				return c, job.Usagef("--columns: %q is not NAME=POSITION; "+
+					"write sku=1,price=7 (positions start at 1), or sku,name,price", part)
 			}
 			i = position - 1
 		}

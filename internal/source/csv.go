@@ -117,7 +117,8 @@ func (r *reader) layOutCSV(head csvHead, t table, o *options) (err error) {
 	l := &r.layout
 	l.Delimiter, l.LoneCR, l.Padded = string(head.separator), head.lineEnd == '\r', head.isPadded(t)
 	l.Unquoted, l.Backslash, l.Header = head.unquoted, head.backslash, t.cells
-	if !head.backslash && slices.ContainsFunc(head.rows, func(r headRow) bool { return slices.Contains(r.cells, escapedNull) }) {
+	hasNull := func(r headRow) bool { return slices.Contains(r.cells, escapedNull) }
+	if !head.backslash && slices.ContainsFunc(head.rows, hasNull) {
 		r.hint(`its \N is read as text; if it stands for NULL, as in MySQL's exports, add --escape backslash`)
 	}
 	r.notes = func(records []byte) []string {
@@ -170,9 +171,10 @@ func rowWidth(head []headRow, t table, named columns, needed int) (int, error) {
 	case named.width > 0 && extent > needed:
 		return 0, errorAt(first.line, "the rows have %d fields, and --columns names %d; "+
 			"name all, or pick some by position: --columns sku=1,price=7", width, needed)
-	case named.names == nil && width >= needed && width < len(t.cells) && slices.Contains(t.cells[t.margin:needed-1], ""):
+	case named.names == nil && needed <= width && width < len(t.cells) && slices.Contains(t.cells[t.margin:needed], ""):
 		return 0, errorAt(head[t.header].line, "the header has a column with no name and more fields than its rows, "+
-			"so its names may be shifted; mend it, or name the fields with --columns and add --header-line %d", head[t.header].line)
+			"so its names may be shifted; mend it, or name the fields with --columns and add --header-line %d",
+			head[t.header].line)
 	case width < needed || named.names == nil && extent > needed:
 		return needed, nil
 	}

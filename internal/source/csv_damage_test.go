@@ -69,6 +69,9 @@ func newCleanFeed(random *rand.Rand) cleanFeed {
 			case column == "price":
 				return pick("1", "12.5", "300")
 			}
+			if lines && column != columns[0] && one(8) {
+				return "\nstarts"
+			}
 			return pick(texts...)
 		})
 	}
@@ -161,7 +164,8 @@ func TestDamageCostsNoOtherRecord(t *testing.T) {
 				row, read := got.rows[key]
 				damaged := f.starts[i] <= last && first < f.starts[i+1]
 				if !damaged && (read && row != clean.rows[key] || !read && !got.spared[key] && !got.blind) {
-					t.Errorf("%q with %+v and %q: the row %s went from %s to %q", text, f.reading.Columns, f.names, key, clean.rows[key], row)
+					t.Errorf("%q with %+v and %q: the row %s went from %s to %q", text, f.reading.Columns, f.names,
+						key, clean.rows[key], row)
 					return
 				}
 			}
@@ -169,6 +173,9 @@ func TestDamageCostsNoOtherRecord(t *testing.T) {
 		for at := range len(f.text) {
 			try(f.text[:at], at, len(f.text))
 			for _, stray := range []string{`"`, "x", string(" -\r\n\\,;\t|"[random.IntN(9)]), f.separator} {
+				if stray == "\n" && f.text[at] == '"' && f.key > 0 {
+					continue // with an inch mark below it, that is a first field of two lines
+				}
 				try(f.text[:at]+stray+f.text[at:], at, at)
 				if f.text[at] == f.separator[0] {
 					try(f.text[:at]+stray+f.text[at+1:], at, at)

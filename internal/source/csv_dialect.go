@@ -21,7 +21,8 @@ type dialect struct {
 }
 
 func newDialect(layout Layout) dialect {
-	d := dialect{separator: []byte(layout.Delimiter), lineEnd: '\n', unquoted: layout.Unquoted, backslash: layout.Backslash}
+	d := dialect{separator: []byte(layout.Delimiter), lineEnd: '\n'}
+	d.unquoted, d.backslash = layout.Unquoted, layout.Backslash
 	if layout.LoneCR {
 		d.lineEnd = '\r'
 	}

@@ -87,7 +87,8 @@ func (p *csvParser) parseRow(row []byte, spans bool) (values []record.Value, rej
 // fits reports whether a row has the table's fields. It may end with separators only as the header
 // or most rows do. Any other empty field too many is what an unquoted separator in a value leaves.
 func (p *csvParser) fits(width, filled int) bool {
-	return filled <= p.needed && (width == p.width || width >= p.needed && (width == p.widest || width == filled))
+	return filled <= p.needed && (width == p.width || filled == p.needed && width == filled ||
+		width > p.needed && width == p.widest)
 }
 
 func (p *csvParser) ragged(width, filled int) string {

@@ -26,13 +26,16 @@ func TestStrayQuotesNeverJoinRecords(t *testing.T) {
 		{name: "in the last field", content: "sku,name\nA,\"Nut\nB,5\"\n", fails: stops(2, 3)},
 		{name: "in one column", content: "sku\n\"A\nB\nC\"\n", fails: stops(2, 4)},
 		{name: "in the header", content: "sku,\"name,kind\nA,5\",nut\nB,x,bolt\n", fails: stops(1, 2)},
-		{name: "far down", content: pipes[:22] + strings.Repeat("S9,Cap,1\n", 50_000) + pipes[22:], fails: stops(50_003, 50_007)},
-		{name: "no quoting", content: "sku,name\nA,\"Nut\nB,5\"\n\"\",\"\"\n", reading: job.Reading{Quote: quoteNone}, want: []string{
-			`2: sku=A name="Nut`, `3: sku=B name=5"`, `4: sku="" name=""`,
-		}},
-		{name: "trusted quotes", content: "sku,name\nA,\"Nut\nB,5\"\n", reading: job.Reading{Quote: quoteAlways}, want: []string{
-			"2: sku=A name=Nut\nB,5",
-		}},
+		{name: "far down", content: pipes[:22] + strings.Repeat("S9,Cap,1\n", 50_000) + pipes[22:],
+			fails: stops(50_003, 50_007)},
+		{name: "no quoting", content: "sku,name\nA,\"Nut\nB,5\"\n\"\",\"\"\n", reading: job.Reading{Quote: quoteNone},
+			want: []string{
+				`2: sku=A name="Nut`, `3: sku=B name=5"`, `4: sku="" name=""`,
+			}},
+		{name: "trusted quotes", content: "sku,name\nA,\"Nut\nB,5\"\n", reading: job.Reading{Quote: quoteAlways},
+			want: []string{
+				"2: sku=A name=Nut\nB,5",
+			}},
 		{name: "never closed", content: "a,b\nx,\"1\n", fails: []string{"a.csv:2: ", "never closed", "--quote none"}},
 	})
 }
@@ -40,7 +43,8 @@ func TestStrayQuotesNeverJoinRecords(t *testing.T) {
 func TestValuesOfSeveralLinesLand(t *testing.T) {
 	for _, value := range []string{
 		"two\nlines", "ends\n", "\nstarts", "Hello, you\n\nWell, then\nBye, now", "1 Main St,\nFlat 2,\nTown, IL 62701",
-		"{\n  \"a\": 1,\n  \"b\": [1, 2],\n  \"c\": 3\n}", "He said \"hi\"\r\nand left", "It\ncosts 1,000\nor\nso\nnow",
+		"{\n  \"a\": 1,\n  \"b\": [1, 2],\n  \"c\": 3\n}", "He said \"hi\"\r\nand left", "It\ncosts 1,000\nnow",
+		"Keep the notices\nabove; or,",
 	} {
 		for _, names := range [][]string{{"a", "v"}, {"a", "v", "b"}, {"a", "b", "v"}, {"v", "a", "b", "c"}} {
 			cells, want := make([]string, len(names)), "2:"
@@ -75,7 +79,8 @@ func TestBackslashEscapes(t *testing.T) {
 		}},
 		{name: "backslashes alone", content: "a,b\n\"C:\\dir\\\",D:\\\n", want: []string{`2: a=C:\dir\ b=D:\`}},
 	})
-	if hints := load(t, "a.csv", "a,b\n1,\\N\n", job.Reading{}).layout.Hints; !strings.Contains(fmt.Sprint(hints), "--escape") {
+	if hints := load(t, "a.csv", "a,b\n1,\\N\n", job.Reading{}).layout.Hints; !strings.Contains(fmt.Sprint(hints),
+		"--escape") {
 		t.Errorf("got the hints %q", hints)
 	}
 }

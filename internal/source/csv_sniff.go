@@ -199,5 +199,6 @@ func delimitedHint(data []byte, ended bool) string {
 	if count < 2 || count < len(head.rows) || prose {
 		return ""
 	}
-	return fmt.Sprintf("it is read as plain lines, though they look like %d fields separated by %q; add --format csv to read the fields, or --format lines to silence this", width, head.separator)
+	return fmt.Sprintf("it is read as plain lines, though they look like %d fields separated by %q; "+
+		"add --format csv to read the fields, or --format lines to silence this", width, head.separator)
 }

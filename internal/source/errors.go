@@ -21,7 +21,8 @@ func errorAt(line int64, format string, args ...any) error {
 }
 
 func tooLong(line int64) error {
-	return errorAt(line, "the record is longer than the limit of %d MiB; check that the file is in the format it is read as (--format)", MaxRecord>>20)
+	return errorAt(line, "the record is longer than the limit of %d MiB; "+
+		"check that the file is in the format it is read as (--format)", MaxRecord>>20)
 }
 
 var tooManyFields = fmt.Sprintf("the record has more than the limit of %d fields", MaxFields)

@@ -56,7 +56,8 @@ func dataCell(rows []headRow) string {
 		}
 		for _, row := range below {
 			other := row.cell(i)
-			if other == cell || shape != "^"+cell+"$" && shapeOf(other) == shape || code != "" && codeShape(other) == code {
+			numbered := shape != "^"+cell+"$" && shapeOf(other) == shape
+			if other == cell || numbered || code != "" && codeShape(other) == code {
 				alike++
 			}
 			if isYear(row.cell(i)) {

@@ -43,7 +43,8 @@ func findHeader(rows []headRow) (at int, data string) {
 	// A header may be narrower than its rows. Taking the row below it instead would lose a record.
 	if at > 0 && !standsOut(rows[at:]) && narrowerHeader(rows, at) < 0 {
 		above := rows[at-1]
-		plausible := above.filled > 1 && 2*above.filled > filled || len(above.cells) == rows[at].extent && 2*above.filled >= filled && data != ""
+		plausible := above.filled > 1 && 2*above.filled > filled ||
+			len(above.cells) == rows[at].extent && 2*above.filled >= filled && data != ""
 		if plausible && above.line+1 == rows[at].line && dataCell(rows[at-1:]) == "" {
 			return at - 1, ""
 		}
@@ -54,10 +55,13 @@ func findHeader(rows []headRow) (at int, data string) {
 // namesGroups reports whether the first row holds merged cells above the real header: it has gaps,
 // and the next has a name in every column.
 func namesGroups(rows []headRow) bool {
-	return len(rows) > 1 && rows[1].filled >= rows[0].filled+2 && rows[1].filled == rows[1].extent-lead(rows[1].cells) &&
-		standsOut(rows[1:]) && !isUnits(rows[1:]) && !isRule(rows[1]) && !slices.ContainsFunc(rows[1].cells, func(cell string) bool {
-		return cell != "" && column.Blank([]byte(cell))
-	})
+	if len(rows) < 2 {
+		return false
+	}
+	next := rows[1]
+	isMissing := func(cell string) bool { return cell != "" && column.Blank([]byte(cell)) }
+	return next.filled >= rows[0].filled+2 && next.filled == next.extent-lead(next.cells) &&
+		standsOut(rows[1:]) && !isUnits(rows[1:]) && !isRule(next) && !slices.ContainsFunc(next.cells, isMissing)
 }
 
 // maxPreamble is more rows than a preamble has.

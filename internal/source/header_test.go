@@ -50,25 +50,31 @@ func TestFindingTheHeader(t *testing.T) {
 	open := []string{"could be the header", "--header-line"}
 	data := []string{":1: ", "looks like data", "--columns"}
 	checkTables(t, []example{
-		{name: "labels above few records", content: labels + "sku,name,qty\nA,Tea,1\n", want: []string{"5: sku=A name=Tea qty=1"}},
+		{name: "labels above few records", content: labels + "sku,name,qty\nA,Tea,1\n",
+			want: []string{"5: sku=A name=Tea qty=1"}},
 		{name: "labels above words", content: words, fails: open},
-		{name: "labels above known names", content: words, names: []string{"SKU"}, want: []string{"5: sku=A name=Tea kind=leaf"}},
+		{name: "labels above known names", content: words, names: []string{"SKU"},
+			want: []string{"5: sku=A name=Tea kind=leaf"}},
 		{name: "three header rows", content: amazon, fails: open},
 		{name: "the second has known names", content: amazon, names: []string{"seller_sku", "your_price"}, fails: open},
 		{name: "the third has known names", content: amazon, names: []string{"item_sku", "brand_name"}, want: products},
 		{name: "a stated line", content: amazon, reading: job.Reading{HeaderLine: 3}, want: products},
-		{name: "a stated line of numbers", content: "1,2\n3,4\n", reading: job.Reading{HeaderLine: 1}, want: []string{"2: 1=3 2=4"}},
-		{name: "a stated line with other names", content: "x\nNr,Preis\nA,1\n", reading: job.Reading{HeaderLine: 2, Columns: "a,b"},
-			want: []string{"3: a=A b=1"}},
-		{name: "a stated line that is empty", content: "x\n\na,b\n", reading: job.Reading{HeaderLine: 2}, fails: []string{":2: ", "no row"}},
+		{name: "a stated line of numbers", content: "1,2\n3,4\n", reading: job.Reading{HeaderLine: 1},
+			want: []string{"2: 1=3 2=4"}},
+		{name: "a stated line with other names", content: "x\nNr,Preis\nA,1\n",
+			reading: job.Reading{HeaderLine: 2, Columns: "a,b"},
+			want:    []string{"3: a=A b=1"}},
+		{name: "a stated line that is empty", content: "x\n\na,b\n", reading: job.Reading{HeaderLine: 2},
+			fails: []string{":2: ", "no row"}},
 		{name: "two rows of words", content: "Item,Stock\nsku,qty\nA,5\n", fails: open},
 		{name: "a word for a price", content: "name,price\nTea,call\nJam,5\n", names: []string{"name"}, want: []string{
 			"2: name=Tea price=call", "3: name=Jam price=5",
 		}},
 		{name: "numbers among known names", content: "sku,name,10\nA,Tea,1\n", names: []string{"sku", "name"},
 			want: []string{"2: sku=A name=Tea 10=1"}},
-		{name: "known names in a record", content: "id,a,b\n1,x,y\n2,name,price\n3,p,q\n", names: []string{"id", "name", "price"},
-			want: []string{"2: id=1 a=x b=y", "3: id=2 a=name b=price", "4: id=3 a=p b=q"}},
+		{name: "known names in a record", content: "id,a,b\n1,x,y\n2,name,price\n3,p,q\n",
+			names: []string{"id", "name", "price"},
+			want:  []string{"2: id=1 a=x b=y", "3: id=2 a=name b=price", "4: id=3 a=p b=q"}},
 		{name: "no price in the first row", content: "anchor,Anchor,N/A\nbuoy,Buoy,7.00\n", fails: data},
 		{name: "a code in the first row", content: "A-1,Anchor,call\nB-2,Buoy,7.00\nC-3,Cleat,3.20\n", fails: data},
 		{name: "numbered names", content: "Q1,Q2\nA1,B2\nC3,D4\n", want: []string{"2: Q1=A1 Q2=B2", "3: Q1=C3 Q2=D4"}},
@@ -93,7 +99,8 @@ func TestMostRowsHaveAFieldTooMany(t *testing.T) {
 		{name: "as many as the header", content: "a,b,c,,\n1,2,3\n4,5,6\nx,,,,\n", want: []string{
 			"2: a=1 b=2 c=3", "3: a=4 b=5 c=6", "4: a=x b= c=",
 		}},
-		{name: "a separator too many in the header", content: "a,,b,\nx,1,\ny,2,\n", fails: []string{":1: ", "shifted"}},
+		{name: "a separator too many in the header", content: "a,,b,\nx,1,\ny,2,\n",
+			fails: []string{":1: ", "shifted"}},
 	})
 }
 
@@ -107,7 +114,8 @@ func TestJoinedFiles(t *testing.T) {
 		{name: "renamed", content: first + "sku,net,cost\nB,1,2\n", fails: stops},
 		{name: "a short file first", content: "sku,price\nA,2\nsku,price,cost\nB,2,1\nC,2,1\nD,2,1\n",
 			names: []string{"sku", "price", "cost"}, fails: []string{":1: ", "line 3"}},
-		{name: "the same", content: "sku,price\nA,2\nSKU,Price\nprice,3\n", want: []string{"2: sku=A price=2", "4: sku=price price=3"}},
+		{name: "the same", content: "sku,price\nA,2\nSKU,Price\nprice,3\n",
+			want: []string{"2: sku=A price=2", "4: sku=price price=3"}},
 	})
 }
 
@@ -118,7 +126,8 @@ func TestOnlyTheLastRowsAreTotals(t *testing.T) {
 		got := load(t, name, content, job.Reading{})
 		must(t, got.err)
 		wantLines(t, got.records,
-			"4: sku=A name=Tea qty=1", "5: sku=SUM name= qty=12.5", "6: sku=B name=Jam qty=2", "7: sku=Total name=oil qty=4")
+			"4: sku=A name=Tea qty=1", "5: sku=SUM name= qty=12.5", "6: sku=B name=Jam qty=2",
+			"7: sku=Total name=oil qty=4")
 		wantLines(t, got.leftOut, "1: sku=List name= qty=", "3: sku= name= qty=pcs",
 			"8: sku=Subtotal name= qty=3", "10: sku=TOTAL: name= qty=7", "11: sku=Prices are net name= qty=")
 		for _, want := range []string{":5: the row looks like a total", ":8: this row and 2 more are totals"} {

@@ -34,7 +34,8 @@ func newOptions(reading job.Reading) (*options, error) {
 	if reading.Encoding != "" {
 		var ok bool
 		if o.charset, ok = findCharset(reading.Encoding); !ok {
-			return nil, job.Usagef("--encoding %q is not known; use a name such as windows-1252, iso-8859-2, utf-16le or shift_jis", reading.Encoding)
+			return nil, job.Usagef("--encoding %q is not known; "+
+				"use a name such as windows-1252, iso-8859-2, utf-16le or shift_jis", reading.Encoding)
 		}
 	}
 	if o.delimiter == `\t` || strings.EqualFold(o.delimiter, "tab") {

@@ -72,5 +72,6 @@ func (c textCheck) check(data []byte, line int64) error {
 		return nil
 	}
 	return errorAt(line+int64(bytes.Count(data[:at], []byte{c.lineEnd})),
-		"the text is not valid %s; name the file's encoding with --encoding (files from Windows are often windows-1252)", c.name)
+		"the text is not valid %s; name the file's encoding with --encoding "+
+			"(files from Windows are often windows-1252)", c.name)
 }

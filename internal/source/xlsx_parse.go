@@ -22,7 +22,8 @@ func (p *sheetParser) Parse(data []byte, _ int64) ([]record.Record, error) {
 		if p.values, _, err = ReadRow(p.values, body); err != nil || len(p.values) == from {
 			return nil, errBadFrame
 		}
-		r := record.Record{Line: line, Header: p.header, Values: slices.Clip(p.values[from+1:]), Reject: string(p.values[from].Data)}
+		r := record.Record{Line: line, Header: p.header, Values: slices.Clip(p.values[from+1:])}
+		r.Reject = string(p.values[from].Data)
 		start := len(p.text)
 		p.text = appendCSV(p.text, r.Values)
 		if r.Raw = slices.Clip(p.text[start:]); r.Reject != "" {

@@ -57,7 +57,8 @@ func (r *reader) pickSheet(book *workbook.Workbook, o *options) (workbook.Sheet,
 	if o.sheet != "" {
 		at := slices.IndexFunc(book.Sheets, func(s workbook.Sheet) bool { return sameSheet(s.Name, o.sheet) })
 		if at < 0 {
-			return workbook.Sheet{}, nil, fmt.Errorf("there is no sheet %q; --sheet takes one of %s, and can be repeated",
+			return workbook.Sheet{}, nil, fmt.Errorf("there is no sheet %q; "+
+				"--sheet takes one of %s, and can be repeated",
 				o.sheet, listOfSheets(book.Sheets))
 		}
 		head, err := sheetHead(book, book.Sheets[at], o.HeaderLine)

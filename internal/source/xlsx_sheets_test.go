@@ -65,16 +65,20 @@ func TestSeveralSheetsAreSourcesOfTheirOwn(t *testing.T) {
 func TestFormulasThatWereNeverCalculated(t *testing.T) {
 	book := func(properties string) string {
 		return zipped(t,
-			"xl/workbook.xml", `<workbook><sheets><sheet name="S" r:id="1"/></sheets><calcPr `+properties+`/></workbook>`,
-			"xl/_rels/workbook.xml.rels", `<Relationships><Relationship Id="1" Type="x/worksheet" Target="s.xml"/></Relationships>`,
+			"xl/workbook.xml",
+			`<workbook><sheets><sheet name="S" r:id="1"/></sheets><calcPr `+properties+`/></workbook>`,
+			"xl/_rels/workbook.xml.rels",
+			`<Relationships><Relationship Id="1" Type="x/worksheet" Target="s.xml"/></Relationships>`,
 			"xl/s.xml", `<worksheet><row><c><f>1+1</f><v>0</v></c></row><row><c><f>1+1</f><v>2</v></c></row>`+
 				`<row><c><v>0</v></c></row></worksheet>`)
 	}
 	named := job.Reading{Columns: "a"}
 	check(t, "a.xlsx", []example{
 		{name: "by a library", content: book(`fullCalcOnLoad="1"`), reading: named, want: []string{
-			"1: rejected: the formula in column 1 has no saved result; open the workbook and save it again", "2: a=#2", "3: a=#0",
+			"1: rejected: the formula in column 1 has no saved result; open the workbook and save it again",
+			"2: a=#2", "3: a=#0",
 		}},
-		{name: "by Excel", content: book(`calcId="1"`), reading: named, want: []string{"1: a=#0", "2: a=#2", "3: a=#0"}},
+		{name: "by Excel", content: book(`calcId="1"`), reading: named,
+			want: []string{"1: a=#0", "2: a=#2", "3: a=#0"}},
 	})
 }
