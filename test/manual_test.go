@@ -142,7 +142,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 			{"towline.db", "SELECT COUNT(*) FROM weights WHERE file = 'big.txt'", "100000"},
 			{"towline.db", "SELECT SUM(weight) FROM weights WHERE file IN ('lengths', 'digits')", "977790"},
 			{"towline.db", "SELECT square FROM squares WHERE number = 100000", "10000000000"},
-			{"towline.db", "SELECT COUNT(*) FROM weights WHERE file LIKE 'logs/%'", "12"},
+			{"towline.db", "SELECT COUNT(*) FROM weights WHERE file LIKE 'logs/%'", "14"},
 			{"db/shop", "SELECT COUNT(*) FROM weights", "100000"},
 		},
 		"docs/feeds.md": {
