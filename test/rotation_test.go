@@ -77,7 +77,8 @@ func (d *desk) lands(written int64, args string, notes ...string) {
 	d.t.Helper()
 	r := d.run(0, words(args)...)
 	said := strings.Join(r.Notes, "\n")
-	if r.Written != written || slices.ContainsFunc(notes, func(note string) bool { return !strings.Contains(said, note) }) {
+	unsaid := func(note string) bool { return !strings.Contains(said, note) }
+	if r.Written != written || slices.ContainsFunc(notes, unsaid) {
 		d.t.Fatalf("%s: want %d written and the notes %q, got %+v", args, written, notes, r)
 	}
 }
@@ -217,7 +218,9 @@ func TestLogsThatStartAlikeAreToldApart(t *testing.T) {
 	d.rotate("logs/app.log", false)
 	d.add("logs/app.log", "start\ny\n")
 	d.lands(2, "logs")
-	checkWeights(t, d.db, map[string]string{"logs/app.log.1": "start\n", "logs/app.log": "start\nx\n", "logs/app.log#2": "start\ny\n"})
+	checkWeights(t, d.db, map[string]string{
+		"logs/app.log.1": "start\n", "logs/app.log": "start\nx\n", "logs/app.log#2": "start\ny\n",
+	})
 }
 
 func TestAnEditedFileIsNotTakenForARotatedOne(t *testing.T) {
@@ -249,7 +252,8 @@ func TestAWatermarkOfTheFirstReleaseIsFollowed(t *testing.T) {
 			d.Write("logs/app.log", "a\nb\n")
 			name := fmt.Sprint(" --name n", i)
 			d.lands(2, "logs"+name)
-			d.db.Run(t, `UPDATE towline_sources SET watermark = '{"source":"","records":2,"format":"lines","done":true,"state":{"hash":"a592bad2776c4e8e"}}'`)
+			d.db.Run(t, "UPDATE towline_sources SET watermark = "+
+				`'{"source":"","records":2,"format":"lines","done":true,"state":{"hash":"a592bad2776c4e8e"}}'`)
 			rotate()
 			d.lands(1, []string{"kept", "logs"}[i]+name, "was followed")
 		}

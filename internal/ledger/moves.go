@@ -54,7 +54,8 @@ func (l *Ledger) Search(ctx context.Context, run job.Run, search job.Search) ([]
 // pathOf returns the path of which a source's row has the digest, or "" if it cannot be told.
 func (at *place) pathOf(s sourceRow, folder string) string {
 	typed := filepath.FromSlash(strings.TrimPrefix(s.name, at.run.Name+"/")) // a weights job puts --name first
-	for _, path := range []string{s.watermark.Path, s.name, typed, filepath.Join(folder, s.name), filepath.Join(folder, typed)} {
+	paths := []string{s.watermark.Path, s.name, typed, filepath.Join(folder, s.name), filepath.Join(folder, typed)}
+	for _, path := range paths {
 		if at.pathID(path) == s.path {
 			return path
 		}
@@ -68,7 +69,8 @@ func (at *place) hasOthers(ctx context.Context, c conn, sources []sourceRow) (bo
 	if !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.path != "" && s.watermark.Records == 0 }) {
 		return false, nil
 	}
-	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE "+onDisk+" LIMIT ?", at.targetID, at.areaID, len(sources)+1)
+	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE "+onDisk+" LIMIT ?",
+		at.targetID, at.areaID, len(sources)+1)
 	if absent(err) {
 		return false, nil
 	}
@@ -135,8 +137,10 @@ func (at *place) release(ctx context.Context, c conn, sources []sourceRow) error
 		return err
 	}
 	kept := idSet(sources)
-	return c.inLists(slices.DeleteFunc(held, func(id string) bool { return kept[id] }), func(list string, args []any) error {
-		if err := c.exec(ctx, "DELETE FROM towline_sources WHERE job = '' AND id IN "+list, args...); err != nil {
+	left := slices.DeleteFunc(held, func(id string) bool { return kept[id] })
+	return c.inLists(left, func(list string, args []any) error {
+		err := c.exec(ctx, "DELETE FROM towline_sources WHERE job = '' AND id IN "+list, args...)
+		if err != nil {
 			return err
 		}
 		return c.exec(ctx, "UPDATE towline_sources SET opened_path = 'nowhere' WHERE id IN "+list, args...)

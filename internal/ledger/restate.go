@@ -37,7 +37,8 @@ func (at *place) restate(ctx context.Context, c conn, begin job.Begin, weights l
 		}
 		rows[i] = []any{at.sourceID(mark.Source), text}
 	}
-	err := c.insert(ctx, "INSERT INTO towline_sources (id, watermark)", rows, c.onDuplicate("watermark = new(watermark)"))
+	err := c.insert(ctx, "INSERT INTO towline_sources (id, watermark)", rows,
+		c.onDuplicate("watermark = new(watermark)"))
 	for i := 0; i < len(begin.Retracted) && err == nil; i++ {
 		err = at.retract(ctx, c, begin.Retracted[i], weights)
 	}
@@ -66,7 +67,9 @@ func (at *place) retract(ctx context.Context, c conn, record job.Retraction, wei
 // may have been half written.
 func (c conn) lastRejects(ctx context.Context, sources []sourceRow) (map[string]int64, error) {
 	lines := map[string]int64{}
-	open := filter(sources, func(s sourceRow) bool { return s.rejected > 0 && s.watermark.Done && !s.watermark.Terminated })
+	open := filter(sources, func(s sourceRow) bool {
+		return s.rejected > 0 && s.watermark.Done && !s.watermark.Terminated
+	})
 	return lines, c.inLists(sourceIDs(open), func(list string, args []any) error {
 		return c.each(ctx, func(rows *sql.Rows) error {
 			var id string

@@ -36,7 +36,8 @@ type sourceRow struct {
 	exceeded  string // the limits on which its last run failed, if it did
 }
 
-const selectSources = "SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, watermark, exceeded FROM towline_sources WHERE "
+const selectSources = "SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, " +
+	"watermark, exceeded FROM towline_sources WHERE "
 
 func (c conn) sources(ctx context.Context, where string, args ...any) ([]sourceRow, error) {
 	var found []sourceRow
@@ -102,7 +103,8 @@ func (at *place) find(ctx context.Context, c conn, open job.Open) ([]sourceRow, 
 			found[i] = named
 		}
 		if other, ok := taken[found[i].id]; ok && found[i].id != "" {
-			return nil, job.Usagef("%s and %s are both known to the ledger as %s; give the job a new --name, or leave one out",
+			return nil, job.Usagef("%s and %s are both known to the ledger as %s; "+
+				"give the job a new --name, or leave one out",
 				open.Sources[other].Name, open.Sources[i].Name, found[i].name)
 		}
 		taken[found[i].id] = i

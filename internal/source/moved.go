@@ -145,7 +145,8 @@ func (f *finder) readRotatedAlike() {
 	for _, s := range f.found {
 		rotated := s.(*file)
 		before := rotation.ReplaceAllString(rotated.id.Name, "")
-		if k, err := f.options.kindOf(before); err == nil && rotated.id.Path != "" && formatsByExtension[k.extension] != "" {
+		k, err := f.options.kindOf(before)
+		if err == nil && rotated.id.Path != "" && formatsByExtension[k.extension] != "" {
 			rotated.kind.format, rotated.kind.extension = k.format, k.extension
 		}
 	}

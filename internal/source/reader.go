@@ -116,7 +116,8 @@ func (r *reader) Cut(ctx context.Context, limit Limit) (Cut, error) {
 		cut.LeftOut = r.leftOut.records(&r.layout)
 	}
 	if cut.HeldBack {
-		cut.Notes = append(cut.Notes, fmt.Sprintf("%s:%d has no line end yet, and is held back until it has", r.name, r.held))
+		note := fmt.Sprintf("%s:%d has no line end yet, and is held back until it has", r.name, r.held)
+		cut.Notes = append(cut.Notes, note)
 	}
 	return cut, nil
 }

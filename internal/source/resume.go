@@ -45,7 +45,9 @@ func mayGrow(mark job.Watermark) bool { return mark.Done && !mark.Terminated }
 
 // watermark returns where the reader stands.
 func (r *reader) watermark(done bool) job.Watermark {
-	mark := job.Watermark{Records: r.records, Done: done, Path: r.path, Moved: r.from.Moved, Terminated: r.from.Terminated}
+	mark := job.Watermark{
+		Records: r.records, Done: done, Path: r.path, Moved: r.from.Moved, Terminated: r.from.Terminated,
+	}
 	mark.State, _ = json.Marshal(fileState{Hash: hashText(r.sum)}) // a string always encodes
 	if r.records > 0 {
 		mark.Head = hashText(r.head)

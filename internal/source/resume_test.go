@@ -99,8 +99,10 @@ func TestIndexFindsEveryWatermarkThatAFileLeadsUpTo(t *testing.T) {
 
 func TestSeries(t *testing.T) {
 	for name, want := range map[string]string{
-		"app.log": "app.log", "app.log.1": "app.log", "app.log.12.gz": "app.log", "app.log-20260131.zst": "app.log",
-		"app-2026-01-31.log.gz": "app.log", "app.1.log": "app.log", "v.2/web-1.log.3": "v.2/web-1.log", "syslog.1": "syslog",
+		"app.log": "app.log", "app.log.1": "app.log", "app.log.12.gz": "app.log",
+		"app.log-20260131.zst":  "app.log",
+		"app-2026-01-31.log.gz": "app.log", "app.1.log": "app.log",
+		"v.2/web-1.log.3": "v.2/web-1.log", "syslog.1": "syslog",
 	} {
 		if got := Series(name); got != want {
 			t.Errorf("%s is of %s, want %s", name, got, want)

@@ -25,8 +25,8 @@ func (r *run) follow(ctx context.Context, opened *job.Opened) error {
 		if !in.isFile() {
 			continue
 		}
-		if !r.spec.Restart && r.checkRecipe(in.stored, recipe) != nil {
-			return nil // it is refused, wherever its files are
+		if err := r.checkRecipe(in.stored, recipe); err != nil && !r.spec.Restart {
+			return r.refusal(err)
 		}
 		err := r.verify(ctx, in)
 		_, grown := errors.AsType[*source.GrownError](err)
@@ -110,7 +110,8 @@ func (r *run) movedAmong(files []*heir) ([]*heir, error) {
 		case rotated[source.Series(f.id.Path)] && f.head != f.from.Head:
 			moved = append(moved, f)
 		default:
-			return nil, r.refusal(fmt.Errorf("%w\nIf it was rotated, name the rotated file too, or their folder", f.mismatch))
+			const advice = "If it was rotated, name the rotated file too, or their folder"
+			return nil, r.refusal(fmt.Errorf("%w\n%s", f.mismatch, advice))
 		}
 	}
 	return moved, nil
@@ -141,11 +142,11 @@ func (r *run) reopen(ctx context.Context, moved []*heir, opened *job.Opened) err
 			followed = append(followed, fmt.Sprintf("%s was followed to %s", f.name, f.id.Name))
 		} else {
 			f.from.Terminated = terminated // the same program writes it
-			reused = append(reused, fmt.Sprintf("%s is a new file in the place of an earlier one, and goes by %s", f.id.Name, f.name))
+			reused = append(reused, fmt.Sprintf("%s is a new file at a used path, and goes by %s", f.id.Name, f.name))
 		}
 	}
 	r.noteSome(followed, "followed")
-	r.noteSome(reused, "new in the place of earlier ones")
+	r.noteSome(reused, "new at used paths")
 	return nil
 }
 

@@ -73,7 +73,7 @@ func (r *run) restate(begin *job.Begin) {
 		}
 		if in.retracted > 0 {
 			begin.Retracted = append(begin.Retracted, job.Retraction{Source: in.name, Line: in.retracted})
-			r.hub.note(fmt.Sprintf("%s:%d was half written when it was last read, and is read again", in.id.Name, in.retracted))
+			r.hub.note(fmt.Sprintf("%s:%d was half written, and is read again", in.id.Name, in.retracted))
 		}
 		if in.retracted > 0 || now.Path != was.Path || now.Head != was.Head || now.Terminated != was.Terminated {
 			begin.Restated = append(begin.Restated, now)
