@@ -78,7 +78,7 @@ func (f *runFlags) run(cmd *cobra.Command, sources []string) error {
 		}
 	}
 	// A job that could not start has an error to show, and nothing to count or resume.
-	if !ran || receipt.State == job.Failed && receipt.Read == 0 {
+	if !ran || receipt.State == job.Failed && receipt.Read+receipt.Rejects == 0 {
 		return err
 	}
 	report.Receipt(cmd.ErrOrStderr(), receipt, f.again(receipt, sources), f.listRejects(receipt))

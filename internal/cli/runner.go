@@ -38,7 +38,7 @@ func (r *feedRunner) parse(options []feeds.Option) (*jobFlags, error) {
 	g.addTo(all)
 	flags := pflag.NewFlagSet("feed", pflag.ContinueOnError)
 	all.VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"name", "dry-run", "restart", "database"}, flag.Name) {
+		if !slices.Contains([]string{"name", "dry-run", "restart", "limit", "database"}, flag.Name) {
 			flags.AddFlag(flag)
 		}
 	})

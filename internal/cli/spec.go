@@ -31,7 +31,7 @@ func (f *specFlags) addTarget(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.key, "key", nil, "the `COLUMNS` that identify a row, with commas between")
 	flags.StringArrayVar(&f.scope, "scope", nil, "fill a column, and make it part of the key and of the job: `COLUMN=VALUE` (repeats)")
 	flags.StringArrayVar(&f.mapped, "map", nil, "fill a column from any header, or an XML or JSON path: `COLUMN=FIELD` (repeats)")
-	flags.Var(&target.MaxDelete, "max-delete", "the most rows that a sync may delete (default 10%), or by which a replace may shrink the table")
+	flags.Var(&target.MaxDelete, "max-delete", "the most rows that a sync may delete (default 10%), or by which a replace may shrink the table (default 50%)")
 	flags.Var(&target.MaxRejects, "max-rejects", "stop past this many rejects (default: only a plainly wrong file is stopped; replace allows none)")
 }
 
@@ -88,7 +88,9 @@ func (f *specFlags) addFunction(flags *pflag.FlagSet) {
 func (f *specFlags) addRun(flags *pflag.FlagSet) {
 	flags.StringVar(&f.spec.Name, "name", "", "a `NAME` that makes this a job of its own, and stands for the file's in a weights table")
 	flags.BoolVar(&f.spec.Restart, "restart", false, "read from the first record, whatever the ledger says")
-	flags.BoolVar(&f.spec.DryRun, "dry-run", false, "show the format, the mapping, the first rows and any DDL; write nothing")
+	flags.BoolVar(&f.spec.DryRun, "dry-run", false, "read the source and show what the job would do; write nothing")
+	flags.Int64Var(&f.spec.Limit, "limit", 0, "stop after `N` records; the same command without it goes on")
+	flags.BoolVar(&f.spec.AcceptChanges, "accept-changes", false, "take a file whose shape differs from the last good run's")
 }
 
 // build returns the job that the flags state.
@@ -142,6 +144,7 @@ func checkSpec(spec job.Spec) error {
 		{query.PerGroup && (query.Each == "" || function.Exec == ""), "--per-group needs --each and --exec"},
 		{function.Exec == "" && (function.Timeout != 0 || function.RestartAfter != 0 || function.MaxMemory != 0), "--timeout, --restart-after and --max-memory need --exec"},
 		{function.Timeout < 0 || function.RestartAfter < 0 || !(spec.Rate >= 0), "--timeout, --restart-after and --rate cannot be negative"},
+		{spec.Limit < 0, "--limit cannot be negative"},
 		{target.Discard && (target.Table != "" || target.Like != "" || target.Mode != job.Append || len(target.Key) > 0), "--discard keeps no rows, so it takes no --table, --like, --mode or --key"},
 		{target.MaxDelete.Given && target.Mode != job.Sync && target.Mode != job.Replace, "--max-delete needs --mode sync or replace"},
 	} {

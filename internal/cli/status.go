@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline/towline/internal/report"
+
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
@@ -72,9 +74,9 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 		return err
 	}
 	var t table
-	t.add("", "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
+	t.add(nil, "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
 	for _, j := range jobs {
-		t.add(cmp.Or(j.Error, j.Note), j.ID, cmp.Or(j.Name, "-"), string(j.State), j.Source, j.Target, string(j.Mode),
+		t.add(append([]string{j.Error}, j.Notes...), j.ID, cmp.Or(j.Name, "-"), report.Outcome(j.State, j.Counts), j.Source, j.Target, string(j.Mode),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Counts.Rejected),
 			humanize.Time(j.Updated))
 	}
@@ -91,7 +93,7 @@ func printFeeds(w io.Writer, feeds []job.Feed) error {
 	}
 	fmt.Fprintln(w)
 	var t table
-	t.add("", "FEED", "LAST RUN", "STATE", "READ", "WRITTEN", "DELETED", "REJECTED", "NEXT RUN")
+	t.add(nil, "FEED", "LAST RUN", "STATE", "READ", "WRITTEN", "DELETED", "REJECTED", "NEXT RUN")
 	for _, f := range feeds {
 		last, started := job.FeedRun{State: "-"}, "never"
 		if len(f.History) > 0 {
@@ -104,7 +106,7 @@ func printFeeds(w io.Writer, feeds []job.Feed) error {
 		case !f.Next.IsZero():
 			next = f.Next.Local().Format("2006-01-02 15:04 MST")
 		}
-		t.add(last.Error, f.Name, started, string(last.State), humanize.Comma(last.Counts.Read), humanize.Comma(last.Counts.Written),
+		t.add([]string{last.Error}, f.Name, started, report.Outcome(last.State, last.Counts), humanize.Comma(last.Counts.Read), humanize.Comma(last.Counts.Written),
 			humanize.Comma(last.Counts.Deleted), humanize.Comma(last.Counts.Rejected), next)
 	}
 	return t.print(w, terminalWidth(), "DELETED", "WRITTEN", "READ", "LAST RUN")

@@ -22,18 +22,17 @@ func terminalWidth() int {
 // table is aligned columns of users' text. Its first row holds the titles.
 type table struct {
 	rows  [][]string
-	notes []string // one for each row
+	notes [][]string // for each row
 }
 
-func (t *table) add(note string, cells ...string) {
+func (t *table) add(notes []string, cells ...string) {
 	for i := range cells {
 		cells[i] = report.Printable(cells[i])
 	}
-	note, _, _ = strings.Cut(note, "\n")
-	t.rows, t.notes = append(t.rows, cells), append(t.notes, report.Printable(note))
+	t.rows, t.notes = append(t.rows, cells), append(t.notes, notes)
 }
 
-// print writes each row with its note below. To fit a width other than 0, it gives up the spare
+// print writes each row with its notes below. To fit a width other than 0, it gives up the spare
 // columns in turn.
 func (t *table) print(w io.Writer, width int, spare ...string) error {
 	lines := t.lines()
@@ -47,9 +46,11 @@ func (t *table) print(w io.Writer, width int, spare ...string) error {
 		}
 		lines = t.lines()
 	}
-	for i, note := range t.notes {
-		if note != "" {
-			lines[i] += "\n  " + note
+	for i, notes := range t.notes {
+		for _, note := range notes {
+			if first, _, _ := strings.Cut(note, "\n"); first != "" {
+				lines[i] += "\n  " + report.Printable(first)
+			}
 		}
 	}
 	_, err := io.WriteString(w, strings.Join(lines, "\n"))

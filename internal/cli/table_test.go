@@ -13,8 +13,8 @@ func TestATableGivesUpColumnsToFit(t *testing.T) {
 		1: "A\none\n  why\n",
 	} {
 		var rows table
-		rows.add("", "A", "B", "C")
-		rows.add("why\nand more", "one", "2", "3")
+		rows.add(nil, "A", "B", "C")
+		rows.add([]string{"why\nand more"}, "one", "2", "3")
 		var got strings.Builder
 		if err := rows.print(&got, width, "B", "C"); err != nil || got.String() != want {
 			t.Errorf("in %d columns: got %q and %v", width, &got, err)

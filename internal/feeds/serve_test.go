@@ -100,7 +100,7 @@ func TestVictim(t *testing.T) {
 			_, err := in.ledger.Open(ctx, run, job.Open{})
 			ok(t, err)
 			ok(t, in.ledger.Begin(ctx, run, job.Begin{}))
-			_, err = in.ledger.Finish(ctx, run, job.Table{}, job.Position{})
+			_, err = in.ledger.Finish(ctx, run, job.Finish{})
 			ok(t, err)
 			_, err = in.DB.ExecContext(ctx, "INSERT INTO completed VALUES (?)", feed)
 			ok(t, err)

@@ -82,10 +82,11 @@ type pure struct {
 	weights *weights         // nil if a record is its own row
 	formula *formula.Formula // nil without --where and --set
 	row     [1]record.Record
+	sync    bool // a rejected record still needs its key
 }
 
 func newPure(spec job.Function, target job.Target) (f *pure, err error) {
-	f = &pure{}
+	f = &pure{sync: target.Mode == job.Sync}
 	if target.Weights {
 		f.weights = newWeights()
 	}
@@ -109,6 +110,11 @@ func (f *pure) Apply(ctx context.Context, file string, records []record.Record, 
 					return errors.Join(err, ctx.Err())
 				}
 			}
+		}
+		if a.Reject != "" && f.sync && f.formula != nil && from.Header != nil {
+			f.formula.Begin(file, from)
+			f.row[0] = f.formula.Salvage(from)
+			a.Partial = &f.row[0]
 		}
 		if err := emit(from, a); err != nil {
 			return err

@@ -19,6 +19,13 @@ type Counts struct {
 	Unchanged int64 `json:"unchanged"` // rows that the table already held
 	Unmatched int64 `json:"unmatched"` // rows that an update found no key for
 	Deleted   int64 `json:"deleted"`   // rows
+
+	New      int64 `json:"new"`                // the written rows that the table lacked
+	Changed  int64 `json:"changed"`            // the other written rows
+	Repeated int64 `json:"repeated,omitempty"` // records whose key an earlier one has, if the run was planned
+	// SkippedDeletes counts the rows that a sync's source lacks, and that stayed because any of them
+	// may be a rejected record's.
+	SkippedDeletes int64 `json:"skipped_deletes,omitempty"`
 }
 
 // Plus returns the sum of two counts.
@@ -28,6 +35,8 @@ func (c Counts) Plus(d Counts) Counts {
 		Filtered: c.Filtered + d.Filtered, Rejected: c.Rejected + d.Rejected,
 		Written: c.Written + d.Written, Unchanged: c.Unchanged + d.Unchanged,
 		Unmatched: c.Unmatched + d.Unmatched, Deleted: c.Deleted + d.Deleted,
+		New: c.New + d.New, Changed: c.Changed + d.Changed,
+		Repeated: c.Repeated + d.Repeated, SkippedDeletes: c.SkippedDeletes + d.SkippedDeletes,
 	}
 }
 
@@ -66,6 +75,14 @@ type Watermark struct {
 	// Spared holds, at a source's end, the keys of the rows that were taken for titles or totals. A
 	// sync counts them as seen, so that no such guess deletes a stored row.
 	Spared []row.Cells `json:"spared,omitempty"`
+	// Plan is set on the first source of a planned job, whose records are not written in source order.
+	Plan PlanMark `json:"plan,omitzero"`
+}
+
+// PlanMark says how far a plan is committed. The plan covers what follows the sources' watermarks.
+type PlanMark struct {
+	Digest  string `json:"digest"` // of the records and their order
+	Records int64  `json:"records"`
 }
 
 // MaxRejectText bounds the stored text of a rejected record. The source still has all of it.
@@ -80,13 +97,18 @@ type Reject struct {
 	// Key holds the cells of Table.Key, so that a sync spares the record's row. It is nil
 	// if the key could not be read.
 	Key row.Cells `json:"key,omitempty"`
+	// Presumed says that Key is the record's own, which holds only if the job's program keeps keys.
+	Presumed bool `json:"presumed,omitempty"`
 }
 
 // Batch is consecutive items' results, to be written in one transaction.
 type Batch struct {
-	Number     int64
-	Records    int64 // read, with the filtered and rejected ones
-	Filtered   int64
+	Number  int64
+	Counts  Counts // of the records that were read, and of those that need no writing
+	Rekeyed bool   // a program answered a record with other keys than its own
+	// Planned is the number of records in the run's plan, if it has one. Rejects are judged against
+	// it, and the ledger need not keep a sync's keys.
+	Planned    int64
 	Rows       []row.Row   // in source order
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched

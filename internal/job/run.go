@@ -36,6 +36,7 @@ const (
 	Done        State = "done"
 	Failed      State = "failed"
 	Interrupted State = "interrupted"
+	Limited     State = "limited" // it stopped at --limit
 )
 
 // Open asks the ledger to make a run the only one of its job, and of its sources, that may write.
@@ -60,7 +61,8 @@ type Opened struct {
 	Sources  []Progress `json:"sources,omitempty"`  // in the order of Open.Sources
 	Table    Table      `json:"table"`
 	// Others says that an append has a new file, and that the ledger has files which it does not name.
-	Others bool `json:"others,omitempty"`
+	Others bool   `json:"others,omitempty"`
+	Shape  *Shape `json:"shape,omitempty"` // that of the last good run
 }
 
 // Progress is what the ledger knows of a source.
@@ -96,10 +98,33 @@ type Created struct {
 	DDL   string `json:"ddl,omitempty"` // what was run, or what a dry run would
 }
 
+// Finish ends a run whose batches, and deletes, are all committed.
+type Finish struct {
+	Last           Position `json:"last"`
+	SkippedDeletes int64    `json:"skippedDeletes,omitempty"`
+	Shape          *Shape   `json:"shape,omitempty"` // nil leaves the stored one
+	Notes          []string `json:"notes,omitempty"`
+}
+
+// MaxUncommittedRejects bounds the bytes that are kept of the rejects which stopped a run.
+const MaxUncommittedRejects = 4 << 20
+
+// Stop ends a run early.
+type Stop struct {
+	State  State    `json:"state"`
+	Reason string   `json:"reason,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
+	// Rejects holds the first of those for which its plan was refused.
+	Rejects []Reject `json:"rejects,omitempty"`
+	// Exceeded says that it failed on --max-delete, and that what is committed had a part in that.
+	Exceeded bool `json:"exceeded,omitempty"`
+}
+
 // Finished is the ledger's last word on a run.
 type Finished struct {
 	Counts Counts `json:"counts"`
 	// Rejects counts the stored rejects of the job's sources, with those of runs that it resumed.
-	Rejects int64    `json:"rejects,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	Rejects     int64    `json:"rejects,omitempty"`
+	Uncommitted int64    `json:"uncommitted,omitempty"` // the kept rejects that stopped the run
+	Notes       []string `json:"notes,omitempty"`
 }

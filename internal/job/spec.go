@@ -1,5 +1,5 @@
 // Package job holds the words that every part shares: what a job is, how far it has come and
-// what became of its records. It does no I/O, and may import only record, column, row and secret.
+// what became of its records. It does no I/O, and may import only record, column, phrase, row and secret.
 package job
 
 import (
@@ -11,13 +11,15 @@ import (
 
 // Spec is a job as its user stated it.
 type Spec struct {
-	Name     string // --name
-	Restart  bool
-	DryRun   bool
-	Rate     float64 // records a second; 0 is unlimited
-	Reading  Reading
-	Function Function
-	Target   Target
+	Name          string // --name
+	Restart       bool
+	DryRun        bool
+	AcceptChanges bool
+	Limit         int64   // records after which the run stops; 0 is none
+	Rate          float64 // records a second; 0 is unlimited
+	Reading       Reading
+	Function      Function
+	Target        Target
 }
 
 // Reading says what the sources are and how to read them. It may hold passwords, and never

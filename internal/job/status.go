@@ -9,6 +9,8 @@ type Bottleneck string
 const (
 	Starting  Bottleneck = "starting"
 	Surveying Bottleneck = "survey"
+	Planning  Bottleneck = "planning"
+	Comparing Bottleneck = "comparing"
 	OnSource  Bottleneck = "source"
 	OnWorkers Bottleneck = "workers"
 	NoWorkers Bottleneck = "no workers"
@@ -23,15 +25,17 @@ const (
 
 // Status is a run at one moment, for the status line, the page and metrics.
 type Status struct {
-	Job        string     `json:"job"`
-	Run        string     `json:"run"`
-	Source     string     `json:"source"` // for people: big.txt, or "12 files"
-	Target     string     `json:"target"` // for people: shop.weights
-	Unit       string     `json:"unit"`   // "lines" or "records"
-	State      State      `json:"state"`
-	Started    time.Time  `json:"started"`
-	Counts     Counts     `json:"counts"`   // committed
-	Fraction   float64    `json:"fraction"` // committed, from 0 to 1; negative if the total is unknown
+	Job      string    `json:"job"`
+	Run      string    `json:"run"`
+	Source   string    `json:"source"` // for people: big.txt, or "12 files"
+	Target   string    `json:"target"` // for people: shop.weights
+	Unit     string    `json:"unit"`   // "lines" or "records"
+	State    State     `json:"state"`
+	Started  time.Time `json:"started"`
+	Counts   Counts    `json:"counts"`   // committed
+	Fraction float64   `json:"fraction"` // committed, from 0 to 1; negative if the total is unknown
+	// Planned counts the records that the phase has passed, while the run plans or compares.
+	Planned    int64      `json:"planned,omitempty"`
 	Bottleneck Bottleneck `json:"bottleneck"`
 	Detail     string     `json:"detail,omitempty"` // more about the bottleneck, such as the database's error
 	Workers    []Member   `json:"workers"`
@@ -59,6 +63,7 @@ type Receipt struct {
 	Source  string   `json:"source"`
 	Target  string   `json:"target"`
 	Rejects int64    `json:"stored_rejects"` // with those of the runs that this one resumed
+	DryRun  bool     `json:"dry_run,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
 	Error   string   `json:"error,omitempty"`
 }

@@ -126,7 +126,7 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 	for i, s := range sources {
 		switch {
 		case !begin.Afresh && st.goesOn(s):
-			below += s.watermark.Records
+			below += s.watermark.Records + s.watermark.Plan.Records
 		case s.moved || at.clearsWeights():
 			sources[i].rowsIn = gone
 			again = append(again, s)
@@ -202,7 +202,7 @@ func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, s
 	var records, rejects int64
 	for _, s := range sources {
 		if s.rowsIn != gone && !s.finished {
-			records, rejects = records+s.watermark.Records, rejects+s.rejected
+			records, rejects = records+s.watermark.Records+s.watermark.Plan.Records, rejects+s.rejected
 		}
 	}
 	if err := at.supersede(ctx, c); err != nil {

@@ -71,16 +71,15 @@ func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcom
 		}
 	}
 	moved := f.moved(outcome, rejects)
-	r, err := f.swap(ctx, c, moved, job.Counts{
-		Read: batch.Records, Filtered: batch.Filtered, Rejected: int64(len(rejects)),
-		Written: outcome.Written, Unchanged: outcome.Unchanged, Unmatched: outcome.Unmatched,
-	})
+	counts := batch.Counts.Plus(outcome.Counts)
+	counts.Rejected = int64(len(rejects))
+	r, err := f.swap(ctx, c, moved, counts)
 	if err != nil {
 		return err
 	}
 	if len(rejects) > 0 || at.run.Target.MaxRejects.Percent {
 		ended := slices.ContainsFunc(moved, func(s sourceRow) bool { return s.id == r.lastSource && s.watermark.Done })
-		if err := at.checkRejects(r, ended, rejects); err != nil {
+		if err := at.checkRejects(r, batch.Planned, ended, rejects); err != nil {
 			return err
 		}
 	}
@@ -92,7 +91,10 @@ func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcom
 			return err
 		}
 	}
-	if at.mode == job.Sync {
+	if err := f.countUnmoved(ctx, c, rejects); err != nil {
+		return err
+	}
+	if at.mode == job.Sync && batch.Planned == 0 {
 		if err := at.saveSeen(ctx, c, f.session.table, batch, rejects); err != nil {
 			return err
 		}
@@ -165,20 +167,39 @@ func watermarkRows(moved []sourceRow, recipe string) ([][]any, error) {
 	return rows, nil
 }
 
+// countUnmoved counts the rejects of the sources that have no watermark in a plan's batch.
+func (f *fence) countUnmoved(ctx context.Context, c conn, rejects []job.Reject) error {
+	rejected := rejectsBySource(rejects)
+	for _, w := range f.batch.Watermarks {
+		delete(rejected, w.Source)
+	}
+	for source, n := range rejected {
+		if err := c.exec(ctx, "UPDATE towline_sources SET rejected = rejected + ? WHERE id = ?", n, f.session.at.sourceID(source)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func rejectsBySource(rejects []job.Reject) map[string]int64 {
+	rejected := map[string]int64{}
+	for _, reject := range rejects {
+		rejected[reject.Source]++
+	}
+	return rejected
+}
+
 // moved returns what the batch did to each of its sources.
 func (f *fence) moved(outcome target.Outcome, rejects []job.Reject) []sourceRow {
 	at := f.session.at
 	where := noRows
-	if outcome.Written+outcome.Unchanged > 0 {
+	if outcome.Written+outcome.Unchanged+f.batch.Counts.Unchanged > 0 {
 		where = inTarget
 		if at.mode == job.Replace {
 			where = inStaging
 		}
 	}
-	rejected := map[string]int64{}
-	for _, reject := range rejects {
-		rejected[reject.Source]++
-	}
+	rejected := rejectsBySource(rejects)
 	moved := make([]sourceRow, len(f.batch.Watermarks))
 	for i, w := range f.batch.Watermarks {
 		w.Spared = nil // they are stored with the seen keys

@@ -9,9 +9,9 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// Finish ends a run whose last batch is committed: it does a sync's deletes or a replace's swap,
-// and records the run as done. After an error the run is still running, and is for Stop to end.
-func (l *Ledger) Finish(ctx context.Context, run job.Run, table job.Table, last job.Position) (job.Finished, error) {
+// Finish ends a run whose last batch is committed: it does a replace's swap, and
+// records the run as done. After an error the run is still running, and is for Stop to end.
+func (l *Ledger) Finish(ctx context.Context, run job.Run, finish job.Finish) (job.Finished, error) {
 	if run.DryRun {
 		return job.Finished{}, nil
 	}
@@ -19,9 +19,10 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, table job.Table, last 
 	if err != nil {
 		return job.Finished{}, err
 	}
+	at.ending = finish
 	var finished job.Finished
 	err = database.Retry(ctx, nil, func() error {
-		failure := at.noteExceeded(ctx, at.finish(ctx, table, last))
+		failure := at.noteExceeded(ctx, at.finish(ctx))
 		// The ledger has the last word: another call may have finished the run, or another run taken
 		// over, and so failed this one.
 		r, err := at.reader().run(ctx, run.ID)
@@ -43,53 +44,58 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, table job.Table, last 
 	return finished, nil
 }
 
-func (at *place) finish(ctx context.Context, table job.Table, last job.Position) error {
-	var run runRow
-	err := at.fenced(ctx, func(c conn, r runRow) error {
-		if run = r; r.phase < loading || r.position.Batch != last.Batch {
-			return ErrBehind
-		}
-		if err := at.checkRejects(r, true, nil); err != nil {
+func (at *place) finish(ctx context.Context) error {
+	err := at.afterLastBatch(ctx, at.ending.Last, func(c conn, r runRow) error {
+		if err := at.checkRejects(r, 0, true, nil); err != nil {
 			return err
 		}
-		if !at.whole() {
-			return at.done(ctx, c, "")
+		if at.mode == job.Replace {
+			return c.exec(ctx, "UPDATE towline_runs SET phase = ? WHERE run = ?", int(finishing), at.run.ID)
 		}
-		return c.exec(ctx, "UPDATE towline_runs SET phase = ? WHERE run = ?", int(finishing), at.run.ID)
+		if skipped := at.ending.SkippedDeletes; skipped > 0 {
+			if err := at.addCounts(ctx, c, r, job.Counts{SkippedDeletes: skipped}); err != nil {
+				return err
+			}
+		}
+		if err := at.done(ctx, c); err != nil || at.mode != job.Sync {
+			return err
+		}
+		return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", at.areaID)
 	})
-	switch {
-	case err != nil:
+	if err != nil || at.mode != job.Replace {
 		return err
-	case at.mode == job.Sync:
-		return at.sync(ctx, table)
-	case at.mode == job.Replace:
-		return at.replace(ctx, run)
 	}
-	return nil
+	return at.replace(ctx)
 }
 
 // done records that the run finished. Its row must be locked.
-func (at *place) done(ctx context.Context, c conn, note string) error {
-	if err := at.end(ctx, c, job.Done, note); err != nil {
+func (at *place) done(ctx context.Context, c conn) error {
+	if err := at.end(ctx, c, job.Done, "", report{Notes: at.ending.Notes}); err != nil {
+		return err
+	}
+	if err := at.saveShape(ctx, c, at.ending.Shape); err != nil {
 		return err
 	}
 	return c.exec(ctx, `UPDATE towline_sources SET finished = 1, pass = '', rows_in = CASE rows_in WHEN 2 THEN 1 ELSE rows_in END
 		WHERE holder = ?`, at.run.ID)
 }
 
-func (at *place) end(ctx context.Context, c conn, state job.State, remark string) error {
+func (at *place) end(ctx context.Context, c conn, state job.State, remark string, r report) error {
+	if err := at.addToReport(ctx, c, r); err != nil {
+		return err
+	}
 	return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ?, updated = "+c.now()+", expires = "+c.now()+" + ? WHERE run = ?",
 		string(state), clip(remark), keepJobs.Milliseconds(), at.run.ID)
 }
 
-// addDeleted counts deleted rows. The run's row must be locked.
-func (at *place) addDeleted(ctx context.Context, c conn, r runRow, deleted int64) error {
+// addCounts counts what happens after the last batch. The run's row must be locked.
+func (at *place) addCounts(ctx context.Context, c conn, r runRow, counts job.Counts) error {
 	return c.exec(ctx, "UPDATE towline_runs SET counts = ?, updated = "+c.now()+" WHERE run = ?",
-		encodeCounts(r.position.Counts.Plus(job.Counts{Deleted: deleted})), at.run.ID)
+		encodeCounts(r.position.Counts.Plus(counts)), at.run.ID)
 }
 
 // Stop ends a run, so that its counts are final. A run that has ended already stays as it is.
-func (l *Ledger) Stop(ctx context.Context, run job.Run, state job.State, reason string) (job.Finished, error) {
+func (l *Ledger) Stop(ctx context.Context, run job.Run, stop job.Stop) (job.Finished, error) {
 	if run.DryRun {
 		return job.Finished{}, nil
 	}
@@ -97,7 +103,8 @@ func (l *Ledger) Stop(ctx context.Context, run job.Run, state job.State, reason 
 	if err != nil {
 		return job.Finished{}, err
 	}
-	if state != job.Interrupted {
+	state := stop.State
+	if state != job.Interrupted && state != job.Limited {
 		state = job.Failed
 	}
 	var r runRow
@@ -109,8 +116,14 @@ func (l *Ledger) Stop(ctx context.Context, run job.Run, state job.State, reason 
 		case err != nil || r.state != job.Running:
 			return err
 		}
-		if err := at.end(ctx, c, state, reason); err != nil || r.phase != opened {
+		if err := at.end(ctx, c, state, stop.Reason, report{Notes: stop.Notes, Rejects: stop.Rejects}); err != nil {
 			return err
+		}
+		if stop.Exceeded {
+			return at.markExceeded(ctx, c)
+		}
+		if r.phase != opened {
+			return nil
 		}
 		// Sources that no run ever began must not lend their names to later ones.
 		return c.exec(ctx, "DELETE FROM towline_sources WHERE holder = ? AND job = '' AND rows_in = 0", run.ID)
@@ -118,17 +131,20 @@ func (l *Ledger) Stop(ctx context.Context, run job.Run, state job.State, reason 
 	if absent(err) {
 		return job.Finished{}, nil
 	}
-	if err != nil || r.phase < loading {
+	var finished job.Finished
+	if err == nil && r.phase >= loading {
+		finished, err = at.finished(ctx, r)
+	}
+	if err != nil {
 		return job.Finished{}, err
 	}
-	return at.finished(ctx, r)
+	stored, err := at.reader().report(ctx, run.ID)
+	finished.Uncommitted = int64(len(stored.Rejects))
+	return finished, err
 }
 
 func (at *place) finished(ctx context.Context, r runRow) (job.Finished, error) {
 	finished := job.Finished{Counts: r.counts()}
-	if r.state == job.Done && r.remark != "" {
-		finished.Notes = []string{r.remark}
-	}
 	if r.resumed == 0 {
 		finished.Rejects = finished.Counts.Rejected
 		return finished, nil

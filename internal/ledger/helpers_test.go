@@ -1,11 +1,16 @@
 package ledger
 
 import (
+	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/towline/towline/internal/plan"
+	"github.com/towline/towline/internal/target"
 
 	"github.com/towline/towline/internal/database"
 	"github.com/towline/towline/internal/job"
@@ -109,8 +114,8 @@ type attempt struct {
 	records  map[string]int64
 }
 
-// plan returns a run of sources that has not been opened. A source is "name" or "name@path".
-func (b bench) plan(spec job.Target, sources ...string) *attempt {
+// unopened returns a run of sources that has not been opened. A source is "name" or "name@path".
+func (b bench) unopened(spec job.Target, sources ...string) *attempt {
 	a := &attempt{bench: b, records: map[string]int64{}, open: job.Open{Label: strings.Join(sources, " ")}}
 	a.run = job.Run{Job: digest(spec.Table, fmt.Sprint(spec.Scope), a.open.Label)[:16], ID: digest(rand.Text())[:16], Target: spec}
 	for _, s := range sources {
@@ -130,7 +135,7 @@ func (a *attempt) tryOpen() (err error) {
 
 func (b bench) open(spec job.Target, sources ...string) *attempt {
 	b.Helper()
-	a := b.plan(spec, sources...)
+	a := b.unopened(spec, sources...)
 	b.ok(a.tryOpen())
 	return a
 }
@@ -180,8 +185,8 @@ func (a *attempt) batch(source, records string) job.Batch {
 	batch := job.Batch{Number: a.position.Batch + 1}
 	records, done := strings.CutSuffix(records, ".")
 	for text := range strings.FieldsSeq(records) {
-		batch.Records++
-		line := a.records[source] + batch.Records
+		batch.Counts.Read++
+		line := a.records[source] + batch.Counts.Read
 		key, rejected := strings.CutSuffix(text, "!")
 		if !rejected {
 			batch.Rows = append(batch.Rows, row.Row{Source: source, Line: line, Cells: cells(strings.Split(text, "=")...)})
@@ -193,7 +198,7 @@ func (a *attempt) batch(source, records string) job.Batch {
 		}
 		batch.Rejects = append(batch.Rejects, reject)
 	}
-	batch.Watermarks = []job.Watermark{{Source: source, Records: a.records[source] + batch.Records, Done: done, State: json.RawMessage(`{"at":1}`)}}
+	batch.Watermarks = []job.Watermark{{Source: source, Records: a.records[source] + batch.Counts.Read, Done: done, State: json.RawMessage(`{"at":1}`)}}
 	return batch
 }
 
@@ -215,7 +220,41 @@ func (a *attempt) write(source, records string) *attempt {
 }
 
 func (a *attempt) tryFinish() (job.Finished, error) {
-	return a.Finish(a.Context(), a.run, a.opened.Table, a.position)
+	finish := job.Finish{Last: a.position}
+	if a.run.Target.Mode == job.Sync {
+		missing := plan.NewMissing()
+		defer missing.Close()
+		if err := a.deleteMissing(missing); err != nil && !errors.Is(err, ErrTakenOver) {
+			return job.Finished{}, err
+		}
+		if missing.Unknown > 0 {
+			finish.SkippedDeletes = missing.Count
+		}
+	}
+	return a.Finish(a.Context(), a.run, finish)
+}
+
+func (a *attempt) deleteMissing(missing *plan.Missing) error {
+	ctx, table := a.Context(), a.opened.Table
+	for page := (job.SeenPage{}); ; {
+		var err error
+		if page, err = a.Seen(ctx, a.run, &a.position, page); err != nil {
+			return err
+		}
+		if page.Run == "" {
+			break
+		}
+		a.ok(missing.See(page.Seen))
+	}
+	inspector := target.NewInspector(a.db, a.run.Target, table)
+	ask := func(ctx context.Context, q job.Question) (job.Answer, error) { return inspector.Answer(ctx, q, nil) }
+	if err := missing.Find(ctx, ask, table); err != nil || missing.Unknown > 0 {
+		return err
+	}
+	if err := a.run.Target.CheckDeletes(table.Label, missing.Count, missing.Stored); err != nil {
+		return err
+	}
+	return missing.Delete(table.Label, func(keys row.List) (job.Deletion, error) { return a.Delete(ctx, a.run, table, a.position, keys) })
 }
 
 func (a *attempt) finish() job.Finished {
@@ -234,7 +273,7 @@ func (a *attempt) refused(words ...string) {
 
 func (a *attempt) stop() job.Finished {
 	a.Helper()
-	finished, err := a.Stop(a.Context(), a.run, job.Failed, "it was stopped")
+	finished, err := a.Stop(a.Context(), a.run, job.Stop{State: job.Failed, Reason: "it was stopped"})
 	a.ok(err)
 	return finished
 }

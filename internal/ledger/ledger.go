@@ -4,7 +4,7 @@
 //
 // Transactions lock in one order: the format row, then runs, then sources.
 //
-// It may import job, record, row, column, database, target, phrase, secret and spool.
+// It may import job, record, row, column, database, target, phrase and secret.
 package ledger
 
 import (
@@ -97,6 +97,7 @@ type place struct {
 	table database.Name // without a schema if it is the connection's own
 	// targetID stands for the table and areaID for the rows of its scope.
 	targetID, areaID string
+	ending           job.Finish // while the run finishes
 }
 
 func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {

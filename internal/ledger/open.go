@@ -235,5 +235,6 @@ func (at *place) answer(ctx context.Context, c conn, open job.Open, sources []so
 		answer.Sources[i].LastReject = lastRejects[s.id]
 	}
 	answer.Finished = answer.Finished && !unfinished
-	return answer, nil
+	answer.Shape, err = at.shape(ctx, c)
+	return answer, err
 }

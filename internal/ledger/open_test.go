@@ -40,7 +40,7 @@ func TestRunItAgain(t *testing.T) {
 		got.Watermark.Kept = nil
 		b.equal(got, job.Progress{Watermark: batch.Watermarks[0], Recipe: "recipe"})
 		b.equal(second.opened.Finished, false)
-		want := job.Finished{Counts: job.Counts{Read: 5, Resumed: 4, Written: 1}, Rejects: 1}
+		want := job.Finished{Counts: job.Counts{Read: 5, Resumed: 4, Written: 1, New: 1}, Rejects: 1}
 		b.equal(second.begin(false).write("a", "d=4.").finish(), want)
 		b.equal(second.finish(), want)
 		b.equal(second.stop(), want)
@@ -59,7 +59,7 @@ func TestRunItAgain(t *testing.T) {
 func TestTwoRunsNeverBothWrite(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		both, other := b.start(appending, "a", "b").write("a", "a=1"), b.start(appending, "c")
-		again := b.plan(appending, "a", "b")
+		again := b.unopened(appending, "a", "b")
 		opened, err := b.Open(b.Context(), again.run, again.open)
 		b.ok(err)
 		b.equal(opened, job.Opened{Holder: both.run.ID})
@@ -74,7 +74,7 @@ func TestTwoRunsNeverBothWrite(t *testing.T) {
 		_, err = b.Open(b.Context(), both.run, both.open)
 		b.takenOver(err)
 		b.takenOver(b.Begin(b.Context(), both.run, job.Begin{Afresh: true}))
-		b.equal(both.stop().Counts, job.Counts{Read: 2, Written: 2})
+		b.equal(both.stop().Counts, job.Counts{Read: 2, Written: 2, New: 2})
 		for a, want := range map[*attempt]bool{both: false, one: true, other: true, again: false} {
 			holds, err := b.Holds(b.Context(), a.run)
 			b.ok(err)
@@ -101,7 +101,7 @@ func TestRacingRunsCreateOneLedgerAndLeaveOneHolder(t *testing.T) {
 		for i := range 4 {
 			rival := b
 			rival.Ledger = connect(b, b.sql.URL)
-			group.Go(rival.plan(appending, "shared", fmt.Sprint(i%2)).tryOpen)
+			group.Go(rival.unopened(appending, "shared", fmt.Sprint(i%2)).tryOpen)
 		}
 		b.ok(group.Wait())
 		b.equal(b.sql.Rows(b, "SELECT state, COUNT(*) FROM towline_runs GROUP BY 1 ORDER BY 1"), "[[running 1] [taken over 3]]")
@@ -128,7 +128,7 @@ func TestASourceIsFoundByPathOrName(t *testing.T) {
 		b.start(appending, "a@/y/a")
 		b.equal(b.open(appending, "c@/y/a", "d@/x/a").marks(), []int{1, 0})
 
-		named := b.plan(appending, "a@/y/a")
+		named := b.unopened(appending, "a@/y/a")
 		named.run.Name = "second"
 		b.ok(named.tryOpen())
 		b.equal(named.marks(), []int{0})
@@ -206,7 +206,7 @@ func TestAfreshSparesAFileThatDiffersInCase(t *testing.T) {
 func TestADryRunWritesNothing(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		dry := func() *attempt {
-			a := b.plan(appending, "a")
+			a := b.unopened(appending, "a")
 			a.run.DryRun = true
 			b.ok(a.tryOpen())
 			return a
@@ -224,7 +224,7 @@ func TestDiscardNeedsNoTable(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		discard := job.Target{Discard: true, Mode: job.Append}
 		a := b.start(discard, "a")
-		b.ok(a.commit(job.Batch{Number: 1, Records: 2, Filtered: 2, Watermarks: []job.Watermark{{Source: "a", Records: 2}}}))
+		b.ok(a.commit(job.Batch{Number: 1, Counts: job.Counts{Read: 2, Filtered: 2}, Watermarks: []job.Watermark{{Source: "a", Records: 2}}}))
 		b.equal(b.start(discard, "a").finish().Counts, job.Counts{Read: 2, Resumed: 2})
 	})
 }
@@ -233,7 +233,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		b.open(appending, "a")
 		b.sql.Run(b, "UPDATE towline_ledger SET format = 3")
-		b.fails(b.plan(appending, "a").tryOpen(), "format 3", "upgrade")
+		b.fails(b.unopened(appending, "a").tryOpen(), "format 3", "upgrade")
 		_, err := b.Jobs(b.Context(), "")
 		b.fails(err, "format 3")
 	})
@@ -243,7 +243,7 @@ func TestManySources(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		names := strings.Fields(series("%[1]d.log@/logs/%[1]d.log", 5001))
 		a := b.start(appending, names[:5000]...)
-		batch := job.Batch{Number: 1, Records: 5000, Filtered: 5000}
+		batch := job.Batch{Number: 1, Counts: job.Counts{Read: 5000, Filtered: 5000}}
 		for _, s := range a.open.Sources {
 			batch.Watermarks = append(batch.Watermarks, job.Watermark{Source: s.Name, Records: 1, Done: true})
 		}

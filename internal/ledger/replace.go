@@ -35,11 +35,7 @@ func (at *place) checkSwap(ctx context.Context) error {
 }
 
 // replace puts the staged rows in the place of the target's, and finishes the run.
-func (at *place) replace(ctx context.Context, r runRow) error {
-	if rejected := r.priorRejects + r.position.Counts.Rejected; rejected > 0 && !at.run.Target.MaxRejects.Given {
-		return overLimit{fmt.Errorf("%s was not replaced, because %d of the records were rejected; "+
-			"fix the source, or run again with --max-rejects %d to do without them", at.run.Target.Table, rejected, rejected)}
-	}
+func (at *place) replace(ctx context.Context) error {
 	described, err := at.db.Describe(ctx, at.table)
 	if err != nil {
 		return err
@@ -49,7 +45,7 @@ func (at *place) replace(ctx context.Context, r runRow) error {
 	case err != nil:
 		return err
 	case !described.Exists && len(tables) == 0: // no row came to create a table from
-		return at.fenced(ctx, func(c conn, _ runRow) error { return at.done(ctx, c, "") })
+		return at.fenced(ctx, func(c conn, _ runRow) error { return at.done(ctx, c) })
 	case at.sqlite:
 		return at.copyStaged(ctx, described)
 	}
@@ -68,22 +64,20 @@ func (at *place) checkStaged(ctx context.Context) error {
 	return at.checkSwap(ctx)
 }
 
-// checkLoss refuses to publish an empty table, or one that shrank by more than --max-delete.
+// checkLoss refuses to publish a table that shrank by more than --max-delete.
 func (at *place) checkLoss(ctx context.Context) error {
-	c, limit := at.reader(), at.run.Target.MaxDelete
-	if some, err := at.hasRows(ctx, c, at.staging()); err != nil || some && !limit.Given {
-		return err
-	}
 	before, err := at.count(ctx, at.table.Table)
-	if err != nil {
+	if err != nil || before == 0 {
 		return err
 	}
 	after, err := at.count(ctx, at.staging())
-	if err == nil && limit.Exceeded(before-after, before) {
-		err = overLimit{fmt.Errorf("%s was not replaced: it has %d rows and the source gives %d; if the source is complete, run again with --max-delete %d",
-			at.run.Target.Table, before, after, before-after)}
+	if err != nil {
+		return err
 	}
-	return err
+	if err := at.run.Target.CheckShrink(before, after); err != nil {
+		return &overLimit{error: err, committed: true}
+	}
+	return nil
 }
 
 func (at *place) count(ctx context.Context, table string) (rows int64, err error) {
@@ -146,11 +140,11 @@ func (at *place) copyStaged(ctx context.Context, described database.Description)
 
 // replaced records the run as done, and the old rows as deleted, those of other sources included.
 func (at *place) replaced(ctx context.Context, c conn, r runRow, deleted int64) error {
-	if err := at.addDeleted(ctx, c, r, deleted); err != nil {
+	if err := at.addCounts(ctx, c, r, job.Counts{Deleted: deleted}); err != nil {
 		return err
 	}
 	if err := at.disown(ctx, c, "its table was replaced"); err != nil {
 		return err
 	}
-	return at.done(ctx, c, "")
+	return at.done(ctx, c)
 }

@@ -124,13 +124,13 @@ func TestReplaceRefusesWhatASwapWouldBreak(t *testing.T) {
 			"CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id))")
 		loading.refused("triggers")
 		for table, want := range map[string]string{"t": "triggers", "parent": "foreign keys", "child": "foreign keys", "t_{k}": "many"} {
-			b.fails(b.plan(job.Target{Table: table, Mode: job.Replace}, "f").tryOpen(), want)
+			b.fails(b.unopened(job.Target{Table: table, Mode: job.Replace}, "f").tryOpen(), want)
 		}
 		if b.sql.Kind == testkit.MariaDB {
 			b.sql.Run(b, "CREATE TABLE kept (id INT) WITH SYSTEM VERSIONING")
-			b.fails(b.plan(job.Target{Table: "kept", Mode: job.Replace}, "f").tryOpen(), "history")
+			b.fails(b.unopened(job.Target{Table: "kept", Mode: job.Replace}, "f").tryOpen(), "history")
 		}
-		b.fails(b.plan(job.Target{Table: "t", Mode: job.Replace, Scope: []job.Pair{{Column: "v", Value: "1"}}}, "f").tryOpen(), "--scope")
+		b.fails(b.unopened(job.Target{Table: "t", Mode: job.Replace, Scope: []job.Pair{{Column: "v", Value: "1"}}}, "f").tryOpen(), "--scope")
 	})
 }
 

@@ -63,6 +63,9 @@ func (s store) expire(ctx context.Context, r expiredRun) error {
 		if err := c.exec(ctx, "DELETE FROM towline_runs WHERE run = ?", r.id); err != nil {
 			return err
 		}
+		if err := c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ? AND run = ?", reportOwner, r.id); err != nil {
+			return err
+		}
 		passing, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE holder = ? AND pass <> '' LIMIT 1", r.id)
 		if err != nil || len(passing) == 0 {
 			return err

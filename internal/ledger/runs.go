@@ -19,7 +19,7 @@ const (
 	opened                 // it holds its sources, and has changed nothing else
 	clearing               // it removes what earlier runs left
 	loading                // it commits batches
-	finishing              // it deletes or swaps, and takes no more batches
+	finishing              // it swaps, and takes no more batches
 )
 
 // takenOver is the state of a run that another one fenced.

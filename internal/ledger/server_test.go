@@ -24,7 +24,7 @@ func TestReplaceRefusesWhereTriggersAreHidden(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
 		b := newBench(t, db).as("SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP")
 		db.Run(t, "CREATE TRIGGER nothing BEFORE INSERT ON t FOR EACH ROW DO 0")
-		b.fails(b.plan(into(job.Replace), "f").tryOpen(), "triggers")
+		b.fails(b.unopened(into(job.Replace), "f").tryOpen(), "triggers")
 		db.Run(t, "DROP TRIGGER nothing")
 		if db.Kind != testkit.MariaDB {
 			role, user := db.Name+"_role", db.Name+"@'127.0.0.1'"
@@ -64,5 +64,5 @@ func TestSmallPacketsAndReadOnly(t *testing.T) {
 	b.equal(b.open(job.Target{Table: "T", Mode: job.Append}, "g").marks(), []int{1})
 
 	server.Root.Run(t, "SET GLOBAL read_only = 1")
-	b.fails(b.plan(spec, "f").tryOpen(), "the server is read-only")
+	b.fails(b.unopened(spec, "f").tryOpen(), "the server is read-only")
 }

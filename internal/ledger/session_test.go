@@ -37,7 +37,7 @@ func TestExactlyOnceWithTwoWriters(t *testing.T) {
 		}
 		b.ok(group.Wait())
 		a.position.Batch = batches
-		b.equal(a.finish().Counts, job.Counts{Read: 3 * batches, Written: 2 * batches, Rejected: batches})
+		b.equal(a.finish().Counts, job.Counts{Read: 3 * batches, Written: 2 * batches, New: 2 * batches, Rejected: batches})
 		b.equal(b.sql.Value(b, "SELECT COUNT(*) FROM t"), 2*batches)
 		b.equal(len(b.places("a")), batches)
 	})
@@ -62,7 +62,7 @@ func TestEveryLostCommitAnswerIsHarmless(t *testing.T) {
 		default:
 			t.Fatalf("the job had only %d commits", skip)
 		}
-		b.equal(finished.Counts, job.Counts{Read: 3, Written: 3, Deleted: 1})
+		b.equal(finished.Counts, job.Counts{Read: 3, Written: 3, New: 3, Deleted: 1})
 		b.holds("a=1 b=2 c=3")
 	}
 }
@@ -107,7 +107,7 @@ func TestMaxRejects(t *testing.T) {
 		late.refused("2 of 2")
 		long := start("long", "1%")
 		batch := long.batch("long", strings.Repeat("! ", 101))
-		batch.Records = minJudgedRecords
+		batch.Counts.Read = 10_000
 		b.fails(long.commit(batch), "101 of 10000")
 		b.holds("a=1 b=1 c=1")
 	})
@@ -121,7 +121,7 @@ func TestJobsAndRejects(t *testing.T) {
 
 		spec := appending
 		spec.MaxRejects = limit("100%")
-		one := b.plan(spec, "a.csv", "b.csv")
+		one := b.unopened(spec, "a.csv", "b.csv")
 		one.run.Name = "nightly"
 		b.ok(one.tryOpen())
 		batch := one.begin(false).batch("a.csv", strings.Repeat("! ", rejectsPage+2))
@@ -169,7 +169,7 @@ func TestSealGuardsAnEarlyBatch(t *testing.T) {
 			batch := a.batch("a", "x=1")
 			batch.Number = number
 			f := &fence{session: a.session, batch: &batch}
-			err := b.db.Transact(b.Context(), func(tx *database.Tx) error { return f.Seal(b.Context(), tx, target.Outcome{Written: 1}) })
+			err := b.db.Transact(b.Context(), func(tx *database.Tx) error { return f.Seal(b.Context(), tx, target.Outcome{Counts: job.Counts{Written: 1}}) })
 			return f.position, err
 		}
 		// Another writer's copy of batch 1 won, with other counts than the session remembers.
@@ -177,7 +177,7 @@ func TestSealGuardsAnEarlyBatch(t *testing.T) {
 		remembered := a.session.recall()
 		position, err := seal(2)
 		b.ok(err)
-		b.equal(position, job.Position{Batch: 2, Counts: job.Counts{Read: 2, Written: 1, Unchanged: 1}})
+		b.equal(position, job.Position{Batch: 2, Counts: job.Counts{Read: 2, Written: 1, New: 1, Unchanged: 1}})
 
 		remembered.position = job.Position{Batch: 1, Counts: position.Counts}
 		a.session.remember(remembered)

@@ -32,7 +32,10 @@ type Job struct {
 	Updated time.Time  `json:"updated"` // its last commit, by the database's clock
 	Counts  job.Counts `json:"counts"`
 	Error   string     `json:"error,omitempty"`
-	Note    string     `json:"note,omitempty"` // about how it finished
+	Notes   []string   `json:"notes,omitempty"`
+
+	run   string
+	began bool
 }
 
 // Jobs lists the jobs that filter names, latest first. A filter is the start of a job's id, its
@@ -47,6 +50,11 @@ func (l *Ledger) Jobs(ctx context.Context, filter string) ([]Job, error) {
 		return nil, err
 	}
 	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) || bySource[j.ID] })
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		var r report
+		r, err = c.report(ctx, jobs[i].run)
+		jobs[i].Notes = append(jobs[i].Notes, r.Notes...)
+	}
 	if absent(err) {
 		return nil, nil
 	}
@@ -78,8 +86,8 @@ func (j Job) named(filter string) bool {
 		filter == j.Target || strings.HasSuffix(j.Target, "."+filter)
 }
 
-// jobs returns the latest jobs that keep accepts. A run that was refused before it began stands
-// for its job only if no other has begun.
+// jobs returns the latest jobs that keep accepts. An append that was refused before it began stands
+// for its job only if no other run has begun, since the refusal says nothing of what has landed.
 func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 	var jobs []Job
 	listed := map[string]bool{}
@@ -88,7 +96,8 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		var r runRow
 		var started, updated int64
 		var counts string
-		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts, &r.resumed, &j.Error)
+		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts, &r.resumed, &j.Error,
+			&j.run, &r.phase)
 		if err != nil || listed[j.ID] || len(jobs) == MaxJobs {
 			return err
 		}
@@ -97,16 +106,17 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		}
 		r.position.Counts, err = decodeCounts(counts)
 		j.Started, j.Updated, j.Counts = time.UnixMilli(started), time.UnixMilli(updated), r.counts()
-		switch j.State {
-		case takenOver:
+		j.began = r.phase > opened
+		switch {
+		case j.State == takenOver:
 			j.State = job.Interrupted
-		case job.Done:
-			j.Error, j.Note = "", j.Error
+		case j.State == job.Done && j.Error != "": // format 1 kept a note there
+			j.Error, j.Notes = "", []string{j.Error}
 		}
 		jobs, listed[j.ID] = append(jobs, j), true
 		return err
-	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark
-		FROM towline_runs WHERE superseded = 0 AND phase >= ? ORDER BY phase = ?, started DESC`, int(opened), int(opened))
+	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark, run, phase
+		FROM towline_runs WHERE superseded = 0 AND phase >= ? ORDER BY phase = ? AND mode = 'append', started DESC`, int(opened), int(opened))
 	slices.SortStableFunc(jobs, func(a, b Job) int { return b.Started.Compare(a.Started) })
 	return jobs, err
 }
@@ -145,8 +155,9 @@ func (c conn) sourcesNamed(ctx context.Context, name string) (ids, jobs map[stri
 func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
 	c, ok, err := l.existing(ctx)
 	var sources []sourceRow
+	var jobs []Job
 	if ok {
-		sources, ok, err = c.rejecting(ctx, filter)
+		sources, jobs, ok, err = c.rejecting(ctx, filter)
 	}
 	if err != nil && !absent(err) {
 		return err
@@ -160,27 +171,53 @@ func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Rejec
 			return err
 		}
 	}
+	for _, j := range jobs {
+		if j.State != job.Failed {
+			continue
+		}
+		r, err := c.report(ctx, j.run)
+		for i := 0; i < len(r.Rejects) && err == nil; i++ {
+			err = each(r.Rejects[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
-// rejecting returns the sources with rejects that filter names, and whether it names anything.
-func (c conn) rejecting(ctx context.Context, filter string) ([]sourceRow, bool, error) {
+// rejecting returns the sources with rejects and the jobs that filter names, and whether it names anything.
+func (c conn) rejecting(ctx context.Context, filter string) ([]sourceRow, []Job, bool, error) {
 	sources, err := c.sources(ctx, "rejected > 0")
-	if err != nil || filter == "" {
-		return sources, true, err
-	}
-	named, _, err := c.sourcesNamed(ctx, filter)
 	if err != nil {
-		return nil, false, err
+		return nil, nil, false, err
 	}
-	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) })
+	named, bySource, err := c.sourcesNamed(ctx, filter)
 	if err != nil {
-		return nil, false, err
+		return nil, nil, false, err
+	}
+	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) || bySource[j.ID] })
+	if err != nil {
+		return nil, nil, false, err
+	}
+	// The rejects that stopped a job's last run before it began take the place of an earlier run's.
+	for _, j := range jobs {
+		if j.began || j.State != job.Failed {
+			continue
+		}
+		if r, err := c.report(ctx, j.run); err == nil && len(r.Rejects) > 0 {
+			sources = slices.DeleteFunc(sources, func(s sourceRow) bool { return s.holder == j.run })
+		}
+	}
+	if filter == "" {
+		return sources, jobs, true, nil
 	}
 	known := len(named)+len(jobs) > 0
-	ids := make([]string, len(jobs))
-	for i, j := range jobs {
-		ids[i] = j.ID
+	var ids []string
+	for _, j := range jobs {
+		if j.named(filter) {
+			ids = append(ids, j.ID)
+		}
 	}
 	// A source belongs to the job that last began it, and to any whose rejects it still has.
 	err = c.inLists(ids, func(list string, args []any) error {
@@ -191,7 +228,7 @@ func (c conn) rejecting(ctx context.Context, filter string) ([]sourceRow, bool, 
 		}
 		return err
 	})
-	return slices.DeleteFunc(sources, func(s sourceRow) bool { return !named[s.id] }), known, err
+	return slices.DeleteFunc(sources, func(s sourceRow) bool { return !named[s.id] }), jobs, known, err
 }
 
 // selectRejects reads a source's rejects after a line, a run and a number.

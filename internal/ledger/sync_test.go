@@ -2,12 +2,14 @@ package ledger
 
 import (
 	"context"
-	"strings"
 	"testing"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/testkit"
 )
+
+// maxDeleteRows is how many keys a streamer puts in one call.
+const maxDeleteRows = 1000
 
 func TestSyncKeepsAKeyThatIsRespelledMeanwhile(t *testing.T) {
 	eachDialect(t, func(b bench) {
@@ -46,7 +48,7 @@ func TestSync(t *testing.T) {
 		b.equal(blind.opened.Finished, true)
 		blind.begin(true).write("f", "a=2 !")
 		finished := b.start(deleting(job.Sync, "100%"), "f").write("f", "b=2.").finish()
-		b.equal(strings.Contains(finished.Notes[0], "no rows were deleted: the key of the rejected record at f:2"), true)
+		b.equal(finished.Counts.SkippedDeletes, 2)
 		b.holds("a=2 b=2 c=3 x=1")
 		b.equal(b.leftovers(), 0)
 	})

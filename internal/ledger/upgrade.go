@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/towline/towline/internal/secret"
@@ -91,7 +92,7 @@ func (s store) maskRuns(ctx context.Context) error {
 			var old Job
 			err := rows.Scan(&run, &old.Name, &old.Source, &old.Target, &old.Error)
 			j := old.masked()
-			if j == old {
+			if reflect.DeepEqual(j, old) {
 				return nil, err
 			}
 			return []update{

@@ -42,7 +42,7 @@ func (b bench) leftovers() int {
 	b.ok(err)
 	tables, err := at.leftovers(b.Context(), at.reader())
 	b.ok(err)
-	return len(tables) + len(b.sql.Rows(b, "SELECT owner FROM towline_blobs"))
+	return len(tables) + len(b.sql.Rows(b, "SELECT owner FROM towline_blobs WHERE owner <> '"+reportOwner+"'"))
 }
 
 func TestOnlyTheSamePassIsResumed(t *testing.T) {

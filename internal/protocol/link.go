@@ -34,11 +34,11 @@ type Link struct {
 func (l *Link) Now() time.Duration { return time.Since(l.started) + 1 }
 
 // Request starts the member's next request.
-func (l *Link) Request(slots int, plan *Plan, tickets *Tickets, heartbeat bool) Request {
+func (l *Link) Request(slots int, setup *Setup, tickets *Tickets, heartbeat bool) Request {
 	l.seq++
 	r := Request{Member: l.Member, Name: Name(), Slots: slots, Seq: l.seq}
-	if plan != nil {
-		r.Plan = plan.Number
+	if setup != nil {
+		r.Setup = setup.Number
 	}
 	if heartbeat {
 		r.Clock = l.Now()

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/towline/towline/internal/row"
+
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
@@ -22,7 +24,7 @@ type Message struct {
 	Reply  *Reply         `json:"reply,omitempty"`
 
 	// From the streamer to a member.
-	Plan  *Plan  `json:"plan,omitempty"`
+	Setup *Setup `json:"setup,omitempty"`
 	Echo  *Echo  `json:"echo,omitempty"`
 	Item  *Item  `json:"item,omitempty"`
 	Send  *Send  `json:"send,omitempty"`
@@ -32,10 +34,10 @@ type Message struct {
 	// From a writer to the streamer, and back with the texts filled in.
 	Quote *Quote `json:"quote,omitempty"`
 
-	// From a worker to a writer.
+	// From a worker to a writer or, while a run is planned, to the streamer and from there to a writer.
 	Results []Result `json:"results,omitempty"`
 
-	Body []byte `json:"-"` // an item's records, or results' rows
+	Body []byte `json:"-"` // an item's records, results' rows, or the Data of a question or an answer
 }
 
 // Beat is a streamer's announcement of its run, sent at each heartbeat and each commit.
@@ -44,7 +46,7 @@ type Beat struct {
 	Run     string `json:"run"`
 	Label   string `json:"label"` // for people
 
-	Exec      string       `json:"exec,omitempty"` // from SpellCommand, as is the Plan's
+	Exec      string       `json:"exec,omitempty"` // from SpellCommand, as is the Setup's
 	Position  job.Position `json:"position"`
 	Committed int64        `json:"committed"` // the last item that nobody need keep
 	Epoch     int64        `json:"epoch"`     // batches handed out in an earlier one were taken back
@@ -58,8 +60,8 @@ type Refusal struct {
 	Reason string `json:"reason"`
 }
 
-// Plan is what members must know of a run. It is sent to each whose Request shows an older one.
-type Plan struct {
+// Setup is what members must know of a run. It is sent to each whose Request shows an older one.
+type Setup struct {
 	Number   int          `json:"number"` // from 1; it rises when a table is made in mid-run
 	Run      job.Run      `json:"run"`
 	Function job.Function `json:"function"`
@@ -73,7 +75,7 @@ type Request struct {
 	Name   string `json:"name"` // for people
 	Slots  int    `json:"slots"`
 	Seq    int64  `json:"seq"` // rises with each request, so that a late one is known
-	Plan   int    `json:"plan"`
+	Setup  int    `json:"setup"`
 	// Asked is the member's highest ticket. Each ticket asks for one item, or one batch.
 	Asked int64 `json:"asked"`
 
@@ -143,7 +145,7 @@ type Item struct {
 	Records int            `json:"records"`
 }
 
-// Send tells a worker to publish results to a writer's Out subject.
+// Send tells a worker to publish results to the Out subject of a writer, or of Streamer.
 type Send struct {
 	Writer string  `json:"writer"`
 	Items  []int64 `json:"items"`
@@ -151,13 +153,15 @@ type Send struct {
 
 // Result is what became of an item. Its rows are the next Bytes of the message's body.
 type Result struct {
-	Item     int64        `json:"item"`
-	Source   string       `json:"source"`
-	Records  int          `json:"records"`
-	Filtered int          `json:"filtered,omitempty"`
-	Rows     int          `json:"rows"`
-	Bytes    int          `json:"bytes"`
-	Rejects  []job.Reject `json:"rejects,omitempty"`
+	Item   int64  `json:"item"`
+	Source string `json:"source"`
+	// RowSources lists the rows of each source, if they are not all from Source.
+	RowSources map[string][]int `json:"rowSources,omitempty"`
+	Counts     job.Counts       `json:"counts"`            // of its records, and of those that need no writing
+	Rekeyed    bool             `json:"rekeyed,omitempty"` // see job.Batch
+	Rows       int              `json:"rows"`
+	Bytes      int              `json:"bytes"`
+	Rejects    []job.Reject     `json:"rejects,omitempty"`
 }
 
 // Batch answers a writer's ticket. A batch's items and watermarks never change.
@@ -169,6 +173,7 @@ type Batch struct {
 	Last       int64           `json:"last"`
 	Empty      []int64         `json:"empty,omitempty"` // items with no records, and so no result
 	Watermarks []job.Watermark `json:"watermarks"`
+	Planned    int64           `json:"planned,omitempty"` // see job.Batch
 }
 
 // Quote asks for the text of records that the database rejected. Rows do not carry it, which
@@ -180,16 +185,22 @@ type Quote struct {
 	Rejects []job.Reject `json:"rejects"` // their places
 }
 
-// Call asks one writer for one thing of the ledger. It is repeated until its Reply comes.
+// Call asks one writer for one thing of the ledger or the target. It is repeated until its Reply comes.
 type Call struct {
-	Number int64       `json:"number"` // rises with each call of a run
-	Run    job.Run     `json:"run"`
-	Open   *job.Open   `json:"open,omitempty"`
-	Search *job.Search `json:"search,omitempty"`
-	Create *Create     `json:"create,omitempty"`
-	Begin  *job.Begin  `json:"begin,omitempty"`
-	Finish *Finish     `json:"finish,omitempty"`
-	Stop   *Stop       `json:"stop,omitempty"`
+	Number int64   `json:"number"` // rises with each call of a run
+	Oldest int64   `json:"oldest"` // the first call that is still awaited
+	Run    job.Run `json:"run"`
+
+	Open     *job.Open     `json:"open,omitempty"`
+	Search   *job.Search   `json:"search,omitempty"`
+	Create   *Create       `json:"create,omitempty"`
+	Question *job.Question `json:"question,omitempty"`
+	Begin    *job.Begin    `json:"begin,omitempty"`
+	Texts    *Texts        `json:"texts,omitempty"`
+	Seen     *Seen         `json:"seen,omitempty"`
+	Delete   *Delete       `json:"delete,omitempty"`
+	Finish   *job.Finish   `json:"finish,omitempty"`
+	Stop     *job.Stop     `json:"stop,omitempty"`
 }
 
 // Create asks for the missing table: with these columns, or with none like --like.
@@ -197,16 +208,23 @@ type Create struct {
 	Columns []column.Column `json:"columns,omitempty"`
 }
 
-// Finish ends a run whose batches are all committed.
-type Finish struct {
-	Table job.Table    `json:"table"`
-	Last  job.Position `json:"last"`
+// Texts stores the texts of rejects, and asks for the next ones that lack theirs.
+type Texts struct {
+	Sources []string     `json:"sources"`
+	Rejects []job.Reject `json:"rejects,omitempty"`
 }
 
-// Stop ends a run early.
-type Stop struct {
-	State  job.State `json:"state"`
-	Reason string    `json:"reason,omitempty"`
+// Seen asks for the next page of the keys that a sync has left in the ledger.
+type Seen struct {
+	Last  *job.Position `json:"last,omitempty"` // the run's last batch; nil before it has begun
+	After job.SeenPage  `json:"after"`
+}
+
+// Delete deletes the rows of keys, after a sync's last batch.
+type Delete struct {
+	Table job.Table    `json:"table"`
+	Last  job.Position `json:"last"`
+	Keys  row.List     `json:"keys"`
 }
 
 // Reply answers a Call.
@@ -215,6 +233,10 @@ type Reply struct {
 	Opened   job.Opened      `json:"opened,omitzero"`
 	Found    []job.Watermark `json:"found,omitempty"`
 	Created  job.Created     `json:"created,omitzero"`
+	Answer   job.Answer      `json:"answer,omitzero"`
+	Rejects  []job.Reject    `json:"rejects,omitempty"`
+	Seen     job.SeenPage    `json:"seen,omitzero"`
+	Deletion job.Deletion    `json:"deletion,omitzero"`
 	Finished job.Finished    `json:"finished,omitzero"`
 	Failure  *Failure        `json:"failure,omitempty"`
 }

@@ -45,8 +45,8 @@ type runSecrets struct {
 
 func (r *runSecrets) hold(m Message) {
 	switch {
-	case m.Plan != nil:
-		r.once.Do(func() { r.undo = secret.Hold(m.Plan.Run.Secrets) })
+	case m.Setup != nil:
+		r.once.Do(func() { r.undo = secret.Hold(m.Setup.Run.Secrets) })
 	case m.Call != nil:
 		r.once.Do(func() { r.undo = secret.Hold(m.Call.Run.Secrets) })
 	}

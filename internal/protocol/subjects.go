@@ -4,7 +4,7 @@
 // the same thing however often it is answered, and every member repeats what it still lacks in
 // its heartbeat.
 //
-// It may import bus, column, job, mapping, secret and source.
+// It may import bus, column, job, mapping, row, secret and source.
 package protocol
 
 import (
@@ -15,7 +15,7 @@ import (
 )
 
 // Version changes whenever programs of two releases cannot work together.
-const Version = 1
+const Version = 2
 
 // These subjects, and the fields of Beat and Refusal that name versions, never change: they are
 // how programs of different versions tell that they are.
@@ -37,6 +37,9 @@ func Inbox(run, member string) string { return prefix(run) + ".in." + member }
 
 // Out is where workers publish results for one writer.
 func Out(run, writer string) string { return prefix(run) + ".out." + writer }
+
+// Streamer stands for a writer's id where results go to the streamer.
+const Streamer = "0000000000000000"
 
 func prefix(run string) string { return "towline.v" + strconv.Itoa(Version) + "." + run }
 

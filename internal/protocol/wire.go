@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/towline/towline/internal/bus"
 )
@@ -56,6 +57,11 @@ func (m Message) sound() bool {
 	for _, r := range m.Results {
 		if r.Bytes < 0 || r.Bytes > rest || r.Rows < 0 || r.Rows > r.Bytes {
 			return false
+		}
+		for _, rows := range r.RowSources {
+			if slices.ContainsFunc(rows, func(i int) bool { return i < 0 || i >= r.Rows }) {
+				return false
+			}
 		}
 		rest -= r.Bytes
 	}

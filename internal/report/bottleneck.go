@@ -12,6 +12,8 @@ type limit struct {
 var limits = map[job.Bottleneck]limit{
 	job.Starting:  {Cause: "starting", Advice: "The target is being checked, and what earlier runs committed is being found."},
 	job.Surveying: {Cause: "surveying the source", Advice: "The source is read once beforehand to settle column types and spellings. An existing table, --decimal and --date-order can spare this pass."},
+	job.Planning:  {Cause: "reading, to check before writing", Advice: "The whole source is read and sorted first, so that a job which is refused has changed nothing."},
+	job.Comparing: {Cause: "comparing with the table", Advice: "Each row is compared with the table. Only those that differ will be written."},
 	job.OnSource:  {Cause: "waiting on the source", Advice: "Workers and writers have room. A faster disk or link, zstd in place of gzip, or an index for the query would help."},
 	job.OnWorkers: {Cause: "waiting on workers", Advice: "The function is the slow part. Raise --workers if it mostly waits, or attach workers on other machines if it computes."},
 	job.NoWorkers: {Cause: "no workers", Advice: "Attach a worker. For a job with --exec, start it with the same --exec text.", Stall: true},

@@ -136,7 +136,7 @@ func lineFields(s job.Status, p *pace, bar bool) []string {
 			f[barField] = strings.Repeat("█", full) + strings.Repeat("░", barCells-full)
 		}
 	}
-	f[countField] = brief(float64(s.Counts.Read)) + " " + s.Unit
+	f[countField] = brief(float64(s.Counts.Read+s.Planned)) + " " + s.Unit
 	f[rateField] = brief(p.rate()) + "/s"
 	if s.Counts.Rejected > 0 {
 		f[rejectedField] = brief(float64(s.Counts.Rejected)) + " rejected"

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/towline/towline/internal/job"
 )
 
@@ -39,9 +41,7 @@ func Preview(w io.Writer, p job.Preview) error {
 		}
 		fmt.Fprintln(t)
 	}
-	for _, r := range p.Rejects {
-		fmt.Fprintf(t, "would reject %s:%d: %s\n", Printable(r.Source), r.Line, Printable(r.Reason))
-	}
+	writeExamples(t, p)
 	if p.DDL != "" {
 		fmt.Fprintln(t)
 		for line := range strings.SplitSeq(p.DDL+";", "\n") {
@@ -49,4 +49,28 @@ func Preview(w io.Writer, p job.Preview) error {
 		}
 	}
 	return t.Flush()
+}
+
+// writeExamples writes how many rows have each fate, with the first few.
+func writeExamples(w io.Writer, p job.Preview) {
+	c := p.Counts
+	if len(p.Examples) > 0 {
+		fmt.Fprintln(w)
+	}
+	for _, group := range []struct {
+		fate job.Fate
+		rows int64
+	}{
+		{job.New, c.New}, {job.Changed, c.Changed}, {job.Unchanged, c.Unchanged},
+		{job.Unmatched, c.Unmatched}, {job.Deleted, c.Deleted}, {job.Rejected, c.Rejected},
+	} {
+		if group.rows > 0 {
+			fmt.Fprintf(w, "%s %s\n", group.fate, humanize.Comma(group.rows))
+		}
+		for _, e := range p.Examples {
+			if e.Fate == group.fate {
+				fmt.Fprintf(w, "  %s\n", Printable(strings.Trim(e.Place+": "+e.Text, ": ")))
+			}
+		}
+	}
 }

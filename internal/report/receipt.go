@@ -24,41 +24,65 @@ func Receipt(w io.Writer, r job.Receipt, again, list string) {
 	if r.Target != "" {
 		route += " → " + r.Target
 	}
-	fmt.Fprintf(&b, "%s  %s %s %s\n", r.State, Printable(route), took, span(r.Seconds))
+	fmt.Fprintf(&b, "%s  %s %s %s\n", Outcome(r.State, r.Counts), Printable(route), took, span(r.Seconds))
 
-	var counts []string
-	for _, c := range []struct {
-		name   string
-		n      int64
-		always bool
-	}{
-		{"read", r.Read, true}, {"resumed", r.Resumed, false}, {"filtered", r.Filtered, false},
-		{"written", r.Written, true}, {"unchanged", r.Unchanged, false}, {"unmatched", r.Unmatched, false},
-		{"deleted", r.Deleted, false}, {"rejected", r.Rejected, true},
-	} {
-		if c.always || c.n != 0 {
-			counts = append(counts, c.name+" "+humanize.Comma(c.n))
-		}
-	}
-	lines := append([]string{strings.Join(counts, "   ")}, r.Notes...)
+	lines := append([]string{countsLine(r.Counts)}, r.Notes...)
 	if r.Error != "" {
 		lines = append(lines, "error: "+r.Error)
 	}
-	if r.Rejects > 0 {
+	if r.Rejects > 0 && !r.DryRun {
 		what := "reject"
 		if r.Rejects > 1 {
 			what = plural(r.Rejects, what)
 		}
 		lines = append(lines, fmt.Sprintf("to list the %s: %s", what, list))
 	}
-	switch r.State {
-	case job.Interrupted:
+	switch {
+	case r.DryRun:
+	case r.State == job.Interrupted:
 		lines = append(lines, again)
-	case job.Failed:
+	case r.State == job.Limited:
+		lines = append(lines, "to go on, run the same command without --limit")
+	case r.State == job.Failed:
 		lines = append(lines, "deal with the error, and then run the job again")
 	}
 	for line := range strings.SplitSeq(strings.Join(lines, "\n"), "\n") {
 		b.WriteString(strings.TrimRight(indent+Printable(line), " ") + "\n")
 	}
 	_, _ = io.WriteString(w, b.String()) // there is nowhere left to report a failure
+}
+
+// Outcome names how a run stands. One that skipped deletes has left the table unlike its source.
+func Outcome(state job.State, counts job.Counts) string {
+	if state == job.Done && counts.SkippedDeletes > 0 {
+		return "done, deletes skipped"
+	}
+	return string(state)
+}
+
+func countsLine(c job.Counts) string {
+	var counts []string
+	add := func(name string, n int64, always bool) {
+		if always || n != 0 {
+			counts = append(counts, name+" "+humanize.Comma(n))
+		}
+	}
+	add("read", c.Read, true)
+	add("resumed", c.Resumed, false)
+	add("filtered", c.Filtered, false)
+	add("written", c.Written, true)
+	add("unchanged", c.Unchanged, false)
+	add("unmatched", c.Unmatched, false)
+	add("deleted", c.Deleted, false)
+	add("rejected", c.Rejected, true)
+	line := strings.Join(counts, "   ")
+
+	counts = nil
+	if c.Changed+c.Unchanged+c.Deleted > 0 && c.Written > 0 { // else all rows are new, as in a first load
+		add("new", c.New, true)
+		add("changed", c.Changed, true)
+	}
+	add("repeated keys", c.Repeated, false)
+	add("skipped deletes", c.SkippedDeletes, false)
+	return strings.TrimSpace(line + "\n" + strings.Join(counts, "   "))
 }

@@ -8,6 +8,7 @@ package row
 import (
 	"encoding/binary"
 	"errors"
+	"sync"
 )
 
 // State says whether a cell holds a value.
@@ -55,6 +56,14 @@ func (c Cells) Next() (Cell, Cells) {
 	}
 	end := n + dataSize(head)
 	return Cell{State: Present, Data: c[n:end:end]}, c[end:]
+}
+
+// At returns the cell of one column.
+func (c Cells) At(column int) (cell Cell) {
+	for range column + 1 {
+		cell, c = c.Next()
+	}
+	return cell
 }
 
 // Split appends every cell to dst.
@@ -105,6 +114,18 @@ type Row struct {
 	More   bool   // it comes from the same record as the row before: both land, or neither
 	Shard  string // its table's name, where that depends on a field
 	Cells  Cells
+}
+
+var buffers = sync.Pool{New: func() any { return new([]Row) }}
+
+// Borrow returns an empty list for many rows, which spares each batch allocating one.
+func Borrow() (rows *[]Row, release func()) {
+	rows, _ = buffers.Get().(*[]Row)
+	return rows, func() {
+		clear(*rows)
+		*rows = (*rows)[:0]
+		buffers.Put(rows)
+	}
 }
 
 // Append encodes r at the end of dst.

@@ -48,7 +48,7 @@ func (r *run) giveEvidence() {
 	}
 	scalars := r.scalars(names)
 	for _, in := range r.inputs {
-		source.Expect(in.source, source.Evidence{Names: names, Scalars: scalars})
+		source.Expect(in.source, source.Evidence{Names: names, Scalars: scalars, Part: r.rememberedPart()})
 	}
 }
 
@@ -77,6 +77,14 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 		in.arrays = mapping.Documents(r.spec.Target, table)
 		in.layout.Arrays = in.arrays
 	}
+	if err := r.checkHeader(ctx, in, table); err != nil {
+		return err
+	}
+	return r.checkShape(in, table)
+}
+
+// checkHeader checks that a source's fields fit the function and the table.
+func (r *run) checkHeader(ctx context.Context, in *input, table job.Table) error {
 	header, err := r.rowHeader(in)
 	if err != nil {
 		return err
@@ -153,15 +161,15 @@ func (r *run) widerHeader(ctx context.Context, in *input) (*record.Header, error
 // maxHinted is for how many of a job's sources one kind of hint is shown.
 const maxHinted = 3
 
-// sayHints logs what was found in a source, unless many before it were the same.
+// sayHints says what was found in a source, unless many before it were the same.
 func (r *run) sayHints(in *input) {
 	for _, hint := range in.layout.Hints {
 		kind := particulars.ReplaceAllString(hint, "")
 		switch r.hinted[kind]++; {
 		case r.hinted[kind] < maxHinted:
-			r.options.Log.Warn().Msg(in.name + ": " + hint)
+			r.hub.caution(in.name + ": " + hint)
 		case r.hinted[kind] == maxHinted:
-			r.options.Log.Warn().Msg(in.name + ": " + hint + " (not said again of other files)")
+			r.hub.caution(in.name + ": " + hint + " (not said again of other files)")
 		}
 	}
 }

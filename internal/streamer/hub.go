@@ -34,15 +34,16 @@ type hub struct {
 	changed *sync.Cond
 	window  *window.Window
 	beat    protocol.Beat
-	plan    *protocol.Plan
+	setup   *protocol.Setup
 	members map[string]bool // all that were heard
 	writers writers
-	reply   *protocol.Reply
+	calls   calls
 
 	survey    mapping.Survey               // of the rows that wait for a table
 	unsettled map[*window.Source]unsettled // sources that need a survey, with the value that showed it
 	said      map[string]bool              // notes and warnings, each said once
 	notes     []string
+	dropped   int // notes past maxNotes
 	meter     meter
 }
 
@@ -51,6 +52,8 @@ func (h *hub) start(ctx context.Context) (end func(last bool), err error) {
 	h.changed = sync.NewCond(&h.mu)
 	h.members, h.said, h.unsettled = map[string]bool{}, map[string]bool{}, map[*window.Source]unsettled{}
 
+	h.calls.replies = map[int64]*protocol.Reply{}
+
 	var stops []func()
 	stop := func() {
 		for _, stop := range stops {
@@ -58,9 +61,10 @@ func (h *hub) start(ctx context.Context) (end func(last bool), err error) {
 		}
 	}
 	for subject, handle := range map[string]func(protocol.Message){
-		protocol.Next(h.beat.Run):     h.hear,
-		protocol.Refusals(h.beat.Run): h.hear,
-		protocol.Hello:                func(protocol.Message) { h.announce() },
+		protocol.Next(h.beat.Run):                   h.hear,
+		protocol.Refusals(h.beat.Run):               h.hear,
+		protocol.Out(h.beat.Run, protocol.Streamer): h.hear,
+		protocol.Hello:                              func(protocol.Message) { h.announce() },
 	} {
 		unsubscribe, err := protocol.Subscribe(h.conn, subject, func(m protocol.Message) {
 			h.update(func() { handle(m) })
@@ -121,7 +125,7 @@ func (h *hub) update(change func()) {
 	defer h.mu.Unlock()
 	change()
 	position, committed, epoch := h.window.Progress()
-	if position.Batch != h.beat.Position.Batch || epoch != h.beat.Epoch {
+	if committed != h.beat.Committed || epoch != h.beat.Epoch {
 		h.beat.Position, h.beat.Committed, h.beat.Epoch = position, committed, epoch
 		h.announce()
 	}
@@ -161,18 +165,18 @@ func (h *hub) publish(subject string, m protocol.Message) {
 	}
 }
 
-// adopt makes a plan the run's, and sends it ahead of anything that depends on it.
-func (h *hub) adopt(plan protocol.Plan) {
+// adopt makes a setup the run's, and sends it ahead of anything that depends on it.
+func (h *hub) adopt(setup protocol.Setup) {
 	h.update(func() {
-		plan.Number, plan.Database = 1, h.writers.database
-		if h.plan != nil {
-			plan.Number = h.plan.Number + 1
+		setup.Number, setup.Database = 1, h.writers.database
+		if h.setup != nil {
+			setup.Number = h.setup.Number + 1
 		}
-		h.plan = &plan
+		h.setup = &setup
 		for member := range h.members {
-			h.tell(member, protocol.Message{Plan: h.plan})
+			h.tell(member, protocol.Message{Setup: h.setup})
 		}
-		h.window.HasTable(plan.Run.Target.Discard || len(plan.Table.Columns) > 0)
+		h.window.HasTable(setup.Run.Target.Discard || len(setup.Table.Columns) > 0)
 	})
 }
 
@@ -190,8 +194,10 @@ func (h *hub) hear(m protocol.Message) {
 			h.fail(err)
 		}
 		h.window.HearWriter(m.Writer)
-	case m.Reply != nil && (h.reply == nil || m.Reply.Number > h.reply.Number):
-		h.reply = m.Reply
+	case m.Reply != nil:
+		h.calls.hear(m.Reply, m.Body)
+	case m.Results != nil:
+		h.window.HearResults(m.Results, m.Body)
 	case m.Quote != nil:
 		go h.quote(m.Quote, h.window.Cuts(m.Quote.Batch))
 	case m.Refusal != nil:
@@ -202,8 +208,8 @@ func (h *hub) hear(m protocol.Message) {
 
 func (h *hub) hearMember(r protocol.Request) {
 	h.members[r.Member] = true
-	if h.plan != nil && r.Plan < h.plan.Number && r.Clock != 0 {
-		h.tell(r.Member, protocol.Message{Plan: h.plan})
+	if h.setup != nil && r.Setup < h.setup.Number && r.Clock != 0 {
+		h.tell(r.Member, protocol.Message{Setup: h.setup})
 	}
 	if err := r.Failure.Err(); err != nil {
 		if r.Name != protocol.Name() {

@@ -2,7 +2,7 @@
 // sources into items for workers that ask, groups the results into batches for writers that
 // ask, and finishes the job. It never sees the target.
 //
-// It may import bus, column, function, job, mapping, phrase, protocol, record, row, secret, source,
+// It may import bus, column, function, job, mapping, phrase, plan, protocol, record, row, secret, source,
 // query and window, and never another role.
 package streamer
 

@@ -1,6 +1,7 @@
 package streamer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,27 +13,95 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// previewRows is how many rows, and how many rejects, a dry run shows.
+// previewRows is how many rows a dry run shows with their fields.
 const previewRows = 5
 
-// preview shows what a run would do. It never starts a user's program.
-func (r *run) preview(ctx context.Context, begin job.Begin, ddl string) error {
-	p := job.Preview{Source: r.Label, Mode: r.spec.Target.Mode, DDL: ddl, Action: "read from the first record"}
+// dryRun shows what a run would do, and returns the counts or the error that it would end with.
+func (r *run) dryRun(ctx, alive context.Context, begin job.Begin) (job.Finished, error) {
+	r.hub.note("a dry run: nothing was written")
+	preview := job.Preview{Source: r.Label, Mode: r.spec.Target.Mode}
+	if first := slices.IndexFunc(r.inputs, func(in *input) bool { return !in.complete }); first >= 0 {
+		if err := r.previewRows(ctx, r.inputs[first], &preview); err != nil {
+			return job.Finished{}, err
+		}
+	}
+	var err error
+	if !r.spec.Function.Pure() && r.spec.Limit == 0 {
+		r.hub.note("the program was not run, so records are only counted; --limit N runs it on N of them")
+		preview.Counts, err = r.countRecords(ctx)
+	} else {
+		err = r.previewPlan(ctx, alive, &begin, &preview)
+	}
+	if ctx.Err() != nil {
+		return job.Finished{}, err
+	}
+	preview.Counts = preview.Counts.Plus(job.Counts{Read: begin.Resumed, Resumed: begin.Resumed})
+	preview.DDL = r.ddl
 	for _, i := range r.table.Key {
-		p.Key = append(p.Key, r.table.Columns[i].Name)
+		preview.Key = append(preview.Key, r.table.Columns[i].Name)
 	}
-	if begin.Resumed > 0 {
-		p.Action = fmt.Sprintf("go on after %d committed records", begin.Resumed)
+	switch {
+	case err != nil:
+		preview.Action = "stop"
+	case !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }):
+		preview.Action = "write nothing, since the job has finished"
+	case begin.Resumed > 0:
+		preview.Action = fmt.Sprintf("go on after %d committed records", begin.Resumed)
+	default:
+		preview.Action = "read from the first record"
 	}
-	first := slices.IndexFunc(r.inputs, func(in *input) bool { return !in.complete })
-	if first < 0 {
-		p.Action = "write nothing, since the job has finished"
-	} else if err := r.previewRows(ctx, r.inputs[first], &p); err != nil {
+	r.options.Show(preview)
+	return job.Finished{Counts: preview.Counts}, err
+}
+
+func (r *run) countRecords(ctx context.Context) (job.Counts, error) {
+	for _, in := range r.inputs {
+		if in.complete {
+			continue
+		}
+		err := r.prepare(ctx, in)
+		for more := true; more && err == nil; {
+			_, more, err = r.next(ctx, in, scanLimit)
+		}
+		if err := cmp.Or(err, in.closeReader()); err != nil {
+			return job.Counts{Read: r.read}, err
+		}
+	}
+	return job.Counts{Read: r.read}, nil
+}
+
+// previewPlan makes and judges the plan, also for a job that would commit as it goes.
+func (r *run) previewPlan(ctx, alive context.Context, begin *job.Begin, preview *job.Preview) error {
+	p, err := r.makePlan(ctx, alive, begin)
+	if p != nil {
+		defer p.Close()
+	}
+	if err != nil {
 		return err
 	}
-	r.options.Show(p)
-	r.hub.note("a dry run: nothing was written")
-	return nil
+	refusal := r.judge(ctx, p)
+	preview.Counts = p.Remaining()
+	for _, e := range p.Examples {
+		preview.Examples = append(preview.Examples, describeExample(r.table, e))
+	}
+	if p.Order.Guarded {
+		r.hub.note("the table's checks, foreign keys and triggers were not tried, and may reject more")
+	}
+	if r.missing == nil {
+		return refusal
+	}
+	if r.limited {
+		r.hub.note("a sync's deletes show only without --limit")
+	}
+	if preview.Counts.SkippedDeletes = r.skippedDeletes(); preview.Counts.SkippedDeletes > 0 {
+		return refusal
+	}
+	preview.Counts.Deleted = r.missing.Count
+	keys, err := r.missing.First()
+	for _, key := range keys {
+		preview.Examples = append(preview.Examples, job.PreviewExample{Fate: job.Deleted, Text: describeKey(r.table, key)})
+	}
+	return cmp.Or(refusal, err)
 }
 
 func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err error) {
@@ -67,13 +136,8 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 	var fills []string
 	err = f.Apply(ctx, in.name, records, func(from *record.Record, a function.Answer) (err error) {
 		if len(a.Rows) > 0 {
-			if encoded, a.Reject, err = mapper.Append(encoded, from, a.Rows); err != nil {
-				return fmt.Errorf("%s:%d: %w", in.name, from.Line, err)
-			}
+			encoded, _, _ = mapper.Append(encoded, from, a.Rows) // the plan tells what is wrong with a record
 			fills, err = mapper.Explain(a.Rows[0].Header)
-		}
-		if a.Reject != "" && len(p.Rejects) < previewRows {
-			p.Rejects = append(p.Rejects, job.Reject{Source: in.name, Line: from.Line, Reason: a.Reject})
 		}
 		return err
 	})

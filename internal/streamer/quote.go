@@ -1,7 +1,12 @@
 package streamer
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/record"
 
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
@@ -13,14 +18,14 @@ import (
 // quote answers a writer with the text of rejected records, which it parses out of their
 // batch's cuts again. It runs outside the lock.
 func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
-	if err := fillTexts(q, cuts); err != nil {
+	if err := findTexts(q, cuts); err != nil {
 		h.fail(fmt.Errorf("reading rejected records again: %w", err))
 		return
 	}
 	h.tell(q.Member, protocol.Message{Quote: q})
 }
 
-func fillTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
+func findTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
 	wanted := map[string]map[int64]*job.Reject{}
 	for i, r := range q.Rejects {
 		if wanted[r.Source] == nil {
@@ -47,11 +52,60 @@ func fillTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
 		}
 		for i := range records {
 			if r := lines[records[i].Line]; r != nil {
-				text := function.TextOf(cut.Name, &records[i])
-				r.Text = text[:min(len(text), job.MaxRejectText)]
+				r.Text = textOf(cut.Name, &records[i])
 				delete(lines, r.Line)
 			}
 		}
 	}
 	return nil
+}
+
+// fillTexts gives the rows that the database refused in a plan their records' texts. The records
+// had left the window by then, so their sources are read once more.
+func (r *run) fillTexts(ctx context.Context) error {
+	var wanted []job.Reject
+	exchange := func() error {
+		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Texts: &protocol.Texts{Sources: r.names(), Rejects: wanted}})
+		wanted = reply.Rejects
+		return err
+	}
+	if err := exchange(); err != nil {
+		return err
+	}
+	for len(wanted) > 0 {
+		at := slices.IndexFunc(r.inputs, func(in *input) bool { return in.name == wanted[0].Source })
+		if at < 0 {
+			return nil
+		}
+		in, next := r.inputs[at], 0
+		err := r.scan(ctx, in, in.spellings, func(records []record.Record) error {
+			for i := range records {
+				for wanted[next].Line <= records[i].Line {
+					if wanted[next].Line == records[i].Line {
+						wanted[next].Text = textOf(in.name, &records[i])
+					}
+					if next++; next < len(wanted) {
+						continue
+					}
+					next = 0
+					if err := exchange(); err != nil || len(wanted) == 0 || wanted[0].Source != in.name {
+						return cmp.Or(err, errScanned)
+					}
+				}
+			}
+			return nil
+		})
+		if err == nil && len(wanted) > 0 && wanted[0].Source == in.name { // it ended before their lines
+			err = exchange()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func textOf(file string, r *record.Record) []byte {
+	text := function.TextOf(file, r)
+	return text[:min(len(text), job.MaxRejectText)]
 }

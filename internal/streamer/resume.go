@@ -39,6 +39,9 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 	}
 
 	begin.Afresh = r.spec.Restart || opened.Emptied || !appending && opened.Finished
+	if stored := opened.Sources[0].Watermark; stored.Plan.Digest != "" && !appending && !r.planned() {
+		begin.Afresh = true // only a plan knows which records that run committed
+	}
 	if !begin.Afresh {
 		err := r.checkWatermarks(ctx, *opened, begin.Recipe, appending)
 		changed := errors.Is(err, source.ErrChanged) || errors.Is(err, errRecipe)

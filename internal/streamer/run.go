@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/towline/towline/internal/plan"
+
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/bus"
@@ -59,9 +61,21 @@ type run struct {
 	hub     *hub
 	id      job.Run
 	table   job.Table
+	ddl     string // that made the table, or would
 	opened  bool
 	// continued says that rejects which the ledger already held belong to this job's receipt.
 	continued bool
+
+	read    int64 // records that were cut
+	limited bool  // it has stopped cutting at --limit
+
+	remembered *job.Shape // the last good run's, if this one must keep to it
+	shape      *job.Shape // nil until a source has records
+	openEnds   []openEnd
+
+	missing  *plan.Missing // of a sync
+	refused  []job.Reject  // for which the plan was refused
+	exceeded bool          // see job.Stop
 }
 
 // Run runs the job until it is done, fails or ctx ends. The receipt is filled in either way.
@@ -81,8 +95,15 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() { stop(context.Canceled) })()
 	finished, err := r.attempt(working, alive)
+	_ = r.missing.Close() // its files are temporary
 
-	receipt := job.Receipt{Job: j.ID, State: job.Done, Source: j.Label, Target: r.table.Label}
+	receipt := job.Receipt{Job: j.ID, State: job.Done, Source: j.Label, Target: r.table.Label, DryRun: j.spec.DryRun}
+	if err == nil && r.limited {
+		receipt.State = job.Limited
+		if !j.spec.DryRun {
+			finished = r.stop(ctx, job.Stop{State: job.Limited})
+		}
+	}
 	if err != nil {
 		if alive.Err() != nil {
 			err = context.Cause(alive)
@@ -91,22 +112,23 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 		if ctx.Err() != nil && (alive.Err() == nil || errors.Is(err, context.Canceled)) {
 			receipt.State, receipt.Error, err = job.Interrupted, "", context.Canceled
 		}
-		finished = r.stop(ctx, protocol.Stop{State: receipt.State, Reason: secret.Mask(receipt.Error)})
+		finished = r.stop(ctx, job.Stop{State: receipt.State, Reason: secret.Mask(receipt.Error)})
 	}
-	end(options.Last && err == nil)
+	end(options.Last && receipt.State == job.Done)
 
 	receipt.Counts, receipt.Rejects = finished.Counts, finished.Counts.Rejected
 	if r.continued {
 		receipt.Rejects = max(receipt.Rejects, finished.Rejects)
 	}
+	receipt.Rejects += finished.Uncommitted
+	receipt.Notes = append(r.hub.allNotes(), finished.Notes...)
 	r.hub.update(func() {
-		receipt.Notes = slices.Concat(r.hub.notes, finished.Notes)
 		if latest := r.hub.writers.latestRejects(); len(latest) > 0 && err == nil {
 			receipt.Notes = append(receipt.Notes, fmt.Sprintf("rejected %s:%d: %s", latest[0].Source, latest[0].Line, latest[0].Reason))
 		}
 		status := &r.hub.meter.status
 		status.State, status.Counts, status.Error, status.Fraction = receipt.State, receipt.Counts, receipt.Error, 1
-		if err != nil {
+		if receipt.State != job.Done {
 			status.Fraction = r.hub.window.Fraction()
 		}
 	})
@@ -161,42 +183,78 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 		r.hub.update(func() { query.Writes(r.inputs[0].source, r.hub.writers.database, r.spec) })
 		query.FillsColumns(r.inputs[0].source, r.table.Columns, r.spec.Target.Map)
 	}
+	r.recall(opened)
 	r.giveEvidence()
 	begin, err := r.resume(ctx, &opened)
 	if err != nil {
 		return job.Finished{}, err
 	}
 	r.continued = !opened.Finished
-	ddl, err := r.ensureTable(ctx)
+	err = r.ensureTable(ctx)
 	if err == nil {
 		err = r.checkAhead(ctx)
 	}
 	if err != nil {
 		return job.Finished{}, err
 	}
-	if r.spec.DryRun {
-		return job.Finished{}, r.preview(ctx, begin, ddl)
+	switch {
+	case r.spec.DryRun:
+		return r.dryRun(ctx, alive, begin)
+	case r.planned():
+		err = r.runPlanned(ctx, alive, begin)
+	default:
+		err = r.runUnplanned(ctx, alive, begin, opened.Finished)
 	}
-
-	if r.spec.Target.Weights {
-		for _, in := range r.inputs {
-			begin.Sources = append(begin.Sources, in.name)
-		}
-	}
-	if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin}); err != nil {
+	if err != nil || r.limited {
 		return job.Finished{}, err
 	}
-	r.hub.update(func() { r.hub.meter.status.Counts = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed} })
-	if !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }) && opened.Finished {
+	return r.finish(ctx)
+}
+
+// runUnplanned commits the sources' records as they come.
+func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished bool) error {
+	if err := r.begin(ctx, begin); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }) && finished {
 		r.hub.note("this job had already finished and has no new records, so nothing was written; --restart runs it again")
 	}
 	if err := r.stream(ctx, alive); err != nil {
-		return job.Finished{}, err
+		return err
 	}
+	return r.completeShape()
+}
 
+func (r *run) begin(ctx context.Context, begin job.Begin) error {
+	if r.spec.Target.Weights {
+		begin.Sources = r.names()
+	}
+	if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin}); err != nil {
+		return err
+	}
+	r.hub.update(func() { r.hub.meter.status.Counts = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed} })
+	return nil
+}
+
+// names returns what the ledger calls the sources.
+func (r *run) names() (names []string) {
+	for _, in := range r.inputs {
+		names = append(names, in.name)
+	}
+	return names
+}
+
+// finish ends a run whose batches are all committed.
+func (r *run) finish(ctx context.Context) (_ job.Finished, err error) {
 	r.hub.enter(job.Finishing)
-	finish := protocol.Finish{Table: r.table}
+	finish := job.Finish{Shape: r.shape}
 	r.hub.update(func() { finish.Last, _, _ = r.hub.window.Progress() })
+	if r.spec.Target.Mode == job.Sync {
+		if finish.SkippedDeletes, err = r.deleteMissing(ctx, finish.Last); err != nil {
+			return job.Finished{}, err
+		}
+	}
+	finish.Notes = secret.MaskAll(r.hub.allNotes())
 	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Finish: &finish})
 	return reply.Finished, err
 }
@@ -230,7 +288,8 @@ func (r *run) open(ctx context.Context) (job.Opened, error) {
 }
 
 // stop records an early end, and returns the counts as far as they can be known.
-func (r *run) stop(ctx context.Context, stop protocol.Stop) job.Finished {
+func (r *run) stop(ctx context.Context, stop job.Stop) job.Finished {
+	stop.Notes, stop.Rejects, stop.Exceeded = secret.MaskAll(r.hub.allNotes()), r.refused, r.exceeded
 	r.hub.update(r.hub.window.Halt)
 	var finished job.Finished
 	if r.opened && !r.spec.DryRun {

@@ -20,7 +20,7 @@ const (
 	// giveUpAfter is how long a run waits for a database that its writers cannot reach.
 	giveUpAfter = 10 * time.Minute
 	// maxNotes bounds what a source with endless new fields can make a run say.
-	maxNotes = 20
+	maxNotes = 40
 )
 
 // meter is what the status shows beside the window's own figures.
@@ -50,7 +50,7 @@ func (j *Job) Status() job.Status {
 		status.Counts = status.Counts.Plus(h.beat.Position.Counts)
 		status.Bottleneck = commonest(h.meter.readings)
 		status.Detail = h.meter.details[status.Bottleneck]
-		if h.beat.Committed > 0 {
+		if h.beat.Position.Batch > 0 {
 			status.Fraction = h.window.Fraction()
 		}
 	}
@@ -71,7 +71,17 @@ func commonest(readings []job.Bottleneck) job.Bottleneck {
 }
 
 func (h *hub) enter(phase job.Bottleneck) {
-	h.update(func() { h.meter.phase, h.meter.readings = phase, nil })
+	h.update(func() {
+		h.meter.phase, h.meter.readings = phase, nil
+		h.meter.status.Planned, h.meter.status.Fraction = 0, -1
+	})
+}
+
+// progress shows how far planning or comparing has come.
+func (h *hub) progress(records int64, fraction float64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.meter.status.Planned, h.meter.status.Fraction = records, fraction
 }
 
 // surveying shows a survey in the status, until the function that it returns is called.
@@ -160,11 +170,35 @@ func (h *hub) warn(text string) {
 func (h *hub) note(texts ...string) {
 	h.update(func() {
 		for _, text := range texts {
-			if len(h.notes) < maxNotes && h.once(text) {
-				h.notes = append(h.notes, text)
-			}
+			h.keep(text, false)
 		}
 	})
+}
+
+// caution is a note that is also logged at once, since the user may want to stop the job for it.
+func (h *hub) caution(text string) { h.update(func() { h.keep(text, true) }) }
+
+func (h *hub) keep(note string, log bool) {
+	if !h.once(note) {
+		return
+	}
+	if log {
+		h.log.Warn().Msg(note)
+	}
+	if h.notes = append(h.notes, note); len(h.notes) > maxNotes {
+		h.dropped++
+		h.notes = slices.Delete(h.notes, maxNotes/2, maxNotes/2+1) // the last ones tell how the run ended
+	}
+}
+
+// allNotes returns the notes so far.
+func (h *hub) allNotes() (notes []string) {
+	h.update(func() {
+		if notes = slices.Clone(h.notes); h.dropped > 0 {
+			notes = slices.Insert(notes, maxNotes/2, fmt.Sprintf("(%d more notes are left out)", h.dropped))
+		}
+	})
+	return notes
 }
 
 // nameUnused names each field with no column once, unless an expression uses it.
@@ -176,7 +210,7 @@ func (h *hub) nameUnused(fields []string) {
 		}
 	}
 	if len(names) > 0 {
-		h.log.Warn().Msgf("%s has no column for %s; left out (--map COLUMN=FIELD keeps one)",
-			cmp.Or(h.meter.status.Target, "the table"), strings.Join(names, ", "))
+		h.keep(fmt.Sprintf("%s has no column for %s; left out (--map COLUMN=FIELD keeps one)",
+			cmp.Or(h.meter.status.Target, "the table"), strings.Join(names, ", ")), true)
 	}
 }

@@ -15,27 +15,37 @@ import (
 // haltWithin bounds how long a run that must stop waits for what workers have begun.
 const haltWithin = 5 * time.Second
 
-// stream cuts the sources as the window wants, and returns once all of it is committed. If ctx
-// ends or a source fails, it first lets the items under way land, while alive lasts.
+// stream cuts the sources as the window wants, and returns once all of it is committed.
 func (r *run) stream(ctx, alive context.Context) error {
+	defer r.serve(alive)()
+	return r.hub.drain(ctx, alive, r.cutAll(ctx))
+}
+
+// serve lets members take the run's items, and tends those until stop is called.
+func (r *run) serve(alive context.Context) (stop func()) {
 	h := r.hub
-	plan := protocol.Plan{Run: r.id, Function: r.spec.Function, Table: r.table}
-	plan.Function.Exec = protocol.SpellCommand(r.id.ID, plan.Function.Exec)
-	plan.Function.Keeps = query.Keeps(r.inputs[0].source)
-	h.adopt(plan)
+	setup := protocol.Setup{Run: r.id, Function: r.spec.Function, Table: r.table}
+	setup.Function.Exec = protocol.SpellCommand(r.id.ID, setup.Function.Exec)
+	setup.Function.Keeps = query.Keeps(r.inputs[0].source)
+	h.adopt(setup)
 	h.enter("")
 
 	alive, cancel := context.WithCancel(alive)
 	var tending sync.WaitGroup
-	defer tending.Wait()
-	defer cancel()
 	tending.Go(func() {
-		if err := r.tend(alive, plan); alive.Err() == nil {
+		if err := r.tend(alive, setup); alive.Err() == nil {
 			h.fail(err)
 		}
 	})
+	return func() {
+		cancel()
+		tending.Wait()
+	}
+}
 
-	err := r.cutAll(ctx)
+// drain waits until the window has committed all that it was given. If ctx ends, or filling the
+// window failed, it only lets the items under way land, while alive lasts.
+func (h *hub) drain(ctx, alive context.Context, err error) error {
 	if err == nil {
 		h.update(h.window.Close)
 		err = h.await(ctx, h.window.Drained)
@@ -52,7 +62,7 @@ func (r *run) stream(ctx, alive context.Context) error {
 func (r *run) cutAll(ctx context.Context) error {
 	progress := newProgress(r.inputs)
 	for _, in := range r.inputs {
-		if !in.complete {
+		if !in.complete && !r.limited {
 			if err := r.cut(ctx, in, progress); err != nil {
 				return err
 			}
@@ -81,24 +91,40 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 		}); err != nil {
 			return err
 		}
-		cut, err := in.reader.Cut(ctx, limit)
-		if err != nil {
+		cut, more, err := r.next(ctx, in, limit)
+		if err != nil || r.limited {
 			return err
 		}
 		if cut.Watermark.Spared, err = r.sparedKeys(ctx, in, cut.LeftOut); err != nil {
 			return err
 		}
 		h.update(func() { h.window.Add(shared, cut, progress.at(in, cut)) })
-		if cut.Watermark.Done {
-			h.note(cut.Notes...)
+		if !more {
 			return in.closeReader()
 		}
 	}
 }
 
+// next cuts a source's next records, unless the run has reached --limit.
+func (r *run) next(ctx context.Context, in *input, limit source.Limit) (cut source.Cut, more bool, err error) {
+	if most := r.spec.Limit; most > 0 {
+		if r.limited = r.read >= most; r.limited {
+			return cut, false, nil
+		}
+		limit.Records = int(min(int64(limit.Records), most-r.read))
+	}
+	cut, err = in.reader.Cut(ctx, limit)
+	r.read += int64(cut.Records)
+	if err != nil || !cut.Watermark.Done {
+		return cut, true, err
+	}
+	r.hub.note(cut.Notes...)
+	return cut, false, r.checkEnd(in, cut)
+}
+
 // tend does what items under way turn out to need: a table for a program's first answers, or a
 // survey of a source whose spellings its first records did not settle. It returns only errors.
-func (r *run) tend(ctx context.Context, plan protocol.Plan) error {
+func (r *run) tend(ctx context.Context, setup protocol.Setup) error {
 	h := r.hub
 	for {
 		var answers mapping.Survey
@@ -130,8 +156,8 @@ func (r *run) tend(ctx context.Context, plan protocol.Plan) error {
 		if err := r.createFor(ctx, &answers); err != nil {
 			return err
 		}
-		plan.Table = r.table
-		h.adopt(plan)
+		setup.Table = r.table
+		h.adopt(setup)
 	}
 }
 

@@ -15,37 +15,37 @@ import (
 
 // ensureTable creates a missing table, unless only a program's answers can give its columns.
 // Shards are made by the writers, as rows name them.
-func (r *run) ensureTable(ctx context.Context) (ddl string, err error) {
+func (r *run) ensureTable(ctx context.Context) (err error) {
 	target, id := r.spec.Target, r.id
 	var columns []column.Column
 	switch {
 	case r.table.Exists || target.Discard || target.Sharded():
-		return "", nil
+		return nil
 	case target.Like != "":
 		// What does not fit is refused before there is a table to be left behind.
 		err = r.checkAhead(ctx)
 	case target.Weights:
 		columns = mapping.Weights()
 	case !r.spec.Function.Pure():
-		return "", nil
+		return nil
 	case r.inputs[0].source.Format() == source.Rows:
 		columns, id.Target.Key, err = r.queryColumns(ctx, r.inputs[0])
 	default:
 		if columns, err = r.surveyColumns(ctx); columns == nil {
-			return "", err
+			return err
 		}
 	}
 	if err != nil {
-		return "", err
+		return err
 	}
 	return r.create(ctx, id, columns)
 }
 
-func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (ddl string, err error) {
+func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (err error) {
 	reply, err := r.hub.call(ctx, protocol.Call{Run: id, Create: &protocol.Create{Columns: columns}})
 	if err == nil {
 		r.hub.update(func() {
-			r.table = reply.Created.Table
+			r.table, r.ddl = reply.Created.Table, reply.Created.DDL
 			for _, in := range r.inputs {
 				if in.shared != nil {
 					in.shared.Columns = r.fills(in)
@@ -53,7 +53,7 @@ func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (
 			}
 		})
 	}
-	return reply.Created.DDL, err
+	return err
 }
 
 // createFor creates the table for a program's first answers.
@@ -64,7 +64,7 @@ func (r *run) createFor(ctx context.Context, answers *mapping.Survey) error {
 	}
 	columns, err := answers.Columns(id.Target, true)
 	if err == nil {
-		_, err = r.create(ctx, id, columns)
+		err = r.create(ctx, id, columns)
 	}
 	return err
 }

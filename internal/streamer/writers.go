@@ -42,7 +42,6 @@ type writers struct {
 	moved   time.Time // since when the only writers are at a server that has replaced the job's
 	routes  map[route]bool
 	rejects map[string][]job.Reject
-	calls   int64
 	callee  string
 }
 
@@ -189,31 +188,4 @@ func (h *hub) chooseDatabase(ctx context.Context) (refusal error) {
 		return err
 	}
 	return refusal
-}
-
-// call has a writer run one of the ledger's calls, and repeats it until one has answered.
-func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, error) {
-	h.update(func() {
-		h.writers.calls++
-		call.Number = h.writers.calls
-	})
-	var reply protocol.Reply
-	var sent time.Time
-	err := h.await(ctx, func() bool {
-		if h.reply != nil && h.reply.Number == call.Number {
-			reply = *h.reply
-			return true
-		}
-		if time.Since(sent) >= protocol.Heartbeat {
-			if writer := h.writers.pick(); writer != "" {
-				h.tell(writer, protocol.Message{Call: &call})
-				sent = time.Now()
-			}
-		}
-		return false
-	})
-	if err != nil {
-		return reply, err
-	}
-	return reply, reply.Failure.Err()
 }

@@ -30,8 +30,7 @@ func (b *batch) mayLoadEarly() bool {
 }
 
 func (b *batch) loadAtTurn(ctx context.Context) error {
-	v := b.turns.view()
-	if v.committed >= b.number {
+	if b.turns.view().committed >= b.number {
 		return nil
 	}
 	tx, err := b.db.Begin(ctx)
@@ -43,7 +42,6 @@ func (b *batch) loadAtTurn(ctx context.Context) error {
 		return err
 	}
 	p := b.newPass(tx, b.rows, b.tables)
-	p.known = v.known
 	out, err := p.run(ctx)
 	if err != nil {
 		return b.failed(err)
@@ -75,7 +73,7 @@ func (b *batch) loadEarly(ctx context.Context) error {
 		}
 	}
 	p := b.newPass(tx, b.rows, b.tables)
-	p.known, p.later = v.known, b.later
+	p.later = b.later
 	loading, loaded := b.turns.bound(ctx, b.number)
 	out, err := p.run(loading)
 	loaded()
@@ -120,7 +118,6 @@ func (b *batch) commit(ctx context.Context, tx *database.Tx, p *pass, out Outcom
 	if err := tx.Commit(); err != nil {
 		return fmt.Errorf("commit to %s: %w", b.target.Label, err)
 	}
-	b.refresh.saw(len(b.rows), out)
 	b.turns.advance(b.number, &p.footprint)
 	return nil
 }

@@ -9,20 +9,14 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// Deletion is what became of the rows of some keys.
-type Deletion struct {
-	Deleted int64
-	Refused []row.Cells // the keys whose rows a foreign key or a trigger keeps
-	Reason  string      // the last of those keys, and the database's words
-}
-
-// DeleteKeys deletes the rows of keys that ScanKeys gave. One that the database refuses to delete
+// DeleteKeys deletes the rows of keys that an Inspector gave. One that the database refuses to delete
 // costs only itself. One whose key has been respelled since stays, as the caller judged other bytes.
-func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) (d Deletion, err error) {
+func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) (d job.Deletion, err error) {
 	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
 	if err != nil {
 		return d, err
 	}
+	keys = t.wellFormed(keys)
 	s := newStatement(tx)
 	defer s.release()
 	if t.looseKey() {
@@ -32,13 +26,13 @@ func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target jo
 	}
 	for len(keys) > 0 && err == nil {
 		n := t.listed(keys)
-		err, keys = d.delete(ctx, s, t, keys[:n]), keys[n:]
+		err, keys = s.delete(ctx, t, keys[:n], &d), keys[n:]
 	}
 	return d, err
 }
 
 // delete halves a list of keys that the database refuses.
-func (d *Deletion) delete(ctx context.Context, s *statement, t *table, keys []row.Cells) error {
+func (s *statement) delete(ctx context.Context, t *table, keys []row.Cells, d *job.Deletion) error {
 	s.start(t, "DELETE FROM ", t.name)
 	s.where(&t.key, keys)
 	deleted, err := s.runWhole(ctx)
@@ -56,10 +50,10 @@ func (d *Deletion) delete(ctx context.Context, s *statement, t *table, keys []ro
 		d.Refused, d.Reason = append(d.Refused, keys[0]), t.showKey(&t.key, cells)+": "+database.Message(err)
 		return nil
 	}
-	if err := d.delete(ctx, s, t, keys[:len(keys)/2]); err != nil {
+	if err := s.delete(ctx, t, keys[:len(keys)/2], d); err != nil {
 		return err
 	}
-	return d.delete(ctx, s, t, keys[len(keys)/2:])
+	return s.delete(ctx, t, keys[len(keys)/2:], d)
 }
 
 // runWhole runs the statement, and leaves no trace of one that is refused.

@@ -1,5 +1,5 @@
 // Package target checks and creates the user's tables, and is the only place that turns rows into
-// SQL. It knows nothing of the ledger, and may import database, job, column, record and row.
+// SQL. It knows nothing of the ledger, and may import database, job, column, extsort, record and row.
 package target
 
 import (

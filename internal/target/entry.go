@@ -92,12 +92,11 @@ func (q *question) add(t *table, cells []row.Cell) {
 // lookUp gives each row the entry of its key, with the stored row if there is one.
 func (p *pass) lookUp(ctx context.Context) error {
 	p.entries, p.byKey, p.questions = make([]*entry, len(p.rows)), map[uint64]*entry{}, map[*table]*question{}
-	held, hashes := p.inSnapshot()
-	if held == nil {
+	if p.held == nil {
 		p.byKey = make(map[uint64]*entry, len(p.rows))
 	}
 	for i, t := range p.tables {
-		if t == nil || p.putsOff(i) || held != nil && held[i] {
+		if t == nil || p.putsOff(i) || p.held != nil && p.held[i] {
 			continue
 		}
 		cells := p.s.split(p.rows[i].Cells)
@@ -121,36 +120,17 @@ func (p *pass) lookUp(ctx context.Context) error {
 			return err
 		}
 	}
-	// The snapshot does not settle a row whose key another row of the batch may write.
-	for i := range held {
-		if !held[i] {
-			continue
-		}
-		if p.relied = append(p.relied, hashes[i]); p.byKey[hashes[i]] != nil {
-			key, _ := cut(&p.arena, &p.tables[i].key, p.s.split(p.rows[i].Cells))
-			p.entries[i], _ = p.existing(p.tables[i], key, hashes[i])
+	// Being held does not settle a row whose key another row of the batch may write.
+	var key row.Cells
+	for i, held := range p.held {
+		if t := p.tables[i]; held {
+			p.s.cells = t.key.head(p.s.cells[:0], p.rows[i].Cells)
+			key, _ = t.key.appendKey(key[:0], p.s.cells)
+			p.relied = append(p.relied, t.hash(key))
+			p.entries[i], _ = p.existing(t, key, t.hash(key))
 		}
 	}
 	return nil
-}
-
-// inSnapshot returns which rows the snapshot has, and each one's key's hash; nil without a snapshot.
-func (p *pass) inSnapshot() (held []bool, hashes []uint64) {
-	if p.known == nil {
-		return nil, nil
-	}
-	hashes, p.relied = make([]uint64, len(p.rows)), make([]uint64, 0, len(p.rows))
-	rows := make([]slot, len(p.rows))
-	var key row.Cells
-	for i, t := range p.tables {
-		var whole bool
-		p.s.cells = t.key.head(p.s.cells[:0], p.rows[i].Cells)
-		if key, whole = t.key.appendKey(key[:0], p.s.cells); whole && !p.putsOff(i) {
-			hashes[i] = t.hash(key)
-			rows[i] = slotOf(hashes[i], t.hash(p.rows[i].Cells))
-		}
-	}
-	return p.known.holds(rows), hashes
 }
 
 func (p *pass) ask(ctx context.Context, t *table, q *question) error {

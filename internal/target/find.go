@@ -152,7 +152,7 @@ func (f *finder) decode(values []driver.Value) []row.Cell {
 
 // match hands over each stored row that has one of keys, without saying which.
 func (f *finder) match(ctx context.Context, keys []row.Cells, each func(stored []row.Cell)) error {
-	for len(keys) > 0 {
+	for len(keys) > 0 && !f.t.absent {
 		n := f.t.listed(keys)
 		f.s.start(f.t, "SELECT ")
 		f.addLookup(keys[:n])
@@ -176,7 +176,7 @@ func (s *statement) storedKeys(ctx context.Context, t *table, x *index, keys []r
 // pinpoint hands over, for each of keys that the table has by its own idea of equality, its place
 // in keys and the stored row. It is fast for keys that the table lacks, and slow for the others.
 func (f *finder) pinpoint(ctx context.Context, keys []row.Cells, each func(i int, stored []row.Cell)) error {
-	if len(keys) > 1 {
+	if len(keys) > 1 || f.t.absent {
 		found := false
 		if err := f.match(ctx, keys, func([]row.Cell) { found = true }); err != nil || !found {
 			return err

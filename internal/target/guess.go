@@ -105,10 +105,14 @@ func (p *pass) overwrite(ctx context.Context) error {
 
 // learnHabits notes whether a guess would have been right about the rows that were just written.
 func (p *pass) learnHabits() {
-	fresh, changed := true, true
+	fresh, changed, same := true, true, 0
 	for _, f := range p.fates {
 		fresh, changed = fresh && (f == inserted || f == deferred), changed && (f == updated || f == deferred)
+		if f == unchanged {
+			same++
+		}
 	}
+	p.habits.sorted.saw(2*same >= len(p.fates))
 	p.habits.fresh.saw(fresh)
 	p.habits.changed.saw(changed)
 }

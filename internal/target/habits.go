@@ -10,6 +10,7 @@ import (
 type habits struct {
 	fresh   streak       // of batches that held only new keys
 	changed streak       // of batches that held only changed rows
+	sorted  streak       // of batches that were mostly unchanged, and so worth reading as a range
 	gap     atomic.Int64 // rows between the database's refusals; 0 if there were none
 	// refusesUpdates says that the database has refused one, so that the next are lenient.
 	refusesUpdates atomic.Bool

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
+	"encoding/gob"
 	"errors"
 	"slices"
 	"strconv"
@@ -17,8 +18,8 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// pageKeys is how many keys ScanKeys reads in one short transaction.
-const pageKeys = 10_000
+// pageKeys is how many stored keys one answer holds.
+const pageKeys = 20_000
 
 // keyedTable describes the one table of a target that has a key.
 func keyedTable(ctx context.Context, db *database.DB, q database.Querier, spec job.Target, target job.Table) (*table, error) {
@@ -42,18 +43,6 @@ func (t *table) wellFormed(keys []row.Cells) []row.Cells {
 		cells = key.Split(cells[:0])
 		return slices.ContainsFunc(cells, func(c row.Cell) bool { return c.State != row.Present })
 	})
-}
-
-// StoredKeys hands over those of keys that the table has, by its own idea of equality, as it stores
-// them. They come in no order, may repeat, and hold only during the call.
-func StoredKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells, each func(row.Cells)) error {
-	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
-	if err != nil {
-		return err
-	}
-	s := newStatement(tx)
-	defer s.release()
-	return s.storedKeys(ctx, t, &t.key, t.wellFormed(keys), each)
 }
 
 // errKeyRewritten stops a sync, which would go on to delete the very rows that it wrote.
@@ -133,64 +122,95 @@ func scopeCells(spec job.Target, target job.Table) (row.Cells, error) {
 	return cells, nil
 }
 
-// ScanKeys hands over every key within the scope as it is stored, except those that hold a NULL.
-func ScanKeys(ctx context.Context, db *database.DB, spec job.Target, target job.Table, each func(row.Cells)) error {
-	scope, err := scopeCells(spec, target)
-	if err != nil {
-		return err
-	}
-	var c cursor
-	for {
-		var keys []row.Cells
-		var last []driver.Value
-		err := db.Transact(ctx, func(tx *database.Tx) (err error) {
-			if c.t == nil {
-				if c.t, err = keyedTable(ctx, db, tx, spec, target); err != nil {
-					return err
-				}
-			}
-			keys, last, err = c.page(ctx, tx, scope)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		for _, key := range keys {
-			each(key)
-		}
-		if len(keys) < pageKeys {
-			return nil
-		}
-		c.after = last
+// addScope adds the table and the condition that a row is within the scope.
+func (s *statement) addScope(scope row.Cells) {
+	s.add(s.t.name, " WHERE 1=1")
+	for part, cell := range scope.Split(nil) {
+		s.add(" AND ", s.t.key.terms[part], "=")
+		s.value(s.t.key.columns[part], cell)
 	}
 }
 
-// cursor pages through a table in the order of its key's index.
+// cursor is a place in the order of a table's key.
 type cursor struct {
 	t     *table
 	after []driver.Value // the last row's values of the columns that order it
 }
 
-// page returns the next keys, and the row to go on after.
-func (c *cursor) page(ctx context.Context, tx *database.Tx, scope row.Cells) (keys []row.Cells, last []driver.Value, err error) {
-	t, x := c.t, &c.t.key
-	s := newStatement(tx)
-	defer s.release()
+// pageOfKeys returns the scope's keys that follow an encoded cursor, as they are stored, except
+// those that hold a NULL. next is nil after the last page.
+func (s *statement) pageOfKeys(ctx context.Context, t *table, scope row.Cells, after []byte) (keys row.List, next []byte, err error) {
+	if t.absent || t.key.columns == nil {
+		return nil, nil, nil
+	}
+	x, c := &t.key, cursor{t: t}
 	scoped := x.columns[:len(scope.Split(nil))]
 	order := slices.DeleteFunc(slices.Clone(t.keyOrder), func(at int) bool { return slices.Contains(scoped, at) })
+	if len(after) > 0 {
+		if err := gob.NewDecoder(bytes.NewReader(after)).Decode(&c.after); err != nil || len(c.after) != len(order) {
+			return nil, nil, errors.New("a page of keys was asked for from a malformed place")
+		}
+	}
 	f := s.finder(t, x, x.columns, false)
 	s.start(t, "SELECT ")
-	for _, at := range order {
-		if s.add(t.selected(at)); t.ranked(at) {
-			s.add("+0")
-		}
-		s.add(",")
-	}
 	f.addSelect()
 	s.addScope(scope)
+	c.addOrder(s, order)
+	s.add(" LIMIT ", strconv.Itoa(pageKeys))
+
+	var key row.Cells
+	var last []driver.Value
+	count := 0
+	err = s.read(ctx, func(values []driver.Value) {
+		key, _ = x.appendKey(key[:0], f.decode(values))
+		keys = keys.Append(key)
+		if count++; count == pageKeys {
+			last = c.placeOf(order, values)
+		}
+	})
+	if err != nil || last == nil {
+		return keys, nil, err
+	}
+	var encoded bytes.Buffer
+	err = gob.NewEncoder(&encoded).Encode(last)
+	return keys, encoded.Bytes(), err
+}
+
+// placeOf copies the values that order a row out of those of its key.
+func (c *cursor) placeOf(order []int, key []driver.Value) (place []driver.Value) {
+	for _, at := range order {
+		value := key[slices.Index(c.t.key.columns, at)]
+		if data, ok := value.([]byte); ok {
+			value = bytes.Clone(data)
+			if c.t.ranked(at) {
+				value = rank(c.t.columns[at].Type, string(data))
+			}
+		}
+		place = append(place, value)
+	}
+	return place
+}
+
+// rank returns the number by which a value of an ENUM or a SET sorts.
+func rank(t column.Type, value string) []byte {
+	n := uint64(slices.Index(t.Members, value) + 1)
+	if t.Kind == column.Set {
+		n = 0
+		for member := range strings.SplitSeq(value, ",") {
+			if at := slices.Index(t.Members, member); at >= 0 {
+				n |= 1 << at
+			}
+		}
+	}
+	return strconv.AppendUint(nil, n, 10)
+}
+
+// addOrder adds the conditions and the order that give the rows after the cursor.
+func (c *cursor) addOrder(s *statement, order []int) {
+	x := &c.t.key
 	term := func(at int) string { return x.terms[slices.Index(x.columns, at)] }
 	for _, at := range order {
-		s.add(" AND ", t.quoted[at], " IS NOT NULL")
+		s.add(" AND ", c.t.quoted[at], " IS NOT NULL")
 	}
 	if c.after != nil {
 		c.addAfter(s, order, term)
@@ -202,21 +222,6 @@ func (c *cursor) page(ctx context.Context, tx *database.Tx, scope row.Cells) (ke
 		s.between(i, ",")
 		s.add(term(at))
 	}
-	s.add(" LIMIT ", strconv.Itoa(pageKeys))
-	var arena row.Cells
-	err = s.read(ctx, func(values []driver.Value) {
-		key, _ := cut(&arena, x, f.decode(values[len(order):]))
-		if keys = append(keys, key); len(keys) < pageKeys {
-			return
-		}
-		for _, value := range values[:len(order)] {
-			if data, ok := value.([]byte); ok {
-				value = bytes.Clone(data)
-			}
-			last = append(last, value)
-		}
-	})
-	return keys, last, err
 }
 
 // ranked reports whether a column sorts by its members' positions, but compares as text.

@@ -153,7 +153,7 @@ func (b *batch) writeLater(ctx context.Context, tx *database.Tx, first *pass, ou
 		return errTooEarly
 	}
 	first.updated = append(first.updated, p.updated...)
-	out.Written, out.Unchanged, out.Unmatched = out.Written+more.Written, out.Unchanged+more.Unchanged, out.Unmatched+more.Unmatched
+	out.Counts = out.Plus(more.Counts)
 	rejects, before := make([]job.Reject, 0, len(out.Rejects)+len(more.Rejects)), 0
 	for i, reject := range more.Rejects {
 		upTo, _ := slices.BinarySearch(first.rejected, places[p.rejected[i]])

@@ -29,12 +29,14 @@ type Loader struct {
 	spec   job.Target
 	target job.Table
 	keyed  bool
-	wait   func(error)
-	seed   maphash.Seed
+	// readOnly makes a missing table count as one with no rows.
+	readOnly bool
+	wait     func(error)
+	seed     maphash.Seed
 
 	turns       *turns
 	habits      habits
-	refresh     refresh
+	probe       sync.Once
 	noLoading   atomic.Bool // LOAD DATA was refused
 	keysVary    atomic.Bool // a key came in two spellings, so no row may be put off
 	clashing    atomic.Bool // sift met a duplicate, so it keeps the order of the source
@@ -52,7 +54,7 @@ func NewLoader(db *database.DB, spec job.Target, table job.Table, wait func(erro
 	l := &Loader{db: db, spec: spec, target: table, keyed: keyed(spec), wait: wait, turns: newTurns(), created: map[string]bool{}}
 	l.seed, l.opening = maphash.MakeSeed(), make(chan struct{}, 1)
 	l.laterHabits.fresh.needed, l.laterHabits.changed.needed = math.MaxInt, math.MaxInt
-	l.habits.changed.needed = 1
+	l.habits.changed.needed, l.habits.sorted.needed = 1, 1
 	if l.keyed {
 		l.habits.fresh.needed = 1
 	}
@@ -95,8 +97,7 @@ func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence 
 	early := b.mayLoadEarly()
 	if early {
 		if b.announce(); l.keyed && !l.spec.Sharded() {
-			l.expectNew(ctx, b.tables[0], len(rows))
-			l.considerSnapshot(ctx, number, b.tables[0], rows[0].Cells)
+			l.probe.Do(func() { l.habits.fresh.saw(len(rows) >= minProbedRows && l.scopeIsEmpty(ctx, b.tables[0])) })
 		}
 	}
 	v, err := l.turns.await(ctx, number, early)
@@ -124,6 +125,27 @@ func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence 
 		}
 		return err
 	})
+}
+
+// minProbedRows is the size of a first batch from which its look-ups cost more than asking whether
+// there is anything to look up.
+const minProbedRows = 2000
+
+// scopeIsEmpty reports whether the scope is sure to have no rows.
+func (l *Loader) scopeIsEmpty(ctx context.Context, t *table) bool {
+	scope, err := scopeCells(l.spec, l.target)
+	if err != nil {
+		return false
+	}
+	tx, err := l.db.Begin(ctx)
+	if err != nil {
+		return false
+	}
+	defer tx.Rollback() //nolint:errcheck // it has only read
+	s := newStatement(tx)
+	defer s.release()
+	rows, err := s.count(ctx, t, scope, " LIMIT 1")
+	return err == nil && rows == 0
 }
 
 // failed gives an error of writing its place. A table that is gone is described anew next time.

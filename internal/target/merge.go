@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -31,7 +32,7 @@ func (l *Loader) Merge(ctx context.Context, tx *database.Tx, rows []row.Row) (Ou
 		steps, late := s.winners(t, rows)
 		stale, err := s.upsertBlindly(ctx, t, columns, steps)
 		if err == nil || database.Classify(err) != database.Reject {
-			return Outcome{Written: int64(len(steps)) - stale, Unchanged: late + stale}, l.failed(err)
+			return Outcome{Counts: job.Counts{Written: int64(len(steps)) - stale, Unchanged: late + stale}}, l.failed(err)
 		}
 	}
 	return l.Apply(ctx, tx, rows)

@@ -63,43 +63,25 @@ func TestDuplicatesAreRejectedWithoutTryingEach(t *testing.T) {
 	})
 }
 
-func TestRefreshFromASnapshotStaysExact(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+func TestRefreshByRangeStaysExact(t *testing.T) {
+	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE t (client INT, sku "+caseless(d)+", v CHAR(1), PRIMARY KEY (client, sku))", "INSERT INTO t VALUES (8, 'k0', 'X')")
 		spec := job.Target{Table: "t", Mode: job.Sync, Scope: []job.Pair{{Column: "client", Value: "7"}}}
-		all := numbered(0, 2*minCompared, "7|k%d|A")
+		all := numbered(0, 3*minRangeRows, "7|k%04d|A")
 		newRun(t, d, spec).write(rowsOf(all...))
-		d.Run(t, "UPDATE t SET v = 'H' WHERE sku = 'k3000'")
+		d.Run(t, "UPDATE t SET v = 'H' WHERE sku = 'k0700'")
 
 		r := newRun(t, d, spec)
-		wantOutcome(t, r.write(rowsOf(all[:minCompared]...)), 0, minCompared, 0)
-		out := r.write(rowsOf(all[minCompared:]...))
-		if wantOutcome(t, out, 1, minCompared-1, 0); r.turns.view().known == nil {
-			t.Fatal("no snapshot was taken")
+		wantOutcome(t, r.write(rowsOf(all[:minRangeRows]...)), 0, minRangeRows, 0)
+		if !r.habits.sorted.trusted() {
+			t.Fatal("the next batch would not be read as a range")
 		}
-		wantOutcome(t, r.write(rowsOf("7|k1|A", "7|K1|B", "7|k1|A")), 2, 1, 0)
-		wantOutcome(t, r.writeAll([][]row.Row{rowsOf("7|k2|A"), rowsOf("7|K2|B"), rowsOf("7|k2|A")}, 3), 2, 1, 0)
-
-		// A batch that another process wrote voids the snapshot.
-		d.Run(t, "UPDATE t SET v = 'B' WHERE sku = 'k3'", "UPDATE turn SET batch = 7")
-		r.outcomes[7] = Outcome{}
-		r.Advance(7)
-		wantOutcome(t, r.write(rowsOf("7|k3|A")), 1, 0, 0)
+		wantOutcome(t, r.write(rowsOf(all[minRangeRows:2*minRangeRows]...)), 1, minRangeRows-1, 0)
+		// The range holds the later row of this key, which must undo the earlier.
+		last := slices.Insert(slices.Clone(all[2*minRangeRows:]), 1, "7|K1400|B")
+		wantOutcome(t, r.write(rowsOf(last...)), 2, minRangeRows-1, 0)
 		wantRows(t, d, "SELECT client, v, COUNT(*) FROM t GROUP BY 1, 2 ORDER BY 1", fmt.Sprint("7|A|", len(all)), "8|X|1")
 	})
-}
-
-func TestASnapshotGrows(t *testing.T) {
-	s, hash := newSnapshot(0), func(i uint64) uint64 { return i * 0x9E3779B97F4A7C15 >> 7 }
-	for i := range uint64(1000) {
-		s.add([]slot{slotOf(hash(i), 2*i)})
-	}
-	s.forget([]uint64{hash(5)})
-	for i := range uint64(1100) {
-		if got := s.holds([]slot{slotOf(hash(i), 2*i), slotOf(hash(i), 2*i+2)}); got[0] != (i < 1000 && i != 5) || got[1] {
-			t.Fatalf("row %d: %v", i, got)
-		}
-	}
 }
 
 func TestAStampThatTheSourceNamesIsKept(t *testing.T) {
@@ -177,17 +159,24 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 		spec := job.Target{Table: "t", Mode: job.Sync, Key: []string{"sku", "size"}, Scope: []job.Pair{{Column: "client", Value: "07"}}}
 		r := newRun(t, d, spec)
 		r.write(rowsOf(append(numbered(0, pageKeys+5, "7|small|k%d"), numbered(0, 5, "7|large|k%d")...)...))
-		var scanned, stored []row.Cells
-		err := ScanKeys(t.Context(), r.db, spec, r.target, func(key row.Cells) { scanned = append(scanned, key) })
-		if err != nil || len(scanned) != pageKeys+10 {
-			t.Fatalf("%d scanned: %v", len(scanned), err)
-		}
-		err = r.db.Transact(t.Context(), func(tx *database.Tx) error {
-			asked := []row.Cells{cellsOf("7", "K1", "small"), cellsOf("7", "x", "large"), nil}
-			err := StoredKeys(t.Context(), tx, spec, r.target, asked, func(key row.Cells) { stored = append(stored, slices.Clone(key)) })
-			if err != nil || len(stored) != 1 || string(stored[0]) != string(cellsOf("7", "k1", "small")) {
-				return fmt.Errorf("stored keys %q: %w", stored, err)
+		ask := func(q job.Question) ([]row.Cells, []byte) {
+			answer, err := NewInspector(r.db, spec, r.target).Answer(t.Context(), q, nil)
+			keys, malformed := row.List(answer.Data).Elements()
+			if err != nil || malformed != nil {
+				t.Fatal(err, malformed)
 			}
+			return keys, answer.Next
+		}
+		scanned, next := ask(job.Question{Kind: job.AskKeys})
+		more, next := ask(job.Question{Kind: job.AskKeys, After: next})
+		if scanned = append(scanned, more...); len(scanned) != pageKeys+10 || next != nil {
+			t.Fatalf("%d scanned", len(scanned))
+		}
+		asked := row.List{}.Append(cellsOf("7", "K1", "small")).Append(cellsOf("7", "x", "large")).Append(nil)
+		if stored, _ := ask(job.Question{Kind: job.AskStored, Data: asked}); len(stored) != 1 || string(stored[0]) != string(cellsOf("7", "k1", "small")) {
+			t.Fatalf("stored keys %q", stored)
+		}
+		err := r.db.Transact(t.Context(), func(tx *database.Tx) error {
 			got, err := DeleteKeys(t.Context(), tx, spec, r.target, scanned)
 			if got.Deleted != int64(len(scanned)) {
 				t.Errorf("%d deleted", got.Deleted)

@@ -9,9 +9,9 @@ import (
 
 // Outcome is what became of a batch's rows.
 type Outcome struct {
-	Written, Unchanged, Unmatched int64
-	Rejects                       []job.Reject // in source order, and without their text
-	UnchangedLines                []int64      // the Line of each unchanged row, in order; only Apply lists them
+	job.Counts                  // of rows
+	Rejects        []job.Reject // in source order, and without their text
+	UnchangedLines []int64      // the Line of each unchanged row, in order; only Apply lists them
 }
 
 // fate is what became of one row.
@@ -30,10 +30,12 @@ const (
 func (p *pass) outcome() (out Outcome) {
 	for i, f := range p.fates {
 		switch f {
-		case inserted, overwritten:
-			out.Written++
+		case inserted:
+			out.New++
+		case overwritten:
+			out.Changed++
 		case updated:
-			out.Written++
+			out.Changed++
 			p.updated = append(p.updated, p.entries[i].identity().hash)
 		case unchanged:
 			out.Unchanged++
@@ -46,6 +48,7 @@ func (p *pass) outcome() (out Outcome) {
 			}
 		}
 	}
+	out.Written = out.New + out.Changed
 	for _, i := range slices.Sorted(maps.Keys(p.reasons)) {
 		if p.fates[i] == rejected { // else the reason is left from a plan that was undone
 			out.Rejects, p.rejected = append(out.Rejects, p.rejectOf(i)), append(p.rejected, i)

@@ -20,7 +20,7 @@ type pass struct {
 	rows   []row.Row
 	tables []*table // for each row; nil where its shard's name is bad
 	lock   bool     // lock the rows that are read, against writers that take no turns
-	known  *snapshot
+	held   []bool   // for each row, the table was seen to have it as it is; may be nil
 
 	later    []bool // the rows that a second pass will write; nil if there can be none
 	lenient  bool   // a statement may skip the rows that a constraint refuses
@@ -73,13 +73,14 @@ func (p *pass) run(ctx context.Context) (Outcome, error) {
 	return p.outcome(), nil
 }
 
-func (p *pass) lookAndWrite(ctx context.Context) error {
+func (p *pass) lookAndWrite(ctx context.Context) (err error) {
 	defer p.learnHabits()
-	look := p.lookForDuplicates
 	if p.keyed {
-		look = p.lookUp
+		if p.held, err = p.readRange(ctx); err != nil {
+			return err
+		}
 	}
-	if err := look(ctx); err != nil {
+	if err := p.look(ctx); err != nil {
 		return err
 	}
 	if p.later != nil && p.habits.gap.Load() == 0 {
@@ -91,6 +92,14 @@ func (p *pass) lookAndWrite(ctx context.Context) error {
 		return err
 	}
 	return p.settle(ctx)
+}
+
+// look finds what the table holds of the rows' keys.
+func (p *pass) look(ctx context.Context) error {
+	if p.keyed {
+		return p.lookUp(ctx)
+	}
+	return p.lookForDuplicates(ctx)
 }
 
 // recordEnd returns the first record's start at or after row i.

@@ -56,7 +56,7 @@ func (p *pass) unplan(pl *plan, keep int) {
 // It does no I/O.
 func (p *pass) plan(from, to int) *plan {
 	pl := &plan{}
-	if p.known == nil {
+	if p.held == nil {
 		pl.steps = p.s.roomFor(to - from)
 		if p.entries != nil || p.taken != nil {
 			pl.changes = make([]change, 0, to-from)

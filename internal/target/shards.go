@@ -146,7 +146,7 @@ func (l *Loader) open(ctx context.Context, shard string, tx *database.Tx) (*tabl
 	if err != nil {
 		return nil, err
 	}
-	if l.spec.Sharded() {
+	if l.spec.Sharded() && (shard != "" || !l.readOnly) { // an inspector's shard without a name is the model
 		pattern, err := shardPattern(name)
 		if err != nil || !pattern.MatchString(shard) || len(shard) > column.MaxName || job.IsOwnTable(shard) {
 			return nil, err

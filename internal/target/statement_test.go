@@ -2,11 +2,8 @@ package target
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func FuzzEscaping(f *testing.F) {
@@ -36,17 +33,4 @@ func TestEveryByteIsEscapedInEveryPlace(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestOrderOfSortsAnyKeys(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		keys := rapid.SliceOfN(rapid.StringMatching(`(SKU-)?0{0,12}[0-2]{0,3}`), 1, 300).Draw(t, "keys")
-		var got []string
-		for _, i := range orderOf(len(keys), func(i uint64) []byte { return []byte(keys[i]) }) {
-			got = append(got, keys[i])
-		}
-		if slices.Sort(keys); !slices.Equal(got, keys) {
-			t.Fatalf("got %q, want %q", got, keys)
-		}
-	})
 }

@@ -33,6 +33,8 @@ type table struct {
 	sole   *index
 	serial int
 
+	absent   bool // it stands in for one that is yet to be made, and has no rows
+	refuses  bool // it is known to have checks, foreign keys or triggers
 	differs  bool // a column is not exactly as the job has it
 	computes bool // it has generated columns
 	triggers bool
@@ -63,6 +65,12 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 	if err != nil {
 		return nil, err
 	}
+	absent := !d.Exists
+	if absent && l.readOnly {
+		if d, err = l.standIn(ctx, q); err != nil {
+			return nil, err
+		}
+	}
 	f := fit{Description: d, db: db, spec: spec, name: name, label: label(server, name)}
 	if !d.Exists {
 		return nil, &missingError{f.label}
@@ -73,7 +81,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 	t := &table{
 		name: name.SQL(), server: server, columns: target.Columns, version: -1, seed: l.seed, salt: maphash.String(l.seed, name.Table),
 		triggers: d.Triggers, blind: d.Blind, contested: make([]bool, len(target.Columns)),
-		ordered: d.Triggers || d.SelfReferring,
+		ordered: d.Triggers || d.SelfReferring, absent: absent,
 	}
 	cell := slices.Repeat([]int{-1}, len(d.Columns)) // for each of the table's columns
 	for i, c := range target.Columns {
@@ -97,7 +105,8 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 		t.findSole(l.keyed)
 	}
 	t.computes = slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
-	t.guarded = t.ordered || t.blind || d.Checks || d.ForeignKeys || slices.Contains(t.contested, true) || t.computes
+	t.refuses = t.ordered || d.Checks || d.ForeignKeys
+	t.guarded = t.refuses || t.blind || slices.Contains(t.contested, true) || t.computes
 	return t, nil
 }
 

@@ -46,7 +46,6 @@ type turns struct {
 	keys     map[int64]keySet // of the batches that are not committed
 	serialTo int64            // no batch up to this one loads early
 	stretch  int64
-	known    *snapshot // true of the table as of committed; may be nil
 }
 
 func newTurns() *turns {
@@ -60,7 +59,6 @@ func newTurns() *turns {
 type view struct {
 	committed, serialTo int64
 	moved, yield        <-chan struct{}
-	known               *snapshot
 }
 
 func (t *turns) view() view {
@@ -70,7 +68,7 @@ func (t *turns) view() view {
 }
 
 func (t *turns) now() view {
-	return view{committed: t.committed, serialTo: t.serialTo, moved: t.moved, yield: t.yield, known: t.known}
+	return view{committed: t.committed, serialTo: t.serialTo, moved: t.moved, yield: t.yield}
 }
 
 // await returns once it is a batch's turn or past it, or, if early is set, once it may load early.
@@ -172,13 +170,6 @@ func (t *turns) loadedEarly(number int64, paid bool) {
 	}
 }
 
-// holdBack keeps batches from loading early until the given one is committed.
-func (t *turns) holdBack(number int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.serialTo = max(t.serialTo, number)
-}
-
 // advance notes that every batch up to number is committed. Own is its footprint if this process
 // wrote it.
 func (t *turns) advance(number int64, own *footprint) {
@@ -190,16 +181,10 @@ func (t *turns) advance(number int64, own *footprint) {
 	if own != nil && own.untraced {
 		own = nil
 	}
-	if own == nil || number != t.committed+1 {
-		t.known = nil
-	}
 	if own != nil {
 		keys := make(map[uint64]struct{}, len(own.updated))
 		for _, hash := range own.updated {
 			keys[hash] = struct{}{}
-		}
-		if t.known != nil {
-			t.known.forget(own.updated)
 		}
 		t.updates[number] = keys
 	}
@@ -208,15 +193,6 @@ func (t *turns) advance(number int64, own *footprint) {
 	t.committed = number
 	close(t.moved)
 	t.moved = make(chan struct{})
-}
-
-// learn takes a snapshot that was read while the given batch was the last committed.
-func (t *turns) learn(committed int64, known *snapshot) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.committed == committed {
-		t.known = known
-	}
 }
 
 // undisturbed reports whether the batches between since and number left alone every stored row

@@ -16,7 +16,7 @@ type member struct {
 	pool *Pool
 	link *protocol.Link
 
-	plan    *protocol.Plan
+	setup   *protocol.Setup
 	tickets protocol.Tickets
 	leaving bool
 	failure *protocol.Failure
@@ -69,14 +69,14 @@ func (m *member) serve(ctx context.Context) {
 }
 
 func (m *member) request(heartbeat bool) *protocol.WorkerRequest {
-	r := &protocol.WorkerRequest{Request: m.link.Request(m.pool.size, m.plan, &m.tickets, heartbeat)}
+	r := &protocol.WorkerRequest{Request: m.link.Request(m.pool.size, m.setup, &m.tickets, heartbeat)}
 	r.Leaving, r.Failure = m.leaving, m.failure
 	return r
 }
 
 // ask sends a request-next if there is anything to say.
 func (m *member) ask(heartbeat bool, done ...protocol.Done) {
-	asked := m.plan != nil && !m.leaving && m.failure == nil && m.tickets.Ask(m.pool.size, len(m.working))
+	asked := m.setup != nil && !m.leaving && m.failure == nil && m.tickets.Ask(m.pool.size, len(m.working))
 	if asked || heartbeat || len(done) > 0 {
 		r := m.request(heartbeat)
 		r.Done = done
@@ -96,8 +96,8 @@ func (m *member) hear(ctx context.Context, message protocol.Message) {
 	case message.Beat != nil && message.Beat.Committed > m.committed:
 		m.committed = message.Beat.Committed
 		maps.DeleteFunc(m.results, func(item int64, _ *result) bool { return item <= m.committed })
-	case message.Plan != nil:
-		m.adopt(message.Plan)
+	case message.Setup != nil:
+		m.adopt(message.Setup)
 	case message.Item != nil && m.tickets.Take(message.Item.Ticket):
 		m.start(ctx, message.Item, message.Body)
 	case message.Send != nil:
@@ -108,18 +108,18 @@ func (m *member) hear(ctx context.Context, message protocol.Message) {
 	}
 }
 
-func (m *member) adopt(plan *protocol.Plan) {
-	if m.plan != nil && plan.Number <= m.plan.Number {
+func (m *member) adopt(setup *protocol.Setup) {
+	if m.setup != nil && setup.Number <= m.setup.Number {
 		return
 	}
-	// The beat was checked too, but only the plan's command would be run.
-	command, refusal := m.pool.command(m.link.Run, plan.Function.Exec)
+	// The beat was checked too, but only the setup's command would be run.
+	command, refusal := m.pool.command(m.link.Run, setup.Function.Exec)
 	if refusal != "" {
 		m.fail(errors.New(refusal))
 		return
 	}
-	plan.Function.Exec = command
-	m.plan = plan
+	setup.Function.Exec = command
+	m.setup = setup
 	m.ask(false)
 }
 
@@ -144,10 +144,10 @@ func (m *member) start(ctx context.Context, item *protocol.Item, data []byte) {
 		return
 	}
 	m.working[item.Number] = true
-	plan, turn := m.plan, m.pool.slots.queue(&m.share)
+	setup, turn := m.setup, m.pool.slots.queue(&m.share)
 	m.tasks.Go(func() {
 		var r *result
-		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, plan, item, data, m.link.Log) })
+		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, setup, item, data, m.link.Log) })
 		m.comeBack(ctx, r)
 	})
 }
@@ -172,7 +172,7 @@ func (m *member) finish(r *result) {
 		m.results[r.done.Item] = r
 	}
 	m.pool.items.Add(1)
-	m.pool.records.Add(int64(r.result.Records))
+	m.pool.records.Add(r.result.Counts.Read)
 	m.tickets.Worked(r.done.Took)
 	m.ask(false, r.done)
 }
@@ -186,7 +186,7 @@ func (m *member) send(ctx context.Context, send *protocol.Send) {
 		if r == nil || r.done.Unsettled != "" {
 			continue
 		}
-		ready, err := r.encode(m.plan)
+		ready, err := r.encode(m.setup)
 		if err != nil {
 			m.fail(err)
 			return

@@ -10,7 +10,6 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/secret"
 )
 
@@ -21,7 +20,7 @@ type result struct {
 	rows   []byte
 	err    error
 
-	keysPass bool
+	sync, program bool
 
 	// kept holds a program's first answers, which wait for the table that is made for them.
 	kept   []keptAnswer
@@ -33,11 +32,11 @@ type keptAnswer struct {
 	answer function.Answer
 }
 
-func newResult(plan *protocol.Plan, item *protocol.Item) *result {
+func newResult(setup *protocol.Setup, item *protocol.Item) *result {
 	return &result{
-		keysPass: keysPass(plan),
-		done:     protocol.Done{Item: item.Number},
-		result:   protocol.Result{Item: item.Number, Source: item.Source, Records: item.Records},
+		sync: setup.Run.Target.Mode == job.Sync, program: !setup.Function.Pure(),
+		done:   protocol.Done{Item: item.Number},
+		result: protocol.Result{Item: item.Number, Source: item.Source, Counts: job.Counts{Read: int64(item.Records)}},
 	}
 }
 
@@ -62,34 +61,29 @@ func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Ans
 	case reject != "":
 		r.result.Rejects = append(r.result.Rejects, job.Reject{
 			Source: r.result.Source, Line: from.Line, Reason: secret.Mask(reject),
-			Text: function.TextOf(r.result.Source, from), Key: r.keyOf(mapper, from, a),
+			Text: function.TextOf(r.result.Source, from),
 		})
+		r.keyReject(mapper, from, a)
 	case len(a.Rows) == 0 && !a.Used:
-		r.result.Filtered++
+		r.result.Counts.Filtered++
+	case r.sync && r.program && !r.result.Rekeyed && len(a.Rows) > 0:
+		r.result.Rekeyed = len(a.Rows) > 1 || !bytes.Equal(mapper.Key(from), mapper.Key(&a.Rows[0]))
 	}
 	return nil
 }
 
-// keyOf returns the key of a rejected record, where that is sure to be the key of its only row.
-func (r *result) keyOf(mapper *mapping.Mapper, from *record.Record, a function.Answer) row.Cells {
+// keyReject gives a sync's latest reject the key of the row that its record would have given.
+func (r *result) keyReject(mapper *mapping.Mapper, from *record.Record, a function.Answer) {
+	reject := &r.result.Rejects[len(r.result.Rejects)-1]
 	switch {
+	case !r.sync || mapper == nil || len(a.Rows) > 1:
 	case len(a.Rows) == 1:
-		return mapper.Key(&a.Rows[0])
-	case len(a.Rows) == 0 && r.keysPass:
-		return mapper.Key(from)
+		reject.Key = mapper.Key(&a.Rows[0])
+	case a.Partial != nil:
+		reject.Key = mapper.Key(a.Partial)
 	default:
-		return nil
+		reject.Key, reject.Presumed = mapper.Key(from), r.program
 	}
-}
-
-// keysPass reports whether the function leaves each record's key as the source has it.
-func keysPass(plan *protocol.Plan) bool {
-	computed := func(column int) bool {
-		return slices.ContainsFunc(plan.Function.Set, func(p job.Pair) bool {
-			return record.Fold(p.Column) == record.Fold(plan.Table.Columns[column].Name)
-		})
-	}
-	return plan.Function.Exec == "" && !slices.ContainsFunc(plan.Table.Key, computed)
 }
 
 // size is the memory that the result holds.
@@ -127,12 +121,12 @@ func (r *result) keep(from *record.Record, a function.Answer) error {
 	return nil
 }
 
-// encode turns kept answers into rows. It reports false if they need a table that the plan lacks.
-func (r *result) encode(plan *protocol.Plan) (ready bool, err error) {
+// encode turns kept answers into rows. It reports false if they need a table that the setup lacks.
+func (r *result) encode(setup *protocol.Setup) (ready bool, err error) {
 	if r.kept == nil {
 		return true, nil
 	}
-	mapper, err := newMapper(plan)
+	mapper, err := newMapper(setup)
 	if err != nil || mapper == nil && r.done.Rows > 0 {
 		return false, err
 	}

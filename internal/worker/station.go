@@ -35,11 +35,11 @@ type stations struct {
 }
 
 // run does one item on an idle station, or on a new one.
-func (ss *stations) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, log zerolog.Logger) *result {
-	r := newResult(plan, item)
+func (ss *stations) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, log zerolog.Logger) *result {
+	r := newResult(setup, item)
 	s := ss.take()
 	if s == nil {
-		f, err := function.New(plan.Function, plan.Run.Target, log)
+		f, err := function.New(setup.Function, setup.Run.Target, log)
 		if err != nil {
 			r.err = err
 			return r
@@ -49,11 +49,11 @@ func (ss *stations) run(ctx context.Context, plan *protocol.Plan, item *protocol
 	defer ss.put(s)
 
 	start := time.Now()
-	r.err = s.run(ctx, plan, item, data, r)
+	r.err = s.run(ctx, setup, item, data, r)
 	r.done.Took, r.done.Overhead = time.Since(start), s.function.Overhead()
 
 	// Once the streamer has settled the spelling, a pure function can have the item again.
-	if _, unsettled := errors.AsType[*column.UnsettledError](r.err); unsettled && plan.Function.Pure() {
+	if _, unsettled := errors.AsType[*column.UnsettledError](r.err); unsettled && setup.Function.Pure() {
 		return &result{done: protocol.Done{Item: item.Number, Try: item.Try, Unsettled: r.err.Error()}}
 	}
 	return r
@@ -90,7 +90,7 @@ func (ss *stations) close(log zerolog.Logger) {
 	closing.Wait()
 }
 
-func (s *station) run(ctx context.Context, plan *protocol.Plan, item *protocol.Item, data []byte, r *result) (err error) {
+func (s *station) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, r *result) (err error) {
 	if !reflect.DeepEqual(s.layout, item.Layout) {
 		if s.parser, err = source.NewParser(*item.Layout); err != nil {
 			return err
@@ -98,7 +98,7 @@ func (s *station) run(ctx context.Context, plan *protocol.Plan, item *protocol.I
 		s.layout = item.Layout
 	}
 	if s.mapper == nil {
-		if s.mapper, err = newMapper(plan); err != nil {
+		if s.mapper, err = newMapper(setup); err != nil {
 			return err
 		}
 	}
@@ -126,13 +126,13 @@ func (s *station) run(ctx context.Context, plan *protocol.Plan, item *protocol.I
 // maxGuessedYield keeps one huge record from sizing the next item's buffer.
 const maxGuessedYield = 2 << 10
 
-// newMapper returns nil if the plan has no table yet.
-func newMapper(plan *protocol.Plan) (*mapping.Mapper, error) {
-	if len(plan.Table.Columns) == 0 && !plan.Run.Target.Discard {
+// newMapper returns nil if the setup has no table yet.
+func newMapper(setup *protocol.Setup) (*mapping.Mapper, error) {
+	if len(setup.Table.Columns) == 0 && !setup.Run.Target.Discard {
 		return nil, nil
 	}
-	mapper, err := mapping.New(plan.Run.Target, plan.Table)
-	if err == nil && plan.Table.Guessed && !plan.Function.Pure() {
+	mapper, err := mapping.New(setup.Run.Target, setup.Table)
+	if err == nil && setup.Table.Guessed && !setup.Function.Pure() {
 		mapper.Strict()
 	}
 	return mapper, err

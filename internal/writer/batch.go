@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/towline/towline/internal/job"
@@ -14,11 +13,8 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// rowBuffers spares each batch the allocation of its rows.
-var rowBuffers = sync.Pool{New: func() any { return new([]row.Row) }}
-
 func (m *member) openSession(ctx context.Context) {
-	session := m.pool.ledger.Session(m.plan.Run, m.plan.Table, func(err error) {
+	session := m.pool.ledger.Session(m.setup.Run, m.setup.Table, func(err error) {
 		m.within(ctx, func() { m.setStall(job.OnTarget, err) })
 	})
 	session.Advance(m.queue.position)
@@ -35,8 +31,8 @@ func (m *member) startBatches(ctx context.Context) {
 			return
 		}
 		results, rows, complete := q.gather(b)
-		width := len(m.plan.Table.Columns)
-		if !complete || rows > 0 && width == 0 { // the plan with the table is still on its way
+		width := len(m.setup.Table.Columns)
+		if !complete || rows > 0 && width == 0 { // the setup with the table is still on its way
 			return
 		}
 		q.waiting = q.waiting[1:]
@@ -61,26 +57,21 @@ func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol
 	m.pool.busy.Add(1)
 	defer m.pool.busy.Add(-1)
 
-	buffer, _ := rowBuffers.Get().(*[]row.Row)
+	buffer, release := row.Borrow()
+	defer release()
 	rows := 0
 	for _, r := range results {
 		rows += r.Rows
 	}
-	batch := job.Batch{Number: b.Number, Watermarks: b.Watermarks, Rows: slices.Grow((*buffer)[:0], rows)}
-	batch.Quote = func(ctx context.Context, rejects []job.Reject) error { return m.quote(ctx, b.Number, rejects) }
-	defer func() {
-		clear(batch.Rows)
-		*buffer = batch.Rows
-		rowBuffers.Put(buffer)
-	}()
+	batch := job.Batch{Number: b.Number, Watermarks: b.Watermarks, Planned: b.Planned, Rows: slices.Grow(*buffer, rows)}
+	defer func() { *buffer = batch.Rows }()
+	if b.Planned == 0 {
+		batch.Quote = func(ctx context.Context, rejects []job.Reject) error { return m.quote(ctx, b.Number, rejects) }
+	}
 	for _, r := range results {
-		var err error
-		if batch.Rows, err = row.Decode(batch.Rows, r.rows, r.Source, width); err != nil {
+		if err := r.addTo(&batch, width); err != nil {
 			return job.Position{}, fmt.Errorf("a worker's result for %s: %w", r.Source, err)
 		}
-		batch.Records += int64(r.Records)
-		batch.Filtered += int64(r.Filtered)
-		batch.Rejects = append(batch.Rejects, r.Rejects...)
 	}
 	position, err := session.Write(ctx, batch)
 	if err == nil {

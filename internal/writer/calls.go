@@ -4,62 +4,106 @@ import (
 	"context"
 	"errors"
 
-	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/target"
 )
 
-// calls remembers the streamer's latest call, so that a repeat is answered and not run again.
+// calls remembers the calls that the streamer still awaits, so that a repeat is answered and not run again.
 type calls struct {
-	number  int64
-	running bool
-	cancel  context.CancelFunc
-	reply   *protocol.Reply
+	oldest  int64
+	open    map[int64]*call
+	running int
+
+	inspector *target.Inspector
+	inspected int // the number of columns of its table, which is 0 until that is made
 }
 
-// answer runs a call. A later one ends an earlier one, which the streamer has given up on.
-func (m *member) answer(ctx context.Context, call *protocol.Call) {
-	if call.Number == m.calls.number && m.calls.reply != nil {
-		m.link.Tell(protocol.Message{Reply: m.calls.reply})
+type call struct {
+	cancel context.CancelFunc
+	reply  *protocol.Reply
+}
+
+// forget ends the calls that the streamer has an answer to, or has given up on.
+func (c *calls) forget(oldest int64) {
+	c.oldest = max(c.oldest, oldest)
+	for number, open := range c.open {
+		if number < c.oldest {
+			open.cancel()
+			delete(c.open, number)
+		}
 	}
-	if call.Number <= m.calls.number || call.Run.ID != m.link.Run {
+}
+
+func (m *member) reply(reply *protocol.Reply) {
+	m.link.Tell(protocol.Message{Reply: reply, Body: reply.Answer.Data})
+}
+
+// answer runs a call, unless it has before.
+func (m *member) answer(ctx context.Context, c *protocol.Call, body []byte) {
+	if c.Run.ID != m.link.Run {
 		return
 	}
-	if m.calls.running {
-		m.calls.cancel()
+	m.calls.forget(c.Oldest)
+	if known := m.calls.open[c.Number]; known != nil || c.Number < m.calls.oldest {
+		if known != nil && known.reply != nil {
+			m.reply(known.reply)
+		}
+		return
 	}
-	if call.Stop != nil {
+	if c.Stop != nil {
 		m.queue.abandon()
 	}
+	if q := c.Question; q != nil {
+		q.Data = body
+		if m.calls.inspector == nil || m.calls.inspected != len(q.Table.Columns) {
+			m.calls.inspector, m.calls.inspected = target.NewInspector(m.pool.db, c.Run.Target, q.Table), len(q.Table.Columns)
+		}
+	}
 	callCtx, cancel := context.WithCancel(ctx)
-	m.calls = calls{number: call.Number, running: true, cancel: cancel}
+	open, inspector := &call{cancel: cancel}, m.calls.inspector
+	m.calls.open[c.Number] = open
+	m.calls.running++
 	m.beside(ctx, func() func() {
 		defer cancel()
-		reply := perform(callCtx, m.pool.ledger.Paced(m.keepPace), call)
+		reply := m.perform(callCtx, inspector, c)
 		return func() {
-			if m.calls.number == call.Number && ctx.Err() == nil {
-				m.calls.running, m.calls.reply = false, reply
-				m.link.Tell(protocol.Message{Reply: reply})
+			m.calls.running--
+			m.idle = 0
+			if open.reply = reply; m.calls.open[c.Number] == open && ctx.Err() == nil {
+				m.reply(reply)
 			}
 		}
 	})
 }
 
-func perform(ctx context.Context, l *ledger.Ledger, call *protocol.Call) *protocol.Reply {
-	reply := &protocol.Reply{Number: call.Number}
+// perform runs beside the member, and so touches none of its state.
+func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *protocol.Call) *protocol.Reply {
+	l, reply := m.pool.ledger.Paced(m.keepPace), &protocol.Reply{Number: c.Number}
 	var err error
 	switch {
-	case call.Open != nil:
-		reply.Opened, err = l.Open(ctx, call.Run, *call.Open)
-	case call.Search != nil:
-		reply.Found, err = l.Search(ctx, call.Run, *call.Search)
-	case call.Create != nil:
-		reply.Created, err = l.Create(ctx, call.Run, call.Create.Columns)
-	case call.Begin != nil:
-		err = l.Begin(ctx, call.Run, *call.Begin)
-	case call.Finish != nil:
-		reply.Finished, err = l.Finish(ctx, call.Run, call.Finish.Table, call.Finish.Last)
-	case call.Stop != nil:
-		reply.Finished, err = l.Stop(ctx, call.Run, call.Stop.State, call.Stop.Reason)
+	case c.Open != nil:
+		reply.Opened, err = l.Open(ctx, c.Run, *c.Open)
+	case c.Search != nil:
+		reply.Found, err = l.Search(ctx, c.Run, *c.Search)
+	case c.Create != nil:
+		reply.Created, err = l.Create(ctx, c.Run, c.Create.Columns)
+	case c.Question != nil:
+		reply.Answer, err = inspector.Answer(ctx, *c.Question, func(err error) {
+			m.within(ctx, func() { m.setStall(job.OnTarget, err) })
+		})
+	case c.Begin != nil:
+		err = l.Begin(ctx, c.Run, *c.Begin)
+	case c.Texts != nil:
+		reply.Rejects, err = l.FillTexts(ctx, c.Run, c.Texts.Sources, c.Texts.Rejects)
+	case c.Seen != nil:
+		reply.Seen, err = l.Seen(ctx, c.Run, c.Seen.Last, c.Seen.After)
+	case c.Delete != nil:
+		reply.Deletion, err = l.Delete(ctx, c.Run, c.Delete.Table, c.Delete.Last, c.Delete.Keys)
+	case c.Finish != nil:
+		reply.Finished, err = l.Finish(ctx, c.Run, *c.Finish)
+	case c.Stop != nil:
+		reply.Finished, err = l.Stop(ctx, c.Run, *c.Stop)
 	default:
 		err = errors.New("the writer does not know this call")
 	}

@@ -17,7 +17,7 @@ type member struct {
 	events chan func()
 	tasks  sync.WaitGroup
 
-	plan    *protocol.Plan
+	setup   *protocol.Setup
 	tickets protocol.Tickets
 	leaving bool
 	failure *protocol.Failure
@@ -33,7 +33,7 @@ type member struct {
 }
 
 func newMember(pool *Pool, link *protocol.Link) *member {
-	return &member{pool: pool, link: link, events: make(chan func()), queue: newQueue()}
+	return &member{pool: pool, link: link, events: make(chan func()), queue: newQueue(), calls: calls{open: map[int64]*call{}}}
 }
 
 func (m *member) serve(ctx context.Context) {
@@ -51,7 +51,7 @@ func (m *member) serve(ctx context.Context) {
 	defer heartbeat.Stop()
 	m.probe(ctx)
 	m.ask(true)
-	for leave := m.link.Leave; !m.leaving || m.queue.size() > 0 || m.calls.running; {
+	for leave := m.link.Leave; !m.leaving || m.queue.size() > 0 || m.calls.running > 0; {
 		select {
 		case message := <-m.link.Inbox:
 			m.hear(ctx, message)
@@ -85,7 +85,7 @@ func (m *member) within(ctx context.Context, event func()) {
 
 func (m *member) request(heartbeat bool) *protocol.WriterRequest {
 	r := &protocol.WriterRequest{
-		Request: m.link.Request(m.pool.size, m.plan, &m.tickets, heartbeat),
+		Request: m.link.Request(m.pool.size, m.setup, &m.tickets, heartbeat),
 		Own:     m.link.Own, Label: m.pool.db.Label(), Database: m.database, Far: m.database != "" && !m.pool.near.Load(),
 		Position: m.queue.position, Returns: m.returns, Stall: m.stall, Detail: m.detail,
 	}
@@ -116,10 +116,10 @@ func (m *member) hear(ctx context.Context, message protocol.Message) {
 		m.queue.enter(message.Beat.Epoch)
 		m.queue.advance(message.Beat.Position)
 		m.queue.forget(message.Beat.Committed)
-	case message.Plan != nil && (m.plan == nil || message.Plan.Number > m.plan.Number):
-		m.plan = message.Plan
+	case message.Setup != nil && (m.setup == nil || message.Setup.Number > m.setup.Number):
+		m.setup = message.Setup
 		m.openSession(ctx)
-		m.serving = m.serving || m.database == m.plan.Database && m.unreachable == nil
+		m.serving = m.serving || m.database == m.setup.Database && m.unreachable == nil
 		m.settle(ctx)
 	case message.Batch != nil && m.tickets.Take(message.Batch.Ticket) && m.serving:
 		m.queue.add(message.Batch)
@@ -128,7 +128,7 @@ func (m *member) hear(ctx context.Context, message protocol.Message) {
 	case message.Quote != nil:
 		m.quotes.hear(message.Quote)
 	case message.Call != nil:
-		m.answer(ctx, message.Call)
+		m.answer(ctx, message.Call, message.Body)
 	case message.Echo != nil:
 		m.tickets.Echoed(message.Echo, m.link.Now())
 	}

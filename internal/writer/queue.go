@@ -3,8 +3,11 @@ package writer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
+
+	"github.com/towline/towline/internal/row"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
@@ -17,6 +20,24 @@ type result struct {
 	rows []byte
 }
 
+func (r result) addTo(batch *job.Batch, width int) (err error) {
+	first := len(batch.Rows)
+	if batch.Rows, err = row.Decode(batch.Rows, r.rows, r.Source, width); err != nil {
+		return err
+	}
+	if len(batch.Rows)-first != r.Rows {
+		return errors.New("it has the wrong number of rows")
+	}
+	for source, rows := range r.RowSources {
+		for _, i := range rows {
+			batch.Rows[first+i].Source = source
+		}
+	}
+	batch.Counts, batch.Rekeyed = batch.Counts.Plus(r.Counts), batch.Rekeyed || r.Rekeyed
+	batch.Rejects = append(batch.Rejects, r.Rejects...)
+	return nil
+}
+
 // queue holds a member's batches, from their grant to their commit.
 type queue struct {
 	epoch     int64
@@ -27,7 +48,7 @@ type queue struct {
 	writing map[*protocol.Batch]context.CancelFunc // those that were started and not given up on
 	results map[int64]result                       // by item; one may come before its batch
 
-	// sessions has one entry for each plan, since batches begun under the earlier may still wait.
+	// sessions has one entry for each setup, since batches begun under the earlier may still wait.
 	sessions []*ledger.Session
 }
 

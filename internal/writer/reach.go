@@ -39,7 +39,7 @@ type reach struct {
 // watch runs at each heartbeat.
 func (m *member) watch(ctx context.Context) {
 	m.idle += protocol.Heartbeat
-	if m.batch != m.queue.position.Batch || len(m.queue.writing) == 0 && !m.calls.running {
+	if m.batch != m.queue.position.Batch || len(m.queue.writing) == 0 && m.calls.running == 0 {
 		m.batch, m.idle = m.queue.position.Batch, 0
 	}
 	if m.serving && m.unreachable != nil && time.Since(m.since) > handBackAfter {
@@ -54,7 +54,7 @@ func (m *member) watch(ctx context.Context) {
 
 // settle finds out whether the run is in the member's database, if that is still open.
 func (m *member) settle(ctx context.Context) {
-	if m.plan != nil && !m.serving && m.unreachable == nil {
+	if m.setup != nil && !m.serving && m.unreachable == nil {
 		m.probe(ctx)
 	}
 }
@@ -64,31 +64,31 @@ func (m *member) probe(ctx context.Context) {
 		return
 	}
 	m.probing = true
-	plan := m.plan
+	setup := m.setup
 	if m.serving {
-		plan = nil
+		setup = nil
 	}
 	m.beside(ctx, func() func() {
-		identity, holds, err := m.pool.probe(ctx, plan)
+		identity, holds, err := m.pool.probe(ctx, setup)
 		return func() {
 			if err != nil && m.unreachable == nil {
 				m.since = time.Now()
 			}
 			m.probing, m.database, m.unreachable = false, identity, err
-			if err == nil && plan != nil {
+			if err == nil && setup != nil {
 				m.serving, m.elsewhere = holds, !holds
 			}
 			if m.elsewhere {
 				m.link.Log.Info().Msg("this job is in another database, and is left to its writers")
 			}
-			m.settle(ctx) // the plan may have come since
+			m.settle(ctx) // the setup may have come since
 			m.ask(true)
 		}
 	})
 }
 
-// probe reaches the database and, given a plan, asks whether it holds that run.
-func (p *Pool) probe(ctx context.Context, plan *protocol.Plan) (identity string, holds bool, err error) {
+// probe reaches the database and, given a setup, asks whether it holds that run.
+func (p *Pool) probe(ctx context.Context, setup *protocol.Setup) (identity string, holds bool, err error) {
 	server, err := p.db.Server(ctx)
 	if err != nil {
 		return "", false, err
@@ -99,11 +99,11 @@ func (p *Pool) probe(ctx context.Context, plan *protocol.Plan) (identity string,
 	if err != nil {
 		return server.Identity, false, err
 	}
-	if plan == nil || now.Identity == plan.Database {
-		return now.Identity, plan != nil, nil
+	if setup == nil || now.Identity == setup.Database {
+		return now.Identity, setup != nil, nil
 	}
 	// The identity changes in a failover, which the run outlives.
-	holds, err = p.ledger.Holds(ctx, plan.Run)
+	holds, err = p.ledger.Holds(ctx, setup.Run)
 	return now.Identity, holds, err
 }
 

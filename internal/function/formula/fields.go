@@ -87,6 +87,9 @@ func (c *compiler) field(r *reference) step {
 		if r.fallback != nil && r.places[0].index < 0 && r.places[1].index < 0 {
 			return f.evaluate(r.fallback)
 		}
+		if f.strict {
+			return f.fail(fmt.Errorf("the record lacks %s", r.name))
+		}
 		return value{}
 	}
 }

@@ -29,6 +29,7 @@ type Formula struct {
 	values    []record.Value
 	spellings []record.Spelling // of the columns' latest values
 	shapes    []*shape
+	strict    bool // a field that the record lacks is an error
 }
 
 type expression struct {
@@ -128,6 +129,39 @@ func (f *Formula) Extend(row *record.Record) (record.Record, error) {
 	if f.err != nil {
 		return record.Record{}, f.err
 	}
+	extended := f.extend(row)
+	return extended, f.err
+}
+
+// Salvage is Extend for a rejected record. A column is absent if its --set fails, or if the record
+// is malformed and lacks a field that the --set uses.
+func (f *Formula) Salvage(row *record.Record) record.Record {
+	f.strict = row.Reject != ""
+	defer func() { f.strict = false }()
+	failed := make([]bool, len(f.columns))
+	for i, e := range f.columns {
+		f.visit(row)
+		f.evaluate(e)
+		failed[i] = f.err != nil
+	}
+	f.visit(row)
+	for i, e := range f.columns {
+		if failed[i] {
+			e.value, e.turn = value{}, f.turn
+		}
+		f.evaluate(e)
+	}
+	extended := f.extend(row)
+	for i, place := range f.shape(row.Header).places {
+		if failed[i] || f.err != nil {
+			extended.Values[place] = record.Value{}
+		}
+	}
+	return extended
+}
+
+// extend adds the columns' values to a row.
+func (f *Formula) extend(row *record.Record) record.Record {
 	s := f.shape(row.Header)
 	start, split := len(f.values), min(s.split, len(row.Values))
 	f.values = append(f.values, row.Values[:split]...)
@@ -139,7 +173,7 @@ func (f *Formula) Extend(row *record.Record) (record.Record, error) {
 		extended.Values[s.places[i]] = f.store(e.value)
 		f.blame(e)
 	}
-	return extended, f.err
+	return extended
 }
 
 // Header returns the header that Extend gives rows with this one.

@@ -25,10 +25,12 @@ const (
 
 // Answer is what the program made of one record. The zero Answer means that it gave no rows.
 type Answer struct {
-	Rows   []record.Record
-	Reject string
-	Weight bool // its one row was a bare number
-	Used   bool // it has no rows, but went into its group's or was run for its effects
+	Rows []record.Record
+	// Partial is a rejected record with those results of --set that could be computed.
+	Partial *record.Record
+	Reject  string
+	Weight  bool // its one row was a bare number
+	Used    bool // it has no rows, but went into its group's or was run for its effects
 }
 
 // Emit takes the answer for the record at a position. The rows hold only during the call.

@@ -4,9 +4,9 @@ import {brief, count, percent, plural, span} from "./format.js";
 
 // The bottlenecks that share a colour in the bar of where the time went.
 const blame = {
-  "source": "source", "survey": "source",
+  "source": "source", "survey": "source", "planning": "source",
   "workers": "workers", "no workers": "workers", "slow item": "workers",
-  "database": "database", "no writer": "database", "replica": "replica",
+  "database": "database", "comparing": "database", "no writer": "database", "replica": "replica",
 };
 
 // jobCard shows one run. Its heading folds the rest away.

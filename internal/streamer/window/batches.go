@@ -85,7 +85,7 @@ func (w *Window) handOutBatches() {
 }
 
 func (w *Window) formBatch() *batch {
-	b := &batch{message: protocol.Batch{Number: w.position.Batch + int64(len(w.batches)) + 1}}
+	b := &batch{message: protocol.Batch{Number: w.position.Batch + int64(len(w.batches)) + 1, Planned: w.planned}}
 	rows, bytes := 0, 0
 	for _, it := range w.items[w.ripe.batched:][:w.ripe.items] {
 		if w.fills(rows, bytes) {
@@ -94,6 +94,10 @@ func (w *Window) formBatch() *batch {
 		rows, bytes = rows+it.load(), bytes+it.bytes
 		it.batch = b
 		b.items = append(b.items, it)
+		if it.held != nil {
+			b.message.Watermarks = it.held.withMarks(b.message.Watermarks)
+			continue
+		}
 		b.message.Watermarks = withWatermark(b.message.Watermarks, it)
 		if it.cut.Records == 0 {
 			b.message.Empty = append(b.message.Empty, it.number)
@@ -144,13 +148,23 @@ func (w *Window) askForResults(b *batch, items []*item) {
 	if b == nil || b.writer == nil {
 		return
 	}
+	for _, it := range items {
+		if it.held != nil {
+			w.tell(b.writer, protocol.Message{Results: []protocol.Result{it.held.result}, Body: it.held.rows})
+		}
+	}
+	w.send(b.writer.id, items)
+}
+
+// send has the workers that hold some of the items' results publish them.
+func (w *Window) send(to string, items []*item) {
 	sends := map[*member]*protocol.Send{}
 	for _, it := range items {
 		if it.holder == nil {
 			continue
 		}
 		if sends[it.holder] == nil {
-			sends[it.holder] = &protocol.Send{Writer: b.writer.id}
+			sends[it.holder] = &protocol.Send{Writer: to}
 			w.tell(it.holder, protocol.Message{Send: sends[it.holder]})
 		}
 		sends[it.holder].Items = append(sends[it.holder].Items, it.number)
@@ -189,7 +203,7 @@ func (w *Window) commit(position job.Position) {
 			w.bytes -= it.weight()
 			w.fraction = it.fraction
 			if b.writer != nil {
-				b.writer.records += int64(it.cut.Records)
+				b.writer.records += int64(max(it.cut.Records, it.rows))
 			}
 		}
 		clear(w.items[:len(b.items)])

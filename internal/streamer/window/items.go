@@ -36,6 +36,9 @@ type item struct {
 	rows, bytes int
 	kept        int // what its answers take beyond that, while they wait for a table
 	batch       *batch
+
+	held  *heldResult
+	fetch retry // of the request for its result, while the window gathers
 }
 
 func (it *item) weight() int64 { return int64(itemWeight + len(it.cut.Data) + it.bytes + it.kept) }
@@ -143,7 +146,7 @@ func (w *Window) dropWorker(m *member) {
 		had := len(it.grants)
 		it.grants = slices.DeleteFunc(it.grants, func(g *grant) bool { return g.worker == m })
 		if it.holder == m || had > 0 && len(it.grants) == 0 {
-			it.finished, it.holder = false, nil
+			it.finished, it.holder, it.fetch = false, nil, retry{}
 			w.waiting = append(w.waiting, it)
 		}
 	}
@@ -204,13 +207,15 @@ func (w *Window) handOutItems() {
 		return len(it.grants) != 1 || w.grantItem(it, it.grants[0].worker)
 	})
 	for len(w.waiting) > 0 && !w.throttled() && w.grantItem(w.waiting[0], nil) {
-		w.allowance -= float64(w.waiting[0].cut.Records)
+		if w.rate() > 0 {
+			w.allowance -= float64(w.waiting[0].cut.Records)
+		}
 		w.waiting[0] = nil
 		w.waiting = w.waiting[1:]
 	}
 }
 
-func (w *Window) throttled() bool { return w.config.Rate > 0 && w.allowance <= 0 }
+func (w *Window) throttled() bool { return w.rate() > 0 && w.allowance <= 0 }
 
 func (w *Window) grantItem(it *item, except *member) bool {
 	m, ticket := w.workers.grant(except)

@@ -14,7 +14,11 @@ func (w *Window) Bottleneck() (cause job.Bottleneck, detail string) {
 		return job.NoWriter, ""
 	case !w.workers.present() && len(w.waiting) > 0:
 		return job.NoWorkers, ""
-	case w.writers.tickets() == 0, next == nil && (w.closed || w.full()):
+	case w.gathering:
+		return job.Planning, ""
+	case w.planned > 0 && w.throttled():
+		return job.OnRate, ""
+	case w.planned > 0, w.writers.tickets() == 0, next == nil && (w.closed || w.full()):
 		return job.OnTarget, ""
 	case (w.closed || w.full()) && len(next.grants) > 0 && w.late(next.grants[0]):
 		return job.SlowItem, fmt.Sprintf("record %d of %s, on %s",

@@ -78,6 +78,9 @@ type Window struct {
 	fraction float64
 	epoch    int64
 
+	gathering bool  // results come to the streamer
+	planned   int64 // the records of the plan that is being applied
+
 	noTable     bool
 	rowsBatched bool // an item that is in a batch was done again, and gave rows
 
@@ -109,10 +112,19 @@ func (w *Window) HasTable(has bool) {
 // Wants returns the size of the next cut, if one is wanted now. It reads only just ahead of the
 // workers, and not at all while finished items wait for the writers.
 func (w *Window) Wants() (source.Limit, bool) {
-	if w.closed || w.full() || w.backedUp() || len(w.waiting) > w.workers.tickets() {
+	if w.closed || w.full() || w.backedUp() && !w.gathering || len(w.waiting) > w.workers.tickets() {
 		return source.Limit{}, false
 	}
-	return w.sizer.limit(w.config.Rate, w.workers.mostSlots()), true
+	return w.sizer.limit(w.rate(), w.workers.mostSlots()), true
+}
+
+// rate is the limit on handing out items. A pure function's plan is gathered at full speed, and
+// applied at the rate.
+func (w *Window) rate() float64 {
+	if w.gathering && w.config.Pure {
+		return 0
+	}
+	return w.config.Rate
 }
 
 func (w *Window) full() bool { return w.bytes >= w.config.Bytes }
@@ -192,7 +204,11 @@ func (w *Window) Tick(elapsed time.Duration) {
 func (w *Window) advance() {
 	w.handOutItems()
 	w.ripen()
-	w.handOutBatches()
+	if w.gathering {
+		w.fetchResults()
+	} else {
+		w.handOutBatches()
+	}
 }
 
 // Progress is what every member must hear.

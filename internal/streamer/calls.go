@@ -1,0 +1,71 @@
+package streamer
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+)
+
+// maxRepeatAfter is the longest wait before a call is sent again. One with a body waits twice as
+// long each time, so that it gets through a slow link.
+const maxRepeatAfter = 16 * time.Second
+
+// calls holds the calls that await a writer's reply.
+type calls struct {
+	last    int64
+	replies map[int64]*protocol.Reply // nil until one has come
+}
+
+func (c *calls) hear(reply *protocol.Reply, body []byte) {
+	if known, open := c.replies[reply.Number]; open && known == nil {
+		reply.Answer.Data = body
+		c.replies[reply.Number] = reply
+	}
+}
+
+// call has a writer run a call, and repeats it until one has answered. Several may be under way.
+func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, error) {
+	h.update(func() {
+		h.calls.last++
+		call.Number, h.calls.replies[h.calls.last] = h.calls.last, nil
+	})
+	defer h.update(func() { delete(h.calls.replies, call.Number) })
+	var body []byte
+	if call.Question != nil {
+		body = call.Question.Data
+	}
+	var reply *protocol.Reply
+	var sent time.Time
+	callee, wait := "", protocol.Heartbeat
+	err := h.await(ctx, func() bool {
+		if reply = h.calls.replies[call.Number]; reply != nil {
+			return true
+		}
+		writer := h.writers.pick()
+		if writer == "" || writer == callee && time.Since(sent) < wait {
+			return false
+		}
+		if wait = min(2*wait, maxRepeatAfter); body == nil || writer != callee {
+			wait = protocol.Heartbeat
+		}
+		message := call
+		message.Oldest = slices.Min(slices.Collect(maps.Keys(h.calls.replies)))
+		h.tell(writer, protocol.Message{Call: &message, Body: body})
+		callee, sent = writer, time.Now()
+		return false
+	})
+	if err != nil {
+		return protocol.Reply{}, err
+	}
+	return *reply, reply.Failure.Err()
+}
+
+// ask is the run's plan.Ask.
+func (r *run) ask(ctx context.Context, q job.Question) (job.Answer, error) {
+	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Question: &q})
+	return reply.Answer, err
+}

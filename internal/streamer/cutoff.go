@@ -1,0 +1,98 @@
+package streamer
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/plan"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/streamer/window"
+)
+
+// openEnd is a file's last record, which has no line end. Many programs write files so, but that is
+// also how one ends that was cut short.
+type openEnd struct {
+	place     string
+	unchanged bool
+	rejected  bool
+	shortens  string // the column whose stored value starts with the record's last one
+}
+
+// examineEnd compares the last record of an item with the table.
+func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) error {
+	if !r.guardsShape() || p.Order.Empty {
+		return nil
+	}
+	parser, err := source.NewParser(*taken.Source.Layout)
+	if err != nil {
+		return err
+	}
+	records, err := parser.Parse(taken.Cut.Data, taken.Cut.Line)
+	if err != nil {
+		return err
+	}
+	last := &records[len(records)-1]
+	end := openEnd{place: fmt.Sprintf("%s:%d", taken.Source.Name, last.Line)}
+	end.rejected = slices.ContainsFunc(taken.Result.Rejects, func(r job.Reject) bool { return r.Line == last.Line })
+	rows, err := row.Decode(nil, taken.Rows, "", len(p.Table.Columns))
+	if n := len(rows); n > 0 && rows[n-1].Line == last.Line && len(p.Table.Key) > 0 {
+		var answer job.Answer
+		answer, err = r.ask(ctx, job.Question{Kind: job.AskFates, Table: p.Table, Exact: true, Data: row.Append(nil, &rows[n-1])})
+		if len(answer.Fates) == 1 && len(answer.Examples) == 1 && answer.Examples[0].Stored.Holds(len(p.Table.Columns)) {
+			end.unchanged = answer.Fates[0] == job.Unchanged
+			end.shortens = shortened(p.Table, answer.Examples[0].Stored, rows[n-1].Cells, last, taken.Source.Layout.Delimiter)
+		}
+	}
+	r.openEnds = append(r.openEnds, end)
+	return err
+}
+
+// shortened returns a column that a record changes, and whose stored value starts with the text
+// that ends the record.
+func shortened(table job.Table, stored, cells row.Cells, r *record.Record, delimiter string) string {
+	if len(r.Values) == 0 || delimiter == "" {
+		return ""
+	}
+	tail := r.Values[len(r.Values)-1].Data
+	if !bytes.HasSuffix(r.Raw, append([]byte(delimiter), tail...)) {
+		return ""
+	}
+	number := bytes.ReplaceAll(tail, []byte(","), []byte("."))
+	now := cells.Split(nil)
+	for at, old := range stored.Split(nil) {
+		starts := bytes.HasPrefix(old.Data, tail) || bytes.HasPrefix(old.Data, number)
+		emptied := len(tail) > 0 || len(now[at].Data) == 0
+		if starts && emptied && len(old.Data) > len(tail) && now[at].State != row.Absent && !bytes.Equal(old.Data, now[at].Data) {
+			return table.Columns[at].Name
+		}
+	}
+	return ""
+}
+
+// checkEnds refuses a plan if a file looks cut short, where that could cost data.
+func (r *run) checkEnds() error {
+	deletes := r.missing != nil && r.missing.Count > 0
+	for _, end := range r.openEnds {
+		switch {
+		case r.remembered != nil && r.remembered.Terminated && (deletes || !end.unchanged):
+			return cutShort(end.place, unlikeLastRun)
+		case end.shortens != "":
+			return cutShort(end.place, "and its last value is the start of the one that column "+end.shortens+" holds")
+		case end.rejected && (deletes || r.spec.Target.Mode == job.Replace):
+			return cutShort(end.place, "and it is malformed")
+		}
+	}
+	return nil
+}
+
+const unlikeLastRun = "unlike that of the last good run"
+
+func cutShort(place, evidence string) error {
+	return fmt.Errorf("%s: the file looks cut short: its last record has no line end, %s; "+
+		"run again when it is complete, or with --accept-changes if it is", place, evidence)
+}

@@ -1,0 +1,138 @@
+package target
+
+import (
+	"context"
+	"slices"
+
+	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
+)
+
+// compare tells what writing rows would do. It takes a write's own steps, up to the first that
+// would change the table.
+func (l *Loader) compare(ctx context.Context, tx *database.Tx, q job.Question) (a job.Answer, err error) {
+	buffer, release := row.Borrow()
+	defer release()
+	if *buffer, err = row.Decode(*buffer, q.Data, "", len(l.target.Columns)); err != nil || len(*buffer) == 0 {
+		return a, err
+	}
+	rows := *buffer
+	tables, err := l.tablesOf(ctx, rows, tx)
+	if err != nil {
+		return a, err
+	}
+	if q.Empty {
+		withoutRows(tables)
+	}
+	p := l.newPass(tx, rows, tables)
+	defer p.s.release()
+	if p.keyed {
+		defer p.habits.sorted.saw(true)
+		if p.held, err = p.readRange(ctx); err != nil {
+			return a, err
+		}
+		if a.Fates = p.roughFates(); a.Fates != nil && !q.Exact {
+			return a, nil
+		}
+	}
+	p.screen()
+	if err := p.look(ctx); err != nil {
+		return a, err
+	}
+	stored := make([]row.Cells, len(rows))
+	for i, e := range p.entries {
+		if e != nil {
+			stored[i] = e.identity().cells
+		}
+	}
+	p.plan(0, len(rows))
+	p.dropRoundTrips(stored)
+	return p.comparison(stored), nil
+}
+
+// withoutRows replaces each table with one that has no rows.
+func withoutRows(tables []*table) {
+	emptied := map[*table]*table{nil: nil}
+	for i, t := range tables {
+		if _, ok := emptied[t]; !ok {
+			clone := *t
+			clone.absent, emptied[t] = true, &clone
+		}
+		tables[i] = emptied[t]
+	}
+}
+
+// roughFates counts as changed each row that its range does not hold. It returns nil if the range
+// was not read, or if one of those rows would be a reject unless its key is stored.
+func (p *pass) roughFates() []job.Fate {
+	if p.held == nil {
+		return nil
+	}
+	fates := make([]job.Fate, len(p.rows))
+	for i, held := range p.held {
+		if held {
+			continue
+		}
+		if t := p.tables[i]; t == nil || p.spec.Mode != job.Update && t.lacking(p.s.split(p.rows[i].Cells)) >= 0 {
+			return nil
+		}
+		fates[i] = job.Changed
+	}
+	return fates
+}
+
+// dropRoundTrips counts the rows of a key as unchanged if together they would leave its stored row
+// as it is. One that takes or frees a unique value on the way could change another row's fate.
+func (p *pass) dropRoundTrips(stored []row.Cells) {
+	last := map[*entry][]row.Cell{} // each stored row, after the rows of its key
+	for i, f := range p.fates {
+		if f != updated || stored[i] == nil {
+			continue
+		}
+		e, before := p.entries[i].identity(), stored[i].Split(nil)
+		after, seen := last[e]
+		if !seen {
+			after = slices.Clone(before)
+		}
+		for at, cell := range p.s.split(p.rows[i].Cells) {
+			switch {
+			case after == nil || cell.State == row.Absent || slices.Contains(e.t.key.columns, at):
+			case e.t.contested[at] && e.t.changes(at, before[at], cell):
+				after = nil
+			default:
+				after[at] = cell
+			}
+		}
+		last[e] = after
+	}
+	for i, f := range p.fates {
+		if f != updated || stored[i] == nil {
+			continue
+		}
+		t, after := p.tables[i], last[p.entries[i].identity()]
+		same := after != nil
+		for at, before := range p.s.split(stored[i]) {
+			same = same && !t.changes(at, before, after[at])
+		}
+		if same {
+			p.fates[i] = unchanged
+		}
+	}
+}
+
+var publicFates = [...]job.Fate{
+	inserted: job.New, updated: job.Changed, unchanged: job.Unchanged, unmatched: job.Unmatched, rejected: job.Rejected,
+}
+
+func (p *pass) comparison(stored []row.Cells) (a job.Answer) {
+	a.Fates = make([]job.Fate, len(p.fates))
+	var shown [len(publicFates)]int
+	for i, f := range p.fates {
+		a.Fates[i] = publicFates[f]
+		if shown[f]++; shown[f] <= job.MaxExamples {
+			a.Examples = append(a.Examples, job.Example{Row: i, Stored: stored[i], Reason: p.reasons[p.recordStart(i)]})
+		}
+	}
+	return a
+}
