@@ -62,7 +62,7 @@ func TestEveryLostCommitAnswerIsHarmless(t *testing.T) {
 		default:
 			t.Fatalf("the job had only %d commits", skip)
 		}
-		b.equal(finished.Counts, job.Counts{Read: 3, Written: 3, New: 3, Deleted: 1})
+		b.equal(finished.Counts, job.Counts{Read: 3, Written: 3, New: 2, Changed: 1, Deleted: 1})
 		b.holds("a=1 b=2 c=3")
 	}
 }
@@ -90,9 +90,9 @@ func TestMaxRejects(t *testing.T) {
 		}
 		wrong := start("wrong", "")
 		b.fails(wrong.commit(wrong.batch("wrong", "a=1 "+strings.Repeat("! ", 101))), "101 of 102", "wrong:2: it is bad", "--max-rejects")
-		b.equal(wrong.stop(), job.Finished{})
+		b.equal(wrong.stop(), job.Finished{Uncommitted: 101})
 		b.holds("")
-		b.equal(b.places(""), []string{})
+		b.equal(len(b.places("")), 101)
 		start("wrong", "").write("wrong", strings.Repeat("! ", 100))
 
 		// Resuming does not start the count again.
@@ -169,7 +169,9 @@ func TestSealGuardsAnEarlyBatch(t *testing.T) {
 			batch := a.batch("a", "x=1")
 			batch.Number = number
 			f := &fence{session: a.session, batch: &batch}
-			err := b.db.Transact(b.Context(), func(tx *database.Tx) error { return f.Seal(b.Context(), tx, target.Outcome{Counts: job.Counts{Written: 1}}) })
+			err := b.db.Transact(b.Context(), func(tx *database.Tx) error {
+				return f.Seal(b.Context(), tx, target.Outcome{Counts: job.Counts{Written: 1}})
+			})
 			return f.position, err
 		}
 		// Another writer's copy of batch 1 won, with other counts than the session remembers.
@@ -177,7 +179,7 @@ func TestSealGuardsAnEarlyBatch(t *testing.T) {
 		remembered := a.session.recall()
 		position, err := seal(2)
 		b.ok(err)
-		b.equal(position, job.Position{Batch: 2, Counts: job.Counts{Read: 2, Written: 1, New: 1, Unchanged: 1}})
+		b.equal(position, job.Position{Batch: 2, Counts: job.Counts{Read: 2, Written: 1, Unchanged: 1}})
 
 		remembered.position = job.Position{Batch: 1, Counts: position.Counts}
 		a.session.remember(remembered)

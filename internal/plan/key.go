@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"unicode"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
@@ -60,10 +61,16 @@ func (e *keyEncoder) prepare(ctx context.Context, rows []row.Row) error {
 }
 
 func (p *keyPart) text(cell row.Cell) []byte {
-	if p.Padded {
-		return bytes.TrimRight(cell.Data, " ")
+	if !p.Padded {
+		return cell.Data
 	}
-	return cell.Data
+	// Weights of several levels do not end in a trailing space's, so one must go even if invisible
+	// characters follow it.
+	const oneLevel = 3
+	if p.collation != nil && len(p.collation.space) > oneLevel {
+		return bytes.TrimRightFunc(cell.Data, func(r rune) bool { return r == ' ' || unicode.Is(unicode.Cf, r) })
+	}
+	return bytes.TrimRight(cell.Data, " ")
 }
 
 // append appends a row's sort key. It is empty if the row has no whole key, and so equals no other.
@@ -102,6 +109,7 @@ type collation struct {
 	ranks   [256]byte       // of the printable ASCII characters; all 0 if they cannot stand for their weights
 	byUnit  map[string]byte // the same, by weight
 	unit    int             // the bytes in each of those weights
+	space   []byte          // the weight of a space
 	weights map[string][]byte
 }
 
@@ -138,6 +146,7 @@ func (c *collation) learnASCII(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.space = weights[0]
 	var units []string
 	for i := range count {
 		var pairs []byte
@@ -191,10 +200,12 @@ func (c *collation) append(dst, text []byte, padded bool) []byte {
 		}
 		return dst
 	}
+	for padded && len(c.space) > 0 && bytes.HasSuffix(weight, c.space) { // other characters may weigh as spaces
+		weight = weight[:len(weight)-len(c.space)]
+	}
 	if c.unit == 0 {
 		return append(dst, weight...)
 	}
-	end := len(dst) // of what is not a trailing space, which other characters may equal
 	for unit := range slices.Chunk(weight, c.unit) {
 		rank, ascii := c.byUnit[string(unit)]
 		if ascii {
@@ -202,9 +213,6 @@ func (c *collation) append(dst, text []byte, padded bool) []byte {
 		} else {
 			dst = append(append(dst, otherWeight), unit...)
 		}
-		if !padded || rank != c.ranks[' '] {
-			end = len(dst)
-		}
 	}
-	return dst[:end]
+	return dst
 }

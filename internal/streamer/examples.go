@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/towline/towline/internal/column"
+
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/plan"
@@ -32,9 +34,9 @@ func describeExample(table job.Table, e plan.Example) job.PreviewExample {
 		switch {
 		case cell.State == row.Absent || slices.Contains(table.Key, at):
 		case e.Fate == job.New || e.Fate == job.Changed && stored == nil:
-			values = append(values, name+" "+describeCell(cell))
+			values = append(values, name+" "+describeCell(table, at, cell))
 		case e.Fate == job.Changed && (cell.State != stored[at].State || !bytes.Equal(cell.Data, stored[at].Data)):
-			values = append(values, name+" "+describeCell(stored[at])+" → "+describeCell(cell))
+			values = append(values, name+" "+describeCell(table, at, stored[at])+" → "+describeCell(table, at, cell))
 		}
 	}
 	if len(values) > exampleColumns {
@@ -51,21 +53,28 @@ func describeKey(table job.Table, key row.Cells) string {
 	}
 	var parts []string
 	for i, cell := range key.Split(nil) {
-		parts = append(parts, table.Columns[table.Key[i]].Name+" "+describeCell(cell))
+		parts = append(parts, table.Columns[table.Key[i]].Name+" "+describeCell(table, table.Key[i], cell))
 	}
 	return strings.Join(parts, ", ")
 }
 
-func describeCell(cell row.Cell) string {
+func describeCell(table job.Table, at int, cell row.Cell) string {
 	switch cell.State {
 	case row.Absent:
 		return "…"
 	case row.Null:
 		return "NULL"
 	}
-	text := phrase.Clip(cell.Data, exampleBytes)
+	text := phrase.Clip(legible(table.Columns[at], cell), exampleBytes)
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		return text
 	}
 	return strconv.Quote(text)
+}
+
+func legible(c column.Column, cell row.Cell) []byte {
+	if c.Type.Kind == column.Vector && cell.State == row.Present {
+		return column.VectorValue(nil, cell.Data).Data
+	}
+	return cell.Data
 }

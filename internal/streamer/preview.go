@@ -150,7 +150,7 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 		c := job.PreviewColumn{Name: r.table.Columns[i].Name, Field: fill}
 		for _, each := range rows {
 			cell := each.Cells.Split(nil)[i]
-			c.Values = append(c.Values, previewValue(cell.Data, cell.State == row.Null))
+			c.Values = append(c.Values, previewValue(legible(r.table.Columns[i], cell), cell.State == row.Null))
 		}
 		p.Columns = append(p.Columns, c)
 	}

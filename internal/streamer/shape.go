@@ -172,7 +172,9 @@ func (r *run) checkFields(in *input, table job.Table, header *record.Header, fil
 
 func (r *run) checkCurrencies(in *input, spellings map[string]record.Spelling) error {
 	for _, name := range slices.Sorted(maps.Keys(spellings)) {
-		if _, used := r.shape.Fields[name]; !used || r.remembered == nil {
+		filled, used := r.shape.Fields[name]
+		at := column.Position(r.table.Columns, filled)
+		if !used || r.remembered == nil || at >= 0 && r.table.Columns[at].Type.Kind == column.Text { // text keeps its currency
 			continue
 		}
 		last, now := record.Spelling{Currency: r.remembered.Spellings[name].Currency}, spellings[name]

@@ -198,11 +198,18 @@ func (p *Process) Usage() (elapsed time.Duration, peak int64) {
 // Receipt is what --json prints. It is declared apart from the product's own
 // type, so that a renamed field fails a test.
 type Receipt struct {
-	Job, State, Error                      string
-	Seconds                                float64
+	Job, State, Error string
+	Seconds           float64
+	Counts
+	Notes []string
+}
+
+// Counts is the numbers of a Receipt.
+type Counts struct {
 	Read, Resumed, Filtered, Rejected      int64
 	Written, Unchanged, Unmatched, Deleted int64
-	Notes                                  []string
+	New, Changed, Repeated                 int64
+	SkippedDeletes                         int64 `json:"skipped_deletes"`
 }
 
 // Receipt waits for the end and decodes the last line of standard output.

@@ -68,14 +68,18 @@ func (s *story) storedRejects(filter string) (rejects []reject) {
 	return rejects
 }
 
-// compareRejects knows a query's rejects by their line alone.
-func (s *story) compareRejects(j *job, want []string) {
+// compareRejects knows a query's rejects by their line alone. An optional one may come once.
+func (s *story) compareRejects(j *job, want []string, optional map[string]bool) {
 	var got []string
 	for _, r := range s.storedRejects(j.target) {
 		if j.query {
 			r.Source, r.Text = "", ""
 		}
-		got = append(got, place(r.Source, r.Line, r.Text))
+		if at := place(r.Source, r.Line, r.Text); optional[at] {
+			delete(optional, at)
+		} else {
+			got = append(got, at)
+		}
 	}
 	compare(s.t, "rejects of "+s.table, got, want)
 }
@@ -94,14 +98,13 @@ func (s *story) compareReceipts(h history, passes []pass, earlier int64) {
 			if got.Resumed > got.Read || got.Read > records {
 				return false
 			}
-			want := sum(p.outcomes[got.Resumed:got.Read])
+			want := p.expect(got.Resumed, got.Read)
 			wanted = append(wanted, want)
 			if got.State == "done" && (got.Read != records || got.Resumed < earlier) {
 				return false
 			}
 			// Several runs may each have done a part of the deleting, or the whole of it again.
-			return want == outcome{got.Filtered, got.Rejected, got.Written, got.Unchanged, got.Unmatched} &&
-				(h.runs > 1 || got.Resumed == earlier && got.Deleted == p.deleted)
+			return want.allows(got.Counts) && (h.runs > 1 || got.Resumed == earlier && got.Deleted == p.deleted)
 		}
 		if !slices.ContainsFunc(passes, fits) {
 			s.t.Fatalf("a receipt of %s is %+v; the model has %d records, %d of them earlier, %d deleted, and %+v",
@@ -110,8 +113,26 @@ func (s *story) compareReceipts(h history, passes []pass, earlier int64) {
 	}
 }
 
-func sum(outcomes []outcome) (total outcome) {
-	for _, o := range outcomes {
+// sortedRows is the size from which a plan may be written in key order.
+const sortedRows = 20_000
+
+// expect sums up the records between two places in the order of writing. A plan has those first
+// that workers rejected, then the filtered ones, and then the rows.
+func (p pass) expect(from, to int64) (total outcome) {
+	outcomes := slices.Clone(p.outcomes)
+	rank := func(o outcome) int {
+		return slices.Index([]bool{o.early, o.filtered > 0, true}, true)
+	}
+	if p.planned {
+		slices.SortStableFunc(outcomes, func(a, b outcome) int { return rank(a) - rank(b) })
+	}
+	// The model does not know the table's order, and so not which rows a part of a sorted plan has.
+	unknown := p.planned && len(outcomes) >= sortedRows && to-from < int64(len(outcomes))
+	for _, o := range outcomes[from:to] {
+		if o.optional > 0 || unknown && rank(o) == 2 {
+			total.optional++
+			continue
+		}
 		total.filtered += o.filtered
 		total.rejected += o.rejected
 		total.written += o.written
@@ -119,4 +140,10 @@ func sum(outcomes []outcome) (total outcome) {
 		total.unmatched += o.unmatched
 	}
 	return total
+}
+
+// allows reports whether counts are the outcome's, with each optional record added to one of them.
+func (o outcome) allows(c testkit.Counts) bool {
+	more := []int64{c.Rejected - o.rejected, c.Written - o.written, c.Unchanged - o.unchanged, c.Unmatched - o.unmatched}
+	return c.Filtered == o.filtered && slices.Min(more) >= 0 && more[0]+more[1]+more[2]+more[3] == o.optional
 }

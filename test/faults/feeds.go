@@ -17,6 +17,10 @@ func (l *lane) asFeed(t testkit.TB, shell *testkit.Shell, j *job) []string {
 	for args := j.args; len(args) > 0; args = args[1:] {
 		key := "source"
 		if flag, ok := strings.CutPrefix(args[0], "--"); ok {
+			if name, value, joined := strings.Cut(flag, "="); joined {
+				feed[name] = []string{value}
+				continue
+			}
 			key, args = flag, args[1:]
 		}
 		feed[key] = append(feed[key], args[0])

@@ -40,7 +40,7 @@ func (s *story) tellLines() {
 		j := s.newJob(len(want)-landed, args...)
 		h := s.complete(j)
 		s.compareRows("SELECT file, line, weight FROM "+s.table, want)
-		s.compareRejects(j, nil)
+		s.compareRejects(j, nil, nil)
 		s.compareReceipts(h, allWritten(len(want)), int64(landed))
 		s.matched(j, len(want)-landed)
 		landed = len(want)
@@ -84,7 +84,7 @@ func (s *story) tellAnswers() {
 		j := s.newJob(s.size, s.writeLines(0, lines), "--exec", program)
 		h := s.complete(j)
 		s.compareRows("SELECT text FROM "+s.table, lines)
-		s.compareRejects(j, nil)
+		s.compareRejects(j, nil, nil)
 		s.compareReceipts(h, allWritten(len(lines)), int64(landed))
 		s.matched(j, s.size)
 	}

@@ -76,23 +76,33 @@ type rules struct {
 	byKey    bool // a known key is updated, not rejected
 	filtered bool // --where leaves out skipped names
 	exec     bool
+	planned  bool // it is judged as a whole before its first write
 }
 
 // outcome is what became of one record and its rows.
-type outcome struct{ filtered, rejected, written, unchanged, unmatched int64 }
+type outcome struct {
+	filtered, rejected, written, unchanged, unmatched int64
+	// early says that a worker rejected it.
+	early bool
+	// optional counts a record that a plan may take for unchanged instead, since its key repeats and
+	// the later records may put the row back as it was.
+	optional int64
+}
 
 // pass is what one reading of a whole source did.
 type pass struct {
 	outcomes []outcome
 	deleted  int64
+	planned  bool
 }
 
 // model is a table that takes one record at a time.
 type model struct {
 	schema
-	stored map[string]product // by folded sku, or by a serial number without a key
-	owners map[string]string  // the key that has each ean
-	writes []product          // what triggers see, in order
+	stored   map[string]product // by folded sku, or by a serial number without a key
+	owners   map[string]string  // the key that has each ean
+	writes   []product          // what triggers see, in order
+	repeated map[string]bool    // the keys whose records are optional
 }
 
 func newModel(s schema) *model {
@@ -122,8 +132,17 @@ func (m *model) load(r rules, records []record) (p pass) {
 		*m = *newModel(m.schema)
 	}
 	seen, blind := map[string]bool{}, false
+	p.planned, m.repeated = r.planned, map[string]bool{}
+	for _, rec := range records {
+		key := fold(rec.product[sku])
+		_, again := m.repeated[key]
+		m.repeated[key] = again && r.planned && r.byKey
+	}
 	for _, rec := range records {
 		o := m.take(r, rec)
+		if m.repeated[fold(rec.product[sku])] && !o.early && o.filtered == 0 {
+			o.optional = 1
+		}
 		p.outcomes = append(p.outcomes, o)
 		if o.filtered == 0 {
 			seen[fold(rec.product[sku])] = true
@@ -146,7 +165,7 @@ func (m *model) take(r rules, rec record) (o outcome) {
 	rows, ok := rowsOf(r, rec)
 	// A replace wants every required column of every record, also for a key that came before.
 	if !ok || slices.ContainsFunc(rows, m.unfit) || r.mode == "replace" && rec.product[name] == absent {
-		return outcome{rejected: 1}
+		return outcome{rejected: 1, early: true}
 	}
 	if len(rows) == 0 {
 		return outcome{filtered: 1}

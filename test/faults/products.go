@@ -51,6 +51,7 @@ func (s *story) newProducts() *products {
 		p.rules.mode = pick(r, "append", "append", "upsert", "sync", "replace")
 	}
 	mode := p.rules.mode
+	p.rules.planned = mode != "append" && p.format != "" && !p.rules.exec
 	p.rules.byKey = mode != "append" && (mode != "replace" || chance(r, 0.5))
 	// Without a key, nothing but the ledger stands between a record and its double.
 	keyed := p.rules.byKey || chance(r, 0.4)
@@ -137,12 +138,15 @@ func (p *products) runNight(night int) {
 		p.compareAudit()
 	}
 	var rejects []string
+	optional := map[string]bool{}
 	for i, o := range last.outcomes {
-		if o.rejected > 0 {
+		if o.rejected > 0 && o.optional > 0 {
+			optional[places[i]] = true
+		} else if o.rejected > 0 {
 			rejects = append(rejects, places[i])
 		}
 	}
-	p.compareRejects(j, rejects)
+	p.compareRejects(j, rejects, optional)
 	p.compareReceipts(h, passes, int64(len(p.earlier.outcomes)))
 	p.matched(j, len(fresh))
 	p.earlier = last
@@ -176,7 +180,7 @@ func (p *products) mixAfresh(night int) {
 }
 
 func (p *products) flags() []string {
-	flags := []string{"--mode", p.rules.mode, "--max-rejects", "100%"}
+	flags := []string{"--mode", p.rules.mode, "--max-rejects", "100%", "--accept-changes=true"}
 	if p.rules.byKey {
 		flags = append(flags, "--key", "sku")
 	}
@@ -186,7 +190,7 @@ func (p *products) flags() []string {
 	if p.shardKeys > 0 {
 		flags = append(flags, "--like", p.table)
 	}
-	if p.rules.mode == "sync" {
+	if p.rules.mode == "sync" || p.rules.mode == "replace" {
 		flags = append(flags, "--max-delete", "100%")
 	}
 	if p.rules.filtered {

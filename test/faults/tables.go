@@ -110,11 +110,18 @@ func (p *products) audit() {
 	}
 }
 
-// compareAudit checks that the triggers saw each write once, and in the order of the source.
+// compareAudit checks that the triggers saw each write once, and in the order of the source. Only
+// optional ones may be missing.
 func (p *products) compareAudit() {
-	var want []string
-	for i, row := range p.writes {
-		want = append(want, fmt.Sprintf("%d|%s|%s", i+1, row[sku], row[name]))
+	seen := p.rows(p.t, "SELECT sku, name FROM audit_"+p.table+" ORDER BY id")
+	for _, row := range p.writes {
+		if len(seen) > 0 && seen[0][0] == row[sku] && seen[0][1] == row[name] {
+			seen = seen[1:]
+		} else if !p.repeated[fold(row[sku])] {
+			p.t.Fatalf("the triggers of %s did not see %q at its place, but %q", p.table, row, seen[:min(len(seen), 1)])
+		}
 	}
-	p.compareRows("SELECT ROW_NUMBER() OVER (ORDER BY id), sku, name FROM audit_"+p.table, want)
+	if len(seen) > 0 {
+		p.t.Fatalf("the triggers of %s saw %d writes too many, from %q on", p.table, len(seen), seen[0])
+	}
 }
