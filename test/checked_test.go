@@ -188,7 +188,7 @@ func TestADryRunRunsAProgramOnlyWithALimit(t *testing.T) {
 	d := sqliteDesk(t)
 	d.Write("p.csv", priceList("sku,price", 30))
 	args := into("sync", "p.csv", "--exec", "tee -a calls", "--workers", "1")
-	calls := func() string { return strings.TrimSpace(d.Script("cat calls 2>/dev/null | wc -l").Stdout()) }
+	calls := func() string { return strings.TrimSpace(d.Script("cat calls 2>/dev/null | wc -l").Expect(0).Stdout()) }
 	if r := d.start(append(args, "--dry-run")...).Expect(0).Receipt(); r.Read != 30 || calls() != "0" {
 		t.Fatalf("%s calls: %+v", calls(), r)
 	}
@@ -224,7 +224,7 @@ func TestWarningsReachTheReceiptAndTheStatus(t *testing.T) {
 		d.Write("p.csv", "Prices of January\n\nsku,price,colour\nA,1.50,red\nB,2.50,blue\n")
 		notes := strings.Join(d.run(0, into("upsert", "p.csv")...).Notes, "\n")
 		status := d.Run("streamer", "status", "--db", d.db.URL).Expect(0).Stdout()
-		for _, text := range []string{`no column for "colour"`, "title"} {
+		for _, text := range []string{`no column for "colour"`, "rows above it are left out"} {
 			if !strings.Contains(notes, text) || !strings.Contains(status, text) {
 				t.Errorf("want %q in both of\n%s\n%s", text, notes, status)
 			}

@@ -168,7 +168,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 	t.Parallel()
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.Write("a.csv", "Art;Preis\nA1;12,55\nB2\n")
-		p := d.refuse(0, words("a.csv --dry-run --map sku=Art --key sku"), `csv, separator ";"`, "CREATE TABLE", "12.55", "would reject a.csv:3")
+		p := d.refuse(3, words("a.csv --dry-run --map sku=Art --key sku"), `csv, separator ";"`, "CREATE TABLE", "12.55", "rejected 1\n  a.csv:3")
 		if !strings.Contains(strings.Join(words(p.Stdout()), " "), "sku Art A1") {
 			t.Fatalf("no mapping in %s", p)
 		}

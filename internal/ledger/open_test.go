@@ -124,7 +124,7 @@ func TestASourceIsFoundByPathOrName(t *testing.T) {
 		both := b.open(appending, "b@/x/a", "a@/y/a")
 		b.equal(both.names(), []string{"a", "a#2"})
 		both.stop()
-		b.fails(b.plan(appending, "b@/x/a", "a").tryOpen(), "both known", "--name")
+		b.fails(b.unopened(appending, "b@/x/a", "a").tryOpen(), "both known", "--name")
 		b.start(appending, "a@/y/a")
 		b.equal(b.open(appending, "c@/y/a", "d@/x/a").marks(), []int{1, 0})
 

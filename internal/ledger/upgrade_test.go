@@ -66,7 +66,7 @@ func TestAFileWithASecretInItsNameIsNeverTakenForAnother(t *testing.T) {
 		const name, path = "t0ken-of-a-file.csv", "@/in/t0ken-of-a-file.csv"
 		b.start(into(job.Append), name+path).write(name, "a=1 !").stop()
 		b.equal(b.sql.Value(b, "SELECT name FROM towline_sources")[:8], "***.csv#")
-		b.fails(b.plan(into(job.Append), "../in/"+name+path).tryOpen(), "as ***.csv,", "--name")
+		b.fails(b.unopened(into(job.Append), "../in/"+name+path).tryOpen(), "as ***.csv,", "--name")
 		b.equal(b.start(into(job.Append), name+path).write(name, "b=2.").finish().Counts.Resumed, 2)
 		b.holds("a=1 b=2")
 	})

@@ -98,7 +98,7 @@ func (p *Plan) needsComparing() bool { return p.Exact || !p.Empty && !p.Order.Em
 // eachRow calls f on the rows that are yet to be applied, in key order. It counts repeated keys.
 func (p *Plan) eachRow(f func(e entry, position int64, repeats bool) error) error {
 	var last []byte
-	keyed, sorted, first, rank := len(p.Table.Key) > 0, p.sorted(), p.firstRow(), int64(-1)
+	keyed, sorted, first, rank := len(p.Table.Key) > 0 && p.Target.Mode != job.Append, p.sorted(), p.firstRow(), int64(-1)
 	keyless := len(p.Order.Parts) == 0 && !keyed // else a scope alone is the key
 	p.Counts.Repeated = 0
 	return p.rows.Each(func(key, value []byte) error {

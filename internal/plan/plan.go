@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -65,8 +66,8 @@ type Plan struct {
 	changes *extsort.Sorter // by position; nil if they are all the rows, in key order
 	done    int64           // the records that earlier runs applied
 
-	contested bool // some row fills a column of another unique index
-	digest    xxhash.Digest
+	contested bool   // some row fills a column of another unique index
+	digest    uint64 // of the rows' keys and lines
 	rejected  xxhash.Digest
 	source    int
 	scratch   struct {
@@ -78,8 +79,7 @@ type Plan struct {
 
 // New returns an empty plan, which needs SetTable. The caller closes it.
 func New(options Options) *Plan {
-	p := &Plan{Options: options, rows: extsort.New(sortMemory), rejects: extsort.New(listMemory), source: -1}
-	p.digest.Reset()
+	p := &Plan{Options: options, rows: extsort.New(sortMemory), rejects: extsort.New(listMemory)}
 	p.rejected.Reset()
 	return p
 }
@@ -117,11 +117,7 @@ type Result struct {
 
 // Add takes the next records, in source order.
 func (p *Plan) Add(ctx context.Context, r Result) (err error) {
-	if r.Source != p.source {
-		p.source = r.Source
-		_, _ = fmt.Fprint(&p.digest, r.Source)
-	}
-	_, _ = p.digest.Write(r.Rows)
+	p.source = r.Source
 	p.Counts = p.Counts.Plus(r.Counts)
 	for _, reject := range r.Rejects {
 		if err := p.addReject(reject); err != nil {
@@ -165,6 +161,7 @@ func (p *Plan) addRow(r *row.Row) error {
 		return err
 	}
 	s.key = p.keys.append(s.key[:0], r.Shard, s.cells)
+	p.digest = bits.RotateLeft64(p.digest, 7)*31 + xxhash.Sum64(s.key) + uint64(r.Line)
 	r.More = false // only a dry run plans a program's rows, and it writes none
 	s.entry = row.Append(appendEntryHead(s.entry[:0], p.rows.Len(), p.source), r)
 	return p.rows.Add(s.key, s.entry)
@@ -192,11 +189,9 @@ func (p *Plan) sorted() bool {
 	return !p.SourceOrder && !p.Order.Fixed && !p.contested && p.rows.Len() >= minSortedRows
 }
 
-// Digest tells the plan from any that has other records, or another order of them.
+// Digest tells the plan from any that puts the same sources' records in another order.
 func (p *Plan) Digest() string {
-	columns, _ := json.Marshal(p.Table.Columns) // columns always encode
-	text := fmt.Append(columns, p.digest.Sum64(), p.rejected.Sum64(), p.Counts.Filtered, p.sorted())
-	return fmt.Sprintf("%016x", xxhash.Sum64(text))
+	return fmt.Sprint(p.digest, p.rejected.Sum64(), p.Counts.Filtered, p.sorted())
 }
 
 // Records is the number of records in the plan, with those that earlier runs applied.

@@ -23,6 +23,8 @@ type input struct {
 	mismatch  error // why it cannot go on from there
 	retracted int64 // the line of a committed record that is read again, since it has grown
 
+	content string // the state of its last watermark, once a plan has all of it
+
 	reader source.Reader // while it is open, at from
 	sample source.Cut
 	layout source.Layout

@@ -68,7 +68,7 @@ func (r *run) makePlan(ctx, alive context.Context, begin *job.Begin) (*plan.Plan
 		return p, err
 	}
 	applied := r.inputs[0].from.Plan
-	if applied.Digest != "" && applied.Digest != planDigest(p, begin.Recipe) && !r.limited {
+	if applied.Digest != "" && applied.Digest != r.planDigest(p, begin.Recipe) && !r.limited {
 		if begin.Resumed > 0 {
 			return p, errors.New("the source has changed since the job was stopped; run it with --restart")
 		}
@@ -95,7 +95,18 @@ func (r *run) makePlan(ctx, alive context.Context, begin *job.Begin) (*plan.Plan
 	return p, group.Wait()
 }
 
-func planDigest(p *plan.Plan, recipe string) string { return digest([]string{recipe, p.Digest()}) }
+// planDigest covers all that decides a plan's rows and their order.
+func (r *run) planDigest(p *plan.Plan, recipe string) string {
+	parts := []string{recipe, p.Digest()}
+	r.hub.update(func() {
+		for _, in := range r.inputs {
+			if in.shared != nil {
+				parts = append(parts, in.content, in.shared.Columns, fmt.Sprint(in.shared.Layout.Spellings))
+			}
+		}
+	})
+	return digest(parts)
+}
 
 // gather has the workers do every record, and returns a plan that holds the results.
 func (r *run) gather(ctx, alive context.Context, begin job.Begin) (p *plan.Plan, err error) {
@@ -153,6 +164,7 @@ func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) 
 
 func (r *run) addToPlan(ctx context.Context, p *plan.Plan, place int, taken window.Taken) error {
 	result := taken.Result
+	r.inputs[place].content = string(taken.Cut.Watermark.State)
 	seen := job.Seen{Rekeyed: result.Rekeyed}
 	seen.AddSpared(taken.Cut.Watermark)
 	if err := r.missing.See(seen); err != nil {
@@ -225,7 +237,7 @@ func (r *run) apply(ctx context.Context, p *plan.Plan, recipe string) error {
 		mark.Source = in.name
 		marks = append(marks, mark)
 	}
-	marks[0].Plan.Digest = planDigest(p, recipe)
+	marks[0].Plan.Digest = r.planDigest(p, recipe)
 	records := int64(math.MaxInt64)
 	if r.spec.Rate > 0 {
 		records = int64(r.spec.Rate/20) + 1

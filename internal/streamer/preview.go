@@ -80,7 +80,9 @@ func (r *run) previewPlan(ctx, alive context.Context, begin *job.Begin, preview 
 		return err
 	}
 	refusal := r.judge(ctx, p)
-	preview.Counts = p.Remaining()
+	if preview.Counts = p.Remaining(); !r.planned() {
+		preview.Counts.Repeated = 0 // the real run would not know
+	}
 	for _, e := range p.Examples {
 		preview.Examples = append(preview.Examples, describeExample(r.table, e))
 	}

@@ -41,13 +41,17 @@ func (r *run) rememberedPart() string {
 }
 
 // withRemembered settles what a whole source leaves open as the last good run did.
-func (r *run) withRemembered(found map[string]record.Spelling) map[string]record.Spelling {
+func (r *run) withRemembered(in *input, found map[string]record.Spelling) map[string]record.Spelling {
 	if r.remembered == nil {
 		return found
 	}
 	merged := map[string]record.Spelling{}
 	maps.Copy(merged, found)
 	for name, last := range r.remembered.Spellings {
+		same := func(field string) bool { return record.Fold(field) == record.Fold(name) }
+		if at := slices.IndexFunc(in.layout.Fields, same); at >= 0 {
+			name = in.layout.Fields[at]
+		}
 		s := merged[name]
 		if last.Decimal != "" && !last.PointAssumed && (s.Decimal == "" || s.PointAssumed) {
 			s.Decimal, s.PointAssumed = last.Decimal, false
@@ -211,7 +215,7 @@ func (r *run) completeShape() error {
 			continue
 		}
 		var spellings map[string]record.Spelling
-		r.hub.update(func() { spellings = r.withRemembered(in.shared.Layout.Spellings) })
+		r.hub.update(func() { spellings = r.withRemembered(in, in.shared.Layout.Spellings) })
 		if err := r.checkCurrencies(in, spellings); err != nil {
 			return err
 		}

@@ -93,7 +93,7 @@ func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]r
 		return nil
 	})
 	in.surveyed = true
-	return r.withFlags(known, r.withRemembered(seen.Final())), err
+	return r.withFlags(known, r.withRemembered(in, seen.Final())), err
 }
 
 // unsettled is a worker's word that a value reads two ways.

@@ -140,7 +140,7 @@ func (p *pass) ask(ctx context.Context, t *table, q *question) error {
 	}
 	// A key that is wrongly taken for new fails to insert, and is looked up again. One that is
 	// never inserted has no such check.
-	sure := q.lacking || p.spec.Mode == job.Update
+	sure := q.lacking || p.spec.Mode == job.Update || p.readOnly
 	return p.finderFor(t, p.lock).find(ctx, keys, sure, func(i int, stored []row.Cell) { p.learn(q.entries[i], stored, nil) })
 }
 
