@@ -87,12 +87,13 @@ func TestASyncSparesTheRowsThatARejectSwallowed(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		column, from, to string
+		status           int
 		deleted          int64
 	}{
-		"too long":                 {"VARCHAR(9)", `S5,"n,1`, `S8,n",1`, 0},
-		"too few fields":           {"TEXT", `S5,"n,1`, `S8,n,1"`, 0},
-		"refused by the database":  {"TEXT CHECK (length(name) < 9)", `S5,"n,1`, `S8,n",1`, 0},
-		"lines that are no record": {"VARCHAR(9)", "S5,\"a long\nname\",1", "S8,n,1", 1},
+		"too long":                 {"VARCHAR(9)", `S5,"n,1`, `S8,n",1`, 1, 0},
+		"too few fields":           {"TEXT", `S5,"n,1`, `S8,n,1"`, 1, 0},
+		"refused by the database":  {"TEXT CHECK (length(name) < 9)", `S5,"n,1`, `S8,n",1`, 1, 0},
+		"lines that are no record": {"VARCHAR(9)", "S5,\"a long\nname\",1", "S8,n,1", 3, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -102,7 +103,7 @@ func TestASyncSparesTheRowsThatARejectSwallowed(t *testing.T) {
 			d.Write("p.csv", file)
 			d.run(0, words("p.csv --mode sync")...)
 			d.Write("p.csv", strings.NewReplacer("S5,n,1", c.from, "S8,n,1", c.to, "S39,n,1\n", "").Replace(file))
-			if r := d.run(3, words("p.csv --mode sync --max-delete 9")...); r.Deleted != c.deleted {
+			if r := d.run(c.status, words("p.csv --mode sync --max-delete 9")...); r.Deleted != c.deleted {
 				t.Errorf("%+v", r)
 			}
 		})

@@ -188,7 +188,7 @@ func TestADryRunRunsAProgramOnlyWithALimit(t *testing.T) {
 	d := sqliteDesk(t)
 	d.Write("p.csv", priceList("sku,price", 30))
 	args := into("sync", "p.csv", "--exec", "tee -a calls", "--workers", "1")
-	calls := func() string { return strings.TrimSpace(d.Script("cat calls 2>/dev/null | wc -l").Expect(0).Stdout()) }
+	calls := func() string { return strings.TrimSpace(d.Script("touch calls; wc -l < calls").Expect(0).Stdout()) }
 	if r := d.start(append(args, "--dry-run")...).Expect(0).Receipt(); r.Read != 30 || calls() != "0" {
 		t.Fatalf("%s calls: %+v", calls(), r)
 	}

@@ -145,6 +145,9 @@ func TestTheManualsCommandsWork(t *testing.T) {
 			{"towline.db", "SELECT COUNT(*) FROM weights WHERE file LIKE 'logs/%'", "14"},
 			{"db/shop", "SELECT COUNT(*) FROM weights", "100000"},
 		},
+		"docs/checks.md": {
+			{"towline.db", "SELECT GROUP_CONCAT(sku) FROM products", "A-1,B-2,C-3"},
+		},
 		"docs/feeds.md": {
 			{"towline.db", "SELECT price FROM products WHERE distributor = 'acme' AND sku = 'B-2'", "7.4"},
 			{"db/shop", "SELECT SUM(price) FROM products WHERE distributor = 'acme'", "23.10"},

@@ -91,7 +91,7 @@ func TestARotatedLogLandsOnce(t *testing.T) {
 
 		d.add("logs/app.log", "a3\n")
 		d.move("logs/app.log", "logs/app.log.1")
-		d.lands(0, "logs --dry-run", "logs/app.log was followed to logs/app.log.1")
+		d.lands(1, "logs --dry-run", "logs/app.log was followed to logs/app.log.1")
 		d.lands(1, "logs", "logs/app.log was followed to logs/app.log.1")
 		d.Write("logs/app.log", "b1\n")
 		d.lands(1, "logs")

@@ -86,7 +86,9 @@ func (r *reader) pickSheet(book *workbook.Workbook, o *options) (workbook.Sheet,
 	} else if len(visible) > 1 {
 		r.hint(fmt.Sprintf("only the sheet %q is read; --sheet takes one of %s", picked.Name, listOfSheets(visible)))
 	}
-	r.layout.Part = picked.Name
+	if len(book.Sheets) > 1 || o.evidence.Part == "" || o.evidence.Part == picked.Name {
+		r.layout.Part = picked.Name // a workbook's only sheet may be named for its day
+	}
 	return picked, head, err
 }
 
