@@ -21,7 +21,8 @@ func TestLiveTellsEachCallerOfItsOwnStaleUpdates(t *testing.T) {
 			{stockUpdate(1, "c", 2, 4), stockUpdate(1, "d", 2, 1), stockUpdate(2, "a", 2, 1)},
 		} {
 			callers.Go(func() {
-				if a := w.post("?wait=commit", lines...); a.Status != http.StatusOK || a.Accepted != len(lines) || a.Stale != stale {
+				a := w.post("?wait=commit", lines...)
+				if a.Status != http.StatusOK || a.Accepted != len(lines) || a.Stale != stale {
 					t.Errorf("%q: got %+v, want %d stale", lines, a, stale)
 				}
 			})

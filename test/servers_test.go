@@ -32,7 +32,8 @@ func TestAProxyThatHidesWarningsAltersNoValue(t *testing.T) {
 		t.Fatalf("%+v", r)
 	}
 	mustSay(t, d.Run("streamer", "rejects", "t.csv", "--db", d.db.URL), "Data truncated for column 'rounded'")
-	d.refuse(1, []string{"--from", d.db.URL, "--discard", "--query", "SELECT REPEAT('x', 1e9) AS x"}, "cut the result short")
+	d.refuse(1, []string{"--from", d.db.URL, "--discard", "--query", "SELECT REPEAT('x', 1e9) AS x"},
+		"cut the result short")
 }
 
 func TestAJobOutlastsAGroupThatChangesItsPrimary(t *testing.T) {
@@ -101,7 +102,8 @@ func TestReplaceSparesAForeignKeyThatItsAccountCannotSee(t *testing.T) {
 
 func TestAQuerySortsByManyTextColumns(t *testing.T) {
 	eachServerDesk(t, func(t *testing.T, d *desk) {
-		d.db.Run(t, "CREATE TABLE t (a TEXT, b TEXT, c LONGTEXT, d TEXT COLLATE utf8mb4_bin, e BLOB, f TEXT COLLATE utf8mb4_unicode_ci)",
+		d.db.Run(t, `CREATE TABLE t (a TEXT, b TEXT, c LONGTEXT, d TEXT COLLATE utf8mb4_bin, e BLOB,
+			f TEXT COLLATE utf8mb4_unicode_ci)`,
 			"INSERT INTO t VALUES ('a', 'z', 1, 1, 1, 1), ('a', 'y', 2, 2, 2, 2)")
 		for _, order := range [][]string{{"SELECT * FROM t ORDER BY a, b, c, d, e, f"}, {"SELECT * FROM t", "--by", "a,b"}} {
 			d.run(0, append([]string{"--from", d.db.URL, "--table", "sorted", "--set", "n=_line", "--query"}, order...)...)

@@ -68,7 +68,8 @@ func checkFilesInZone(d *desk, zone string) {
 
 	write(all, func(at string) string { return at })
 	d.run(0, words("ticks.csv --key at")...)
-	d.expect("SELECT at FROM ticks WHERE at = copy AND "+isNowIn(zone, "changed")+" OR at = '2025-10-26 01:30:00' ORDER BY at", all...)
+	d.expect("SELECT at FROM ticks WHERE at = copy AND "+isNowIn(zone, "changed")+
+		" OR at = '2025-10-26 01:30:00' ORDER BY at", all...)
 
 	kept := slices.Delete(slices.Clone(all), 7000, 7010) // in the second of the two hours
 	write(kept, func(at string) string { return at })
@@ -107,10 +108,11 @@ func checkQueriesInZone(d *desk, zone string) {
 	d.expect("SELECT at FROM whole ORDER BY at", all...)
 
 	// A time that is computed from the clock or from a TIMESTAMP fills a TIMESTAMP as the instant that it is.
-	d.db.Run(d.t, `CREATE TABLE computed (seen TIMESTAMP NULL, stamp TIMESTAMP NULL, utc TIMESTAMP NULL, plain TIMESTAMP NULL,
-		later TIMESTAMP NULL)`)
-	query("computed", `SELECT NOW() seen, CURRENT_TIMESTAMP AS stamp, UTC_TIMESTAMP() AS utc, CAST('2025-01-01' AS DATETIME) AS plain,
-		DATE_ADD(at, INTERVAL 1 HOUR) AS soon FROM ticks WHERE UNIX_TIMESTAMP(at) = 1761438600`, "--map", "later=soon")
+	d.db.Run(d.t, `CREATE TABLE computed (seen TIMESTAMP NULL, stamp TIMESTAMP NULL, utc TIMESTAMP NULL,
+		plain TIMESTAMP NULL, later TIMESTAMP NULL)`)
+	query("computed", `SELECT NOW() seen, CURRENT_TIMESTAMP AS stamp, UTC_TIMESTAMP() AS utc,
+		CAST('2025-01-01' AS DATETIME) AS plain, DATE_ADD(at, INTERVAL 1 HOUR) AS soon
+		FROM ticks WHERE UNIX_TIMESTAMP(at) = 1761438600`, "--map", "later=soon")
 	d.expect("SELECT plain, later FROM computed WHERE "+isNowIn("+00:00", "seen")+" AND stamp = seen AND utc = seen",
 		"2025-01-01 00:00:00|2025-10-26 01:30:00")
 

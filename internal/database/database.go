@@ -47,7 +47,8 @@ func Open(o Options) (*DB, error) {
 	case found, o.URL == "", connectionString.MatchString(o.URL):
 		return nil, job.Usagef("a database is %s, or the path of an SQLite file", urlForm)
 	case dataFile.MatchString(o.URL):
-		return nil, job.Usagef("a name that ends in %s is no database: write %s, or the path of an SQLite file such as out.db",
+		return nil, job.Usagef("a name that ends in %s is no database: write %s, "+
+			"or the path of an SQLite file such as out.db",
 			dataFile.FindString(o.URL), urlForm)
 	}
 	return openSQLite(o.URL, o)

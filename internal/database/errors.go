@@ -104,7 +104,8 @@ func leavesPrimary(err error) bool {
 }
 
 // serverClasses are the first two characters of each SQLSTATE that servers and proxies give by themselves.
-var serverClasses = strings.Fields("\x00\x00 00 01 02 08 0A 0K 0Z 20 21 22 23 24 25 28 2F 35 3D 40 42 44 70 HY OP S1 SR SU XA Y0")
+var serverClasses = strings.Fields(
+	"\x00\x00 00 01 02 08 0A 0K 0Z 20 21 22 23 24 25 28 2F 35 3D 40 42 44 70 HY OP S1 SR SU XA Y0")
 
 // isSignal reports whether an error is a trigger's own, whatever MYSQL_ERRNO that chose.
 func isSignal(e *mysql.MySQLError) bool {

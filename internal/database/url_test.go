@@ -71,7 +71,9 @@ func TestNamesSurviveTheirText(t *testing.T) {
 }
 
 func TestOrdinaryPathsAreSQLiteFiles(t *testing.T) {
-	for _, path := range []string{"shop.db", "shop", `C:\data\shop.db`, "day=2026-01-01/a.sqlite", "./10:30.db", "sqlite://a.json"} {
+	for _, path := range []string{
+		"shop.db", "shop", `C:\data\shop.db`, "day=2026-01-01/a.sqlite", "./10:30.db", "sqlite://a.json",
+	} {
 		if !open(t, Options{URL: path}).IsSQLite() {
 			t.Errorf("%s is taken for a server", path)
 		}
