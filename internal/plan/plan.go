@@ -23,8 +23,8 @@ import (
 
 const (
 	// sortMemory is for sorting all rows, and listMemory for each shorter list.
-	sortMemory = 24 << 20
-	listMemory = 8 << 20
+	sortMemory = 16 << 20
+	listMemory = 6 << 20
 	// minSortedRows is the size from which writing in key order pays. Fewer rows are one batch, which
 	// the writer sorts itself.
 	minSortedRows = 20_000

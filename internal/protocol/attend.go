@@ -152,8 +152,7 @@ func (a *attendant) join(ctx context.Context, beat Beat, run *attendance) error 
 		conn: a.conn, started: time.Now(),
 	}
 	var secrets runSecrets
-	// The wildcard covers Inbox and Out, and one subscription keeps their order.
-	stop, err := Subscribe(a.conn, prefix(link.Run)+".*."+link.Member, func(m Message) {
+	stop, err := Listen(a.conn, link.Run, link.Member, func(m Message) {
 		secrets.hold(m)
 		offer(ctx, inbox, m)
 	})

@@ -49,12 +49,12 @@ func (l *Link) Request(slots int, setup *Setup, tickets *Tickets, heartbeat bool
 
 // Tell sends a message to the streamer. One that cannot be sent is lost, like any other may be.
 func (l *Link) Tell(m Message) {
-	if err := Publish(l.conn, Next(l.Run), m); err != nil {
+	if err := Tell(l.conn, l.Run, Streamer, m); err != nil {
 		l.Log.Debug().Err(err).Msg("a message to the streamer was lost")
 	}
 }
 
 // Deliver publishes results, and the rows of each, to a writer.
 func (l *Link) Deliver(writer string, results []Result, rows [][]byte) error {
-	return Publish(l.conn, Out(l.Run, writer), Message{Results: results}, rows...)
+	return Tell(l.conn, l.Run, writer, Message{Results: results}, rows...)
 }

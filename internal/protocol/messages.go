@@ -145,7 +145,7 @@ type Item struct {
 	Records int            `json:"records"`
 }
 
-// Send tells a worker to publish results to the Out subject of a writer, or of Streamer.
+// Send tells a worker to publish results to a writer, or to Streamer.
 type Send struct {
 	Writer string  `json:"writer"`
 	Items  []int64 `json:"items"`

@@ -29,19 +29,13 @@ const (
 // Refusals is where a member says why it will not serve a run.
 func Refusals(run string) string { return "towline.refusals." + run }
 
-// Next is where a run's streamer hears its members.
-func Next(run string) string { return prefix(run) + ".next" }
-
-// Inbox is where one member hears the streamer.
-func Inbox(run, member string) string { return prefix(run) + ".in." + member }
-
-// Out is where workers publish results for one writer.
-func Out(run, writer string) string { return prefix(run) + ".out." + writer }
-
-// Streamer stands for a writer's id where results go to the streamer.
+// Streamer stands where a member's id would, for messages to the run's streamer.
 const Streamer = "0000000000000000"
 
-func prefix(run string) string { return "towline.v" + strconv.Itoa(Version) + "." + run }
+// inbox is where one receiver hears the others of its run.
+func inbox(run, name string) string {
+	return "towline.v" + strconv.Itoa(Version) + "." + run + "." + name
+}
 
 // Heartbeat is how often streamers and members speak when nothing happens.
 const Heartbeat = 500 * time.Millisecond

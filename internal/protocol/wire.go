@@ -33,6 +33,10 @@ var errMalformed = errors.New("malformed message")
 // Decode reads a message. Its body points into data.
 func Decode(data []byte) (Message, error) {
 	head, body, _ := bytes.Cut(data, []byte{'\n'})
+	return decode(head, body)
+}
+
+func decode(head, body []byte) (Message, error) {
 	var m Message
 	if err := json.Unmarshal(head, &m); err != nil {
 		// A beat of another version may differ in any field but those that say so.

@@ -60,15 +60,15 @@ func (h *hub) start(ctx context.Context) (end func(last bool), err error) {
 			stop()
 		}
 	}
-	for subject, handle := range map[string]func(protocol.Message){
-		protocol.Next(h.beat.Run):                   h.hear,
-		protocol.Refusals(h.beat.Run):               h.hear,
-		protocol.Out(h.beat.Run, protocol.Streamer): h.hear,
-		protocol.Hello:                              func(protocol.Message) { h.announce() },
+	hear := func(m protocol.Message) { h.update(func() { h.hear(m) }) }
+	for _, subscribe := range []func() (func(), error){
+		func() (func(), error) { return protocol.Listen(h.conn, h.beat.Run, protocol.Streamer, hear) },
+		func() (func(), error) { return protocol.Subscribe(h.conn, protocol.Refusals(h.beat.Run), hear) },
+		func() (func(), error) {
+			return protocol.Subscribe(h.conn, protocol.Hello, func(protocol.Message) { h.update(h.announce) })
+		},
 	} {
-		unsubscribe, err := protocol.Subscribe(h.conn, subject, func(m protocol.Message) {
-			h.update(func() { handle(m) })
-		})
+		unsubscribe, err := subscribe()
 		if err != nil {
 			stop()
 			return nil, err
@@ -149,18 +149,21 @@ func (h *hub) await(ctx context.Context, ready func() bool) error {
 	return context.Cause(ctx)
 }
 
-func (h *hub) announce() { h.publish(protocol.Beats, protocol.Message{Beat: &h.beat}) }
-
-func (h *hub) tell(member string, m protocol.Message) {
-	if len(m.Body) > largeItem {
-		go h.publish(protocol.Inbox(h.beat.Run, member), m)
-		return
-	}
-	h.publish(protocol.Inbox(h.beat.Run, member), m)
+func (h *hub) announce() {
+	h.check(protocol.Publish(h.conn, protocol.Beats, protocol.Message{Beat: &h.beat}))
 }
 
-func (h *hub) publish(subject string, m protocol.Message) {
-	if err := protocol.Publish(h.conn, subject, m); err != nil {
+func (h *hub) tell(member string, m protocol.Message) {
+	send := func() { h.check(protocol.Tell(h.conn, h.beat.Run, member, m)) }
+	if len(m.Body) > largeItem {
+		go send()
+		return
+	}
+	send()
+}
+
+func (h *hub) check(err error) {
+	if err != nil {
 		h.fail(err)
 	}
 }

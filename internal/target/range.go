@@ -26,7 +26,7 @@ func (p *pass) readRange(ctx context.Context) (held []bool, err error) {
 	if len(p.rows) < minRangeRows || p.lock || t == nil || t.absent || p.tables[last] != t || !p.habits.sorted.trusted() {
 		return nil, nil
 	}
-	limit, read := rangeSlack*len(p.rows), 0
+	limit := rangeSlack * len(p.rows)
 	f := p.s.finder(t, &t.key, named(p.rows[0].Cells), false)
 	p.s.start(t, "SELECT ")
 	f.addSelect()
@@ -34,23 +34,25 @@ func (p *pass) readRange(ctx context.Context) (held []bool, err error) {
 	p.s.addRange(p.rows[0].Cells.Split(nil), p.rows[last].Cells.Split(nil))
 	p.s.add(" LIMIT ", strconv.Itoa(limit))
 
-	stored := newKeySet(limit)
+	hashes := make([]uint64, 0, len(p.rows)+len(p.rows)/8)
 	var cells row.Cells
 	err = p.s.read(ctx, func(values []driver.Value) {
 		cells = cells[:0]
 		for _, cell := range f.decode(values) {
 			cells = cells.Append(cell)
 		}
-		hash := t.hash(cells)
-		*stored.place(hash) = hash
-		read++
+		hashes = append(hashes, t.hash(cells))
 	})
 	if err != nil {
 		return nil, err
 	}
-	if read == limit {
+	if len(hashes) == limit {
 		p.habits.sorted.surprised()
 		return nil, nil
+	}
+	stored := newKeySet(len(hashes))
+	for _, hash := range hashes {
+		*stored.place(hash) = hash
 	}
 	held = make([]bool, len(p.rows))
 	for i := range held {

@@ -112,7 +112,7 @@ func (w *Window) HasTable(has bool) {
 // Wants returns the size of the next cut, if one is wanted now. It reads only just ahead of the
 // workers, and not at all while finished items wait for the writers.
 func (w *Window) Wants() (source.Limit, bool) {
-	if w.closed || w.full() || w.backedUp() && !w.gathering || len(w.waiting) > w.workers.tickets() {
+	if w.closed || w.full() || w.backedUp() || len(w.waiting) > w.workers.tickets() {
 		return source.Limit{}, false
 	}
 	return w.sizer.limit(w.rate(), w.workers.mostSlots()), true
