@@ -287,3 +287,49 @@ func TestAPlanResumesWithSeparateWriters(t *testing.T) {
 		c.expect("SELECT COUNT(*) FROM towline_rejects", "1")
 	})
 }
+
+func TestASortedAppendLandsOnceThoughItsFileGrows(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		const rows = 60_000
+		d.db.Run(t, "CREATE TABLE p (n INT NOT NULL PRIMARY KEY, line INT, padding VARCHAR(200))")
+		var text strings.Builder
+		text.WriteString("n,line,padding\n")
+		for i := range rows {
+			fmt.Fprintf(&text, "%d,%d,%s\n", i*7919%rows, i+2, strings.Repeat("x", 150))
+		}
+		text.WriteString("7919,0,again\nbad,0,x\n")
+		d.Write("a.csv", "n,line,padding\n-1,2,first\n")
+		d.Write("b.csv", text.String())
+		args := words("a.csv b.csv --table p --writers 1")
+
+		// On a server, a row of the test's own holds up the last batch until the job is killed.
+		if d.db.Kind != testkit.SQLite {
+			tx, err := d.db.BeginTx(t.Context(), nil)
+			if err == nil {
+				_, err = tx.ExecContext(t.Context(), fmt.Sprint("INSERT INTO p (n) VALUES (", rows-1, ")"))
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			p := d.start(args...)
+			p.WaitUntil("rows to land", func() bool { return d.db.Value(t, "SELECT COUNT(*) > 9999 FROM p") == "1" })
+			p.Kill()
+			if err := tx.Rollback(); err != nil {
+				t.Fatal(err)
+			}
+			d.expect("SELECT MAX(n) + 2 - COUNT(*) FROM p", "0")
+			d.Write("b.csv", strings.Replace(text.String(), "xx", "yy", 1))
+			d.refuse(1, args, "b.csv", "--restart")
+		}
+		d.Write("b.csv", text.String()+"-2,0,later\n")
+		if r := d.run(3, args...); r.Read != rows+4 || r.Resumed < 10_000 && d.db.Kind != testkit.SQLite {
+			t.Fatalf("%+v", r)
+		}
+		d.expect("SELECT COUNT(*), MAX(CASE n WHEN 7919 THEN line END) FROM p", fmt.Sprint(rows+2, "|3"))
+		d.expect("SELECT record FROM towline_rejects ORDER BY line", "7919,0,again", "bad,0,x")
+		if r := d.start(args...).Receipt(); r.Resumed != rows+4 || r.Written != 0 {
+			t.Fatalf("%+v", r)
+		}
+	})
+}

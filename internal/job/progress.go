@@ -75,7 +75,8 @@ type Watermark struct {
 	// Spared holds, at a source's end, the keys of the rows that were taken for titles or totals. A
 	// sync counts them as seen, so that no such guess deletes a stored row.
 	Spared []row.Cells `json:"spared,omitempty"`
-	// Plan is set on the first source of a planned job, whose records are not written in source order.
+	// Plan is set while records are written out of source order: on the first source of a planned job,
+	// or on the source that an append has sorted.
 	Plan PlanMark `json:"plan,omitzero"`
 }
 
@@ -83,6 +84,7 @@ type Watermark struct {
 type PlanMark struct {
 	Digest  string `json:"digest"` // of the records and their order
 	Records int64  `json:"records"`
+	Until   int64  `json:"until,omitempty"` // in an append, the source's last record that it covers
 }
 
 // MaxRejectText bounds the stored text of a rejected record. The source still has all of it.

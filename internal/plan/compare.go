@@ -53,7 +53,6 @@ func (c *chunk) holds(times int) bool {
 // how many rows have been compared.
 func (p *Plan) Compare(ctx context.Context, done int64, progress func(rows int64)) error {
 	p.done = done
-	p.Counts.Rejected = p.rejects.Len()
 	if p.sorted() && !p.needsComparing() && p.Target.Mode != job.Replace {
 		return nil // there is nothing to find out
 	}

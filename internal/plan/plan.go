@@ -141,6 +141,7 @@ func (p *Plan) Add(ctx context.Context, r Result) (err error) {
 
 func (p *Plan) addReject(r job.Reject) error {
 	_, _ = fmt.Fprintln(&p.rejected, p.source, r.Line)
+	p.Counts.Rejected++
 	if err := p.Missing.SeeReject(r); err != nil {
 		return err
 	}

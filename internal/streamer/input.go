@@ -23,7 +23,9 @@ type input struct {
 	mismatch  error // why it cannot go on from there
 	retracted int64 // the line of a committed record that is read again, since it has grown
 
-	content string // the state of its last watermark, once a plan has all of it
+	end     job.Watermark // how far a plan has read it
+	until   int64         // if set, the last record that may be cut
+	records int64         // the last one that was
 
 	reader source.Reader // while it is open, at from
 	sample source.Cut

@@ -21,7 +21,7 @@ import (
 // it goes: it has no key, its work is too dear to do again, or its source may never end.
 func (r *run) planned() bool {
 	mode := r.spec.Target.Mode
-	if mode == job.Append || !r.spec.Function.Pure() || r.spec.Reading.Query.SQL != "" || r.spec.Limit > 0 {
+	if mode == job.Append || !r.spec.Function.Pure() || r.spec.Reading.Query.SQL != "" || r.spec.Limit > 0 || r.unplanned {
 		return false
 	}
 	return mode == job.Sync || mode == job.Replace || !slices.ContainsFunc(r.inputs, (*input).isStream)
@@ -51,10 +51,21 @@ func (r *run) runPlanned(ctx, alive context.Context, begin job.Begin) error {
 		return err
 	}
 	r.hub.enter("")
-	if err := r.hub.drain(ctx, alive, r.apply(ctx, p, begin.Recipe)); err != nil {
-		return err
+	// The watermarks stay where they are. The first source's says how far the plan is committed.
+	var marks []job.Watermark
+	for _, in := range r.inputs {
+		mark := in.from
+		mark.Source = in.name
+		marks = append(marks, mark)
 	}
-	return r.fillTexts(ctx)
+	marks[0].Plan.Digest = r.planDigest(p, r.inputs...)
+	err = r.apply(ctx, p, func(part plan.Part) []job.Watermark {
+		sent := marks
+		sent[0].Plan.Records, marks = part.Done, slices.Clone(marks[:1])
+		return sent
+	})
+	r.lacksTexts = true
+	return r.hub.drain(ctx, alive, err)
 }
 
 // makePlan reads the sources and compares their rows with the table. It completes begin, since only
@@ -63,13 +74,15 @@ func (r *run) makePlan(ctx, alive context.Context, begin *job.Begin) (*plan.Plan
 	if r.spec.Target.Mode == job.Sync {
 		r.missing = plan.NewMissing()
 	}
-	p, err := r.gather(ctx, alive, *begin)
+	stop := r.serve(alive)
+	p, err := r.gather(ctx, *begin, r.cutAll)
+	stop()
 	if err != nil {
 		return p, err
 	}
 	applied := r.inputs[0].from.Plan
-	if applied.Digest != "" && applied.Digest != r.planDigest(p, begin.Recipe) && !r.limited {
-		if begin.Resumed > 0 {
+	if applied.Digest != "" && applied.Digest != r.planDigest(p, r.inputs...) && !r.limited {
+		if begin.Resumed > 0 && !r.spec.DryRun {
 			return p, errors.New("the source has changed since the job was stopped; run it with --restart")
 		}
 		begin.Afresh, applied = true, job.PlanMark{}
@@ -96,27 +109,26 @@ func (r *run) makePlan(ctx, alive context.Context, begin *job.Begin) (*plan.Plan
 }
 
 // planDigest covers all that decides a plan's rows and their order.
-func (r *run) planDigest(p *plan.Plan, recipe string) string {
-	parts := []string{recipe, p.Digest()}
+func (r *run) planDigest(p *plan.Plan, inputs ...*input) string {
+	parts := []string{r.recipe(), p.Digest()}
 	r.hub.update(func() {
-		for _, in := range r.inputs {
+		for _, in := range inputs {
 			if in.shared != nil {
-				parts = append(parts, in.content, in.shared.Columns, fmt.Sprint(in.shared.Layout.Spellings))
+				parts = append(parts, string(in.end.State), in.shared.Columns, fmt.Sprint(in.shared.Layout.Spellings))
 			}
 		}
 	})
 	return digest(parts)
 }
 
-// gather has the workers do every record, and returns a plan that holds the results.
-func (r *run) gather(ctx, alive context.Context, begin job.Begin) (p *plan.Plan, err error) {
+// gather has the workers do the records that cut adds to the window, and returns a plan of the results.
+func (r *run) gather(ctx context.Context, begin job.Begin, cut func(context.Context) error) (p *plan.Plan, err error) {
 	h := r.hub
 	h.update(h.window.Gather)
-	defer r.serve(alive)()
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		err := r.cutAll(ctx)
+		err := cut(ctx)
 		if err == nil {
 			h.update(h.window.Close)
 		}
@@ -149,9 +161,11 @@ func (r *run) gather(ctx, alive context.Context, begin job.Begin) (p *plan.Plan,
 // given it one, and then an earlier plan, which has no rows yet, is given it too.
 func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) (*plan.Plan, error) {
 	target := r.spec.Target
+	appending := target.Mode == job.Append
 	options := plan.Options{
-		Target: target, Sources: r.names(), Ask: r.ask, Missing: r.missing, Exact: r.spec.DryRun, SourceOrder: r.spec.Rate > 0,
-		Empty: target.Mode == job.Replace || target.Weights && target.Mode == job.Append && begin.Afresh,
+		Target: target, Sources: r.names(), Ask: r.ask, Missing: r.missing, Exact: r.spec.DryRun, SourceOrder: r.spec.Rate > 0 && !appending,
+		// Only a dry run compares an append's rows, and not with those of weights that it would remove.
+		Empty: target.Mode == job.Replace || appending && (!r.spec.DryRun || target.Weights && begin.Afresh),
 	}
 	var table job.Table
 	r.hub.update(func() { table = r.table })
@@ -164,7 +178,7 @@ func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) 
 
 func (r *run) addToPlan(ctx context.Context, p *plan.Plan, place int, taken window.Taken) error {
 	result := taken.Result
-	r.inputs[place].content = string(taken.Cut.Watermark.State)
+	r.inputs[place].end = taken.Mark
 	seen := job.Seen{Rekeyed: result.Rekeyed}
 	seen.AddSpared(taken.Cut.Watermark)
 	if err := r.missing.See(seen); err != nil {
@@ -193,15 +207,8 @@ func (r *run) judge(ctx context.Context, p *plan.Plan) error {
 	if err := cmp.Or(r.checkEnds(), r.completeShape()); err != nil {
 		return err
 	}
-	if p.Counts.Rejected > 0 {
-		rejects, err := p.Rejects(job.MaxUncommittedRejects)
-		if err != nil {
-			return err
-		}
-		if err := target.CheckRejects(p.Counts.Rejected, p.Records(), !r.limited, rejects); err != nil {
-			r.refused = rejects
-			return err
-		}
+	if err := r.judgeRejects(p, p.Records(), !r.limited); err != nil {
+		return err
 	}
 	switch {
 	case r.limited:
@@ -219,6 +226,22 @@ func (r *run) judge(ctx context.Context, p *plan.Plan) error {
 	return nil
 }
 
+// judgeRejects returns an error if a plan has too many rejects for the records that were read.
+func (r *run) judgeRejects(p *plan.Plan, read int64, ended bool) error {
+	if p.Counts.Rejected == 0 {
+		return nil
+	}
+	rejects, err := p.Rejects(job.MaxUncommittedRejects)
+	if err != nil {
+		return err
+	}
+	if err := r.spec.Target.CheckRejects(p.Counts.Rejected, read, ended, rejects); err != nil {
+		r.refused = rejects
+		return err
+	}
+	return nil
+}
+
 func (r *run) recordsBelowWatermarks() (records int64) {
 	for _, in := range r.inputs {
 		records += in.from.Records
@@ -226,18 +249,10 @@ func (r *run) recordsBelowWatermarks() (records int64) {
 	return records
 }
 
-// apply feeds a plan's parts to the window, as it wants them.
-func (r *run) apply(ctx context.Context, p *plan.Plan, recipe string) error {
+// apply feeds a plan's parts to the window, as it wants them. marksOf gives each one's watermarks.
+func (r *run) apply(ctx context.Context, p *plan.Plan, marksOf func(plan.Part) []job.Watermark) error {
 	h := r.hub
 	h.update(func() { h.window.Apply(p.Records()) })
-	// The watermarks stay where they are. The first source's says how far the plan is committed.
-	var marks []job.Watermark
-	for _, in := range r.inputs {
-		mark := in.from
-		mark.Source = in.name
-		marks = append(marks, mark)
-	}
-	marks[0].Plan.Digest = r.planDigest(p, recipe)
 	records := int64(math.MaxInt64)
 	if r.spec.Rate > 0 {
 		records = int64(r.spec.Rate/20) + 1
@@ -246,10 +261,8 @@ func (r *run) apply(ctx context.Context, p *plan.Plan, recipe string) error {
 		if err := h.await(ctx, h.window.WantsResult); err != nil {
 			return err
 		}
-		marks[0].Plan.Records = part.Done
-		result := resultOf(part, p.Sources)
+		result, marks := resultOf(part, p.Sources), marksOf(part)
 		h.update(func() { h.window.AddResult(result, part.Rows, marks, float64(part.Done)/float64(max(p.Records(), 1))) })
-		marks = slices.Clone(marks[:1])
 		return nil
 	})
 }

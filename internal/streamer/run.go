@@ -73,9 +73,11 @@ type run struct {
 	shape      *job.Shape // nil until a source has records
 	openEnds   []openEnd
 
-	missing  *plan.Missing // of a sync
-	refused  []job.Reject  // for which the plan was refused
-	exceeded bool          // see job.Stop
+	unplanned  bool          // it could be planned, and need not be
+	lacksTexts bool          // the rejects that the database found may lack their records' texts
+	missing    *plan.Missing // of a sync
+	refused    []job.Reject  // for which the plan was refused
+	exceeded   bool          // see job.Stop
 }
 
 // Run runs the job until it is done, fails or ctx ends. The receipt is filled in either way.
@@ -194,6 +196,9 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if err == nil {
 		err = r.checkAhead(ctx)
 	}
+	if err == nil {
+		r.unplanned, err = r.needsNoPlan(ctx)
+	}
 	if err != nil {
 		return job.Finished{}, err
 	}
@@ -205,6 +210,9 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	default:
 		err = r.runUnplanned(ctx, alive, begin, opened.Finished)
 	}
+	if err == nil && r.lacksTexts {
+		err = r.fillTexts(ctx)
+	}
 	if err != nil || r.limited {
 		return job.Finished{}, err
 	}
@@ -213,6 +221,11 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 
 // runUnplanned commits the sources' records as they come.
 func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished bool) error {
+	for _, in := range r.inputs {
+		begin.Resumed += in.from.Plan.Records
+		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
+		r.lacksTexts = r.lacksTexts || in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
+	}
 	if err := r.begin(ctx, begin); err != nil {
 		return err
 	}

@@ -47,8 +47,7 @@ func (r *run) serve(alive context.Context) (stop func()) {
 // window failed, it only lets the items under way land, while alive lasts.
 func (h *hub) drain(ctx, alive context.Context, err error) error {
 	if err == nil {
-		h.update(h.window.Close)
-		err = h.await(ctx, h.window.Drained)
+		err = h.flush(ctx)
 	}
 	if err != nil {
 		h.update(h.window.Halt)
@@ -63,7 +62,7 @@ func (r *run) cutAll(ctx context.Context) error {
 	progress := newProgress(r.inputs)
 	for _, in := range r.inputs {
 		if !in.complete && !r.limited {
-			if err := r.cut(ctx, in, progress); err != nil {
+			if err := r.appendSource(ctx, in, progress); err != nil {
 				return err
 			}
 		}
@@ -80,7 +79,7 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 	layout := in.layout
 	shared := &window.Source{Name: in.name, Layout: &layout}
 	h.update(func() {
-		in.shared, in.sample = shared, source.Cut{}
+		in.shared, in.sample, in.records = shared, source.Cut{}, in.from.Records
 		shared.Columns = r.fills(in)
 	})
 	for {
@@ -113,10 +112,13 @@ func (r *run) next(ctx context.Context, in *input, limit source.Limit) (cut sour
 		}
 		limit.Records = int(min(int64(limit.Records), most-r.read))
 	}
+	if in.until > 0 {
+		limit.Records = int(min(int64(limit.Records), in.until-in.records))
+	}
 	cut, err = in.reader.Cut(ctx, limit)
-	r.read += int64(cut.Records)
+	r.read, in.records = r.read+int64(cut.Records), cut.Watermark.Records
 	if err != nil || !cut.Watermark.Done {
-		return cut, true, err
+		return cut, in.until == 0 || in.records < in.until, err
 	}
 	r.hub.note(cut.Notes...)
 	return cut, false, r.checkEnd(in, cut)

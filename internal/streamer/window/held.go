@@ -19,8 +19,11 @@ type heldResult struct {
 	marks  []job.Watermark // of a result that it made
 }
 
-// Gather makes results come to the streamer. It is called before any item is added.
-func (w *Window) Gather() { w.gathering = true }
+// Gather opens an empty window for items whose results come to the streamer.
+func (w *Window) Gather() { w.gathering, w.closed, w.planned = true, false, 0 }
+
+// Stream opens an empty window for items whose results go to the writers.
+func (w *Window) Stream() { w.gathering, w.closed, w.planned = false, false, 0 }
 
 // fetchResults asks the holders of finished items for their results.
 func (w *Window) fetchResults() {
@@ -54,6 +57,7 @@ func (w *Window) HearResults(results []protocol.Result, body []byte) {
 type Taken struct {
 	Source   Source
 	Cut      source.Cut
+	Mark     job.Watermark // of its source, once it is committed
 	Result   protocol.Result
 	Rows     []byte
 	Fraction float64
@@ -70,7 +74,7 @@ func (w *Window) Take() (taken Taken, ok bool) {
 		return taken, false
 	}
 	it := w.items[0]
-	taken = Taken{Source: *it.source, Cut: it.cut, Fraction: it.fraction}
+	taken = Taken{Source: *it.source, Cut: it.cut, Mark: withWatermark(nil, it)[0], Fraction: it.fraction}
 	if it.held != nil {
 		taken.Result, taken.Rows = it.held.result, it.held.rows
 	}
