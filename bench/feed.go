@@ -46,7 +46,8 @@ func feedRows(b *bench) []row {
 	}
 
 	return []row{
-		timeRatio("feed", ours, bare, nearFloor),
+		timeRatio("feed", ours, bare, atMost(1)),
+		speedRatio("feed-script", ours, sortingScript(d), atLeast(1.5)),
 		absolute("feed-memory", ours, megabytes, "%.0f MB", memoryLimit),
 		timeRatio("feed-insert", inserting, floor(d, insert, new(tuning)), nearFloor),
 		timeRatio("feed-set", setting, bare, atMost(1.25)),

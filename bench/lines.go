@@ -49,7 +49,7 @@ func linesRows(b *bench) []row {
 	growth := func(large, small *side) float64 { return large.median(seconds) / small.median(seconds) }
 
 	return []row{
-		timeRatio("lines", ours, bare, nearFloor),
+		timeRatio("lines", ours, bare, atMost(1.1)),
 		absolute("lines-memory", ours, megabytes, "%.0f MB", memoryLimit),
 		timeRatio("lines-insert", inserting, floor(d, insert, new(tuning)), nearFloor),
 		timeRatio("lines-separate", separate, ours, atMost(1.15)),
@@ -68,6 +68,21 @@ func mainJob(name string, d dataset) *side {
 	return loading(name, d, func(r *trial, db testkit.Database) { r.streamer(db, r.text(d)) })
 }
 
+// smallFiles returns the main job over a folder of files, and the same lines as one file.
+func smallFiles(folder string, files, linesEach int) (job *side, whole dataset) {
+	whole = weights("whole-"+folder, files*linesEach, xxh64)
+	name := func(file int) string { return fmt.Sprintf("%s/%06d.txt", folder, file) }
+	split := whole.with("split", func(i int, row []string) {
+		row[0], row[1] = name(i/linesEach), strconv.Itoa(i%linesEach+1)
+	})
+	return loading(fmt.Sprint(files, " files"), split, func(r *trial, db testkit.Database) {
+		for file := range files {
+			r.lines(name(file), file*linesEach, linesEach)
+		}
+		r.streamer(db, folder)
+	}), whole
+}
+
 // smallRows is what a job and a file cost by themselves.
 func smallRows(b *bench) []row {
 	ten := weights("ten", 10, xxh64)
@@ -82,24 +97,14 @@ func smallRows(b *bench) []row {
 	intoMySQL := first("10 lines into a new MySQL database", func(r *trial) testkit.Database { return r.database(r) })
 	intoSQLite := first("10 lines into a new SQLite file", (*trial).sqlite)
 
-	const linesEach = 100
-	files := b.scaled(5000)
-	whole := weights("whole", files*linesEach, xxh64)
-	name := func(file int) string { return fmt.Sprintf("p/%04d.txt", file) }
-	split := whole.with("split", func(i int, row []string) {
-		row[0], row[1] = name(i/linesEach), strconv.Itoa(i%linesEach+1)
-	})
-	many := loading(fmt.Sprint(files, " files"), split, func(r *trial, db testkit.Database) {
-		for file := range files {
-			r.lines(name(file), file*linesEach, linesEach)
-		}
-		r.streamer(db, "p")
-	})
+	many, whole := smallFiles("p", b.scaled(5000), 100)
+	most, _ := smallFiles("q", b.scaled(100_000), 5)
 
 	return []row{
 		absolute("tiny", intoMySQL, seconds, "%.2f s", atMost(0.3)),
 		absolute("tiny-sqlite", intoSQLite, seconds, "%.2f s", atMost(0.3)),
 		timeRatio("small-files", many, mainJob("the same lines in one file", whole), atMost(2)),
+		absolute("small-files-memory", once(most), megabytes, "%.0f MB", memoryLimit),
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 // workloads each give rows that share sides, inputs and loaded tables.
 var workloads = []func(*bench) []row{
 	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, formatRows,
-	shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
+	stockRows, earlierRows, shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
 }
 
 // bench is what every workload shares.
@@ -31,6 +31,7 @@ type bench struct {
 	scale   float64
 	timeout time.Duration
 	inputs  string // folder
+	earlier string // the streamer of an earlier release
 	server  *testkit.Server
 	t       testkit.TB // lasts for the current workload
 
@@ -45,6 +46,7 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "runs of each side; the median counts")
 	flag.Float64Var(&b.scale, "scale", 1, "size of the inputs; targets are judged only at 1")
 	flag.DurationVar(&b.timeout, "timeout", 5*time.Minute, "the longest that one process may take")
+	flag.StringVar(&b.earlier, "earlier", "streamer-earlier", "the streamer `program` of an earlier release, to compare with")
 	keep := flag.String("keep", "", "keep the generated inputs in this `folder`, and reuse those that are there")
 	skip := flag.String("skip", "", "leave out these `names`, separated by commas")
 	short := flag.Bool("short", false, "leave out the rows that --list marks as long")
@@ -112,8 +114,8 @@ func (b *bench) prepare(t testkit.TB, keep string) {
 
 // on returns the benchmark with a new server, as durable as it comes, which lasts as long as t.
 func (b bench) on(t testkit.TB, kind string, flags ...string) *bench {
-	b.server = testkit.StartServer(t, kind,
-		append(flags, "--innodb-buffer-pool-size=2G", "--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1")...)
+	usual := []string{"--innodb-buffer-pool-size=2G", "--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1"}
+	b.server = testkit.StartServer(t, kind, append(usual, flags...)...)
 	b.weightsTable = ""
 	return &b
 }

@@ -16,8 +16,9 @@ import (
 type figure string
 
 const (
-	seconds   figure = "seconds"
-	megabytes figure = "megabytes"
+	seconds    figure = "seconds"
+	cpuSeconds figure = "CPU seconds"
+	megabytes  figure = "megabytes"
 )
 
 // A side is one way to do one job. Rows share sides, and each is run only as

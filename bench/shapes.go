@@ -68,24 +68,11 @@ func mariaDBRows(b *bench) []row {
 	feed := products("feed", b.scaled(feedSize))
 	table := newRefreshed(feed, 50)
 	rows := []row{
-		timeRatio("mariadb-lines", mainJob("lines", d), floor(d, loadData, new(tuning)), target{}),
+		timeRatio("mariadb-lines", mainJob("lines", d), floor(d, loadData, new(tuning)), atMost(1.1)),
 		againstFloor("mariadb-feed", "feed", feed),
 		speedRatio("mariadb-refresh", table.ours("2% changed"), table.upsertingAll(), target{}),
 	}
-	var other *bench
-	for _, row := range rows {
-		for _, s := range row.sides {
-			run := s.run
-			s.run = func(r *trial) {
-				if other == nil {
-					other = b.on(b.t, testkit.MariaDB, "--innodb-log-file-size=1G")
-				}
-				r.bench = other
-				run(r)
-			}
-		}
-	}
-	return rows
+	return b.elsewhere(testkit.MariaDB, []string{"--innodb-log-file-size=1G"}, rows...)
 }
 
 // described returns products with a column of about size bytes of text.

@@ -195,6 +195,13 @@ func (p *Process) Usage() (elapsed time.Duration, peak int64) {
 	return p.elapsed, peak
 }
 
+// CPU waits for the end, and returns the processor time of the process and its children.
+func (p *Process) CPU() time.Duration {
+	p.t.Helper()
+	p.Wait()
+	return p.cmd.ProcessState.UserTime() + p.cmd.ProcessState.SystemTime()
+}
+
 // Receipt is what --json prints. It is declared apart from the product's own
 // type, so that a renamed field fails a test.
 type Receipt struct {
