@@ -25,7 +25,7 @@ linters:
           allow:
             - &bus github.com/towline/towline/internal/bus$
             - &column github.com/towline/towline/internal/column$
-            - &database github.com/towline/towline/internal/database$
+            - &db github.com/towline/towline/internal/db$
             - &extsort github.com/towline/towline/internal/extsort$
             - &feeds github.com/towline/towline/internal/feeds$
             - &function github.com/towline/towline/internal/function$
@@ -73,32 +73,32 @@ linters:
         cmd: {<<: *product, files: ["**/cmd/*/*.go"], allow: [github.com/towline/towline/internal/cli$]}
         bus: {<<: *product, files: ["**/internal/bus/*.go", "!$test"], allow: [*job, *trust]}
         column: {<<: *product, files: ["**/internal/column/*.go", "!$test"], allow: [*phrase, *record]}
-        database: {<<: *product, files: ["**/internal/database/*.go", "!$test"], allow: [*column, *job, *trust]}
+        db: {<<: *product, files: ["**/internal/db/*.go", "!$test"], allow: [*column, *job, *trust]}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
-        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*database, *job, *ledger, *secret]}
+        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *ledger, *secret]}
         function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *formula, *program, *job, *record]}
         formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
         program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *child, *job, *phrase, *record, *source]}
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*phrase, *column, *record, *row, *secret]}
-        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *database, *job, *phrase, *record, *row, *spool, *target, *secret]}
-        live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *database, *job, *ledger, *mapping, *record, *row, *source, *target, *trust]}
+        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *row, *spool, *target, *secret]}
+        live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *record, *row, *source, *target, *trust]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*row, *bus, *column, *job, *mapping, *source, *secret]}
-        replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*database, *job]}
+        replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*db, *job]}
         report: {<<: *product, files: ["**/internal/report/*.go", "!$test"], allow: [*job, *trust, *secret]}
         source: {<<: *product, files: ["**/internal/source/*.go", "!$test"], allow: [*column, *job, *record, *markup, *remote, *workbook, *spool]}
-        query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *database, *job, *record, *source, *spool]}
+        query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *db, *job, *record, *source, *spool]}
         remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job, *secret]}
         workbook: {<<: *product, files: ["**/internal/source/workbook/*.go", "!$test"], allow: [*record, *markup, *spool]}
         streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
-        target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *database, *job, *record, *row]}
+        target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *job, *record, *row]}
         worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret]}
-        writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *database, *job, *ledger, *protocol, *report, *row]}
+        writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *db, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:
-        - (*database/sql.Tx).Rollback
+        - (*db/sql.Tx).Rollback
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/towline/towline/internal/bus"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -21,7 +21,7 @@ const (
 	flushWithin = time.Second
 )
 
-func addDatabaseFlags(flags *pflag.FlagSet, options *database.Options, usage string) {
+func addDatabaseFlags(flags *pflag.FlagSet, options *db.Options, usage string) {
 	flags.StringVar(&options.URL, "db", "", usage)
 	flags.StringVar(&options.PasswordFile, "db-password-file", "", "a `FILE` that holds the password of --db")
 }
@@ -59,17 +59,17 @@ func hangUp(conn *bus.Conn) {
 
 // openTarget opens a long-lived process's database. One that is down may come later; one that
 // refuses the process will not change its mind.
-func openTarget(ctx context.Context, options database.Options, log zerolog.Logger) (*database.DB, error) {
+func openTarget(ctx context.Context, options db.Options, log zerolog.Logger) (*db.DB, error) {
 	if options.URL == "" {
 		return nil, job.Usagef("name the database with --db")
 	}
-	db, err := database.Open(options)
+	database, err := db.Open(options)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = db.Server(ctx); err != nil && database.Classify(err) != database.Redo {
-		return nil, errors.Join(err, db.Close())
+	if _, err = database.Server(ctx); err != nil && db.Classify(err) != db.Redo {
+		return nil, errors.Join(err, database.Close())
 	}
 	warn(log, err)
-	return db, nil
+	return database, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/towline/towline/internal/bus"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/live"
 	"github.com/towline/towline/internal/report"
@@ -31,7 +31,7 @@ const (
 
 type liveFlags struct {
 	options              live.Options
-	db                   database.Options
+	db                   db.Options
 	replicas             replicaFlags
 	tables, key, columns []string
 	maxJournal           size
@@ -106,7 +106,7 @@ func (f *liveFlags) run(ctx context.Context, log zerolog.Logger) (err error) {
 		return err
 	}
 	options := f.options
-	if options.DB, err = database.Open(f.db); err != nil {
+	if options.DB, err = db.Open(f.db); err != nil {
 		return err
 	}
 	defer options.DB.Close()

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/towline/towline/internal/bus"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/report"
@@ -118,7 +118,7 @@ it finishes what it has and leaves.`,
 // Writer returns the writer program.
 func Writer() *cobra.Command {
 	var f memberFlags
-	var options database.Options
+	var options db.Options
 	var replicas replicaFlags
 	var writers int
 	root := &cobra.Command{
@@ -134,17 +134,17 @@ several at once.`,
 				return err
 			}
 			log := newLogger(cmd, cmd.ErrOrStderr())
-			db, err := openTarget(cmd.Context(), options, log)
+			database, err := openTarget(cmd.Context(), options, log)
 			if err != nil {
 				return unlessStopped(cmd.Context(), err)
 			}
-			defer db.Close()
+			defer database.Close()
 			pace, stopPacing, err := replicas.open(cmd.Context())
 			if err != nil {
 				return unlessStopped(cmd.Context(), err)
 			}
 			defer stopPacing()
-			return f.attend(cmd.Context(), log, nil, writer.NewPool(writers, db, pace))
+			return f.attend(cmd.Context(), log, nil, writer.NewPool(writers, database, pace))
 		},
 	}
 	addDatabaseFlags(root.Flags(), &options, "the `DATABASE` to write to: mysql://user:password@host:3306/db, or an SQLite file")

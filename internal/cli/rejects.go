@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/phrase"
@@ -23,7 +23,7 @@ import (
 const listedText = 200
 
 func rejectsCommand() *cobra.Command {
-	var options database.Options
+	var options db.Options
 	var asJSON, asCSV, asRecords bool
 	cmd := &cobra.Command{
 		Use:     "rejects [JOB]",
@@ -48,8 +48,8 @@ func rejectsCommand() *cobra.Command {
 				}
 			}
 			filter, none := strings.Join(args, ""), true
-			err := eachLedger(cmd.Context(), options, filter, func(db *database.DB) error {
-				return ledger.New(db).Rejects(cmd.Context(), filter, func(r job.Reject) error {
+			err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
+				return ledger.New(database).Rejects(cmd.Context(), filter, func(r job.Reject) error {
 					none = false
 					return write(r)
 				})

@@ -9,7 +9,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/feeds"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/secret"
@@ -21,7 +21,7 @@ const endedShown = 5
 
 // feedRunner runs feeds as streamer run would, on one connection.
 type feedRunner struct {
-	db      database.Options
+	db      db.Options
 	network *network
 	log     zerolog.Logger
 
@@ -71,11 +71,11 @@ func (r *feedRunner) Check(sources []string, options []feeds.Option) error {
 	if _, err = f.check(sources); err != nil || f.db.URL == "" {
 		return err
 	}
-	db, err := database.Open(f.db) // which does not connect
+	database, err := db.Open(f.db) // which does not connect
 	if err != nil {
 		return err
 	}
-	return db.Close()
+	return database.Close()
 }
 
 // Run implements feeds.Runner.

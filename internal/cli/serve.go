@@ -11,14 +11,14 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/feeds"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/report"
 )
 
 type serveFlags struct {
-	db      database.Options
+	db      db.Options
 	network networkFlags
 	page    pageFlags
 	once    bool
@@ -56,11 +56,11 @@ func (f *serveFlags) serve(cmd *cobra.Command, path string) error {
 		return err
 	}
 	f.db.URL = cmp.Or(f.db.URL, defaultDatabase)
-	db, err := openTarget(ctx, f.db, log)
+	database, err := openTarget(ctx, f.db, log)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
+	defer database.Close()
 
 	absolute, err := filepath.Abs(path)
 	if err != nil {
@@ -76,7 +76,7 @@ func (f *serveFlags) serve(cmd *cobra.Command, path string) error {
 	}
 
 	runner := &feedRunner{db: f.db, network: n, log: log}
-	instance := feeds.New(feeds.Options{File: file, DB: db, Runner: runner, Log: log, Once: f.once})
+	instance := feeds.New(feeds.Options{File: file, DB: database, Runner: runner, Log: log, Once: f.once})
 	stopPage, err := f.page.serve(ctx, log, report.Options{
 		Board: func() report.Board { return report.Board{Jobs: runner.statuses(), Feeds: instance.Feeds()} },
 	}, n.conn, nil, nil)

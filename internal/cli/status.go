@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 )
@@ -25,7 +25,7 @@ const (
 )
 
 func statusCommand() *cobra.Command {
-	var options database.Options
+	var options db.Options
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "status [JOB]",
@@ -37,16 +37,16 @@ func statusCommand() *cobra.Command {
 			filter := strings.Join(args, "")
 			var jobs []ledger.Job
 			var feeds []job.Feed
-			err := eachLedger(cmd.Context(), options, filter, func(db *database.DB) error {
-				found, err := ledger.New(db).Jobs(cmd.Context(), filter)
+			err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
+				found, err := ledger.New(database).Jobs(cmd.Context(), filter)
 				if err != nil {
 					return err
 				}
-				all, err := ledger.New(db).Feeds(cmd.Context())
+				all, err := ledger.New(database).Feeds(cmd.Context())
 				jobs = append(jobs, found...)
 				feeds = append(feeds, slices.DeleteFunc(all, func(f job.Feed) bool { return filter != "" && f.Name != filter })...)
 				if err == nil && len(jobs)+len(feeds) == 0 && filter != "" {
-					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all", db.Label(), filter)
+					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all", database.Label(), filter)
 				}
 				return err
 			})

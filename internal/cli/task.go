@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/streamer"
@@ -33,7 +33,7 @@ const (
 // jobFlags are the flags of one job, on the command line or in a feeds file.
 type jobFlags struct {
 	specFlags
-	db       database.Options
+	db       db.Options
 	database string
 	window   size
 	replicas replicaFlags
@@ -64,8 +64,8 @@ type task struct {
 	job     *streamer.Job
 	flags   *jobFlags
 	exec    string
-	db      *database.DB // nil without writers
-	scratch string       // a folder to remove at the end
+	db      *db.DB // nil without writers
+	scratch string // a folder to remove at the end
 	workers *worker.Pool
 	writers *writer.Pool
 
@@ -143,7 +143,7 @@ func (f *jobFlags) newTask(ctx context.Context, sources []string, ownNATS bool) 
 // openDatabase opens --db. A dry run must not create an SQLite file, so it gets an empty one
 // elsewhere in place of one that is missing.
 func (t *task) openDatabase(dryRun bool) (err error) {
-	if t.db, err = database.Open(t.flags.db); err != nil || !dryRun || !t.db.IsSQLite() {
+	if t.db, err = db.Open(t.flags.db); err != nil || !dryRun || !t.db.IsSQLite() {
 		return err
 	}
 	if _, err := os.Stat(t.db.Label()); !errors.Is(err, os.ErrNotExist) {
@@ -151,7 +151,7 @@ func (t *task) openDatabase(dryRun bool) (err error) {
 	}
 	_ = t.db.Close() // it has not connected
 	if t.scratch, err = os.MkdirTemp("", "towline"); err == nil {
-		t.db, err = database.Open(database.Options{URL: filepath.Join(t.scratch, defaultDatabase)})
+		t.db, err = db.Open(db.Options{URL: filepath.Join(t.scratch, defaultDatabase)})
 	}
 	return err
 }

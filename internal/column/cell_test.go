@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/record"
 )
 
@@ -176,7 +176,7 @@ var examples = map[string][][]example{
 
 func parseType(declared string) column.Type {
 	declared, charset, _ := strings.Cut(declared, " character set ")
-	t := database.Server{Flavor: database.MySQL}.ParseType(declared)
+	t := db.Server{Flavor: db.MySQL}.ParseType(declared)
 	t.Charset = charset
 	return t
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/secret"
 )
 
@@ -50,7 +50,7 @@ func (in *Instance) await(ctx context.Context) error {
 		return read()
 	}
 	var once sync.Once
-	return database.Retry(ctx, func(err error) {
+	return db.Retry(ctx, func(err error) {
 		once.Do(func() { in.Log.Warn().Err(err).Msg("waiting for the database") })
 	}, read)
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 )
 
 const (
@@ -20,13 +20,13 @@ const (
 
 // feeds returns an entry's feeds as they are now. With an error, it still returns those that
 // have a name of their own.
-func (f *File) feeds(ctx context.Context, db *database.DB, e entry) ([]feed, error) {
+func (f *File) feeds(ctx context.Context, database *db.DB, e entry) ([]feed, error) {
 	rows := []row{nil}
 	if forEach := e.forEach(); len(forEach.Values) > 0 {
 		x := newExpander(f.env, nil)
 		query, err := x.expand(forEach.Values[0], false)
 		if err == nil {
-			rows, err = readRows(ctx, db, query)
+			rows, err = readRows(ctx, database, query)
 		}
 		if err != nil {
 			return nil, placed(f.path, forEach.Line, errors.New("for_each: "+x.secrets().Mask(err.Error())))
@@ -48,17 +48,17 @@ func (f *File) feeds(ctx context.Context, db *database.DB, e entry) ([]feed, err
 	return feeds, failure
 }
 
-func readRows(ctx context.Context, db *database.DB, query string) ([]row, error) {
+func readRows(ctx context.Context, database *db.DB, query string) ([]row, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	// It runs at every tick, so whatever it would change is refused or rolled back.
-	tx, err := db.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
+	tx, err := database.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = tx.Rollback() }()
 	var rows []row
-	err = database.EachNamed(ctx, tx, query, func(names []string, values []sql.NullString) error {
+	err = db.EachNamed(ctx, tx, query, func(names []string, values []sql.NullString) error {
 		if len(rows) == maxRows {
 			return fmt.Errorf("it gives more than %d rows", maxRows)
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 )
@@ -33,7 +33,7 @@ const (
 // Options is what an instance needs.
 type Options struct {
 	File   *File
-	DB     *database.DB // has the leases and the history, and answers for_each
+	DB     *db.DB // has the leases and the history, and answers for_each
 	Runner Runner
 	Log    zerolog.Logger
 	Once   bool // run what is due, each feed at most once, and return
@@ -100,8 +100,8 @@ func (in *Instance) Serve(ctx context.Context) error {
 		waiting, err := step(ctx)
 		if err == nil || looked.IsZero() && len(in.tried) > 0 {
 			looked = time.Now()
-		} else if in.Once && (database.Classify(err) != database.Redo || time.Since(looked) > onceOutage) {
-			failure = fmt.Errorf("cannot look for due feeds in %s: %w", in.DB.Label(), database.Explain(err))
+		} else if in.Once && (db.Classify(err) != db.Redo || time.Since(looked) > onceOutage) {
+			failure = fmt.Errorf("cannot look for due feeds in %s: %w", in.DB.Label(), db.Explain(err))
 			break
 		}
 		if in.Once && err == nil && waiting == 0 && len(in.running) == 0 {

@@ -18,7 +18,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/testkit"
@@ -44,10 +44,10 @@ func instance(t *testing.T, url, text string, once bool, r runner) *Instance {
 	t.Helper()
 	file, err := parse("f", []byte(text), env)
 	ok(t, err)
-	db, err := database.Open(database.Options{URL: url})
+	database, err := db.Open(db.Options{URL: url})
 	ok(t, err)
-	t.Cleanup(func() { _ = db.Close() })
-	in := New(Options{File: file, DB: db, Runner: r, Log: zerolog.Nop(), Once: once})
+	t.Cleanup(func() { _ = database.Close() })
+	in := New(Options{File: file, DB: database, Runner: r, Log: zerolog.Nop(), Once: once})
 	// No lease runs out by itself, however slow the machine.
 	in.tick, in.term = 50*time.Millisecond, time.Hour
 	return in
@@ -113,15 +113,15 @@ func TestVictim(t *testing.T) {
 }
 
 func TestSixtyFeedsCompleteOnce(t *testing.T) {
-	testkit.EachDatabase(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachDatabase(t, func(t *testing.T, database testkit.Database) {
 		t.Parallel()
 		values := make([]string, 60)
 		for i := range values {
 			values[i] = fmt.Sprintf("(%d)", i)
 		}
-		db.Run(t, "CREATE TABLE clients (id INT)", "CREATE TABLE completed (feed VARCHAR(9))", "INSERT INTO clients VALUES "+strings.Join(values, ","))
+		database.Run(t, "CREATE TABLE clients (id INT)", "CREATE TABLE completed (feed VARCHAR(9))", "INSERT INTO clients VALUES "+strings.Join(values, ","))
 		command := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestVictim$")
-		command.Env = append(os.Environ(), victim+"="+db.URL)
+		command.Env = append(os.Environ(), victim+"="+database.URL)
 		process := testkit.Start(t, command)
 		process.WaitFor("finished one")
 
@@ -133,25 +133,27 @@ func TestSixtyFeedsCompleteOnce(t *testing.T) {
 				crowded.Add(1)
 			}
 			defer running.Add(-1)
-			_, err := db.ExecContext(ctx, "INSERT INTO completed VALUES (?)", feed)
+			_, err := database.ExecContext(ctx, "INSERT INTO completed VALUES (?)", feed)
 			return err
 		}
 		text := strings.Replace(clients, "6", "8", 1)
-		first, second := instance(t, db.URL, text, false, run), instance(t, db.URL, text, false, run)
+		first, second := instance(t, database.URL, text, false, run), instance(t, database.URL, text, false, run)
 		stopFirst, stopSecond := serve(t, first), serve(t, second)
 		done := func(n string) func() bool {
-			return func() bool { return db.Value(t, "SELECT COUNT(*) FROM towline_feed_runs WHERE state = 'done'") == n }
+			return func() bool {
+				return database.Value(t, "SELECT COUNT(*) FROM towline_feed_runs WHERE state = 'done'") == n
+			}
 		}
 		testkit.Eventually(t, "the other feeds", done("54"))
 		process.Kill()
 		killed.Store(true)
-		db.Run(t, "UPDATE towline_feeds SET lease_end = lease_end - 3600000 WHERE holder <> ''")
+		database.Run(t, "UPDATE towline_feeds SET lease_end = lease_end - 3600000 WHERE holder <> ''")
 		testkit.Eventually(t, "the dead instance's feeds", done("60"))
 		testkit.Eventually(t, "the page's listing", func() bool { return len(first.Feeds()) == 60 })
 		stopFirst()
 		stopSecond()
 
-		equal(t, db.Rows(t, "SELECT COUNT(*), COUNT(DISTINCT feed) FROM completed"), "[[60 60]]")
+		equal(t, database.Rows(t, "SELECT COUNT(*), COUNT(DISTINCT feed) FROM completed"), "[[60 60]]")
 		equal(t, crowded.Load(), 0)
 		histories := map[string]int{}
 		for _, f := range listing(t, first) {
@@ -162,7 +164,7 @@ func TestSixtyFeedsCompleteOnce(t *testing.T) {
 }
 
 func TestOnceReportsFailures(t *testing.T) {
-	testkit.EachDatabase(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachDatabase(t, func(t *testing.T, database testkit.Database) {
 		t.Parallel()
 		calls := make(chan failure, 10)
 		var requests atomic.Int32
@@ -175,7 +177,7 @@ func TestOnceReportsFailures(t *testing.T) {
 			calls <- f
 		}))
 		defer hook.Close()
-		db.Run(t, "CREATE TABLE clients (id VARCHAR(9), zone VARCHAR(9))",
+		database.Run(t, "CREATE TABLE clients (id VARCHAR(9), zone VARCHAR(9))",
 			"INSERT INTO clients VALUES ('good', NULL), ('down', 'UTC'), ('lost', 'Mars'), ('twin', NULL), ('twin', NULL)")
 		text := `defaults: {schedule: "@every 24h", on_failure: "` + hook.URL + `"}
 feeds:
@@ -190,7 +192,7 @@ feeds:
 			}
 			return nil
 		}
-		in := instance(t, db.URL, text, true, run)
+		in := instance(t, database.URL, text, true, run)
 		equal(t, in.Serve(t.Context()), "failed: down, lost, twin; `streamer status` says why")
 		texts := map[string]string{}
 		for len(calls) > 0 {
@@ -204,13 +206,13 @@ feeds:
 		})
 		feeds := listing(t, in)
 		equal(t, []any{feeds[0].History[0].Error, feeds[1].History[0].Counts.Read}, []any{"https://h/?token=${SUPPLIER_TOKEN} said <no>", 7})
-		equal(t, db.Value(t, "SELECT f.due - r.ended FROM towline_feeds f JOIN towline_feed_runs r ON r.feed = f.name WHERE name = 'down'"), 60000)
+		equal(t, database.Value(t, "SELECT f.due - r.ended FROM towline_feeds f JOIN towline_feed_runs r ON r.feed = f.name WHERE name = 'down'"), 60000)
 
 		// Of two crons at once, one runs the new row, and one the row that was put right.
-		db.Run(t, "DELETE FROM clients WHERE id <> 'good'", "INSERT INTO clients VALUES ('new', NULL), ('lost', 'CET')")
+		database.Run(t, "DELETE FROM clients WHERE id <> 'good'", "INSERT INTO clients VALUES ('new', NULL), ('lost', 'CET')")
 		var group errgroup.Group
 		for range 2 {
-			in := instance(t, db.URL, text, true, run)
+			in := instance(t, database.URL, text, true, run)
 			group.Go(func() error { return in.Serve(t.Context()) })
 		}
 		ok(t, group.Wait())
@@ -219,13 +221,13 @@ feeds:
 }
 
 func TestServeRefusesAWrongFile(t *testing.T) {
-	db := testkit.NewDatabase(t, testkit.SQLite)
+	database := testkit.NewDatabase(t, testkit.SQLite)
 	for text, want := range map[string]string{
 		oneFeed + "    colour: red\n": "f:5: unknown option colour",
 		clients:                       "f:4: for_each: ",
 		strings.Replace(clients, "id FROM clients", "1 AS k", 1): `f:3: for_each gives no column "id"; it gives k`,
 	} {
-		err := instance(t, db.URL, text, false, nil).Serve(t.Context())
+		err := instance(t, database.URL, text, false, nil).Serve(t.Context())
 		if !job.IsUsage(err) || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -233,7 +235,7 @@ func TestServeRefusesAWrongFile(t *testing.T) {
 }
 
 func TestARunEndsWithItsInstanceOrItsLease(t *testing.T) {
-	db := testkit.NewDatabase(t, testkit.MariaDB)
+	database := testkit.NewDatabase(t, testkit.MariaDB)
 	events := make(chan string, 4)
 	wait := func(ctx context.Context, _ string, _ []string) error {
 		events <- "started"
@@ -241,18 +243,18 @@ func TestARunEndsWithItsInstanceOrItsLease(t *testing.T) {
 		events <- "ended"
 		return ctx.Err()
 	}
-	stop := serve(t, instance(t, db.URL, oneFeed, false, wait))
+	stop := serve(t, instance(t, database.URL, oneFeed, false, wait))
 	equal(t, <-events, "started")
 	stop()
 	equal(t, <-events, "ended")
 
 	// The next instance goes on at once, and renews its lease until another takes the feed.
-	in := instance(t, db.URL, oneFeed, false, wait)
+	in := instance(t, database.URL, oneFeed, false, wait)
 	in.term = 300 * time.Millisecond
 	defer serve(t, in)()
 	equal(t, <-events, "started")
-	granted := db.Value(t, "SELECT lease_end FROM towline_feeds")
-	testkit.Eventually(t, "a renewal", func() bool { return db.Value(t, "SELECT lease_end FROM towline_feeds") != granted })
+	granted := database.Value(t, "SELECT lease_end FROM towline_feeds")
+	testkit.Eventually(t, "a renewal", func() bool { return database.Value(t, "SELECT lease_end FROM towline_feeds") != granted })
 	testkit.Eventually(t, "a claim", func() bool {
 		leases, err := in.ledger.Claim(t.Context(), "other", time.Hour, nil, func(ledger.Roster) []string { return []string{"a"} })
 		ok(t, err)
@@ -264,9 +266,9 @@ func TestARunEndsWithItsInstanceOrItsLease(t *testing.T) {
 }
 
 func TestAChangedScheduleAndOldHistory(t *testing.T) {
-	db := testkit.NewDatabase(t, testkit.SQLite)
+	database := testkit.NewDatabase(t, testkit.SQLite)
 	once := func(text string) []job.Feed {
-		in := instance(t, db.URL, text, true, func(context.Context, string, []string) error { return nil })
+		in := instance(t, database.URL, text, true, func(context.Context, string, []string) error { return nil })
 		ok(t, in.Serve(t.Context()))
 		return listing(t, in)
 	}
@@ -278,17 +280,17 @@ func TestAChangedScheduleAndOldHistory(t *testing.T) {
 	}
 
 	// A failing feed waits, unless its settings change.
-	db.Run(t, "UPDATE towline_feeds SET failures = 1")
+	database.Run(t, "UPDATE towline_feeds SET failures = 1")
 	hourly := strings.Replace(oneFeed, "@daily", "@every 1h", 1)
 	equal(t, len(once(hourly)[0].History), 1)
 	equal(t, len(once(hourly + "    key: sku\n")[0].History), 2)
 
-	db.Run(t, "UPDATE towline_feeds SET number = 100, due = 0")
+	database.Run(t, "UPDATE towline_feeds SET number = 100, due = 0")
 	once(yearly)
-	equal(t, db.Rows(t, "SELECT number FROM towline_feed_runs ORDER BY 1"), "[[2] [101]]")
-	db.Run(t, "UPDATE towline_feeds SET enrolled = 0")
+	equal(t, database.Rows(t, "SELECT number FROM towline_feed_runs ORDER BY 1"), "[[2] [101]]")
+	database.Run(t, "UPDATE towline_feeds SET enrolled = 0")
 	once(strings.Replace(yearly, "a:", "b:", 1))
-	equal(t, db.Rows(t, "SELECT name FROM towline_feeds UNION ALL SELECT feed FROM towline_feed_runs"), "[[b] [b]]")
+	equal(t, database.Rows(t, "SELECT name FROM towline_feeds UNION ALL SELECT feed FROM towline_feed_runs"), "[[b] [b]]")
 }
 
 func TestOnceOutlastsAShortOutage(t *testing.T) {

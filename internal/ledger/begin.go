@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -22,7 +22,7 @@ func (l *Ledger) Begin(ctx context.Context, run job.Run, begin job.Begin) error 
 	if err != nil {
 		return err
 	}
-	if err := database.Retry(ctx, nil, func() error { return at.begin(ctx, begin) }); !errors.Is(err, errBegun) {
+	if err := db.Retry(ctx, nil, func() error { return at.begin(ctx, begin) }); !errors.Is(err, errBegun) {
 		return err
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -50,7 +50,7 @@ func (at *place) clear(ctx context.Context, sources []sourceRow) error {
 	for i, s := range sources {
 		names[i] = s.name
 	}
-	if err := weights.clear(ctx, at.store, names, transact); !database.IsMissingTable(err) {
+	if err := weights.clear(ctx, at.store, names, transact); !db.IsMissingTable(err) {
 		return err
 	}
 	return nil
@@ -68,7 +68,7 @@ func (at *place) weightsTable(ctx context.Context) (lineTable, error) {
 		if i >= 0 && described.Columns[i].Type.Kind == column.Timestamp && !at.sqlite {
 			value, weights.instants = "CONVERT_TZ(?, '+00:00', @@time_zone)", true
 		}
-		weights.scope += database.Quote(pair.Column) + " = " + value + " AND "
+		weights.scope += db.Quote(pair.Column) + " = " + value + " AND "
 		weights.scopeArgs = append(weights.scopeArgs, pair.Value)
 	}
 	return weights, err
@@ -104,7 +104,7 @@ func (t lineTable) remove(ctx context.Context, c conn, sources, names []any, fir
 	if c.sqlite {
 		exact = t.source + " COLLATE BINARY"
 	}
-	if tx, ok := c.q.(*database.Tx); ok && t.instants {
+	if tx, ok := c.q.(*db.Tx); ok && t.instants {
 		tx.Offset()
 	}
 	return c.exec(ctx, "DELETE FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+marks(len(sources))+

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/target"
 )
@@ -24,7 +24,7 @@ type fence struct {
 }
 
 // Check returns nil if the batch is the next that the run may commit.
-func (f *fence) Check(ctx context.Context, tx *database.Tx) error {
+func (f *fence) Check(ctx context.Context, tx *db.Tx) error {
 	_, err := f.lock(ctx, conn{f.session.at.store, tx})
 	return err
 }
@@ -61,7 +61,7 @@ func (f *fence) explain(ctx context.Context, failure error) error {
 }
 
 // Seal moves the run on by one batch, and stores all that goes with it.
-func (f *fence) Seal(ctx context.Context, tx *database.Tx, outcome target.Outcome) error {
+func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) error {
 	at, batch := f.session.at, f.batch
 	c := conn{at.store, tx}
 	rejects := slices.Concat(batch.Rejects, outcome.Rejects)

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -21,7 +21,7 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, finish job.Finish) (jo
 	}
 	at.ending = finish
 	var finished job.Finished
-	err = database.Retry(ctx, nil, func() error {
+	err = db.Retry(ctx, nil, func() error {
 		failure := at.noteExceeded(ctx, at.finish(ctx))
 		// The ledger has the last word: another call may have finished the run, or another run taken
 		// over, and so failed this one.

@@ -12,7 +12,7 @@ import (
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/target"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
@@ -25,15 +25,15 @@ type bench struct {
 	sql testkit.Database
 }
 
-func newBench(t *testing.T, db testkit.Database) bench {
+func newBench(t *testing.T, database testkit.Database) bench {
 	t.Helper()
-	db.Run(t, "CREATE TABLE t (k VARCHAR(40) COLLATE "+caseless(db)+" NOT NULL PRIMARY KEY, v INT)")
-	return bench{T: t, Ledger: connect(t, db.URL), sql: db}
+	database.Run(t, "CREATE TABLE t (k VARCHAR(40) COLLATE "+caseless(database)+" NOT NULL PRIMARY KEY, v INT)")
+	return bench{T: t, Ledger: connect(t, database.URL), sql: database}
 }
 
 // caseless names a collation that ignores case.
-func caseless(db testkit.Database) string {
-	if db.Kind == testkit.SQLite {
+func caseless(database testkit.Database) string {
+	if database.Kind == testkit.SQLite {
 		return "NOCASE"
 	}
 	return "utf8mb4_general_ci"
@@ -41,12 +41,12 @@ func caseless(db testkit.Database) string {
 
 func connect(t testing.TB, url string) *Ledger {
 	t.Helper()
-	db, err := database.Open(database.Options{URL: url})
+	database, err := db.Open(db.Options{URL: url})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = db.Close() })
-	return New(db)
+	t.Cleanup(func() { _ = database.Close() })
+	return New(database)
 }
 
 // eachDialect runs f on MySQL, MariaDB and SQLite at once.

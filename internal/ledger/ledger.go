@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/target"
@@ -34,13 +34,13 @@ var (
 
 // Ledger is Towline's tables in one database. It is safe for concurrent use.
 type Ledger struct {
-	db   *database.DB
+	db   *db.DB
 	pace func(context.Context) error
 }
 
 // New returns the ledger of db. Its tables are created when a job is first opened.
-func New(db *database.DB) *Ledger {
-	return &Ledger{db: db, pace: func(context.Context) error { return nil }}
+func New(database *db.DB) *Ledger {
+	return &Ledger{db: database, pace: func(context.Context) error { return nil }}
 }
 
 // Paced returns the same ledger, which calls pace before each transaction that deletes in bulk.
@@ -58,7 +58,7 @@ func (l *Ledger) Create(ctx context.Context, run job.Run, columns []column.Colum
 		return target.Create(ctx, l.db, run.Target, columns, true)
 	}
 	var created job.Created
-	err = database.Retry(ctx, nil, func() error {
+	err = db.Retry(ctx, nil, func() error {
 		r, err := at.reader().run(ctx, run.ID)
 		if err != nil {
 			return err
@@ -93,8 +93,8 @@ type place struct {
 	store
 	pace  func(context.Context) error
 	run   job.Run
-	mode  job.Mode      // Append for a job that keeps no rows
-	table database.Name // without a schema if it is the connection's own
+	mode  job.Mode // Append for a job that keeps no rows
+	table db.Name  // without a schema if it is the connection's own
 	// targetID stands for the table and areaID for the rows of its scope.
 	targetID, areaID string
 	ending           job.Finish // while the run finishes
@@ -108,7 +108,7 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
 	at := &place{store: s, pace: l.pace, run: run, mode: job.Append}
 	if !run.Target.Discard {
 		at.mode = run.Target.Mode
-		if at.table, err = database.ParseName(run.Target.Table); err != nil {
+		if at.table, err = db.ParseName(run.Target.Table); err != nil {
 			return nil, err
 		}
 	}

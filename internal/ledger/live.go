@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -45,7 +45,7 @@ func (l *Ledger) OpenLive(ctx context.Context, journal, name string) (*Live, err
 
 // Applied returns the number of a table's last committed update, or 0. It first waits for any
 // transaction that may yet commit a later one.
-func (v *Live) Applied(ctx context.Context, tx *database.Tx, shard string) (number int64, err error) {
+func (v *Live) Applied(ctx context.Context, tx *db.Tx, shard string) (number int64, err error) {
 	err = conn{v.store, tx}.row(ctx, "SELECT applied FROM towline_live WHERE journal = ? AND shard = ?"+v.forUpdate(), v.journal, shard).Scan(&number)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
@@ -55,7 +55,7 @@ func (v *Live) Applied(ctx context.Context, tx *database.Tx, shard string) (numb
 
 // Seal stores tables' watermarks, and rejects whose Line is their update's number. Storing a
 // reject twice keeps one. With nothing to store it runs no statement.
-func (v *Live) Seal(ctx context.Context, tx *database.Tx, applied map[string]int64, rejects []job.Reject) error {
+func (v *Live) Seal(ctx context.Context, tx *db.Tx, applied map[string]int64, rejects []job.Reject) error {
 	c := conn{v.store, tx}
 	var rows [][]any
 	for _, r := range rejects {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -31,7 +31,7 @@ func (l *Ledger) Search(ctx context.Context, run job.Run, search job.Search) ([]
 		heads[head] = true
 	}
 	var found []job.Watermark
-	err = database.Retry(ctx, nil, func() error {
+	err = db.Retry(ctx, nil, func() error {
 		c := at.reader()
 		st, err := at.assess(ctx, c, nil, "")
 		if err != nil {

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/target"
 )
@@ -26,7 +26,7 @@ func (l *Ledger) Open(ctx context.Context, run job.Run, open job.Open) (job.Open
 	connected := l.db.ConnectAhead(ctx)
 	defer connected()
 	var answer job.Opened
-	err = database.Retry(ctx, nil, func() error {
+	err = db.Retry(ctx, nil, func() error {
 		if err := at.checkMode(ctx); err != nil {
 			return err
 		}
@@ -55,8 +55,8 @@ func (l *Ledger) Open(ctx context.Context, run job.Run, open job.Open) (job.Open
 // refuseReadOnly keeps a read-only server from being retried. A run that has begun waits for a
 // failover to end, but one that has not was more likely given a replica.
 func refuseReadOnly(err error) error {
-	if database.IsReadOnly(err) {
-		return errors.New(database.Explain(err).Error())
+	if db.IsReadOnly(err) {
+		return errors.New(db.Explain(err).Error())
 	}
 	return err
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -82,7 +82,7 @@ func (at *place) checkLoss(ctx context.Context) error {
 
 func (at *place) count(ctx context.Context, table string) (rows int64, err error) {
 	err = at.reader().row(ctx, "SELECT COUNT(*) FROM "+at.quote(table)).Scan(&rows)
-	if database.IsMissingTable(err) {
+	if db.IsMissingTable(err) {
 		return 0, nil
 	}
 	return rows, err
@@ -113,14 +113,14 @@ func (at *place) swapStaged(ctx context.Context) error {
 }
 
 // copyStaged is SQLite's swap. Renaming would take the table's views and index names along.
-func (at *place) copyStaged(ctx context.Context, described database.Description) error {
+func (at *place) copyStaged(ctx context.Context, described db.Description) error {
 	if err := at.checkStaged(ctx); err != nil {
 		return err
 	}
 	var names []string
 	for _, column := range described.Columns {
 		if !column.Generated {
-			names = append(names, database.Quote(column.Name))
+			names = append(names, db.Quote(column.Name))
 		}
 	}
 	table := at.quote(at.table.Table)

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/secret"
 )
@@ -57,7 +57,7 @@ func (at *place) retract(ctx context.Context, c conn, record job.Retraction, wei
 		return err
 	}
 	name := []any{record.Source}
-	if err := weights.remove(ctx, c, name, name, record.Line, math.MaxInt64); !database.IsMissingTable(err) {
+	if err := weights.remove(ctx, c, name, name, record.Line, math.MaxInt64); !db.IsMissingTable(err) {
 		return err
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 )
 
 // format is the version of the tables below and of all that is stored in them. docs/ledger.md
@@ -83,7 +83,7 @@ const formatTable = `towline_ledger (id INT NOT NULL PRIMARY KEY, format INT NOT
 var errNoLedger = errors.New("the database has no ledger")
 
 // absent reports whether err comes from a ledger that lacks tables.
-func absent(err error) bool { return errors.Is(err, errNoLedger) || database.IsMissingTable(err) }
+func absent(err error) bool { return errors.Is(err, errNoLedger) || db.IsMissingTable(err) }
 
 // checkFormat refuses a ledger of a later release.
 func (c conn) checkFormat(ctx context.Context, lock bool) error {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/target"
 	"github.com/towline/towline/internal/testkit"
@@ -45,16 +45,16 @@ func TestExactlyOnceWithTwoWriters(t *testing.T) {
 
 func TestEveryLostCommitAnswerIsHarmless(t *testing.T) {
 	t.Parallel()
-	db := testkit.NewDatabase(t, testkit.MySQLInsert)
-	b := newBench(t, db)
+	database := testkit.NewDatabase(t, testkit.MySQLInsert)
+	b := newBench(t, database)
 	b.start(into(job.Upsert), "first").write("first", "a=0").finish()
-	proxy := testkit.NewProxy(t, db.URL)
+	proxy := testkit.NewProxy(t, database.URL)
 	b.Ledger = connect(t, proxy.URL)
 	spec := into(job.Sync)
 	spec.MaxDelete = limit("1")
 	// Open, Begin, two batches, and three transactions of Finish.
 	for skip := range 7 {
-		db.Run(t, "DELETE FROM t WHERE k <> 'a'", "UPDATE t SET v = 0", "INSERT INTO t VALUES ('old', 0)")
+		database.Run(t, "DELETE FROM t WHERE k <> 'a'", "UPDATE t SET v = 0", "INSERT INTO t VALUES ('old', 0)")
 		swallowed := proxy.SwallowCommit(skip)
 		finished := b.open(spec, "a").begin(true).write("a", "a=1 b=2").write("a", "c=3.").finish()
 		select {
@@ -169,7 +169,7 @@ func TestSealGuardsAnEarlyBatch(t *testing.T) {
 			batch := a.batch("a", "x=1")
 			batch.Number = number
 			f := &fence{session: a.session, batch: &batch}
-			err := b.db.Transact(b.Context(), func(tx *database.Tx) error {
+			err := b.db.Transact(b.Context(), func(tx *db.Tx) error {
 				return f.Seal(b.Context(), tx, target.Outcome{Counts: job.Counts{Written: 1}})
 			})
 			return f.position, err

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/target"
 )
 
@@ -88,8 +88,8 @@ func (at *place) targetEmpty(ctx context.Context, c conn) (bool, error) {
 }
 
 // beside names a table in the target's schema.
-func (at *place) beside(table string) database.Name {
-	return database.Name{Schema: at.table.Schema, Table: table}
+func (at *place) beside(table string) db.Name {
+	return db.Name{Schema: at.table.Schema, Table: table}
 }
 
 func (at *place) quote(table string) string { return at.beside(table).SQL() }
@@ -97,7 +97,7 @@ func (at *place) quote(table string) string { return at.beside(table).SQL() }
 func (at *place) hasRows(ctx context.Context, c conn, table string) (bool, error) {
 	var one int
 	err := c.row(ctx, "SELECT 1 FROM "+at.quote(table)+" LIMIT 1").Scan(&one)
-	if errors.Is(err, sql.ErrNoRows) || database.IsMissingTable(err) {
+	if errors.Is(err, sql.ErrNoRows) || db.IsMissingTable(err) {
 		return false, nil
 	}
 	return err == nil, err

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/secret"
 )
@@ -30,7 +30,7 @@ const (
 
 // store is a database whose dialect is known.
 type store struct {
-	db       *database.DB
+	db       *db.DB
 	sqlite   bool
 	schema   string
 	caseless bool // the names of tables ignore case
@@ -41,7 +41,7 @@ type store struct {
 func (l *Ledger) store(ctx context.Context) (store, error) {
 	server, err := l.db.Server(ctx)
 	return store{
-		db: l.db, sqlite: server.Flavor == database.SQLite, schema: server.Schema, caseless: server.Caseless,
+		db: l.db, sqlite: server.Flavor == db.SQLite, schema: server.Schema, caseless: server.Caseless,
 		room: min(maxStatementBytes, server.MaxPacket/8),
 	}, err
 }
@@ -49,13 +49,13 @@ func (l *Ledger) store(ctx context.Context) (store, error) {
 // conn runs statements, in a transaction or outside one.
 type conn struct {
 	store
-	q database.Querier
+	q db.Querier
 }
 
 func (s store) reader() conn { return conn{s, s.db} }
 
 func (s store) transact(ctx context.Context, f func(conn) error) error {
-	return s.db.Transact(ctx, func(tx *database.Tx) error { return f(conn{s, tx}) })
+	return s.db.Transact(ctx, func(tx *db.Tx) error { return f(conn{s, tx}) })
 }
 
 // alter runs statements that create, rename or drop tables. In MySQL every later query on a
@@ -79,8 +79,8 @@ func (s store) alter(ctx context.Context, statements ...string) error {
 			statements = statements[1:]
 			continue
 		}
-		if database.Classify(err) != database.Redo || database.IsReadOnly(err) || session.PingContext(ctx) != nil {
-			return database.Explain(err)
+		if db.Classify(err) != db.Redo || db.IsReadOnly(err) || session.PingContext(ctx) != nil {
+			return db.Explain(err)
 		}
 		if time.Now().After(deadline) {
 			return fmt.Errorf("another session has kept the table in use for %s; end its query or transaction, "+
@@ -141,7 +141,7 @@ func (c conn) change(ctx context.Context, query string, args ...any) (int64, err
 
 // each calls scan on every row of a query.
 func (c conn) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	return database.Each(ctx, c.q, query, args, scan)
+	return db.Each(ctx, c.q, query, args, scan)
 }
 
 // texts returns the one column of a query.

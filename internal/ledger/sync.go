@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/target"
@@ -88,7 +88,7 @@ func (l *Ledger) Seen(ctx context.Context, run job.Run, last *job.Position, afte
 		return nil
 	}
 	if last == nil {
-		err = database.Retry(ctx, nil, func() error { return read(at.reader(), runRow{}) })
+		err = db.Retry(ctx, nil, func() error { return read(at.reader(), runRow{}) })
 	} else {
 		err = at.afterLastBatch(ctx, *last, read)
 	}
@@ -112,7 +112,7 @@ func (l *Ledger) Delete(ctx context.Context, run job.Run, table job.Table, last 
 		if err := at.checkRejects(r, 0, true, nil); err != nil {
 			return err
 		}
-		if d, err = target.DeleteKeys(ctx, c.q.(*database.Tx), run.Target, table, keys); err != nil {
+		if d, err = target.DeleteKeys(ctx, c.q.(*db.Tx), run.Target, table, keys); err != nil {
 			return fmt.Errorf("deleting the rows that the source no longer has from %s: %w", table.Label, err)
 		}
 		return at.addCounts(ctx, c, r, job.Counts{Deleted: d.Deleted})

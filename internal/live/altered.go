@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/target"
 )
@@ -25,7 +25,7 @@ var errAltered = errors.New("the tables keep being altered")
 
 // describe reads the columns that updates are checked against, and creates the table if need be.
 // definition must have been read beforehand, so that a later change cannot pass for known.
-func (w *Writer) describe(ctx context.Context, definition database.Definition) error {
+func (w *Writer) describe(ctx context.Context, definition db.Definition) error {
 	table, err := target.Describe(ctx, w.DB, w.Target)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (w *Writer) describe(ctx context.Context, definition database.Definition) e
 // Most writes ask for no warnings, so only a look before the commit shows that they altered no value.
 // It cannot come too early: a table cannot be altered while a transaction that wrote to it is open.
 func (w *Writer) look(ctx context.Context, queues []*queue) (altered bool, err error) {
-	names := make([]database.Name, 1+len(queues))
+	names := make([]db.Name, 1+len(queues))
 	if names[0], err = w.modelName(); err != nil {
 		return false, err
 	}
@@ -79,15 +79,15 @@ func (w *Writer) look(ctx context.Context, queues []*queue) (altered bool, err e
 }
 
 // modelName names the table that updates are checked against.
-func (w *Writer) modelName() (database.Name, error) {
+func (w *Writer) modelName() (db.Name, error) {
 	if w.Target.Sharded() {
-		return database.ParseName(cmp.Or(w.Target.Like, w.Target.Table)) // describe refuses the lack of a model
+		return db.ParseName(cmp.Or(w.Target.Like, w.Target.Table)) // describe refuses the lack of a model
 	}
-	return database.ParseName(w.Target.Table)
+	return db.ParseName(w.Target.Table)
 }
 
-func (w *Writer) name(q *queue) database.Name {
-	name, _ := database.ParseName(w.Target.Table) // the target was described
+func (w *Writer) name(q *queue) db.Name {
+	name, _ := db.ParseName(w.Target.Table) // the target was described
 	name.Table = cmp.Or(q.shard, name.Table)
 	return name
 }

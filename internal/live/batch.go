@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -63,7 +63,7 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 		case bounded.Err() != nil:
 			err = fmt.Errorf("it is locked or slow, and took more than %s", limit)
 		}
-		return &tableError{database.Explain(err), q}
+		return &tableError{db.Explain(err), q}
 	}
 
 	if err := w.journal.file(); err != nil {
@@ -88,7 +88,7 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 	// Not Transact, which would retry a locked table with all the others behind it.
 	tx, err := w.DB.Begin(ctx)
 	if err != nil {
-		return 0, database.Explain(err)
+		return 0, db.Explain(err)
 	}
 	defer func() { _ = tx.Rollback() }()
 	applied := map[string]int64{}
@@ -108,14 +108,14 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 		return 0, cmp.Or(err, errAltered)
 	}
 	if err := w.ledger.Seal(ctx, tx, applied, rejects); err != nil {
-		return 0, fmt.Errorf("write to the ledger: %w", database.Explain(err))
+		return 0, fmt.Errorf("write to the ledger: %w", db.Explain(err))
 	}
 	for _, b := range batches {
 		b.keepFirstVerdicts()
 		b.queue.doubt, b.queue.doubted, b.queue.doubtedStale = max(b.queue.doubt, b.last), b.rejects, b.staleLines
 	}
 	if err := tx.Commit(); err != nil {
-		return 0, fmt.Errorf("commit: %w", database.Explain(err))
+		return 0, fmt.Errorf("commit: %w", db.Explain(err))
 	}
 	if err := w.journal.trim(batches); err != nil {
 		return 0, err
@@ -158,7 +158,7 @@ func (w *Writer) read(q *queue) (*batch, error) {
 
 // apply writes a batch. Versions make it harmless to write an update twice. Without them, the
 // ledger says which were committed before a crash, or by a COMMIT whose answer was lost.
-func (w *Writer) apply(ctx context.Context, tx *database.Tx, b *batch) error {
+func (w *Writer) apply(ctx context.Context, tx *db.Tx, b *batch) error {
 	q, rows := b.queue, b.rows
 	if q.doubt > 0 && w.Target.Version == "" {
 		applied, err := w.ledger.Applied(ctx, tx, q.shard)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -152,7 +152,7 @@ func (w *Writer) due() (due []*queue) {
 func (w *Writer) ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pingWithin)
 	defer cancel()
-	return database.Explain(w.DB.PingContext(ctx))
+	return db.Explain(w.DB.PingContext(ctx))
 }
 
 func (w *Writer) keepPace(ctx context.Context) error {

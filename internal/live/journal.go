@@ -14,7 +14,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -80,7 +80,7 @@ func openJournal(dir string, filed func([]*part)) (*journal, error) {
 		return j, nil
 	}
 	_ = j.db.Close() // nothing was written
-	if database.Classify(err) == database.Redo {
+	if db.Classify(err) == db.Redo {
 		return nil, fmt.Errorf("another process is using the journal %s: stop it, or give this one a --journal of its own", j.path)
 	}
 	return nil, j.failed(err)
@@ -197,7 +197,7 @@ func (j *journal) backlog() (map[string]load, error) {
 	loads := map[string]load{}
 	var shard string
 	var count, size int64
-	err := database.EachRow(context.Background(), j.db, "SELECT shard, count, length(lines) FROM updates", nil, []any{&shard, &count, &size}, func() error {
+	err := db.EachRow(context.Background(), j.db, "SELECT shard, count, length(lines) FROM updates", nil, []any{&shard, &count, &size}, func() error {
 		loads[shard] = loads[shard].plus(load{count, size})
 		return nil
 	})

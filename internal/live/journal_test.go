@@ -14,7 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
@@ -38,11 +38,11 @@ func format1(t testing.TB) string {
 func TestAJournalOfFormat1IsReplayed(t *testing.T) {
 	d := testkit.OpenSQLite(t, filepath.Join(t.TempDir(), "shop.db"))
 	d.Run(t, "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, stock INT NOT NULL, version BIGINT NOT NULL)")
-	db, err := database.Open(database.Options{URL: d.URL})
+	database, err := db.Open(db.Options{URL: d.URL})
 	must(t, err)
-	defer db.Close()
+	defer database.Close()
 	w, err := Open(t.Context(), Options{
-		DB: db, Target: job.Target{Table: "inventory_{day}", Like: "inventory", Mode: job.Upsert, Version: "version"},
+		DB: database, Target: job.Target{Table: "inventory_{day}", Like: "inventory", Mode: job.Upsert, Version: "version"},
 		Journal: format1(t), MaxJournal: 1 << 30, Flush: time.Hour, Log: zerolog.Nop(),
 	})
 	must(t, err)

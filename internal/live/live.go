@@ -17,7 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 )
@@ -28,7 +28,7 @@ const describeWithin = 3 * time.Second
 
 // Options says where updates go, and how.
 type Options struct {
-	DB      *database.DB
+	DB      *db.DB
 	Target  job.Target // its mode is Upsert
 	Columns []string   // what every update names, beside its key and version; empty is all
 	Journal string     // a folder
@@ -109,7 +109,7 @@ func (w *Writer) open(ctx context.Context) (err error) {
 		w.room, w.shared = w.room+waiting.bytes, w.shared.plus(waiting)
 	}
 	if bound != w.destination() || !reflect.DeepEqual(known.Spec, w.Target) {
-		return database.Retry(ctx, func(err error) {
+		return db.Retry(ctx, func(err error) {
 			if err != nil { // connect ends the stall; a signal does not
 				w.setStall(job.OnTarget, err)
 			}
@@ -117,7 +117,7 @@ func (w *Writer) open(ctx context.Context) (err error) {
 	}
 	briefly, cancel := context.WithTimeout(ctx, describeWithin)
 	defer cancel()
-	if err = w.connect(briefly); err == nil || ctx.Err() != nil || briefly.Err() == nil && database.Classify(err) != database.Redo {
+	if err = w.connect(briefly); err == nil || ctx.Err() != nil || briefly.Err() == nil && db.Classify(err) != db.Redo {
 		return err
 	}
 	w.setStall(job.OnTarget, err)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/target"
 )
@@ -46,9 +46,9 @@ type queue struct {
 	trouble string // why its last flush failed
 
 	// These belong to whoever flushes it.
-	definition   database.Definition // its table's, from before the loader was made; zero if unknown
-	model        *schema             // what updates were checked against when the loader was made
-	schema       *schema             // the part of that which its table has
+	definition   db.Definition // its table's, from before the loader was made; zero if unknown
+	model        *schema       // what updates were checked against when the loader was made
+	schema       *schema       // the part of that which its table has
 	loader       *target.Loader
 	doubt        int64        // updates up to this one may be committed already
 	doubted      []job.Reject // the rejects among them, where known

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
@@ -25,8 +25,8 @@ var updateLayout = source.Layout{
 // schema turns updates into rows. It is safe for concurrent use.
 type schema struct {
 	description
-	definition database.Definition // zero if the description is the journal's
-	named      []bool              // with a version column, the columns that every update names
+	definition db.Definition // zero if the description is the journal's
+	named      []bool        // with a version column, the columns that every update names
 	readers    sync.Pool
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/target"
 )
@@ -18,7 +18,7 @@ const compareFor = time.Minute
 var errUnlisted = errors.New("stale updates are being looked for")
 
 // merge writes a batch's rows with one statement, unless it will probably have to say which of them are stale.
-func (w *Writer) merge(ctx context.Context, tx *database.Tx, b *batch, rows []row.Row) (target.Outcome, error) {
+func (w *Writer) merge(ctx context.Context, tx *db.Tx, b *batch, rows []row.Row) (target.Outcome, error) {
 	awaited, write := w.Target.Version != "" && w.awaited(b), b.queue.loader.Merge
 	if awaited && len(rows) > 0 && time.Since(time.Unix(w.staleSeen.Load(), 0)) < compareFor {
 		write = b.queue.loader.Apply

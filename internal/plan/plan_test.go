@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/target"
@@ -25,13 +25,13 @@ func must(t *testing.T, err error) {
 // planOf returns a compared plan for an upsert into t, of rows given as "key|value".
 func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *Plan {
 	t.Helper()
-	db, err := database.Open(database.Options{URL: d.URL})
+	database, err := db.Open(db.Options{URL: d.URL})
 	must(t, err)
-	t.Cleanup(func() { _ = db.Close() })
+	t.Cleanup(func() { _ = database.Close() })
 	spec := job.Target{Table: "t", Mode: job.Upsert}
-	table, err := target.Describe(t.Context(), db, spec)
+	table, err := target.Describe(t.Context(), database, spec)
 	must(t, err)
-	inspector := target.NewInspector(db, spec, table)
+	inspector := target.NewInspector(database, spec, table)
 	p := New(Options{Target: spec, Sources: []string{"f"}, Ask: func(ctx context.Context, q job.Question) (job.Answer, error) {
 		return inspector.Answer(ctx, q, nil)
 	}})

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -40,7 +40,7 @@ type Guard struct {
 }
 
 type replica struct {
-	db   *database.DB
+	db   *db.DB
 	name string // host:port
 
 	mu     sync.Mutex
@@ -62,7 +62,7 @@ func Open(ctx context.Context, options Options) (*Guard, error) {
 		}
 		r.window.maxLag = options.MaxLag
 		g.replicas = append(g.replicas, r)
-		if _, err := r.ask(ctx); errors.Is(err, errNoReplica) || database.Number(err) != 0 && database.Classify(err) == database.Stop {
+		if _, err := r.ask(ctx); errors.Is(err, errNoReplica) || db.Number(err) != 0 && db.Classify(err) == db.Stop {
 			g.Close()
 			return nil, fmt.Errorf("--replica %s: %w", r.name, err)
 		}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -33,11 +33,11 @@ func open(url, passwordFile string) (*replica, error) {
 	if parts == nil {
 		return nil, job.Usagef("a replica is mysql://user:password@host:3306")
 	}
-	db, err := database.Open(database.Options{URL: parts[1] + anyDatabase + parts[2], PasswordFile: passwordFile, ReadOnly: true})
+	database, err := db.Open(db.Options{URL: parts[1] + anyDatabase + parts[2], PasswordFile: passwordFile, ReadOnly: true})
 	if err != nil {
 		return nil, err
 	}
-	return &replica{db: db, name: strings.TrimSuffix(db.Label(), anyDatabase)}, nil
+	return &replica{db: database, name: strings.TrimSuffix(database.Label(), anyDatabase)}, nil
 }
 
 // status is what a replica says of itself.
@@ -104,11 +104,11 @@ func (r *replica) channels(ctx context.Context) ([]map[string]string, error) {
 		return nil, err
 	}
 	query, privilege := "SHOW REPLICA STATUS", "REPLICATION CLIENT"
-	if server.Flavor == database.MariaDB {
+	if server.Flavor == db.MariaDB {
 		query, privilege = "SHOW ALL REPLICAS STATUS", "SLAVE MONITOR"
 	}
 	var channels []map[string]string
-	err = database.EachNamed(ctx, r.db, query, func(names []string, values []sql.NullString) error {
+	err = db.EachNamed(ctx, r.db, query, func(names []string, values []sql.NullString) error {
 		channel := map[string]string{}
 		for i, name := range names {
 			channel[modernNames.Replace(name)] = values[i].String
@@ -116,9 +116,9 @@ func (r *replica) channels(ctx context.Context) ([]map[string]string, error) {
 		channels = append(channels, channel)
 		return nil
 	})
-	if database.IsDenied(err) {
+	if db.IsDenied(err) {
 		at := strings.LastIndexByte(server.User, '@')
-		return nil, fmt.Errorf("%w; run GRANT %s ON *.* TO %s@%s", err, privilege, database.Quote(server.User[:max(at, 0)]), database.Quote(server.User[at+1:]))
+		return nil, fmt.Errorf("%w; run GRANT %s ON *.* TO %s@%s", err, privilege, db.Quote(server.User[:max(at, 0)]), db.Quote(server.User[at+1:]))
 	}
-	return channels, database.Explain(err)
+	return channels, db.Explain(err)
 }

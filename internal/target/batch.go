@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -96,7 +96,7 @@ func (b *batch) loadEarly(ctx context.Context) error {
 }
 
 // stillMissing reports whether the table is sure to lack every one of the keys.
-func stillMissing(ctx context.Context, tx *database.Tx, missed []*entry) bool {
+func stillMissing(ctx context.Context, tx *db.Tx, missed []*entry) bool {
 	keys := map[*table][]row.Cells{}
 	for _, e := range missed {
 		keys[e.t] = append(keys[e.t], e.key)
@@ -111,7 +111,7 @@ func stillMissing(ctx context.Context, tx *database.Tx, missed []*entry) bool {
 	return missing
 }
 
-func (b *batch) commit(ctx context.Context, tx *database.Tx, p *pass, out Outcome) error {
+func (b *batch) commit(ctx context.Context, tx *db.Tx, p *pass, out Outcome) error {
 	if err := b.fence.Seal(ctx, tx, out); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -91,7 +91,7 @@ func (t *table) changes(at int, stored, cell row.Cell) bool {
 		return true
 	case bytes.Equal(cell.Data, stored.Data):
 		return false
-	case t.columns[at].Type.Kind == column.JSON && t.server.Flavor == database.MySQL:
+	case t.columns[at].Type.Kind == column.JSON && t.server.Flavor == db.MySQL:
 		// MySQL keeps neither spaces, the order of names nor how a fraction was spelled.
 		a, b := jsontext.Value(stored.Data).Clone(), jsontext.Value(cell.Data).Clone()
 		order, floats := jsontext.ReorderRawObjects(true), jsontext.CanonicalizeRawFloats(true)

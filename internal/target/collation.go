@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -23,7 +23,7 @@ func (s *statement) orderPart(ctx context.Context, t *table, x *index, at int) (
 	part, c := job.OrderPart{Column: at}, t.columns[at].Type
 	if t.sqlite() {
 		term := strings.ToUpper(x.terms[slices.Index(x.columns, at)])
-		part.Weighted, part.Padded = strings.HasSuffix(term, database.Quote("NOCASE")), strings.HasSuffix(term, database.Quote("RTRIM"))
+		part.Weighted, part.Padded = strings.HasSuffix(term, db.Quote("NOCASE")), strings.HasSuffix(term, db.Quote("RTRIM"))
 		return part, nil
 	}
 	if c.Kind != column.Text || c.Collation == "" {
@@ -42,7 +42,7 @@ func (s *statement) orderPart(ctx context.Context, t *table, x *index, at int) (
 func (s *statement) collated(c column.Type, text []byte) {
 	s.add("CONVERT(")
 	s.text = appendQuoted(s.text, text)
-	s.add(" USING ", database.Quote(cmp.Or(c.Charset, "utf8mb4")), ") COLLATE ", database.Quote(c.Collation))
+	s.add(" USING ", db.Quote(cmp.Or(c.Charset, "utf8mb4")), ") COLLATE ", db.Quote(c.Collation))
 }
 
 // weigh returns the collation weights of texts, which are equal where the column holds the texts equal.

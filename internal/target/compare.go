@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
 // compare tells what writing rows would do. It takes a write's own steps, up to the first that
 // would change the table.
-func (l *Loader) compare(ctx context.Context, tx *database.Tx, q job.Question) (a job.Answer, err error) {
+func (l *Loader) compare(ctx context.Context, tx *db.Tx, q job.Question) (a job.Answer, err error) {
 	buffer, release := row.Borrow()
 	defer release()
 	if *buffer, err = row.Decode(*buffer, q.Data, "", len(l.target.Columns)); err != nil || len(*buffer) == 0 {

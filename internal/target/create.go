@@ -7,32 +7,32 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
 // Create makes a missing table: like spec.Like if that is given, else from columns, with the scope
 // and the key as its primary key. It is safe to repeat and to race, and leaves an existing table.
-func Create(ctx context.Context, db *database.DB, spec job.Target, columns []column.Column, dryRun bool) (job.Created, error) {
-	target, err := Describe(ctx, db, spec)
+func Create(ctx context.Context, database *db.DB, spec job.Target, columns []column.Column, dryRun bool) (job.Created, error) {
+	target, err := Describe(ctx, database, spec)
 	if err != nil || target.Exists || spec.Discard {
 		return job.Created{Table: target}, err
 	}
-	server, err := db.Server(ctx)
+	server, err := database.Server(ctx)
 	if err != nil {
 		return job.Created{}, err
 	}
-	name, err := database.ParseName(spec.Table)
+	name, err := db.ParseName(spec.Table)
 	if err != nil {
 		return job.Created{}, err
 	}
 	var statements []string
 	if spec.Like != "" {
-		statements, err = likeStatements(ctx, db, name, spec.Like)
+		statements, err = likeStatements(ctx, database, name, spec.Like)
 	} else {
 		var statement string
-		design := design{fit: fit{db: db, spec: spec, name: name, label: target.Label}, server: server}
-		if design.collations, err = db.Collations(ctx); err != nil {
+		design := design{fit: fit{db: database, spec: spec, name: name, label: target.Label}, server: server}
+		if design.collations, err = database.Collations(ctx); err != nil {
 			return job.Created{}, err
 		}
 		statement, target.Key, err = design.statement(columns)
@@ -45,30 +45,30 @@ func Create(ctx context.Context, db *database.DB, spec job.Target, columns []col
 	if dryRun {
 		return created, nil
 	}
-	if err := runDDL(ctx, db, name, statements); err != nil {
+	if err := runDDL(ctx, database, name, statements); err != nil {
 		return job.Created{}, err
 	}
-	created.Table, err = Describe(ctx, db, spec)
+	created.Table, err = Describe(ctx, database, spec)
 	return created, err
 }
 
 // CreateLike makes a missing table with the columns, indexes and checks of the table that model
 // names, without its triggers. It is safe to repeat and to race.
-func CreateLike(ctx context.Context, db *database.DB, name database.Name, model string) error {
-	statements, err := likeStatements(ctx, db, name, model)
+func CreateLike(ctx context.Context, database *db.DB, name db.Name, model string) error {
+	statements, err := likeStatements(ctx, database, name, model)
 	if err != nil {
 		return err
 	}
-	return runDDL(ctx, db, name, statements)
+	return runDDL(ctx, database, name, statements)
 }
 
 // rowTooLarge comes with advice to use TEXT, which design has already taken.
 const rowTooLarge = 1118
 
 // runDDL uses a transaction so that an SQLite table never exists without its indexes.
-func runDDL(ctx context.Context, db *database.DB, name database.Name, statements []string) error {
-	err := db.Transact(ctx, func(tx *database.Tx) error {
-		if d, err := db.DescribeIn(ctx, tx, name); err != nil || d.Exists {
+func runDDL(ctx context.Context, database *db.DB, name db.Name, statements []string) error {
+	err := database.Transact(ctx, func(tx *db.Tx) error {
+		if d, err := database.DescribeIn(ctx, tx, name); err != nil || d.Exists {
 			return err
 		}
 		for _, statement := range statements {
@@ -78,7 +78,7 @@ func runDDL(ctx context.Context, db *database.DB, name database.Name, statements
 		}
 		return nil
 	})
-	if database.Number(err) == rowTooLarge {
+	if db.Number(err) == rowTooLarge {
 		return fmt.Errorf("create the table %s: a row of InnoDB cannot hold so many columns: create the table with those that you need", name)
 	}
 	if err != nil {
@@ -96,18 +96,18 @@ const (
 var sqliteHead = regexp.MustCompile(`^CREATE (TABLE|INDEX|UNIQUE INDEX) ` + sqliteName + sqliteBetween +
 	`(?:(?i:ON)` + sqliteBetween + sqliteName + sqliteBetween + `)?\(`)
 
-func likeStatements(ctx context.Context, db *database.DB, name database.Name, like string) ([]string, error) {
-	model, err := database.ParseName(like)
+func likeStatements(ctx context.Context, database *db.DB, name db.Name, like string) ([]string, error) {
+	model, err := db.ParseName(like)
 	if err != nil {
 		return nil, err
 	}
 	table := name.SQL()
-	if !db.IsSQLite() {
+	if !database.IsSQLite() {
 		return []string{"CREATE TABLE IF NOT EXISTS " + table + " LIKE " + model.SQL()}, nil
 	}
 	var statements []string
 	var text string
-	err = database.EachRow(ctx, db, `SELECT sql FROM sqlite_schema
+	err = db.EachRow(ctx, database, `SELECT sql FROM sqlite_schema
 		WHERE tbl_name = ? COLLATE NOCASE AND type IN ('table', 'index') AND sql NOT NULL ORDER BY type DESC, name`,
 		[]any{model.Table}, []any{&text}, func() error {
 			head := sqliteHead.FindStringSubmatch(text)
@@ -116,13 +116,13 @@ func likeStatements(ctx context.Context, db *database.DB, name database.Name, li
 			}
 			subject := table
 			if head[1] != "TABLE" {
-				subject = database.Quote(fmt.Sprintf("%s_index_%d", name.Table, len(statements))) + " ON " + database.Quote(name.Table)
+				subject = db.Quote(fmt.Sprintf("%s_index_%d", name.Table, len(statements))) + " ON " + db.Quote(name.Table)
 			}
 			statements = append(statements, "CREATE "+head[1]+" "+subject+" ("+text[len(head[0]):])
 			return nil
 		})
 	if err == nil && statements == nil {
-		err = job.Usagef("--like: %s has no table %s", db.Label(), model)
+		err = job.Usagef("--like: %s has no table %s", database.Label(), model)
 	}
 	return statements, err
 }

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 )
 
 var integerNames = map[int]string{8: "TINYINT", 16: "SMALLINT", 24: "MEDIUMINT", 32: "INT", 64: "BIGINT"}
 
 // define returns a column's line of a CREATE TABLE.
 func (d *design) define(c column.Column, inKey bool) (string, error) {
-	t, sqlite := c.Type, d.server.Flavor == database.SQLite
+	t, sqlite := c.Type, d.server.Flavor == db.SQLite
 	declared, err := d.declare(t, inKey)
 	if err != nil {
 		return "", err
@@ -35,16 +35,16 @@ func (d *design) define(c column.Column, inKey bool) (string, error) {
 	}
 	switch {
 	case t.Unpadded && inKey && sqlite:
-		declared += " /* " + database.UnpaddedMark + " */"
+		declared += " /* " + db.UnpaddedMark + " */"
 	case t.Unpadded && inKey:
-		declared += " COMMENT '" + database.UnpaddedMark + "'"
+		declared += " COMMENT '" + db.UnpaddedMark + "'"
 	}
-	return strings.TrimSpace(database.Quote(c.Name) + " " + declared), nil
+	return strings.TrimSpace(db.Quote(c.Name) + " " + declared), nil
 }
 
 // declare returns a type as SQL. Types come over the network, so each part is checked or quoted.
 func (d *design) declare(t column.Type, inKey bool) (string, error) {
-	sqlite := d.server.Flavor == database.SQLite
+	sqlite := d.server.Flavor == db.SQLite
 	sign := ""
 	if t.Unsigned {
 		sign = " UNSIGNED"
@@ -56,7 +56,7 @@ func (d *design) declare(t column.Type, inKey bool) (string, error) {
 		case sqlite && d.spec.Guessed && !inKey && bits == 64:
 			return "NUMERIC", nil // later answers may have fractions, and SQLite cannot alter a column
 		case sqlite && bits == 64 && (t.Unsigned || t.Kind == column.Bit):
-			return "DECIMAL" + database.TextSuffix + "(20,0)", nil
+			return "DECIMAL" + db.TextSuffix + "(20,0)", nil
 		case t.Kind == column.Bit:
 			return fmt.Sprintf("BIT(%d)", bits), nil
 		case integerNames[bits] != "":
@@ -65,7 +65,7 @@ func (d *design) declare(t column.Type, inKey bool) (string, error) {
 	case column.Decimal:
 		precision := cmp.Or(t.Precision, maxPrecision)
 		if sqlite && precision > floatDigits {
-			return fmt.Sprintf("DECIMAL%s(%d,%d)", database.TextSuffix, precision, t.Scale), nil
+			return fmt.Sprintf("DECIMAL%s(%d,%d)", db.TextSuffix, precision, t.Scale), nil
 		}
 		return fmt.Sprintf("DECIMAL(%d,%d)", precision, t.Scale), nil
 	case column.Float:
@@ -84,11 +84,11 @@ func (d *design) declare(t column.Type, inKey bool) (string, error) {
 		return strings.ToUpper(string(t.Kind)), nil
 	case column.JSON, column.Geometry:
 		if sqlite && t.Kind == column.JSON {
-			return "JSON" + database.TextSuffix, nil
+			return "JSON" + db.TextSuffix, nil
 		}
 		return strings.ToUpper(string(t.Kind)), nil
 	case column.Vector:
-		return fmt.Sprintf("VECTOR(%d)", cmp.Or(t.Dimensions, database.MaxDimensions)), nil
+		return fmt.Sprintf("VECTOR(%d)", cmp.Or(t.Dimensions, db.MaxDimensions)), nil
 	case column.Date, column.Year:
 		return strings.ToUpper(string(t.Kind)), nil
 	case column.Unknown:
@@ -103,7 +103,7 @@ func (d *design) sized(t column.Type, length int64, short, long string) string {
 		return fmt.Sprintf("%s(%d)", short, length)
 	case length > 0:
 		return fmt.Sprintf("VAR%s(%d)", short, length)
-	case d.server.Flavor == database.SQLite, t.Bytes > 0 && t.Bytes < 1<<16:
+	case d.server.Flavor == db.SQLite, t.Bytes > 0 && t.Bytes < 1<<16:
 		return long
 	case t.Bytes > 0 && t.Bytes < 1<<24:
 		return "MEDIUM" + long
@@ -113,7 +113,7 @@ func (d *design) sized(t column.Type, length int64, short, long string) string {
 
 func (d *design) declareText(t column.Type, inKey bool) string {
 	declared := d.sized(t, t.Chars, "CHAR", "TEXT")
-	if d.server.Flavor == database.SQLite {
+	if d.server.Flavor == db.SQLite {
 		if t.Kind == column.Any {
 			return ""
 		}
@@ -131,7 +131,7 @@ func (d *design) declareText(t column.Type, inKey bool) string {
 		return declared + " COLLATE " + t.Collation
 	case !inKey && t.Members == nil:
 		return declared
-	case d.server.Flavor == database.MariaDB:
+	case d.server.Flavor == db.MariaDB:
 		return declared + " COLLATE utf8mb4_nopad_bin" // keys that differ in any byte stay apart
 	}
 	return declared + " COLLATE utf8mb4_0900_bin"

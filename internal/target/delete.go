@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
 // DeleteKeys deletes the rows of keys that an Inspector gave. One that the database refuses to delete
 // costs only itself. One whose key has been respelled since stays, as the caller judged other bytes.
-func DeleteKeys(ctx context.Context, tx *database.Tx, spec job.Target, target job.Table, keys []row.Cells) (d job.Deletion, err error) {
+func DeleteKeys(ctx context.Context, tx *db.Tx, spec job.Target, target job.Table, keys []row.Cells) (d job.Deletion, err error) {
 	t, err := keyedTable(ctx, tx.DB(), tx, spec, target)
 	if err != nil {
 		return d, err
@@ -40,14 +40,14 @@ func (s *statement) delete(ctx context.Context, t *table, keys []row.Cells, d *j
 	case err == nil:
 		d.Deleted += deleted
 		return nil
-	case database.Classify(err) != database.Reject:
+	case db.Classify(err) != db.Reject:
 		return err
 	case len(keys) == 1:
 		cells := make([]row.Cell, len(t.columns))
 		for i, cell := range s.split(keys[0]) {
 			cells[t.key.columns[i]] = cell
 		}
-		d.Refused, d.Reason = append(d.Refused, keys[0]), t.showKey(&t.key, cells)+": "+database.Message(err)
+		d.Refused, d.Reason = append(d.Refused, keys[0]), t.showKey(&t.key, cells)+": "+db.Message(err)
 		return nil
 	}
 	if err := s.delete(ctx, t, keys[:len(keys)/2], d); err != nil {
@@ -66,7 +66,7 @@ func (s *statement) runWhole(ctx context.Context) (int64, error) {
 	}
 	end := "RELEASE towline_whole"
 	affected, failure := s.tx.Run(ctx, string(s.text), s.args)
-	if database.Classify(failure) == database.Reject {
+	if db.Classify(failure) == db.Reject {
 		end = "ROLLBACK TO towline_whole; " + end
 	} else if failure != nil {
 		return 0, failure

@@ -9,23 +9,23 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
 // Describe makes every check that can be made before the first write, and writes nothing.
 // A sharded target counts as existing, since its tables appear as rows need them.
-func Describe(ctx context.Context, db *database.DB, spec job.Target) (job.Table, error) {
-	server, err := db.Server(ctx)
+func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table, error) {
+	server, err := database.Server(ctx)
 	if err != nil || spec.Discard {
 		return job.Table{Label: "nowhere"}, err
 	}
-	name, err := database.ParseName(spec.Table)
+	name, err := db.ParseName(spec.Table)
 	if err != nil {
 		return job.Table{}, err
 	}
 	target := job.Table{Label: label(server, name)}
-	var d database.Description
+	var d db.Description
 	if spec.Sharded() {
 		if _, err := shardPattern(name); err != nil {
 			return job.Table{}, err
@@ -33,7 +33,7 @@ func Describe(ctx context.Context, db *database.DB, spec job.Target) (job.Table,
 		if spec.Like == "" {
 			return job.Table{}, job.Usagef("the tables of %s need a model: name one with --like", spec.Table)
 		}
-	} else if d, err = db.Describe(ctx, name); err != nil {
+	} else if d, err = database.Describe(ctx, name); err != nil {
 		return job.Table{}, err
 	}
 	target.Exists = d.Exists || spec.Sharded()
@@ -44,32 +44,32 @@ func Describe(ctx context.Context, db *database.DB, spec job.Target) (job.Table,
 		if spec.Like == "" {
 			return target, nil
 		}
-		if name, d, err = describeModel(ctx, db, spec); err != nil {
+		if name, d, err = describeModel(ctx, database, spec); err != nil {
 			return job.Table{}, err
 		}
-	} else if err := checkPrivileges(ctx, db, spec, name, d); err != nil {
+	} else if err := checkPrivileges(ctx, database, spec, name, d); err != nil {
 		return job.Table{}, fmt.Errorf("%s: %w", target.Label, err)
 	}
 	target.Columns, target.Guessed = d.Columns, d.Exists && d.Guessed
-	target.Key, err = fit{db: db, spec: spec, name: name, label: label(server, name), Description: d}.check()
+	target.Key, err = fit{db: database, spec: spec, name: name, label: label(server, name), Description: d}.check()
 	return target, err
 }
 
-func label(server database.Server, name database.Name) string {
-	if server.Flavor == database.SQLite {
+func label(server db.Server, name db.Name) string {
+	if server.Flavor == db.SQLite {
 		return name.Table
 	}
 	return cmp.Or(name.Schema, server.Schema) + "." + name.Table
 }
 
-func describeModel(ctx context.Context, db *database.DB, spec job.Target) (database.Name, database.Description, error) {
-	name, err := database.ParseName(spec.Like)
+func describeModel(ctx context.Context, database *db.DB, spec job.Target) (db.Name, db.Description, error) {
+	name, err := db.ParseName(spec.Like)
 	if err != nil {
-		return name, database.Description{}, err
+		return name, db.Description{}, err
 	}
-	d, err := db.Describe(ctx, name)
+	d, err := database.Describe(ctx, name)
 	if err == nil && !d.Exists {
-		err = job.Usagef("--like: %s has no table %s that this user may see", db.Label(), name)
+		err = job.Usagef("--like: %s has no table %s that this user may see", database.Label(), name)
 	}
 	return name, d, err
 }
@@ -83,12 +83,12 @@ func keyed(spec job.Target) bool {
 const columnDenied = 1143
 
 // checkPrivileges prepares the mode's statements, which makes the server check them, and runs none.
-func checkPrivileges(ctx context.Context, db *database.DB, spec job.Target, name database.Name, d database.Description) error {
+func checkPrivileges(ctx context.Context, database *db.DB, spec job.Target, name db.Name, d db.Description) error {
 	at := slices.IndexFunc(d.Columns, func(c column.Column) bool { return !c.Generated })
-	if db.IsSQLite() || d.View || at < 0 {
+	if database.IsSQLite() || d.View || at < 0 {
 		return nil
 	}
-	table, first := name.SQL(), database.Quote(d.Columns[at].Name)
+	table, first := name.SQL(), db.Quote(d.Columns[at].Name)
 	for _, need := range []struct {
 		needed    bool
 		statement string
@@ -101,12 +101,12 @@ func checkPrivileges(ctx context.Context, db *database.DB, spec job.Target, name
 		if !need.needed {
 			continue
 		}
-		stmt, err := db.PrepareContext(ctx, need.statement) //nolint:sqlclosecheck // closed at once
+		stmt, err := database.PrepareContext(ctx, need.statement) //nolint:sqlclosecheck // closed at once
 		if err == nil {
 			err = stmt.Close()
 		}
-		if database.IsDenied(err) && database.Number(err) != columnDenied {
-			return database.Explain(err)
+		if db.IsDenied(err) && db.Number(err) != columnDenied {
+			return db.Explain(err)
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -22,7 +22,7 @@ const (
 // design lays out a new table.
 type design struct {
 	fit
-	server     database.Server
+	server     db.Server
 	collations []string // those that the server knows; a copied column may name another's
 }
 
@@ -48,7 +48,7 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 	for _, at := range key {
 		d.Columns[at].Nullable = false
 	}
-	if d.server.Flavor != database.SQLite {
+	if d.server.Flavor != db.SQLite {
 		if err := fitKey(d.Columns, key); err != nil {
 			return "", nil, err
 		}
@@ -56,7 +56,7 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 	}
 	var lines []string
 	for i, c := range d.Columns {
-		if err := database.CheckName(c.Name); err != nil {
+		if err := db.CheckName(c.Name); err != nil {
 			return "", nil, fmt.Errorf("cannot make a column: %w; give it another name with --map", err)
 		}
 		line, err := d.define(c, slices.Contains(key, i))
@@ -66,7 +66,7 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 		lines = append(lines, line)
 	}
 	options := " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 ROW_FORMAT=DYNAMIC"
-	if d.server.Flavor == database.SQLite {
+	if d.server.Flavor == db.SQLite {
 		// Storing rows by their key saves an index where keys come in order, as lines and ids do.
 		// Shuffled keys would make each batch rewrite most of the table.
 		if options = ""; d.spec.Weights || len(key) == 1 && d.Columns[key[0]].Type.Kind == column.Integer {
@@ -74,10 +74,10 @@ func (d *design) statement(columns []column.Column) (string, []int, error) {
 		}
 	}
 	mark := ""
-	if d.spec.Guessed && d.server.Flavor == database.SQLite {
-		mark = " /* " + database.GuessedMark + " */"
+	if d.spec.Guessed && d.server.Flavor == db.SQLite {
+		mark = " /* " + db.GuessedMark + " */"
 	} else if d.spec.Guessed {
-		options += " COMMENT='" + database.GuessedMark + "'"
+		options += " COMMENT='" + db.GuessedMark + "'"
 	}
 	if key != nil {
 		lines = append(lines, "PRIMARY KEY ("+d.list(key, true)+")")

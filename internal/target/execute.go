@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -103,14 +103,14 @@ func (p *pass) writeGroup(ctx context.Context, g *group) error {
 	if !g.fresh {
 		p.s.sort(t, t.keyOrder, g.steps)
 		// MariaDB skips a row for a foreign key with no warning, which would hide one about a computed value.
-		if !p.mayPutOff(t) || t.computes && t.server.Flavor == database.MariaDB {
+		if !p.mayPutOff(t) || t.computes && t.server.Flavor == db.MariaDB {
 			return p.update(ctx, g, columns)
 		}
 		if p.habits.refusesUpdates.Load() {
 			return p.updateLeniently(ctx, g, columns)
 		}
 		err := p.update(ctx, g, columns)
-		if database.Classify(err) == database.Reject {
+		if db.Classify(err) == db.Reject {
 			p.habits.refusesUpdates.Store(true)
 		}
 		return err

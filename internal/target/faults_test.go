@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/testkit"
 )
@@ -132,7 +132,7 @@ func TestAWriterFrozenInMidUploadIsEvicted(t *testing.T) {
 			fmt.Fprint(feed, "2\n3")
 			wantOutcome(t, r.write(rowsOf("1", "2")), 2, 0, 0)
 			_ = feed.Close()
-			if err := <-done; database.Classify(err) != database.Redo {
+			if err := <-done; db.Classify(err) != db.Redo {
 				t.Errorf("the frozen writer woke to %v", err)
 			}
 		})
@@ -143,7 +143,7 @@ func TestAFullDiskStopsWithTheNextStep(t *testing.T) {
 	d := testkit.NewDatabase(t, "sqlite")
 	d.Run(t, "CREATE TABLE t (v TEXT)")
 	r := newRun(t, d, appendToT)
-	err := r.db.Transact(t.Context(), func(tx *database.Tx) error {
+	err := r.db.Transact(t.Context(), func(tx *db.Tx) error {
 		_, err := tx.ExecContext(t.Context(), "PRAGMA max_page_count = 10")
 		return err
 	})

@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
 // fit checks that a table suits a job.
 type fit struct {
-	database.Description
-	db    *database.DB
+	db.Description
+	db    *db.DB
 	spec  job.Target
-	name  database.Name
+	name  db.Name
 	label string
 }
 
@@ -37,7 +37,7 @@ func (f fit) check() ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	if key != nil && !slices.ContainsFunc(f.Unique, func(x database.Index) bool { return !x.Partial && !x.Hidden && sameColumns(x.Columns, key) }) {
+	if key != nil && !slices.ContainsFunc(f.Unique, func(x db.Index) bool { return !x.Partial && !x.Hidden && sameColumns(x.Columns, key) }) {
 		return nil, f.noIndex(key)
 	}
 	if f.spec.Version != "" {
@@ -69,7 +69,7 @@ func (f fit) list(columns []int, quoted bool) string {
 	names := make([]string, len(columns))
 	for i, at := range columns {
 		if names[i] = f.Columns[at].Name; quoted {
-			names[i] = database.Quote(names[i])
+			names[i] = db.Quote(names[i])
 		}
 	}
 	return strings.Join(names, ", ")
@@ -123,7 +123,7 @@ func (f fit) noIndex(key []int) error {
 	table, columns := f.name.SQL(), f.list(key, true)
 	add := fmt.Sprintf("ALTER TABLE %s ADD UNIQUE (%s)", table, columns)
 	if f.db.IsSQLite() {
-		add = fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s)", database.Quote(f.name.Table+"_key"), table, columns)
+		add = fmt.Sprintf("CREATE UNIQUE INDEX %s ON %s (%s)", db.Quote(f.name.Table+"_key"), table, columns)
 	}
 	for _, index := range f.Unique {
 		if !sameColumns(index.Columns, key) {

@@ -8,7 +8,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/testkit"
 )
 
@@ -26,7 +26,7 @@ func FuzzAffinity(f *testing.F) {
 		if anything {
 			kind = column.Any
 		}
-		table := table{columns: []column.Column{{Type: column.Type{Kind: kind}}}, storage: []database.Storage{{Numeric: true}}}
+		table := table{columns: []column.Column{{Type: column.Type{Kind: kind}}}, storage: []db.Storage{{Numeric: true}}}
 		if !utf8.ValidString(text) || table.altered(0, []byte(text)) != "" {
 			return
 		}
@@ -53,24 +53,24 @@ func FuzzLikeInSQLite(f *testing.F) {
 	f.Add("the model", "one")
 	f.Add("a`(b", `" ON /* (`)
 	url := testkit.NewDatabase(f, testkit.SQLite).URL
-	db := open(f, url)
+	database := open(f, url)
 	f.Fuzz(func(t *testing.T, name, index string) {
-		model, copied := database.Name{Table: "m" + name}, database.Name{Table: "copied"}
-		if database.CheckName(model.Table) != nil || database.CheckName("i"+index) != nil {
+		model, copied := db.Name{Table: "m" + name}, db.Name{Table: "copied"}
+		if db.CheckName(model.Table) != nil || db.CheckName("i"+index) != nil {
 			return
 		}
 		run := func(statements string) {
-			if _, err := db.ExecContext(t.Context(), statements); err != nil {
+			if _, err := database.ExecContext(t.Context(), statements); err != nil {
 				t.Fatal(err)
 			}
 		}
 		quoted := model.SQL()
-		run("CREATE TABLE " + quoted + " /* ( */ (a, b); CREATE UNIQUE INDEX " + database.Quote("i"+index) + " on" + quoted + "(b)")
+		run("CREATE TABLE " + quoted + " /* ( */ (a, b); CREATE UNIQUE INDEX " + db.Quote("i"+index) + " on" + quoted + "(b)")
 		defer run("DROP TABLE " + quoted + "; DROP TABLE IF EXISTS copied")
-		if err := CreateLike(t.Context(), db, copied, model.String()); err != nil {
+		if err := CreateLike(t.Context(), database, copied, model.String()); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := db.Describe(t.Context(), copied); err != nil || len(got.Columns) != 2 || len(got.Unique) != 1 {
+		if got, err := database.Describe(t.Context(), copied); err != nil || len(got.Columns) != 2 || len(got.Unique) != 1 {
 			t.Fatalf("got %+v: %v", got, err)
 		}
 	})

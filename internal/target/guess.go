@@ -5,13 +5,13 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
 // errWrongGuess undoes a guess as a refused row would.
-var errWrongGuess = &database.RowError{Reason: "not every row had changed"}
+var errWrongGuess = &db.RowError{Reason: "not every row had changed"}
 
 // guess writes every row without looking at the table, where recent batches held only new keys or
 // only changed rows. The database's answers prove the guess, or else it is undone.
@@ -25,7 +25,7 @@ func (p *pass) guess(ctx context.Context) (right bool, err error) {
 			return false, nil
 		}
 	}
-	if err = write(ctx); database.Classify(err) == database.Reject {
+	if err = write(ctx); db.Classify(err) == db.Reject {
 		streak.surprised()
 		return false, nil
 	}
@@ -40,7 +40,7 @@ func (p *pass) tryAll(ctx context.Context) error {
 	p.lenient, p.skipped = p.later != nil, nil
 	strict := !p.habits.refusesUpdates.Load()
 	err := p.try(ctx, 0, len(p.rows))
-	if p.lenient && strict && database.Classify(err) == database.Reject && p.habits.refusesUpdates.Load() {
+	if p.lenient && strict && db.Classify(err) == db.Reject && p.habits.refusesUpdates.Load() {
 		p.skipped = nil
 		err = p.try(ctx, 0, len(p.rows))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -26,7 +26,7 @@ const (
 	sqliteArguments = 500
 )
 
-var errSkipped = &database.RowError{Reason: "the database skipped the row"}
+var errSkipped = &db.RowError{Reason: "the database skipped the row"}
 
 // insert writes new rows that all have the given columns.
 func (s *statement) insert(ctx context.Context, t *table, columns []int, steps []step) error {
@@ -82,7 +82,7 @@ func (t *table) loadable(columns []int, steps []step) bool {
 	}
 	for at, c := range t.columns {
 		// It would fill a required column in silently. In MariaDB it would lock others' inserts out.
-		if c.Required() && !slices.Contains(columns, at) || t.storage[at].AutoIncrement && t.server.Flavor == database.MariaDB {
+		if c.Required() && !slices.Contains(columns, at) || t.storage[at].AutoIncrement && t.server.Flavor == db.MariaDB {
 			return false
 		}
 	}
@@ -91,7 +91,7 @@ func (t *table) loadable(columns []int, steps []step) bool {
 
 // refusesLoading reports whether a server or a proxy has turned LOAD DATA LOCAL off.
 func refusesLoading(err error) bool {
-	return slices.Contains([]uint16{1045, 1047, 1148, 1227, 1235, 3948, 4166}, database.Number(err))
+	return slices.Contains([]uint16{1045, 1047, 1148, 1227, 1235, 3948, 4166}, db.Number(err))
 }
 
 var uploads atomic.Uint64

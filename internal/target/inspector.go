@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -18,8 +18,8 @@ type Inspector struct {
 }
 
 // NewInspector returns an inspector for a table as Describe or Create gave it.
-func NewInspector(db *database.DB, spec job.Target, table job.Table) *Inspector {
-	l := NewLoader(db, spec, table, nil)
+func NewInspector(database *db.DB, spec job.Target, table job.Table) *Inspector {
+	l := NewLoader(database, spec, table, nil)
 	l.readOnly, l.habits.sorted.needed = true, 0
 	return &Inspector{loader: l}
 }
@@ -28,7 +28,7 @@ func NewInspector(db *database.DB, spec job.Target, table job.Table) *Inspector 
 // that is over.
 func (in *Inspector) Answer(ctx context.Context, q job.Question, wait func(error)) (a job.Answer, err error) {
 	l := in.loader
-	err = database.Retry(ctx, wait, func() error {
+	err = db.Retry(ctx, wait, func() error {
 		tx, err := l.db.Begin(ctx)
 		if err != nil {
 			return err
@@ -43,7 +43,7 @@ func (in *Inspector) Answer(ctx context.Context, q job.Question, wait func(error
 	return a, nil
 }
 
-func (in *Inspector) answer(ctx context.Context, tx *database.Tx, q job.Question) (a job.Answer, err error) {
+func (in *Inspector) answer(ctx context.Context, tx *db.Tx, q job.Question) (a job.Answer, err error) {
 	l := in.loader
 	if q.Kind == job.AskFates {
 		return l.compare(ctx, tx, q)
@@ -122,18 +122,18 @@ func (s *statement) order(ctx context.Context, t *table, scope row.Cells, keyed 
 }
 
 // standIn describes a table that a job would create.
-func (l *Loader) standIn(ctx context.Context, q database.Querier) (database.Description, error) {
+func (l *Loader) standIn(ctx context.Context, q db.Querier) (db.Description, error) {
 	if l.spec.Like != "" {
-		model, err := database.ParseName(l.spec.Like)
+		model, err := db.ParseName(l.spec.Like)
 		if err != nil {
-			return database.Description{}, err
+			return db.Description{}, err
 		}
 		return l.db.DescribeIn(ctx, q, model)
 	}
 	columns := l.target.Columns
-	d := database.Description{Exists: true, Transactional: true, Columns: columns, Storage: make([]database.Storage, len(columns))}
+	d := db.Description{Exists: true, Transactional: true, Columns: columns, Storage: make([]db.Storage, len(columns))}
 	if len(l.target.Key) > 0 {
-		d.Unique = []database.Index{{Name: "PRIMARY", Primary: true, Columns: l.target.Key}}
+		d.Unique = []db.Index{{Name: "PRIMARY", Primary: true, Columns: l.target.Key}}
 	}
 	return d, nil
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
@@ -22,15 +22,15 @@ import (
 const pageKeys = 20_000
 
 // keyedTable describes the one table of a target that has a key.
-func keyedTable(ctx context.Context, db *database.DB, q database.Querier, spec job.Target, target job.Table) (*table, error) {
-	name, err := database.ParseName(spec.Table)
+func keyedTable(ctx context.Context, database *db.DB, q db.Querier, spec job.Target, target job.Table) (*table, error) {
+	name, err := db.ParseName(spec.Table)
 	if err != nil {
 		return nil, err
 	}
 	if spec.Sharded() || len(target.Key) == 0 {
 		return nil, job.Usagef("%s must be one table with a key", target.Label)
 	}
-	return NewLoader(db, spec, target, nil).openTable(ctx, q, name)
+	return NewLoader(database, spec, target, nil).openTable(ctx, q, name)
 }
 
 // wellFormed drops the keys that could match no row.
@@ -97,7 +97,7 @@ func (p *pass) checkClash(ctx context.Context, from, to int) error {
 			key, _ := cut(&p.arena, &t.key, p.s.split(cells))
 			err = p.findKeys(ctx, t, []row.Cells{key})
 		}
-		if err = p.undo(ctx, &plan{}, cmp.Or(err, error(errSkipped))); database.Classify(err) != database.Reject {
+		if err = p.undo(ctx, &plan{}, cmp.Or(err, error(errSkipped))); db.Classify(err) != db.Reject {
 			return err
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -130,7 +130,7 @@ func (p *pass) findSkipped(ctx context.Context, g *group, x *index) error {
 }
 
 // writeLater writes the rows that a pass put off, and adds what became of them to its outcome.
-func (b *batch) writeLater(ctx context.Context, tx *database.Tx, first *pass, out *Outcome) error {
+func (b *batch) writeLater(ctx context.Context, tx *db.Tx, first *pass, out *Outcome) error {
 	var rows []row.Row
 	var tables []*table
 	var places []int

@@ -9,23 +9,23 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
-// Fence ties a batch's transaction to the ledger. Its errors go through database.Classify: Redo
+// Fence ties a batch's transaction to the ledger. Its errors go through db.Classify: Redo
 // starts the batch again, and any other ends Write with that error.
 type Fence interface {
 	// Check comes first in any transaction that is begun at the batch's turn.
-	Check(ctx context.Context, tx *database.Tx) error
+	Check(ctx context.Context, tx *db.Tx) error
 	// Seal comes at the batch's turn, last before COMMIT.
-	Seal(ctx context.Context, tx *database.Tx, out Outcome) error
+	Seal(ctx context.Context, tx *db.Tx, out Outcome) error
 }
 
 // Loader writes one run's rows from one process. It is safe for concurrent use.
 type Loader struct {
-	db     *database.DB
+	db     *db.DB
 	spec   job.Target
 	target job.Table
 	keyed  bool
@@ -50,8 +50,8 @@ type Loader struct {
 
 // NewLoader returns a loader for a table as Describe or Create gave it. One without columns gets
 // no rows. Unless it is nil, wait hears why a batch is being retried, and nil when that is over.
-func NewLoader(db *database.DB, spec job.Target, table job.Table, wait func(error)) *Loader {
-	l := &Loader{db: db, spec: spec, target: table, keyed: keyed(spec), wait: wait, turns: newTurns(), created: map[string]bool{}}
+func NewLoader(database *db.DB, spec job.Target, table job.Table, wait func(error)) *Loader {
+	l := &Loader{db: database, spec: spec, target: table, keyed: keyed(spec), wait: wait, turns: newTurns(), created: map[string]bool{}}
 	l.seed, l.opening = maphash.MakeSeed(), make(chan struct{}, 1)
 	l.laterHabits.fresh.needed, l.laterHabits.changed.needed = math.MaxInt, math.MaxInt
 	l.habits.changed.needed, l.habits.sorted.needed = 1, 1
@@ -67,7 +67,7 @@ func (l *Loader) Advance(number int64) { l.turns.advance(number, nil) }
 // Apply writes rows as if one by one, in order, and leaves the commit to the caller. It locks the
 // rows that it compares with, so any number of writers may use it at once. Shards must have been
 // through Prepare. After an error, the transaction must be rolled back.
-func (l *Loader) Apply(ctx context.Context, tx *database.Tx, rows []row.Row) (Outcome, error) {
+func (l *Loader) Apply(ctx context.Context, tx *db.Tx, rows []row.Row) (Outcome, error) {
 	tables, err := l.tablesOf(ctx, rows, tx)
 	if err != nil {
 		return Outcome{}, err
@@ -87,7 +87,7 @@ func (l *Loader) Apply(ctx context.Context, tx *database.Tx, rows []row.Row) (Ou
 // what can be redone. It returns nil at once if Advance has told of the batch's commit.
 func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence Fence) error {
 	b := batch{Loader: l, number: number, rows: rows, fence: fence}
-	err := database.Retry(ctx, l.wait, func() (err error) {
+	err := db.Retry(ctx, l.wait, func() (err error) {
 		b.tables, err = l.tablesOf(ctx, rows, nil)
 		return err
 	})
@@ -111,14 +111,14 @@ func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence 
 		} else if err != nil {
 			l.turns.makeWay()
 		}
-		if !errors.Is(err, errTooEarly) && database.Classify(err) != database.Redo {
-			return database.Explain(err)
+		if !errors.Is(err, errTooEarly) && db.Classify(err) != db.Redo {
+			return db.Explain(err)
 		}
 		if _, err := l.turns.await(ctx, number, false); err != nil {
 			return err
 		}
 	}
-	return database.Retry(ctx, l.wait, func() error {
+	return db.Retry(ctx, l.wait, func() error {
 		err := b.loadAtTurn(ctx)
 		if err != nil {
 			l.turns.makeWay()
@@ -153,10 +153,10 @@ func (l *Loader) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	if database.IsMissingTable(err) && l.spec.Sharded() {
+	if db.IsMissingTable(err) && l.spec.Sharded() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		clear(l.shards)
 	}
-	return fmt.Errorf("write to %s: %w", l.target.Label, database.Explain(err))
+	return fmt.Errorf("write to %s: %w", l.target.Label, db.Explain(err))
 }

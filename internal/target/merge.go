@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -18,7 +18,7 @@ const tallyBits = 24
 // Merge is Apply for rows of one table that come in a steady stream. Where it can, it keeps one row
 // for each key and writes those in one statement, with no read before it and no question after it.
 // Rows that gave way to another are then in no count, and Unchanged counts only stale rows.
-func (l *Loader) Merge(ctx context.Context, tx *database.Tx, rows []row.Row) (Outcome, error) {
+func (l *Loader) Merge(ctx context.Context, tx *db.Tx, rows []row.Row) (Outcome, error) {
 	if len(rows) == 0 {
 		return Outcome{}, nil
 	}
@@ -31,7 +31,7 @@ func (l *Loader) Merge(ctx context.Context, tx *database.Tx, rows []row.Row) (Ou
 	if columns := s.blindColumns(t, rows); columns != nil {
 		steps, late := s.winners(t, rows)
 		stale, err := s.upsertBlindly(ctx, t, columns, steps)
-		if err == nil || database.Classify(err) != database.Reject {
+		if err == nil || db.Classify(err) != db.Reject {
 			return Outcome{Counts: job.Counts{Written: int64(len(steps)) - stale, Unchanged: late + stale}}, l.failed(err)
 		}
 	}
@@ -99,7 +99,7 @@ func (s *statement) upsertBlindly(ctx context.Context, t *table, columns []int, 
 		s.assignNewer(t, columns, tally)
 		result, err := s.tx.ExecContext(ctx, string(s.text))
 		if err != nil {
-			if from > 0 && database.Classify(err) == database.Reject {
+			if from > 0 && db.Classify(err) == db.Reject {
 				if _, err := s.tx.Run(ctx, "ROLLBACK TO SAVEPOINT towline_merge", nil); err != nil {
 					return 0, err
 				}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
@@ -21,7 +21,7 @@ func (r *run) commit(merge bool, rows []row.Row) (out Outcome) {
 	if merge {
 		write = r.Merge
 	}
-	err := r.db.Transact(r.t.Context(), func(tx *database.Tx) (err error) {
+	err := r.db.Transact(r.t.Context(), func(tx *db.Tx) (err error) {
 		out, err = write(r.t.Context(), tx, rows)
 		return err
 	})

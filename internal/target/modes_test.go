@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
@@ -106,7 +106,7 @@ func TestTheHighestVersionWins(t *testing.T) {
 			wg.Go(func() {
 				for round := range 5 {
 					rows := rowsOf(numbered(1, 20, fmt.Sprintf("%%d|%[1]d|%[1]d", 11+(writer*5+round)*7%20))...)
-					err := r.db.Transact(t.Context(), func(tx *database.Tx) error {
+					err := r.db.Transact(t.Context(), func(tx *db.Tx) error {
 						out, err := r.Apply(t.Context(), tx, rows)
 						if len(out.Rejects) > 0 {
 							t.Error(out.Rejects[0].Reason)
@@ -141,7 +141,7 @@ func TestShardsAppearOnDemand(t *testing.T) {
 		}
 		rows[0].Shard, rows[2].Shard = "day_3", "day_4"
 		wantError(t, r.Prepare(t.Context(), rows), "more than 1000 new tables")
-		if d, err := r.db.Describe(t.Context(), database.Name{Table: "day_3"}); err != nil || d.Exists {
+		if d, err := r.db.Describe(t.Context(), db.Name{Table: "day_3"}); err != nil || d.Exists {
 			t.Errorf("a table was made all the same: %v", err)
 		}
 		wantOutcome(t, r.write(rows[:2]), 1, 1, 0) // the last that the limit allows
@@ -176,7 +176,7 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 		if stored, _ := ask(job.Question{Kind: job.AskStored, Data: asked}); len(stored) != 1 || string(stored[0]) != string(cellsOf("7", "k1", "small")) {
 			t.Fatalf("stored keys %q", stored)
 		}
-		err := r.db.Transact(t.Context(), func(tx *database.Tx) error {
+		err := r.db.Transact(t.Context(), func(tx *db.Tx) error {
 			got, err := DeleteKeys(t.Context(), tx, spec, r.target, scanned)
 			if got.Deleted != int64(len(scanned)) {
 				t.Errorf("%d deleted", got.Deleted)
@@ -226,7 +226,7 @@ func TestNewRowsAreSiftedInSourceOrder(t *testing.T) {
 		// z claims an ean before a, and y claims none, since it is refused.
 		texts := append([]string{"z|-1|1", "y|-2|0", "a|-1|1", "b|-2|1"}, numbered(0, minLoadRows, "k%[1]d|%[1]d|1")...)
 		rows := rowsOf(texts...)
-		err := r.db.Transact(t.Context(), func(tx *database.Tx) error {
+		err := r.db.Transact(t.Context(), func(tx *db.Tx) error {
 			tables, err := r.tablesOf(t.Context(), rows, tx)
 			if err != nil {
 				return err

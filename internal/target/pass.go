@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -47,7 +47,7 @@ type pass struct {
 	footprint
 }
 
-func (l *Loader) newPass(tx *database.Tx, rows []row.Row, tables []*table) *pass {
+func (l *Loader) newPass(tx *db.Tx, rows []row.Row, tables []*table) *pass {
 	return &pass{
 		Loader: l, habits: &l.habits, s: newStatement(tx), rows: rows, tables: tables, lock: l.spec.Version != "", unsaved: true,
 		fates: make([]fate, len(rows)), refused: map[int]string{}, reasons: map[int]string{},
@@ -84,11 +84,11 @@ func (p *pass) lookAndWrite(ctx context.Context) (err error) {
 		return err
 	}
 	if p.later != nil && p.habits.gap.Load() == 0 {
-		if err := p.tryAll(ctx); database.Classify(err) != database.Reject {
+		if err := p.tryAll(ctx); db.Classify(err) != db.Reject {
 			return err
 		}
 	}
-	if err := p.sift(ctx); database.Classify(err) != database.Reject {
+	if err := p.sift(ctx); db.Classify(err) != db.Reject {
 		return err
 	}
 	return p.settle(ctx)
@@ -172,7 +172,7 @@ func (p *pass) settle(ctx context.Context) error {
 		switch {
 		case err == nil:
 			from = to
-		case database.Classify(err) != database.Reject:
+		case db.Classify(err) != db.Reject:
 			return err
 		case to == p.recordEnd(from+1):
 			if err := p.blame(ctx, from, to, err); err != nil {
@@ -194,11 +194,11 @@ func (p *pass) settle(ctx context.Context) error {
 // spelling of a stored one, or another writer's, and then the record gets a second try.
 func (p *pass) blame(ctx context.Context, from, to int, err error) error {
 	if p.keyed {
-		if err = p.tryRowByRow(ctx, from, to, err); database.Classify(err) != database.Reject {
+		if err = p.tryRowByRow(ctx, from, to, err); db.Classify(err) != db.Reject {
 			return err
 		}
 	}
-	if database.IsDuplicate(err) {
+	if db.IsDuplicate(err) {
 		if err := p.checkClash(ctx, from, to); err != nil {
 			return err
 		}
@@ -209,10 +209,10 @@ func (p *pass) blame(ctx context.Context, from, to int, err error) error {
 
 // refuse rejects a record in the database's words.
 func (p *pass) refuse(from, to int, err error) {
-	if database.IsDuplicate(err) {
+	if db.IsDuplicate(err) {
 		p.collided, p.contested = true, p.keyed
 	}
-	p.reject(from, to, database.Message(err))
+	p.reject(from, to, db.Message(err))
 }
 
 // tryRowByRow looks each new key of a record up afresh, just before its row is written.
@@ -243,7 +243,7 @@ func (p *pass) tryRow(ctx context.Context, i int, first bool, all *plan) error {
 	}
 	p.round++
 	if reason := p.planRow(all, i); reason != "" {
-		return &database.RowError{Reason: reason}
+		return &db.RowError{Reason: reason}
 	}
 	return p.execute(ctx, all.steps)
 }
@@ -291,12 +291,12 @@ func (p *pass) keep() { p.unsaved, p.s.wrote = p.unsaved || p.s.wrote, false }
 // undo takes back a plan that ended in cause, and returns cause if the transaction can go on.
 func (p *pass) undo(ctx context.Context, planned *plan, cause error) error {
 	p.unplan(planned, 0)
-	if database.Classify(cause) != database.Reject || !p.s.wrote {
+	if db.Classify(cause) != db.Reject || !p.s.wrote {
 		return cause
 	}
 	p.s.wrote = false
 	if _, err := p.s.tx.Run(ctx, "ROLLBACK TO SAVEPOINT towline_rows", nil); err != nil {
-		return fmt.Errorf("undo rows after %q: %w", database.Message(cause), err)
+		return fmt.Errorf("undo rows after %q: %w", db.Message(cause), err)
 	}
 	return cause
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
@@ -26,10 +26,10 @@ const (
 var shardField = regexp.MustCompile(`\{[^{}]+\}`)
 
 // AroundFields returns the texts before, between and after the fields in a sharded table's name.
-func AroundFields(name database.Name) []string { return shardField.Split(name.Table, -1) }
+func AroundFields(name db.Name) []string { return shardField.Split(name.Table, -1) }
 
 // shardPattern returns what the names of a sharded target's tables must match.
-func shardPattern(name database.Name) (*regexp.Regexp, error) {
+func shardPattern(name db.Name) (*regexp.Regexp, error) {
 	texts := AroundFields(name)
 	if len(texts) == 1 || strings.ContainsAny(name.Schema+strings.Join(texts, ""), "{}") {
 		return nil, job.Usagef("--table %s: put a field's name between braces in the table's name, as in inventory_{day}", name)
@@ -48,7 +48,7 @@ func (l *Loader) Prepare(ctx context.Context, rows []row.Row) error {
 
 // tablesOf returns each row's table, or nil where its shard's name is not one of the target's.
 // Within a transaction it creates none, and where the rows need too many it creates none either.
-func (l *Loader) tablesOf(ctx context.Context, rows []row.Row, tx *database.Tx) ([]*table, error) {
+func (l *Loader) tablesOf(ctx context.Context, rows []row.Row, tx *db.Tx) ([]*table, error) {
 	tables := make([]*table, len(rows))
 	missing := map[string]bool{}
 	for i := range rows {
@@ -95,9 +95,9 @@ func (l *Loader) allowShard(shard string) error {
 }
 
 func (l *Loader) createShard(ctx context.Context, shard string) (*table, error) {
-	name, err := database.ParseName(l.spec.Table)
+	name, err := db.ParseName(l.spec.Table)
 	if err == nil {
-		err = CreateLike(ctx, l.db, database.Name{Schema: name.Schema, Table: shard}, l.spec.Like)
+		err = CreateLike(ctx, l.db, db.Name{Schema: name.Schema, Table: shard}, l.spec.Like)
 	}
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (l *Loader) createShard(ctx context.Context, shard string) (*table, error) 
 	return l.table(ctx, shard, nil)
 }
 
-func (l *Loader) table(ctx context.Context, shard string, tx *database.Tx) (*table, error) {
+func (l *Loader) table(ctx context.Context, shard string, tx *db.Tx) (*table, error) {
 	if !l.spec.Sharded() {
 		shard = ""
 	}
@@ -141,8 +141,8 @@ func (l *Loader) table(ctx context.Context, shard string, tx *database.Tx) (*tab
 	return t, nil
 }
 
-func (l *Loader) open(ctx context.Context, shard string, tx *database.Tx) (*table, error) {
-	name, err := database.ParseName(l.spec.Table)
+func (l *Loader) open(ctx context.Context, shard string, tx *db.Tx) (*table, error) {
+	name, err := db.ParseName(l.spec.Table)
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +153,7 @@ func (l *Loader) open(ctx context.Context, shard string, tx *database.Tx) (*tabl
 		}
 		name.Table = shard
 	}
-	var q database.Querier = l.db
+	var q db.Querier = l.db
 	if tx != nil {
 		q = tx
 	}

@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
 // errUnsiftable means that sift does not apply, and tried nothing.
-var errUnsiftable = &database.RowError{Reason: "the rows cannot be sifted"}
+var errUnsiftable = &db.RowError{Reason: "the rows cannot be sifted"}
 
 // sift writes a batch of new rows of which the database may refuse some, without halving it: a
 // lenient insert skips them. Where that is not sure to be as if serial, sift leaves no trace and ends
@@ -38,7 +38,7 @@ func (p *pass) sift(ctx context.Context) error {
 		p.s.sort(t, t.primary, planned.steps)
 	}
 	refusals, err := p.insertLeniently(ctx, &group{t: t, steps: planned.steps}, &t.unique[by])
-	if sorted && slices.ContainsFunc(slices.Collect(maps.Values(refusals)), database.IsDuplicate) {
+	if sorted && slices.ContainsFunc(slices.Collect(maps.Values(refusals)), db.IsDuplicate) {
 		p.clashing.Store(true)
 		err = errSkipped
 	}
@@ -72,7 +72,7 @@ func (p *pass) insertLeniently(ctx context.Context, g *group, x *index) (map[int
 			return nil, errSkipped
 		}
 		// After a warning the row is in the table, which the server's own errors never leave it.
-		if database.Classify(err) != database.Reject || database.Number(err) == 0 {
+		if db.Classify(err) != db.Reject || db.Number(err) == 0 {
 			return nil, err
 		}
 		if refusals[i] = err; p.keyed {

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -25,7 +25,7 @@ const (
 // statement builds and runs one statement after another on a transaction. A server gets values as
 // literals, which have no limit on their number; SQLite gets them as arguments.
 type statement struct {
-	tx     *database.Tx
+	tx     *db.Tx
 	t      *table
 	text   []byte
 	args   []driver.NamedValue
@@ -42,7 +42,7 @@ type statement struct {
 
 var statements = sync.Pool{New: func() any { return new(statement) }}
 
-func newStatement(tx *database.Tx) *statement {
+func newStatement(tx *db.Tx) *statement {
 	s, _ := statements.Get().(*statement)
 	s.tx = tx
 	return s
@@ -193,7 +193,7 @@ func (t *table) fitting(n, limit int, size func(i int) int) int {
 // database skipped any, or warned of anything.
 func (s *statement) write(ctx context.Context, inserts int) error {
 	if len(s.text)+packetSlack > s.t.server.MaxPacket {
-		return &database.RowError{Reason: fmt.Sprintf("the row takes %d bytes, and the server's max_allowed_packet is %d: raise it",
+		return &db.RowError{Reason: fmt.Sprintf("the row takes %d bytes, and the server's max_allowed_packet is %d: raise it",
 			len(s.text), s.t.server.MaxPacket)}
 	}
 	return s.run(ctx, string(s.text), inserts)

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -16,9 +16,9 @@ import (
 // the table's own order. It never changes once made.
 type table struct {
 	name     string // as SQL
-	server   database.Server
+	server   db.Server
 	columns  []column.Column
-	storage  []database.Storage
+	storage  []db.Storage
 	quoted   []string // each column's name as SQL
 	key      index    // the job's scope and key; empty if it has none
 	unique   []index  // the unique indexes in which a row can be looked up
@@ -55,13 +55,13 @@ type index struct {
 	terms   []string // each column as SQL that compares as the index does
 }
 
-func (l *Loader) openTable(ctx context.Context, q database.Querier, name database.Name) (*table, error) {
-	db, spec, target := l.db, l.spec, l.target
-	server, err := db.Server(ctx)
+func (l *Loader) openTable(ctx context.Context, q db.Querier, name db.Name) (*table, error) {
+	database, spec, target := l.db, l.spec, l.target
+	server, err := database.Server(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d, err := db.DescribeIn(ctx, q, name)
+	d, err := database.DescribeIn(ctx, q, name)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 			return nil, err
 		}
 	}
-	f := fit{Description: d, db: db, spec: spec, name: name, label: label(server, name)}
+	f := fit{Description: d, db: database, spec: spec, name: name, label: label(server, name)}
 	if !d.Exists {
 		return nil, &missingError{f.label}
 	}
@@ -90,7 +90,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 			return nil, fmt.Errorf("%s has no column %q of the kind %s, which the job started with: make it so, or run the job again", f.label, c.Name, c.Type.Kind)
 		}
 		cell[at], t.differs = i, t.differs || !reflect.DeepEqual(d.Columns[at], c)
-		t.storage, t.quoted = append(t.storage, d.Storage[at]), append(t.quoted, database.Quote(d.Columns[at].Name))
+		t.storage, t.quoted = append(t.storage, d.Storage[at]), append(t.quoted, db.Quote(d.Columns[at].Name))
 	}
 	if spec.Version != "" {
 		t.version = column.Position(t.columns, spec.Version)
@@ -113,7 +113,7 @@ func (l *Loader) openTable(ctx context.Context, q database.Querier, name databas
 func (t *table) findSole(keyed bool) {
 	indexes := t.unique
 	if t.serial = -1; len(indexes) == 2 {
-		t.serial = slices.IndexFunc(t.storage, func(s database.Storage) bool { return s.AutoIncrement })
+		t.serial = slices.IndexFunc(t.storage, func(s db.Storage) bool { return s.AutoIncrement })
 		indexes = slices.DeleteFunc(slices.Clone(indexes), func(x index) bool { return slices.Equal(x.columns, []int{t.serial}) })
 	}
 	if len(indexes) == 1 && (!keyed || indexes[0].name == t.key.name) {
@@ -127,8 +127,8 @@ func (e *missingError) Error() string {
 	return "the table " + e.label + " is gone: create it, or run the job again"
 }
 
-func (t *table) addIndex(unique database.Index, cell, key []int) {
-	made, whole := index{name: database.Quote(unique.Name)}, !unique.Partial && !unique.Hidden
+func (t *table) addIndex(unique db.Index, cell, key []int) {
+	made, whole := index{name: db.Quote(unique.Name)}, !unique.Partial && !unique.Hidden
 	terms := map[int]string{}
 	for i, at := range unique.Columns {
 		if at = cell[at]; at < 0 || t.columns[at].Generated {
@@ -137,7 +137,7 @@ func (t *table) addIndex(unique database.Index, cell, key []int) {
 		}
 		made.columns, terms[at] = append(made.columns, at), t.quoted[at]
 		if whole && unique.Collations != nil {
-			terms[at] += " COLLATE " + database.Quote(unique.Collations[i])
+			terms[at] += " COLLATE " + db.Quote(unique.Collations[i])
 		}
 	}
 	if unique.Primary {
@@ -162,7 +162,7 @@ func (t *table) addIndex(unique database.Index, cell, key []int) {
 	}
 }
 
-func (t *table) sqlite() bool { return t.server.Flavor == database.SQLite }
+func (t *table) sqlite() bool { return t.server.Flavor == db.SQLite }
 
 // hash is seeded anew for each loader, so that no two values collide night after night.
 func (t *table) hash(cells row.Cells) uint64 { return maphash.Bytes(t.seed, cells) ^ t.salt }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
@@ -44,14 +44,14 @@ func rowsOf(texts ...string) []row.Row {
 	return rows
 }
 
-func open(t testing.TB, url string) *database.DB {
+func open(t testing.TB, url string) *db.DB {
 	t.Helper()
-	db, err := database.Open(database.Options{URL: url})
+	database, err := db.Open(db.Options{URL: url})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = db.Close() })
-	return db
+	t.Cleanup(func() { _ = database.Close() })
+	return database
 }
 
 // caseless is the type of a key that ignores case.
@@ -73,12 +73,12 @@ type run struct {
 func newRun(t testing.TB, d testkit.Database, spec job.Target) *run {
 	t.Helper()
 	d.Run(t, "CREATE TABLE IF NOT EXISTS turn (id INT PRIMARY KEY, batch BIGINT)", "DELETE FROM turn", "INSERT INTO turn VALUES (1, 0)")
-	db := open(t, d.URL)
-	table, err := Describe(t.Context(), db, spec)
+	database := open(t, d.URL)
+	table, err := Describe(t.Context(), database, spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &run{Loader: NewLoader(db, spec, table, nil), t: t, outcomes: map[int64]Outcome{}}
+	return &run{Loader: NewLoader(database, spec, table, nil), t: t, outcomes: map[int64]Outcome{}}
 }
 
 var errCommitted = errors.New("already committed")
@@ -88,7 +88,7 @@ type fence struct {
 	number int64
 }
 
-func (f fence) Check(ctx context.Context, tx *database.Tx) error {
+func (f fence) Check(ctx context.Context, tx *db.Tx) error {
 	var batch int64
 	if err := tx.QueryRowContext(ctx, "SELECT batch FROM turn").Scan(&batch); err != nil || batch < f.number {
 		return err
@@ -96,7 +96,7 @@ func (f fence) Check(ctx context.Context, tx *database.Tx) error {
 	return errCommitted
 }
 
-func (f fence) Seal(ctx context.Context, tx *database.Tx, out Outcome) error {
+func (f fence) Seal(ctx context.Context, tx *db.Tx, out Outcome) error {
 	result, err := tx.ExecContext(ctx, "UPDATE turn SET batch = batch + 1 WHERE batch = ?", f.number-1)
 	if err != nil {
 		return err

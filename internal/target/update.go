@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -137,7 +137,7 @@ func (s *statement) upsert(ctx context.Context, t *table, columns, set []int, st
 // onDuplicate turns an INSERT into an upsert, and returns how its assignments name a new value.
 func (s *statement) onDuplicate(t *table) (fresh func(at int) string) {
 	before, after := "VALUES(", ")"
-	if t.server.Flavor == database.MySQL {
+	if t.server.Flavor == db.MySQL {
 		s.add(" AS towline_new")
 		before, after = "towline_new.", ""
 	}

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 )
@@ -15,7 +15,7 @@ import (
 // locks, and the batch is redone.
 const quoteWithin = 5 * time.Second
 
-var errNoQuote = fmt.Errorf("the streamer did not send the text of rejected records; %w", database.ErrRedo)
+var errNoQuote = fmt.Errorf("the streamer did not send the text of rejected records; %w", db.ErrRedo)
 
 // quotes is a member's unanswered requests for records' text. It is safe for concurrent use.
 type quotes struct {

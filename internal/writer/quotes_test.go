@@ -3,11 +3,11 @@ package writer
 import (
 	"testing"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 )
 
 func TestAMissingQuoteHasTheBatchRedone(t *testing.T) {
-	if outcome := database.Classify(errNoQuote); outcome != database.Redo {
+	if outcome := db.Classify(errNoQuote); outcome != db.Redo {
 		t.Fatalf("its outcome is %v", outcome)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/protocol"
 )
 
@@ -113,11 +113,11 @@ func (p *Pool) Ping(ctx context.Context) error {
 	return err
 }
 
-func (p *Pool) ask(ctx context.Context) (database.Server, error) {
+func (p *Pool) ask(ctx context.Context) (db.Server, error) {
 	began := time.Now()
 	server, err := p.db.Ask(ctx)
 	if err != nil {
-		err = fmt.Errorf("cannot reach %s: %w", p.db.Label(), database.Explain(err))
+		err = fmt.Errorf("cannot reach %s: %w", p.db.Label(), db.Explain(err))
 	} else if time.Since(began) < farFrom {
 		p.near.Store(true)
 	}

@@ -8,7 +8,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/report"
@@ -22,7 +22,7 @@ type Pace func(ctx context.Context, stall func(reason string)) error
 // shared among runs could wait for each other in a circle.
 type Pool struct {
 	size   int
-	db     *database.DB
+	db     *db.DB
 	ledger *ledger.Ledger
 	pace   Pace
 
@@ -32,8 +32,8 @@ type Pool struct {
 }
 
 // NewPool returns size writers for one database. pace may be nil.
-func NewPool(size int, db *database.DB, pace Pace) *Pool {
-	return &Pool{size: size, db: db, ledger: ledger.New(db), pace: pace}
+func NewPool(size int, database *db.DB, pace Pace) *Pool {
+	return &Pool{size: size, db: database, ledger: ledger.New(database), pace: pace}
 }
 
 // Refuse implements protocol.Role. Whether a run is for this database shows only once it is open.

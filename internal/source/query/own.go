@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
@@ -98,17 +98,17 @@ func (w *writing) find(ctx context.Context, p *plan) (reads, own int, err error)
 	}
 	host, schema := path.Split(w.database)
 	here := server.Identity == w.database || !p.sqlite && path.Dir(server.Identity)+"/" == host
-	target, bad := database.ParseName(w.target.Table)
+	target, bad := db.ParseName(w.target.Table)
 	if bad != nil || !here || w.target.Mode == job.Replace { // which writes to a copy
 		return 0, -1, nil //nolint:nilerr // what is no name is no table of the query
 	}
 	target.Schema = cmp.Or(target.Schema, schema)
-	is := func(n database.Name) bool {
+	is := func(n db.Name) bool {
 		return strings.EqualFold(n.Table, target.Table) && (p.sqlite || strings.EqualFold(cmp.Or(n.Schema, server.Schema), target.Schema))
 	}
-	reads, hidden, err := p.reads(ctx, p.text, is, map[database.Name]bool{})
+	reads, hidden, err := p.reads(ctx, p.text, is, map[db.Name]bool{})
 	if hidden && reads == 0 {
-		var d database.Description
+		var d db.Description
 		if d, err = p.db.Describe(ctx, target); d.Exists {
 			reads++
 		}
@@ -117,7 +117,7 @@ func (w *writing) find(ctx context.Context, p *plan) (reads, own int, err error)
 }
 
 // key returns the columns by which a record finds the row that it overwrites.
-func (w *writing) key(t *database.Description) (names []string) {
+func (w *writing) key(t *db.Description) (names []string) {
 	switch {
 	case w.target.Mode == job.Append:
 	case len(w.target.Key) > 0:
@@ -133,7 +133,7 @@ func (w *writing) key(t *database.Description) (names []string) {
 }
 
 // leavesOrder reports whether no written row can turn up between a page and the last key.
-func (w *writing) leavesOrder(p *plan, t *database.Description, key []string) bool {
+func (w *writing) leavesOrder(p *plan, t *db.Description, key []string) bool {
 	return !slices.ContainsFunc(p.key, func(f field) bool {
 		switch {
 		case f.table != t:
@@ -149,7 +149,7 @@ func (w *writing) leavesOrder(p *plan, t *database.Description, key []string) bo
 
 // steady reports whether a column of a written row has the value that its record was read with,
 // provided that a program keeps it. If it is needed, the record must name it.
-func (w *writing) steady(p *plan, t *database.Description, name string, needed bool) bool {
+func (w *writing) steady(p *plan, t *db.Description, name string, needed bool) bool {
 	at := column.Position(t.Columns, name)
 	if at < 0 || t.Columns[at].Generated || t.Storage[at].Stamped || pairFor(w.function.Set, name) >= 0 || pairFor(w.target.Map, name) >= 0 {
 		return false

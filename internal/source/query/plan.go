@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 )
@@ -80,7 +80,7 @@ func (p *plan) tableKeys(ctx context.Context, s *session) ([][]field, error) {
 		for _, at := range index.Columns {
 			name := p.table.Columns[at].Name
 			if i := slices.IndexFunc(p.fields, func(f field) bool { return f.origin == name && !f.Nullable }); i >= 0 {
-				key, names = append(key, p.fields[i]), append(names, database.Quote(name))
+				key, names = append(key, p.fields[i]), append(names, db.Quote(name))
 			}
 		}
 		usable := len(key) == len(index.Columns) && !index.Partial

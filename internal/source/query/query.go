@@ -20,7 +20,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 )
@@ -32,7 +32,7 @@ const (
 
 type query struct {
 	spec   job.Query
-	db     *database.DB
+	db     *db.DB
 	name   string
 	first  *statement // --query
 	each   *statement // nil without --each
@@ -49,14 +49,14 @@ func New(ctx context.Context, spec job.Query) (source.Source, error) {
 	case spec.PerGroup && spec.Each == "":
 		return nil, job.Usagef("--per-group needs --each, the query for one group's rows")
 	}
-	db, err := database.Open(database.Options{URL: spec.From, ReadOnly: true})
+	database, err := db.Open(db.Options{URL: spec.From, ReadOnly: true})
 	if err != nil {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
-	q := &query{spec: spec, db: db}
+	q := &query{spec: spec, db: database}
 	q.groups.Store(-1)
 	if err := q.init(ctx); err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(err, database.Close())
 	}
 	return q, nil
 }
@@ -85,8 +85,8 @@ func (q *query) init(ctx context.Context) (err error) {
 
 // nameOn returns the name that ledgers know the query by, so it is the same in every release.
 // A server counts by its address and not its identity, so that a job resumes after a failover.
-func (q *query) nameOn(server database.Server) string {
-	where, name, rows, each := q.db.Label(), database.Name{Schema: server.Schema, Table: "query"}, q.first, ""
+func (q *query) nameOn(server db.Server) string {
+	where, name, rows, each := q.db.Label(), db.Name{Schema: server.Schema, Table: "query"}, q.first, ""
 	if q.db.IsSQLite() {
 		where = server.Identity
 		name.Schema = strings.TrimSuffix(filepath.Base(where), filepath.Ext(where))

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 )
 
 // named returns each table, view and WITH query that a text selects from, at any depth.
-func (s *statement) named(text string) (names []database.Name) {
+func (s *statement) named(text string) (names []db.Name) {
 	tokens := tokenize(text, s.sqlite)
 	inFrom, next := map[int]bool{}, false // by depth; next says that a table may stand here
 	for i, t := range tokens {
@@ -25,7 +25,7 @@ func (s *statement) named(text string) (names []database.Name) {
 			inFrom[t.depth+1] = next
 		case next:
 			if path, _ := s.path(tokens[i:]); len(path) > 0 {
-				names = append(names, database.Name{Schema: strings.Join(path[:len(path)-1], "."), Table: path[len(path)-1]})
+				names = append(names, db.Name{Schema: strings.Join(path[:len(path)-1], "."), Table: path[len(path)-1]})
 			}
 			next = false
 		default:
@@ -37,7 +37,7 @@ func (s *statement) named(text string) (names []database.Name) {
 
 // reads counts how often a text selects from a table, also through views. hidden says that it
 // selects from a view whose text the account may not see.
-func (r *result) reads(ctx context.Context, text string, is func(database.Name) bool, seen map[database.Name]bool) (n int, hidden bool, err error) {
+func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, seen map[db.Name]bool) (n int, hidden bool, err error) {
 	for _, name := range r.named(text) {
 		if is(name) {
 			n++

@@ -10,7 +10,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -24,24 +24,24 @@ const (
 // field is one column of a result.
 type field struct {
 	column.Column
-	origin  string                // the table's column that it is; empty for an expression
-	table   *database.Description // that table
-	textual bool                  // its numbers go back to the database as text, so that no digit is lost
-	untyped bool                  // SQLite declares no type for it
-	listed  bool                  // it is an ENUM or a SET, whose members may be unknown
-	cast    bool                  // it is a computed BIT, which a server sends as bits or as digits unless asked for a number
-	instant bool                  // the server gives it in the session's time zone, and records have it in UTC
-	renamed bool                  // it has no name of its own, and a server may make up another each time
+	origin  string          // the table's column that it is; empty for an expression
+	table   *db.Description // that table
+	textual bool            // its numbers go back to the database as text, so that no digit is lost
+	untyped bool            // SQLite declares no type for it
+	listed  bool            // it is an ENUM or a SET, whose members may be unknown
+	cast    bool            // it is a computed BIT, which a server sends as bits or as digits unless asked for a number
+	instant bool            // the server gives it in the session's time zone, and records have it in UTC
+	renamed bool            // it has no name of its own, and a server may make up another each time
 }
 
 // result is what a statement gives.
 type result struct {
 	*statement
-	db        *database.DB
+	db        *db.DB
 	zone      timeZone
 	fields    []field
-	table     database.Description   // of a plain statement
-	described []database.Description // for each of tables
+	table     db.Description   // of a plain statement
+	described []db.Description // for each of tables
 }
 
 // describe finds a statement's columns without running it.
@@ -76,7 +76,7 @@ type serverRows interface {
 	driver.RowsColumnTypeNullable
 }
 
-func (r *result) askServer(ctx context.Context, s *session, server database.Server, args []driver.Value) error {
+func (r *result) askServer(ctx context.Context, s *session, server db.Server, args []driver.Value) error {
 	// Prepared bare first, so that an error quotes only the user's own text.
 	err := s.use(ctx, func(conn driver.Conn) error {
 		_, err := s.prepare(ctx, conn, r.text)
@@ -95,15 +95,15 @@ func (r *result) askServer(ctx context.Context, s *session, server database.Serv
 		}
 		return nil
 	})
-	if database.Number(err) == 1060 { // Duplicate column name 'id'
-		_, name, _ := strings.Cut(database.Message(err), "'")
+	if db.Number(err) == 1060 { // Duplicate column name 'id'
+		_, name, _ := strings.Cut(db.Message(err), "'")
 		return r.repeated(strings.TrimSuffix(name, "'"))
 	}
 	return err
 }
 
 // widest returns a type that holds every value of a column. The driver tells no lengths.
-func widest(rows serverRows, i int, server database.Server) column.Type {
+func widest(rows serverRows, i int, server db.Server) column.Type {
 	name, unsigned := strings.CutPrefix(rows.ColumnTypeDatabaseTypeName(i), "UNSIGNED ")
 	precision, scale, _ := rows.ColumnTypePrecisionScale(i)
 	if name == "DECIMAL" {
@@ -124,7 +124,7 @@ func widest(rows serverRows, i int, server database.Server) column.Type {
 	return t
 }
 
-func (r *result) askSQLite(ctx context.Context, s *session, server database.Server) error {
+func (r *result) askSQLite(ctx context.Context, s *session, server db.Server) error {
 	return s.use(ctx, func(conn driver.Conn) error {
 		columns, err := conn.(interface {
 			ColumnInfo(string) ([]sqlite.ColumnInfo, error)
@@ -148,7 +148,7 @@ func (r *result) askSQLite(ctx context.Context, s *session, server database.Serv
 			}
 			r.fields = append(r.fields, field{
 				Column:  column.Column{Name: c.Name, Type: t, Nullable: true},
-				textual: strings.Contains(strings.ToUpper(c.DeclType), database.TextSuffix),
+				textual: strings.Contains(strings.ToUpper(c.DeclType), db.TextSuffix),
 				untyped: c.DeclType == "",
 			})
 		}
@@ -158,7 +158,7 @@ func (r *result) askSQLite(ctx context.Context, s *session, server database.Serv
 
 // askCatalog gives each field that is a table's column that column's exact type.
 func (r *result) askCatalog(ctx context.Context) error {
-	tables := make([]database.Description, len(r.tables))
+	tables := make([]db.Description, len(r.tables))
 	for i, ref := range r.tables {
 		var err error
 		if tables[i], err = r.db.Describe(ctx, ref.name); err != nil {
@@ -172,7 +172,7 @@ func (r *result) askCatalog(ctx context.Context) error {
 		f := &r.fields[i]
 		from := r.origin(f.Name)
 		var found []column.Column
-		var table *database.Description
+		var table *db.Description
 		for j, ref := range r.tables {
 			at := slices.IndexFunc(tables[j].Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, from.column) })
 			if at >= 0 && (from.table == "" || strings.EqualFold(from.table, ref.alias)) {
@@ -220,7 +220,7 @@ func (r *result) position(name string) int {
 }
 
 // ref returns a field as SQL that stands outside the wrapped statement.
-func (r *result) ref(f field) string { return "q." + database.Quote(f.Name) }
+func (r *result) ref(f field) string { return "q." + db.Quote(f.Name) }
 
 // selecting returns the start of a query for some fields of the wrapped statement.
 func (r *result) selecting(fields []field, args []driver.Value) command {
@@ -228,9 +228,9 @@ func (r *result) selecting(fields []field, args []driver.Value) command {
 	for i, f := range fields {
 		switch list[i] = r.ref(f); {
 		case r.sqlite: // the plus keeps the driver from reading text as a time, and so respelling it
-			list[i] = "+" + list[i] + " AS " + database.Quote(f.Name)
+			list[i] = "+" + list[i] + " AS " + db.Quote(f.Name)
 		case f.cast:
-			list[i] = "CAST(" + list[i] + " AS UNSIGNED) AS " + database.Quote(f.Name)
+			list[i] = "CAST(" + list[i] + " AS UNSIGNED) AS " + db.Quote(f.Name)
 		}
 	}
 	return command{fmt.Sprintf("SELECT %s FROM %s", strings.Join(list, ", "), r.wrapped()), args}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -27,16 +27,16 @@ const (
 	remindEvery = 30 * time.Second
 )
 
-// retry is database.Retry that tells the context's logger when it has to wait, and when that ends.
+// retry is db.Retry that tells the context's logger when it has to wait, and when that ends.
 func retry(ctx context.Context, f func() error) error {
 	var warned time.Time
-	err := database.Retry(ctx, nil, func() error {
+	err := db.Retry(ctx, nil, func() error {
 		err := f()
-		if database.IsReadOnly(err) { // a writer would wait for that to end; here it never does
-			return job.Usagef("the query would write, and its connection only reads: %s", database.Message(err))
+		if db.IsReadOnly(err) { // a writer would wait for that to end; here it never does
+			return job.Usagef("the query would write, and its connection only reads: %s", db.Message(err))
 		}
-		err = database.Explain(err)
-		if err != nil && ctx.Err() == nil && database.Classify(err) == database.Redo && time.Since(warned) > remindEvery {
+		err = db.Explain(err)
+		if err != nil && ctx.Err() == nil && db.Classify(err) == db.Redo && time.Since(warned) > remindEvery {
 			warned = time.Now()
 			zerolog.Ctx(ctx).Warn().Msgf("the query's database failed, and is being tried again: %v", err)
 		}
@@ -52,7 +52,7 @@ func retry(ctx context.Context, f func() error) error {
 // database/sql would lock and convert for each cell. Statements are always prepared: only then
 // does a server send every bit of a FLOAT.
 type session struct {
-	db       *database.DB
+	db       *db.DB
 	zone     timeZone
 	conn     *sql.Conn
 	prepared map[string]driver.Stmt

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -30,7 +30,7 @@ type statement struct {
 }
 
 type tableRef struct {
-	name  database.Name
+	name  db.Name
 	alias string
 }
 
@@ -149,7 +149,7 @@ func (s *statement) readTables(from []token) (single bool) {
 		if len(names) == 0 || len(names) > 2 || len(rest) > 0 && rest[0].is("(") {
 			continue
 		}
-		ref := tableRef{name: database.Name{Table: names[len(names)-1]}, alias: names[len(names)-1]}
+		ref := tableRef{name: db.Name{Table: names[len(names)-1]}, alias: names[len(names)-1]}
 		if len(names) == 2 {
 			ref.name.Schema = names[0]
 		}

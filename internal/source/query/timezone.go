@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
@@ -16,8 +16,8 @@ import (
 // rows the query gives: a stopped job must go on in the zone in which it began.
 type timeZone struct {
 	// Server leaves the sessions in the server's own zone. No TIMESTAMP can be read exactly in it.
-	Server bool            `json:"server_zone,omitempty"`
-	Offset database.Offset `json:"offset,omitempty"`
+	Server bool      `json:"server_zone,omitempty"`
+	Offset db.Offset `json:"offset,omitempty"`
 }
 
 // instant is a parameter that is a TIMESTAMP in UTC. The session spells it in its own zone.
@@ -87,7 +87,7 @@ func (s *session) holdOffset(ctx context.Context, fields []field) error {
 	if !s.zone.Server || !slices.ContainsFunc(fields, func(f field) bool { return f.instant }) {
 		return nil
 	}
-	offset, err := database.CurrentOffset(ctx, s.conn)
+	offset, err := db.CurrentOffset(ctx, s.conn)
 	if err == nil {
 		_, err = s.conn.ExecContext(ctx, "SET "+offset.Assignment())
 	}

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
 )
@@ -29,13 +29,13 @@ var (
 type encoder struct {
 	fields []field
 	sqlite bool
-	offset database.Offset // of the session
+	offset db.Offset // of the session
 	values []record.Value
 	room   [][]byte // for each column's value, where the driver gave no bytes
 	row    []byte
 }
 
-func newEncoder(rows driver.Rows, fields []field, sqlite bool, offset database.Offset) (*encoder, error) {
+func newEncoder(rows driver.Rows, fields []field, sqlite bool, offset db.Offset) (*encoder, error) {
 	names := rows.Columns()
 	if !slices.EqualFunc(names, fields, func(name string, f field) bool { return name == f.Name || f.renamed }) {
 		return nil, errColumns

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/towline/towline/internal/database"
+	"github.com/towline/towline/internal/db"
 )
 
 // cutShort holds the warnings for a result that a server's limit has changed: of UNCOMPRESS,
@@ -25,7 +25,7 @@ func (s *session) checkWarnings(ctx context.Context, text string) error {
 	var level, message, first string
 	var code, listed, all int
 	const list = "SHOW WARNINGS LIMIT 65535" // without a LIMIT, ProxySQL may answer it itself, with none
-	err := database.EachRow(ctx, s.conn, list, nil, []any{&level, &code, &message}, func() error {
+	err := db.EachRow(ctx, s.conn, list, nil, []any{&level, &code, &message}, func() error {
 		if listed++; listed == 1 {
 			first = message
 		}

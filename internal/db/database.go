@@ -1,6 +1,6 @@
-// Package database connects to MySQL, MariaDB and SQLite, describes their tables and says what
+// Package db connects to MySQL, MariaDB and SQLite, describes their tables and says what
 // their errors mean. It knows nothing of rows or of the ledger, and may import job, column and trust.
-package database
+package db
 
 import (
 	"context"
