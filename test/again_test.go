@@ -203,3 +203,37 @@ func TestTheCommandThatResumesDoesNotRestart(t *testing.T) {
 		t.Fatalf("%s gave %+v", command, r)
 	}
 }
+
+func TestARunWithNothingNewRepeatsTheLastOutcome(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.db.Run(t, "CREATE TABLE t (n INT)")
+		for _, c := range []struct {
+			file    string
+			status  int
+			rejects int64
+		}{{"n\n1\nx\n2\n", 3, 1}, {"n\n1\nx\n2\n3\n", 0, 0}, {"n\n1\nx\n2\n3\ny\nz\n", 3, 2}} {
+			d.Write("t.csv", c.file)
+			for range 3 {
+				if r := d.run(c.status, "t.csv"); r.StoredRejects != c.rejects {
+					t.Fatalf("%q gave %+v", c.file, r)
+				}
+			}
+		}
+		mustSay(t, d.Run("streamer", "status", "--json", "--db", d.db.URL).Expect(0), `"stored_rejects":2`)
+		d.expect("SELECT COUNT(*) FROM t", "3")
+	})
+}
+
+func TestTheRejectsThatStopAJobAreListed(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.db.Run(t, "CREATE TABLE t (k INT PRIMARY KEY, n INT)")
+		for file, flags := range map[string]string{"append.csv": "", "keyed.csv": "--key k"} {
+			d.Write(file, numbered("k,n", "%d,many", 150))
+			d.refuse(1, words(file+" --table t "+flags), "150 of 150 records were rejected")
+			listed := d.Run("streamer", "rejects", file, "--db", d.db.URL).Expect(0)
+			mustSay(t, listed, file+`:2: n "many"`, "149,many")
+		}
+	})
+}

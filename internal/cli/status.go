@@ -77,7 +77,7 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 	t.add(nil, "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
 	for _, j := range jobs {
 		t.add(append([]string{j.Error}, j.Notes...), j.ID, cmp.Or(j.Name, "-"), report.Outcome(j.State, j.Counts), j.Source, j.Target, string(j.Mode),
-			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Counts.Rejected),
+			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Rejects),
 			humanize.Time(j.Updated))
 	}
 	err := t.print(w, terminalWidth(), "MODE", "NAME", "WRITTEN", "SOURCE", "UPDATED", "READ")

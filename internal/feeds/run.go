@@ -86,6 +86,7 @@ func (in *Instance) attempt(ctx context.Context, f feed, lease ledger.Lease) job
 	}
 	receipt, err := in.Runner.Run(ctx, f.job, f.sources, f.options)
 	result := job.FeedRun{State: job.Failed, Counts: receipt.Counts}
+	result.Counts.Rejected = max(receipt.Rejected, receipt.Rejects) // a run with nothing new repeats the last outcome
 	switch {
 	case err == nil && receipt.State == job.Done:
 		result.State = job.Done

@@ -25,6 +25,8 @@ type Table struct {
 	Key     []int           `json:"key,omitempty"`     // scope and key, as positions in Columns
 	Exists  bool            `json:"exists,omitempty"`
 	Guessed bool            `json:"guessed,omitempty"` // it was made from a program's first answers
+	// Rows is a number of rows that it had at least when the run opened it.
+	Rows int64 `json:"rows,omitempty"`
 }
 
 // State is where a job stands.
@@ -101,6 +103,7 @@ type Created struct {
 // Finish ends a run whose batches, and deletes, are all committed.
 type Finish struct {
 	Last           Position `json:"last"`
+	Table          Table    `json:"table"`
 	SkippedDeletes int64    `json:"skippedDeletes,omitempty"`
 	Shape          *Shape   `json:"shape,omitempty"` // nil leaves the stored one
 	Notes          []string `json:"notes,omitempty"`
@@ -123,7 +126,7 @@ type Stop struct {
 // Finished is the ledger's last word on a run.
 type Finished struct {
 	Counts Counts `json:"counts"`
-	// Rejects counts the stored rejects of the job's sources, with those of runs that it resumed.
+	// Rejects counts the run's rejects and those of the runs that it resumed, or whose outcome it repeats.
 	Rejects     int64    `json:"rejects,omitempty"`
 	Uncommitted int64    `json:"uncommitted,omitempty"` // the kept rejects that stopped the run
 	Notes       []string `json:"notes,omitempty"`

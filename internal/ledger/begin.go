@@ -153,20 +153,6 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 	return r.pass, c.dropPass(ctx, at.targetID, at.areaID)
 }
 
-// disown records that the target has lost every row, so that no watermark goes on claiming one.
-// Other runs that had written to it are fenced.
-func (at *place) disown(ctx context.Context, c conn, why string) error {
-	holders, err := c.texts(ctx, "SELECT DISTINCT holder FROM towline_sources WHERE target = ? AND rows_in = 1 AND holder <> ?",
-		at.targetID, at.run.ID)
-	if err != nil {
-		return err
-	}
-	if err := c.fence(ctx, holders, why+"; run the same command again"); err != nil {
-		return err
-	}
-	return c.exec(ctx, "UPDATE towline_sources SET rows_in = 3, recipe = '' WHERE target = ? AND rows_in = 1", at.targetID)
-}
-
 // dropPass forgets an area's unfinished pass, if it has one.
 func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
 	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE target = ? AND area = ? AND pass <> ''", targetID, areaID)

@@ -29,6 +29,12 @@ func (f *fence) Check(ctx context.Context, tx *db.Tx) error {
 	return err
 }
 
+// Hold returns nil if the table still has the rows of the batches before.
+func (f *fence) Hold(ctx context.Context, tx *db.Tx) error {
+	at := f.session.at
+	return at.checkRows(ctx, conn{at.store, tx}, f.session.table, f.batch.Planned)
+}
+
 func (f *fence) lock(ctx context.Context, c conn) (runRow, error) {
 	r, err := c.lockRun(ctx, f.session.run.ID)
 	switch {
@@ -51,6 +57,8 @@ func (f *fence) lock(ctx context.Context, c conn) (runRow, error) {
 func (f *fence) explain(ctx context.Context, failure error) error {
 	r, err := f.session.at.reader().run(ctx, f.session.run.ID)
 	switch {
+	case errors.Is(err, ErrBehind):
+		return err
 	case err != nil:
 		return failure
 	case r.position.Batch >= f.batch.Number:

@@ -22,7 +22,7 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, finish job.Finish) (jo
 	at.ending = finish
 	var finished job.Finished
 	err = db.Retry(ctx, nil, func() error {
-		failure := at.noteExceeded(ctx, at.finish(ctx))
+		failure := at.noteEmptied(ctx, at.noteExceeded(ctx, at.finish(ctx)))
 		// The ledger has the last word: another call may have finished the run, or another run taken
 		// over, and so failed this one.
 		r, err := at.reader().run(ctx, run.ID)
@@ -32,8 +32,8 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, finish job.Finish) (jo
 		if r.state != job.Done {
 			return cmp.Or(r.mayWrite(), failure, ErrBehind)
 		}
-		finished, err = at.finished(ctx, r)
-		return err
+		finished = r.finished()
+		return nil
 	})
 	if err != nil {
 		return job.Finished{}, err
@@ -46,6 +46,9 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, finish job.Finish) (jo
 
 func (at *place) finish(ctx context.Context) error {
 	err := at.afterLastBatch(ctx, at.ending.Last, func(c conn, r runRow) error {
+		if err := at.checkRows(ctx, c, at.ending.Table, 0); err != nil {
+			return err
+		}
 		if err := at.checkRejects(r, 0, true, nil); err != nil {
 			return err
 		}
@@ -70,6 +73,9 @@ func (at *place) finish(ctx context.Context) error {
 
 // done records that the run finished. Its row must be locked.
 func (at *place) done(ctx context.Context, c conn) error {
+	if err := at.carry(ctx, c); err != nil {
+		return err
+	}
 	if err := at.end(ctx, c, job.Done, "", report{Notes: at.ending.Notes}); err != nil {
 		return err
 	}
@@ -131,25 +137,11 @@ func (l *Ledger) Stop(ctx context.Context, run job.Run, stop job.Stop) (job.Fini
 	if absent(err) {
 		return job.Finished{}, nil
 	}
-	var finished job.Finished
-	if err == nil && r.phase >= loading {
-		finished, err = at.finished(ctx, r)
-	}
 	if err != nil {
 		return job.Finished{}, err
 	}
+	finished := r.finished()
 	stored, err := at.reader().report(ctx, run.ID)
 	finished.Uncommitted = int64(len(stored.Rejects))
-	return finished, err
-}
-
-func (at *place) finished(ctx context.Context, r runRow) (job.Finished, error) {
-	finished := job.Finished{Counts: r.counts()}
-	if r.resumed == 0 {
-		finished.Rejects = finished.Counts.Rejected
-		return finished, nil
-	}
-	err := at.reader().row(ctx, `SELECT COUNT(*) FROM towline_sources s JOIN towline_rejects r ON r.source = s.id
-		WHERE s.holder = ? AND s.rejected > 0`, at.run.ID).Scan(&finished.Rejects)
 	return finished, err
 }

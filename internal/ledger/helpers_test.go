@@ -220,7 +220,7 @@ func (a *attempt) write(source, records string) *attempt {
 }
 
 func (a *attempt) tryFinish() (job.Finished, error) {
-	finish := job.Finish{Last: a.position}
+	finish := job.Finish{Last: a.position, Table: a.opened.Table}
 	if a.run.Target.Mode == job.Sync {
 		missing := plan.NewMissing()
 		defer missing.Close()

@@ -34,6 +34,9 @@ func (l *Ledger) Open(ctx context.Context, run job.Run, open job.Open) (job.Open
 		if err != nil {
 			return err
 		}
+		if table.Rows, err = at.rowsAtOpen(ctx, table); err != nil {
+			return err
+		}
 		if run.DryRun {
 			answer, err = at.preview(ctx, open, table)
 			return err
@@ -120,7 +123,11 @@ func (at *place) open(ctx context.Context, c conn, open job.Open, table job.Tabl
 	if err != nil {
 		return job.Opened{}, err
 	}
-	return at.answer(ctx, c, open, sources, table)
+	answer, err := at.answer(ctx, c, open, sources, table)
+	if err == nil {
+		err = at.addToReport(ctx, c, report{Emptied: answer.Emptied})
+	}
+	return answer, err
 }
 
 // rival is another run on the same table.

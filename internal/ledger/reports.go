@@ -15,17 +15,20 @@ type report struct {
 	Notes []string `json:"notes,omitempty"`
 	// Rejects holds the first of the rejects that stopped it, which no batch committed.
 	Rejects []job.Reject `json:"rejects,omitempty"`
+	// Emptied says that it opened a table which had lost the rows of earlier runs.
+	Emptied bool `json:"emptied,omitempty"`
 }
 
 // addToReport adds to the run's report. The run's row must be locked.
 func (at *place) addToReport(ctx context.Context, c conn, more report) error {
-	if len(more.Notes)+len(more.Rejects) == 0 {
+	if len(more.Notes)+len(more.Rejects) == 0 && !more.Emptied {
 		return nil
 	}
 	r, err := c.report(ctx, at.run.ID)
 	if err != nil {
 		return err
 	}
+	r.Emptied = r.Emptied || more.Emptied
 	for _, note := range more.Notes {
 		r.Notes = append(r.Notes, clip(note))
 	}

@@ -32,7 +32,8 @@ type runRow struct {
 	superseded bool // a later run of its job has begun
 	position   job.Position
 	resumed    int64
-	// priorRecords and priorRejects are those of the unfinished runs that it resumes.
+	// priorRecords and priorRejects are those of the unfinished runs that it resumes. Once it is done,
+	// priorRejects is what carry made of it.
 	priorRecords, priorRejects int64
 	recipe                     string
 	// pass names one reading of the whole source by a sync or replace, over all the runs that it
@@ -72,10 +73,18 @@ func (r runRow) mayWrite() error {
 		return nil
 	case takenOver:
 		return fmt.Errorf("%w: %s", ErrTakenOver, r.remark)
-	default:
-		return fmt.Errorf("%w: it has ended (%s)", ErrTakenOver, r.state)
 	}
+	if r.state == job.Failed && r.remark != "" {
+		return failedRun(r.remark)
+	}
+	return fmt.Errorf("%w: it has ended (%s)", ErrTakenOver, r.state)
 }
+
+// failedRun is the ErrTakenOver of a run that has failed. Whichever writer meets it gives the same reason.
+type failedRun string
+
+func (f failedRun) Error() string { return string(f) }
+func (failedRun) Unwrap() error   { return ErrTakenOver }
 
 // counts returns the run's counts with the records that it resumed.
 func (r runRow) counts() job.Counts {

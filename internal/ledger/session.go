@@ -43,7 +43,7 @@ func (s *Session) Write(ctx context.Context, batch job.Batch) (job.Position, err
 	f := &fence{session: s, batch: &batch}
 	err := s.loader.Write(ctx, batch.Number, batch.Rows, f)
 	if err != nil && !errors.Is(err, errCommitted) {
-		err = s.at.noteExceeded(ctx, f.explain(ctx, err))
+		err = s.at.noteEmptied(ctx, s.at.noteExceeded(ctx, f.explain(ctx, err)))
 	}
 	if err != nil && !errors.Is(err, errCommitted) {
 		return job.Position{}, err

@@ -31,6 +31,7 @@ type Job struct {
 	Started time.Time  `json:"started"`
 	Updated time.Time  `json:"updated"` // its last commit, by the database's clock
 	Counts  job.Counts `json:"counts"`
+	Rejects int64      `json:"stored_rejects"` // as on its receipt
 	Error   string     `json:"error,omitempty"`
 	Notes   []string   `json:"notes,omitempty"`
 
@@ -97,7 +98,7 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		var started, updated int64
 		var counts string
 		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts, &r.resumed, &j.Error,
-			&j.run, &r.phase)
+			&j.run, &r.phase, &r.priorRejects)
 		if err != nil || listed[j.ID] || len(jobs) == MaxJobs {
 			return err
 		}
@@ -106,7 +107,7 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		}
 		r.position.Counts, err = decodeCounts(counts)
 		j.Started, j.Updated, j.Counts = time.UnixMilli(started), time.UnixMilli(updated), r.counts()
-		j.began = r.phase > opened
+		j.Rejects, j.began = r.rejects(), r.phase > opened
 		switch {
 		case j.State == takenOver:
 			j.State = job.Interrupted
@@ -115,8 +116,8 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		}
 		jobs, listed[j.ID] = append(jobs, j), true
 		return err
-	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark, run, phase
-		FROM towline_runs WHERE superseded = 0 AND phase >= ? ORDER BY phase = ? AND mode = 'append', started DESC`, int(opened), int(opened))
+	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark, run, phase,
+		prior_rejects FROM towline_runs WHERE superseded = 0 AND phase >= ? ORDER BY phase = ? AND mode = 'append', started DESC`, int(opened), int(opened))
 	slices.SortStableFunc(jobs, func(a, b Job) int { return b.Started.Compare(a.Started) })
 	return jobs, err
 }

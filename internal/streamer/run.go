@@ -63,8 +63,6 @@ type run struct {
 	table   job.Table
 	ddl     string // that made the table, or would
 	opened  bool
-	// continued says that rejects which the ledger already held belong to this job's receipt.
-	continued bool
 
 	read    int64 // records that were cut
 	limited bool  // it has stopped cutting at --limit
@@ -118,11 +116,8 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	}
 	end(options.Last && receipt.State == job.Done)
 
-	receipt.Counts, receipt.Rejects = finished.Counts, finished.Counts.Rejected
-	if r.continued {
-		receipt.Rejects = max(receipt.Rejects, finished.Rejects)
-	}
-	receipt.Rejects += finished.Uncommitted
+	receipt.Counts = finished.Counts
+	receipt.Rejects = max(finished.Counts.Rejected, finished.Rejects) + finished.Uncommitted
 	receipt.Notes = append(r.hub.allNotes(), finished.Notes...)
 	r.hub.update(func() {
 		if latest := r.hub.writers.latestRejects(); len(latest) > 0 && err == nil {
@@ -191,7 +186,6 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if err != nil {
 		return job.Finished{}, err
 	}
-	r.continued = !opened.Finished
 	err = r.ensureTable(ctx)
 	if err == nil {
 		err = r.checkAhead(ctx)
@@ -260,7 +254,7 @@ func (r *run) names() (names []string) {
 // finish ends a run whose batches are all committed.
 func (r *run) finish(ctx context.Context) (_ job.Finished, err error) {
 	r.hub.enter(job.Finishing)
-	finish := job.Finish{Shape: r.shape}
+	finish := job.Finish{Table: r.table, Shape: r.shape}
 	r.hub.update(func() { finish.Last, _, _ = r.hub.window.Progress() })
 	if r.spec.Target.Mode == job.Sync {
 		if finish.SkippedDeletes, err = r.deleteMissing(ctx, finish.Last); err != nil {

@@ -41,6 +41,9 @@ func (b *batch) loadAtTurn(ctx context.Context) error {
 	if err := b.fence.Check(ctx, tx); err != nil {
 		return err
 	}
+	if err := b.fence.Hold(ctx, tx); err != nil {
+		return err
+	}
 	p := b.newPass(tx, b.rows, b.tables)
 	out, err := p.run(ctx)
 	if err != nil {
@@ -71,6 +74,9 @@ func (b *batch) loadEarly(ctx context.Context) error {
 		if err := b.fence.Check(ctx, tx); err != nil {
 			return err
 		}
+	}
+	if b.fence.Hold(ctx, tx) != nil {
+		return errTooEarly
 	}
 	p := b.newPass(tx, b.rows, b.tables)
 	p.later = b.later

@@ -19,6 +19,8 @@ import (
 type Fence interface {
 	// Check comes first in any transaction that is begun at the batch's turn.
 	Check(ctx context.Context, tx *db.Tx) error
+	// Hold comes before any transaction's first use of the table.
+	Hold(ctx context.Context, tx *db.Tx) error
 	// Seal comes at the batch's turn, last before COMMIT.
 	Seal(ctx context.Context, tx *db.Tx, out Outcome) error
 }

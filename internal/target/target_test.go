@@ -96,6 +96,8 @@ func (f fence) Check(ctx context.Context, tx *db.Tx) error {
 	return errCommitted
 }
 
+func (fence) Hold(context.Context, *db.Tx) error { return nil }
+
 func (f fence) Seal(ctx context.Context, tx *db.Tx, out Outcome) error {
 	result, err := tx.ExecContext(ctx, "UPDATE turn SET batch = batch + 1 WHERE batch = ?", f.number-1)
 	if err != nil {

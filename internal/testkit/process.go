@@ -208,7 +208,8 @@ type Receipt struct {
 	Job, State, Error string
 	Seconds           float64
 	Counts
-	Notes []string
+	StoredRejects int64 `json:"stored_rejects"`
+	Notes         []string
 }
 
 // Counts is the numbers of a Receipt.
