@@ -9,6 +9,7 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/source/formats"
 )
 
 // specFlags are the flags that state a job.
@@ -37,7 +38,7 @@ func (f *specFlags) addTarget(flags *pflag.FlagSet) {
 
 func (f *specFlags) addReading(flags *pflag.FlagSet) {
 	reading := &f.spec.Reading
-	f.format = newChoice("", "lines", "csv", "jsonl", "json", "xml", "xlsx")
+	f.format = newChoice("", formats.Names()...)
 	f.decimal = newChoice("", ".", ",")
 	f.dates = newChoice("", string(record.DayFirst), string(record.MonthFirst))
 	flags.Var(f.format, "format", "the `FORMAT`: lines, csv, jsonl, json, xml or xlsx (default: by extension; else csv if a flag speaks of fields, else lines)")

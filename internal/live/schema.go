@@ -13,12 +13,12 @@ import (
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/json"
 )
 
 // Programs write updates, so a number in a string has a decimal point. Each update stands alone,
 // so no other can settle its currency.
 var updateLayout = source.Layout{
-	Format:    source.JSONL,
 	Spellings: map[string]record.Spelling{"": {Decimal: column.PointOnly, Currency: record.AnyCurrency}},
 }
 
@@ -58,9 +58,8 @@ type reader struct {
 }
 
 func (s *schema) newReader() (*reader, error) {
-	parser, errParser := source.NewParser(updateLayout)
-	mapper, errMapper := mapping.New(s.Spec, s.Table)
-	return &reader{parser: parser, mapper: mapper}, errors.Join(errParser, errMapper)
+	mapper, err := mapping.New(s.Spec, s.Table)
+	return &reader{parser: json.NewLineParser(updateLayout), mapper: mapper}, err
 }
 
 // read hands use the row of one update, which holds only during the call, or says why there is none.

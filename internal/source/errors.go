@@ -16,30 +16,30 @@ type lineError struct {
 
 func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.text) }
 
-func errorAt(line int64, format string, args ...any) error {
+func ErrorAt(line int64, format string, args ...any) error {
 	return &lineError{line: line, text: fmt.Sprintf(format, args...)}
 }
 
-func tooLong(line int64) error {
-	return errorAt(line, "the record is longer than the limit of %d MiB; "+
+func TooLong(line int64) error {
+	return ErrorAt(line, "the record is longer than the limit of %d MiB; "+
 		"check that the file is in the format it is read as (--format)", MaxRecord>>20)
 }
 
-var tooManyFields = fmt.Sprintf("the record has more than the limit of %d fields", MaxFields)
+var TooManyFields = fmt.Sprintf("the record has more than the limit of %d fields", MaxFields)
 
 // listed is how many choices a message offers.
 const listed = 8
 
-// choices collects the first few different ones.
-type choices []string
+// Choices collects the first few different ones.
+type Choices []string
 
-func (c *choices) add(choice string) {
+func (c *Choices) Add(choice string) {
 	if len(*c) <= listed && !slices.Contains(*c, choice) {
 		*c = append(*c, choice)
 	}
 }
 
-func listOf(choices []string) string {
+func ListOf(choices []string) string {
 	switch {
 	case len(choices) == 0:
 		return "none"
@@ -49,8 +49,11 @@ func listOf(choices []string) string {
 	return strings.Join(choices, ", ")
 }
 
-// placed puts a source's name, and the line if there is one, in front of an error.
-func placed(name string, err error) error {
+// WithName puts a source's name, and the line if there is one, in front of an error.
+func WithName(name string, err error) error {
+	if err == nil {
+		return nil
+	}
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return fmt.Errorf("%s:%d: %s", name, at.line, at.text)
 	}

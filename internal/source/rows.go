@@ -10,8 +10,9 @@ import (
 	"github.com/towline/towline/internal/record"
 )
 
-// In the Rows format a record is its number of values, and then each value's kind, length and
-// bytes. Numbers are unsigned varints.
+// Rows is the format of cuts whose values were read already, as a query's are. No file has it. A record
+// is its number of values, and then each value's kind, length and bytes. Numbers are unsigned varints.
+var Rows = Traits{Name: "rows", Typed: true}
 
 var errDamagedRow = errors.New("a row is damaged; run the same version of Towline everywhere")
 
@@ -53,8 +54,9 @@ type rowsParser struct {
 	values  []record.Value
 }
 
-func newRowsParser(layout Layout) Parser {
-	return &rowsParser{header: layout.headerOf(layout.Fields)}
+// NewRowsParser returns a parser for the Rows format.
+func NewRowsParser(layout Layout) Parser {
+	return &rowsParser{header: layout.HeaderOf(layout.Fields)}
 }
 
 func (p *rowsParser) Parse(data []byte, line int64) ([]record.Record, error) {

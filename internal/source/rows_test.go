@@ -12,7 +12,7 @@ func TestRowsRejectWhatNoFunctionCouldTake(t *testing.T) {
 	data := AppendRow(nil, []record.Value{{Kind: record.Bytes, Data: odd}})
 	data = AppendRow(data, []record.Value{{Kind: record.Text, Data: odd}})
 	data = AppendRow(data, make([]record.Value, 2))
-	records, err := newRowsParser(Layout{Fields: []string{"a"}}).Parse(data, 7)
+	records, err := NewRowsParser(Layout{Fields: []string{"a"}}).Parse(data, 7)
 	if err != nil || len(records) != 3 {
 		t.Fatalf("%d records: %v", len(records), err)
 	}

@@ -1,13 +1,14 @@
-// Package source reads sources. The streamer opens them and cuts them at record boundaries;
-// workers parse the cuts into records. It may import job, record, column, spool, markup, remote
-// and workbook.
+// Package source says what a source and a format are. The streamer opens a Source and cuts it into
+// runs of records, as bytes; workers turn those into records with a Parser.
+//
+// Each format is a folder here, and package formats lists them. Package files finds and opens files,
+// streams and URLs, and package query reads a database. This one may import job, record and column.
 package source
 
 import (
 	"context"
 	"errors"
 
-	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 )
@@ -26,13 +27,13 @@ var ErrChanged = errors.New("cannot go on from where it was")
 // Source is a file, standard input, a URL or a query.
 type Source interface {
 	ID() job.Source
-	// Format is known before the source is opened.
-	Format() Format
+	// Traits are those of its format, and are known before it is opened.
+	Traits() Traits
 	// Size is the total that Cut.Progress counts towards, or -1. Opening may make it known.
 	Size() int64
 	// Keep makes sure that the source can be opened more than once, by spooling to disk what
-	// can be read only once. It works until the first Cut, also while a Reader is open, and
-	// for fields a good way beyond.
+	// can be read only once. It always works before the first Cut, also while a Reader is open.
+	// Unless the format is Plain, it also works during the first few hundred megabytes.
 	Keep(ctx context.Context) error
 	// Open reads from a watermark, after checking that the source still leads up to it.
 	Open(ctx context.Context, from job.Watermark) (Reader, error)
@@ -75,60 +76,6 @@ type Cut struct {
 	// LeftOut holds, on the last cut only, the rows that were taken for titles, units or totals. That
 	// is a guess, so a sync must spare their keys.
 	LeftOut []record.Record
-}
-
-// Format is a way of writing records.
-type Format string
-
-// The formats, as --format spells them. Rows is that of queries.
-const (
-	Lines Format = "lines"
-	CSV   Format = "csv"
-	JSONL Format = "jsonl"
-	JSON  Format = "json"
-	XML   Format = "xml"
-	XLSX  Format = "xlsx"
-	Rows  Format = "rows"
-)
-
-// Layout is all that a worker needs to parse a source's cuts. It travels with each item.
-type Layout struct {
-	Format Format `json:"format"`
-	// Fields holds the header's names or, where records name their own, those of the first ones.
-	Fields    []string `json:"fields,omitempty"`
-	Delimiter string   `json:"delimiter,omitempty"`
-	// LoneCR marks a CSV file whose rows end with \r alone.
-	LoneCR bool `json:"loneCR,omitempty"`
-	// Width is how many fields a CSV row has, with the empty ones after a trailing separator.
-	Width int `json:"width,omitempty"`
-	// Margin is how many empty columns stand left of a table.
-	Margin int `json:"margin,omitempty"`
-	// Padded marks a CSV file that has spaces after its separators, which are not part of values.
-	Padded bool `json:"padded,omitempty"`
-	// Picks holds the position of each of Fields in a table's row. Without it they are the first ones.
-	Picks []int `json:"picks,omitempty"`
-	// Header holds the cells of a CSV file's header. A row that repeats them is no record.
-	Header []string `json:"header,omitempty"`
-	// Unquoted marks a CSV file whose quotes are text, and Backslash one with backslash escapes.
-	Unquoted  bool `json:"unquoted,omitempty"`
-	Backslash bool `json:"backslash,omitempty"`
-	// Paths are fields to look for inside the values of JSON and XML records.
-	Paths []string `json:"paths,omitempty"`
-	// Lists are the paths of XML elements that repeat. One that stands alone is an array as well.
-	Lists []string `json:"lists,omitempty"`
-	// Arrays names the fields of XML records that fill JSON columns, and so are arrays whether or
-	// not the first records repeat them. The streamer fills it in.
-	Arrays []string `json:"arrays,omitempty"`
-	// Spellings is what is settled about each field, by name. The spelling under the empty name
-	// is that of all other fields. The streamer fills it in.
-	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
-
-	Columns []column.Column `json:"-"` // a query's own types, for a created table
-	Key     []string        `json:"-"` // a query's unique key, if it has one
-	Part    string          `json:"-"` // the sheet, or the path of the records, if Towline chose it
-	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
-	Hints   []string        `json:"-"` // what the user should hear before the job starts, without the source's name
-	Doubt   string          `json:"-"` // says so if nothing in the file shows that its header is one
 }
 
 // Parser turns cuts into records. One goroutine uses it.

@@ -10,7 +10,7 @@ import (
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
-	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/formats"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -28,7 +28,7 @@ func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) 
 	if !r.guardsShape() || p.Order.Empty {
 		return nil
 	}
-	parser, err := source.NewParser(*taken.Source.Layout)
+	parser, err := formats.NewParser(*taken.Source.Layout)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/files"
 )
 
 // rowHeader checks the function against a source's fields, and returns the header of its rows.
@@ -48,7 +49,7 @@ func (r *run) giveEvidence() {
 	}
 	scalars := r.scalars(names)
 	for _, in := range r.inputs {
-		source.Expect(in.source, source.Evidence{Names: names, Scalars: scalars, Part: r.rememberedPart()})
+		files.Expect(in.source, source.Evidence{Names: names, Scalars: scalars, Part: r.rememberedPart()})
 	}
 }
 
@@ -73,7 +74,7 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 	r.sayHints(in)
 	var table job.Table
 	r.hub.update(func() { table = r.table })
-	if in.layout.Format == source.XML {
+	if in.source.Traits().Repeats {
 		in.arrays = mapping.Documents(r.spec.Target, table)
 		in.layout.Arrays = in.arrays
 	}
@@ -104,7 +105,7 @@ func (r *run) checkHeader(ctx context.Context, in *input, table job.Table) error
 	case err == nil:
 		r.hub.update(func() { r.hub.nameUnused(unused) })
 		return nil
-	case (in.layout.Format == source.CSV || in.layout.Format == source.XLSX) && r.spec.Reading.Columns == "" && !mapper.Matches(header):
+	case in.source.Traits().Headed && r.spec.Reading.Columns == "" && !mapper.Matches(header):
 		return fmt.Errorf("%s: %w\nIt was read as %s. If it has no header, name the fields with --columns", in.name, err, in.layout.Summary)
 	}
 	return fmt.Errorf("%s: %w", in.name, err)
@@ -182,7 +183,7 @@ var particulars = regexp.MustCompile(`\d+|"[^"]*"(, )?`)
 func (r *run) checkAhead(ctx context.Context) error {
 	first := true
 	for _, in := range r.inputs {
-		if in.complete || !first && (!in.isFile() || in.source.Format() == source.Lines) {
+		if in.complete || !first && (!in.isFile() || in.source.Traits().Plain) {
 			continue
 		}
 		if err := r.prepare(ctx, in); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/files"
 )
 
 // maxMovesNoted is how many moved files, and how many reused paths, a receipt names.
@@ -19,7 +20,7 @@ const maxMovesNoted = 3
 // or moved, and makes a new source of each file that has taken the place of one. The ledger keeps
 // that only once the run begins.
 func (r *run) follow(ctx context.Context, opened *job.Opened) error {
-	var files []*heir
+	var heirs []*heir
 	recipe := r.recipe()
 	for i, in := range r.inputs {
 		if !in.isFile() {
@@ -35,20 +36,20 @@ func (r *run) follow(ctx context.Context, opened *job.Opened) error {
 			return err
 		}
 		if !in.complete {
-			files = append(files, &heir{input: in, position: i, displaced: changed && !grown})
+			heirs = append(heirs, &heir{input: in, position: i, displaced: changed && !grown})
 		}
 	}
-	if !opened.Others && !slices.ContainsFunc(files, func(f *heir) bool { return f.displaced }) {
+	if !opened.Others && !slices.ContainsFunc(heirs, func(f *heir) bool { return f.displaced }) {
 		return nil
 	}
-	orphans, err := r.orphans(ctx, files)
+	orphans, err := r.orphans(ctx, heirs)
 	if err == nil {
-		err = inherit(ctx, files, orphans)
+		err = inherit(ctx, heirs, orphans)
 	}
 	if err != nil {
 		return err
 	}
-	moved, err := r.movedAmong(files)
+	moved, err := r.movedAmong(heirs)
 	if err != nil || len(moved) == 0 {
 		return err
 	}
@@ -57,13 +58,13 @@ func (r *run) follow(ctx context.Context, opened *job.Opened) error {
 
 // orphans returns the watermarks that one of the files may inherit: those whose own files have
 // changed, and those of files that the job does not name.
-func (r *run) orphans(ctx context.Context, files []*heir) (orphans []estate, err error) {
+func (r *run) orphans(ctx context.Context, heirs []*heir) (orphans []estate, err error) {
 	var search job.Search
 	search.Folder, _ = filepath.Abs(".") // without them fewer old watermarks are placed
 	search.Folder, _ = filepath.EvalSymlinks(search.Folder)
-	for _, f := range files {
+	for _, f := range heirs {
 		if f.head = f.from.Head; f.displaced || f.head == "" {
-			if f.head, err = source.Head(ctx, f.source); err != nil {
+			if f.head, err = files.Head(ctx, f.source); err != nil {
 				return nil, err
 			}
 		}
@@ -87,13 +88,13 @@ func (r *run) orphans(ctx context.Context, files []*heir) (orphans []estate, err
 
 // movedAmong returns the files that are not the sources which the ledger has at their paths. It
 // refuses a changed file that nothing shows to be another one, since it may have been edited.
-func (r *run) movedAmong(files []*heir) ([]*heir, error) {
+func (r *run) movedAmong(heirs []*heir) ([]*heir, error) {
 	// A log that is rotated twice between two runs passes its watermark on, unless that is empty.
 	// The file in between was never seen, and what was in its place may be deleted by now.
 	rotated := map[string]bool{}
-	for _, f := range files {
+	for _, f := range heirs {
 		if f.successor != nil {
-			rotated[source.Series(f.successor.id.Path)] = true
+			rotated[files.Series(f.successor.id.Path)] = true
 		}
 	}
 	for _, in := range r.inputs {
@@ -102,12 +103,12 @@ func (r *run) movedAmong(files []*heir) ([]*heir, error) {
 		}
 	}
 	var moved []*heir
-	for _, f := range files {
+	for _, f := range heirs {
 		switch {
 		case f.inherits != "" && f.inherits != f.name, f.successor != nil:
 			moved = append(moved, f)
 		case !f.displaced || r.spec.Restart:
-		case rotated[source.Series(f.id.Path)] && f.head != f.from.Head:
+		case rotated[files.Series(f.id.Path)] && f.head != f.from.Head:
 			moved = append(moved, f)
 		default:
 			const advice = "If it was rotated, name the rotated file too, or their folder"

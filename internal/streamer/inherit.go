@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/files"
 )
 
 // heir is a file with records that its own watermark does not cover, and that another may.
@@ -39,12 +39,12 @@ func (e estate) inPlace() bool { return e.owner != nil && !e.owner.displaced }
 
 // inherit gives each orphaned watermark to one file that starts with its records, if its own path
 // no longer does. A file is read once, and only if its first record is that of some orphan.
-func inherit(ctx context.Context, files []*heir, orphans []estate) error {
+func inherit(ctx context.Context, heirs []*heir, orphans []estate) error {
 	// Where logs start alike, a file may lead up to the short watermark of its path by chance, and
 	// be the heir of a longer one. The short one is then for another file.
 	estates, index := orphans, indexOf(orphans)
 	var contenders []*heir
-	for _, f := range files {
+	for _, f := range heirs {
 		covered := f.stored.Watermark.Records
 		if f.displaced {
 			covered = 0
@@ -61,7 +61,7 @@ func inherit(ctx context.Context, files []*heir, orphans []estate) error {
 	// Of several files that fit, the one at a new path is more likely the old content than a fresh log.
 	slices.SortStableFunc(contenders, func(a, b *heir) int { return trueFirst(a.isNew(), b.isNew()) })
 	index = indexOf(estates)
-	startWith := map[source.Prefix][]*heir{}
+	startWith := map[files.Prefix][]*heir{}
 	for _, f := range contenders {
 		prefixes, err := index.Match(ctx, f.source, f.head)
 		if err != nil {
@@ -78,7 +78,7 @@ func inherit(ctx context.Context, files []*heir, orphans []estate) error {
 			e.owner.inherits = e.mark.Source
 			continue
 		}
-		prefix := source.PrefixOf(e.mark)
+		prefix := files.PrefixOf(e.mark)
 		waiting := startWith[prefix]
 		for len(waiting) > 0 && waiting[0].inherits != "" {
 			waiting = waiting[1:]
@@ -101,7 +101,7 @@ func (e estate) vacated(ctx context.Context, twin *heir) bool {
 	if e.owner != nil && cmp.Or(e.mark.Path, e.owner.id.Path) == e.owner.id.Path {
 		return true
 	}
-	return source.Vacated(ctx, e.mark, twin.source)
+	return files.Vacated(ctx, e.mark, twin.source)
 }
 
 // longestFirst is the order in which watermarks choose. A file that fits a long one fits all the
@@ -124,10 +124,10 @@ func trueFirst(a, b bool) int {
 	return 1
 }
 
-func indexOf(estates []estate) *source.Index {
+func indexOf(estates []estate) *files.Index {
 	marks := make([]job.Watermark, len(estates))
 	for i, e := range estates {
 		marks[i] = e.mark
 	}
-	return source.NewIndex(marks)
+	return files.NewIndex(marks)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/formats"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -33,8 +34,8 @@ type input struct {
 
 	spellings map[string]record.Spelling // nil until they are settled
 	surveyed  bool                       // they come from all of the source
-	arrays    []string                   // XML fields that are arrays in every record
-	lists     []string                   // XML elements that a survey found to repeat
+	arrays    []string                   // repeatable fields that are arrays in every record
+	lists     []string                   // fields that a survey found to repeat
 	later     []record.Field             // that the first records lack, if they were looked for
 	checked   bool                       // its fields fit the function and the table
 	shared    *window.Source             // once it is being cut; under the hub's lock
@@ -62,7 +63,7 @@ func (in *input) open(ctx context.Context) (err error) {
 	in.reader, in.layout = reader, reader.Layout()
 	in.layout.Spellings, in.layout.Arrays = in.spellings, in.arrays
 	in.sample = source.Cut{}
-	if in.layout.Format != source.Lines || in.from.Done {
+	if !in.source.Traits().Plain || in.from.Done {
 		in.sample, err = reader.Sample(ctx)
 	}
 	return err
@@ -81,16 +82,13 @@ func (in *input) closeReader() error {
 func (in *input) isFile() bool { return in.id.Path != "" && in.source.Size() >= 0 }
 
 // namesOwnFields reports whether any record may bring a new field.
-func (in *input) namesOwnFields() bool {
-	format := in.source.Format()
-	return format == source.JSON || format == source.JSONL || format == source.XML
-}
+func (in *input) namesOwnFields() bool { return in.source.Traits().OwnFields }
 
 // parseSample returns the source's first records, and their header.
 func (in *input) parseSample() ([]record.Record, *record.Header, error) {
 	var records []record.Record
 	if in.sample.Records > 0 {
-		parser, err := source.NewParser(in.layout)
+		parser, err := formats.NewParser(in.layout)
 		if err == nil {
 			records, err = parser.Parse(in.sample.Data, in.sample.Line)
 		}

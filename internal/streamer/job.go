@@ -3,7 +3,7 @@
 // ask, and finishes the job. It never sees the target.
 //
 // It may import bus, column, function, job, mapping, phrase, plan, protocol, record, row, secret, source,
-// query and window, and never another role.
+// files, formats, query and window, and never another role.
 package streamer
 
 import (
@@ -26,6 +26,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/files"
 	"github.com/towline/towline/internal/source/query"
 )
 
@@ -73,7 +74,7 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 
 func find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 	if reading.Query.SQL == "" {
-		return source.Find(ctx, reading)
+		return files.Find(ctx, reading)
 	}
 	s, err := query.New(ctx, reading.Query)
 	return []source.Source{s}, err
@@ -117,7 +118,7 @@ func (j *Job) Close() error {
 }
 
 func (j *Job) allLines() bool {
-	return !slices.ContainsFunc(j.inputs, func(in *input) bool { return in.source.Format() != source.Lines })
+	return !slices.ContainsFunc(j.inputs, func(in *input) bool { return !in.source.Traits().Plain })
 }
 
 // settleTarget names the table if the user did not, and tells whether this is the main job.

@@ -13,7 +13,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/protocol"
-	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/files"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -281,4 +281,4 @@ func resultOf(part plan.Part, sources []string) protocol.Result {
 }
 
 // isStream reports whether a source is read as it comes, and may never end.
-func (in *input) isStream() bool { return source.IsStream(in.source) }
+func (in *input) isStream() bool { return files.IsStream(in.source) }

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/towline/towline/internal/record"
-
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/formats"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -41,7 +41,7 @@ func findTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
 			continue
 		}
 		if cut.Layout != layout {
-			if parser, err = source.NewParser(*cut.Layout); err != nil {
+			if parser, err = formats.NewParser(*cut.Layout); err != nil {
 				return err
 			}
 			layout = cut.Layout

@@ -10,6 +10,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/formats"
 )
 
 // scanLimit is the size of a survey's cuts.
@@ -34,7 +35,7 @@ func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.S
 	cuts := make(chan source.Cut)
 	for _, visit := range visitors {
 		group.Go(func() error {
-			parser, err := source.NewParser(layout)
+			parser, err := formats.NewParser(layout)
 			if err != nil {
 				return err
 			}

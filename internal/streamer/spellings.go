@@ -19,7 +19,7 @@ func (r *run) settle(ctx context.Context, in *input) error {
 		return err
 	}
 	in.setSpellings(r.withFlags(in.from.Spellings, zeroFills(in.layout.Columns)))
-	if in.layout.Format == source.Lines {
+	if in.source.Traits().Plain {
 		return nil
 	}
 	records, _, err := in.parseSample()
@@ -81,7 +81,7 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 
 // surveySpellings reads all of a source. What is known already stands.
 func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (map[string]record.Spelling, error) {
-	if in.source.Size() < 0 && in.source.Format() != source.Rows {
+	if in.source.Size() < 0 && r.spec.Reading.Query.SQL == "" {
 		r.options.Log.Warn().Msg(in.name + ": a number or a date reads two ways, so the stream is read to its end first; " +
 			"--decimal, --date-order and --currency spare the wait")
 	}

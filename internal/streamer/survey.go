@@ -74,7 +74,7 @@ func (r *run) surveySource(ctx context.Context, in *input, header *record.Header
 }
 
 // surveyRows reads one source's rows, which start with the fields of header. It also returns the
-// XML elements that repeat only after the first records.
+// fields that repeat only after the first records.
 func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) (survey mapping.Survey, lists []string, err error) {
 	parts := make([]mapping.Survey, min(runtime.GOMAXPROCS(0), maxSurveyors))
 	repeats := make([]map[string]bool, len(parts))
@@ -87,7 +87,7 @@ func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) 
 		defer f.Close()
 		repeats[i] = map[string]bool{}
 		visitors = append(visitors, func(records []record.Record) error {
-			if in.layout.Format == source.XML {
+			if in.source.Traits().Repeats {
 				noteArrays(repeats[i], records)
 			}
 			return f.Apply(ctx, in.name, records, func(_ *record.Record, a function.Answer) error {

@@ -9,7 +9,6 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/source/query"
 )
 
@@ -28,7 +27,7 @@ func (r *run) ensureTable(ctx context.Context) (err error) {
 		columns = mapping.Weights()
 	case !r.spec.Function.Pure():
 		return nil
-	case r.inputs[0].source.Format() == source.Rows:
+	case r.inputs[0].source.Traits().Typed:
 		columns, id.Target.Key, err = r.queryColumns(ctx, r.inputs[0])
 	default:
 		if columns, err = r.surveyColumns(ctx); columns == nil {

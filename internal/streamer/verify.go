@@ -41,11 +41,11 @@ func (r *run) openAtWatermark(ctx context.Context, in *input) error {
 	if err != nil {
 		return err
 	}
-	if in.stored.Watermark.Records > 0 && in.from.Format != string(in.layout.Format) {
+	if in.stored.Watermark.Records > 0 && in.from.Format != in.layout.Format {
 		return fmt.Errorf("%s %w", in.name, errRecipe)
 	}
 	in.complete = in.from.Done && in.sample.Records == 0
-	if !in.complete || r.spec.Target.Mode != job.Append || in.source.Format() == source.Rows {
+	if !in.complete || r.spec.Target.Mode != job.Append || r.spec.Reading.Query.SQL != "" {
 		return nil
 	}
 	// No batch will tell the ledger how the source ends by now.

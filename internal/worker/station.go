@@ -16,6 +16,7 @@ import (
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/formats"
 )
 
 // station is what one worker keeps between the items of a run: its function, which may be a live
@@ -92,7 +93,7 @@ func (ss *stations) close(log zerolog.Logger) {
 
 func (s *station) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, r *result) (err error) {
 	if !reflect.DeepEqual(s.layout, item.Layout) {
-		if s.parser, err = source.NewParser(*item.Layout); err != nil {
+		if s.parser, err = formats.NewParser(*item.Layout); err != nil {
 			return err
 		}
 		s.layout = item.Layout

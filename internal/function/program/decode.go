@@ -15,6 +15,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/json"
 )
 
 // loosely accepts JSON whose only fault lies in one record's data.
@@ -82,13 +83,13 @@ func (d *decoder) prepare(in *record.Header) (err error) {
 	if maps.Equal(spellings, d.spellings) {
 		return nil
 	}
-	layout := source.Layout{Format: source.JSONL, Spellings: spellings}
+	layout := source.Layout{Spellings: spellings}
 	for _, pair := range d.target.Map {
 		layout.Paths = append(layout.Paths, pair.Value)
 	}
 	d.spellings, d.weight = spellings, &record.Header{Fields: []record.Field{{Name: "weight"}}}
-	d.parser, err = source.NewParser(layout)
-	return err
+	d.parser = json.NewLineParser(layout)
+	return nil
 }
 
 // answers returns an answer for each record, which holds until the next call, and how many of the

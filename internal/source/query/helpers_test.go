@@ -9,6 +9,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/formats"
 	"github.com/towline/towline/internal/testkit"
 )
 
@@ -79,7 +80,7 @@ func (r *reading) next(limit source.Limit) source.Cut {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	parser, err := source.NewParser(r.Layout())
+	parser, err := formats.NewParser(r.Layout())
 	if err != nil {
 		r.t.Fatal(err)
 	}

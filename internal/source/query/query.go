@@ -106,7 +106,7 @@ func (q *query) nameOn(server db.Server) string {
 }
 
 func (q *query) ID() job.Source        { return job.Source{Name: q.name} }
-func (q *query) Format() source.Format { return source.Rows }
+func (q *query) Traits() source.Traits { return source.Rows }
 func (q *query) Close() error          { return q.db.Close() }
 
 // Size counts groups. Nothing cheap tells how many rows a query has.

@@ -115,7 +115,7 @@ func (w *Window) formBatch() *batch {
 // withWatermark moves the last watermark on to an item's, or starts the next source's.
 func withWatermark(marks []job.Watermark, it *item) []job.Watermark {
 	mark := it.cut.Watermark
-	mark.Source, mark.Format, mark.Spellings = it.source.Name, string(it.source.Layout.Format), it.source.Layout.Spellings
+	mark.Source, mark.Format, mark.Spellings = it.source.Name, it.source.Layout.Format, it.source.Layout.Spellings
 	mark.Columns = it.source.Columns
 	if last := len(marks) - 1; last >= 0 && marks[last].Source == mark.Source {
 		if mark.Kept == nil {

@@ -1,0 +1,97 @@
+package formats_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/xuri/excelize/v2"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/formats"
+	. "github.com/towline/towline/internal/source/sourcetest"
+)
+
+// product returns the cells of one row of a price list.
+func product(i int) []any {
+	return []any{fmt.Sprintf("SKU-%08d", i*7919), fmt.Sprintf("Product number %d in blue", i), "Acme", i % 500, float64(i%9973) / 4, "2026-03-04"}
+}
+
+var productFields = []any{"sku", "name", "brand", "stock", "price", "day"}
+
+func priceList(head, row, tail string, rows int) string {
+	var list strings.Builder
+	list.WriteString(head)
+	for i := range rows {
+		fmt.Fprintf(&list, row, product(i)...)
+	}
+	return list.String() + tail
+}
+
+func priceLists(b *testing.B, rows int) map[string]string {
+	const (
+		header = "sku,name,brand,stock,price,day\n"
+		object = `{"sku":%q,"name":%q,"brand":%q,"stock":%v,"price":%v,"day":%q}`
+	)
+	plain := priceList(header, "%v,%v,%v,%v,%v,%v\n", "", rows)
+	return map[string]string{
+		"lines.log":  plain,
+		"lines.gz":   Gzipped(b, plain),
+		"plain.csv":  plain,
+		"quoted.csv": priceList(header, `"%v","%v","%v","%v","%v","%v"`+"\n", "", rows),
+		"a.jsonl":    priceList("", object+"\n", "", rows),
+		"a.json":     priceList("[", object+",\n", "{}]", rows),
+		"a.xml": priceList("<list>\n", "<item sku=%q><name>%v</name><brand>%v</brand><stock>%v</stock><price>%v</price><day>%v</day></item>\n",
+			"</list>", rows),
+		"a.xlsx": Excelized(b, func(book *excelize.File) {
+			all := [][]any{productFields}
+			for i := range rows {
+				all = append(all, product(i))
+			}
+			SetRows(b, book, "Sheet1", all...)
+		}),
+	}
+}
+
+func cutAll(b *testing.B, src source.Source, each func(source.Cut)) source.Layout {
+	r, err := src.Open(b.Context(), job.Watermark{})
+	Must(b, err)
+	for cut := (source.Cut{}); !cut.Watermark.Done; each(cut) {
+		cut, err = r.Cut(b.Context(), source.Limit{Records: 3000, Bytes: 512 << 10})
+		Must(b, err)
+	}
+	Must(b, r.Close())
+	return r.Layout()
+}
+
+// BenchmarkFormats times the streamer's share and the workers' share, of a large and a small file.
+func BenchmarkFormats(b *testing.B) {
+	for _, rows := range []int{100, 100_000} {
+		for name, content := range priceLists(b, rows) {
+			src := Find(b, job.Reading{}, Save(b, filepath.Join(b.TempDir(), name), content))[0]
+			run := func(step string, work func()) {
+				b.Run(fmt.Sprintf("%s/%d/%s", step, rows, name), func(b *testing.B) {
+					b.ReportAllocs()
+					b.SetBytes(int64(len(content)))
+					for b.Loop() {
+						work()
+					}
+					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/record")
+				})
+			}
+			run("cut", func() { cutAll(b, src, func(source.Cut) {}) })
+
+			var cuts []source.Cut
+			parser, err := formats.NewParser(cutAll(b, src, func(cut source.Cut) { cuts = append(cuts, cut) }))
+			Must(b, err)
+			run("parse", func() {
+				for _, cut := range cuts {
+					_, err := parser.Parse(cut.Data, cut.Line)
+					Must(b, err)
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package source
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/record"
+)
+
+// Layout is all that a worker needs to parse a source's cuts. It travels with each item.
+type Layout struct {
+	Format string `json:"format"` // a Traits.Name
+	// Detail is whatever else the format's parser needs. Only the format reads it.
+	Detail json.RawMessage `json:"detail,omitempty"`
+	// Fields holds the header's names or, where records name their own, those of the first ones.
+	Fields []string `json:"fields,omitempty"`
+	// Delimiter stands between the fields in a record's text, if anything does.
+	Delimiter string `json:"delimiter,omitempty"`
+	// Paths are fields to look for inside nested values.
+	Paths []string `json:"paths,omitempty"`
+	// Lists are the paths of fields that were seen to repeat. They are arrays also where they come once.
+	Lists []string `json:"lists,omitempty"`
+	// Arrays names the fields that fill JSON columns, and so are arrays whether or not they were seen
+	// to repeat. The streamer fills it in.
+	Arrays []string `json:"arrays,omitempty"`
+	// Spellings is what is settled about each field, by name. The spelling under the empty name
+	// is that of all other fields. The streamer fills it in.
+	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
+
+	Columns []column.Column `json:"-"` // the types that the source states, for a created table
+	Key     []string        `json:"-"` // the source's unique key, if it states one
+	Part    string          `json:"-"` // the sheet, or the path of the records, if Towline chose it
+	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
+	Hints   []string        `json:"-"` // what the user should hear before the job starts, without the source's name
+	Doubt   string          `json:"-"` // a warning, if nothing in the file shows that its header is one
+}
+
+// FieldNamed returns a field with its spelling.
+func (l *Layout) FieldNamed(name string) record.Field {
+	spelling, ok := l.Spellings[name]
+	if !ok {
+		spelling = l.Spellings[""]
+	}
+	return record.Field{Name: name, Spelling: spelling}
+}
+
+// HeaderOf returns a header of fields with their spellings.
+func (l *Layout) HeaderOf(names []string) *record.Header {
+	header := &record.Header{Fields: make([]record.Field, len(names))}
+	for i, name := range names {
+		header.Fields[i] = l.FieldNamed(name)
+	}
+	return header
+}
+
+// AddLists makes arrays of more fields, as if the first records had repeated them.
+func (l *Layout) AddLists(paths []string) {
+	l.Lists = slices.Concat(l.Lists, paths)
+	l.Fields = slices.DeleteFunc(slices.Clone(l.Fields), func(field string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(field, path+".") })
+	})
+}
