@@ -47,6 +47,7 @@ func BufferOf(data []byte, end error) *Buffer { return &Buffer{buf: data, err: e
 // Capacity is how much the buffer holds without growing. It is small for a small file.
 func (b *Buffer) Capacity() int { return cap(b.buf) }
 
+// Data holds until the next read. Drop uses up the first n bytes of it.
 func (b *Buffer) Data() []byte { return b.buf[b.pos:] }
 func (b *Buffer) Drop(n int)   { b.pos += n }
 

@@ -16,21 +16,24 @@ type lineError struct {
 
 func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.text) }
 
+// ErrorAt returns an error about one line, which WithName turns into "name:line: text".
 func ErrorAt(line int64, format string, args ...any) error {
 	return &lineError{line: line, text: fmt.Sprintf(format, args...)}
 }
 
+// TooLong is the error for a record of more than MaxRecord bytes.
 func TooLong(line int64) error {
 	return ErrorAt(line, "the record is longer than the limit of %d MiB; "+
 		"check that the file is in the format it is read as (--format)", MaxRecord>>20)
 }
 
+// TooManyFields is why a record of more than MaxFields fields is rejected.
 var TooManyFields = fmt.Sprintf("the record has more than the limit of %d fields", MaxFields)
 
 // listed is how many choices a message offers.
 const listed = 8
 
-// Choices collects the first few different ones.
+// Choices collects the first few different values that a message offers for a flag.
 type Choices []string
 
 func (c *Choices) Add(choice string) {
@@ -39,6 +42,7 @@ func (c *Choices) Add(choice string) {
 	}
 }
 
+// ListOf spells choices for a message.
 func ListOf(choices []string) string {
 	switch {
 	case len(choices) == 0:

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -31,11 +32,32 @@ type Layout struct {
 
 	Columns []column.Column `json:"-"` // the types that the source states, for a created table
 	Key     []string        `json:"-"` // the source's unique key, if it states one
+	Export  Export          `json:"-"`
 	Part    string          `json:"-"` // the sheet, or the path of the records, if Towline chose it
 	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
 	Hints   []string        `json:"-"` // what the user should hear before the job starts, without the source's name
 	Doubt   string          `json:"-"` // a warning, if nothing in the file shows that its header is one
 }
+
+// Export says how to make a file of the texts of some records, such as the rejected ones, that is read as
+// their source was. The zero value puts each on a line.
+type Export struct {
+	Extension string `json:"extension,omitempty"` // that gives such a file its format
+	Head      string `json:"head,omitempty"`      // stands before the first record, as a header does
+	Between   string `json:"between,omitempty"`   // stands between two, if that is not just a line end
+	Tail      string `json:"tail,omitempty"`      // stands after the last, if that is not just a line end
+}
+
+// Before returns what precedes the record at a position, from 0.
+func (e Export) Before(position int) string {
+	if position == 0 {
+		return e.Head
+	}
+	return cmp.Or(e.Between, "\n")
+}
+
+// End returns what follows the last record.
+func (e Export) End() string { return cmp.Or(e.Tail, "\n") }
 
 // FieldNamed returns a field with its spelling.
 func (l *Layout) FieldNamed(name string) record.Field {

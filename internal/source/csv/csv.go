@@ -1,5 +1,10 @@
 // Package csv reads CSV as people and programs really write it. It may import job, record, source, cutter
 // and header.
+//
+// It does not use encoding/csv, which cannot find where records end without parsing them. That is the only
+// step that the streamer must do alone, and here it takes about a quarter of the library's time; cutting and
+// parsing together take about as long as the library (BenchmarkFormats and BenchmarkLibraries, in formats).
+// The library also has no backslash escapes and no separators of several characters.
 package csv
 
 import (
@@ -120,10 +125,27 @@ func describe(r *cutter.Reader, head fileHead, t header.Table) (detail, error) {
 	}
 	r.Found.Format, r.Found.Delimiter = "csv", string(head.separator)
 	t.Describe(&r.Found, fmt.Sprintf("csv, separator %q", head.separator))
+	r.Found.Export = export(head.dialect, d, t)
 	hasNull := func(row header.Row) bool { return slices.Contains(row.Cells, escapedNull) }
 	if !head.backslash && slices.ContainsFunc(head.rows, hasNull) {
 		r.Warn(`its \N is read as text; if it stands for NULL, as in MySQL's exports, add --escape backslash`)
 	}
 	r.Found.Detail, err = json.Marshal(d)
 	return d, err
+}
+
+// export starts with a header that has each field's name in its column, also if --columns gave them.
+func export(d dialect, file detail, t header.Table) source.Export {
+	separator, lineEnd := string(d.separator), string(d.lineEnd)
+	cells := make([]string, max(file.Width, t.Extent()))
+	for i, name := range t.Fields {
+		if !d.unquoted && strings.ContainsAny(name, "\"\r\n"+separator) {
+			name = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+		}
+		cells[t.Column(i)] = name
+	}
+	if file.Padded {
+		separator += " "
+	}
+	return source.Export{Extension: ".csv", Head: strings.Join(cells, separator) + lineEnd, Between: lineEnd, Tail: lineEnd}
 }

@@ -20,7 +20,7 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"doubled CR":                    with("\n", "\r\r\n"),
 		"lone CR":                       with("\n", "\r"),
 		"byte-order mark":               "\ufeff" + clean,
-		"UTF-16":                        Utf16LE("\ufeff" + clean),
+		"UTF-16":                        UTF16LE("\ufeff" + clean),
 		"semicolons":                    with(",", ";"),
 		"tabs":                          with(",", "\t"),
 		"bars":                          with(",", "|"),
@@ -111,7 +111,7 @@ func TestCSVFields(t *testing.T) {
 		{Name: "windows-1252 header", Content: "gr\xf6\xdfe,b\nx,1\n", Fails: []string{"a.csv:1: ", "--encoding"}},
 		{Name: "stated encoding", Content: "a\n\x80 K\xe4se\n", Reading: job.Reading{Encoding: "cp1252"}, Want: []string{"2: a=€ Käse"}},
 		{Name: "wrong encoding", Content: "a\nx\n\x81\n", Reading: job.Reading{Encoding: "shift_jis"}, Fails: []string{"a.csv:3: ", "not valid shift_jis"}},
-		{Name: "UTF-16 without a mark", Content: Utf16LE("a,b\n1,2\n"), Fails: []string{"--encoding utf-16le"}},
+		{Name: "UTF-16 without a mark", Content: UTF16LE("a,b\n1,2\n"), Fails: []string{"--encoding utf-16le"}},
 		{Name: "too many fields", Content: strings.Repeat("a,", source.MaxFields) + "b\n", Fails: []string{"limit of 4096 fields"}},
 	})
 }

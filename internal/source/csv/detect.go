@@ -184,7 +184,7 @@ func (d dialect) detect(data []byte, line int64, ended bool, candidates []string
 
 // TableHint says so if lines are plainly the rows of a table.
 func TableHint(data []byte, ended bool) string {
-	const enough = 5 // rows; each of many small files must not pay for more
+	const enough = 5 // rows; more would slow down a job of many small files
 	end, rows := 0, 0
 	for ; rows < enough && end < len(data); rows++ {
 		_, size, terminated := cutter.NextLine(data[end:])

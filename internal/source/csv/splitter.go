@@ -129,15 +129,15 @@ func (d *dialect) unclosedError(row []byte, line int64) error {
 // cells splits one row, for the few that may not be records.
 func (d *dialect) cells(row []byte, line int64) header.Row {
 	fields := fieldSplitter{dialect: *d}
-	fields.split(bytes.TrimPrefix(row, []byte(header.ByteOrderMark)), 2*source.MaxFields)
+	fields.split(bytes.TrimPrefix(row, []byte(cutter.ByteOrderMark)), 2*source.MaxFields)
 	return header.NewRow(line, fields.values)
 }
 
 // firstCell returns roughly the first cell of a row that is not empty, and what follows it. It is
 // asked of every row, so it takes any separator for the cell's end, also one in quotes.
 func (d *dialect) firstCell(row []byte) (cell, rest []byte) {
-	if len(row) > 0 && row[0] == header.ByteOrderMark[0] {
-		row = bytes.TrimPrefix(row, []byte(header.ByteOrderMark))
+	if len(row) > 0 && row[0] == cutter.ByteOrderMark[0] {
+		row = bytes.TrimPrefix(row, []byte(cutter.ByteOrderMark))
 	}
 	from, separator := 0, d.separator[0]
 	for from < len(row) && (row[from] <= '"' || row[from] == separator) {

@@ -14,6 +14,9 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
+// ByteOrderMark starts a file that says that it is UTF-8.
+const ByteOrderMark = "\ufeff"
+
 // charset is a text encoding under the name that it was asked for by. The zero value is UTF-8.
 type charset struct {
 	name     string
@@ -46,8 +49,8 @@ func (r *Reader) Decode(name string) TextCheck {
 	set, _ := findCharset(name) // CheckEncoding has seen it
 	check := TextCheck{name: "UTF-8", LineEnd: '\n'}
 	switch {
-	case in.StartsWith("\xef\xbb\xbf"):
-		in.Drop(3)
+	case in.StartsWith(ByteOrderMark):
+		in.Drop(len(ByteOrderMark))
 		return check
 	case HasUTF16Mark(in):
 		set = charset{"UTF-16", unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)}

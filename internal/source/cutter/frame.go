@@ -13,6 +13,7 @@ import (
 // between them. So they are copied into a stream of frames, and that is what is cut. A frame is
 // the record's line and its length, as varints, and then the record.
 
+// ErrBadFrame is a parser's error for bytes that no reader of its format would have cut.
 var ErrBadFrame = errors.New("a cut is damaged; run the same version of Towline everywhere")
 
 // NextFrame returns the first frame of data and its size, which is 0 if it is not whole.

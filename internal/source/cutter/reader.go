@@ -62,6 +62,9 @@ func Open(ctx context.Context, file *source.File, start func(context.Context, *R
 		_ = r.Close()
 		return nil, err
 	}
+	if file.Flags.Encoding != "" {
+		r.Found.Export.Head = ByteOrderMark + r.Found.Export.Head // it is UTF-8, whatever the flag says
+	}
 	return r, nil
 }
 
@@ -115,7 +118,7 @@ func (r *Reader) framed() bool {
 }
 
 // Measure finds the next records, reading as needed. It finds none only at the source's end.
-// A fault after some whole records is left for the call that starts at it.
+// An error that follows some whole records is returned by the next call.
 func (r *Reader) Measure(ctx context.Context, limit source.Limit) (Span, error) {
 	var s Span
 	if err := ctx.Err(); err != nil {

@@ -91,8 +91,8 @@ func (r *Reader) sumsWithin(s Span) iter.Seq[uint64] {
 }
 
 // MayHoldBack reports whether the source may end in a record that is still being written: it ends
-// with no line end, and last had one. A quote that is open at a line end is a fault instead. Taken
-// for half a record, it would hold back all that follows it for ever.
+// with no line end now, and ended with one in the last run. A file that ends with a line end inside an
+// open quote does not count. That is an error, since holding it back would block all later records.
 func (r *Reader) MayHoldBack() bool {
 	return r.File.From.Terminated && r.File.Appendable && r.Buffer.Ended() && !r.framed() && !bytes.HasSuffix(r.Buffer.Data(), []byte("\n"))
 }

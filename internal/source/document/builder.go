@@ -30,9 +30,10 @@ type Builder struct {
 	count   int    // how many fields it has
 }
 
-// Each record pays for all of a header's fields up to its last one, and some files use data as
-// field names. So a header is started afresh when it has outgrown its records by strayFields, and
-// without the layout's fields once a cut's records have taken maxValues.
+// A record takes a slot for every field of the header up to its own last one, and some files use data as
+// field names, so their headers grow without end. A header is therefore started afresh once it has
+// strayFields more fields than its records need. Once a cut's records have taken maxValues slots, the new
+// header also leaves out the layout's fields.
 const (
 	strayFields = 32
 	maxValues   = 1 << 18
@@ -54,8 +55,10 @@ func (b *Builder) restart() {
 	}
 }
 
+// Reset forgets the records so far.
 func (b *Builder) Reset() { b.Records, b.values, b.Text = b.Records[:0], b.values[:0], b.Text[:0] }
 
+// Begin starts a record.
 func (b *Builder) Begin() {
 	if len(b.values) > maxValues && len(b.Layout.Fields) > strayFields+8*b.count {
 		b.Layout.Fields = nil
@@ -142,7 +145,7 @@ func (b *Builder) place(at int, value record.Value) bool {
 	return true
 }
 
-// placeTwin serves a record that has a name in two spellings. The header's keeps the field, and the
+// placeTwin handles a record that has a name in two spellings. The header's keeps the field, and the
 // other gets one of its own.
 func (b *Builder) placeTwin(at int, name string, value record.Value) bool {
 	own := b.header.Fields[at].Name
@@ -160,9 +163,10 @@ func (b *Builder) placeTwin(at int, name string, value record.Value) bool {
 	return b.place(b.twins[name], value)
 }
 
-// Kept returns what was appended to b.text since it was from bytes long.
+// Kept returns what was appended to b.Text since it was from bytes long.
 func (b *Builder) Kept(from int) []byte { return slices.Clip(b.Text[from:]) }
 
+// End adds the record to Records. reject says why it is bad, or is empty.
 func (b *Builder) End(line int64, raw []byte, reject string) {
 	if b.count > source.MaxFields && reject == "" {
 		reject = source.TooManyFields

@@ -44,7 +44,7 @@ func (w WantedNames) Fit(b *Branch) int {
 // IsMost reports whether a fit is most of the names. One name alone, such as id, proves nothing.
 func (w WantedNames) IsMost(fit int) bool { return fit > 1 && 2*fit > len(w) }
 
-// FitsFarBetter reports whether one fit is so much better than another that the other is no choice.
+// FitsFarBetter reports whether one fit is so much better than another that the other can be ruled out.
 func FitsFarBetter(fit, other int) bool { return fit > 2*other }
 
 // Ranked returns branches by their fit, the best first.

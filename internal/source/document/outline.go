@@ -38,10 +38,12 @@ type Branch struct {
 	Encloses bool // there are records inside them
 }
 
+// NewOutline returns an empty outline. join spells a path.
 func NewOutline(join func(parent, name string) string) *Outline {
 	return &Outline{Root: &Branch{Count: 1}, join: join}
 }
 
+// Full reports whether the outline has stopped taking new branches.
 func (o *Outline) Full() bool { return o.size > maxOutline }
 
 // Child finds or adds a branch. A full outline gives a new one that it does not keep.
@@ -67,6 +69,7 @@ func (o *Outline) Child(parent *Branch, name []byte, line int64) *Branch {
 	return b
 }
 
+// Label gives a branch a field that is not a child, such as an attribute.
 func (o *Outline) Label(b *Branch, name []byte) {
 	const overhead = 50
 	if b.labels[string(name)] || o.Full() {
@@ -89,6 +92,7 @@ func (o *Outline) Find(path string) *Branch {
 	return nil
 }
 
+// MarkRecords says that b's elements are read as records.
 func (b *Branch) MarkRecords() {
 	b.Records = true
 	for above := b.Parent; above != nil; above = above.Parent {

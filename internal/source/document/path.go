@@ -10,6 +10,7 @@ type FieldPath struct {
 
 var pathPunctuation = strings.NewReplacer("[", ".", "]", "", "/", ".")
 
+// NewFieldPaths reads names such as a.b, a/b, a[0].b and $.a.b.
 func NewFieldPaths(names []string) []FieldPath {
 	paths := make([]FieldPath, len(names))
 	for i, name := range names {
@@ -27,6 +28,7 @@ func AfterStep[T string | []byte](steps string, name T) (rest string, ok bool) {
 	return steps[min(len(name)+1, len(steps)):], true
 }
 
+// JoinPath puts a dot between a path, which may be empty, and a name.
 func JoinPath(parent, name string) string {
 	if parent == "" {
 		return name

@@ -26,7 +26,7 @@ const (
 	maxLayers = 3
 )
 
-// gzipReaders spares each of many small files a decompressor's tables.
+// gzipReaders reuses decompressors, whose tables would dominate the cost of many small files.
 var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 // decompress returns a buffer on what in holds compressed, or in itself if it is not compressed.

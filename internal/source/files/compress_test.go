@@ -20,7 +20,7 @@ func TestCompressionIsKnownByContent(t *testing.T) {
 		{Name: "past the limit", Content: Gzipped(t, Gzipped(t, twice)), Fails: []string{"limit of 3 times"}},
 		{Name: "nothing inside", Content: Gzipped(t, "")},
 		{Name: "already unpacked", Content: "a\nb\n", Want: ab},
-		{Name: "unpacked UTF-16", File: "a.jsonl.gz", Content: Utf16LE("\ufeff{\"a\":1}"), Want: []string{"1: a=#1"}},
+		{Name: "unpacked UTF-16", File: "a.jsonl.gz", Content: UTF16LE("\ufeff{\"a\":1}"), Want: []string{"1: a=#1"}},
 		{Name: "cut in its signature", Content: twice[:2], Fails: []string{"neither gzip nor zstd"}},
 		{Name: "without its start", Content: twice[1:], Fails: []string{"neither gzip nor zstd"}},
 	})

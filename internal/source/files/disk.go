@@ -67,7 +67,7 @@ func (f diskFile) open() (io.ReadCloser, error) {
 	return &diskReader{file: opened, seen: f.seen}, nil
 }
 
-// seenBytes stands for the start of a file, as far as any reader has come.
+// seenBytes is a hash of a file from its start to the furthest point that any reader has reached.
 type seenBytes struct {
 	mu     sync.Mutex
 	length int64
@@ -79,14 +79,14 @@ type seenBytes struct {
 	spotStart int64  // where the last few bytes start
 	spotSum   uint64 // their hash
 
-	checked stamp // the file's, when it was last looked at
-	written bool  // its stamp has changed at some time
-	credit  int64 // bytes read since all were last compared
+	checked    stamp // the file's, when it was last looked at
+	written    bool  // its stamp has changed at some time
+	sinceCheck int64 // bytes read since all were last compared
 }
 
 // add takes in bytes that were read at an offset.
 func (s *seenBytes) add(data []byte, offset int64) {
-	s.credit += int64(len(data))
+	s.sinceCheck += int64(len(data))
 	if offset+int64(len(data)) <= s.length {
 		return
 	}
@@ -100,7 +100,7 @@ func (s *seenBytes) add(data []byte, offset int64) {
 // check returns an error unless file still starts with the bytes seen. It costs one fstat while
 // nobody writes to the file. A busy log changes between any two reads, so all the bytes are
 // compared only at a reader's first and last read, and once half as many have been read again.
-// In between, the last few stand for them.
+// In between, only the last few are.
 func (s *seenBytes) check(file *os.File, first, last bool) error {
 	now, err := stampOf(file)
 	if err != nil {
@@ -114,8 +114,8 @@ func (s *seenBytes) check(file *os.File, first, last bool) error {
 		return errShorter
 	}
 	start, want := s.spotStart, s.spotSum
-	if first || last || 2*s.credit >= s.length {
-		start, want, s.credit = 0, s.digest.Sum64(), 0
+	if first || last || 2*s.sinceCheck >= s.length {
+		start, want, s.sinceCheck = 0, s.digest.Sum64(), 0
 	}
 	there := xxhash.New()
 	if _, err := io.Copy(there, io.NewSectionReader(file, start, s.length-start)); err != nil {

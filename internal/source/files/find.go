@@ -147,7 +147,7 @@ func (f *finder) addGlob(ctx context.Context, pattern string) error {
 	return nil
 }
 
-// isClutter reports whether a file is one that Towline, Excel or a desktop leaves lying about.
+// isClutter reports whether a file is a by-product of Towline, Excel or a desktop, and so no source.
 func isClutter(name string) bool {
 	return isPartOf(name, "towline.db") || strings.HasPrefix(name, "~$") || slices.Contains([]string{"Thumbs.db", "desktop.ini", "__MACOSX"}, name)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/towline/towline/internal/source/formats"
 )
 
-// Prefix stands for the committed records of a file, wherever they are found. Equal records have
+// Prefix identifies the committed records of a file by their hash, whatever its path. Equal records have
 // equal prefixes, compressed or not.
 type Prefix struct {
 	Format  string

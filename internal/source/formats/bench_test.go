@@ -1,7 +1,12 @@
 package formats_test
 
 import (
+	"cmp"
+	"encoding/csv"
+	"encoding/xml"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -94,4 +99,50 @@ func BenchmarkFormats(b *testing.B) {
 			})
 		}
 	}
+}
+
+// BenchmarkLibraries reads the same files with the libraries that the formats' own readers replace. It
+// does the least with them that gives every value.
+func BenchmarkLibraries(b *testing.B) {
+	const rows = 100_000
+	lists := priceLists(b, rows)
+	for name, read := range map[string]func(io.Reader) error{"plain.csv": readCSV, "a.xml": readXML, "a.xlsx": readSheet} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := read(strings.NewReader(lists[name])); !errors.Is(err, io.EOF) {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/record")
+		})
+	}
+}
+
+func readCSV(file io.Reader) (err error) {
+	rows := csv.NewReader(file)
+	for rows.ReuseRecord = true; err == nil; {
+		_, err = rows.Read()
+	}
+	return err
+}
+
+func readXML(file io.Reader) (err error) {
+	for tokens := xml.NewDecoder(file); err == nil; {
+		_, err = tokens.RawToken()
+	}
+	return err
+}
+
+func readSheet(file io.Reader) error {
+	book, err := excelize.OpenReader(file, excelize.Options{RawCellValue: true})
+	if err != nil {
+		return err
+	}
+	defer book.Close()
+	rows, err := book.Rows("Sheet1")
+	for err == nil && rows.Next() {
+		_, err = rows.Columns(excelize.Options{RawCellValue: true})
+	}
+	return cmp.Or(err, io.EOF)
 }

@@ -16,6 +16,7 @@ type Columns struct {
 	Width int   // how many fields a row has; 0 if the flag names only some
 }
 
+// ParseColumns reads "sku,name,price" or "sku=1,price=7".
 func ParseColumns(flag string) (Columns, error) {
 	var c Columns
 	if flag == "" {

@@ -9,8 +9,6 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-const ByteOrderMark = "\ufeff"
-
 // Known recognises a table's header further down, where files were joined or pages printed.
 type Known struct {
 	names  []string // folded, by column
@@ -51,8 +49,8 @@ func (h *Known) search(cell []byte) bool {
 	})
 }
 
-// MayBeName spares most rows a look at their second cell, which shows another header whose first
-// name is new: keys end in a digit, and names seldom do.
+// MayBeName reports whether a row's first cell could be a column's name. Only then is its second cell
+// checked for a known name. Most rows start with a key that ends in a digit, so this saves time.
 func MayBeName(cell []byte) bool { return len(cell) > 0 && cell[len(cell)-1] > '9' }
 
 // Repeats reports whether a row is the header again.
@@ -86,6 +84,7 @@ func (h *Known) resembles(row Row) bool {
 // nameSet holds names, folded.
 type nameSet map[string]bool
 
+// NewNameSet leaves out empty names.
 func NewNameSet(names []string) nameSet {
 	set := nameSet{}
 	for _, name := range names {

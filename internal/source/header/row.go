@@ -26,6 +26,7 @@ type Row struct {
 	Unsaved bool     // a formula in it has no result
 }
 
+// NewRow copies the values of a row.
 func NewRow(line int64, values []record.Value) Row {
 	row := Row{Line: line, Cells: make([]string, len(values)), raw: make([]string, len(values))}
 	for i, value := range values {
@@ -48,6 +49,7 @@ func (r Row) cell(i int) string {
 	return ""
 }
 
+// Width is Extent, for Median.
 func (r Row) Width() int { return r.Extent }
 
 // label returns the first cell that is not empty.
@@ -58,4 +60,5 @@ func firstFilled(cells []string) int {
 	return max(slices.IndexFunc(cells, func(cell string) bool { return cell != "" }), 0)
 }
 
+// IsFilled reports whether a value holds more than spaces.
 func IsFilled(v record.Value) bool { return len(bytes.TrimSpace(v.Data)) > 0 }

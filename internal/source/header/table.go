@@ -11,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
+// LeftOfTable is why a row with a value in the margin is rejected.
 const LeftOfTable = "the row has a value left of the first column that has a name"
 
 // Table is what the first rows of a CSV file or a sheet say about it.

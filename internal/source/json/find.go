@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/source/cutter"
 	"github.com/towline/towline/internal/source/document"
@@ -41,6 +43,16 @@ func namedArray(flag string) recordPath {
 // at reports whether the array or object with this path holds records.
 func (r *recordPath) at(path string) bool {
 	return r.path != "" && (path == r.path || !r.exact && strings.HasSuffix(path, "."+r.path))
+}
+
+// export puts records in an array that has their path.
+func (r *recordPath) export() source.Export {
+	head, tail := "[\n", "\n]"
+	if r.path != wholeDocument {
+		name, _ := jsontext.AppendQuote(nil, r.path) // a name with dots has the same path as nested ones
+		head, tail = "{"+string(name)+": "+head, tail+"}"
+	}
+	return source.Export{Extension: ".json", Head: head, Between: ",\n", Tail: tail + "\n"}
 }
 
 // findArray chooses the array of objects that a document wraps from its start, or else wholeDocument.

@@ -61,6 +61,7 @@ func (f Format) start(ctx context.Context, r *cutter.Reader) error {
 	}
 	if flags.Record == "" && isJSONLines(head.Data(), f.Lines) {
 		r.Found = source.Layout{Format: linesName, Summary: linesName, Paths: flags.Paths}
+		r.Found.Export.Extension = ".jsonl"
 		r.Splitter, r.CheckText = cutter.LineSplitter{SkipBlank: true}, text.Check
 		return document.NameFields(ctx, r, newParser(r.Found))
 	}
@@ -70,7 +71,7 @@ func (f Format) start(ctx context.Context, r *cutter.Reader) error {
 			return err
 		}
 	}
-	r.Found = source.Layout{Format: documentName, Summary: documentName, Paths: flags.Paths}
+	r.Found = source.Layout{Format: documentName, Summary: documentName, Paths: flags.Paths, Export: records.export()}
 	if records.path != wholeDocument {
 		r.Found.Summary = fmt.Sprintf("json, records in %q", records.path)
 	}

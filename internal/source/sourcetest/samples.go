@@ -20,7 +20,7 @@ import (
 	"github.com/towline/towline/internal/source/formats"
 )
 
-func Utf16LE(text string) string {
+func UTF16LE(text string) string {
 	var out []byte
 	for _, unit := range utf16.Encode([]rune(text)) {
 		out = append(out, byte(unit), byte(unit>>8))

@@ -37,6 +37,15 @@ func (p *parser) Parse(data []byte, _ int64) ([]record.Record, error) {
 	return p.records, nil
 }
 
+// export makes a CSV file, since a record's text is its row as CSV.
+func export(fields []string) source.Export {
+	var names []record.Value
+	for _, name := range fields {
+		names = append(names, record.Value{Kind: record.Text, Data: []byte(name)})
+	}
+	return source.Export{Extension: ".csv", Head: string(appendCSV(nil, names)) + "\n"}
+}
+
 func needsQuotes(c byte) bool { return c <= ',' && (c == ',' || c == '"' || c == '\r' || c == '\n') }
 
 func appendCSV(dst []byte, values []record.Value) []byte {

@@ -1,6 +1,9 @@
 // Package xlsx reads a sheet of an Excel workbook as a table. Cells refer to texts and styles elsewhere in
 // the file, so the streamer reads their values. Each frame is a record of the Rows format whose first value
 // says why the row is rejected, or is empty. It may import job, record, source, cutter, header and workbook.
+//
+// It does not use excelize, whose row iterator takes about ten times as long and allocates sixteen times as
+// much (BenchmarkFormats and BenchmarkLibraries, in formats).
 package xlsx
 
 import (
@@ -88,6 +91,7 @@ func start(ctx context.Context, r *cutter.Reader) error {
 	}
 	r.Found.Format = "xlsx"
 	t.Describe(&r.Found, fmt.Sprintf("xlsx, sheet %q", sheet.Name))
+	r.Found.Export = export(t.Fields)
 	content, err := sheet.Open()
 	if err != nil {
 		return err

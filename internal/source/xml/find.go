@@ -17,7 +17,7 @@ type standard struct {
 	// holder matches an element in the root. Some writers take a standard's root and nothing else of it.
 	holder *regexp.Regexp
 	places *regexp.Regexp // of the records
-	names  []string       // that no element with fields may have elsewhere
+	names  []string       // as in recordPath
 	// oneTable marks records whose start tags name a database's table, and so must not differ.
 	oneTable bool
 }

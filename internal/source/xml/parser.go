@@ -112,8 +112,8 @@ func (p *parser) putList(first int) {
 	p.put(record.Value{Kind: record.JSON, Data: p.Kept(from)})
 }
 
-// spread serves a run of elements that stood alone in the first records. The fields that those
-// had inside it must not go missing, so each gets all its values.
+// spread handles an element that repeats here, but came once in the first records. Those had fields
+// for what is inside it, so each such field gets the values of all the repeats.
 func (p *parser) spread(first int) {
 	prefix := string(p.name) + "."
 	for _, field := range p.Layout.Fields {

@@ -14,9 +14,9 @@ import (
 // recordPath says which elements of a document are its records: those that --record names, those of
 // a standard, or a guess. Unless the user named them, it also judges what lies around them.
 type recordPath struct {
-	path     string // in full if it was guessed, else the end of it; empty if the document seems to be
+	path     string // in full if it was guessed, else the end of it; "" if the document seems to be empty
 	standard *standard
-	names    []string // that no element with fields may have elsewhere
+	names    []string // of the records; an element with fields and such a name at another path is an error
 	shape    *document.RecordShape
 
 	guessed    bool
@@ -33,6 +33,17 @@ func namedRecords(flag string) recordPath {
 }
 
 func (r *recordPath) label() string { return strings.TrimPrefix(r.path, "/") }
+
+// export puts records inside the elements of their path.
+func (r *recordPath) export() source.Export {
+	parents := strings.Split(r.label(), "/")
+	if parents = parents[:len(parents)-1]; len(parents) == 0 || r.standard != nil {
+		parents = []string{"records"}
+	}
+	head := "<" + strings.Join(parents, "><") + ">\n"
+	slices.Reverse(parents)
+	return source.Export{Extension: ".xml", Head: head, Tail: "\n</" + strings.Join(parents, "></") + ">\n"}
+}
 
 // at reports whether the element with this path is a record.
 func (r *recordPath) at(place []byte) bool {

@@ -96,7 +96,7 @@ func (t *tree) parse(element []byte) error {
 	return t.fill(0, &start, 1)
 }
 
-// nameOf finds a child's step, most often by the order of the record before.
+// nameOf finds a child's knownName. It first tries the one that came at this place in the last record.
 func (t *tree) nameOf(parent, before *knownName, name []byte) *knownName {
 	guess := &parent.first
 	if before != nil {

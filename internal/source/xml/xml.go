@@ -1,5 +1,9 @@
 // Package xml reads XML: one repeated element is the record, and what it holds are its fields. It may import
 // job, record, source, cutter, document and xmltoken.
+//
+// It does not use encoding/xml, whose bare tokens take about three times as long as cutting and parsing take
+// here, and six times as long as the streamer's share (BenchmarkFormats and BenchmarkLibraries, in formats).
+// The library also stops at the first fault, where here a malformed record is only a reject.
 package xml
 
 import (
@@ -59,6 +63,7 @@ func start(ctx context.Context, r *cutter.Reader) error {
 		records = namedRecords(flags.Record)
 	}
 	r.Found.Format, r.Found.Paths, r.Found.Summary = "xml", flags.Paths, "xml, records in "+records.label()
+	r.Found.Export = records.export()
 	if records.path == "" {
 		r.Found.Part, r.Found.Summary = evidence.Part, "xml, empty"
 	}

@@ -90,7 +90,7 @@ func TestXMLFields(t *testing.T) {
 			Want: []string{"1: rejected: not valid XML: &x; is not a character, and entities of a DTD are never expanded"},
 		},
 		{Name: "declared encoding", Content: "<?xml version='1.0' encoding='ISO-8859-1'?><i><a>K\xe4se</a></i>", Want: []string{"1: a=Käse"}},
-		{Name: "UTF-16", Content: Utf16LE("\ufeff<?xml version='1.0' encoding='UTF-16'?><i><a>Käse</a></i>"), Want: []string{"1: a=Käse"}},
+		{Name: "UTF-16", Content: UTF16LE("\ufeff<?xml version='1.0' encoding='UTF-16'?><i><a>Käse</a></i>"), Want: []string{"1: a=Käse"}},
 		{Name: "invalid text", Content: "<i>\n<a>K\xe4se</a></i>", Fails: []string{"a.xml:2: ", "--encoding"}},
 	}
 	for i := range examples {

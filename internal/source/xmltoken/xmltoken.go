@@ -1,4 +1,4 @@
-// Package xmltoken splits XML into tokens without copying it, many times faster than encoding/xml.
+// Package xmltoken splits XML into tokens without copying it; package xml says why not with encoding/xml.
 // It reads no DTD, so no entity is ever fetched or expanded. It imports nothing of Towline's.
 package xmltoken
 
