@@ -147,5 +147,7 @@ func export(d dialect, file detail, t header.Table) source.Export {
 	if file.Padded {
 		separator += " "
 	}
-	return source.Export{Extension: ".csv", Head: strings.Join(cells, separator) + lineEnd, Between: lineEnd, Tail: lineEnd}
+	return source.Export{
+		Extension: ".csv", Head: strings.Join(cells, separator) + lineEnd, Between: lineEnd, Tail: lineEnd,
+	}
 }

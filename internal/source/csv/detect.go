@@ -147,7 +147,8 @@ func (h fileHead) score(data []byte, usual string) (score, width int) {
 	// separator.
 	if len(h.rows[0].Cells) == 1 {
 		below := data[h.ends[0]:h.ends[len(h.ends)-1]]
-		commas := h.separator[0] == ',' && width == 2 && h.rows[1].Line == h.rows[0].Line+1 && !header.IsPlainHeader(h.rows[1:]) &&
+		commas := h.separator[0] == ',' && width == 2 && h.rows[1].Line == h.rows[0].Line+1 &&
+			!header.IsPlainHeader(h.rows[1:]) &&
 			(hasOnlyDecimalCommas(below) || bytes.Count(below, []byte(", ")) == bytes.Count(below, h.separator))
 		if commas || count < 2 && 2*split <= len(h.rows) || usual == "\t" && h.separator[0] != '\t' {
 			return 0, 0

@@ -62,7 +62,8 @@ func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed in
 
 // fieldEnd returns the position of the next separator that is not escaped, or the row's end.
 func (d *dialect) fieldEnd(row []byte, at int) int {
-	for at = cutter.IndexNear(row, at, d.separator[0]); at < len(row) && (!d.startsField(row[at:]) || d.isEscaped(row, at)); {
+	at = cutter.IndexNear(row, at, d.separator[0])
+	for at < len(row) && (!d.startsField(row[at:]) || d.isEscaped(row, at)) {
 		at = cutter.IndexNear(row, at+1, d.separator[0])
 	}
 	return at

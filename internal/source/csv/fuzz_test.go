@@ -23,7 +23,8 @@ func FuzzHeader(f *testing.F) {
 	f.Add("n/a", "1,5", uint8(5))
 	f.Add("call", "\"x\"\ty", uint8(14))
 	f.Fuzz(func(t *testing.T, first, second string, choice uint8) {
-		if text := first + second; !utf8.ValidString(first) || !utf8.ValidString(second) || strings.ContainsAny(text, "\r\x00") || strings.Contains(text, `="`) {
+		if text := first + second; !utf8.ValidString(first) || !utf8.ValidString(second) ||
+			strings.ContainsAny(text, "\r\x00") || strings.Contains(text, `="`) {
 			return
 		}
 		rows := [][]string{{"Ax", second, first}, {"By", first, "2"}, {"Cz", second, "3"}}

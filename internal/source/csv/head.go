@@ -109,14 +109,15 @@ func rowWidth(head []header.Row, t header.Table) (int, error) {
 	case t.Picks == nil && 2*count <= len(rows):
 		return needed, nil
 	case named.Names != nil && width < needed:
-		return 0, source.ErrorAt(first.Line, "the rows have %d fields, and --columns needs %d; check it, and --delimiter",
-			width, needed)
+		return 0, source.ErrorAt(first.Line, "the rows have %d fields, and --columns needs %d; "+
+			"check it, and --delimiter", width, needed)
 	case named.Width > 0 && extent > needed:
 		return 0, source.ErrorAt(first.Line, "the rows have %d fields, and --columns names %d; "+
 			"name all, or pick some by position: --columns sku=1,price=7", width, needed)
 	case named.Names == nil && needed <= width && width < len(t.Cells) && slices.Contains(t.Cells[t.Margin:needed], ""):
-		return 0, source.ErrorAt(head[t.HeaderAt].Line, "the header has a column with no name and more fields than its rows, "+
-			"so its names may be shifted; mend it, or name the fields with --columns and add --header-line %d",
+		return 0, source.ErrorAt(head[t.HeaderAt].Line,
+			"the header has a column with no name and more fields than its rows, "+
+				"so its names may be shifted; mend it, or name the fields with --columns and add --header-line %d",
 			head[t.HeaderAt].Line)
 	case width < needed || named.Names == nil && extent > needed:
 		return needed, nil

@@ -75,7 +75,8 @@ func TestBackslashEscapes(t *testing.T) {
 		}},
 		{Name: "the error names the flag", Content: inches, Fails: []string{"a.csv:2: ", "--escape backslash"}},
 		{Name: "and so does a reject", Content: "a,b\nx\\,y,1\nz,2\n", Want: []string{
-			`2: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes` + "; if a backslash escapes the character after it, add --escape backslash",
+			`2: rejected: the row has 3 fields instead of 2; a value that holds "," must be in quotes` +
+				"; if a backslash escapes the character after it, add --escape backslash",
 			"3: a=z b=2",
 		}},
 		{Name: "backslashes alone", Content: "a,b\n\"C:\\dir\\\",D:\\\n", Want: []string{`2: a=C:\dir\ b=D:\`}},

@@ -25,9 +25,10 @@ func (c *strayCheck) check(row []byte, line int64) error {
 		breaks := int64(bytes.Count(value.Data, []byte{f.lineEnd}))
 		lines := quotedLines{dialect: &f.dialect, width: c.width, before: i, after: width - i - 1, spaced: spaced}
 		if breaks > 0 && lines.holdsRecords(value.Data) {
-			return source.ErrorAt(line, "a quote opens here and closes on line %d, though these lines look like records; "+
-				"remove the stray quote, or add --quote none if the file's quotes are plain text, "+
-				"or --quote always if such values are real%s", line+breaks, f.escapeAdvice(row))
+			return source.ErrorAt(line,
+				"a quote opens here and closes on line %d, though these lines look like records; "+
+					"remove the stray quote, or add --quote none if the file's quotes are plain text, "+
+					"or --quote always if such values are real%s", line+breaks, f.escapeAdvice(row))
 		}
 		line += breaks
 	}

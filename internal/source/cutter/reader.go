@@ -50,7 +50,9 @@ type Reader struct {
 
 // Open returns a reader that stands at file.From. start sets it up: it reads as much of the file as it
 // takes to know the layout.
-func Open(ctx context.Context, file *source.File, start func(context.Context, *Reader) error) (source.FileReader, error) {
+func Open(
+	ctx context.Context, file *source.File, start func(context.Context, *Reader) error,
+) (source.FileReader, error) {
 	r := &Reader{File: file, Buffer: file.Bytes, Line: 1}
 	r.Progress = func(waiting int64) int64 { return file.Consumed() - waiting }
 	r.Hash.Reset()

@@ -55,7 +55,8 @@ func TestFileThatChanged(t *testing.T) {
 		first := Read(t, SourceOf(t, e.name, e.before, job.Reading{}), job.Watermark{}, WholeCuts)
 		Must(t, first.Err)
 		second := Read(t, SourceOf(t, e.name, e.after, job.Reading{}), first.Last(), WholeCuts)
-		if errors.Is(second.Err, source.ErrChanged) != (e.gained == "") || strings.Join(second.Records, "") != e.gained {
+		if errors.Is(second.Err, source.ErrChanged) != (e.gained == "") ||
+			strings.Join(second.Records, "") != e.gained {
 			t.Errorf("%q, then %q: got %q, %v", e.before, e.after, second.Records, second.Err)
 		}
 	}
@@ -88,7 +89,8 @@ func TestReadErrorIsNeverTheEnd(t *testing.T) {
 	for name, content := range ThreeRecords {
 		for at := range len(content) + 1 {
 			stream := io.MultiReader(strings.NewReader(content[:at]), iotest.ErrReader(broken))
-			if got := Read(t, StreamOf(t, name, stream, job.Reading{}), job.Watermark{}, WholeCuts); !errors.Is(got.Err, broken) {
+			if got := Read(t, StreamOf(t, name, stream, job.Reading{}), job.Watermark{}, WholeCuts); !errors.Is(got.Err,
+				broken) {
 				t.Errorf("%q gave %q, %v", content[:at], got.Records, got.Err)
 			}
 		}

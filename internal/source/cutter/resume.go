@@ -14,7 +14,8 @@ import (
 // watermark returns where the reader stands.
 func (r *Reader) watermark(done bool) job.Watermark {
 	mark := job.Watermark{
-		Records: r.records, Done: done, Path: r.File.ID.Path, Moved: r.File.From.Moved, Terminated: r.File.From.Terminated,
+		Records: r.records, Done: done, Path: r.File.ID.Path, Moved: r.File.From.Moved,
+		Terminated: r.File.From.Terminated,
 	}
 	mark.State, _ = json.Marshal(source.FileState{Hash: source.HashText(r.sum)}) // a string always encodes
 	if r.records > 0 {
@@ -62,7 +63,8 @@ func (r *Reader) resume(ctx context.Context) error {
 func (r *Reader) skipTo(ctx context.Context, number int64) (Span, error) {
 	for {
 		before := number - 1 - r.records
-		s, err := r.Measure(ctx, source.Limit{Records: int(min(max(before, 1), source.ReadSize)), Bytes: source.ReadSize / 2})
+		limit := source.Limit{Records: int(min(max(before, 1), source.ReadSize)), Bytes: source.ReadSize / 2}
+		s, err := r.Measure(ctx, limit)
 		if err != nil || before == 0 || s.Records == 0 {
 			return s, err
 		}
@@ -94,7 +96,8 @@ func (r *Reader) sumsWithin(s Span) iter.Seq[uint64] {
 // with no line end now, and ended with one in the last run. A file that ends with a line end inside an
 // open quote does not count. That is an error, since holding it back would block all later records.
 func (r *Reader) MayHoldBack() bool {
-	return r.File.From.Terminated && r.File.Appendable && r.Buffer.Ended() && !r.framed() && !bytes.HasSuffix(r.Buffer.Data(), []byte("\n"))
+	return r.File.From.Terminated && r.File.Appendable && r.Buffer.Ended() && !r.framed() &&
+		!bytes.HasSuffix(r.Buffer.Data(), []byte("\n"))
 }
 
 // extend grows s over the records in the buffer. The source counts as ending before a new record

@@ -92,7 +92,8 @@ func TestIndexFindsEveryWatermarkThatAFileLeadsUpTo(t *testing.T) {
 	index := files.NewIndex(marks)
 	found, err := index.Match(t.Context(), src, head)
 	Must(t, err)
-	if want := []files.Prefix{files.PrefixOf(marks[0]), files.PrefixOf(marks[2]), files.PrefixOf(marks[1])}; !slices.Equal(found, want) {
+	if want := []files.Prefix{files.PrefixOf(marks[0]), files.PrefixOf(marks[2]),
+		files.PrefixOf(marks[1])}; !slices.Equal(found, want) {
 		t.Fatalf("got %v, want %v", found, want)
 	}
 	if index.Reach(head) != 4 || index.Reach("another") != 0 {

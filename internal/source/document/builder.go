@@ -49,7 +49,8 @@ func NewBuilder(layout source.Layout) Builder {
 }
 
 func (b *Builder) restart() {
-	b.header, b.positions, b.caseless, b.twins = b.Layout.HeaderOf(b.Layout.Fields), map[string]int{}, map[string]int{}, map[string]int{}
+	b.header = b.Layout.HeaderOf(b.Layout.Fields)
+	b.positions, b.caseless, b.twins = map[string]int{}, map[string]int{}, map[string]int{}
 	for i, name := range slices.Backward(b.Layout.Fields) {
 		b.positions[name], b.caseless[strings.ToLower(name)] = i, i
 	}
@@ -117,7 +118,9 @@ func (b *Builder) position(name []byte) int {
 // mappedApart reports whether --map names both a field and another spelling of it.
 func (b *Builder) mappedApart(name string) bool {
 	return slices.Contains(b.Layout.Paths, name) &&
-		slices.ContainsFunc(b.Layout.Paths, func(path string) bool { return path != name && strings.EqualFold(path, name) })
+		slices.ContainsFunc(b.Layout.Paths, func(path string) bool {
+			return path != name && strings.EqualFold(path, name)
+		})
 }
 
 func (b *Builder) add(name string) int {

@@ -196,9 +196,11 @@ func TestOneRepeatChangesNoOtherRecord(t *testing.T) {
 		evidence      source.Evidence
 	}{
 		{lone + twice, `1: name=A d.ean=1`, source.Evidence{Names: columns, Scalars: columns}},
-		{lone + twice, `1: name=A d=json:[{"ean":"1"}]`, source.Evidence{Names: append(columns, "d"), Scalars: columns}},
+		{lone + twice, `1: name=A d=json:[{"ean":"1"}]`,
+			source.Evidence{Names: append(columns, "d"), Scalars: columns}},
 		{lone + twice, `1: name=json:["A"] d=json:[{"ean":"1"}]`, source.Evidence{}},
-		{lone + twice + twice, `1: name=json:["A"] d=json:[{"ean":"1"}]`, source.Evidence{Names: columns, Scalars: columns}},
+		{lone + twice + twice, `1: name=json:["A"] d=json:[{"ean":"1"}]`,
+			source.Evidence{Names: columns, Scalars: columns}},
 	} {
 		src := SourceOf(t, "a.xml", c.content, job.Reading{Record: "p"})
 		files.Expect(src, c.evidence)

@@ -19,7 +19,8 @@ import (
 func FuzzPath(f *testing.F) {
 	f.Add("offers", "price", uint8(1), "$.offers[9]/..0")
 	f.Fuzz(func(t *testing.T, outer, inner string, choice uint8, other string) {
-		if outer == "" || inner == "" || strings.ContainsFunc(outer+inner, func(r rune) bool { return !unicode.IsLetter(r) }) ||
+		if outer == "" || inner == "" ||
+			strings.ContainsFunc(outer+inner, func(r rune) bool { return !unicode.IsLetter(r) }) ||
 			strings.EqualFold(outer, "record") {
 			return
 		}
@@ -27,7 +28,8 @@ func FuzzPath(f *testing.F) {
 		path := fmt.Sprintf([]string{"%s.%d.%s", "%s[%d].%s", "%s/%d/%s", "$.%s[%d].%s"}[choice>>1&3], outer, at, inner)
 		object, err := json.Marshal(map[string][]map[string]string{outer: {{inner: "0"}, {inner: "1"}}})
 		Must(t, err)
-		element := fmt.Sprintf("<record><%[1]s><%[2]s>0</%[2]s></%[1]s><%[1]s><%[2]s>1</%[2]s></%[1]s></record>", outer, inner)
+		element := fmt.Sprintf("<record><%[1]s><%[2]s>0</%[2]s></%[1]s><%[1]s><%[2]s>1</%[2]s></%[1]s></record>", outer,
+			inner)
 		if xml.Unmarshal([]byte(element), new(struct{})) != nil {
 			return
 		}

@@ -80,7 +80,8 @@ func wasUnpacked(in *source.Buffer) bool {
 		return true
 	}
 	head := string(in.Data()[:min(len(in.Data()), judged)])
-	cut := strings.HasPrefix(gzipMagic, head) || strings.HasPrefix(zstdMagic, head) || strings.HasPrefix(pzstdMagic, head)
+	cut := strings.HasPrefix(gzipMagic, head) || strings.HasPrefix(zstdMagic, head) ||
+		strings.HasPrefix(pzstdMagic, head)
 	return !cut && !strings.ContainsFunc(head, func(r rune) bool { return r < '\t' })
 }
 
@@ -107,7 +108,8 @@ func damaged(method string, err error) error {
 		return fmt.Errorf("the %s data is cut short; get the whole file and run again", method)
 	}
 	if errors.Is(err, zstd.ErrWindowSizeExceeded) {
-		return fmt.Errorf("the zstd data needs a window over the limit of %d MiB; pipe it in through zstd -dc --long=31", maxZstdWindow>>20)
+		return fmt.Errorf("the zstd data needs a window over the limit of %d MiB; "+
+			"pipe it in through zstd -dc --long=31", maxZstdWindow>>20)
 	}
 	return fmt.Errorf("cannot read the %s data: %w", method, err)
 }

@@ -122,7 +122,8 @@ func (f *finder) addURL(ctx context.Context, address string) error {
 	}
 	name := remote.Name(address)
 	if f.names[name] && f.addresses[name] != address {
-		return job.Usagef("two URLs are both called %s without their secrets; load each in a job of its own, with --name", name)
+		return job.Usagef("two URLs are both called %s without their secrets; "+
+			"load each in a job of its own, with --name", name)
 	}
 	f.addresses[name] = address
 	return f.addStream(ctx, name, filename, func(ctx context.Context) (io.ReadCloser, int64, error) {
@@ -149,7 +150,8 @@ func (f *finder) addGlob(ctx context.Context, pattern string) error {
 
 // isClutter reports whether a file is a by-product of Towline, Excel or a desktop, and so no source.
 func isClutter(name string) bool {
-	return isPartOf(name, "towline.db") || strings.HasPrefix(name, "~$") || slices.Contains([]string{"Thumbs.db", "desktop.ini", "__MACOSX"}, name)
+	return isPartOf(name, "towline.db") || strings.HasPrefix(name, "~$") ||
+		slices.Contains([]string{"Thumbs.db", "desktop.ini", "__MACOSX"}, name)
 }
 
 // isPartOf reports whether a file is an SQLite database, or one that SQLite keeps beside it.

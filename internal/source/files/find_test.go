@@ -17,7 +17,8 @@ import (
 
 func TestFindExpandsInOrder(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{"d/b.CSV.gz", "d/a.log", "d/sub/c.ndjson", "d/.hidden", "d/.git/x", "d/towline.db-wal", "d/~$a.xlsx", "[x].txt"} {
+	for _, name := range []string{"d/b.CSV.gz", "d/a.log", "d/sub/c.ndjson", "d/.hidden", "d/.git/x",
+		"d/towline.db-wal", "d/~$a.xlsx", "[x].txt"} {
 		Save(t, name, name)
 	}
 	Save(t, "z.zip", Zipped(t, "b.xml", "", "dir/", "", `dir\a.csv`, "", "__MACOSX/._b.xml", ""))
@@ -47,7 +48,8 @@ func TestFindRefuses(t *testing.T) {
 	Save(t, "twice.zip", Zipped(t, "a", "x", "a", "y"))
 	for name, want := range map[string]string{
 		"empty": "empty: found no file", "*.csv": "*.csv: found no file", "twice.zip/b": "twice.zip/b: found no file",
-		"a.xls": "save it as .xlsx", "cut.zip": "not a whole zip", "nested.zip": "nested.zip/a.zip: ", "twice.zip": "two members",
+		"a.xls": "save it as .xlsx", "cut.zip": "not a whole zip", "nested.zip": "nested.zip/a.zip: ",
+		"twice.zip": "two members",
 	} {
 		_, err := files.Find(t.Context(), job.Reading{Sources: []string{name}})
 		WantError(t, err, want)
@@ -55,7 +57,8 @@ func TestFindRefuses(t *testing.T) {
 	if _, err := files.Find(t.Context(), job.Reading{Sources: []string{"missing"}}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing file gave %v", err)
 	}
-	for _, reading := range []job.Reading{{Format: "yaml"}, {Encoding: "klingon"}, {Delimiter: `"`}, {Columns: "a=0"}, {Columns: "a,b=2"}, {Columns: "a,A"}} {
+	for _, reading := range []job.Reading{{Format: "yaml"}, {Encoding: "klingon"}, {Delimiter: `"`}, {Columns: "a=0"},
+		{Columns: "a,b=2"}, {Columns: "a,A"}} {
 		_, err := files.Find(t.Context(), reading)
 		if !job.IsUsage(err) {
 			t.Errorf("%+v gave %v", reading, err)

@@ -17,7 +17,8 @@ const (
 var signatures = []source.Signature{
 	{What: "a dBase table (.dbf)", Advice: exportAsCSV, Matches: isDBase},
 	{What: "an Access database", Advice: exportAsCSV, Matches: source.MagicAt(0, "\x00\x01\x00\x00Standard ")},
-	{What: "an SQLite database", Advice: "read it with --from and --query", Matches: source.MagicAt(0, "SQLite format 3\x00")},
+	{What: "an SQLite database", Advice: "read it with --from and --query",
+		Matches: source.MagicAt(0, "SQLite format 3\x00")},
 	{What: "a Parquet file", Advice: exportAsCSV, Matches: source.MagicAt(0, "PAR1\x15")},
 	{What: "an Avro or Arrow file", Advice: exportAsCSV, Matches: source.MagicAt(0, "Obj\x01", "ARROW1\x00")},
 	{What: "a tar archive", Advice: unpack, Matches: source.MagicAt(257, "ustar\x00", "ustar  \x00")},
@@ -25,7 +26,8 @@ var signatures = []source.Signature{
 	{What: "compressed by xz or lz4", Advice: unpack, Matches: source.MagicAt(0, "\xfd7zXZ\x00", "\x04\x22\x4d\x18")},
 	{What: "compressed by bzip2", Advice: unpack, Matches: isBzip2},
 	{What: "a PDF document", Advice: holdsNone, Matches: source.MagicAt(0, "%PDF-")},
-	{What: "an image", Advice: holdsNone, Matches: source.MagicAt(0, "\x89PNG\r\n", "\xff\xd8\xff", "GIF87a", "GIF89a")},
+	{What: "an image", Advice: holdsNone,
+		Matches: source.MagicAt(0, "\x89PNG\r\n", "\xff\xd8\xff", "GIF87a", "GIF89a")},
 	{What: "a program", Advice: holdsNone, Matches: source.MagicAt(0, "\x7fELF", "MZ\x90\x00")},
 }
 

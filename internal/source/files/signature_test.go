@@ -11,7 +11,8 @@ import (
 func TestKnownFormatsAreNotReadAsLines(t *testing.T) {
 	zeros := strings.Repeat("\x00", 257)
 	for content, what := range map[string]string{
-		"\x03\x7e\x01\x1f" + zeros: "dBase", "\xd0\xcf\x11\xe0" + zeros: ".xls", Zipped(t, "a", "b"): "zip", "%PDF-1.7\n": "PDF",
+		"\x03\x7e\x01\x1f" + zeros: "dBase", "\xd0\xcf\x11\xe0" + zeros: ".xls", Zipped(t, "a", "b"): "zip",
+		"%PDF-1.7\n":        "PDF",
 		zeros + "ustar\x00": "tar", "SQLite format 3\x00": "SQLite", "BZh91AY&SY": "bzip2", "PAR1\x15\x04": "Parquet",
 		Gzipped(t, "\x89PNG\r\n"): "image", "\ufeff<?xml version='1.0'?>\n<yml_catalog/>": "--format xml",
 	} {

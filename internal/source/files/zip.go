@@ -119,11 +119,13 @@ func (f *finder) addArchive(ctx context.Context, id job.Source, from origin, glo
 		case !file.Mode().IsRegular() || !isWanted(name, glob):
 			continue
 		case i > 0 && name == memberName(files[i-1]):
-			return source.WithName(inner.Name, errors.New("the archive has two members of this name; unpack the one that is meant"))
+			return source.WithName(inner.Name,
+				errors.New("the archive has two members of this name; unpack the one that is meant"))
 		case file.Flags&encrypted != 0:
 			return source.WithName(inner.Name, errors.New("it has a password; unpack it first"))
 		case file.Method != zip.Store && file.Method != zip.Deflate:
-			return source.WithName(inner.Name, errors.New("it is compressed by a method other than deflate; unpack it first"))
+			return source.WithName(inner.Name,
+				errors.New("it is compressed by a method other than deflate; unpack it first"))
 		case f.names[inner.Path]:
 			f.met++
 			continue
@@ -145,5 +147,6 @@ func isWanted(name, glob string) bool {
 		return true
 	}
 	matches, _ := doublestar.Match(glob, name)
-	return (glob == "" || matches || strings.HasPrefix(name, glob+"/")) && !slices.ContainsFunc(strings.Split(name, "/"), isHidden)
+	return (glob == "" || matches || strings.HasPrefix(name, glob+"/")) &&
+		!slices.ContainsFunc(strings.Split(name, "/"), isHidden)
 }

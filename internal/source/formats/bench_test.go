@@ -21,7 +21,8 @@ import (
 
 // product returns the cells of one row of a price list.
 func product(i int) []any {
-	return []any{fmt.Sprintf("SKU-%08d", i*7919), fmt.Sprintf("Product number %d in blue", i), "Acme", i % 500, float64(i%9973) / 4, "2026-03-04"}
+	return []any{fmt.Sprintf("SKU-%08d", i*7919), fmt.Sprintf("Product number %d in blue", i), "Acme", i % 500,
+		float64(i%9973) / 4, "2026-03-04"}
 }
 
 var productFields = []any{"sku", "name", "brand", "stock", "price", "day"}
@@ -48,7 +49,8 @@ func priceLists(b *testing.B, rows int) map[string]string {
 		"quoted.csv": priceList(header, `"%v","%v","%v","%v","%v","%v"`+"\n", "", rows),
 		"a.jsonl":    priceList("", object+"\n", "", rows),
 		"a.json":     priceList("[", object+",\n", "{}]", rows),
-		"a.xml": priceList("<list>\n", "<item sku=%q><name>%v</name><brand>%v</brand><stock>%v</stock><price>%v</price><day>%v</day></item>\n",
+		"a.xml": priceList("<list>\n",
+			"<item sku=%q><name>%v</name><brand>%v</brand><stock>%v</stock><price>%v</price><day>%v</day></item>\n",
 			"</list>", rows),
 		"a.xlsx": Excelized(b, func(book *excelize.File) {
 			all := [][]any{productFields}
@@ -106,7 +108,8 @@ func BenchmarkFormats(b *testing.B) {
 func BenchmarkLibraries(b *testing.B) {
 	const rows = 100_000
 	lists := priceLists(b, rows)
-	for name, read := range map[string]func(io.Reader) error{"plain.csv": readCSV, "a.xml": readXML, "a.xlsx": readSheet} {
+	readers := map[string]func(io.Reader) error{"plain.csv": readCSV, "a.xml": readXML, "a.xlsx": readSheet}
+	for name, read := range readers {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -28,9 +28,9 @@ func Locate(rows []Row, wanted nameSet) (int, error) {
 		data = missingValue(rows[at:])
 	}
 	if data != "" && (found < 2 || at+1 == len(rows) || len(rows[at+1].Cells) != len(header.Cells)) {
-		return 0, source.ErrorAt(header.Line, "this row looks like data (%.40q), not like a header; name the fields with "+
-			"--columns a,b,c, or some of them with --columns sku=1,price=7 (if it is the header, add --header-line %d)",
-			data, header.Line)
+		return 0, source.ErrorAt(header.Line, "this row looks like data (%.40q), not like a header; "+
+			"name the fields with --columns a,b,c, or some of them with --columns sku=1,price=7 "+
+			"(if it is the header, add --header-line %d)", data, header.Line)
 	}
 	// Where files were joined, the rows above a later header are no titles.
 	if earlier := slices.IndexFunc(rows[:max(at-1, 0)], NewKnown(header.Cells, nil).resembles); earlier >= 0 {
@@ -159,6 +159,7 @@ func isSecondHeader(rows []Row, wanted nameSet) bool {
 			return true
 		}
 	}
-	return IsPlainHeader(rows[1:]) && second.Filled >= header.Filled && len(NewNameSet(second.Cells)) == second.Filled &&
+	return IsPlainHeader(rows[1:]) && second.Filled >= header.Filled &&
+		len(NewNameSet(second.Cells)) == second.Filled &&
 		wanted.Count(header.Cells) <= wanted.Count(second.Cells)
 }

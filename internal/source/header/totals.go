@@ -55,7 +55,8 @@ func (t Totals) Suspects(first []byte) bool { return t.filled != nil && isTotalL
 
 // Holds reports whether a row looks like a total: a word for one, and then only numbers.
 func (t Totals) Holds(row Row) bool {
-	return (row.Filled > 1 || row.Unsaved) && isTotalLabel([]byte(row.label())) && row.onlyValues(firstFilled(row.Cells)+1) &&
+	return (row.Filled > 1 || row.Unsaved) && isTotalLabel([]byte(row.label())) &&
+		row.onlyValues(firstFilled(row.Cells)+1) &&
 		slices.ContainsFunc(t.filled, func(i int) bool { return row.cell(i) == "" })
 }
 

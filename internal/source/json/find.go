@@ -122,7 +122,8 @@ func (r *recordPath) verify(o *document.Outline) error {
 		if strings.EqualFold(b.Name, r.shape.Name) {
 			return twoArrays(b.Line, r.path, b.Path, b.Name)
 		}
-		if width, shared := r.shape.Compare(b); 2*shared > width || !document.FitsFarBetter(r.shape.Fit, r.wanted.Fit(b)) {
+		width, shared := r.shape.Compare(b)
+		if 2*shared > width || !document.FitsFarBetter(r.shape.Fit, r.wanted.Fit(b)) {
 			rivals = append(rivals, b)
 		}
 	}

@@ -27,7 +27,8 @@ func FuzzJSON(f *testing.F) {
 			var want map[string]json.RawMessage
 			_ = json.Unmarshal(element, &want) // leaves it nil if this is not an object
 			// The library forgives a repeated name and half a surrogate pair.
-			strict := len(want) == bytes.Count(element, []byte{':'}) && !bytes.Contains(bytes.ToLower(element), []byte(`\ud`))
+			strict := len(want) == bytes.Count(element, []byte{':'}) &&
+				!bytes.Contains(bytes.ToLower(element), []byte(`\ud`))
 			if got[i] == nil && (want == nil || !strict) {
 				continue
 			}
@@ -45,7 +46,8 @@ func FuzzJSON(f *testing.F) {
 				}
 				value, exact := got[i][name]
 				for other, v := range got[i] { // an earlier record may have spelled the name
-					if _, own := want[other]; !exact && !own && strings.ToLower(other) == strings.ToLower(name) { //nolint:staticcheck // as the builder compares
+					if _, own := want[other]; !exact && !own &&
+						strings.ToLower(other) == strings.ToLower(name) { //nolint:staticcheck // as the builder does
 						value = v
 					}
 				}

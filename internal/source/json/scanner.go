@@ -84,7 +84,8 @@ func (s scanner) value() ([]byte, error) {
 			at++
 		case '\n':
 			line := s.Line + int64(bytes.Count(data[:at], []byte{'\n'}))
-			return nil, source.ErrorAt(line, `a string is not closed on its line; in JSON, a line break in a string is written \n and a quote \"`)
+			return nil, source.ErrorAt(line,
+				`a string is not closed on its line; in JSON, a line break in a string is written \n and a quote \"`)
 		case '"':
 			quoted = !quoted
 		case '{', '[':

@@ -51,7 +51,8 @@ func (w *walker) walk(out *cutter.Framer) error {
 			return err
 		}
 		if w.guessed && w.arrays == before {
-			return source.ErrorAt(line, "this value has no %q, which looked like the records; name their array with --record",
+			return source.ErrorAt(line,
+				"this value has no %q, which looked like the records; name their array with --record",
 				w.path)
 		}
 	}

@@ -81,7 +81,9 @@ func (p *parser) Parse(data []byte, line int64) ([]record.Record, error) {
 		end, size, _ := cutter.NextLine(data)
 		text := data[:end:end]
 		p.values[n] = record.Value{Kind: record.Text, Data: text}
-		p.records[n] = record.Record{Line: line + int64(n), Raw: text, Header: p.header, Values: p.values[n : n+1 : n+1]}
+		p.records[n] = record.Record{
+			Line: line + int64(n), Raw: text, Header: p.header, Values: p.values[n : n+1 : n+1],
+		}
 		data = data[size:]
 	}
 	return p.records[:n], nil

@@ -42,7 +42,8 @@ func newHTTP(u *url.URL, options job.Remote) (*httpOrigin, error) {
 	o := &httpOrigin{url: u, headers: http.Header{}}
 	for i, header := range options.Headers {
 		name, value, found := strings.Cut(header, ":")
-		if value = strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		value = strings.TrimSpace(value)
+		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, job.Usagef("--header number %d is not of the form 'Name: value'", i+1)
 		}
 		o.headers.Add(name, value)
@@ -121,7 +122,8 @@ func (o *httpOrigin) get(ctx context.Context, offset int64) (*http.Response, err
 // owns reports whether u is on the server that the user named, or is that server's HTTPS side.
 func (o *httpOrigin) owns(u *url.URL) bool {
 	upgrade := o.url.Scheme == "http" && u.Scheme == "https" && port(o.url) == "80" && port(u) == "443"
-	return strings.EqualFold(u.Hostname(), o.url.Hostname()) && (upgrade || u.Scheme == o.url.Scheme && port(u) == port(o.url))
+	return strings.EqualFold(u.Hostname(), o.url.Hostname()) &&
+		(upgrade || u.Scheme == o.url.Scheme && port(u) == port(o.url))
 }
 
 func port(u *url.URL) string {
@@ -151,9 +153,10 @@ func (o *httpOrigin) refusal(response *http.Response) error {
 	case o.owns(response.Request.URL):
 		return finalf("%w: check the user and password in the URL, or --header", err)
 	default:
-		return finalf("%w after a redirect to %s, which gets no credentials: name that URL if it should", err, response.Request.URL.Host)
+		return finalf("%w after a redirect to %s, which gets no credentials: name that URL if it should", err,
+			response.Request.URL.Host)
 	}
-	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented {
+	if isTransient(status) {
 		return busyError{err, retryAfter(response.Header)}
 	}
 	return finalError{err}
@@ -170,4 +173,10 @@ func retryAfter(header http.Header) time.Duration {
 		return until.Sub(now)
 	}
 	return time.Until(until)
+}
+
+// isTransient reports whether asking again may change a status.
+func isTransient(status int) bool {
+	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= 500 && status != http.StatusNotImplemented
 }

@@ -33,7 +33,9 @@ func numbered(lines int) (text []byte) {
 // serve starts a server whose handler hears which request it has, from 1.
 func serve(t *testing.T, handle func(n int64, w http.ResponseWriter, r *http.Request)) (string, *atomic.Int64) {
 	var requests atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(requests.Add(1), w, r) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handle(requests.Add(1), w, r)
+	}))
 	t.Cleanup(server.Close)
 	return server.URL, &requests
 }
@@ -205,12 +207,15 @@ func TestCredentialsStayWithTheirServer(t *testing.T) {
 		}
 		http.Redirect(w, r, []string{"/moved", elsewhere}[n-1], http.StatusFound)
 	})
-	got, err := fetchAll(t, strings.Replace(address, "//", "//ann:p%2Fw@", 1), job.Remote{Headers: []string{"X-Key: k"}}, eager)
+	got, err := fetchAll(t, strings.Replace(address, "//", "//ann:p%2Fw@", 1),
+		job.Remote{Headers: []string{"X-Key: k"}}, eager)
 	wantFile(t, got, err)
 }
 
 func TestRefusals(t *testing.T) {
-	loop, _ := serve(t, func(_ int64, w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/", http.StatusFound) })
+	loop, _ := serve(t, func(_ int64, w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "/", http.StatusFound)
+	})
 	_, err := fetchAll(t, loop, job.Remote{}, eager)
 	wantError(t, err, "redirects more than")
 	_, err = fetchAll(t, loop, job.Remote{Headers: []string{"Bearer SECRET"}}, eager)

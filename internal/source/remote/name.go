@@ -27,11 +27,13 @@ func parse(address string) (*url.URL, error) {
 		colon := hasPassword || strings.LastIndexByte(u.Host, ':') > strings.LastIndexByte(u.Host, ']')
 		hostLike := strings.ContainsAny(u.Hostname(), ".:") || u.Hostname() == "localhost"
 		_, rest, _ := strings.Cut(address, "://")
-		if end := strings.IndexAny(rest, "/?#"); end < 0 || !strings.Contains(rest[end:], "@") || hostLike && !colon && u.Fragment == "" {
+		end := strings.IndexAny(rest, "/?#")
+		if end < 0 || !strings.Contains(rest[end:], "@") || hostLike && !colon && u.Fragment == "" {
 			return u, nil
 		}
 	}
-	return nil, job.Usagef("not a valid URL: in a password, a path or a query, write / ? # @ and %% as %%2F %%3F %%23 %%40 and %%25")
+	return nil, job.Usagef("not a valid URL: in a password, a path or a query, " +
+		"write / ? # @ and %% as %%2F %%3F %%23 %%40 and %%25")
 }
 
 // Name returns what identifies a URL as a source. It has no password and no credential from the query,
@@ -43,11 +45,13 @@ func Name(address string) string {
 		scheme, _, _ := strings.Cut(address, "://")
 		return strings.ToLower(scheme) + "://…"
 	}
-	name := url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: u.Path, RawPath: u.RawPath, RawQuery: nameQuery(u.RawQuery)}
+	name := url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: u.Path, RawPath: u.RawPath}
+	name.RawQuery = nameQuery(u.RawQuery)
 	// Accounts on one server have different files, but over HTTP a token often stands as the user.
 	user := u.User.Username()
 	password, _ := u.User.Password()
-	if user != "" && (u.Scheme == "sftp" || len(password) > 1 && (len(user) < tokenLength || strings.Contains(user, "@"))) {
+	if user != "" &&
+		(u.Scheme == "sftp" || len(password) > 1 && (len(user) < tokenLength || strings.Contains(user, "@"))) {
 		name.User = url.User(user)
 	}
 	return name.String()

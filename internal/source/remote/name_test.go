@@ -23,7 +23,8 @@ func TestNameHoldsNoSecret(t *testing.T) {
 		"https://SECRET0123456789abcdef:x-oauth-basic@example.com/a.csv",
 		"https://example.com/a?token=SECRET", "https://example.com/a?u=ann&p=SECRET", "https://example.com/a?SECRET",
 		"https://example.com/a?format=csv;pw=SECRET", "https://example.com/a#SECRET",
-		"https://ann:SECRET/x@example.com/a", "https://ann:12/SECRET@example.com/a", "https://ann:#SECRET@example.com/a",
+		"https://ann:SECRET/x@example.com/a", "https://ann:12/SECRET@example.com/a",
+		"https://ann:#SECRET@example.com/a",
 		"sftp://ann:a@SECRET/b@example.com/a", "https://ann:SECRET%zz@example.com/a",
 	} {
 		if name := Name(address); strings.Contains(strings.ToUpper(name), "SECRET") {

@@ -34,7 +34,8 @@ type sftpOrigin struct {
 func newSFTP(u *url.URL, options job.Remote) (*sftpOrigin, error) {
 	o := &sftpOrigin{address: net.JoinHostPort(u.Hostname(), port(u)), path: strings.TrimPrefix(u.Path, "/~/")}
 	if o.path == "" || u.RawQuery != "" || u.Fragment != "" {
-		return nil, job.Usagef("name one file, as in sftp://user@host/out/prices.csv, and write ? and # in its path as %%3F and %%23")
+		return nil, job.Usagef("name one file, as in sftp://user@host/out/prices.csv, and write ? and # in its " +
+			"path as %%3F and %%23")
 	}
 	var err error
 	if o.login, err = newLogin(u.User, options.SSHKey); err != nil {
@@ -93,7 +94,8 @@ func (o *sftpOrigin) connect(ctx context.Context) (*sftp.Client, error) {
 		return nil, finalError{err}
 	}
 	if err != nil && strings.Contains(err.Error(), "authenticat") { // the library has no type for it
-		return nil, finalf("the server does not let %s in: check the password in the URL, --ssh-key or the SSH agent", o.login.user)
+		return nil, finalf("the server does not let %s in: check the password in the URL, --ssh-key or the SSH agent",
+			o.login.user)
 	}
 	if err != nil {
 		return nil, err

@@ -154,7 +154,9 @@ func TestSFTPCredentials(t *testing.T) {
 			if err := keys.Add(agent.AddedKey{PrivateKey: s.userKey}); err != nil {
 				s.t.Fatal(err)
 			}
-			s.t.Setenv("SSH_AUTH_SOCK", accept(s.t, "unix", filepath.Join(s.home, "s"), func(conn net.Conn) { _ = agent.ServeAgent(keys, conn) }))
+			s.t.Setenv("SSH_AUTH_SOCK", accept(s.t, "unix", filepath.Join(s.home, "s"), func(conn net.Conn) {
+				_ = agent.ServeAgent(keys, conn)
+			}))
 			return "ann", job.Remote{}
 		},
 	} {
@@ -180,7 +182,8 @@ func TestSFTPRefusalsAreNotRetried(t *testing.T) {
 		{user: "ann:right", name: ".ssh", want: "folder"},
 		{"ann:right", "a.csv", "not a known host", job.Remote{KnownHosts: s.write("empty", nil)}},
 		{"ann:right", "a.csv", "may be another machine",
-			job.Remote{KnownHosts: s.write("other", []byte(knownhosts.Line([]string{s.address}, impostor.PublicKey())))}},
+			job.Remote{KnownHosts: s.write("other",
+				[]byte(knownhosts.Line([]string{s.address}, impostor.PublicKey())))}},
 	} {
 		before := s.connections.Load()
 		_, err := fetchAll(t, s.url(c.user, c.name), c.options, eager)

@@ -34,7 +34,8 @@ func newLogin(user *url.Userinfo, keyFile string) (*login, error) {
 	case keyFile != "":
 		key, err := readKey(keyFile)
 		if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-			return nil, job.Usagef("--ssh-key %s has a passphrase: load it with ssh-add, and leave the flag out", keyFile)
+			return nil,
+				job.Usagef("--ssh-key %s has a passphrase: load it with ssh-add, and leave the flag out", keyFile)
 		}
 		if err != nil {
 			return nil, job.Usagef("--ssh-key %s is not a readable private key: %v", keyFile, err)

@@ -57,7 +57,9 @@ func ReadStream(t *testing.T, name, content string, reading job.Reading) Result 
 }
 
 // SplitAll cuts data as it would come in pieces of a size, and returns what parser makes of it.
-func SplitAll(t *testing.T, split cutter.Splitter, parser source.Parser, data []byte, piece int) ([]record.Record, error) {
+func SplitAll(
+	t *testing.T, split cutter.Splitter, parser source.Parser, data []byte, piece int,
+) ([]record.Record, error) {
 	t.Helper()
 	var s cutter.Span
 	for have := 0; ; have = min(have+piece, len(data)) {
@@ -80,7 +82,8 @@ func SplitAll(t *testing.T, split cutter.Splitter, parser source.Parser, data []
 // a rejected one.
 func FieldsOf(t *testing.T, name, content string, reading job.Reading) ([]map[string]record.Value, error) {
 	t.Helper()
-	r, err := StreamOf(t, name, iotest.HalfReader(strings.NewReader(content)), reading).Open(t.Context(), job.Watermark{})
+	r, err := StreamOf(t, name, iotest.HalfReader(strings.NewReader(content)), reading).Open(t.Context(),
+		job.Watermark{})
 	if err != nil {
 		return nil, err
 	}
@@ -169,12 +172,16 @@ func SetRows(t testing.TB, book *excelize.File, sheet string, rows ...[]any) {
 func Handmade(t testing.TB, properties, cell string) string {
 	t.Helper()
 	return Zipped(t,
-		"xl/workbook.xml", `<workbook><workbookPr `+properties+`/><sheets><sheet name="S" r:id="1"/></sheets></workbook>`,
+		"xl/workbook.xml", `<workbook><workbookPr `+properties+
+			`/><sheets><sheet name="S" r:id="1"/></sheets></workbook>`,
 		"xl/_rels/workbook.xml.rels", `<Relationships><Relationship Id="1" Type="x/worksheet" Target="/xl/s.xml"/>`+
-			`<Relationship Id="2" Type="x/styles" Target="styles.xml"/><Relationship Id="3" Type="x/sharedStrings" Target="t.xml"/></Relationships>`,
+			`<Relationship Id="2" Type="x/styles" Target="styles.xml"/><Relationship Id="3" `+
+			`Type="x/sharedStrings" Target="t.xml"/></Relationships>`,
 		"xl/styles.xml", `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[$-407]dd\.mm\.yyyy"/>`+
 			`<numFmt numFmtId="165" formatCode="[Red]#,##0.00 &quot;days&quot;"/></numFmts><cellXfs><xf numFmtId="0"/>`+
 			`<xf numFmtId="164"/><xf numFmtId="21"/><xf numFmtId="46"/><xf numFmtId="165"/></cellXfs></styleSheet>`,
-		"xl/t.xml", `<sst><si><t>a</t></si><si/><si><r><t>x &amp;</t></r><r><t> y_x000D_</t></r><rPh><t>guide</t></rPh></si></sst>`,
-		"xl/s.xml", `<x:worksheet><x:sheetData><x:row><x:c t="s"><x:v>0</x:v></x:c></x:row><row>`+cell+`</row></x:sheetData></x:worksheet>`)
+		"xl/t.xml", `<sst><si><t>a</t></si><si/><si><r><t>x &amp;</t></r><r><t> `+
+			`y_x000D_</t></r><rPh><t>guide</t></rPh></si></sst>`,
+		"xl/s.xml", `<x:worksheet><x:sheetData><x:row><x:c t="s"><x:v>0</x:v></x:c></x:row><row>`+cell+
+			`</row></x:sheetData></x:worksheet>`)
 }

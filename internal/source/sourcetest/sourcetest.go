@@ -82,7 +82,8 @@ func Show(r *record.Record) string {
 	if r.Reject != "" {
 		return fmt.Sprintf("%d: rejected: %s", r.Line, r.Reject)
 	}
-	kinds := map[record.Kind]string{record.Null: "null", record.Number: "#", record.Bool: "?", record.Time: "@", record.JSON: "json:"}
+	kinds := map[record.Kind]string{record.Null: "null", record.Number: "#", record.Bool: "?", record.Time: "@",
+		record.JSON: "json:"}
 	text := fmt.Sprintf("%d:", r.Line)
 	for i, field := range r.Header.Fields {
 		if v := r.Value(i); v.Kind != record.Absent {

@@ -20,7 +20,8 @@ func FuzzSheet(f *testing.F) {
 		}
 		prefixed := strings.NewReplacer("<c ", "<x:c ", "<v>", "<x:v>", "<is>", "<x:is>").Replace(cells)
 		reading := job.Reading{Columns: "a=1,b=2"}
-		usual, other := ReadStream(t, "a.xlsx", Handmade(t, "", cells), reading), ReadStream(t, "a.xlsx", Handmade(t, "", prefixed), reading)
+		usual, other := ReadStream(t, "a.xlsx", Handmade(t, "", cells), reading),
+			ReadStream(t, "a.xlsx", Handmade(t, "", prefixed), reading)
 		if other.Err == nil {
 			Must(t, usual.Err)
 			WantLines(t, usual.Records, other.Records...)

@@ -63,7 +63,8 @@ func findRecords(s scanner, evidence source.Evidence) (recordPath, error) {
 	if better := wanted.BetterInside(chosen); len(better) > 0 {
 		return records, unclearElement(wanted.Ranked(append(better, chosen)))
 	}
-	records.path, records.names, records.shape = chosen.Path, []string{chosen.Name}, document.NewRecordShape(chosen, wanted)
+	records.path, records.names = chosen.Path, []string{chosen.Name}
+	records.shape = document.NewRecordShape(chosen, wanted)
 	chosen.MarkRecords()
 	return records, records.verify(head.Outline)
 }

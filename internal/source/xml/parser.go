@@ -26,9 +26,9 @@ type parser struct {
 }
 
 func newParser(layout source.Layout) *parser {
-	p := &parser{Builder: document.NewBuilder(layout), paths: document.NewFieldPaths(layout.Paths), arrays: map[string]bool{}}
+	p := &parser{Builder: document.NewBuilder(layout), paths: document.NewFieldPaths(layout.Paths)}
 	p.tree.lists, p.tree.texts = layout.Lists, &p.Text
-	p.usual = map[string]bool{}
+	p.arrays, p.usual = map[string]bool{}, map[string]bool{}
 	for _, field := range layout.Fields {
 		for end := len(field); end > 0; end = strings.LastIndexByte(field[:end], '.') {
 			p.usual[field[:end]] = true

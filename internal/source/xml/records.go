@@ -75,7 +75,8 @@ func (r *recordPath) verify(o *document.Outline) error {
 	if !r.guessed || read == nil {
 		return nil
 	}
-	if rivals := slices.DeleteFunc(others, func(b *document.Branch) bool { return !r.isRival(b, read) }); len(rivals) > 0 {
+	rivals := slices.DeleteFunc(others, func(b *document.Branch) bool { return !r.isRival(b, read) })
+	if len(rivals) > 0 {
 		return unclearElement(r.wanted.Ranked(slices.Insert(rivals, 0, r.shape.Branch)))
 	}
 	return nil
@@ -127,5 +128,6 @@ func unclearElement(candidates []*document.Branch) error {
 	for _, b := range candidates {
 		names.Add(b.Name)
 	}
-	return fmt.Errorf("it is not clear what the records are; name their element with --record (%s)", source.ListOf(names))
+	return fmt.Errorf("it is not clear what the records are; name their element with --record (%s)",
+		source.ListOf(names))
 }

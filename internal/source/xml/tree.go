@@ -88,7 +88,8 @@ func (t *tree) parse(element []byte) error {
 	if start.Kind != xmltoken.Start && start.Kind != xmltoken.Empty {
 		return cutter.ErrBadFrame
 	}
-	if local := xmltoken.Local(start.Name); t.root == nil || t.names > source.MaxFields || t.root.local != string(local) {
+	local := xmltoken.Local(start.Name)
+	if t.root == nil || t.names > source.MaxFields || t.root.local != string(local) {
 		t.root, t.names = &knownName{local: string(local)}, 0
 	}
 	t.serial++

@@ -175,7 +175,8 @@ func CheckEnd(token, parent []byte) error {
 func Leaf(name, data []byte) (text []byte, size int) {
 	end := bytes.IndexByte(data, '<')
 	size = end + len("</>") + len(name)
-	if end < 0 || size > len(data) || data[end+1] != '/' || data[size-1] != '>' || !bytes.Equal(data[end+2:size-1], name) || !IsPlain(data[:end]) {
+	if end < 0 || size > len(data) || data[end+1] != '/' || data[size-1] != '>' ||
+		!bytes.Equal(data[end+2:size-1], name) || !IsPlain(data[:end]) {
 		return nil, 0
 	}
 	return data[:end:end], size

@@ -94,7 +94,8 @@ func (m *Merges) Fill(row *Row, width int) {
 		}
 		c := covered{bottom: int64(a.bottom), value: record.Value{Kind: record.Text}, fault: row.Fault}
 		if int(a.left) < len(row.Values) && len(row.Values[a.left].Data) > 0 {
-			c.value, c.fault = record.Value{Kind: row.Values[a.left].Kind, Data: bytes.Clone(row.Values[a.left].Data)}, ""
+			first := row.Values[a.left]
+			c.value, c.fault = record.Value{Kind: first.Kind, Data: bytes.Clone(first.Data)}, ""
 		}
 		if m.open == nil {
 			m.open = make([]covered, width)
@@ -112,5 +113,7 @@ func (m *Merges) Fill(row *Row, width int) {
 }
 
 func (r *Row) holdsOnly(column int) bool {
-	return len(r.Values) == column+1 && !slices.ContainsFunc(r.Values[:column], func(v record.Value) bool { return len(v.Data) > 0 })
+	return len(r.Values) == column+1 && !slices.ContainsFunc(r.Values[:column], func(v record.Value) bool {
+		return len(v.Data) > 0
+	})
 }

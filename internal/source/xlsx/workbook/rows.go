@@ -74,7 +74,8 @@ func whole(digits []byte) int64 {
 
 func (r *Rows) readRow(start *xmltoken.Token) error {
 	r.row, r.text = Row{Number: r.row.Number + 1, Values: r.row.Values[:0]}, r.text[:0]
-	for name, value, rest, _ := xmltoken.Attribute(start.Body); name != nil; name, value, rest, _ = xmltoken.Attribute(rest) {
+	name, value, rest, _ := xmltoken.Attribute(start.Body)
+	for ; name != nil; name, value, rest, _ = xmltoken.Attribute(rest) {
 		if string(name) == "r" {
 			r.row.Number = max(r.row.Number, whole(value))
 			break
