@@ -44,6 +44,7 @@ type pass struct {
 	saved     bool                  // there is a savepoint
 	unsaved   bool                  // rows were written since the savepoint
 	failures  int
+	overtaken int // keys that were taken for new, and then found
 	footprint
 }
 
@@ -194,7 +195,11 @@ func (p *pass) settle(ctx context.Context) error {
 // spelling of a stored one, or another writer's, and then the record gets a second try.
 func (p *pass) blame(ctx context.Context, from, to int, err error) error {
 	if p.keyed {
-		if err = p.tryRowByRow(ctx, from, to, err); db.Classify(err) != db.Reject {
+		err = p.tryRowByRow(ctx, from, to, err)
+		if err == nil {
+			return p.refresh(ctx, to)
+		}
+		if db.Classify(err) != db.Reject {
 			return err
 		}
 	}

@@ -64,8 +64,18 @@ func (p *pass) insertLeniently(ctx context.Context, g *group, x *index) (map[int
 	if err != nil {
 		return nil, err
 	}
-	refusals := map[int]error{}
+	// A key that the table has, in another spelling or from another job, calls for an update.
 	var skipped []*entry
+	for _, i := range p.skipped {
+		if p.keyed {
+			key, _ := cut(&p.arena, &g.t.key, p.s.split(p.rows[i].Cells))
+			skipped = append(skipped, &entry{t: g.t, key: key})
+		}
+	}
+	if !stillMissing(ctx, p.s.tx, skipped) {
+		return nil, errSkipped
+	}
+	refusals := map[int]error{}
 	for _, i := range p.skipped {
 		err := p.s.insert(ctx, g.t, columns, []step{{cells: p.rows[i].Cells}})
 		if err == nil {
@@ -75,13 +85,9 @@ func (p *pass) insertLeniently(ctx context.Context, g *group, x *index) (map[int
 		if db.Classify(err) != db.Reject || db.Number(err) == 0 {
 			return nil, err
 		}
-		if refusals[i] = err; p.keyed {
-			key, _ := cut(&p.arena, &g.t.key, p.s.split(p.rows[i].Cells))
-			skipped = append(skipped, &entry{t: g.t, key: key})
-		}
+		refusals[i] = err
 	}
-	// A key that the table has in another spelling calls for an update.
-	if !stillMissing(ctx, p.s.tx, skipped) {
+	if !stillMissing(ctx, p.s.tx, skipped) { // another job may have committed one since
 		return nil, errSkipped
 	}
 	p.missed = append(p.missed, skipped...)
