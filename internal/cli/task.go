@@ -114,6 +114,7 @@ func (f *jobFlags) newTask(ctx context.Context, sources []string, ownNATS bool) 
 	if path := strings.TrimPrefix(f.db.URL, "sqlite://"); !strings.Contains(path, "://") {
 		spec.Reading.Database = path
 	}
+	spec.Reading.Query.Target.URL, spec.Reading.Query.Target.PasswordFile = f.db.URL, f.db.PasswordFile
 
 	if writers == 0 && len(f.replicas.options.URLs) > 0 {
 		return nil, job.Usagef("--replica slows the writers of its own process, and this one has none: give it to each writer")

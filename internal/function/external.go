@@ -21,7 +21,6 @@ type external struct {
 	where, set *formula.Formula // set is nil without --set
 	weights    *weights
 	weighs     bool // the target is a weights table
-	keeps      keeper
 	pointed    pointed
 
 	given   []*record.Record
@@ -41,7 +40,7 @@ func newExternal(spec job.Function, target job.Target, log zerolog.Logger) (Func
 	if err != nil {
 		return nil, err
 	}
-	return &external{program: program.New(spec, target, log), where: where, set: set, weights: newWeights(), weighs: target.Weights, keeps: keeper{names: spec.Keeps}}, nil
+	return &external{program: program.New(spec, target, log), where: where, set: set, weights: newWeights(), weighs: target.Weights}, nil
 }
 
 func (f *external) Apply(ctx context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
@@ -115,9 +114,6 @@ func (f *external) deliver(file string, from *record.Record, a Answer, emit func
 func (f *external) complete(file string, from *record.Record, a Answer) (_ Answer, err error) {
 	if len(a.Rows) == 0 {
 		return a, nil
-	}
-	if err := f.keeps.check(file, from, a.Rows); err != nil {
-		return a, err
 	}
 	if a.Weight && !f.weighs {
 		a.Rows = f.weights.with(file, from, weightOf(&a.Rows[0]))

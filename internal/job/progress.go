@@ -78,6 +78,8 @@ type Watermark struct {
 	// Plan is set while records are written out of source order: on the first source of a planned job,
 	// or on the source that an append has sorted.
 	Plan PlanMark `json:"plan,omitzero"`
+	// Redone is set if the batch's records are a backfill's stale ones. The ledger does not keep it.
+	Redone Redone `json:"redone,omitzero"`
 }
 
 // PlanMark says how far a plan is committed. The plan covers what follows the sources' watermarks.

@@ -27,6 +27,8 @@ type Table struct {
 	Guessed bool            `json:"guessed,omitempty"` // it was made from a program's first answers
 	// Rows is a number of rows that it had at least when the run opened it.
 	Rows int64 `json:"rows,omitempty"`
+	// Backfill is set by the streamer, for workers and writers.
+	Backfill *Backfill `json:"backfill,omitempty"`
 }
 
 // State is where a job stands.

@@ -63,6 +63,8 @@ type Query struct {
 	Each     string
 	PerGroup bool
 	Args     []string
+	// Target is --db, if this process has it. A backfill from a replica reads changed rows again there.
+	Target struct{ URL, PasswordFile string }
 }
 
 // Pair is a flag's COLUMN=VALUE.
@@ -81,8 +83,6 @@ type Function struct {
 	RestartAfter int64           `json:"restartAfter,omitempty"` // records; 0 is never
 	MaxMemory    int64           `json:"maxMemory,omitempty"`    // bytes; 0 picks the default
 	Spelling     record.Spelling `json:"spelling,omitzero"`      // as in Reading, for Exec's answers
-	// Keeps names the fields that Exec must answer as it got them, or the job's query could read the row again.
-	Keeps []string `json:"keeps,omitempty"`
 }
 
 // Pure reports whether running the function twice on a record does no harm.

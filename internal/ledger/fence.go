@@ -72,6 +72,10 @@ func (f *fence) explain(ctx context.Context, failure error) error {
 func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) error {
 	at, batch := f.session.at, f.batch
 	c := conn{at.store, tx}
+	outcome, err := f.saveStale(ctx, c, outcome)
+	if err != nil {
+		return err
+	}
 	rejects := slices.Concat(batch.Rejects, outcome.Rejects)
 	if len(outcome.Rejects) > 0 && batch.Quote != nil {
 		if err := batch.Quote(ctx, rejects[len(batch.Rejects):]); err != nil {
@@ -211,6 +215,7 @@ func (f *fence) moved(outcome target.Outcome, rejects []job.Reject) []sourceRow 
 	moved := make([]sourceRow, len(f.batch.Watermarks))
 	for i, w := range f.batch.Watermarks {
 		w.Spared = nil // they are stored with the seen keys
+		w.Redone = job.Redone{}
 		moved[i] = sourceRow{id: at.sourceID(w.Source), name: w.Source, rowsIn: where, rejected: rejected[w.Source], watermark: w}
 	}
 	return moved

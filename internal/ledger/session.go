@@ -40,6 +40,9 @@ func (s *Session) Write(ctx context.Context, batch job.Batch) (job.Position, err
 	if err := s.connect(ctx); err != nil {
 		return job.Position{}, err
 	}
+	if len(batch.Watermarks) > 0 && batch.Watermarks[0].Redone.Tries > 0 {
+		s.loader.AwaitLocks()
+	}
 	f := &fence{session: s, batch: &batch}
 	err := s.loader.Write(ctx, batch.Number, batch.Rows, f)
 	if err != nil && !errors.Is(err, errCommitted) {

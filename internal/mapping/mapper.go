@@ -33,6 +33,9 @@ type Mapper struct {
 	from  *record.Record // whose rows are being encoded
 	value []byte
 	cells row.Cells
+	read  row.Cells
+
+	useful bool // a backfill's first row was checked for a result with no column
 }
 
 // slot is a column, with what the job says about it.
@@ -126,7 +129,7 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 		}
 	}
 	m.unused = nil
-	return p.unused, nil
+	return p.unused, m.checkUseful(p, p.unused, h)
 }
 
 func (m *Mapper) noMatch(h *record.Header) error {
@@ -168,6 +171,12 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 		}
 		if err != nil {
 			return dst, err.Error(), nil //nolint:nilerr // a bad value costs only its record
+		}
+		if m.table.Backfill != nil {
+			if err := m.checkBackfill(p); err != nil {
+				return dst, "", err
+			}
+			encoded.Read = m.asRead(from)
 		}
 		encoded.Cells = m.cells
 		out = row.Append(out, &encoded)

@@ -198,6 +198,7 @@ type Call struct {
 	Begin    *job.Begin    `json:"begin,omitempty"`
 	Texts    *Texts        `json:"texts,omitempty"`
 	Seen     *Seen         `json:"seen,omitempty"`
+	Stale    *Stale        `json:"stale,omitempty"`
 	Delete   *Delete       `json:"delete,omitempty"`
 	Finish   *job.Finish   `json:"finish,omitempty"`
 	Stop     *job.Stop     `json:"stop,omitempty"`
@@ -220,6 +221,12 @@ type Seen struct {
 	After job.SeenPage  `json:"after"`
 }
 
+// Stale asks for the first of the stale records that a backfill has left in the ledger.
+type Stale struct {
+	Source string        `json:"source"`
+	Last   *job.Position `json:"last,omitempty"` // the run's last batch; nil before it has begun
+}
+
 // Delete deletes the rows of keys, after a sync's last batch.
 type Delete struct {
 	Table job.Table    `json:"table"`
@@ -236,6 +243,7 @@ type Reply struct {
 	Answer   job.Answer      `json:"answer,omitzero"`
 	Rejects  []job.Reject    `json:"rejects,omitempty"`
 	Seen     job.SeenPage    `json:"seen,omitzero"`
+	Stale    job.StalePage   `json:"stale,omitzero"`
 	Deletion job.Deletion    `json:"deletion,omitzero"`
 	Finished job.Finished    `json:"finished,omitzero"`
 	Failure  *Failure        `json:"failure,omitempty"`

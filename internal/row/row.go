@@ -1,7 +1,7 @@
 // Package row is the one format in which rows travel from workers to writers, whatever the
 // database. It imports nothing of Towline's.
 //
-// A row is its line, its flags, then two length-prefixed parts: shard and cells.
+// A row is its line, its flags, then length-prefixed parts: shard, cells and, in a backfill, what was read.
 // It has one cell for each column of the target, in the table's order.
 package row
 
@@ -114,7 +114,17 @@ type Row struct {
 	More   bool   // it comes from the same record as the row before: both land, or neither
 	Shard  string // its table's name, where that depends on a field
 	Cells  Cells
+	// Read is, in a backfill, the stored row as the query gave it. A column that was not read is absent,
+	// and a value follows a byte with its record.Kind.
+	Read Cells
 }
+
+// The flags of an encoded row.
+const (
+	moreFlag = 1 << iota
+	readFlag
+	flagBits = iota
+)
 
 var buffers = sync.Pool{New: func() any { return new([]Row) }}
 
@@ -130,13 +140,20 @@ func Borrow() (rows *[]Row, release func()) {
 
 // Append encodes r at the end of dst.
 func Append(dst []byte, r *Row) []byte {
-	head := uint64(r.Line) << 1
+	head := uint64(r.Line) << flagBits
 	if r.More {
-		head |= 1
+		head |= moreFlag
+	}
+	if r.Read != nil {
+		head |= readFlag
 	}
 	dst = binary.AppendUvarint(dst, head)
 	dst = append(binary.AppendUvarint(dst, uint64(len(r.Shard))), r.Shard...)
-	return append(binary.AppendUvarint(dst, uint64(len(r.Cells))), r.Cells...)
+	dst = append(binary.AppendUvarint(dst, uint64(len(r.Cells))), r.Cells...)
+	if r.Read != nil {
+		dst = append(binary.AppendUvarint(dst, uint64(len(r.Read))), r.Read...)
+	}
+	return dst
 }
 
 // errMalformed means that bytes are not rows of the expected width.
@@ -151,8 +168,11 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 			return nil, errMalformed
 		}
 		data = data[n:]
-		var parts [2][]byte
+		var parts [3][]byte
 		for i := range parts {
+			if i == 2 && head&readFlag == 0 {
+				break
+			}
 			size, n := binary.Uvarint(data)
 			if n <= 0 || size > uint64(len(data)-n) {
 				return nil, errMalformed
@@ -160,15 +180,15 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 			end := n + int(size)
 			parts[i], data = data[n:end:end], data[end:]
 		}
-		if !Cells(parts[1]).Holds(width) {
+		if !Cells(parts[1]).Holds(width) || parts[2] != nil && !Cells(parts[2]).Holds(width) {
 			return nil, errMalformed
 		}
 		if shard != string(parts[0]) {
 			shard = string(parts[0])
 		}
 		dst = append(dst, Row{
-			Source: source, Line: int64(head >> 1), More: head&1 == 1,
-			Shard: shard, Cells: parts[1],
+			Source: source, Line: int64(head >> flagBits), More: head&moreFlag != 0,
+			Shard: shard, Cells: parts[1], Read: parts[2],
 		})
 	}
 	return dst, nil

@@ -26,6 +26,23 @@ func AppendRow(dst []byte, values []record.Value) []byte {
 	return dst
 }
 
+// AppendPlace gives the next record a line of its own and, unless that is empty, a reason to reject it.
+// It is a record with no values, and then one with those two.
+func AppendPlace(dst []byte, line int64, reject string) []byte {
+	number := record.Value{Kind: record.Bytes, Data: binary.AppendUvarint(nil, uint64(line))}
+	return AppendRow(AppendRow(dst, nil), []record.Value{number, {Kind: record.Text, Data: []byte(reject)}})
+}
+
+// readPlace reads what AppendPlace wrote.
+func readPlace(data []byte) (line int64, reject string, rest []byte, err error) {
+	values, rest, err := ReadRow(nil, data[1:])
+	if err != nil || len(values) != 2 {
+		return 0, "", nil, errDamagedRow
+	}
+	number, _ := binary.Uvarint(values[0].Data)
+	return int64(number), string(values[1].Data), rest, nil
+}
+
 // ReadRow appends the values of the first record in data to dst, and returns what follows that
 // record. The values point into data.
 func ReadRow(dst []record.Value, data []byte) (values []record.Value, rest []byte, err error) {
@@ -63,11 +80,17 @@ func (p *rowsParser) Parse(data []byte, line int64) ([]record.Record, error) {
 	p.records, p.values = p.records[:0], p.values[:0]
 	for ; len(data) > 0; line++ {
 		start := len(p.values)
+		var reject string
 		var err error
+		if data[0] == 0 {
+			if line, reject, data, err = readPlace(data); err != nil {
+				return nil, err
+			}
+		}
 		if p.values, data, err = ReadRow(p.values, data); err != nil {
 			return nil, err
 		}
-		r := record.Record{Line: line, Header: p.header, Values: slices.Clip(p.values[start:])}
+		r := record.Record{Line: line, Header: p.header, Values: slices.Clip(p.values[start:]), Reject: reject}
 		p.check(&r)
 		p.records = append(p.records, r)
 	}

@@ -90,7 +90,7 @@ func (r *run) checkHeader(ctx context.Context, in *input, table job.Table) error
 	if err != nil {
 		return err
 	}
-	mapper, err := mapping.New(r.spec.Target, table)
+	mapper, err := mapping.New(r.spec.Target, r.withBackfill(table))
 	if err != nil || header == nil {
 		return err
 	}

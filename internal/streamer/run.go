@@ -17,7 +17,6 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/secret"
-	"github.com/towline/towline/internal/source/query"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -64,8 +63,9 @@ type run struct {
 	ddl     string // that made the table, or would
 	opened  bool
 
-	read    int64 // records that were cut
-	limited bool  // it has stopped cutting at --limit
+	read    int64         // records that were cut
+	limited bool          // it has stopped cutting at --limit
+	reached job.Watermark // of the last cut
 
 	remembered *job.Shape // the last good run's, if this one must keep to it
 	shape      *job.Shape // nil until a source has records
@@ -177,8 +177,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 		r.spec.Target.Weights, r.id.Target.Weights = true, true
 	}
 	if r.spec.Reading.Query.SQL != "" {
-		r.hub.update(func() { query.Writes(r.inputs[0].source, r.hub.writers.database, r.spec) })
-		query.FillsColumns(r.inputs[0].source, r.table.Columns, r.spec.Target.Map)
+		r.introduce()
 	}
 	r.recall(opened)
 	r.giveEvidence()
@@ -219,6 +218,9 @@ func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished
 		begin.Resumed += in.from.Plan.Records
 		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
 		r.lacksTexts = r.lacksTexts || in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
+	}
+	if err := r.readyBackfill(ctx, &begin); err != nil {
+		return err
 	}
 	if err := r.begin(ctx, begin); err != nil {
 		return err

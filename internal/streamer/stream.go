@@ -8,7 +8,6 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/query"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -18,15 +17,17 @@ const haltWithin = 5 * time.Second
 // stream cuts the sources as the window wants, and returns once all of it is committed.
 func (r *run) stream(ctx, alive context.Context) error {
 	defer r.serve(alive)()
-	return r.hub.drain(ctx, alive, r.cutAll(ctx))
+	if err := r.hub.drain(ctx, alive, r.cutAll(ctx)); err != nil {
+		return err
+	}
+	return r.redoStale(ctx, alive)
 }
 
 // serve lets members take the run's items, and tends those until stop is called.
 func (r *run) serve(alive context.Context) (stop func()) {
 	h := r.hub
-	setup := protocol.Setup{Run: r.id, Function: r.spec.Function, Table: r.table}
+	setup := protocol.Setup{Run: r.id, Function: r.spec.Function, Table: r.withBackfill(r.table)}
 	setup.Function.Exec = protocol.SpellCommand(r.id.ID, setup.Function.Exec)
-	setup.Function.Keeps = query.Keeps(r.inputs[0].source)
 	h.adopt(setup)
 	h.enter("")
 
@@ -83,11 +84,8 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 		shared.Columns = r.fills(in)
 	})
 	for {
-		var limit source.Limit
-		if err := h.await(ctx, func() (wanted bool) {
-			limit, wanted = h.window.Wants()
-			return wanted
-		}); err != nil {
+		limit, err := h.demand(ctx)
+		if err != nil {
 			return err
 		}
 		cut, more, err := r.next(ctx, in, limit)
@@ -97,6 +95,7 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 		if cut.Watermark.Spared, err = r.sparedKeys(ctx, in, cut.LeftOut); err != nil {
 			return err
 		}
+		r.reached = cut.Watermark
 		h.update(func() { h.window.Add(shared, cut, progress.at(in, cut)) })
 		if !more {
 			return in.closeReader()

@@ -44,12 +44,25 @@ func (b *batch) loadAtTurn(ctx context.Context) error {
 	if err := b.fence.Hold(ctx, tx); err != nil {
 		return err
 	}
-	p := b.newPass(tx, b.rows, b.tables)
-	out, err := p.run(ctx)
+	p, out, err := b.load(ctx, tx, nil)
 	if err != nil {
 		return b.failed(err)
 	}
 	return b.commit(ctx, tx, p, out)
+}
+
+// load writes the batch's rows, but for those that are put off and, in a backfill, those that are stale.
+func (b *batch) load(ctx context.Context, tx *db.Tx, later []bool) (*pass, Outcome, error) {
+	checked, err := b.checkReads(ctx, tx)
+	if err != nil {
+		return nil, Outcome{}, err
+	}
+	p := b.newPass(tx, checked.rows, checked.tables)
+	p.later = later
+	out, err := p.run(ctx)
+	out.Stale = checked.stale
+	out.Unmatched += checked.gone
+	return p, out, err
 }
 
 // errTooEarly means that a batch must be written again at its turn.
@@ -78,12 +91,10 @@ func (b *batch) loadEarly(ctx context.Context) error {
 	if b.fence.Hold(ctx, tx) != nil {
 		return errTooEarly
 	}
-	p := b.newPass(tx, b.rows, b.tables)
-	p.later = b.later
 	loading, loaded := b.turns.bound(ctx, b.number)
-	out, err := p.run(loading)
+	p, out, err := b.load(loading, tx, b.later)
 	loaded()
-	if err != nil || !b.turns.hold(ctx, b.number, v, time.Since(began), len(p.updated) > 0) {
+	if err != nil || !b.turns.hold(ctx, b.number, v, time.Since(began), len(p.updated) > 0 || b.checksReads()) {
 		return errTooEarly
 	}
 	if b.turns.view().committed >= b.number {

@@ -117,6 +117,8 @@ type finder struct {
 	lock    bool
 	stored  []row.Cell // the row last read, with absent cells for the other columns
 	scratch [][]byte
+
+	skipLocked bool // with lock, a row that another has locked is not found
 }
 
 func (s *statement) finder(t *table, x *index, columns []int, lock bool) *finder {
@@ -140,6 +142,9 @@ func (f *finder) addLookup(keys []row.Cells) {
 	f.s.from(f.x)
 	if f.s.where(f.x, keys); f.lock {
 		f.s.add(" FOR UPDATE")
+	}
+	if f.lock && f.skipLocked {
+		f.s.add(" SKIP LOCKED")
 	}
 }
 

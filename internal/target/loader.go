@@ -42,6 +42,7 @@ type Loader struct {
 	noLoading   atomic.Bool // LOAD DATA was refused
 	keysVary    atomic.Bool // a key came in two spellings, so no row may be put off
 	clashing    atomic.Bool // sift met a duplicate, so it keeps the order of the source
+	awaitsLocks atomic.Bool // see AwaitLocks
 	laterHabits habits      // of second passes, which always look first
 
 	opening chan struct{} // held while a table is described outside a transaction, so that writers share the work
@@ -97,7 +98,7 @@ func (l *Loader) Write(ctx context.Context, number int64, rows []row.Row, fence 
 		return err
 	}
 	early := b.mayLoadEarly()
-	if early {
+	if early && !l.checksReads() { // a backfill puts off no rows, and has no new keys
 		if b.announce(); l.keyed && !l.spec.Sharded() {
 			l.probe.Do(func() { l.habits.fresh.saw(len(rows) >= minProbedRows && l.scopeIsEmpty(ctx, b.tables[0])) })
 		}

@@ -12,6 +12,7 @@ type Outcome struct {
 	job.Counts                  // of rows
 	Rejects        []job.Reject // in source order, and without their text
 	UnchangedLines []int64      // the Line of each unchanged row, in order; only Apply lists them
+	Stale          []Stale      // a backfill's records whose rows had changed
 }
 
 // fate is what became of one row.

@@ -98,6 +98,8 @@ func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *pr
 		reply.Rejects, err = l.FillTexts(ctx, c.Run, c.Texts.Sources, c.Texts.Rejects)
 	case c.Seen != nil:
 		reply.Seen, err = l.Seen(ctx, c.Run, c.Seen.Last, c.Seen.After)
+	case c.Stale != nil:
+		reply.Stale, err = l.Stale(ctx, c.Run, c.Stale.Source, c.Stale.Last)
 	case c.Delete != nil:
 		reply.Deletion, err = l.Delete(ctx, c.Run, c.Delete.Table, c.Delete.Last, c.Delete.Keys)
 	case c.Finish != nil:

@@ -20,8 +20,13 @@ var (
 // would then lose those that have turned up before it.
 func (w *writing) removes() bool { return w.target.Mode == job.Sync || w.target.Mode == job.Replace }
 
-// reread goes on as a file does: it reads from the start, and checks the rows up to the watermark.
-func (q *query) reread(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
+// overwrites reports whether the job is an upsert or an update. Each of its runs starts afresh once one has finished.
+func (w *writing) overwrites() bool {
+	return w.target.Mode == job.Upsert || w.target.Mode == job.Update
+}
+
+// fromStart goes on as a file does: it reads from the start, and checks the rows up to the watermark.
+func (q *query) fromStart(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
 	r, err := q.open(ctx, job.Watermark{}, zone)
 	if err != nil {
 		return nil, err
@@ -43,7 +48,7 @@ func (q *query) reread(ctx context.Context, from job.Watermark, zone timeZone) (
 // checkList refuses a stored list of groups that is out of date. An append can only go on with
 // it, and so can a job whose own rows may have changed it.
 func (q *query) checkList(ctx context.Context, s *session, r *reader, groups *result) error {
-	if mode := q.writes.target.Mode; r.list == nil || r.records == 0 || q.writes.reads || mode != job.Upsert && mode != job.Update {
+	if r.list == nil || r.records == 0 || r.plan.readsTarget || !q.writes.overwrites() {
 		return nil
 	}
 	now := list{fields: groups.fields}

@@ -15,13 +15,16 @@ import (
 // key is the values of a plan's key in one row, as a record of the Rows format.
 type key []byte
 
-func (p *plan) keyOf(row []byte) (key, error) {
+func (p *plan) keyOf(row []byte) (key, error) { return p.pick(p.key, row) }
+
+// pick returns the values that some fields have in a row.
+func (p *plan) pick(fields []field, row []byte) (key, error) {
 	values, _, err := source.ReadRow(nil, row)
 	if err != nil {
 		return nil, err
 	}
-	picked := make([]record.Value, len(p.key))
-	for i, f := range p.key {
+	picked := make([]record.Value, len(fields))
+	for i, f := range fields {
 		picked[i] = values[p.position(f.Name)]
 	}
 	return source.AppendRow(nil, picked), nil
@@ -72,6 +75,27 @@ func (p *plan) page(args []driver.Value, after, until key, rows int64) (command,
 		q.add(")" + bound.test)
 	}
 	q.add(" ORDER BY "+p.keyList("")+" LIMIT ?", rows)
+	return q, nil
+}
+
+// among returns the query for the rows in which some fields have the values of any of keys.
+func (p *plan) among(args []driver.Value, fields []field, keys []key) (command, error) {
+	q := p.selecting(p.fields, args)
+	q.add(" WHERE 1 = 0")
+	for _, k := range keys {
+		values, _, err := source.ReadRow(nil, k)
+		if err != nil {
+			return q, err
+		}
+		for i, f := range fields {
+			if i == 0 {
+				q.add(" OR ")
+			} else {
+				q.add(" AND ")
+			}
+			p.compare(&q, f, "=", values[i])
+		}
+	}
 	return q, nil
 }
 

@@ -29,6 +29,11 @@ type plan struct {
 	key     []field // rows come in this order; nil leaves it to the statement
 	paged   bool    // key is unique, so reading can go on after any row
 	onePage bool    // all rows are fetched before the first is let go
+	list    *list   // nil without --each
+
+	readsTarget bool // the query may read what its job writes
+	backfill    *job.Backfill
+	hints       []string
 }
 
 // newPlan chooses the key. It refuses a --by that would lose or repeat rows.
@@ -181,6 +186,7 @@ func (p *plan) checkUnique(ctx context.Context, s *session, args []driver.Value)
 
 func (p *plan) layout() source.Layout {
 	l := source.Layout{Format: source.Rows.Name, Fields: namesOf(p.fields), Summary: "a query with no key"}
+	l.Hints = slices.Clone(p.hints)
 	for _, f := range p.fields {
 		l.Columns = append(l.Columns, f.Column)
 	}
@@ -196,7 +202,8 @@ func (p *plan) layout() source.Layout {
 		l.Key = namesOf(p.key)
 	}
 	if !p.paged && p.flag != eachFlag {
-		l.Hints = []string{"the query has no key, so a stopped append or upsert cannot resume; --by names columns that are unique together"}
+		l.Hints = append(l.Hints, "the query has no key, so a stopped append or upsert cannot resume; "+
+			"--by names columns that are unique together")
 	}
 	return l
 }

@@ -1,7 +1,7 @@
 // Package query is the source that is a query on MySQL, MariaDB or SQLite: read in pages by a key,
 // whole, or once for each group of a list.
 //
-// It may import column, database, job, record, source and spool.
+// It may import column, database, job, record, replica, row, source and spool.
 package query
 
 import (
@@ -39,6 +39,10 @@ type query struct {
 	args   []driver.Value
 	groups atomic.Int64
 	writes writing
+	latest atomic.Pointer[plan] // of the last reader
+
+	primary   *db.DB // the target, once a query on its replica has read rows again there
+	waitedFor int    // the try for which that replica was last given time
 }
 
 // New checks a query's flags and connects to its database.
@@ -107,7 +111,13 @@ func (q *query) nameOn(server db.Server) string {
 
 func (q *query) ID() job.Source        { return job.Source{Name: q.name} }
 func (q *query) Traits() source.Traits { return source.Rows }
-func (q *query) Close() error          { return q.db.Close() }
+
+func (q *query) Close() error {
+	if q.primary != nil {
+		return errors.Join(q.db.Close(), q.primary.Close())
+	}
+	return q.db.Close()
+}
 
 // Size counts groups. Nothing cheap tells how many rows a query has.
 func (q *query) Size() int64 { return q.groups.Load() }
@@ -118,11 +128,12 @@ func (q *query) Keep(context.Context) error { return nil }
 func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, error) {
 	open, refusal := q.open, errOwnRows
 	if q.writes.removes() {
-		open, refusal = q.reread, errOwnSync
+		open, refusal = q.fromStart, errOwnSync
 	}
 	r, err := open(ctx, from, zoneOf(from))
+	stopped := !from.Done || q.writes.target.Mode != job.Append
 	switch {
-	case errors.Is(err, source.ErrChanged) && q.writes.reads && !from.Done: // the job must not start again by itself
+	case errors.Is(err, source.ErrChanged) && ReadsTarget(q) && stopped: // the job must not start again by itself
 		return nil, placed(q.name, refusal)
 	case err != nil:
 		return nil, err
@@ -131,7 +142,7 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 }
 
 func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
-	at, err := readState(from, q.spec)
+	at, err := q.readState(from)
 	if err != nil {
 		return nil, placed(q.name, err)
 	}
@@ -140,6 +151,7 @@ func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*r
 	defer s.close()
 	if err := retry(ctx, func() error {
 		r = &reader{name: q.name, perGroup: q.spec.PerGroup, finished: from.Done, at: at, records: from.Records}
+		r.ended = from.Done && q.writes.overwrites() // its run was stopped after its last batch
 		if q.writes.removes() {
 			r.digest = xxhash.New()
 		}
@@ -153,7 +165,10 @@ func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*r
 	}
 	fetching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	r.stop = stop
-	go fetchAll(fetching, r.plan, &r.queue, q.parts(r, r.at))
+	if r.ended {
+		return r, nil
+	}
+	go fetchAll(fetching, r.plan, &r.queue, q.parts(r.plan, r.at))
 	// Without a key, or with one page, only reading shows whether the rows still fit the watermark.
 	if (!r.plan.paged || r.at.Whole != 0) && r.at.Rows > 0 && !r.pull(ctx, time.Time{}) {
 		err := r.failure(ctx)
@@ -163,9 +178,9 @@ func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*r
 }
 
 // parts yields what is left of a reader's query: its groups, or all of it as one.
-func (q *query) parts(r *reader, at state) iter.Seq[*part] {
-	if r.list != nil {
-		return r.list.parts(at)
+func (q *query) parts(p *plan, at state) iter.Seq[*part] {
+	if p.list != nil {
+		return p.list.parts(at)
 	}
 	return slices.Values([]*part{{args: q.args, from: at.place}})
 }
@@ -200,7 +215,9 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 	if err := q.writes.guard(ctx, r.plan, shared); err != nil {
 		return err
 	}
-	if err := q.checkList(ctx, s, r, first); err != nil {
+	r.plan.list = r.list
+	q.latest.Store(r.plan)
+	if err := q.checkList(ctx, s, r, first); err != nil || r.ended {
 		return err
 	}
 	return r.at.adopt(r.plan)

@@ -66,6 +66,18 @@ func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, 
 	return n, hidden, nil
 }
 
+// mentioned returns the names in the statement that may be columns of the table with an alias.
+func (s *statement) mentioned(alias string) (names []string) {
+	tokens := tokenize(s.text, s.sqlite)
+	for i := 1; i < len(tokens); i++ {
+		foreign := i > 1 && tokens[i-1].is(".") && !strings.EqualFold(tokens[i-2].name(s.sqlite), alias)
+		if !foreign && !tokens[i-1].is("AS", "FROM", "JOIN") {
+			names = append(names, tokens[i].name(s.sqlite))
+		}
+	}
+	return names
+}
+
 // grouping returns the names that decide which group of --each a row is in: those in a join, and
 // in a condition with a ? other than the first shared ones.
 func (s *statement) grouping(shared int) (names []string) {

@@ -34,10 +34,10 @@ type place struct {
 func changed(why string) error { return fmt.Errorf("%w: %s", source.ErrChanged, why) }
 
 // readState returns where a watermark stands, and refuses one from which the query cannot go on.
-func readState(from job.Watermark, spec job.Query) (state, error) {
+func (q *query) readState(from job.Watermark) (state, error) {
 	var at state
 	switch {
-	case from.Done && (len(spec.By) == 0 || spec.Each != ""):
+	case from.Done && !q.writes.overwrites() && (len(q.spec.By) == 0 || q.each != nil):
 		return at, changed("it was read to its end, and only a query with --by and no --each can tell which rows are new")
 	case from.State == nil && from.Records == 0:
 	case json.Unmarshal(from.State, &at) != nil:

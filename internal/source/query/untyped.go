@@ -45,7 +45,7 @@ func Columns(ctx context.Context, s source.Source, opened source.Reader) ([]colu
 	}
 	session := &session{db: q.db}
 	defer session.close()
-	for part := range q.parts(r, state{}) {
+	for part := range q.parts(p, state{}) {
 		if err := retry(ctx, func() error { return session.each(ctx, command{text, part.args}, answers, add) }); err != nil {
 			return nil, placed(q.name, err)
 		}

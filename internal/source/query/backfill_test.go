@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/target"
 	"github.com/towline/towline/internal/testkit"
 )
 
@@ -22,7 +23,11 @@ func openWriting(t *testing.T, db testkit.Database, spec job.Spec, from job.Wate
 	if err != nil {
 		t.Fatal(err)
 	}
-	Writes(s, server.Identity, spec)
+	table, err := target.Describe(t.Context(), s.(*query).db, spec.Target)
+	if err != nil {
+		t.Fatal(err)
+	}
+	Writes(s, Destination{Database: server.Identity, Table: table}, spec)
 	r, err := s.Open(t.Context(), from)
 	if err != nil {
 		return nil, err
@@ -56,18 +61,18 @@ func TestOnlyAJobThatCouldMeetItsRowsIsHeldBack(t *testing.T) {
 			set, want string
 		}{
 			{job.Query{SQL: all}, job.Upsert, "note=1", pages},
-			{job.Query{SQL: all}, job.Append, "id=null", pages},
 			{job.Query{SQL: all}, job.Replace, "id=id+1", pages},
-			{job.Query{SQL: "SELECT id AS old, shop FROM orders"}, job.Append, "", pages},
 			{job.Query{SQL: "SELECT id, orders FROM other"}, job.Append, "", pages},
 			{by("SELECT * FROM apart", "id"), job.Append, "", pages},
-			{by(all, "shop"), job.Update, "note=1", pages},
+			{by(all, "id"), job.Update, "shop=1", pages},
 			{by("SELECT o.id, x.shop FROM orders o LEFT JOIN other x ON x.id = o.id", "id"), job.Update, "", pages},
 			{each(all + " WHERE note <> '' AND shop = ?"), job.Upsert, "note=1", pages},
-			{each(all + " WHERE shop = ?"), job.Append, "id=null", pages},
 			{each("SELECT x.* FROM other x LEFT JOIN orders o ON o.id = x.id WHERE o.id IS NULL AND x.shop = ?"), job.Upsert, "", pages},
 
 			{job.Query{SQL: all}, job.Upsert, "id=id+1", whole},
+			{job.Query{SQL: all}, job.Append, "id=null", whole},
+			{by(all, "shop"), job.Update, "note=1", whole},
+			{each(all + " WHERE shop = ?"), job.Append, "id=null", whole},
 			{job.Query{SQL: "SELECT id AS old, id + 1 AS id, shop FROM orders"}, job.Upsert, "", whole},
 			{by(all, "shop"), job.Update, "shop=9", whole},
 			{by(all, "shop"), job.Append, "id=null", whole},

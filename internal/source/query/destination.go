@@ -1,0 +1,114 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/replica"
+	"github.com/towline/towline/internal/source"
+)
+
+// runWithin is how long a server gets to show this run's row of the ledger, which only a replica of
+// the target can.
+var runWithin = map[replica.Lineage]time.Duration{replica.Possible: 5 * time.Second, replica.Likely: 30 * time.Second}
+
+// lookEvery spaces the looks for that row.
+const lookEvery = 100 * time.Millisecond
+
+// Destination is where a run writes.
+type Destination struct {
+	Database string // its identity
+	Label    string // and its address
+	Run      string // which its ledger holds
+	Table    job.Table
+}
+
+// writing is what a job does to its target.
+type writing struct {
+	Destination
+	target   job.Target
+	function job.Function
+	dryRun   bool
+
+	asked, fromReplica bool // whether the query's server is a replica of the target's, once that was asked
+}
+
+// Writes tells a source that is a query, before it is opened, where its job writes, and what.
+func Writes(s source.Source, to Destination, spec job.Spec) {
+	if q, ok := s.(*query); ok {
+		q.writes = writing{Destination: to, target: spec.Target, function: spec.Function, dryRun: spec.DryRun}
+	}
+}
+
+// find counts how often a statement may read the target, and returns its places in FROM.
+func (w *writing) find(ctx context.Context, p *plan) (reads int, places []int, err error) {
+	server, err := p.db.Server(ctx)
+	if err != nil {
+		return 0, nil, err
+	}
+	host, schema := path.Split(w.Database)
+	here := server.Identity == w.Database || !p.sqlite && path.Dir(server.Identity)+"/" == host
+	target, bad := db.ParseName(w.target.Table)
+	if bad != nil || w.Database == "" || p.sqlite && !here {
+		return 0, nil, nil //nolint:nilerr // what is no name is no table of the query
+	}
+	target.Schema = cmp.Or(target.Schema, schema)
+	is := func(n db.Name) bool {
+		sameSchema := p.sqlite || strings.EqualFold(cmp.Or(n.Schema, server.Schema), target.Schema)
+		return sameSchema && strings.EqualFold(n.Table, target.Table)
+	}
+	reads, hidden, err := p.reads(ctx, p.text, is, map[db.Name]bool{})
+	if hidden && reads == 0 {
+		var d db.Description
+		if d, err = p.db.Describe(ctx, target); d.Exists {
+			reads++
+		}
+	}
+	if err == nil && reads > 0 && !here && !w.asked && w.Table.Exists {
+		w.fromReplica, err = w.replicates(ctx, p.db, schema)
+		w.asked = err == nil
+	}
+	if err != nil || !here && !w.fromReplica {
+		return 0, nil, err
+	}
+	for i, t := range p.tables {
+		if is(t.name) {
+			places = append(places, i)
+		}
+	}
+	return reads, places, nil
+}
+
+// replicates reports whether a server that has a table of the target's name is a replica of it.
+func (w *writing) replicates(ctx context.Context, database *db.DB, schema string) (bool, error) {
+	lineage, err := replica.LineageOf(ctx, database, w.Database, w.Label)
+	if err != nil || lineage == replica.Certain || w.dryRun { // a dry run leaves no row to look for
+		return lineage >= replica.Likely, err
+	}
+	ask := "SELECT 1 FROM " + db.Name{Schema: schema, Table: "towline_runs"}.SQL() + " WHERE run = ?"
+	for end := time.Now().Add(runWithin[lineage]); ; time.Sleep(lookEvery) {
+		err := database.QueryRowContext(ctx, ask, w.Run).Scan(new(int))
+		denied := db.IsDenied(err)
+		if !denied && !errors.Is(err, sql.ErrNoRows) && !db.IsMissingTable(err) {
+			return err == nil, err
+		}
+		if denied || time.Now().After(end) {
+			break
+		}
+	}
+	if lineage < replica.Likely {
+		return false, nil
+	}
+	return false, fmt.Errorf("%s seems to be a replica of %s, and does not show this run in %s.towline_runs, so Towline "+
+		"cannot tell whether the job writes the table that it reads. If it is one, let it catch up and let the account "+
+		"of --from SELECT that table. If not, let that account see SHOW REPLICA STATUS, and give the servers different ids",
+		database.Label(), w.Label, schema)
+}

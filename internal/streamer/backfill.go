@@ -1,0 +1,113 @@
+package streamer
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/query"
+)
+
+// backfillRows is batchRows for a backfill, whose locks the application waits for.
+const backfillRows = 4000
+
+// introduce tells a job's query what the job writes.
+func (r *run) introduce() {
+	to := query.Destination{Run: r.id.ID, Table: r.table}
+	r.hub.update(func() {
+		to.Database = r.hub.writers.database
+		for way := range r.hub.writers.routes {
+			if way.database == to.Database {
+				to.Label = way.label
+			}
+		}
+	})
+	query.Writes(r.inputs[0].source, to, r.spec)
+	query.FillsColumns(r.inputs[0].source, r.table.Columns, r.spec.Target.Map)
+}
+
+// withBackfill adds to the table how the job's query reads it, once that is open.
+func (r *run) withBackfill(table job.Table) job.Table {
+	table.Backfill = query.BackfillOf(r.inputs[0].source)
+	return table
+}
+
+func (r *run) backfills() bool {
+	b := query.BackfillOf(r.inputs[0].source)
+	return b != nil && b.Checked
+}
+
+// readyBackfill takes out of begin the stale records that earlier runs left, which this one will count.
+func (r *run) readyBackfill(ctx context.Context, begin *job.Begin) error {
+	if !r.backfills() {
+		return nil
+	}
+	r.reached = r.inputs[0].from
+	r.hub.update(func() { r.hub.window.LimitBatches(backfillRows) })
+	if begin.Resumed == 0 {
+		return nil
+	}
+	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Stale: &protocol.Stale{Source: r.inputs[0].name}})
+	begin.Resumed -= reply.Stale.Waiting
+	return err
+}
+
+// redoStale reads and computes again the records whose rows had changed before they could be
+// written, until none is left. The window must be drained.
+func (r *run) redoStale(ctx, alive context.Context) error {
+	in, h := r.inputs[0], r.hub
+	for redone := 0; r.backfills(); {
+		ask := protocol.Stale{Source: in.name, Last: new(job.Position)}
+		h.update(func() { *ask.Last, _, _ = h.window.Progress() })
+		reply, err := h.call(ctx, protocol.Call{Run: r.id, Stale: &ask})
+		if err != nil {
+			return err
+		}
+		if len(reply.Stale.Records) == 0 {
+			if redone > 0 {
+				h.note(fmt.Sprintf("rows that had changed or were locked since they were read, and were read again: %d", redone))
+			}
+			break
+		}
+		if reply.Stale.Tries == 1 {
+			redone += len(reply.Stale.Records)
+		}
+		h.update(h.window.Stream)
+		if err := h.drain(ctx, alive, r.cutStale(ctx, in, reply.Stale)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) cutStale(ctx context.Context, in *input, page job.StalePage) error {
+	if in.shared == nil { // an earlier run read all of it, and this only cuts its last watermark
+		if err := r.cut(ctx, in, newProgress(r.inputs)); err != nil {
+			return err
+		}
+	}
+	h, again := r.hub, query.Reread(in.source, page)
+	for again.More() {
+		limit, err := h.demand(ctx)
+		if err != nil {
+			return err
+		}
+		cut, err := again.Cut(ctx, limit, r.reached)
+		if err != nil {
+			return err
+		}
+		h.update(func() { h.window.Add(in.shared, cut, h.window.Fraction()) })
+	}
+	return nil
+}
+
+// demand waits until the window wants a cut, and returns its size.
+func (h *hub) demand(ctx context.Context) (limit source.Limit, err error) {
+	err = h.await(ctx, func() (wanted bool) {
+		limit, wanted = h.window.Wants()
+		return wanted
+	})
+	return limit, err
+}

@@ -1,0 +1,163 @@
+package target
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
+)
+
+// Stale is a backfill's record that was not written, with the reject that it is if it gets no more tries.
+type Stale struct {
+	job.Stale
+	Reject job.Reject
+}
+
+// AwaitLocks makes a backfill wait for rows that others have locked. Until then it passes them by as
+// stale, so that it neither waits with its own locks nor makes the application a deadlock's victim.
+func (l *Loader) AwaitLocks() { l.awaitsLocks.Store(true) }
+
+// checksReads reports whether the job is a backfill.
+func (l *Loader) checksReads() bool { return l.target.Backfill != nil && l.target.Backfill.Checked }
+
+// checkedRows is the rows of a batch that may be written, and what became of the others.
+type checkedRows struct {
+	rows   []row.Row
+	tables []*table
+	stale  []Stale
+	gone   int64
+}
+
+// verdict is what a row's lock showed.
+type verdict struct {
+	found   bool
+	changed string // a column that is not as it was read
+}
+
+// checkReads locks the stored rows of a backfill's batch, and leaves out the records whose rows are
+// not as they were read. Any other batch passes whole.
+func (b *batch) checkReads(ctx context.Context, tx *db.Tx) (checkedRows, error) {
+	if !b.checksReads() || len(b.rows) == 0 {
+		return checkedRows{rows: b.rows, tables: b.tables}, nil
+	}
+	t, waits := b.tables[0], b.awaitsLocks.Load()
+	verdicts, err := b.lockAndCompare(ctx, tx, waits)
+	if err != nil {
+		return checkedRows{}, err
+	}
+	c := checkedRows{rows: make([]row.Row, 0, len(b.rows))}
+	for i, r := range b.rows {
+		switch v := verdicts[i]; {
+		case v.found && v.changed == "":
+			c.rows = append(c.rows, r)
+		case !v.found && waits:
+			c.gone++
+		case !r.More:
+			c.stale = append(c.stale, t.stale(r, v.changed))
+		}
+	}
+	c.tables = b.tables[:len(c.rows)]
+	return c, nil
+}
+
+// lockAndCompare returns a verdict for each row.
+func (b *batch) lockAndCompare(ctx context.Context, tx *db.Tx, waits bool) ([]verdict, error) {
+	t, s := b.tables[0], newStatement(tx)
+	defer s.release()
+	var arena row.Cells
+	var keys []row.Cells
+	var rowsOf [][]int // for each key; a join can give several records of one
+	places := make(map[string]int, len(b.rows))
+	for i, r := range b.rows {
+		if r.Read == nil {
+			return nil, fmt.Errorf("%s:%d came without what was read of it; this is a fault in Towline", r.Source, r.Line)
+		}
+		s.cells = t.key.head(s.cells[:0], r.Cells)
+		key, _ := cut(&arena, &t.key, s.cells)
+		at, seen := places[string(key)]
+		if !seen {
+			at, places[string(key)] = len(keys), len(keys)
+			keys, rowsOf = append(keys, key), append(rowsOf, nil)
+		}
+		rowsOf[at] = append(rowsOf[at], i)
+	}
+
+	verdicts := make([]verdict, len(b.rows))
+	f := s.finder(t, &t.key, named(b.rows[0].Read), true)
+	f.skipLocked = !waits
+	err := f.find(ctx, keys, true, func(key int, stored []row.Cell) {
+		for _, i := range rowsOf[key] {
+			verdicts[i] = verdict{found: true, changed: t.changedColumn(b.rows[i].Read, stored)}
+		}
+	})
+	return verdicts, err
+}
+
+// changedColumn names the first column that is not as it was read.
+func (t *table) changedColumn(read row.Cells, stored []row.Cell) string {
+	for at := range t.columns {
+		var cell row.Cell
+		cell, read = read.Next()
+		switch {
+		case cell.State == row.Absent:
+		case cell.State != stored[at].State:
+			return t.columns[at].Name
+		case len(cell.Data) > 0 && !sameValue(&t.columns[at].Type, cell.Data[1:], stored[at].Data):
+			return t.columns[at].Name
+		}
+	}
+	return ""
+}
+
+// sameValue reports whether a value as a query gave it is that of a stored cell. The two spell a few
+// kinds differently.
+func sameValue(t *column.Type, read, stored []byte) bool {
+	if bytes.Equal(read, stored) {
+		return true
+	}
+	switch t.Kind {
+	case column.Float, column.Year:
+		a, b := parseFloat(read), parseFloat(stored)
+		return a == b || t.Bits == 32 && float32(a) == float32(b)
+	case column.Decimal:
+		return bytes.Equal(withoutZeros(read), withoutZeros(stored))
+	case column.Vector:
+		return bytes.Equal(read, column.VectorValue(nil, stored).Data)
+	default:
+		return false
+	}
+}
+
+// parseFloat gives NaN, which equals nothing, for what is no number.
+func parseFloat(text []byte) float64 {
+	f, err := strconv.ParseFloat(string(text), 64)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return math.NaN()
+	}
+	return f
+}
+
+// withoutZeros drops the zeros that end a fraction.
+func withoutZeros(number []byte) []byte {
+	if !bytes.ContainsRune(number, '.') || bytes.ContainsRune(number, 'e') {
+		return number
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte("."))
+}
+
+func (t *table) stale(r row.Row, changed string) Stale {
+	cells := r.Cells.Split(nil)
+	s := Stale{Stale: job.Stale{Line: r.Line}, Reject: job.Reject{Source: r.Source, Line: r.Line}}
+	s.Key, _ = t.key.appendKey(nil, r.Read.Split(nil))
+	s.Reject.Key, _ = t.key.appendKey(nil, cells)
+	s.Reject.Reason = fmt.Sprintf("the row with %s had changed again each of the %d times that it was read, last in %s; "+
+		"if the function does not need that column, leave it out of the query", t.showKey(&t.key, cells), job.MaxTries, changed)
+	return s
+}
