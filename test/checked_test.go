@@ -333,3 +333,56 @@ func TestASortedAppendLandsOnceThoughItsFileGrows(t *testing.T) {
 		}
 	})
 }
+
+func TestADepartureStopsTheJob(t *testing.T) {
+	t.Parallel()
+	open := strings.TrimSpace(priceList("sku,price", 100))
+	for name, c := range map[string]struct{ file, before, after, flags, says string }{
+		"another separator": {"p.csv", "sku;price\nA;12,50\n", "sku,price\nA,12.500\n", "", "--decimal"},
+		"a nested field":    {"p.jsonl", `{"sku":"A","o":{"net":1}}`, `{"sku":"A","o":{"sum":1}}`, "--set price=o.net*2", `"o.net"`},
+		"a rare field": {
+			"p.jsonl", `{"sku":"A","price":1}`, `{"sku":"A","price":1}` + strings.Repeat("\n"+`{"sku":"B","net":1}`, 20), "", "column price",
+		},
+		"a sign in a name": {"p.csv", "sku,Price ($)\nA,1\n", "sku,Price (¥)\nA,100\n", "", "Price ($)"},
+		"a currency field": {"p.csv", "sku,price,currency\nA,1,EUR\n", "sku,price,currency\nA,100,JPY\n", "", "JPY"},
+		"a moved column":   {"p.csv", "Art,Net,Gross\nA,1,2\n", "Art,Gross,Net\nA,2,1\n", "--columns sku=1,price=2 --header-line 1", `"gross"`},
+		"a wider row":      {"p.csv", "A,1.50\nB,2.50\n", "A,77,1.50\nB,78,2.50\n", "--columns sku=1,price=2", "rows of 3 fields"},
+		"never a line end": {"p.csv", open, upTo(open, "S95,10"), "--set price=price*2", "cut short"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			d := sqliteDesk(t)
+			d.db.Run(t, priceTable)
+			args := append(into("sync", c.file), words(c.flags)...)
+			d.Write(c.file, c.before)
+			d.run(0, args...)
+			d.Write(c.file, c.after)
+			d.untouched(args, c.says)
+		})
+	}
+}
+
+func TestFilesOfOneJobKeepTheirOwnSpellings(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.db.Run(t, "CREATE TABLE p (sku VARCHAR(9) PRIMARY KEY, day DATE)")
+	d.Write("in/de.csv", "sku,day\nA,31/01/2026\n")
+	d.Write("in/us.csv", "sku,day\nB,01/31/2026\n")
+	d.run(0, into("upsert", "in")...)
+	d.Write("in/us.csv", "sku,day\nB,02/03/2026\n")
+	d.untouched(into("upsert", "in"), "--date-order")
+	d.Script("rm in/us.csv").Expect(0)
+	d.Write("in/tonight.csv", "sku,date\nB,2026-02-03\n")
+	d.untouched(into("upsert", "in"), "column day")
+}
+
+func TestADryRunForeseesAStopOnRejects(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.db.Run(t, "CREATE TABLE p (sku VARCHAR(20) PRIMARY KEY, price DECIMAL(8,2), name TEXT NOT NULL)")
+		for _, n := range []int{10, 200} {
+			d.Write("p.csv", priceList("sku,price", n))
+			d.untouched(into("upsert", "p.csv"), "were rejected", "needs name")
+		}
+	})
+}

@@ -34,7 +34,7 @@ func (t Target) CheckRejects(rejected, read int64, ended bool, latest []Reject) 
 	plainlyWrong := rejected > plainlyWrongRejects && rejected*2 > read || ended && rejected == read && read >= fewRecords
 	var message strings.Builder
 	switch {
-	case !limit.Given && len(latest) > 0 && plainlyWrong:
+	case !limit.Given && plainlyWrong:
 		fmt.Fprintf(&message, "%d of %d records were rejected, so the file or the flags look wrong; "+
 			"to land the rest anyway, run again with --max-rejects 100%%", rejected, read)
 	case limit.Given && limit.Exceeded(rejected, read) && (!limit.Percent || ended || read >= minJudgedRecords):

@@ -14,8 +14,15 @@ const insertRejects = "INSERT INTO towline_rejects (source, line, run, number, j
 // then not committed.
 func (at *place) checkRejects(r runRow, planned int64, ended bool, latest []job.Reject) error {
 	rejected, read := r.priorRejects+r.position.Counts.Rejected, r.priorRecords+r.position.Counts.Read
-	if at.mode == job.Replace && !at.run.Target.MaxRejects.Given && len(latest) > 0 {
-		ended = false // the batch may commit: its rejects keep only the swap from happening
+	if !at.run.Target.MaxRejects.Given {
+		switch {
+		case at.mode == job.Replace:
+			ended = ended && len(latest) == 0 // a batch may commit: its rejects keep only the swap from happening
+		case len(latest) == 0:
+			return nil // those that are stored were let through
+		default:
+			ended = ended || read == planned
+		}
 	}
 	err := at.run.Target.CheckRejects(rejected, max(read, planned), ended, latest)
 	if err == nil {

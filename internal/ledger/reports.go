@@ -64,7 +64,7 @@ func (at *place) shapeOwner() string {
 	if at.whole() {
 		return digest("shape", at.areaID)
 	}
-	return digest("shape", at.areaID, at.run.Job)
+	return digest("shape", at.areaID, at.run.Series)
 }
 
 // shape returns nil if no run has left one.

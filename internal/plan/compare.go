@@ -163,7 +163,9 @@ func (p *Plan) ask(ctx context.Context, c *chunk) (err error) {
 // keepChanges keeps all the rows of each key that has a row to write. The table does not yet have
 // the rows of an earlier chunk, so a key that began there is kept whatever the answer.
 func (p *Plan) keepChanges(c *chunk, answer job.Answer) error {
-	p.count(c, answer)
+	if p.needsComparing() {
+		p.count(c, answer)
+	}
 	if p.changes == nil || p.Exact {
 		return nil
 	}
@@ -186,7 +188,16 @@ func (p *Plan) keepChanges(c *chunk, answer job.Answer) error {
 
 func (p *Plan) count(c *chunk, answer job.Answer) {
 	var fates [job.Deleted]int64
-	for _, fate := range answer.Fates {
+	inserted := false // a row of this key
+	for i, fate := range answer.Fates {
+		inserted = inserted && c.rows[i].repeats
+		// A writer cannot know that two new keys are spellings of one.
+		if fate == job.New && inserted {
+			if fate = job.Changed; !p.Target.Mode.Matches() && len(p.Target.Key) == 0 || p.Target.Mode == job.Append {
+				fate = job.Rejected
+			}
+		}
+		inserted = inserted || fate == job.New
 		fates[min(fate, job.Rejected)]++
 	}
 	p.Counts = p.Counts.Plus(job.Counts{

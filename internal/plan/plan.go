@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -44,6 +45,8 @@ type Options struct {
 	Exact bool
 	// SourceOrder keeps the rows in source order, whatever the table allows.
 	SourceOrder bool
+	// Watch is a key to look out for.
+	Watch row.Cells
 	// Missing is told of every key, in a sync.
 	Missing *Missing
 }
@@ -59,6 +62,7 @@ type Plan struct {
 	// Counts is what applying the plan would come to, once it is compared.
 	Counts   job.Counts
 	Examples []Example
+	Watched  bool // a row has the key Watch
 
 	keys    *keyEncoder
 	rows    *extsort.Sorter // by key
@@ -160,6 +164,10 @@ func (p *Plan) addRow(r *row.Row) error {
 	}
 	if err := p.Missing.SeeRow(p.Table, s.cells); err != nil {
 		return err
+	}
+	if p.Watch != nil && !p.Watched {
+		s.key = p.Table.AppendKey(s.key[:0], s.cells)
+		p.Watched = bytes.Equal(s.key, p.Watch)
 	}
 	s.key = p.keys.append(s.key[:0], r.Shard, s.cells)
 	p.digest = bits.RotateLeft64(p.digest, 7)*31 + xxhash.Sum64(s.key) + uint64(r.Line)

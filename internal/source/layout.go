@@ -34,9 +34,11 @@ type Layout struct {
 	Key     []string        `json:"-"` // the source's unique key, if it states one
 	Export  Export          `json:"-"`
 	Part    string          `json:"-"` // the sheet, or the path of the records, if Towline chose it
-	Summary string          `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
-	Hints   []string        `json:"-"` // what the user should hear before the job starts, without the source's name
-	Doubt   string          `json:"-"` // a warning, if nothing in the file shows that its header is one
+	// Positions says, for people, what the file has where --columns takes fields by their position.
+	Positions string   `json:"-"`
+	Summary   string   `json:"-"` // what was found, for people: `csv, separator ";", header on line 3`
+	Hints     []string `json:"-"` // what the user should hear before the job starts, without the source's name
+	Doubt     string   `json:"-"` // a warning, if nothing in the file shows that its header is one
 }
 
 // Export says how to make a file of the texts of some records, such as the rejected ones, that is read as

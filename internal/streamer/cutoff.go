@@ -5,6 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"unicode"
+
+	"github.com/towline/towline/internal/source"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/plan"
@@ -20,12 +23,13 @@ type openEnd struct {
 	place     string
 	unchanged bool
 	rejected  bool
-	shortens  string // the column whose stored value starts with the record's last one
+	key       row.Cells // of its row
+	shortens  string    // the column whose stored value starts with the record's last one
 }
 
 // examineEnd compares the last record of an item with the table.
 func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) error {
-	if !r.guardsShape() || p.Order.Empty {
+	if !r.hasShape() {
 		return nil
 	}
 	parser, err := formats.NewParser(*taken.Source.Layout)
@@ -41,6 +45,7 @@ func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) 
 	end.rejected = slices.ContainsFunc(taken.Result.Rejects, func(r job.Reject) bool { return r.Line == last.Line })
 	rows, err := row.Decode(nil, taken.Rows, "", len(p.Table.Columns))
 	if n := len(rows); n > 0 && rows[n-1].Line == last.Line && len(p.Table.Key) > 0 {
+		end.key = p.Table.AppendKey(nil, rows[n-1].Cells.Split(nil))
 		var answer job.Answer
 		answer, err = r.ask(ctx, job.Question{Kind: job.AskFates, Table: p.Table, Exact: true, Data: row.Append(nil, &rows[n-1])})
 		if len(answer.Fates) == 1 && len(answer.Examples) == 1 && answer.Examples[0].Stored.Holds(len(p.Table.Columns)) {
@@ -48,7 +53,10 @@ func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) 
 			end.shortens = shortened(p.Table, answer.Examples[0].Stored, rows[n-1].Cells, last, taken.Source.Layout.Delimiter)
 		}
 	}
-	r.openEnds = append(r.openEnds, end)
+	if r.guardsShape() && !p.Order.Empty {
+		r.openEnds = append(r.openEnds, end)
+	}
+	r.lastKey = end.key
 	return err
 }
 
@@ -62,7 +70,10 @@ func shortened(table job.Table, stored, cells row.Cells, r *record.Record, delim
 	if !bytes.HasSuffix(r.Raw, append([]byte(delimiter), tail...)) {
 		return ""
 	}
-	number := bytes.ReplaceAll(tail, []byte(","), []byte("."))
+	number := bytes.ReplaceAll(bytes.TrimLeftFunc(tail, isNoDigit), []byte(","), []byte("."))
+	if len(number) == 0 {
+		number = tail
+	}
 	now := cells.Split(nil)
 	for at, old := range stored.Split(nil) {
 		starts := bytes.HasPrefix(old.Data, tail) || bytes.HasPrefix(old.Data, number)
@@ -74,8 +85,14 @@ func shortened(table job.Table, stored, cells row.Cells, r *record.Record, delim
 	return ""
 }
 
+func isNoDigit(r rune) bool { return !unicode.IsDigit(r) }
+
 // checkEnds refuses a plan if a file looks cut short, where that could cost data.
-func (r *run) checkEnds() error {
+func (r *run) checkEnds(p *plan.Plan) error {
+	whole := r.spec.Target.Mode == job.Sync || r.spec.Target.Mode == job.Replace
+	if r.shape != nil {
+		r.shape.LastKey = r.lastKey
+	}
 	deletes := r.missing != nil && r.missing.Count > 0
 	for _, end := range r.openEnds {
 		switch {
@@ -83,6 +100,8 @@ func (r *run) checkEnds() error {
 			return cutShort(end.place, unlikeLastRun)
 		case end.shortens != "":
 			return cutShort(end.place, "and its last value is the start of the one that column "+end.shortens+" holds")
+		case whole && !end.unchanged && p.Watch != nil && !p.Watched && !r.limited:
+			return cutShort(end.place, "differs from the table, and the record that ended the last good run's file is gone")
 		case end.rejected && (deletes || r.spec.Target.Mode == job.Replace):
 			return cutShort(end.place, "and it is malformed")
 		}
@@ -95,4 +114,20 @@ const unlikeLastRun = "unlike that of the last good run"
 func cutShort(place, evidence string) error {
 	return fmt.Errorf("%s: the file looks cut short: its last record has no line end, %s; "+
 		"run again when it is complete, or with --accept-changes if it is", place, evidence)
+}
+
+// checkEnd sees a source's last cut. A job that commits as it goes stops here, ahead of a record
+// that may be cut short. A plan is judged as a whole.
+func (r *run) checkEnd(in *input, cut source.Cut) error {
+	if r.shape == nil || !cut.Unterminated {
+		return nil
+	}
+	if r.remembered == nil || !r.remembered.Terminated {
+		r.shape.Terminated = false
+		return nil
+	}
+	if r.planned() {
+		return nil
+	}
+	return cutShort(in.name, unlikeLastRun)
 }

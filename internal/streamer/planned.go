@@ -13,7 +13,6 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/protocol"
-	"github.com/towline/towline/internal/source/files"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -24,7 +23,7 @@ func (r *run) planned() bool {
 	if mode == job.Append || !r.spec.Function.Pure() || r.spec.Reading.Query.SQL != "" || r.spec.Limit > 0 || r.unplanned {
 		return false
 	}
-	return mode == job.Sync || mode == job.Replace || !slices.ContainsFunc(r.inputs, (*input).isStream)
+	return mode == job.Sync || mode == job.Replace || !r.streams
 }
 
 // runPlanned plans the job, judges the plan and applies it.
@@ -167,6 +166,9 @@ func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) 
 		// Only a dry run compares an append's rows, and not with those of weights that it would remove.
 		Empty: target.Mode == job.Replace || appending && (!r.spec.DryRun || target.Weights && begin.Afresh),
 	}
+	if r.remembered != nil {
+		options.Watch = r.remembered.LastKey
+	}
 	var table job.Table
 	r.hub.update(func() { table = r.table })
 	p := earlier
@@ -204,7 +206,7 @@ func (h *hub) take(ctx context.Context) (taken window.Taken, more bool, err erro
 // judge returns an error if a guard refuses the plan.
 func (r *run) judge(ctx context.Context, p *plan.Plan) error {
 	target := r.spec.Target
-	if err := cmp.Or(r.checkEnds(), r.completeShape()); err != nil {
+	if err := cmp.Or(r.checkEnds(p), r.completeShape()); err != nil {
 		return err
 	}
 	if err := r.judgeRejects(p, p.Records(), !r.limited); err != nil {
@@ -234,6 +236,11 @@ func (r *run) judgeRejects(p *plan.Plan, read int64, ended bool) error {
 	rejects, err := p.Rejects(job.MaxUncommittedRejects)
 	if err != nil {
 		return err
+	}
+	for _, e := range p.Examples { // those that comparing has found
+		if e.Fate == job.Rejected && e.Cells != nil {
+			rejects = append(rejects, job.Reject{Source: e.Source, Line: e.Line, Reason: e.Reason})
+		}
 	}
 	if err := r.spec.Target.CheckRejects(p.Counts.Rejected, read, ended, rejects); err != nil {
 		r.refused = rejects
@@ -279,6 +286,3 @@ func resultOf(part plan.Part, sources []string) protocol.Result {
 	}
 	return result
 }
-
-// isStream reports whether a source is read as it comes, and may never end.
-func (in *input) isStream() bool { return files.IsStream(in.source) }

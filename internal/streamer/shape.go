@@ -2,7 +2,7 @@ package streamer
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -10,16 +10,14 @@ import (
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
-	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/source"
 )
 
 // hasShape reports whether the job's runs are compared with each other. A query states its own
 // shape, and two upserts from a pipe have nothing in common unless they have one name.
 func (r *run) hasShape() bool {
 	mode := r.spec.Target.Mode
-	anonymous := r.spec.Name == "" && mode != job.Sync && mode != job.Replace && slices.ContainsFunc(r.inputs, (*input).isStream)
+	anonymous := r.streams && r.spec.Name == "" && mode != job.Sync && mode != job.Replace
 	return mode != job.Append && r.spec.Reading.Query.SQL == "" && !anonymous
 }
 
@@ -40,84 +38,103 @@ func (r *run) rememberedPart() string {
 	return r.remembered.Parts[0]
 }
 
-// withRemembered settles what a whole source leaves open as the last good run did.
+// withRemembered settles what a whole source leaves open as the last good run did. It settles nothing
+// if anything shows that another program, or another locale, has written the file.
 func (r *run) withRemembered(in *input, found map[string]record.Spelling) map[string]record.Spelling {
-	if r.remembered == nil {
+	if r.remembered == nil || r.remembered.Summary != in.layout.Summary {
 		return found
 	}
 	merged := map[string]record.Spelling{}
 	maps.Copy(merged, found)
 	for name, last := range r.remembered.Spellings {
-		same := func(field string) bool { return record.Fold(field) == record.Fold(name) }
-		if at := slices.IndexFunc(in.layout.Fields, same); at >= 0 {
-			name = in.layout.Fields[at]
-		}
+		name = cmp.Or(sameField(in.layout.Fields, name), name)
 		s := merged[name]
-		if last.Decimal != "" && !last.PointAssumed && (s.Decimal == "" || s.PointAssumed) {
-			s.Decimal, s.PointAssumed = last.Decimal, false
+		if s.PointAssumed && last.Decimal != "" {
+			s.Decimal, s.PointAssumed = "", false
 		}
-		s.Dates = cmp.Or(s.Dates, last.Dates)
+		if last.Contradicts(s) {
+			return found
+		}
+		s.Decimal, s.Dates = cmp.Or(s.Decimal, last.Decimal), cmp.Or(s.Dates, last.Dates)
 		merged[name] = s
 	}
 	return merged
 }
 
-// checkShape compares the start of a source with the last good run's, and adds it to this run's shape.
-func (r *run) checkShape(in *input, table job.Table) error {
-	records, header, err := in.parseSample()
-	if !r.hasShape() || err != nil || len(records) == 0 {
-		return err
+// sameField returns the one of names that is a field's, however it is spelled, or "".
+func sameField(names []string, field string) string {
+	if slices.Contains(names, field) {
+		return field
 	}
-	filled, err := r.filledColumns(in, table)
+	at := slices.IndexFunc(names, func(name string) bool { return record.Fold(name) == record.Fold(field) })
+	if at < 0 {
+		return ""
+	}
+	return names[at]
+}
+
+// outline is what the first records of one source show.
+type outline struct {
+	records int
+	have    map[string]int    // how many of them have each field, or each path that an expression names
+	values  map[string]string // of the fields that name a currency, or "" if they have several
+	filled  map[string]string // what fills each column; nil for a program
+}
+
+// outline returns nil if the source has no good records.
+func (r *run) outline(in *input, table job.Table) (*outline, error) {
+	records, _, err := in.parseSample()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	have := map[string]int{} // how many records have each field
+	o := &outline{have: map[string]int{}, values: map[string]string{}}
 	for _, each := range records {
-		for i := 0; each.Reject == "" && i < len(each.Values); i++ {
-			if each.Values[i].Kind != record.Absent {
-				have[each.Header.Fields[i].Name]++
+		if each.Reject != "" {
+			continue
+		}
+		o.records++
+		for i, v := range each.Values {
+			if v.Kind != record.Absent {
+				r.outlineValue(o, each.Header.Fields[i].Name, v)
 			}
 		}
 	}
-	if len(have) == 0 { // the guard on rejects has more to say of it
-		return nil
+	if o.records == 0 {
+		return nil, nil
 	}
-	if err := r.checkFields(in, table, header, filled); err != nil {
-		return err
-	}
-	if part := in.layout.Part; r.remembered != nil && part != "" && len(r.remembered.Parts) > 0 && !slices.Contains(r.remembered.Parts, part) {
-		return departure(in, "its records are in %q, and those of the last good run were in %s", part, phrase.List(r.remembered.Parts))
-	}
+	o.filled, err = r.filledColumns(in, table)
+	return o, err
+}
 
-	used := map[string]string{}
-	for name, n := range have {
-		if 2*n > len(records) && r.reads(name) {
-			used[name] = ""
+func (r *run) outlineValue(o *outline, name string, v record.Value) {
+	if o.have[name]++; strings.HasSuffix(record.Fold(name), "currency") {
+		if o.have[name] == 1 {
+			o.values[name] = string(v.Data)
+		} else if o.values[name] != string(v.Data) {
+			o.values[name] = ""
 		}
 	}
-	for name, field := range filled {
-		if 2*have[field] > len(records) {
-			used[field] = name
+	var members map[string]json.RawMessage
+	if v.Kind != record.JSON || !r.mentions(name+".") || json.Unmarshal(v.Data, &members) != nil {
+		return
+	}
+	for member, data := range members {
+		if path := name + "." + member; r.mentions(path) {
+			r.outlineValue(o, path, record.Value{Kind: record.JSON, Data: data})
 		}
 	}
-	if r.shape == nil {
-		r.shape = &job.Shape{Fields: used, Spellings: map[string]record.Spelling{}, Terminated: true}
-	}
-	maps.DeleteFunc(r.shape.Fields, func(name, _ string) bool { return !hasField(header, name) })
-	if part := in.layout.Part; part != "" && !slices.Contains(r.shape.Parts, part) {
-		r.shape.Parts = append(r.shape.Parts, part)
-	}
-	return r.checkCurrencies(in, in.spellings)
+}
+
+// mentions reports whether --where or --set has a text, such as a path.
+func (r *run) mentions(text string) bool {
+	function := r.spec.Function
+	return strings.Contains(function.Where, text) ||
+		slices.ContainsFunc(function.Set, func(set job.Pair) bool { return strings.Contains(set.Value, text) })
 }
 
 // reads reports whether an expression or a program may use a field.
 func (r *run) reads(field string) bool {
-	return !r.spec.Function.Pure() || r.hub.read[record.Fold(field)]
-}
-
-func hasField(header *record.Header, name string) bool {
-	return slices.ContainsFunc(header.Fields, func(f record.Field) bool { return record.Fold(f.Name) == record.Fold(name) })
+	return !r.spec.Function.Pure() || r.hub.read[record.Fold(field)] || strings.Contains(field, ".") && r.mentions(field)
 }
 
 // filledColumns returns what fills each column that a source's rows name. It is nil for a program.
@@ -140,69 +157,69 @@ func (r *run) filledColumns(in *input, table job.Table) (map[string]string, erro
 	return filled, err
 }
 
-// checkFields refuses a source that lacks what the last good run used, unless something else now
-// fills its column.
-func (r *run) checkFields(in *input, table job.Table, header *record.Header, filled map[string]string) error {
-	if r.remembered == nil {
+// checkShape compares the start of a source with the last good run's, and adds it to this run's shape.
+func (r *run) checkShape(in *input, table job.Table) error {
+	if !r.hasShape() {
 		return nil
 	}
-	var lost, others []string
-	for _, field := range slices.Sorted(maps.Keys(r.remembered.Fields)) {
-		name := r.remembered.Fields[field]
-		at := column.Position(table.Columns, name)
-		switch {
-		case name != "" && filled != nil:
-			if at >= 0 && !table.Columns[at].Generated && filled[table.Columns[at].Name] == "" {
-				lost = append(lost, fmt.Sprintf("nothing fills column %s, which the last good run filled from the field %q", name, field))
+	o, err := r.outline(in, table)
+	if o == nil || err != nil {
+		return err
+	}
+	if err := r.checkOutline(in, table, o); err != nil {
+		return err
+	}
+	used := map[string]string{}
+	for name, n := range o.have {
+		if 2*n > o.records && r.reads(name) {
+			used[name] = ""
+		}
+	}
+	for name, field := range o.filled {
+		if 2*o.have[field] > o.records {
+			used[field] = name
+		}
+	}
+	if r.shape == nil {
+		r.shape = &job.Shape{Fields: used, Currencies: map[string]string{}, Summary: in.layout.Summary, Terminated: true}
+	}
+	s, fields := r.shape, slices.Collect(maps.Keys(used))
+	maps.DeleteFunc(s.Fields, func(name, _ string) bool { return sameField(fields, name) == "" })
+	s.Parts, s.Positions = withText(s.Parts, in.layout.Part), withText(s.Positions, in.layout.Positions)
+	if s.Summary != in.layout.Summary {
+		s.Summary = ""
+	}
+	for name, value := range o.values {
+		if _, stored := used[name]; !stored {
+			if err := r.addCurrency(in, name, value); err != nil {
+				return err
 			}
-		case r.reads(field) && !hasField(header, field):
-			lost = append(lost, fmt.Sprintf("it lacks the field %q, which the last good run used", field))
 		}
 	}
-	if lost == nil {
-		return nil
-	}
-	used := slices.Collect(maps.Values(filled))
-	for _, f := range header.Fields {
-		if filled != nil && !slices.Contains(used, f.Name) && !r.reads(f.Name) {
-			others = append(others, f.Name)
-		}
-	}
-	if others != nil {
-		lost = append(lost, "its unused fields are "+phrase.List(others)+", and --map COLUMN=FIELD takes one that was renamed")
-	}
-	return departure(in, "%s", strings.Join(lost, "; "))
+	return r.addCurrencies(in, table, in.spellings)
 }
 
-func (r *run) checkCurrencies(in *input, spellings map[string]record.Spelling) error {
+func withText(texts []string, text string) []string {
+	if text == "" || slices.Contains(texts, text) {
+		return texts
+	}
+	return append(texts, text)
+}
+
+// addCurrencies adds those of the used fields, but for any that is stored as text, and so keeps it.
+func (r *run) addCurrencies(in *input, table job.Table, spellings map[string]record.Spelling) error {
+	used := slices.Collect(maps.Keys(r.shape.Fields))
 	for _, name := range slices.Sorted(maps.Keys(spellings)) {
-		filled, used := r.shape.Fields[name]
-		at := column.Position(r.table.Columns, filled)
-		if !used || r.remembered == nil || at >= 0 && r.table.Columns[at].Type.Kind == column.Text { // text keeps its currency
+		field := sameField(used, name)
+		at := column.Position(table.Columns, r.shape.Fields[field])
+		if field == "" || at >= 0 && table.Columns[at].Type.Kind == column.Text {
 			continue
 		}
-		last, now := record.Spelling{Currency: r.remembered.Spellings[name].Currency}, spellings[name]
-		if last.Contradicts(now) {
-			return departure(in, "the field %q is in %s, and in the last good run it was in %s", name, now.Currency, last.Currency)
+		if err := r.addCurrency(in, name, spellings[name].Currency); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// checkEnd sees a source's last cut. A job that commits as it goes stops here, ahead of a record
-// that may be cut short. A plan is judged as a whole.
-func (r *run) checkEnd(in *input, cut source.Cut) error {
-	if r.shape == nil || !cut.Unterminated {
-		return nil
-	}
-	if r.remembered == nil || !r.remembered.Terminated {
-		r.shape.Terminated = false
-		return nil
-	}
-	if r.planned() {
-		return nil
-	}
-	return cutShort(in.name, unlikeLastRun)
 }
 
 // completeShape adds the spellings to the run's shape. They are final once every record is done.
@@ -210,24 +227,35 @@ func (r *run) completeShape() error {
 	if r.shape == nil {
 		return nil
 	}
-	for _, in := range slices.Backward(r.inputs) {
-		if in.shared == nil {
+	var shared map[string]record.Spelling
+	for _, in := range r.inputs {
+		if in.shared == nil || in.records == 0 {
 			continue
 		}
 		var spellings map[string]record.Spelling
 		r.hub.update(func() { spellings = r.withRemembered(in, in.shared.Layout.Spellings) })
-		if err := r.checkCurrencies(in, spellings); err != nil {
+		if err := r.addCurrencies(in, r.table, spellings); err != nil {
 			return err
 		}
-		for name := range r.shape.Fields {
-			if s := spellings[name]; s != (record.Spelling{}) {
-				r.shape.Spellings[name] = s
+		own := map[string]record.Spelling{}
+		for name, s := range spellings {
+			if s.PointAssumed {
+				s.Decimal = ""
 			}
+			if _, used := r.shape.Fields[name]; used && s.Decimal+string(s.Dates) != "" {
+				own[name] = record.Spelling{Decimal: s.Decimal, Dates: s.Dates}
+			}
+		}
+		if shared == nil {
+			shared = own
+		}
+		maps.DeleteFunc(shared, func(name string, s record.Spelling) bool { return own[name] != s })
+	}
+	r.shape.Spellings = shared
+	if r.remembered != nil { // a night of bare numbers says nothing against a currency
+		for field, currency := range r.remembered.Currencies {
+			r.shape.Currencies[field] = cmp.Or(r.shape.Currencies[field], currency)
 		}
 	}
 	return nil
-}
-
-func departure(in *input, format string, args ...any) error {
-	return fmt.Errorf("%s: %s\nIf the change is meant, run again with --accept-changes", in.name, fmt.Sprintf(format, args...))
 }

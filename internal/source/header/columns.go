@@ -1,6 +1,7 @@
 package header
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,7 +80,23 @@ func namedTable(rows []Row, named Columns, stated bool) Table {
 		t.hintf("line %d looks like a header, and is read as a record; if it is one, add --header-line %[1]d",
 			rows[first].Line)
 	}
+	if t.Picks != nil {
+		t.positions = t.describePositions(rows)
+	}
 	return t
+}
+
+// describePositions returns the header's names for the picked fields or, with no header, the width of the rows.
+func (t *Table) describePositions(rows []Row) string {
+	if t.Skipped == 0 {
+		widest := slices.MaxFunc(rows, func(a, b Row) int { return len(a.Cells) - len(b.Cells) })
+		return fmt.Sprintf("rows of %d fields", len(widest.Cells))
+	}
+	var names []string
+	for _, at := range t.Picks {
+		names = append(names, strconv.Quote(strings.ToLower(rows[t.HeaderAt].cell(at))))
+	}
+	return strings.Join(names, ", ")
 }
 
 // areTitles reports whether the rows above the one at at, which has the names, are no records.

@@ -16,18 +16,19 @@ const LeftOfTable = "the row has a value left of the first column that has a nam
 
 // Table is what the first rows of a CSV file or a sheet say about it.
 type Table struct {
-	Skipped  int      // how many of them are titles, the header and its units
-	HeaderAt int      // which of them is the header, if any is skipped
-	titles   []Row    // the others that are skipped
-	Cells    []string // the header's, by which it is known if it comes again
-	Totals   Totals
-	Margin   int // how many empty columns stand left of it
-	Fields   []string
-	Picks    []int   // nil if fields are a row's first ones
-	Named    Columns // what --columns says
-	summary  string
-	hints    []string // about rows that are left out, or that perhaps should be
-	doubt    string   // Layout.Doubt
+	Skipped   int      // how many of them are titles, the header and its units
+	HeaderAt  int      // which of them is the header, if any is skipped
+	titles    []Row    // the others that are skipped
+	Cells     []string // the header's, by which it is known if it comes again
+	Totals    Totals
+	Margin    int // how many empty columns stand left of it
+	Fields    []string
+	Picks     []int   // nil if fields are a row's first ones
+	Named     Columns // what --columns says
+	summary   string
+	positions string   // Layout.Positions
+	hints     []string // about rows that are left out, or that perhaps should be
+	doubt     string   // Layout.Doubt
 }
 
 func (t *Table) hintf(format string, args ...any) {
@@ -50,6 +51,7 @@ func (t *Table) guessTitles(rows []Row) {
 // Describe puts the table in a layout. format starts its summary.
 func (t *Table) Describe(layout *source.Layout, format string) {
 	layout.Fields, layout.Summary, layout.Doubt = t.Fields, format+", "+t.summary, t.doubt
+	layout.Positions = t.positions
 	layout.Hints = append(layout.Hints, t.hints...)
 }
 
