@@ -7,9 +7,11 @@ import (
 
 // Run identifies one attempt at a job to the ledger.
 type Run struct {
-	Job    string `json:"job"`  // 16 hex digits, from the target, the scope and the sources' names
-	ID     string `json:"id"`   // 16 random hex digits
-	Name   string `json:"name"` // --name; a source has its own watermark under each name
+	Job  string `json:"job"`  // 16 hex digits, from the target, the scope and the sources' names
+	ID   string `json:"id"`   // 16 random hex digits
+	Name string `json:"name"` // --name; a source has its own watermark under each name
+	// Series is shared by the runs whose files should be alike, though their names may differ.
+	Series string `json:"series"`
 	Target Target `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"` // nothing may be written, not even the ledger
 	// Secrets are those within the target, the expressions and the sources' names. Members are sent those

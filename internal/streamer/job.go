@@ -39,10 +39,11 @@ type Job struct {
 	ID    string
 	Label string // the sources, for people
 
-	spec   job.Spec
-	inputs []*input
-	hinted map[string]int // how many sources had each kind of hint
-	hub    atomic.Pointer[hub]
+	spec    job.Spec
+	inputs  []*input
+	streams bool           // some source is read as it comes, and may never end
+	hinted  map[string]int // how many sources had each kind of hint
+	hub     atomic.Pointer[hub]
 
 	openReaders int // how many sources had more records after their watermarks
 }
@@ -56,6 +57,7 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 	j := &Job{spec: spec, hinted: map[string]int{}, Label: fmt.Sprintf("%d files", len(sources))}
 	for _, s := range sources {
 		j.inputs = append(j.inputs, &input{source: s, id: s.ID()})
+		j.streams = j.streams || files.IsStream(s)
 	}
 	if len(sources) == 1 {
 		j.Label = j.inputs[0].id.Name
@@ -106,6 +108,23 @@ func gathers(reading job.Reading, id job.Source) bool {
 	}
 	info, err := os.Stat(reading.Sources[0])
 	return err != nil || info.IsDir()
+}
+
+// series names the job by its --name, or else by its sources as they were typed. A folder or a glob
+// stays the same while its files come and go.
+func (j *Job) series() string {
+	if j.spec.Name != "" {
+		return digest([]string{j.spec.Name})
+	}
+	if slices.ContainsFunc(j.inputs, func(in *input) bool { return in.id.Path == "" }) {
+		return j.ID // a URL's secrets may change
+	}
+	var paths []string
+	for _, typed := range j.spec.Reading.Sources {
+		absolute, _ := filepath.Abs(typed) // without a working directory no relative one was found
+		paths = append(paths, absolute)
+	}
+	return digest(append(paths, ""))
 }
 
 // Close lets go of the sources.

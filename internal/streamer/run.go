@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/towline/towline/internal/row"
+
 	"github.com/towline/towline/internal/plan"
 
 	"github.com/rs/zerolog"
@@ -70,6 +72,7 @@ type run struct {
 	remembered *job.Shape // the last good run's, if this one must keep to it
 	shape      *job.Shape // nil until a source has records
 	openEnds   []openEnd
+	lastKey    row.Cells // of the last record that had no line end
 
 	unplanned  bool          // it could be planned, and need not be
 	lacksTexts bool          // the rejects that the database found may lack their records' texts
@@ -134,7 +137,7 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 }
 
 func (j *Job) newRun(options Options, started time.Time, fail context.CancelCauseFunc) *run {
-	id := job.Run{Job: j.ID, ID: options.Run, Name: j.spec.Name, Target: j.spec.Target, DryRun: j.spec.DryRun}
+	id := job.Run{Job: j.ID, ID: options.Run, Name: j.spec.Name, Series: j.series(), Target: j.spec.Target, DryRun: j.spec.DryRun}
 	sent := []string{j.spec.Name, fmt.Sprint(j.spec.Target, j.spec.Function.Set), j.spec.Function.Where}
 	for _, in := range j.inputs {
 		sent = append(sent, in.id.Name)
