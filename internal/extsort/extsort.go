@@ -79,10 +79,9 @@ func (s *Sorter) writeRun(b *buffer) (err error) {
 	}
 	s.runs = append(s.runs, next)
 	out := bufio.NewWriterSize(s.file, 256<<10)
-	for _, i := range b.sorted() {
-		entry := b.data[b.offsets[i]:]
-		_, _, size := decode(entry)
-		_, _ = out.Write(entry[:size]) // Flush repeats its error
+	order, ends := b.sorted(), append(b.offsets, uint32(len(b.data)))
+	for _, i := range order {
+		_, _ = out.Write(b.data[ends[i]:ends[i+1]]) // Flush repeats its error
 	}
 	return out.Flush()
 }
@@ -152,8 +151,14 @@ func (b *buffer) sorted() []uint64 {
 
 // decode reads the entry at the start of data. Its size is 0 if it is not whole.
 func decode(data []byte) (key, value []byte, size int) {
-	keySize, n := binary.Uvarint(data)
-	valueSize, m := binary.Uvarint(data[n:])
+	var keySize, valueSize uint64
+	n, m := 1, 1
+	if len(data) > 1 && data[0]|data[1] < 0x80 { // the usual case, which spares two loops
+		keySize, valueSize = uint64(data[0]), uint64(data[1])
+	} else {
+		keySize, n = binary.Uvarint(data)
+		valueSize, m = binary.Uvarint(data[n:])
+	}
 	start := n + m
 	if n == 0 || m == 0 || uint64(len(data)-start) < keySize+valueSize {
 		return nil, nil, 0
