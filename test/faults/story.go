@@ -14,7 +14,7 @@ import (
 
 var jobKinds = []string{
 	"lines", "append", "upsert", "update", "sync", "replace", "query-by", "query-each", "exec",
-	"serve", "shards", "created", "live", "live-client", "live-nats",
+	"serve", "shards", "created", "live", "live-client", "live-nats", "backfill",
 }
 
 const (
@@ -55,6 +55,8 @@ func (l *lane) tellStories(testkit.TB) {
 			switch {
 			case s.kind == "lines":
 				s.tellLines()
+			case s.kind == "backfill":
+				s.tellBackfill()
 			case live:
 				s.tellLive()
 			case s.kind == "exec" && chance(s.r, 0.3):
