@@ -22,8 +22,9 @@ import (
 // baselines are the sides that this program plays itself, started as
 // "bench +NAME ARGUMENT...".
 var baselines = map[string]func(args []string) error{
-	"+floor": sendPieces,
-	"+loop":  loopOverGroups,
+	"+floor":   sendPieces,
+	"+loop":    loopOverGroups,
+	"+updates": loopOverRows,
 }
 
 // pieceEnd follows each piece in a floor's file.

@@ -21,7 +21,7 @@ import (
 
 // workloads each give rows that share sides, inputs and loaded tables.
 var workloads = []func(*bench) []row{
-	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, formatRows,
+	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, backfillRows, formatRows,
 	stockRows, earlierRows, shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
 }
 
