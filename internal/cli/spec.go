@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -41,7 +42,8 @@ func (f *specFlags) addReading(flags *pflag.FlagSet) {
 	f.format = newChoice("", formats.Names()...)
 	f.decimal = newChoice("", ".", ",")
 	f.dates = newChoice("", string(record.DayFirst), string(record.MonthFirst))
-	flags.Var(f.format, "format", "the `FORMAT`: lines, csv, jsonl, json, xml or xlsx (default: by extension; else csv if a flag speaks of fields, else lines)")
+	flags.Var(f.format, "format", "the `FORMAT`: "+strings.Join(formats.Names(), ", ")+
+		" (default: by extension; else csv if a flag speaks of fields, else lines)")
 	flags.StringVar(&reading.Encoding, "encoding", "", "the text's encoding by `NAME`, such as windows-1252 (default: UTF-8, or what a byte-order mark says)")
 	flags.StringVar(&reading.Delimiter, "delimiter", "", "the CSV separator, a `CHARACTER` or \"tab\" (default: found from the file)")
 	f.quote, f.escape = newChoice("", "none", "always"), newChoice("", "backslash")
@@ -59,6 +61,8 @@ func (f *specFlags) addReading(flags *pflag.FlagSet) {
 		"the earliest `YEAR` that two digits can mean: with 1930, 68 is 1968 and 29 is 2029")
 	flags.Var((*currency)(&reading.Spelling.Currency), "currency",
 		"the `CURRENCY` that amounts may have, such as EUR, or any (default: each field's most frequent)")
+	flags.BoolVar(&reading.Newest, "newest", false, "of a glob's or a folder's files, read only the one that was modified last")
+	flags.DurationVar(&reading.MaxAge, "max-age", 0, "fail on a file that was last modified longer ago than this, such as 36h")
 	flags.StringArrayVar(&reading.Remote.Headers, "header", nil, "an HTTP `HEADER` such as 'Authorization: Bearer …' (repeats)")
 	flags.StringVar(&reading.Remote.SSHKey, "ssh-key", "", "the private key `FILE` for SFTP")
 	flags.StringVar(&reading.Remote.KnownHosts, "known-hosts", "", "the known hosts `FILE` for SFTP (default ~/.ssh/known_hosts)")
@@ -140,6 +144,8 @@ func checkSpec(spec job.Spec) error {
 		{isQuery && len(reading.Sources) > 0, "a job reads files or a query, not both"},
 		{isQuery && readsFiles, "--format, --encoding, --delimiter, --quote, --escape, --header-line, --columns, " +
 			"--record and --sheet are for files, not queries"},
+		{isQuery && (reading.Newest || reading.MaxAge != 0), "--newest and --max-age are for files, not queries"},
+		{reading.MaxAge < 0, "--max-age cannot be negative"},
 		{reading.HeaderLine < 0, "--header-line counts lines from 1"},
 		{!isQuery && (query.Each != "" || len(query.By)+len(query.Args) > 0), "--by, --each and --arg need --query"},
 		{query.PerGroup && (query.Each == "" || function.Exec == ""), "--per-group needs --each and --exec"},

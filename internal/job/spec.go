@@ -3,6 +3,7 @@
 package job
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -39,9 +40,14 @@ type Reading struct {
 	Paths      []string        // the fields that --map names, which may be paths
 	Spelling   record.Spelling // --decimal, --date-order, --currency and --years-from
 	Database   string          // the path of the job's own SQLite file, which is no source
+	Newest     bool            // of the files that an argument names, only the latest is read
+	MaxAge     time.Duration   // since a file was last modified; 0 is any
 	Remote     Remote
 	Query      Query
 }
+
+// ErrStale means that a source is older than Reading.MaxAge.
+var ErrStale = errors.New("the source is stale")
 
 // DescribesTable reports whether a flag says how to read a table's rows.
 func (r Reading) DescribesTable() bool {

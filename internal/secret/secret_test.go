@@ -37,6 +37,8 @@ var typed = [][2]string{
 	{"", "https://[abc]:x-oauth-basic@h/a.csv"},
 	{"", "https://[ann]:[pw]@h/a.csv"},
 	{"", "sftp://ann:[pw]@h/" + token + ".csv"},
+	{"", "s3://lake/in/ann@shop.csv"},
+	{"", "s3://id:[se/cret]@lake/a.csv"},
 	{"", "https://h/a.csv;jsessionid=[A1]?date=2026-01-02&token=[t]&shop=[7]#[x]"},
 	{"", "https://h/feed/[" + token + "]/a.csv"},
 	{"", "https://h/[" + token + "].csv.gz"},

@@ -94,7 +94,7 @@ func inURL(address string) (found []finding) {
 var tokenPasswords = []string{"", "x", "x-oauth-basic", "api_token"}
 
 // accountSchemes are those whose user is always an account's name.
-var accountSchemes = []string{"mysql", "mariadb", "postgres", "postgresql", "sftp", "ftp", "ftps", "ssh"}
+var accountSchemes = []string{"mysql", "mariadb", "postgres", "postgresql", "sftp", "ftp", "ftps", "ssh", "s3"}
 
 // inUser finds the secrets of what stands between a URL's start and its last @.
 func inUser(scheme, start, account, after string) (found []finding) {

@@ -18,6 +18,15 @@ type origin interface {
 	Close() error
 }
 
+// isSlow reports whether a read from an origin may wait without end.
+func isSlow(from origin) bool {
+	switch from.(type) {
+	case *recordedStream, *listedFile:
+		return true
+	}
+	return false
+}
+
 // file is a source that is made of bytes: a file, a member of an archive, a pipe or a URL.
 type file struct {
 	id       job.Source
@@ -68,7 +77,7 @@ func (f *file) open(ctx context.Context, from job.Watermark) (*reader, error) {
 		}
 		return err
 	}
-	if _, slow := f.origin.(*recordedStream); slow {
+	if isSlow(f.origin) {
 		err = interruptibly(ctx, start, r)
 	} else {
 		err = start()
@@ -108,12 +117,11 @@ func (f *file) start(ctx context.Context, raw io.Reader, from job.Watermark) (so
 	if err := f.checkSignature(in); err != nil {
 		return nil, err
 	}
-	_, slow := f.origin.(*recordedStream)
 	_, archived := f.origin.(member)
 	return f.fileType.format.Open(ctx, &source.File{
 		ID: f.id, Extension: f.fileType.extension, From: from, Flags: f.flags, Sheet: f.sheet, Evidence: f.evidence,
 		Bytes: in, Size: f.origin.size, Consumed: counted.Count, Cache: &f.cache,
-		Slow: slow, Appendable: !f.fileType.compressed && !archived,
+		Slow: isSlow(f.origin), Appendable: !f.fileType.compressed && !archived,
 		RandomAccess: func(ctx context.Context) (source.Content, error) {
 			if in != stored {
 				return spooled(ctx, in)

@@ -9,13 +9,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
@@ -77,37 +73,38 @@ type finder struct {
 	flags     job.Reading
 	database  string // Reading.Database, absolute and without links
 	found     []source.Source
-	met       int // how many files were named, also those that are left out as repeats
+	matches   []match // of the argument that is being added
+	met       int     // how many files were named, also those that are left out as repeats
 	files     map[fileKey][]fs.FileInfo
 	names     map[string]bool   // of the sources that are not files on disk
 	addresses map[string]string // of URLs, by name
 	folders   map[string]string // as typed, to absolute and without links
 }
 
-// fileKey narrows down which files os.SameFile must compare.
-type fileKey struct{ size, modified int64 }
-
+// add adds the sources that one argument names.
 func (f *finder) add(ctx context.Context, name string) error {
-	if name == "-" {
-		return f.addStream(ctx, name, name, func(context.Context) (io.ReadCloser, int64, error) {
-			return io.NopCloser(os.Stdin), -1, nil
-		})
-	}
-	if remote.Is(name) {
-		return f.addURL(ctx, name)
-	}
 	before := f.met
+	f.matches = nil
 	_, err := os.Stat(name)
 	archive, members := splitArchive(name)
 	switch {
+	case name == "-":
+		err = nil
+		f.matchStream(ctx, name, func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil })
 	case err == nil:
-		err = f.addPath(ctx, filepath.Clean(name))
+		err = f.matchPath(ctx, filepath.Clean(name))
+	case remote.Is(name):
+		err = f.matchURL(ctx, name)
+		name = remote.Name(name)
 	case archive != "":
-		err = f.addMembers(ctx, archive, members)
+		err = f.matchMembers(ctx, archive, members)
 	case strings.ContainsAny(name, "*?[{"):
-		err = f.addGlob(ctx, name)
+		err = f.matchGlob(ctx, name)
 	default:
 		return source.WithName(name, err)
+	}
+	if err == nil {
+		err = f.addMatches()
 	}
 	if err == nil && f.met == before {
 		return source.WithName(name, errors.New("found no file to read"))
@@ -115,151 +112,27 @@ func (f *finder) add(ctx context.Context, name string) error {
 	return err
 }
 
-func (f *finder) addURL(ctx context.Context, address string) error {
-	var filename string
-	if parsed, err := url.Parse(address); err == nil { // remote.Open explains one that is not valid
-		filename = parsed.Path
+// matchStream is for standard input and pipes.
+func (f *finder) matchStream(ctx context.Context, name string, open func() (io.ReadCloser, error)) {
+	if !f.isNewName(name) {
+		return
 	}
-	name := remote.Name(address)
-	if f.names[name] && f.addresses[name] != address {
-		return job.Usagef("two URLs are both called %s without their secrets; "+
-			"load each in a job of its own, with --name", name)
-	}
-	f.addresses[name] = address
-	return f.addStream(ctx, name, filename, func(ctx context.Context) (io.ReadCloser, int64, error) {
-		return remote.Open(ctx, address, f.flags.Remote)
-	})
+	f.matches = append(f.matches, match{name: name, add: func() error {
+		from := newRecordedStream(ctx, func(context.Context) (io.ReadCloser, int64, error) {
+			pipe, err := open()
+			return pipe, -1, err
+		})
+		return f.addOrigin(ctx, job.Source{Name: name}, name, from)
+	}})
 }
 
-func (f *finder) addGlob(ctx context.Context, pattern string) error {
-	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
-	if err != nil {
-		return source.WithName(pattern, err)
-	}
-	slices.Sort(matches)
-	for _, match := range matches {
-		if isClutter(filepath.Base(match)) {
-			continue
-		}
-		if err := f.addPath(ctx, match); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// isClutter reports whether a file is a by-product of Towline, Excel or a desktop, and so no source.
-func isClutter(name string) bool {
-	return isPartOf(name, "towline.db") || strings.HasPrefix(name, "~$") ||
-		slices.Contains([]string{"Thumbs.db", "desktop.ini", "__MACOSX"}, name)
-}
-
-// isPartOf reports whether a file is an SQLite database, or one that SQLite keeps beside it.
-func isPartOf(name, database string) bool {
-	suffix, ok := strings.CutPrefix(name, database)
-	return ok && slices.Contains([]string{"", "-wal", "-shm", "-journal"}, suffix)
-}
-
-func isHidden(name string) bool { return strings.HasPrefix(name, ".") || isClutter(name) }
-
-func (f *finder) addPath(ctx context.Context, name string) error {
-	info, err := os.Stat(name)
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case err != nil:
-		return source.WithName(name, err)
-	case info.IsDir():
-		return f.addFolder(ctx, name, info)
-	case info.Mode().IsRegular():
-		return f.addFile(ctx, name, info)
-	}
-	return f.addStream(ctx, name, name, func(context.Context) (io.ReadCloser, int64, error) {
-		pipe, err := os.Open(name)
-		return pipe, -1, err
-	})
-}
-
-// isNew reports whether a file or folder is met for the first time.
-func (f *finder) isNew(info fs.FileInfo) bool {
-	key := fileKey{info.Size(), info.ModTime().UnixNano()}
-	if slices.ContainsFunc(f.files[key], func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
-		return false
-	}
-	f.files[key] = append(f.files[key], info)
-	return true
-}
-
-func (f *finder) addFolder(ctx context.Context, name string, info fs.FileInfo) error {
-	if !f.isNew(info) {
+// isNewName reports whether a source that is not on disk is met for the first time.
+func (f *finder) isNewName(name string) bool {
+	known := f.names[name]
+	if f.names[name] = true; known {
 		f.met++
-		return nil
 	}
-	entries, err := os.ReadDir(name)
-	if err != nil {
-		return source.WithName(name, err)
-	}
-	for _, entry := range entries {
-		// A pipe or a device that nobody named would make the job wait for ever.
-		if isHidden(entry.Name()) || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
-			continue
-		}
-		if err := f.addPath(ctx, filepath.Join(name, entry.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *finder) addFile(ctx context.Context, name string, info fs.FileInfo) error {
-	resolved, err := f.resolve(name)
-	if err != nil {
-		return source.WithName(name, err)
-	}
-	if isPartOf(resolved, f.database) || !f.isNew(info) {
-		f.met++
-		return nil
-	}
-	id := job.Source{Name: filepath.ToSlash(name), Path: resolved}
-	disk, err := newDiskFile(name)
-	if err != nil {
-		return source.WithName(name, err)
-	}
-	return f.addOrigin(ctx, id, id.Name, disk)
-}
-
-// resolve returns a file's absolute path without links. Each folder is resolved once.
-func (f *finder) resolve(name string) (string, error) {
-	if info, err := os.Lstat(name); err != nil || info.Mode()&fs.ModeSymlink != 0 {
-		return realPath(name)
-	}
-	folder := filepath.Dir(name)
-	if f.folders[folder] == "" {
-		resolved, err := realPath(folder)
-		if err != nil {
-			return "", err
-		}
-		f.folders[folder] = resolved
-	}
-	return filepath.Join(f.folders[folder], filepath.Base(name)), nil
-}
-
-func realPath(name string) (string, error) {
-	absolute, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(absolute)
-}
-
-// addStream adds what can be read only once. filename is what its format is judged by.
-func (f *finder) addStream(ctx context.Context, name, filename string, dial dial) error {
-	if f.names[name] {
-		f.met++
-		return nil
-	}
-	f.names[name] = true
-	return f.addOrigin(ctx, job.Source{Name: name}, filename, newRecordedStream(ctx, dial))
+	return !known
 }
 
 func (f *finder) addOrigin(ctx context.Context, id job.Source, filename string, from origin) error {

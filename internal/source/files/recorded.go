@@ -52,89 +52,96 @@ type recordedStream struct {
 }
 
 func newRecordedStream(ctx context.Context, dial dial) *recordedStream {
-	t := &recordedStream{dial: dial, room: spool.Max}
-	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	t.length.Store(-1)
-	return t
+	s := &recordedStream{dial: dial, room: spool.Max}
+	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.length.Store(-1)
+	return s
 }
 
-func (t *recordedStream) size() int64 { return t.length.Load() }
+func (s *recordedStream) size() int64 { return s.length.Load() }
 
-func (t *recordedStream) open() (io.ReadCloser, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return io.NopCloser(&streamReader{stream: t}), t.lost
+func (s *recordedStream) open() (io.ReadCloser, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return io.NopCloser(&streamReader{stream: s}), s.lost
 }
 
-func (t *recordedStream) keep() error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = t.lost == nil
-	return t.lost
+func (s *recordedStream) keep() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.kept = s.lost == nil
+	return s.lost
 }
 
 // limit stops recording past room bytes, unless the stream is kept.
-func (t *recordedStream) limit(room int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.room = room
+func (s *recordedStream) limit(room int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.room = room
 }
 
 // record fails only if the stream is kept: until then nobody may need the recording.
-func (t *recordedStream) record(p []byte) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.lost == nil && !t.kept && len(p) > 0 && t.recorded.Size() > t.room {
-		t.lost = errReadOnce
+func (s *recordedStream) record(p []byte) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lost == nil && !s.kept && len(p) > 0 && s.recorded.Size() > s.room {
+		s.lost = errReadOnce
 	}
-	if t.lost == nil {
-		_, t.lost = t.recorded.Write(p)
+	if s.lost == nil {
+		_, s.lost = s.recorded.Write(p)
 	}
-	if t.kept {
-		return t.lost
+	if s.kept {
+		return s.lost
 	}
 	return nil
 }
 
-func (t *recordedStream) replay(p []byte, offset int64) (int, error) {
-	return t.recorded.ReadAt(p[:min(int64(len(p)), t.recorded.Size()-offset)], offset)
+func (s *recordedStream) replay(p []byte, offset int64) (int, error) {
+	return s.recorded.ReadAt(p[:min(int64(len(p)), s.recorded.Size()-offset)], offset)
 }
 
-func (t *recordedStream) readAt(p []byte, offset int64) (int, error) {
-	if offset < t.recorded.Size() {
-		return t.replay(p, offset)
+// connect opens the stream. The first read does that, unless it was done before there was any reader.
+func (s *recordedStream) connect() error {
+	stream, length, err := s.dial(s.ctx)
+	if err != nil {
+		return err
 	}
-	t.reading.Lock()
-	defer t.reading.Unlock()
+	context.AfterFunc(s.ctx, func() { _ = stream.Close() })
+	s.from = stream
+	s.length.Store(length)
+	return nil
+}
+
+func (s *recordedStream) readAt(p []byte, offset int64) (int, error) {
+	if offset < s.recorded.Size() {
+		return s.replay(p, offset)
+	}
+	s.reading.Lock()
+	defer s.reading.Unlock()
 	switch {
-	case offset < t.recorded.Size(): // another reader got there first
-		return t.replay(p, offset)
-	case offset < t.taken:
+	case offset < s.recorded.Size(): // another reader got there first
+		return s.replay(p, offset)
+	case offset < s.taken:
 		return 0, errReadOnce
-	case t.end != nil:
-		return 0, t.end
-	case t.from == nil:
-		stream, length, err := t.dial(t.ctx)
-		if err != nil {
-			t.end = err
-			return 0, err
+	case s.end != nil:
+		return 0, s.end
+	case s.from == nil:
+		if s.end = s.connect(); s.end != nil {
+			return 0, s.end
 		}
-		context.AfterFunc(t.ctx, func() { _ = stream.Close() })
-		t.from = stream
-		t.length.Store(length)
 	}
 	var n int
-	n, t.end = t.from.Read(p)
-	if err := t.record(p[:n]); err != nil {
-		n, t.end = 0, err
+	n, s.end = s.from.Read(p)
+	if err := s.record(p[:n]); err != nil {
+		n, s.end = 0, err
 	}
-	t.taken += int64(n)
-	return n, t.end
+	s.taken += int64(n)
+	return n, s.end
 }
 
-func (t *recordedStream) Close() error {
-	t.cancel()
-	return t.recorded.Close()
+func (s *recordedStream) Close() error {
+	s.cancel()
+	return s.recorded.Close()
 }
 
 // streamReader reads a recordedStream from its start.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -65,7 +66,7 @@ func splitArchive(name string) (archive, members string) {
 	return "", ""
 }
 
-func (f *finder) addMembers(ctx context.Context, archive, members string) error {
+func (f *finder) matchMembers(ctx context.Context, archive, members string) error {
 	resolved, err := f.resolve(archive)
 	if err != nil {
 		return source.WithName(archive, err)
@@ -74,7 +75,10 @@ func (f *finder) addMembers(ctx context.Context, archive, members string) error 
 	if err != nil {
 		return source.WithName(archive, err)
 	}
-	return f.addArchive(ctx, job.Source{Name: archive, Path: resolved}, disk, members)
+	f.matches = append(f.matches, match{archive, time.Unix(0, disk.found.modified), func() error {
+		return f.addArchive(ctx, job.Source{Name: archive, Path: resolved}, disk, members)
+	}})
+	return nil
 }
 
 // addArchive adds the members that match a glob, or all that are not hidden, in order of name.
@@ -88,7 +92,9 @@ func (f *finder) addArchive(ctx context.Context, id job.Source, from origin, glo
 	var plain io.Reader = stream
 	if once, ok := from.(*recordedStream); ok {
 		once.limit(0)
-		defer context.AfterFunc(ctx, once.cancel)()
+	}
+	if isSlow(from) {
+		defer context.AfterFunc(ctx, func() { _ = from.Close() })()
 		if plain, err = decompress(source.NewBuffer(stream, -1), false); err != nil { // as a web server may send it
 			return source.WithName(id.Name, err)
 		}

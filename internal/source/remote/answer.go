@@ -24,7 +24,12 @@ func (o *httpOrigin) wholeFile(response *http.Response) (stream, error) {
 		return stream{}, err
 	}
 	body, err := o.notAPage(response)
-	return stream{Reader: body, size: response.ContentLength, deflated: deflated}, err
+	return stream{Reader: body, Info: webInfo(response, response.ContentLength), deflated: deflated}, err
+}
+
+func webInfo(response *http.Response, size int64) Info {
+	modified, _ := http.ParseTime(response.Header.Get("Last-Modified")) // not every server tells
+	return Info{Size: size, Modified: modified}
 }
 
 // linkPart matches a Link header's URLs and parameters, so that nothing inside one is taken for another.

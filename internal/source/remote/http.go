@@ -3,7 +3,6 @@ package remote
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -20,6 +19,8 @@ import (
 
 // maxRedirects ends a loop of them.
 const maxRedirects = 10
+
+var errOtherRange = errors.New("the server answered with another range than was asked for")
 
 // transport asks for the bytes as they are stored, so that lengths and ranges count those. Each
 // request has its own connection, which ends with it.
@@ -38,7 +39,7 @@ type httpOrigin struct {
 	etag    string      // of the bytes so far, if it is a strong one
 }
 
-func newHTTP(u *url.URL, options job.Remote) (*httpOrigin, error) {
+func newHTTP(u *url.URL, options job.Remote) (server, error) {
 	o := &httpOrigin{url: u, headers: http.Header{}}
 	for i, header := range options.Headers {
 		name, value, found := strings.Cut(header, ":")
@@ -54,6 +55,9 @@ func newHTTP(u *url.URL, options job.Remote) (*httpOrigin, error) {
 	}
 	return o, nil
 }
+
+// file ignores the path: a URL on the web names one file.
+func (o *httpOrigin) file(string) origin { return &httpOrigin{url: o.url, headers: o.headers} }
 
 func (o *httpOrigin) fetch(ctx context.Context, offset int64) (stream, error) {
 	if o.etag == "" {
@@ -76,10 +80,10 @@ func (o *httpOrigin) fetch(ctx context.Context, offset int64) (stream, error) {
 		_, err := fmt.Sscanf(response.Header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &size)
 		if err != nil || first != offset || etag != o.etag {
 			o.etag = "" // the next attempt asks for everything
-			return stream{}, errors.New("the server answered with another range than was asked for")
+			return stream{}, errOtherRange
 		}
 		deflated, err := isDeflated(response.Header)
-		return stream{Reader: response.Body, start: offset, size: size, deflated: deflated}, err
+		return stream{Reader: response.Body, start: offset, Info: webInfo(response, size), deflated: deflated}, err
 	}
 	return stream{}, o.refusal(response)
 }
@@ -124,24 +128,6 @@ func (o *httpOrigin) owns(u *url.URL) bool {
 	upgrade := o.url.Scheme == "http" && u.Scheme == "https" && port(o.url) == "80" && port(u) == "443"
 	return strings.EqualFold(u.Hostname(), o.url.Hostname()) &&
 		(upgrade || u.Scheme == o.url.Scheme && port(u) == port(o.url))
-}
-
-func port(u *url.URL) string {
-	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443", "sftp": "22"}[u.Scheme])
-}
-
-// explainDial marks the failures to connect that waiting does not mend.
-func explainDial(err error) error {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return finalf("%w: to trust a private authority, add its certificate to the system's", err)
-	}
-	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
-		return finalf("the server does not speak HTTPS on that port")
-	}
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
-		return finalError{err}
-	}
-	return err
 }
 
 // refusal leaves out the server's own words, which may echo a secret.

@@ -9,6 +9,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -56,9 +57,11 @@ func wantFile(t *testing.T, got []byte, err error) {
 	}
 }
 
+var leak = regexp.MustCompile(`SECRET($|[^_])`) // and not AWS_SECRET_ACCESS_KEY
+
 func wantError(t *testing.T, err error, text string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) || strings.Contains(err.Error(), "SECRET") {
+	if err == nil || !strings.Contains(err.Error(), text) || leak.MatchString(err.Error()) {
 		t.Fatalf("got error %v, want one with %q and no secret", err, text)
 	}
 }
@@ -79,7 +82,7 @@ func sendWhole(w http.ResponseWriter, r *http.Request, content []byte) {
 
 func TestDownloadGivesSizeAndBytes(t *testing.T) {
 	address, _ := serve(t, func(_ int64, w http.ResponseWriter, r *http.Request) { sendWhole(w, r, file) })
-	body, size, err := Open(t.Context(), address, job.Remote{})
+	body, size, err := open(t.Context(), address, job.Remote{}, usualPatience)
 	if err != nil || size != int64(len(file)) {
 		t.Fatal(size, err)
 	}
@@ -179,7 +182,7 @@ func TestCloseInterruptsARead(t *testing.T) {
 		sendPart(w, []byte("1"))
 		<-r.Context().Done()
 	})
-	body, _, err := Open(t.Context(), address, job.Remote{})
+	body, _, err := open(t.Context(), address, job.Remote{}, usualPatience)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,16 +12,33 @@ import (
 	"github.com/towline/towline/internal/secret"
 )
 
-// Is reports whether a source's name is an HTTP, HTTPS or SFTP URL.
-func Is(name string) bool {
-	scheme, _, found := strings.Cut(name, "://")
-	return found && slices.Contains([]string{"http", "https", "sftp"}, strings.ToLower(scheme))
+// schemes holds what checks a URL and its options. None of them sends anything yet.
+var schemes = map[string]func(*url.URL, job.Remote) (server, error){
+	"http":  newHTTP,
+	"https": newHTTP,
+	"sftp":  newSFTP,
+	"ftp":   newFTP,
+	"ftps":  newFTP,
+	"s3":    newS3,
 }
+
+var urlStart = regexp.MustCompile(`^[a-zA-Z][a-zA-Z\d+.-]+://`)
+
+// Is reports whether a source's name is a URL, also one of a scheme that is not known.
+func Is(name string) bool { return urlStart.MatchString(name) }
 
 // parse never quotes the URL in an error, since it may hold a password.
 func parse(address string) (*url.URL, error) {
+	scheme, _, _ := strings.Cut(strings.ToLower(address), "://")
+	switch {
+	case schemes[scheme] == nil:
+		return nil, job.Usagef("the scheme is not one of http, https, sftp, ftp, ftps and s3; " +
+			"name a file by its path, and a database with --from")
+	case scheme == "s3":
+		return parseS3(address)
+	}
 	u, err := url.Parse(address)
-	if err == nil && Is(address) && u.Hostname() != "" {
+	if err == nil && u.Hostname() != "" {
 		// A bare / ? or # in a password makes its start look like a port, or like a host after an @.
 		_, hasPassword := u.User.Password()
 		colon := hasPassword || strings.LastIndexByte(u.Host, ':') > strings.LastIndexByte(u.Host, ']')
@@ -45,17 +62,25 @@ func Name(address string) string {
 		scheme, _, _ := strings.Cut(address, "://")
 		return strings.ToLower(scheme) + "://…"
 	}
+	return nameOf(u)
+}
+
+func nameOf(u *url.URL) string {
+	if u.Scheme == "s3" {
+		return "s3://" + u.Host + u.Path
+	}
 	name := url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: u.Path, RawPath: u.RawPath}
 	name.RawQuery = nameQuery(u.RawQuery)
 	// Accounts on one server have different files, but over HTTP a token often stands as the user.
 	user := u.User.Username()
 	password, _ := u.User.Password()
-	if user != "" &&
-		(u.Scheme == "sftp" || len(password) > 1 && (len(user) < tokenLength || strings.Contains(user, "@"))) {
+	if user != "" && (!isWeb(u) || len(password) > 1 && (len(user) < tokenLength || strings.Contains(user, "@"))) {
 		name.User = url.User(user)
 	}
 	return name.String()
 }
+
+func isWeb(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
 
 // tokenLength is the length from which a value is more likely generated than chosen.
 const tokenLength = 16

@@ -8,7 +8,7 @@ import (
 func TestIs(t *testing.T) {
 	for name, want := range map[string]bool{
 		"http://a/b": true, "HTTPS://a": true, "sftp://u@a/b": true,
-		"-": false, "http.csv": false, `C:\http://x`: false, "ftp://a/b": false,
+		"-": false, "http.csv": false, `C:\http://x`: false, "gs://a/b": true,
 	} {
 		if Is(name) != want {
 			t.Errorf("Is(%q) = %v", name, !want)

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,27 +23,63 @@ import (
 // a distant server's round trips overlap.
 const readAhead = 1 << 20
 
-// sftpOrigin is a file on an SFTP server. Nothing there proves that a file is unchanged, so every
-// stream starts at 0.
-type sftpOrigin struct {
+// sftpServer is an account on an SFTP server.
+type sftpServer struct {
 	address string
-	path    string
 	login   *login
 	hosts   *knownHosts
 }
 
-func newSFTP(u *url.URL, options job.Remote) (*sftpOrigin, error) {
-	o := &sftpOrigin{address: net.JoinHostPort(u.Hostname(), port(u)), path: strings.TrimPrefix(u.Path, "/~/")}
-	if o.path == "" || u.RawQuery != "" || u.Fragment != "" {
-		return nil, job.Usagef("name one file, as in sftp://user@host/out/prices.csv, and write ? and # in its " +
-			"path as %%3F and %%23")
-	}
-	var err error
-	if o.login, err = newLogin(u.User, options.SSHKey); err != nil {
+func newSFTP(u *url.URL, options job.Remote) (server, error) {
+	if err := checkFilePath(u); err != nil {
 		return nil, err
 	}
-	o.hosts, err = readKnownHosts(options.KnownHosts)
-	return o, err
+	s := &sftpServer{address: net.JoinHostPort(u.Hostname(), port(u))}
+	var err error
+	if s.login, err = newLogin(u.User, options.SSHKey); err != nil {
+		return nil, err
+	}
+	s.hosts, err = readKnownHosts(options.KnownHosts)
+	return s, err
+}
+
+// sftpPath turns a URL's path into the server's. One in the user's own folder is relative there.
+func sftpPath(path string) string { return cmp.Or(strings.TrimPrefix(path, "/~/"), ".") }
+
+func (s *sftpServer) file(path string) origin { return &sftpOrigin{s, sftpPath(path)} }
+
+func (s *sftpServer) list(ctx context.Context, p pattern, step func(func() error) error) ([]entry, error) {
+	return walkFolders(ctx, s.browse, p, step)
+}
+
+func (s *sftpServer) browse(ctx context.Context) (browser, error) {
+	client, err := s.connect(ctx)
+	return sftpFolders{client}, err
+}
+
+type sftpFolders struct{ client *sftp.Client }
+
+func (f sftpFolders) names(folder string) (names []string, err error) {
+	entries, err := f.client.ReadDir(sftpPath(folder))
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names, err
+}
+
+func (f sftpFolders) stat(path string) (info Info, isFolder bool, err error) {
+	found, err := f.client.Stat(sftpPath(path))
+	if err != nil {
+		return Info{}, false, err
+	}
+	return stampedInfo(found.Size(), found.ModTime()), found.IsDir(), nil
+}
+
+// sftpOrigin is a file on an SFTP server. Nothing there proves that a file is unchanged, so every
+// stream starts at 0.
+type sftpOrigin struct {
+	*sftpServer
+	path string
 }
 
 func (o *sftpOrigin) fetch(ctx context.Context, _ int64) (stream, error) {
@@ -52,7 +89,7 @@ func (o *sftpOrigin) fetch(ctx context.Context, _ int64) (stream, error) {
 	}
 	before, err := client.Stat(o.path)
 	if err == nil && before.IsDir() {
-		return stream{}, finalf("it is a folder: name one file")
+		return stream{}, errFolder
 	}
 	file, err := client.Open(o.path)
 	if err == nil {
@@ -68,24 +105,24 @@ func (o *sftpOrigin) fetch(ctx context.Context, _ int64) (stream, error) {
 	case err != nil:
 		return stream{}, err
 	case before == nil:
-		return stream{Reader: bufio.NewReaderSize(file, readAhead), size: -1}, nil
+		return stream{Reader: bufio.NewReaderSize(file, readAhead), Info: Info{Size: -1}}, nil
 	}
-	return stream{Reader: bufio.NewReaderSize(steadyFile{file, before}, readAhead), size: before.Size()}, nil
+	info := stampedInfo(before.Size(), before.ModTime())
+	return stream{Reader: bufio.NewReaderSize(steadyFile{file, before}, readAhead), Info: info}, nil
 }
 
-func (o *sftpOrigin) connect(ctx context.Context) (*sftp.Client, error) {
-	conn, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", o.address)
+func (s *sftpServer) connect(ctx context.Context) (*sftp.Client, error) {
+	conn, err := dial(ctx, s.address)
 	if err != nil {
-		return nil, explainDial(err)
+		return nil, err
 	}
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	config := &ssh.ClientConfig{
-		User: o.login.user, Auth: o.login.methods(ctx),
-		HostKeyCallback: o.hosts.check, HostKeyAlgorithms: o.hosts.algorithms(o.address, conn.RemoteAddr()),
+		User: s.login.user, Auth: s.login.methods(ctx),
+		HostKeyCallback: s.hosts.check, HostKeyAlgorithms: s.hosts.algorithms(s.address, conn.RemoteAddr()),
 	}
 	// Setting a deadline fails only on a closed connection, which the next step reports.
 	_ = conn.SetDeadline(time.Now().Add(connectTimeout))
-	session, channels, requests, err := ssh.NewClientConn(conn, o.address, config)
+	session, channels, requests, err := ssh.NewClientConn(conn, s.address, config)
 	_ = conn.SetDeadline(time.Time{})
 	if final, ok := errors.AsType[finalError](err); ok {
 		return nil, final
@@ -95,7 +132,7 @@ func (o *sftpOrigin) connect(ctx context.Context) (*sftp.Client, error) {
 	}
 	if err != nil && strings.Contains(err.Error(), "authenticat") { // the library has no type for it
 		return nil, finalf("the server does not let %s in: check the password in the URL, --ssh-key or the SSH agent",
-			o.login.user)
+			s.login.user)
 	}
 	if err != nil {
 		return nil, err

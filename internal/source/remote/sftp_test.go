@@ -34,8 +34,8 @@ func newKey() (ed25519.PrivateKey, ssh.Signer) {
 	return key, must(ssh.NewSignerFromKey(must(key, err)))
 }
 
-// sftpServer serves a.csv from the home of ann, who has a password and a key.
-type sftpServer struct {
+// testSFTP serves a.csv from the home of ann, who has a password and a key.
+type testSFTP struct {
 	t           *testing.T
 	home        string
 	address     string
@@ -44,8 +44,8 @@ type sftpServer struct {
 	cutFirst    atomic.Bool // the first connection dies in mid-file
 }
 
-func startSFTP(t *testing.T) *sftpServer {
-	s := &sftpServer{t: t, home: t.TempDir()}
+func startSFTP(t *testing.T) *testSFTP {
+	s := &testSFTP{t: t, home: t.TempDir()}
 	t.Setenv("HOME", s.home)
 	t.Setenv("USERPROFILE", s.home)
 	t.Setenv("SSH_AUTH_SOCK", "")
@@ -95,7 +95,7 @@ func accept(t *testing.T, network, address string, handle func(net.Conn)) string
 	return listener.Addr().String()
 }
 
-func (s *sftpServer) session(conn net.Conn, config *ssh.ServerConfig) {
+func (s *testSFTP) session(conn net.Conn, config *ssh.ServerConfig) {
 	_, channels, requests, err := ssh.NewServerConn(conn, config)
 	if err != nil {
 		return
@@ -125,7 +125,7 @@ func (c *dyingConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func (s *sftpServer) write(name string, content []byte) string {
+func (s *testSFTP) write(name string, content []byte) string {
 	path := filepath.Join(s.home, name)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)); err != nil {
 		s.t.Fatal(err)
@@ -133,23 +133,23 @@ func (s *sftpServer) write(name string, content []byte) string {
 	return path
 }
 
-func (s *sftpServer) writeKey(name string) string {
+func (s *testSFTP) writeKey(name string) string {
 	return s.write(name, pem.EncodeToMemory(must(ssh.MarshalPrivateKey(s.userKey, ""))))
 }
 
-func (s *sftpServer) url(user, name string) string {
+func (s *testSFTP) url(user, name string) string {
 	return "sftp://" + user + "@" + s.address + "/~/" + name
 }
 
 func TestSFTPCredentials(t *testing.T) {
-	for name, prepare := range map[string]func(*sftpServer) (string, job.Remote){
-		"password": func(*sftpServer) (string, job.Remote) { return "ann:right", job.Remote{} },
-		"key file": func(s *sftpServer) (string, job.Remote) { return "ann", job.Remote{SSHKey: s.writeKey("key")} },
-		"usual key": func(s *sftpServer) (string, job.Remote) {
+	for name, prepare := range map[string]func(*testSFTP) (string, job.Remote){
+		"password": func(*testSFTP) (string, job.Remote) { return "ann:right", job.Remote{} },
+		"key file": func(s *testSFTP) (string, job.Remote) { return "ann", job.Remote{SSHKey: s.writeKey("key")} },
+		"usual key": func(s *testSFTP) (string, job.Remote) {
 			s.writeKey(".ssh/id_ed25519")
 			return "ann", job.Remote{}
 		},
-		"agent": func(s *sftpServer) (string, job.Remote) {
+		"agent": func(s *testSFTP) (string, job.Remote) {
 			keys := agent.NewKeyring()
 			if err := keys.Add(agent.AddedKey{PrivateKey: s.userKey}); err != nil {
 				s.t.Fatal(err)

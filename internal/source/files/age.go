@@ -1,0 +1,66 @@
+package files
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// match is a file that an argument names, before --newest and --max-age have had their say.
+type match struct {
+	name     string
+	modified time.Time // zero if it is not known
+	add      func() error
+}
+
+// addMatches adds the matches of one argument or, with --newest, the one that was modified last. Of several
+// that are as new, that is the last by name.
+func (f *finder) addMatches() error {
+	matches := f.matches
+	if f.flags.Newest && len(matches) > 1 {
+		newest := slices.MaxFunc(matches, func(a, b match) int {
+			return cmp.Or(a.modified.Compare(b.modified), strings.Compare(a.name, b.name))
+		})
+		if at := slices.IndexFunc(matches, func(m match) bool { return m.modified.IsZero() }); at >= 0 {
+			return errNoTime(matches[at].name, "--newest")
+		}
+		matches = []match{newest}
+	}
+	for _, m := range matches {
+		if err := checkAge(m, f.flags.MaxAge); err != nil {
+			return err
+		}
+		if err := m.add(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkAge(m match, limit time.Duration) error {
+	switch age := time.Since(m.modified); {
+	case limit == 0:
+	case m.modified.IsZero():
+		return errNoTime(m.name, "--max-age")
+	case age > limit:
+		return fmt.Errorf("%s: %w: it was last modified at %s, %s ago, and --max-age is %s; ask for a new one",
+			m.name, job.ErrStale, m.modified.Format(time.RFC3339), short(age), short(limit))
+	}
+	return nil
+}
+
+// short spells 36h0m0s as 36h.
+func short(d time.Duration) string {
+	if d < time.Hour {
+		return d.Round(time.Second).String()
+	}
+	return strings.Replace(strings.TrimSuffix(d.Round(time.Minute).String(), "0s"), "h0m", "h", 1)
+}
+
+func errNoTime(name, flag string) error {
+	return fmt.Errorf("%s: nothing tells when it was last modified, which %s needs; leave the flag out", name, flag)
+}
