@@ -33,7 +33,8 @@ func StartFTP(t TB, settings ...string) *FTP {
 	config := append([]string{
 		"listen=YES", "listen_address=127.0.0.1", "listen_port=" + port(s.Address),
 		"run_as_launching_user=YES", "seccomp_sandbox=NO", "isolate=NO", "isolate_network=NO",
-		"anonymous_enable=YES", "anon_root=" + s.Home, "anon_world_readable_only=NO", "delay_failed_login=0",
+		"anonymous_enable=YES", "ftp_username=nobody",
+		"anon_root=" + s.Home, "anon_world_readable_only=NO", "delay_failed_login=0",
 		"secure_email_list_enable=YES", "email_password_file=" + secretFile(t, []byte(s.Password+"\n")),
 		"rsa_cert_file=" + cert, "rsa_private_key_file=" + key, "require_ssl_reuse=YES",
 		"ssl_ciphers=HIGH", "allow_anon_ssl=YES", "force_anon_logins_ssl=YES", "force_anon_data_ssl=YES",
@@ -69,7 +70,7 @@ func StartS3(t TB) *S3 {
 	flags := []string{
 		"server", "-dir=" + dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
 		"-master.volumeSizeLimitMB=2048", "-volume.minFreeSpace=0", "-volume.preStopSeconds=0",
-		"-master.electionTimeout=500ms",
+
 		"-s3", "-s3.config=" + secretFile(t, []byte(identities)), "-s3.port=" + port(s.Address), "-s3.port.iceberg=0",
 		"-filer.localSocket=" + filepath.Join(dir, "f"), "-s3.localSocket=" + filepath.Join(dir, "s"),
 	}
