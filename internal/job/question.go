@@ -28,6 +28,8 @@ const (
 	AskWeight QuestionKind = "weight" // Data lists texts of Column; gives a list of their collation weights
 	AskKeys   QuestionKind = "keys"   // gives a list of the scope's keys that come After, and Next
 	AskStored QuestionKind = "stored" // Data lists keys; gives a list of the equal keys that the table has
+	// AskPresent's Data lists rows. It gives their Fates, New or Unchanged, by a unique index that they fill, if any.
+	AskPresent QuestionKind = "present"
 )
 
 // Answer answers a Question.

@@ -15,7 +15,7 @@ const backfillRows = 4000
 
 // introduce tells a job's query what the job writes.
 func (r *run) introduce() {
-	to := query.Destination{Run: r.id.ID, Table: r.table}
+	to := query.Destination{Run: r.id.ID, Table: r.table, Ask: r.ask}
 	r.hub.update(func() {
 		to.Database = r.hub.writers.database
 		for way := range r.hub.writers.routes {

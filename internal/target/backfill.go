@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/towline/towline/internal/column"
@@ -31,9 +32,13 @@ func (l *Loader) checksReads() bool { return l.target.Backfill != nil && l.targe
 type checkedRows struct {
 	rows   []row.Row
 	tables []*table
+	locked map[string]row.Cells // the stored rows, by key
 	stale  []Stale
 	gone   int64
 }
+
+// looseBytes is how much longer a stored value may be than a whole row that equals it, as JSON can.
+const looseBytes = 1 << 10
 
 // verdict is what a row's lock showed.
 type verdict struct {
@@ -48,11 +53,11 @@ func (b *batch) checkReads(ctx context.Context, tx *db.Tx) (checkedRows, error) 
 		return checkedRows{rows: b.rows, tables: b.tables}, nil
 	}
 	t, waits := b.tables[0], b.awaitsLocks.Load()
-	verdicts, err := b.lockAndCompare(ctx, tx, waits)
+	c := checkedRows{rows: make([]row.Row, 0, len(b.rows)), locked: make(map[string]row.Cells, len(b.rows))}
+	verdicts, err := b.lockAndCompare(ctx, tx, waits, c.locked)
 	if err != nil {
 		return checkedRows{}, err
 	}
-	c := checkedRows{rows: make([]row.Row, 0, len(b.rows))}
 	for i, r := range b.rows {
 		switch v := verdicts[i]; {
 		case v.found && v.changed == "":
@@ -67,17 +72,23 @@ func (b *batch) checkReads(ctx context.Context, tx *db.Tx) (checkedRows, error) 
 	return c, nil
 }
 
-// lockAndCompare returns a verdict for each row.
-func (b *batch) lockAndCompare(ctx context.Context, tx *db.Tx, waits bool) ([]verdict, error) {
+// lockAndCompare returns a verdict for each row, and adds the stored rows to locked.
+func (b *batch) lockAndCompare(
+	ctx context.Context, tx *db.Tx, waits bool, locked map[string]row.Cells,
+) ([]verdict, error) {
 	t, s := b.tables[0], newStatement(tx)
 	defer s.release()
 	var arena row.Cells
 	var keys []row.Cells
-	var rowsOf [][]int // for each key; a join can give several records of one
+	var rowsOf [][]int               // for each key; a join can give several records of one
+	columns := named(b.rows[0].Read) // and those that are written
 	places := make(map[string]int, len(b.rows))
 	for i, r := range b.rows {
 		if r.Read == nil {
 			return nil, fmt.Errorf("%s:%d came without what was read of it; this is a fault in Towline", r.Source, r.Line)
+		}
+		if i == 0 || !r.Cells.SameShape(b.rows[i-1].Cells) {
+			columns = slices.Compact(slices.Sorted(slices.Values(append(columns, named(r.Cells)...))))
 		}
 		s.cells = t.key.head(s.cells[:0], r.Cells)
 		key, _ := cut(&arena, &t.key, s.cells)
@@ -90,9 +101,17 @@ func (b *batch) lockAndCompare(ctx context.Context, tx *db.Tx, waits bool) ([]ve
 	}
 
 	verdicts := make([]verdict, len(b.rows))
-	f := s.finder(t, &t.key, named(b.rows[0].Read), true)
+	f := s.finder(t, &t.key, columns, true)
 	f.skipLocked = !waits
 	err := f.find(ctx, keys, true, func(key int, stored []row.Cell) {
+		from := reserve(&arena)
+		for _, cell := range stored {
+			if len(cell.Data) > len(b.rows[rowsOf[key][0]].Cells)+looseBytes { // it differs, and need not be kept
+				cell = row.Cell{}
+			}
+			arena = arena.Append(cell)
+		}
+		locked[string(keys[key])] = arena[from:]
 		for _, i := range rowsOf[key] {
 			verdicts[i] = verdict{found: true, changed: t.changedColumn(b.rows[i].Read, stored)}
 		}

@@ -58,7 +58,8 @@ func (b *batch) load(ctx context.Context, tx *db.Tx, later []bool) (*pass, Outco
 		return nil, Outcome{}, err
 	}
 	p := b.newPass(tx, checked.rows, checked.tables)
-	p.later = later
+	p.later, p.locked = later, checked.locked
+	p.lock = p.lock || p.locked != nil
 	out, err := p.run(ctx)
 	out.Stale = checked.stale
 	out.Unmatched += checked.gone

@@ -134,6 +134,12 @@ func (p *pass) lookUp(ctx context.Context) error {
 }
 
 func (p *pass) ask(ctx context.Context, t *table, q *question) error {
+	if p.locked != nil {
+		for _, e := range q.entries {
+			p.learn(e, p.s.split(p.locked[string(e.key)]), nil)
+		}
+		return nil
+	}
 	keys := make([]row.Cells, len(q.entries))
 	for i, e := range q.entries {
 		keys[i] = e.key

@@ -72,6 +72,8 @@ func (in *Inspector) answer(ctx context.Context, tx *db.Tx, q job.Question) (a j
 		a.Data, err = s.weigh(ctx, t, q.Column, list)
 	case job.AskKeys:
 		a.Data, a.Next, err = s.pageOfKeys(ctx, t, scope, q.After)
+	case job.AskPresent:
+		a.Fates, err = s.present(ctx, t, list)
 	case job.AskStored:
 		err = s.storedKeys(ctx, t, &t.key, t.wellFormed(list), func(key row.Cells) { a.Data = row.List(a.Data).Append(key) })
 	default:

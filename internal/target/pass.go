@@ -21,6 +21,8 @@ type pass struct {
 	tables []*table // for each row; nil where its shard's name is bad
 	lock   bool     // lock the rows that are read, against writers that take no turns
 	held   []bool   // for each row, the table was seen to have it as it is; may be nil
+	// locked holds the stored row of each key, if a backfill's check has just read them all.
+	locked map[string]row.Cells
 
 	later    []bool // the rows that a second pass will write; nil if there can be none
 	lenient  bool   // a statement may skip the rows that a constraint refuses

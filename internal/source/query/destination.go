@@ -29,6 +29,7 @@ type Destination struct {
 	Label    string // and its address
 	Run      string // which its ledger holds
 	Table    job.Table
+	Ask      func(context.Context, job.Question) (job.Answer, error)
 }
 
 // writing is what a job does to its target.

@@ -126,6 +126,9 @@ func (p *prefix) add(row []byte) {
 // fetchPages reads a part by key. Its last key is fixed before any of its rows is let go, so a
 // job never reads the rows that it appends itself.
 func (f *fetcher) fetchPages(ctx context.Context, p *part) error {
+	if p.late != nil {
+		return f.fetchLate(ctx, p)
+	}
 	at := pager{after: p.from.After, until: p.from.Until, rows: firstPageRows, bytes: pageBytes}
 	if f.plan.onePage {
 		at.sum = p.from.Sum

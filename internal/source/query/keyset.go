@@ -57,7 +57,14 @@ func (p *plan) highest(args []driver.Value) command {
 
 // page returns the query for the first rows past one key, up to and with another. Either may be nil.
 func (p *plan) page(args []driver.Value, after, until key, rows int64) (command, error) {
-	q := p.selecting(p.fields, args)
+	q, err := p.between(p.fields, args, after, until)
+	q.add(" ORDER BY "+p.keyList("")+" LIMIT ?", rows)
+	return q, err
+}
+
+// between returns the query for some fields of all such rows, in any order.
+func (p *plan) between(fields []field, args []driver.Value, after, until key) (command, error) {
+	q := p.selecting(fields, args)
 	q.add(" WHERE 1 = 1")
 	for _, bound := range []struct {
 		key  key
@@ -74,7 +81,6 @@ func (p *plan) page(args []driver.Value, after, until key, rows int64) (command,
 		p.past(&q, values)
 		q.add(")" + bound.test)
 	}
-	q.add(" ORDER BY "+p.keyList("")+" LIMIT ?", rows)
 	return q, nil
 }
 

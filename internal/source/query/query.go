@@ -142,14 +142,14 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 }
 
 func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
-	at, err := q.readState(from)
-	if err != nil {
-		return nil, placed(q.name, err)
-	}
 	var r *reader
 	s := &session{db: q.db, zone: zone}
 	defer s.close()
 	if err := retry(ctx, func() error {
+		at, err := q.readState(from)
+		if err != nil {
+			return err
+		}
 		r = &reader{name: q.name, perGroup: q.spec.PerGroup, finished: from.Done, at: at, records: from.Records}
 		r.ended = from.Done && q.writes.overwrites() // its run was stopped after its last batch
 		if q.writes.removes() {
@@ -168,7 +168,11 @@ func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*r
 	if r.ended {
 		return r, nil
 	}
-	go fetchAll(fetching, r.plan, &r.queue, q.parts(r.plan, r.at))
+	parts := q.parts(r.plan, r.at)
+	if r.late != nil {
+		parts = slices.Values(slices.AppendSeq([]*part{{args: q.args, late: r.late}}, parts))
+	}
+	go fetchAll(fetching, r.plan, &r.queue, parts)
 	// Without a key, or with one page, only reading shows whether the rows still fit the watermark.
 	if (!r.plan.paged || r.at.Whole != 0) && r.at.Rows > 0 && !r.pull(ctx, time.Time{}) {
 		err := r.failure(ctx)
@@ -220,7 +224,10 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 	if err := q.checkList(ctx, s, r, first); err != nil || r.ended {
 		return err
 	}
-	return r.at.adopt(r.plan)
+	if err := r.at.adopt(r.plan); err != nil {
+		return err
+	}
+	return q.findLate(ctx, s, r, from)
 }
 
 func (q *query) readList(ctx context.Context, s *session, r *reader, groups *result, from job.Watermark) (err error) {

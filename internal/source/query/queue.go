@@ -41,6 +41,7 @@ type part struct {
 	group []byte // its row in the list
 	args  []driver.Value
 	from  place
+	late  []key // if set, it is only the rows with these keys, which lie behind the watermark
 
 	// The queue's lock guards the rest.
 	chunks []chunk
@@ -69,6 +70,7 @@ type piece struct {
 	until key
 	whole uint64
 	last  bool // the part ends with them
+	late  bool
 }
 
 // update changes the queue and wakes those who wait.
@@ -214,7 +216,7 @@ func (q *queue) take(scraps bool) (next *piece, changed <-chan struct{}, err err
 		return nil, q.watch(), nil
 	}
 	p := q.parts[0]
-	next = &piece{group: p.group, until: p.until, whole: p.whole}
+	next = &piece{group: p.group, until: p.until, whole: p.whole, late: p.late != nil}
 	switch {
 	case p.ready > 0, !p.paged && len(p.chunks) > 0:
 		p.ready = max(p.ready-1, 0)

@@ -51,6 +51,13 @@ type reader struct {
 	kept    []byte         // for the next watermark
 	cut     source.Cut     // being filled
 	values  []record.Value
+
+	// For rows that commit late.
+	late      []key
+	read      []byte // the hashes of the keys in at.Recent
+	keyFields []int
+	picked    []record.Value
+	key       key
 }
 
 func (r *reader) Layout() source.Layout { return r.plan.layout() }
@@ -180,9 +187,12 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 		} else {
 			r.at.add(row)
 		}
+		if r.at.Recent != nil {
+			r.remember(r.values, next.late)
+		}
 		cut.Records++
 	}
-	if last != nil && r.plan.paged {
+	if last != nil && r.plan.paged && !next.late {
 		r.at.Until, r.at.Whole = next.until, next.whole
 		if r.at.After, err = r.plan.keyOf(last); err != nil {
 			return false, err
@@ -224,6 +234,9 @@ func (r *reader) finish() (source.Cut, error) {
 			_, _ = fmt.Fprint(r.digest, cut.Records)
 		}
 		r.at.Read, r.kept = r.digest.Sum64(), nil
+	}
+	if r.at.Recent != nil {
+		r.kept = r.read
 	}
 	state, err := json.Marshal(r.at)
 	cut.Line, cut.Progress = r.records+1, r.at.Groups

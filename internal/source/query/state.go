@@ -20,6 +20,7 @@ type state struct {
 	Empty  int64    `json:"empty,omitempty"`       // of those, how many gave no rows
 	Nulls  int64    `json:"nulls,omitempty"`       // of those, how many hold a NULL
 	Named  []string `json:"named,omitempty"`       // and the first of those
+	Recent *recent  `json:"recent,omitempty"`
 }
 
 // place is how far one part is read.
