@@ -91,7 +91,7 @@ linters:
         query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *db, *job, *record, *source, *spool]}
         remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job, *secret]}
         workbook: {<<: *product, files: ["**/internal/source/workbook/*.go", "!$test"], allow: [*record, *markup, *spool]}
-        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret]}
+        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
         target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *job, *record, *row]}
         worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret]}

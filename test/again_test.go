@@ -234,6 +234,9 @@ func TestTheRejectsThatStopAJobAreListed(t *testing.T) {
 			d.refuse(1, words(file+" --table t "+flags), "150 of 150 records were rejected")
 			listed := d.Run("streamer", "rejects", file, "--db", d.db.URL).Expect(0)
 			mustSay(t, listed, file+`:2: n "many"`, "149,many")
+			if records, _ := d.exportRecords(0, file); records != numbered("k,n", "%d,many", 150) {
+				t.Fatalf("%s: got %q", file, records)
+			}
 		}
 	})
 }

@@ -136,7 +136,7 @@ func TestRejectsAreListedAndExported(t *testing.T) {
 		for flag, want := range map[string]string{
 			"a.csv":     "a.csv:4: qty \"x\" is not a number\n    =C3,Jam,x\n",
 			"--csv":     "source,line,reason,text\na.csv,4,\"qty \"\"x\"\" is not a number\",\"'=C3,Jam,x\"\n",
-			"--records": "=C3,Jam,x\n",
+			"--records": "sku,name,qty\n=C3,Jam,x\n",
 		} {
 			if got := d.Run("streamer", "rejects", "--db", d.db.URL, flag).Expect(0).Stdout(); got != want {
 				t.Errorf("%s: got %q, want %q", flag, got, want)

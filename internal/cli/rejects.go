@@ -33,7 +33,7 @@ func rejectsCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			out := bufio.NewWriter(cmd.OutOrStdout())
-			write := listReject(out)
+			filter, write := strings.Join(args, ""), listReject(out)
 			switch {
 			case asJSON && asCSV, asRecords && (asJSON || asCSV):
 				return job.Usagef("give one of --json, --csv and --records")
@@ -42,29 +42,50 @@ func rejectsCommand() *cobra.Command {
 			case asCSV:
 				write = csvReject(out)
 			case asRecords:
-				write = func(r job.Reject) error {
-					_, err := fmt.Fprintf(out, "%s\n", r.Text)
-					return err
-				}
+				return errors.Join(exportRecords(cmd, options, filter, out), out.Flush())
 			}
-			filter, none := strings.Join(args, ""), true
-			err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
-				return ledger.New(database).Rejects(cmd.Context(), filter, func(r job.Reject) error {
-					none = false
-					return write(r)
-				})
-			})
-			if err == nil && none {
-				fmt.Fprintln(cmd.ErrOrStderr(), "no rejects")
-			}
-			return errors.Join(err, out.Flush())
+			return errors.Join(eachReject(cmd, options, filter, write), out.Flush())
 		},
 	}
 	addDatabaseFlags(cmd.Flags(), &options, ledgerUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "export as JSON Lines")
 	cmd.Flags().BoolVar(&asCSV, "csv", false, "export as CSV for a spreadsheet")
-	cmd.Flags().BoolVar(&asRecords, "records", false, "export only the records' text, to mend and load again")
+	cmd.Flags().BoolVar(&asRecords, "records", false, "export only the records, as a file to mend and load")
 	return cmd
+}
+
+func eachReject(cmd *cobra.Command, options db.Options, filter string, write func(job.Reject) error) error {
+	none := true
+	err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
+		return ledger.New(database).Rejects(cmd.Context(), filter, func(r job.Reject) error {
+			none = false
+			return write(r)
+		})
+	})
+	if err == nil && none {
+		fmt.Fprintln(cmd.ErrOrStderr(), "no rejects")
+	}
+	return err
+}
+
+func exportRecords(cmd *cobra.Command, options db.Options, filter string, out io.Writer) error {
+	var sources []job.Watermark
+	err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
+		found, err := ledger.New(database).Rejecting(cmd.Context(), filter)
+		sources = append(sources, found...)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	file, err := newRecordsFile(out, sources)
+	if err == nil {
+		err = eachReject(cmd, options, filter, file.write)
+	}
+	if err != nil {
+		return err
+	}
+	return file.close(cmd.ErrOrStderr())
 }
 
 func listReject(w io.Writer) func(job.Reject) error {

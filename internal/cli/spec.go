@@ -93,6 +93,7 @@ func (f *specFlags) addFunction(flags *pflag.FlagSet) {
 func (f *specFlags) addRun(flags *pflag.FlagSet) {
 	flags.StringVar(&f.spec.Name, "name", "", "a `NAME` that makes this a job of its own, and stands for the file's in a weights table")
 	flags.BoolVar(&f.spec.Restart, "restart", false, "read from the first record, whatever the ledger says")
+	flags.BoolVar(&f.spec.RetryRejects, "retry-rejects", false, "run only the job's stored rejects again")
 	flags.BoolVar(&f.spec.DryRun, "dry-run", false, "read the source and show what the job would do; write nothing")
 	flags.Int64Var(&f.spec.Limit, "limit", 0, "stop after `N` records; the same command without it goes on")
 	flags.BoolVar(&f.spec.AcceptChanges, "accept-changes", false, "take a file whose shape differs from the last good run's")

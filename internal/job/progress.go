@@ -23,6 +23,7 @@ type Counts struct {
 	New      int64 `json:"new"`                // the written rows that the table lacked
 	Changed  int64 `json:"changed"`            // the other written rows
 	Repeated int64 `json:"repeated,omitempty"` // records whose key an earlier one has, if the run was planned
+	Retried  int64 `json:"retried,omitempty"`  // the records of Read that were stored rejects
 	// SkippedDeletes counts the rows that a sync's source lacks, and that stayed because any of them
 	// may be a rejected record's.
 	SkippedDeletes int64 `json:"skipped_deletes,omitempty"`
@@ -36,6 +37,7 @@ func (c Counts) Plus(d Counts) Counts {
 		Written: c.Written + d.Written, Unchanged: c.Unchanged + d.Unchanged,
 		Unmatched: c.Unmatched + d.Unmatched, Deleted: c.Deleted + d.Deleted,
 		New: c.New + d.New, Changed: c.Changed + d.Changed,
+		Retried:  c.Retried + d.Retried,
 		Repeated: c.Repeated + d.Repeated, SkippedDeletes: c.SkippedDeletes + d.SkippedDeletes,
 	}
 }
@@ -60,6 +62,10 @@ type Watermark struct {
 	Columns string          `json:"columns,omitempty"` // a digest of those that they may have filled
 	Done    bool            `json:"done,omitempty"`    // the source ended here
 	State   json.RawMessage `json:"state,omitempty"`   // whatever lets this kind of source go on
+	// Table is a digest of the table with which its rejects were found. Export, a source.Export, makes a
+	// file of them.
+	Table  string          `json:"table,omitempty"`
+	Export json.RawMessage `json:"export,omitempty"`
 	// Path is where a file was, and Head a hash up to the end of its first record. By them it is
 	// found again once it has Moved from the place that its name stands for.
 	Path  string `json:"path,omitempty"`
@@ -78,6 +84,9 @@ type Watermark struct {
 	// Plan is set while records are written out of source order: on the first source of a planned job,
 	// or on the source that an append has sorted.
 	Plan PlanMark `json:"plan,omitzero"`
+	// Retried holds the lines of the batch's records, if they are stored rejects. The source then stays
+	// where it is, and the other fields mean nothing.
+	Retried []int64 `json:"retried,omitempty"`
 	// Redone is set if the batch's records are a backfill's stale ones. The ledger does not keep it.
 	Redone Redone `json:"redone,omitzero"`
 }
@@ -87,6 +96,8 @@ type PlanMark struct {
 	Digest  string `json:"digest"` // of the records and their order
 	Records int64  `json:"records"`
 	Until   int64  `json:"until,omitempty"` // in an append, the source's last record that it covers
+	// End is how far the plan of a keyed job has read this source. Each of the job's sources has one.
+	End *Watermark `json:"end,omitempty"`
 }
 
 // MaxRejectText bounds the stored text of a rejected record. The source still has all of it.

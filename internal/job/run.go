@@ -14,6 +14,8 @@ type Run struct {
 	Series string `json:"series"`
 	Target Target `json:"target"`
 	DryRun bool   `json:"dryRun,omitempty"` // nothing may be written, not even the ledger
+	// Retry says that it tries stored rejects again. It is known only once the run has opened its job.
+	Retry bool `json:"retry,omitempty"`
 	// Secrets are those within the target, the expressions and the sources' names. Members are sent those
 	// texts anyway, and must know what to mask.
 	Secrets secret.Set `json:"secrets,omitempty"`
@@ -27,6 +29,8 @@ type Table struct {
 	Key     []int           `json:"key,omitempty"`     // scope and key, as positions in Columns
 	Exists  bool            `json:"exists,omitempty"`
 	Guessed bool            `json:"guessed,omitempty"` // it was made from a program's first answers
+	// Digest changes with its columns and unique indexes, and with whether it has constraints or triggers.
+	Digest string `json:"digest,omitempty"`
 	// Rows is a number of rows that it had at least when the run opened it.
 	Rows int64 `json:"rows,omitempty"`
 	// Backfill is set by the streamer, for workers and writers.
@@ -81,6 +85,13 @@ type Progress struct {
 	Exceeded bool `json:"exceeded,omitempty"`
 	// LastReject is the line of the last stored reject, if the source ended with no line end.
 	LastReject int64 `json:"lastReject,omitempty"`
+
+	// Finished is the watermark that a finished job of another mode than append has left. Only a retry
+	// goes on from it.
+	Finished *Watermark `json:"finished,omitempty"`
+	Rejects  int64      `json:"rejects,omitempty"` // stored below the one or the other
+	// Doubted says that some record was filtered, or given another key by a program.
+	Doubted bool `json:"doubted,omitempty"`
 }
 
 // Begin readies the target and the ledger for a run's first batch. Repeating it changes nothing.
@@ -123,6 +134,8 @@ type Stop struct {
 	Notes  []string `json:"notes,omitempty"`
 	// Rejects holds the first of those for which its plan was refused.
 	Rejects []Reject `json:"rejects,omitempty"`
+	// Sources says how the sources of those were read.
+	Sources []Watermark `json:"sources,omitempty"`
 	// Exceeded says that it failed on --max-delete, and that what is committed had a part in that.
 	Exceeded bool `json:"exceeded,omitempty"`
 }

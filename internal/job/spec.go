@@ -14,6 +14,7 @@ import (
 type Spec struct {
 	Name          string // --name
 	Restart       bool
+	RetryRejects  bool
 	DryRun        bool
 	AcceptChanges bool
 	Limit         int64   // records after which the run stops; 0 is none

@@ -171,7 +171,8 @@ func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
 // start forgets the watermarks that are gone, and lets the run commit batches.
 func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) error {
 	again := filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
-	err := c.inLists(sourceIDs(filter(again, func(s sourceRow) bool { return s.kept })), func(list string, args []any) error {
+	keeping := filter(again, func(s sourceRow) bool { return s.flags&hasKept != 0 })
+	err := c.inLists(sourceIDs(keeping), func(list string, args []any) error {
 		return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner IN "+list, args...)
 	})
 	if err != nil {

@@ -21,6 +21,9 @@ type fence struct {
 	batch    *job.Batch
 	position job.Position // what was sealed, or what the ledger had with errCommitted
 	rejects  []job.Reject // those that were sealed
+
+	retried  []job.Watermark // of a retry, whose batch then has none
+	withheld []job.Reject    // its records that may not be written
 }
 
 // Check returns nil if the batch is the next that the run may commit.
@@ -76,8 +79,8 @@ func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) err
 	if err != nil {
 		return err
 	}
-	rejects := slices.Concat(batch.Rejects, outcome.Rejects)
-	if len(outcome.Rejects) > 0 && batch.Quote != nil {
+	rejects := slices.Concat(batch.Rejects, f.withheld, outcome.Rejects)
+	if len(rejects) > len(batch.Rejects) && batch.Quote != nil {
 		if err := batch.Quote(ctx, rejects[len(batch.Rejects):]); err != nil {
 			return err
 		}
@@ -89,7 +92,10 @@ func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) err
 	if err != nil {
 		return err
 	}
-	if len(rejects) > 0 || at.run.Target.MaxRejects.Percent {
+	if err := f.removeRetried(ctx, c, f.rowsIn(outcome)); err != nil {
+		return err
+	}
+	if f.retried == nil && (len(rejects) > 0 || at.run.Target.MaxRejects.Percent) {
 		ended := slices.ContainsFunc(moved, func(s sourceRow) bool { return s.id == r.lastSource && s.watermark.Done })
 		if err := at.checkRejects(r, batch.Planned, ended, rejects); err != nil {
 			return err
@@ -169,12 +175,14 @@ var newValue = regexp.MustCompile(`new\(\w+\)`)
 func watermarkRows(moved []sourceRow, recipe string) ([][]any, error) {
 	rows := make([][]any, len(moved))
 	for i, s := range moved {
-		kept := min(len(s.watermark.Kept), 1)
+		if len(s.watermark.Kept) > 0 {
+			s.flags |= hasKept
+		}
 		watermark, err := encodeWatermark(s.watermark)
 		if err != nil {
 			return nil, err
 		}
-		rows[i] = []any{s.id, recipe, watermark, kept, s.rejected, int(s.rowsIn)}
+		rows[i] = []any{s.id, recipe, watermark, int(s.flags), s.rejected, int(s.rowsIn)}
 	}
 	return rows, nil
 }
@@ -204,19 +212,36 @@ func rejectsBySource(rejects []job.Reject) map[string]int64 {
 // moved returns what the batch did to each of its sources.
 func (f *fence) moved(outcome target.Outcome, rejects []job.Reject) []sourceRow {
 	at := f.session.at
-	where := noRows
-	if outcome.Written+outcome.Unchanged+f.batch.Counts.Unchanged > 0 {
-		where = inTarget
-		if at.mode == job.Replace {
-			where = inStaging
-		}
-	}
 	rejected := rejectsBySource(rejects)
 	moved := make([]sourceRow, len(f.batch.Watermarks))
 	for i, w := range f.batch.Watermarks {
-		w.Spared = nil // they are stored with the seen keys
 		w.Redone = job.Redone{}
-		moved[i] = sourceRow{id: at.sourceID(w.Source), name: w.Source, rowsIn: where, rejected: rejected[w.Source], watermark: w}
+		moved[i] = sourceRow{
+			id: at.sourceID(w.Source), name: w.Source, watermark: w,
+			rowsIn: f.rowsIn(outcome), flags: f.flags(), rejected: rejected[w.Source],
+		}
 	}
 	return moved
+}
+
+// rowsIn says where the batch's rows are.
+func (f *fence) rowsIn(outcome target.Outcome) rowsIn {
+	switch {
+	case outcome.Written+outcome.Unchanged+f.batch.Counts.Unchanged == 0:
+		return noRows
+	case f.session.at.mode == job.Replace:
+		return inStaging
+	}
+	return inTarget
+}
+
+// flags returns what a retry must know of the batch's records.
+func (f *fence) flags() (flags sourceFlags) {
+	if f.batch.Rekeyed {
+		flags |= wasRekeyed
+	}
+	if f.batch.Counts.Filtered > 0 {
+		flags |= wasFiltered
+	}
+	return flags
 }

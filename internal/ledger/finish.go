@@ -73,7 +73,7 @@ func (at *place) finish(ctx context.Context) error {
 
 // done records that the run finished. Its row must be locked.
 func (at *place) done(ctx context.Context, c conn) error {
-	if err := at.carry(ctx, c); err != nil {
+	if _, err := at.carry(ctx, c); err != nil {
 		return err
 	}
 	if err := at.end(ctx, c, job.Done, "", report{Notes: at.ending.Notes}); err != nil {
@@ -122,7 +122,13 @@ func (l *Ledger) Stop(ctx context.Context, run job.Run, stop job.Stop) (job.Fini
 		case err != nil || r.state != job.Running:
 			return err
 		}
-		if err := at.end(ctx, c, state, stop.Reason, report{Notes: stop.Notes, Rejects: stop.Rejects}); err != nil {
+		if at.run.Retry && r.phase >= loading {
+			if r, err = at.carry(ctx, c); err != nil {
+				return err
+			}
+		}
+		told := report{Notes: stop.Notes, Rejects: stop.Rejects, Sources: stop.Sources}
+		if err := at.end(ctx, c, state, stop.Reason, told); err != nil {
 			return err
 		}
 		if stop.Exceeded {

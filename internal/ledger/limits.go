@@ -22,8 +22,8 @@ func (at *place) limits() string {
 }
 
 // noteExceeded returns a run's failure. If that is an overLimit, it first stores what the user and the
-// next run must know of it.
-func (at *place) noteExceeded(ctx context.Context, failure error) error {
+// next run must know of it. sources are the watermarks of the batch that failed.
+func (at *place) noteExceeded(ctx context.Context, failure error, sources ...job.Watermark) error {
 	over, is := errors.AsType[*overLimit](failure)
 	if !is {
 		return failure
@@ -32,7 +32,7 @@ func (at *place) noteExceeded(ctx context.Context, failure error) error {
 		if _, err := c.lockRun(ctx, at.run.ID); err != nil {
 			return err
 		}
-		if err := at.addToReport(ctx, c, report{Rejects: over.rejects}); err != nil || !over.committed {
+		if err := at.addToReport(ctx, c, report{Rejects: over.rejects, Sources: sources}); err != nil || !over.committed {
 			return err
 		}
 		return at.markExceeded(ctx, c)

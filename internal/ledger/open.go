@@ -229,15 +229,22 @@ func (at *place) answer(ctx context.Context, c conn, open job.Open, sources []so
 		if s.moved && s.rowsIn != gone {
 			answer.Finished, unfinished = true, unfinished || !s.finished
 		}
+		var finished *job.Watermark
+		if s.finished && s.rowsIn != gone && !st.lost(s) && at.mode != job.Append {
+			finished = &sources[i].watermark
+		}
 		switch {
 		case st.lost(s):
 			s = sourceRow{name: s.name}
+		case !st.goesOn(s) && finished != nil:
+			s = sourceRow{name: s.name, recipe: s.recipe, rejected: s.rejected, flags: s.flags &^ hasKept}
 		case !st.goesOn(s):
 			s = sourceRow{name: s.name, recipe: s.recipe}
 		}
 		if answer.Sources[i], err = c.progress(ctx, s); err != nil {
 			return job.Opened{}, err
 		}
+		answer.Sources[i].Finished = finished
 		answer.Sources[i].Exceeded = s.exceeded == at.limits()
 		answer.Sources[i].LastReject = lastRejects[s.id]
 	}

@@ -11,31 +11,36 @@ import (
 // rejects returns how many rejects a run that is done answers for: its own, and those that it carries.
 func (r runRow) rejects() int64 { return r.priorRejects + r.position.Counts.Rejected }
 
-// carry settles which rejects of earlier runs belong to the outcome of a run that is done. They are
-// those of the runs that it resumed. One that had nothing new repeats the last outcome instead, so that
-// starting a job again never turns its status to 0.
-func (at *place) carry(ctx context.Context, c conn) error {
+// carry settles which rejects of earlier runs belong to the outcome of a run that ends, and returns its
+// row. They are those of the runs that it resumed, or after a retry all that are left. One that had
+// nothing new repeats the last outcome, so that starting a job again never turns its status to 0.
+func (at *place) carry(ctx context.Context, c conn) (runRow, error) {
 	r, err := c.lockRun(ctx, at.run.ID)
-	if err != nil || r.resumed == 0 {
-		return err
+	if err != nil || r.resumed == 0 && !at.run.Retry {
+		return r, err
 	}
 	stored, err := at.countRejects(ctx, c)
-	if err != nil || stored+r.priorRejects == 0 {
-		return err
+	if err != nil {
+		return r, err
 	}
-	rejects := r.rejects()
-	if r.position.Counts.Read == 0 && r.priorRecords == 0 {
-		last, found, err := at.lastDone(ctx, c)
-		if err != nil {
-			return err
-		}
+	last, found, err := at.lastDone(ctx, c)
+	if err != nil {
+		return r, err
+	}
+	counts, rejects := &r.position.Counts, r.rejects()
+	nothingNew := counts.Read == counts.Retried && r.priorRecords == 0
+	switch {
+	case at.run.Retry, nothingNew && !found:
 		rejects = stored
-		if found {
-			rejects = last.rejects()
-		}
+	case nothingNew:
+		rejects = last.rejects()
 	}
-	carried := min(rejects, stored) - r.position.Counts.Rejected
-	return c.exec(ctx, "UPDATE towline_runs SET prior_rejects = ? WHERE run = ?", carried, at.run.ID)
+	if nothingNew && at.run.Retry { // it has deleted nothing either
+		counts.SkippedDeletes = last.position.Counts.SkippedDeletes
+	}
+	r.priorRejects = min(rejects, stored) - counts.Rejected
+	return r, c.exec(ctx, "UPDATE towline_runs SET prior_rejects = ?, counts = ? WHERE run = ?",
+		r.priorRejects, encodeCounts(*counts), at.run.ID)
 }
 
 // countRejects counts the stored rejects of the run's sources.

@@ -13,7 +13,9 @@ const insertRejects = "INSERT INTO towline_rejects (source, line, run, number, j
 // are judged against all the records of its plan, if it has one. latest are those of a batch that is
 // then not committed.
 func (at *place) checkRejects(r runRow, planned int64, ended bool, latest []job.Reject) error {
-	rejected, read := r.priorRejects+r.position.Counts.Rejected, r.priorRecords+r.position.Counts.Read
+	counts := r.position.Counts // a retried record was judged when it was first read
+	rejected := max(r.priorRejects+counts.Rejected-counts.Retried, int64(len(latest)))
+	read := r.priorRecords + counts.Read - counts.Retried
 	if !at.run.Target.MaxRejects.Given {
 		switch {
 		case at.mode == job.Replace:

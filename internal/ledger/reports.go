@@ -15,6 +15,8 @@ type report struct {
 	Notes []string `json:"notes,omitempty"`
 	// Rejects holds the first of the rejects that stopped it, which no batch committed.
 	Rejects []job.Reject `json:"rejects,omitempty"`
+	// Sources says how the sources of those were read.
+	Sources []job.Watermark `json:"sources,omitempty"`
 	// Emptied says that it opened a table which had lost the rows of earlier runs.
 	Emptied bool `json:"emptied,omitempty"`
 }
@@ -39,6 +41,13 @@ func (at *place) addToReport(ctx context.Context, c conn, more report) error {
 			reject.Reason, reject.Text, reject.Key = clip(reject.Reason), c.rejectText(reject), nil
 			if room -= len(reject.Reason) + len(reject.Text); room >= 0 {
 				r.Rejects = append(r.Rejects, reject)
+			}
+		}
+		rejected := rejectsBySource(r.Rejects)
+		for _, mark := range more.Sources {
+			name := storedName(at.sourceID(mark.Source), mark.Source)
+			if mark = storable(mark.Reached()); rejected[name] > 0 {
+				r.Sources = append(r.Sources, job.Watermark{Source: name, Export: mark.Export, Spellings: mark.Spellings})
 			}
 		}
 	}

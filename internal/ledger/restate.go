@@ -14,16 +14,26 @@ import (
 
 // encodeWatermark returns what a source's row holds of its watermark.
 func encodeWatermark(mark job.Watermark) ([]byte, error) {
-	name := mark.Source
-	mark.Source, mark.Kept = "", nil
+	text, err := json.Marshal(storable(mark))
+	if err != nil {
+		return nil, fmt.Errorf("the watermark of %s: %w", mark.Source, err)
+	}
+	return text, nil
+}
+
+// storable returns a watermark without what is stored elsewhere, and without any part that holds a secret.
+func storable(mark job.Watermark) job.Watermark {
+	mark.Source, mark.Kept, mark.Spared = "", nil, nil
 	if secret.MaskRecord(mark.Path) != mark.Path {
 		mark.Path = ""
 	}
-	text, err := json.Marshal(mark)
-	if err != nil {
-		return nil, fmt.Errorf("the watermark of %s: %w", name, err)
+	if export := string(mark.Export); secret.MaskRecord(export) != export {
+		mark.Export = nil
 	}
-	return text, nil
+	if mark.Plan.End != nil {
+		mark.Plan.End = new(storable(*mark.Plan.End))
+	}
+	return mark
 }
 
 // restate replaces the watermarks that begin gives, and removes what the records that it takes

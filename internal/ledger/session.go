@@ -40,13 +40,16 @@ func (s *Session) Write(ctx context.Context, batch job.Batch) (job.Position, err
 	if err := s.connect(ctx); err != nil {
 		return job.Position{}, err
 	}
+	f := &fence{session: s, batch: &batch}
+	if err := f.takeRetried(ctx); err != nil {
+		return job.Position{}, err
+	}
 	if len(batch.Watermarks) > 0 && batch.Watermarks[0].Redone.Tries > 0 {
 		s.loader.AwaitLocks()
 	}
-	f := &fence{session: s, batch: &batch}
 	err := s.loader.Write(ctx, batch.Number, batch.Rows, f)
 	if err != nil && !errors.Is(err, errCommitted) {
-		err = s.at.noteEmptied(ctx, s.at.noteExceeded(ctx, f.explain(ctx, err)))
+		err = s.at.noteEmptied(ctx, s.at.noteExceeded(ctx, f.explain(ctx, err), batch.Watermarks...))
 	}
 	if err != nil && !errors.Is(err, errCommitted) {
 		return job.Position{}, err
@@ -97,14 +100,19 @@ func (s *Session) connect(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.at == nil {
-		spec := s.run.Target
-		if at.mode == job.Replace {
-			spec.Table, spec.Like = at.beside(at.staging()).String(), ""
-		}
-		s.at, s.loader = at, target.NewLoader(at.db, spec, s.table, s.wait)
+		s.at, s.loader = at, target.NewLoader(at.db, at.loaded(), s.table, s.wait)
 		s.loader.Advance(s.committed.Batch)
 	}
 	return nil
+}
+
+// loaded returns the target that the run's batches are written to.
+func (at *place) loaded() job.Target {
+	spec := at.run.Target
+	if at.mode == job.Replace {
+		spec.Table, spec.Like = at.beside(at.staging()).String(), ""
+	}
+	return spec
 }
 
 func (s *Session) recall() runRow {

@@ -20,6 +20,15 @@ const (
 	gone      rowsIn = 3 // lost, or being removed: the watermark no longer counts
 )
 
+// sourceFlags is the column kept. A batch only ever adds to it.
+type sourceFlags int
+
+const (
+	hasKept     sourceFlags = 1 // towline_blobs has its Watermark.Kept
+	wasRekeyed  sourceFlags = 2 // a program gave one of its records another key than the record's own
+	wasFiltered sourceFlags = 4 // one of its records gave no row
+)
+
 // sourceRow is a row of towline_sources.
 type sourceRow struct {
 	id, name  string
@@ -30,7 +39,7 @@ type sourceRow struct {
 	moved     bool // it has a watermark
 	finished  bool // a run finished since the watermark last moved
 	rowsIn    rowsIn
-	kept      bool // towline_blobs has its Watermark.Kept
+	flags     sourceFlags
 	rejected  int64
 	watermark job.Watermark
 	exceeded  string // the limits on which its last run failed, if it did
@@ -49,7 +58,7 @@ func (c conn) eachSource(ctx context.Context, f func(sourceRow), where string, a
 	return c.each(ctx, func(rows *sql.Rows) error {
 		var s sourceRow
 		var name, watermark []byte
-		err := rows.Scan(&s.id, &name, &s.path, &s.holder, &s.pass, &s.recipe, &s.finished, &s.rowsIn, &s.kept,
+		err := rows.Scan(&s.id, &name, &s.path, &s.holder, &s.pass, &s.recipe, &s.finished, &s.rowsIn, &s.flags,
 			&s.rejected, &watermark, &s.exceeded)
 		s.name, s.moved = string(name), len(watermark) > 0
 		if err == nil && s.moved {
@@ -166,9 +175,10 @@ func (c conn) eachBlob(ctx context.Context, owner string, f func([]byte) error) 
 
 // progress returns what a streamer needs in order to go on with a source.
 func (c conn) progress(ctx context.Context, s sourceRow) (job.Progress, error) {
-	p := job.Progress{Watermark: s.watermark, Recipe: s.recipe}
+	p := job.Progress{Watermark: s.watermark, Recipe: s.recipe, Rejects: s.rejected}
+	p.Doubted = s.flags&(wasRekeyed|wasFiltered) != 0
 	p.Watermark.Source = s.name
-	if !s.kept {
+	if s.flags&hasKept == 0 {
 		return p, nil
 	}
 	err := c.eachBlob(ctx, s.id, func(part []byte) error {

@@ -25,6 +25,13 @@ func (f *fence) saveStale(ctx context.Context, c conn, out target.Outcome) (targ
 	if b := f.session.table.Backfill; b == nil || !b.Checked {
 		return out, nil
 	}
+	if f.retried != nil { // they stay rejects, for the next retry
+		for _, s := range out.Stale {
+			s.Reject.Reason = "its row had changed, or was locked, when it was tried again; use --retry-rejects once more"
+			out.Rejects = append(out.Rejects, s.Reject)
+		}
+		return out, nil
+	}
 	mark := f.batch.Watermarks[0]
 	owner, tries := f.session.at.staleOwner(mark.Source), mark.Redone.Tries+1
 	switch {

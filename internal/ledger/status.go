@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -13,12 +12,8 @@ import (
 	"github.com/towline/towline/internal/secret"
 )
 
-const (
-	// MaxJobs bounds a listing. A filter reaches older jobs.
-	MaxJobs = 1000
-	// rejectsPage is how many rejects one query reads, so that a slow reader holds none open.
-	rejectsPage = 500
-)
+// MaxJobs bounds a listing. A filter reaches older jobs.
+const MaxJobs = 1000
 
 // Job is a job as its last run left it.
 type Job struct {
@@ -149,110 +144,4 @@ func (c conn) sourcesNamed(ctx context.Context, name string) (ids, jobs map[stri
 		err = nil
 	}
 	return ids, jobs, err
-}
-
-// Rejects calls each on the stored rejects of the jobs or the source that filter names, by
-// source and line. It is an error if a filter names nothing.
-func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
-	c, ok, err := l.existing(ctx)
-	var sources []sourceRow
-	var jobs []Job
-	if ok {
-		sources, jobs, ok, err = c.rejecting(ctx, filter)
-	}
-	if err != nil && !absent(err) {
-		return err
-	}
-	if !ok && filter != "" {
-		return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists the jobs", l.db.Label(), filter)
-	}
-	slices.SortStableFunc(sources, func(a, b sourceRow) int { return strings.Compare(a.name, b.name) })
-	for _, s := range sources {
-		if err := c.eachReject(ctx, s, each); err != nil {
-			return err
-		}
-	}
-	for _, j := range jobs {
-		if j.State != job.Failed {
-			continue
-		}
-		r, err := c.report(ctx, j.run)
-		for i := 0; i < len(r.Rejects) && err == nil; i++ {
-			err = each(r.Rejects[i])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// rejecting returns the sources with rejects and the jobs that filter names, and whether it names anything.
-func (c conn) rejecting(ctx context.Context, filter string) ([]sourceRow, []Job, bool, error) {
-	sources, err := c.sources(ctx, "rejected > 0")
-	if err != nil {
-		return nil, nil, false, err
-	}
-	named, bySource, err := c.sourcesNamed(ctx, filter)
-	if err != nil {
-		return nil, nil, false, err
-	}
-	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) || bySource[j.ID] })
-	if err != nil {
-		return nil, nil, false, err
-	}
-	// The rejects that stopped a job's last run before it began take the place of an earlier run's.
-	for _, j := range jobs {
-		if j.began || j.State != job.Failed {
-			continue
-		}
-		if r, err := c.report(ctx, j.run); err == nil && len(r.Rejects) > 0 {
-			sources = slices.DeleteFunc(sources, func(s sourceRow) bool { return s.holder == j.run })
-		}
-	}
-	if filter == "" {
-		return sources, jobs, true, nil
-	}
-	known := len(named)+len(jobs) > 0
-	var ids []string
-	for _, j := range jobs {
-		if j.named(filter) {
-			ids = append(ids, j.ID)
-		}
-	}
-	// A source belongs to the job that last began it, and to any whose rejects it still has.
-	err = c.inLists(ids, func(list string, args []any) error {
-		found, err := c.texts(ctx, "SELECT id FROM towline_sources s WHERE rejected > 0 AND (job IN "+list+
-			" OR EXISTS (SELECT 1 FROM towline_rejects r WHERE r.source = s.id AND r.job IN "+list+"))", slices.Concat(args, args)...)
-		for _, id := range found {
-			named[id] = true
-		}
-		return err
-	})
-	return slices.DeleteFunc(sources, func(s sourceRow) bool { return !named[s.id] }), jobs, known, err
-}
-
-// selectRejects reads a source's rejects after a line, a run and a number.
-const selectRejects = `SELECT line, run, number, reason, record FROM towline_rejects
-	WHERE source = ? AND line >= ? AND (line > ? OR run > ? OR run = ? AND number > ?) ORDER BY line, run, number`
-
-func (c conn) eachReject(ctx context.Context, s sourceRow, each func(job.Reject) error) error {
-	name, secrets := storedName(s.id, s.name), secretsOf(s.name)
-	line, run, number := int64(-1), "", int64(0)
-	for {
-		var page []job.Reject
-		err := c.each(ctx, func(rows *sql.Rows) error {
-			r := job.Reject{Source: name}
-			err := rows.Scan(&r.Line, &run, &number, &r.Reason, &r.Text)
-			r.Reason, r.Text = secrets.Mask(r.Reason), []byte(secrets.MaskRecord(string(r.Text)))
-			page, line = append(page, r), r.Line
-			return err
-		}, selectRejects+" LIMIT ?", s.id, line, line, run, run, number, rejectsPage)
-		for i := 0; i < len(page) && err == nil; i++ {
-			err = each(page[i])
-		}
-		if err != nil || len(page) < rejectsPage {
-			return err
-		}
-	}
 }

@@ -62,6 +62,19 @@ func (m *Mapper) matchShards(p *plan, fields *fieldNames) {
 	}
 }
 
+// Shard returns the name of a record's table, or "" if the job has only one or the record names none.
+func (m *Mapper) Shard(r *record.Record) string {
+	if m.shards == nil {
+		return ""
+	}
+	p, err := m.match(r.Header)
+	if err != nil {
+		return ""
+	}
+	name, _ := m.shard(p, r)
+	return name
+}
+
 // shard returns the name of a row's table.
 func (m *Mapper) shard(p *plan, r *record.Record) (string, error) {
 	s := m.shards

@@ -191,17 +191,19 @@ type Call struct {
 	Oldest int64   `json:"oldest"` // the first call that is still awaited
 	Run    job.Run `json:"run"`
 
-	Open     *job.Open     `json:"open,omitempty"`
-	Search   *job.Search   `json:"search,omitempty"`
-	Create   *Create       `json:"create,omitempty"`
-	Question *job.Question `json:"question,omitempty"`
-	Begin    *job.Begin    `json:"begin,omitempty"`
-	Texts    *Texts        `json:"texts,omitempty"`
-	Seen     *Seen         `json:"seen,omitempty"`
-	Stale    *Stale        `json:"stale,omitempty"`
-	Delete   *Delete       `json:"delete,omitempty"`
-	Finish   *job.Finish   `json:"finish,omitempty"`
-	Stop     *job.Stop     `json:"stop,omitempty"`
+	Open     *job.Open        `json:"open,omitempty"`
+	Search   *job.Search      `json:"search,omitempty"`
+	Create   *Create          `json:"create,omitempty"`
+	Question *job.Question    `json:"question,omitempty"`
+	Begin    *job.Begin       `json:"begin,omitempty"`
+	Texts    *Texts           `json:"texts,omitempty"`
+	Rejects  *job.ListRejects `json:"rejects,omitempty"`
+	Settle   *job.Settle      `json:"settle,omitempty"`
+	Seen     *Seen            `json:"seen,omitempty"`
+	Stale    *Stale           `json:"stale,omitempty"`
+	Delete   *Delete          `json:"delete,omitempty"`
+	Finish   *job.Finish      `json:"finish,omitempty"`
+	Stop     *job.Stop        `json:"stop,omitempty"`
 }
 
 // Create asks for the missing table: with these columns, or with none like --like.

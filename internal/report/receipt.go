@@ -42,7 +42,7 @@ func Receipt(w io.Writer, r job.Receipt, again, list string) {
 	case r.State == job.Interrupted:
 		lines = append(lines, again)
 	case r.State == job.Limited:
-		lines = append(lines, "to go on, run the same command without --limit")
+		lines = append(lines, "to go on, run the same command without --limit or --retry-rejects")
 	case r.State == job.Failed:
 		lines = append(lines, "deal with the error, and then run the job again")
 	}
@@ -69,6 +69,7 @@ func countsLine(c job.Counts) string {
 	}
 	add("read", c.Read, true)
 	add("resumed", c.Resumed, false)
+	add("retried", c.Retried, false)
 	add("filtered", c.Filtered, false)
 	add("written", c.Written, true)
 	add("unchanged", c.Unchanged, false)

@@ -13,6 +13,8 @@ import (
 // Layout is all that a worker needs to parse a source's cuts. It travels with each item.
 type Layout struct {
 	Format string `json:"format"` // a Traits.Name
+	// Parsed says that the cuts are not in that format, but as AppendParsed makes them.
+	Parsed bool `json:"parsed,omitempty"`
 	// Detail is whatever else the format's parser needs. Only the format reads it.
 	Detail json.RawMessage `json:"detail,omitempty"`
 	// Fields holds the header's names or, where records name their own, those of the first ones.

@@ -36,7 +36,7 @@ func (r *run) withBackfill(table job.Table) job.Table {
 
 func (r *run) backfills() bool {
 	b := query.BackfillOf(r.inputs[0].source)
-	return b != nil && b.Checked
+	return b != nil && b.Checked && (r.retry == nil || !r.retry.only)
 }
 
 // readyBackfill takes out of begin the stale records that earlier runs left, which this one will count.

@@ -20,6 +20,9 @@ import (
 // it goes: it has no key, its work is too dear to do again, or its source may never end.
 func (r *run) planned() bool {
 	mode := r.spec.Target.Mode
+	if r.retry != nil {
+		return false
+	}
 	if mode == job.Append || !r.spec.Function.Pure() || r.spec.Reading.Query.SQL != "" || r.spec.Limit > 0 || r.unplanned {
 		return false
 	}
@@ -55,6 +58,9 @@ func (r *run) runPlanned(ctx, alive context.Context, begin job.Begin) error {
 	for _, in := range r.inputs {
 		mark := in.from
 		mark.Source = in.name
+		if !in.complete {
+			mark.Plan.End = new(in.end)
+		}
 		marks = append(marks, mark)
 	}
 	marks[0].Plan.Digest = r.planDigest(p, r.inputs...)

@@ -43,6 +43,8 @@ func (r *run) dryRun(ctx, alive context.Context, begin job.Begin) (job.Finished,
 	switch {
 	case err != nil:
 		preview.Action = "stop"
+	case r.retry != nil:
+		preview.Action = fmt.Sprintf("try %d stored rejects again", r.retry.count(tried))
 	case !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }):
 		preview.Action = "write nothing, since the job has finished"
 	case begin.Resumed > 0:

@@ -105,6 +105,20 @@ func (r *run) fillTexts(ctx context.Context) error {
 	return nil
 }
 
+// refusedSources says how the sources were read whose rejects made the run refuse its plan.
+func (r *run) refusedSources() (marks []job.Watermark) {
+	refused := map[string]bool{}
+	for _, reject := range r.refused {
+		refused[reject.Source] = true
+	}
+	for _, in := range r.inputs {
+		if refused[in.name] {
+			marks = append(marks, in.end)
+		}
+	}
+	return marks
+}
+
 func textOf(file string, r *record.Record) []byte {
 	text := function.TextOf(file, r)
 	return text[:min(len(text), job.MaxRejectText)]

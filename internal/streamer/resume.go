@@ -37,7 +37,16 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 			return begin, err
 		}
 	}
+	if err := r.considerRetry(ctx, *opened); err != nil {
+		return begin, err
+	}
+	if r.retry != nil && !appending && opened.Finished {
+		if only, err := r.retryFinished(ctx, &begin); only || err != nil {
+			return begin, err
+		}
+	}
 
+	var cause error // why it starts afresh
 	begin.Afresh = r.spec.Restart || opened.Emptied || !appending && opened.Finished
 	if stored := opened.Sources[0].Watermark; stored.Plan.Digest != "" && !appending && !r.planned() {
 		begin.Afresh = true // only a plan knows which records that run committed
@@ -49,7 +58,7 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 		case changed && appending:
 			return begin, r.refusal(err)
 		case changed:
-			begin.Afresh = true
+			begin.Afresh, cause = true, err
 		case err != nil:
 			return begin, err
 		default:
@@ -68,6 +77,11 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 	if appending && !begin.Afresh {
 		r.restate(&begin)
 	}
+	if r.retry != nil {
+		if err := r.retryResumed(ctx, &begin, cause); err != nil {
+			return begin, err
+		}
+	}
 	if opened.Emptied && !r.spec.Restart {
 		r.hub.note("the table was gone or empty, so the job started afresh")
 	}
@@ -77,6 +91,9 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 // outdated reports whether a job should start afresh although its sources are as they were. One
 // that would then double its work goes on.
 func (r *run) outdated(opened job.Opened) bool {
+	if r.retry != nil && (r.spec.RetryRejects || r.sameColumns()) {
+		return false // only its rejects can have missed anything
+	}
 	altered := slices.ContainsFunc(r.inputs, func(in *input) bool {
 		if in.from.Columns == "" || in.layout.Format == "" || in.complete && opened.Finished {
 			return false
@@ -90,7 +107,7 @@ func (r *run) outdated(opened job.Opened) bool {
 			r.hub.note("the table's columns have changed since an earlier run, whose rows were not written again: they lack the values of any new column")
 		}
 		return false
-	case altered:
+	case altered, r.planned() && slices.ContainsFunc(r.inputs, r.mayFareBetter):
 		r.hub.note("the table was altered, so the job started afresh")
 	case slices.ContainsFunc(opened.Sources, func(p job.Progress) bool { return p.Exceeded }):
 		r.hub.note("the last run failed on its rejects or on --max-delete, so the job started afresh")
@@ -143,8 +160,9 @@ func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe str
 			}
 		}
 		err := r.verify(ctx, in)
-		if errors.Is(err, source.ErrChanged) && appending && in.from.Done && !opened.Finished && r.spec.Reading.Query.SQL != "" {
-			// The query cannot go on, and need not: its run was stopped between its last batch and its end.
+		ended := appending && in.from.Done && r.spec.Reading.Query.SQL != ""
+		if errors.Is(err, source.ErrChanged) && ended && (!opened.Finished || r.retry != nil) {
+			// The query cannot go on, and need not: only the end of its run is left, or its rejects.
 			in.complete = true
 			continue
 		}

@@ -69,6 +69,8 @@ type run struct {
 	limited bool          // it has stopped cutting at --limit
 	reached job.Watermark // of the last cut
 
+	retry *retry // nil unless it tries stored rejects again
+
 	remembered *job.Shape // the last good run's, if this one must keep to it
 	shape      *job.Shape // nil until a source has records
 	openEnds   []openEnd
@@ -98,7 +100,7 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() { stop(context.Canceled) })()
 	finished, err := r.attempt(working, alive)
-	_ = r.missing.Close() // its files are temporary
+	_, _ = r.missing.Close(), r.retry.close() // their files are temporary
 
 	receipt := job.Receipt{Job: j.ID, State: job.Done, Source: j.Label, Target: r.table.Label, DryRun: j.spec.DryRun}
 	if err == nil && r.limited {
@@ -228,8 +230,9 @@ func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished
 	if err := r.begin(ctx, begin); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }) && finished {
-		r.hub.note("this job had already finished and has no new records, so nothing was written; --restart runs it again")
+	if !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }) && finished && r.retry == nil {
+		r.hub.note("this job had already finished and has no new records, so nothing was written; " +
+			"--restart runs it again, and --retry-rejects only its rejects")
 	}
 	if err := r.stream(ctx, alive); err != nil {
 		return err
@@ -302,6 +305,7 @@ func (r *run) open(ctx context.Context) (job.Opened, error) {
 // stop records an early end, and returns the counts as far as they can be known.
 func (r *run) stop(ctx context.Context, stop job.Stop) job.Finished {
 	stop.Notes, stop.Rejects, stop.Exceeded = secret.MaskAll(r.hub.allNotes()), r.refused, r.exceeded
+	stop.Sources = r.refusedSources()
 	r.hub.update(r.hub.window.Halt)
 	var finished job.Finished
 	if r.opened && !r.spec.DryRun {

@@ -17,7 +17,11 @@ const haltWithin = 5 * time.Second
 // stream cuts the sources as the window wants, and returns once all of it is committed.
 func (r *run) stream(ctx, alive context.Context) error {
 	defer r.serve(alive)()
-	if err := r.hub.drain(ctx, alive, r.cutAll(ctx)); err != nil {
+	err := r.writeRetry(ctx)
+	if err == nil {
+		err = r.cutAll(ctx)
+	}
+	if err := r.hub.drain(ctx, alive, err); err != nil {
 		return err
 	}
 	return r.redoStale(ctx, alive)
@@ -81,7 +85,7 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 	shared := &window.Source{Name: in.name, Layout: &layout}
 	h.update(func() {
 		in.shared, in.sample, in.records = shared, source.Cut{}, in.from.Records
-		shared.Columns = r.fills(in)
+		shared.Columns, shared.Table = r.fills(in), r.tableDigest()
 	})
 	for {
 		limit, err := h.demand(ctx)
@@ -105,11 +109,8 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 
 // next cuts a source's next records, unless the run has reached --limit.
 func (r *run) next(ctx context.Context, in *input, limit source.Limit) (cut source.Cut, more bool, err error) {
-	if most := r.spec.Limit; most > 0 {
-		if r.limited = r.read >= most; r.limited {
-			return cut, false, nil
-		}
-		limit.Records = int(min(int64(limit.Records), most-r.read))
+	if limit, r.limited = r.withinLimit(limit); r.limited {
+		return cut, false, nil
 	}
 	if in.until > 0 {
 		limit.Records = int(min(int64(limit.Records), in.until-in.records))
@@ -121,6 +122,15 @@ func (r *run) next(ctx context.Context, in *input, limit source.Limit) (cut sour
 	}
 	r.hub.note(cut.Notes...)
 	return cut, false, r.checkEnd(in, cut)
+}
+
+// withinLimit shortens a cut to what --limit leaves, and reports whether that is nothing.
+func (r *run) withinLimit(limit source.Limit) (_ source.Limit, reached bool) {
+	if most := r.spec.Limit; most > 0 {
+		limit.Records = int(min(int64(limit.Records), most-r.read))
+		return limit, r.read >= most
+	}
+	return limit, false
 }
 
 // tend does what items under way turn out to need: a table for a program's first answers, or a

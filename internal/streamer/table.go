@@ -47,7 +47,7 @@ func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (
 			r.table, r.ddl = reply.Created.Table, reply.Created.DDL
 			for _, in := range r.inputs {
 				if in.shared != nil {
-					in.shared.Columns = r.fills(in)
+					in.shared.Columns, in.shared.Table = r.fills(in), r.tableDigest()
 				}
 			}
 		})

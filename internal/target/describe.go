@@ -5,6 +5,8 @@ package target
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -51,6 +53,8 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 		return job.Table{}, fmt.Errorf("%s: %w", target.Label, err)
 	}
 	target.Columns, target.Guessed = d.Columns, d.Exists && d.Guessed
+	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.ForeignKeys, d.Triggers}) // they always encode
+	target.Digest = fmt.Sprintf("%.8x", sha256.Sum256(rules))
 	target.Key, err = fit{db: database, spec: spec, name: name, label: label(server, name), Description: d}.check()
 	return target, err
 }

@@ -216,7 +216,7 @@ type Receipt struct {
 type Counts struct {
 	Read, Resumed, Filtered, Rejected      int64
 	Written, Unchanged, Unmatched, Deleted int64
-	New, Changed, Repeated                 int64
+	New, Changed, Repeated, Retried        int64
 	SkippedDeletes                         int64 `json:"skipped_deletes"`
 }
 

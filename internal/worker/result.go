@@ -20,7 +20,7 @@ type result struct {
 	rows   []byte
 	err    error
 
-	sync, program bool
+	sync, keyed, program bool
 
 	// kept holds a program's first answers, which wait for the table that is made for them.
 	kept   []keptAnswer
@@ -35,6 +35,7 @@ type keptAnswer struct {
 func newResult(setup *protocol.Setup, item *protocol.Item) *result {
 	return &result{
 		sync: setup.Run.Target.Mode == job.Sync, program: !setup.Function.Pure(),
+		keyed:  setup.Run.Target.Keyed() && !setup.Run.Target.Weights,
 		done:   protocol.Done{Item: item.Number},
 		result: protocol.Result{Item: item.Number, Source: item.Source, Counts: job.Counts{Read: int64(item.Records)}},
 	}
@@ -66,8 +67,9 @@ func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Ans
 		r.keyReject(mapper, from, a)
 	case len(a.Rows) == 0 && !a.Used:
 		r.result.Counts.Filtered++
-	case r.sync && r.program && !r.result.Rekeyed && len(a.Rows) > 0:
-		r.result.Rekeyed = len(a.Rows) > 1 || !bytes.Equal(mapper.Key(from), mapper.Key(&a.Rows[0]))
+	case (r.sync || r.keyed) && r.program && !r.result.Rekeyed && len(a.Rows) > 0:
+		r.result.Rekeyed = len(a.Rows) > 1 || !bytes.Equal(mapper.Key(from), mapper.Key(&a.Rows[0])) ||
+			mapper.Shard(from) != mapper.Shard(&a.Rows[0])
 	}
 	return nil
 }

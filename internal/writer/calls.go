@@ -96,6 +96,10 @@ func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *pr
 		err = l.Begin(ctx, c.Run, *c.Begin)
 	case c.Texts != nil:
 		reply.Rejects, err = l.FillTexts(ctx, c.Run, c.Texts.Sources, c.Texts.Rejects)
+	case c.Rejects != nil:
+		reply.Rejects, err = l.ListRejects(ctx, c.Run, *c.Rejects)
+	case c.Settle != nil:
+		err = l.Settle(ctx, c.Run, *c.Settle)
 	case c.Seen != nil:
 		reply.Seen, err = l.Seen(ctx, c.Run, c.Seen.Last, c.Seen.After)
 	case c.Stale != nil:

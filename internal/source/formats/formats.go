@@ -68,6 +68,9 @@ func ByFlags(flags job.Reading) source.Format {
 
 // NewParser returns a parser for the cuts of a source that has this layout.
 func NewParser(layout source.Layout) (source.Parser, error) {
+	if layout.Parsed {
+		return source.NewParsedParser(layout), nil
+	}
 	if layout.Format == source.Rows.Name {
 		return source.NewRowsParser(layout), nil
 	}

@@ -187,6 +187,7 @@ func (p *plan) checkUnique(ctx context.Context, s *session, args []driver.Value)
 func (p *plan) layout() source.Layout {
 	l := source.Layout{Format: source.Rows.Name, Fields: namesOf(p.fields), Summary: "a query with no key"}
 	l.Hints = slices.Clone(p.hints)
+	l.Export.Extension = ".jsonl"
 	for _, f := range p.fields {
 		l.Columns = append(l.Columns, f.Column)
 	}

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -116,10 +117,16 @@ func (w *Window) formBatch() *batch {
 func withWatermark(marks []job.Watermark, it *item) []job.Watermark {
 	mark := it.cut.Watermark
 	mark.Source, mark.Format, mark.Spellings = it.source.Name, it.source.Layout.Format, it.source.Layout.Spellings
-	mark.Columns = it.source.Columns
+	mark.Columns, mark.Table = it.source.Columns, it.source.Table
+	if export := it.source.Layout.Export; export != (source.Export{}) {
+		mark.Export, _ = json.Marshal(export) // texts always encode
+	}
 	if last := len(marks) - 1; last >= 0 && marks[last].Source == mark.Source {
 		if mark.Kept == nil {
 			mark.Kept = marks[last].Kept
+		}
+		if mark.Retried != nil {
+			mark.Retried = append(slices.Clip(marks[last].Retried), mark.Retried...)
 		}
 		marks = marks[:last]
 	}

@@ -46,6 +46,7 @@ type Source struct {
 	Name    string
 	Layout  *source.Layout // replaced, never changed, when more of it is settled
 	Columns string         // see job.Watermark
+	Table   string         // likewise
 }
 
 // Outgoing is a message for one member.

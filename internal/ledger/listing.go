@@ -1,0 +1,155 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/job"
+)
+
+// rejectsPage is how many rejects one query reads, so that a slow reader holds none open.
+const rejectsPage = 500
+
+// listing is where the rejects that a filter names are stored.
+type listing struct {
+	conn
+	sources []sourceRow // by name
+	reports []report    // of the runs that their rejects stopped
+}
+
+// Rejects calls each on the stored rejects of the jobs or the source that filter names, by
+// source and line. It is an error if a filter names nothing.
+func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
+	list, err := l.listing(ctx, filter)
+	for i := 0; i < len(list.sources) && err == nil; i++ {
+		err = list.eachReject(ctx, list.sources[i], each)
+	}
+	for _, r := range list.reports {
+		for i := 0; i < len(r.Rejects) && err == nil; i++ {
+			err = each(r.Rejects[i])
+		}
+	}
+	return err
+}
+
+// Rejecting returns the watermarks of the sources whose rejects Rejects gives. They say how those were read.
+func (l *Ledger) Rejecting(ctx context.Context, filter string) ([]job.Watermark, error) {
+	list, err := l.listing(ctx, filter)
+	var marks []job.Watermark
+	for _, s := range list.sources {
+		mark := s.watermark.Reached()
+		mark.Source = storedName(s.id, s.name)
+		marks = append(marks, mark)
+	}
+	for _, r := range list.reports {
+		marks = append(marks, r.Sources...)
+	}
+	return marks, err
+}
+
+func (l *Ledger) listing(ctx context.Context, filter string) (listing, error) {
+	c, known, err := l.existing(ctx)
+	list := listing{conn: c}
+	if known {
+		known, err = list.find(ctx, filter)
+	}
+	if err != nil && !absent(err) {
+		return listing{}, err
+	}
+	if !known && filter != "" {
+		return listing{}, fmt.Errorf("%s has no job that goes by %q; `streamer status` lists the jobs", l.db.Label(), filter)
+	}
+	slices.SortStableFunc(list.sources, func(a, b sourceRow) int { return strings.Compare(a.name, b.name) })
+	return list, nil
+}
+
+// find fills the listing, and reports whether filter names anything.
+func (list *listing) find(ctx context.Context, filter string) (bool, error) {
+	c := list.conn
+	sources, err := c.sources(ctx, "rejected > 0 AND EXISTS (SELECT 1 FROM towline_rejects r WHERE r.source = id)")
+	if err != nil {
+		return false, err
+	}
+	named, bySource, err := c.sourcesNamed(ctx, filter)
+	if err != nil {
+		return false, err
+	}
+	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) || bySource[j.ID] })
+	if err != nil {
+		return false, err
+	}
+	var ids []string
+	for _, j := range jobs {
+		if j.named(filter) {
+			ids = append(ids, j.ID)
+		}
+		if j.State != job.Failed {
+			continue
+		}
+		r, err := c.report(ctx, j.run)
+		if err != nil {
+			return false, err
+		}
+		// The rejects that stopped a job's last run before it began take the place of an earlier run's.
+		if !j.began && len(r.Rejects) > 0 {
+			sources = slices.DeleteFunc(sources, func(s sourceRow) bool { return s.holder == j.run })
+		}
+		if !j.named(filter) {
+			r.keepSource(filter)
+		}
+		list.reports = append(list.reports, r)
+	}
+	if filter == "" {
+		list.sources = sources
+		return true, nil
+	}
+	known := len(named)+len(jobs) > 0
+	// A source belongs to the job that last began it, and to any whose rejects it still has.
+	err = c.inLists(ids, func(in string, args []any) error {
+		found, err := c.texts(ctx, "SELECT id FROM towline_sources s WHERE rejected > 0 AND (job IN "+in+
+			" OR EXISTS (SELECT 1 FROM towline_rejects r WHERE r.source = s.id AND r.job IN "+in+"))",
+			slices.Concat(args, args)...)
+		for _, id := range found {
+			named[id] = true
+		}
+		return err
+	})
+	list.sources = slices.DeleteFunc(sources, func(s sourceRow) bool { return !named[s.id] })
+	return known, err
+}
+
+// keepSource drops the rejects of all sources but one, if the report has that one under this very name.
+func (r *report) keepSource(name string) {
+	if slices.ContainsFunc(r.Rejects, func(reject job.Reject) bool { return reject.Source == name }) {
+		r.Rejects = slices.DeleteFunc(r.Rejects, func(reject job.Reject) bool { return reject.Source != name })
+		r.Sources = slices.DeleteFunc(r.Sources, func(mark job.Watermark) bool { return mark.Source != name })
+	}
+}
+
+// selectRejects reads a source's rejects after a line, a run and a number.
+const selectRejects = `SELECT line, run, number, reason, record FROM towline_rejects
+	WHERE source = ? AND line >= ? AND (line > ? OR run > ? OR run = ? AND number > ?) ORDER BY line, run, number`
+
+func (c conn) eachReject(ctx context.Context, s sourceRow, each func(job.Reject) error) error {
+	name, secrets := storedName(s.id, s.name), secretsOf(s.name)
+	line, run, number := int64(-1), "", int64(0)
+	for {
+		var page []job.Reject
+		err := c.each(ctx, func(rows *sql.Rows) error {
+			r := job.Reject{Source: name}
+			err := rows.Scan(&r.Line, &run, &number, &r.Reason, &r.Text)
+			r.Reason, r.Text = secrets.Mask(r.Reason), []byte(secrets.MaskRecord(string(r.Text)))
+			page, line = append(page, r), r.Line
+			return err
+		}, selectRejects+" LIMIT ?", s.id, line, line, run, run, number, rejectsPage)
+		for i := 0; i < len(page) && err == nil; i++ {
+			err = each(page[i])
+		}
+		if err != nil || len(page) < rejectsPage {
+			return err
+		}
+	}
+}

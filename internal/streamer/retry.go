@@ -1,0 +1,185 @@
+package streamer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/source"
+)
+
+// A retry puts a job's stored rejects through its function again, ahead of any new record. This file
+// decides whether a run has one. retry_read.go finds the records, and retry_write.go lands them.
+
+// tableDigest is a Watermark.Table: a digest of the columns' names, and then one of all that can
+// refuse a row.
+func (r *run) tableDigest() string {
+	var names []string
+	for _, c := range r.table.Columns {
+		names = append(names, c.Name)
+	}
+	return digest(names) + "-" + r.table.Digest
+}
+
+// committed returns how far the last runs have read the source.
+func (in *input) committed() job.Watermark {
+	if in.stored.Finished != nil {
+		return in.stored.Finished.Reached()
+	}
+	return in.stored.Watermark.Reached()
+}
+
+// mayFareBetter reports whether the table has changed since a source's rejects were found.
+func (r *run) mayFareBetter(in *input) bool {
+	was := in.committed().Table
+	return in.stored.Rejects > 0 && was != "" && was != r.tableDigest()
+}
+
+// sameColumns reports whether the table has the columns that the committed records were written to.
+// If it has not, they may lack values, which no retry mends.
+func (r *run) sameColumns() bool {
+	names, _, _ := strings.Cut(r.tableDigest(), "-")
+	return !slices.ContainsFunc(r.inputs, func(in *input) bool {
+		return in.committed().Records > 0 && !strings.HasPrefix(in.committed().Table, names)
+	})
+}
+
+// wantsRetry reports whether the run should try the stored rejects again, if it goes on from the watermarks.
+func (r *run) wantsRetry(opened job.Opened) bool {
+	switch {
+	case r.spec.RetryRejects:
+		return true
+	case r.spec.Restart || !slices.ContainsFunc(r.inputs, r.mayFareBetter):
+		return false
+	case r.spec.Target.Mode == job.Append:
+		return true
+	case opened.Finished:
+		// It would start afresh. That is worth sparing a program, and right if the source is the same.
+		return !r.spec.Function.Pure() && r.spec.Reading.Query.SQL == "" && r.sameColumns()
+	}
+	return !r.planned()
+}
+
+// considerRetry gives the run a retry if it should have one.
+func (r *run) considerRetry(ctx context.Context, opened job.Opened) error {
+	if r.spec.RetryRejects && r.spec.Restart {
+		return job.Usagef("--restart reads every record, and --retry-rejects only the rejected ones; give one of them")
+	}
+	if !r.wantsRetry(opened) {
+		return nil
+	}
+	if obstacle := r.retryObstacle(opened); obstacle != "" {
+		if r.spec.RetryRejects {
+			return errors.New("the rejects cannot be tried again: " + obstacle)
+		}
+		if r.spec.Target.Mode == job.Append && opened.Finished {
+			r.hub.note("the rejects were not tried again: " + obstacle)
+		}
+		return nil
+	}
+	r.retry = &retry{}
+	for _, in := range r.inputs {
+		if in.stored.Rejects > 0 || r.spec.Target.Keyed() {
+			if err := in.source.Keep(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) retryObstacle(opened job.Opened) string {
+	var rejects int64
+	for _, in := range r.inputs {
+		rejects += in.stored.Rejects
+	}
+	switch {
+	case !slices.ContainsFunc(r.inputs, func(in *input) bool { return in.committed().Records > 0 }):
+		return "the table has no committed record of this job; run it without --retry-rejects"
+	case !opened.Finished && slices.ContainsFunc(r.inputs, func(in *input) bool { return in.from.Plan.Digest != "" }):
+		return "the job was stopped while it wrote in key order; first finish it, without --retry-rejects"
+	case r.spec.Function.PerGroup:
+		return "with --per-group a record cannot run without its group; run the job with --restart"
+	case rejects > job.MaxRetried:
+		return fmt.Sprintf("there are %d, which is over the limit of %d; run the job with --restart", rejects, job.MaxRetried)
+	}
+	return ""
+}
+
+// retryFinished readies the retry of a finished job that would otherwise start afresh. It reports
+// false if the job must do that after all.
+func (r *run) retryFinished(ctx context.Context, begin *job.Begin) (bool, error) {
+	var err error
+	for i := 0; i < len(r.inputs) && err == nil; i++ {
+		in := r.inputs[i]
+		in.from = in.committed()
+		err = r.checkRecipe(job.Progress{Watermark: in.from, Recipe: in.stored.Recipe}, begin.Recipe)
+		begin.Resumed += in.from.Records
+	}
+	if err == nil {
+		err = r.findRejected(ctx)
+	}
+	changed := errors.Is(err, source.ErrChanged) || errors.Is(err, errRecipe)
+	if !r.spec.RetryRejects && (changed || err == nil && r.retry.unread) {
+		begin.Resumed = 0
+		return false, r.dropRetry()
+	}
+	if changed {
+		return false, errNoRetry(err)
+	}
+	// The other rows are in the table itself, and stay there.
+	if mode := r.spec.Target.Mode; mode == job.Sync || mode == job.Replace {
+		mode = job.Append
+		if r.spec.Target.Keyed() {
+			mode = job.Upsert
+		}
+		r.spec.Target.Mode, r.id.Target.Mode = mode, mode
+	}
+	r.startRetry(begin, true)
+	return true, err
+}
+
+// retryResumed readies the retry of a job whose watermarks have been checked. cause is why it
+// starts afresh, if it does.
+func (r *run) retryResumed(ctx context.Context, begin *job.Begin, cause error) error {
+	if begin.Afresh && r.spec.RetryRejects {
+		return errNoRetry(cause)
+	}
+	if begin.Afresh {
+		return r.dropRetry()
+	}
+	if err := r.findRejected(ctx); err != nil {
+		return err
+	}
+	r.retry.unread = r.spec.Target.Mode != job.Append ||
+		slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete })
+	r.startRetry(begin, r.spec.RetryRejects)
+	return nil
+}
+
+// startRetry commits the run to its retry and, if only is set, to nothing else.
+func (r *run) startRetry(begin *job.Begin, only bool) {
+	r.id.Retry, r.retry.only = true, only
+	for _, in := range r.inputs {
+		in.complete = in.complete || only
+	}
+	if !r.spec.DryRun {
+		begin.Resumed -= r.retry.count(tried)
+	}
+}
+
+func (r *run) dropRetry() error {
+	err := r.retry.close()
+	r.retry = nil
+	return err
+}
+
+func errNoRetry(cause error) error {
+	if cause == nil {
+		cause = errors.New("the job has to start afresh")
+	}
+	return fmt.Errorf("%w\nSo its rejects cannot be tried again, and nothing was written. Run it without --retry-rejects", cause)
+}

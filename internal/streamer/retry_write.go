@@ -1,0 +1,124 @@
+package streamer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/streamer/window"
+)
+
+// writeRetry lands the run's retry, if it has one, in batches of its own. It leaves the window open and empty.
+func (r *run) writeRetry(ctx context.Context) error {
+	t, h := r.retry, r.hub
+	if t == nil {
+		return nil
+	}
+	r.noteRetry()
+	for _, s := range t.sources {
+		if err := r.cutRejected(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := h.flush(ctx); err != nil {
+		return err
+	}
+	for _, s := range t.sources {
+		h.update(func() { s.shared, s.surveyed = nil, false })
+		if err := r.settleRetry(ctx, s); err != nil {
+			return err
+		}
+	}
+	r.limited = r.limited || t.only && t.unread
+	h.update(h.window.Stream)
+	return nil
+}
+
+func (r *run) cutRejected(ctx context.Context, s *retrySource) error {
+	h, layout := r.hub, s.layout
+	layout.Parsed = true
+	shared := &window.Source{Name: s.name, Layout: &layout}
+	h.update(func() { s.shared = shared })
+	left := slices.DeleteFunc(slices.Clone(s.rejects), func(each *rejected) bool { return each.fate != tried })
+	for len(left) > 0 {
+		limit, err := h.demand(ctx)
+		if err != nil {
+			return err
+		}
+		if limit, r.limited = r.withinLimit(limit); r.limited {
+			return nil
+		}
+		cut, err := r.retry.cut(left, limit)
+		if err != nil {
+			return err
+		}
+		left, r.read = left[cut.Records:], r.read+int64(cut.Records)
+		h.update(func() { h.window.Add(shared, cut, -1) })
+	}
+	return nil
+}
+
+// cut reads the first of some records from the spool.
+func (t *retry) cut(rejects []*rejected, limit source.Limit) (source.Cut, error) {
+	cut := source.Cut{Line: rejects[0].line}
+	for _, each := range rejects {
+		from := len(cut.Data)
+		if from > 0 && (cut.Records >= limit.Records || from+each.size > limit.Bytes) {
+			break
+		}
+		cut.Data = append(cut.Data, make([]byte, each.size)...)
+		if _, err := t.records.ReadAt(cut.Data[from:], each.offset); err != nil {
+			return cut, err
+		}
+		cut.Records++
+		cut.Watermark.Retried = append(cut.Watermark.Retried, each.line)
+	}
+	return cut, nil
+}
+
+// settleRetry removes a source's overtaken rejects, and records the table that the others were tried with.
+func (r *run) settleRetry(ctx context.Context, s *retrySource) error {
+	if r.limited || s.stored.Rejects == 0 {
+		return nil
+	}
+	var lines []int64
+	for _, each := range s.rejects {
+		if each.fate == overtaken {
+			lines = append(lines, each.line)
+		}
+	}
+	for some := range slices.Chunk(lines, batchRows) {
+		settle := job.Settle{Source: s.name, Overtaken: some}
+		if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Settle: &settle}); err != nil {
+			return err
+		}
+	}
+	r.hub.update(func() { s.from.Table = r.tableDigest() })
+	_, err := r.hub.call(ctx, protocol.Call{Run: r.id, Settle: &job.Settle{Source: s.name, Table: s.from.Table}})
+	return err
+}
+
+// noteRetry accounts for every stored reject.
+func (r *run) noteRetry() {
+	t := r.retry
+	say := func(n int64, what string) {
+		if n > 0 {
+			r.hub.note(fmt.Sprintf("%s: %d", what, n))
+		}
+	}
+	switch {
+	case !r.spec.RetryRejects:
+		r.hub.note("the table has changed, so the stored rejects were tried again")
+	case t.count(tried)+t.count(overtaken)+t.count(held)+t.lost == 0:
+		r.hub.note("the job has no stored rejects, so nothing was written")
+	}
+	say(t.count(overtaken), "rejects that left the list, since a later record of their key has landed")
+	say(t.count(held), "rejects that were not tried, since they could overwrite a later record of their key")
+	say(t.lost, "rejects that were not tried, since the query no longer gives their rows")
+	if t.only && t.unread {
+		r.hub.note("only the rejects were run; the job has more to do, without --retry-rejects")
+	}
+}
