@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -68,11 +69,16 @@ func (f *specFlags) addReading(flags *pflag.FlagSet) {
 	flags.StringVar(&reading.Remote.KnownHosts, "known-hosts", "", "the known hosts `FILE` for SFTP (default ~/.ssh/known_hosts)")
 }
 
+// defaultOverlap outlasts nearly every transaction, and a replica's usual lag.
+const defaultOverlap = 10 * time.Minute
+
 func (f *specFlags) addQuery(flags *pflag.FlagSet) {
 	query := &f.spec.Reading.Query
 	flags.StringVar(&query.From, "from", "", "the database to query, a `URL` or an SQLite file")
 	flags.StringVar(&query.SQL, "query", "", "the `SQL` whose rows are the records or, with --each, the groups")
 	flags.StringArrayVar(&f.by, "by", nil, "unique `COLUMNS` to page and resume by (default: a plain select's own key)")
+	flags.StringVar(&query.Since, "since", "", "with --key: read only the rows whose time in this `COLUMN` has moved")
+	flags.DurationVar(&query.Overlap, "overlap", defaultOverlap, "how far --since looks back for rows that committed late")
 	flags.StringVar(&query.Each, "each", "", "`SQL` to run for each row of --query, with the --arg values and then that row as parameters")
 	flags.BoolVar(&query.PerGroup, "per-group", false, "give one --exec program a whole group, and take its answer at the end")
 	flags.StringArrayVar(&query.Args, "arg", nil, "the `VALUE` of a ? in the queries (repeats)")
@@ -149,6 +155,11 @@ func checkSpec(spec job.Spec) error {
 		{reading.MaxAge < 0, "--max-age cannot be negative"},
 		{reading.HeaderLine < 0, "--header-line counts lines from 1"},
 		{!isQuery && (query.Each != "" || len(query.By)+len(query.Args) > 0), "--by, --each and --arg need --query"},
+		{query.Since != "" && (!isQuery || query.Each != ""), "--since needs --query, and no --each"},
+		{query.Since != "" && target.Mode != job.Upsert && target.Mode != job.Update,
+			"--since reads only some rows, so it needs --key or --mode update, and cannot append, sync or replace"},
+		{query.Overlap < 0 || query.Since == "" && query.Overlap != defaultOverlap && query.Overlap != 0,
+			"--overlap needs --since, and cannot be negative"},
 		{query.PerGroup && (query.Each == "" || function.Exec == ""), "--per-group needs --each and --exec"},
 		{function.Exec == "" && (function.Timeout != 0 || function.RestartAfter != 0 || function.MaxMemory != 0), "--timeout, --restart-after and --max-memory need --exec"},
 		{function.Timeout < 0 || function.RestartAfter < 0 || !(spec.Rate >= 0), "--timeout, --restart-after and --rate cannot be negative"},

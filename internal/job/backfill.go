@@ -12,6 +12,8 @@ type Backfill struct {
 	Fields []int `json:"fields"`
 	// Fixed lists the columns that decide when the query reads a row. A row must leave them as they are.
 	Fixed []int `json:"fixed,omitempty"`
+	// Stamps lists columns that the database sets at each update, and that must keep the value that was read.
+	Stamps []int `json:"stamps,omitempty"`
 	// Checked says that a record's rows land only if its stored row is still as it was read.
 	Checked bool `json:"checked,omitempty"`
 }

@@ -117,11 +117,12 @@ type Created struct {
 
 // Finish ends a run whose batches, and deletes, are all committed.
 type Finish struct {
-	Last           Position `json:"last"`
-	Table          Table    `json:"table"`
-	SkippedDeletes int64    `json:"skippedDeletes,omitempty"`
-	Shape          *Shape   `json:"shape,omitempty"` // nil leaves the stored one
-	Notes          []string `json:"notes,omitempty"`
+	Last           Position  `json:"last"`
+	Table          Table     `json:"table"`
+	SkippedDeletes int64     `json:"skippedDeletes,omitempty"`
+	Shape          *Shape    `json:"shape,omitempty"` // nil leaves the stored one
+	Notes          []string  `json:"notes,omitempty"`
+	Mark           *Progress `json:"mark,omitempty"` // where the next run by --since begins
 }
 
 // MaxUncommittedRejects bounds the bytes that are kept of the rejects which stopped a run.

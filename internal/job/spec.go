@@ -70,6 +70,8 @@ type Query struct {
 	Each     string
 	PerGroup bool
 	Args     []string
+	Since    string
+	Overlap  time.Duration
 	// Target is --db, if this process has it. A backfill from a replica reads changed rows again there.
 	Target struct{ URL, PasswordFile string }
 }

@@ -79,6 +79,9 @@ func (at *place) done(ctx context.Context, c conn) error {
 	if err := at.end(ctx, c, job.Done, "", report{Notes: at.ending.Notes}); err != nil {
 		return err
 	}
+	if err := at.saveMark(ctx, c, at.ending.Mark); err != nil {
+		return err
+	}
 	if err := at.saveShape(ctx, c, at.ending.Shape); err != nil {
 		return err
 	}

@@ -43,6 +43,7 @@ func (m *Mapper) checkBackfill(p *plan) error {
 				"that row again; leave it as it is, or write to another table", m.slots[i].Name, m.cells.At(i).Data)
 		}
 	}
+	m.keepStamps()
 	if m.useful {
 		return nil
 	}
@@ -55,6 +56,25 @@ func (m *Mapper) checkBackfill(p *plan) error {
 	return m.checkUseful(p, slices.DeleteFunc(slices.Clone(p.unused), func(name string) bool {
 		return slices.ContainsFunc(m.from.Header.Fields, func(f record.Field) bool { return f.Name == name })
 	}), m.from.Header)
+}
+
+// keepStamps has the row in m.cells name the Stamps that it lacks, so that the database leaves them alone.
+func (m *Mapper) keepStamps() {
+	for _, i := range m.table.Backfill.Stamps {
+		cells := m.cells.Split(nil)
+		if cells[i].State != row.Absent {
+			continue
+		}
+		read := m.from.Values[m.table.Backfill.Fields[i]] // a server's time is spelled as its cell is
+		cells[i] = row.Cell{State: row.Present, Data: read.Data}
+		if read.Kind == record.Null {
+			cells[i].State = row.Null
+		}
+		m.cells = nil
+		for _, cell := range cells {
+			m.cells = m.cells.Append(cell)
+		}
+	}
 }
 
 // alters reports whether the row in m.cells gives a column another value than its record was read with.

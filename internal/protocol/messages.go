@@ -201,6 +201,7 @@ type Call struct {
 	Settle   *job.Settle      `json:"settle,omitempty"`
 	Seen     *Seen            `json:"seen,omitempty"`
 	Stale    *Stale           `json:"stale,omitempty"`
+	Mark     *Mark            `json:"mark,omitempty"`
 	Delete   *Delete          `json:"delete,omitempty"`
 	Finish   *job.Finish      `json:"finish,omitempty"`
 	Stop     *job.Stop        `json:"stop,omitempty"`
@@ -229,6 +230,11 @@ type Stale struct {
 	Last   *job.Position `json:"last,omitempty"` // the run's last batch; nil before it has begun
 }
 
+// Mark asks for the mark of a job by --since, or has it forgotten.
+type Mark struct {
+	Forget bool `json:"forget,omitempty"`
+}
+
 // Delete deletes the rows of keys, after a sync's last batch.
 type Delete struct {
 	Table job.Table    `json:"table"`
@@ -246,6 +252,7 @@ type Reply struct {
 	Rejects  []job.Reject    `json:"rejects,omitempty"`
 	Seen     job.SeenPage    `json:"seen,omitzero"`
 	Stale    job.StalePage   `json:"stale,omitzero"`
+	Mark     *job.Progress   `json:"mark,omitempty"`
 	Deletion job.Deletion    `json:"deletion,omitzero"`
 	Finished job.Finished    `json:"finished,omitzero"`
 	Failure  *Failure        `json:"failure,omitempty"`

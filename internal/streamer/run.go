@@ -69,6 +69,8 @@ type run struct {
 	limited bool          // it has stopped cutting at --limit
 	reached job.Watermark // of the last cut
 
+	markSpoiled bool // that of --since
+
 	retry *retry // nil unless it tries stored rejects again
 
 	remembered *job.Shape // the last good run's, if this one must keep to it
@@ -184,6 +186,9 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if r.spec.Reading.Query.SQL != "" {
 		r.introduce()
 	}
+	if err := r.recallMark(ctx, opened); err != nil {
+		return job.Finished{}, err
+	}
 	r.recall(opened)
 	r.giveEvidence()
 	begin, err := r.resume(ctx, &opened)
@@ -224,6 +229,9 @@ func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished
 		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
 		r.lacksTexts = r.lacksTexts || in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
 	}
+	if err := r.forgetMark(ctx); err != nil {
+		return err
+	}
 	if err := r.readyBackfill(ctx, &begin); err != nil {
 		return err
 	}
@@ -262,7 +270,7 @@ func (r *run) names() (names []string) {
 // finish ends a run whose batches are all committed.
 func (r *run) finish(ctx context.Context) (_ job.Finished, err error) {
 	r.hub.enter(job.Finishing)
-	finish := job.Finish{Table: r.table, Shape: r.shape}
+	finish := job.Finish{Table: r.table, Shape: r.shape, Mark: r.nextMark()}
 	r.hub.update(func() { finish.Last, _, _ = r.hub.window.Progress() })
 	if r.spec.Target.Mode == job.Sync {
 		if finish.SkippedDeletes, err = r.deleteMissing(ctx, finish.Last); err != nil {

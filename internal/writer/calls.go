@@ -104,6 +104,8 @@ func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *pr
 		reply.Seen, err = l.Seen(ctx, c.Run, c.Seen.Last, c.Seen.After)
 	case c.Stale != nil:
 		reply.Stale, err = l.Stale(ctx, c.Run, c.Stale.Source, c.Stale.Last)
+	case c.Mark != nil:
+		reply.Mark, err = l.Mark(ctx, c.Run, c.Mark.Forget)
 	case c.Delete != nil:
 		reply.Deletion, err = l.Delete(ctx, c.Run, c.Delete.Table, c.Delete.Last, c.Delete.Keys)
 	case c.Finish != nil:

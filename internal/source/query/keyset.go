@@ -66,6 +66,7 @@ func (p *plan) page(args []driver.Value, after, until key, rows int64) (command,
 func (p *plan) between(fields []field, args []driver.Value, after, until key) (command, error) {
 	q := p.selecting(fields, args)
 	q.add(" WHERE 1 = 1")
+	p.moved(&q)
 	for _, bound := range []struct {
 		key  key
 		test string

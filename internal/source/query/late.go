@@ -41,15 +41,11 @@ func (q *query) findsLate(p *plan) bool {
 
 // remember lists a row as read, given its values. Unless it is late, it is the last so far.
 func (r *reader) remember(values []record.Value, late bool) {
-	r.picked = r.picked[:0]
-	for _, at := range r.keyFields {
-		r.picked = append(r.picked, values[at])
-	}
-	r.key = source.AppendRow(r.key[:0], r.picked)
-	r.read = binary.BigEndian.AppendUint64(r.read, xxhash.Sum64(r.key))
+	k := r.pick(values, r.keyFields)
+	r.read = binary.BigEndian.AppendUint64(r.read, xxhash.Sum64(k))
 	if at := r.at.Recent; !late && len(r.read)/hashSize-at.Older >= recentRows {
 		r.read = r.read[at.Older*hashSize:] // earlier watermarks share the bytes, which never change
-		*at = recent{Floor: at.Middle, Middle: slices.Clone(r.key), Older: len(r.read) / hashSize}
+		*at = recent{Floor: at.Middle, Middle: slices.Clone(k), Older: len(r.read) / hashSize}
 	}
 }
 

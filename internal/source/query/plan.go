@@ -30,6 +30,7 @@ type plan struct {
 	paged   bool    // key is unique, so reading can go on after any row
 	onePage bool    // all rows are fetched before the first is let go
 	list    *list   // nil without --each
+	since   *since  // nil without --since
 
 	readsTarget bool // the query may read what its job writes
 	backfill    *job.Backfill

@@ -39,6 +39,7 @@ type query struct {
 	args   []driver.Value
 	groups atomic.Int64
 	writes writing
+	mark   *job.Watermark       // of --since, if a run has completed
 	latest atomic.Pointer[plan] // of the last reader
 
 	primary   *db.DB // the target, once a query on its replica has read rows again there
@@ -105,6 +106,9 @@ func (q *query) nameOn(server db.Server) string {
 		}
 	}
 	parts := append([]string{where, strings.TrimSpace(q.first.text), strings.TrimSpace(each)}, q.spec.Args...)
+	if q.spec.Since != "" {
+		parts = append(parts, "--since "+strings.ToLower(q.spec.Since))
+	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return fmt.Sprintf("%s.%s#%x", name.Schema, name.Table, sum[:6])
 }
@@ -221,6 +225,9 @@ func (q *query) ready(ctx context.Context, s *session, r *reader, from job.Water
 	}
 	r.plan.list = r.list
 	q.latest.Store(r.plan)
+	if err := q.readySince(ctx, s, r, from); err != nil {
+		return err
+	}
 	if err := q.checkList(ctx, s, r, first); err != nil || r.ended {
 		return err
 	}

@@ -52,9 +52,9 @@ type reader struct {
 	cut     source.Cut     // being filled
 	values  []record.Value
 
-	// For rows that commit late.
+	// For rows that commit late, in an append or by --since.
 	late      []key
-	read      []byte // the hashes of the keys in at.Recent
+	read      []byte // the hashes of the rows that the next run may meet again
 	keyFields []int
 	picked    []record.Value
 	key       key
@@ -145,6 +145,16 @@ func (r *reader) firstRow(data []byte) (row []byte, err error) {
 	return data[:len(data)-len(rest)], err
 }
 
+// pick returns some of a row's values as a key, which holds until the next call.
+func (r *reader) pick(values []record.Value, fields []int) key {
+	r.picked = r.picked[:0]
+	for _, at := range fields {
+		r.picked = append(r.picked, values[at])
+	}
+	r.key = source.AppendRow(r.key[:0], r.picked)
+	return r.key
+}
+
 func (r *reader) Cut(ctx context.Context, limit source.Limit) (source.Cut, error) {
 	if err := ctx.Err(); err != nil {
 		return source.Cut{}, err
@@ -172,7 +182,7 @@ func (r *reader) Cut(ctx context.Context, limit source.Limit) (source.Cut, error
 func (r *reader) fill(limit source.Limit) (full bool, err error) {
 	next, cut := r.pending[0], &r.cut
 	var last []byte
-	size := 0
+	size := 0 // of the rows at the piece's start that are to be cut
 	for size < len(next.data) {
 		row, err := r.firstRow(next.data[size:])
 		if err != nil {
@@ -189,6 +199,11 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 		}
 		if r.at.Recent != nil {
 			r.remember(r.values, next.late)
+		}
+		if r.isDone(r.values) {
+			cut.Data = append(cut.Data, next.data[:size-len(row)]...)
+			next.data, size = next.data[size:], 0
+			continue
 		}
 		cut.Records++
 	}
@@ -245,6 +260,7 @@ func (r *reader) finish() (source.Cut, error) {
 	if cut.Watermark.Done && r.list != nil {
 		cut.Notes = r.list.notes(r.at, r.plan.sqlite)
 	}
+	r.endSince(&cut)
 	r.cut, r.kept = source.Cut{}, nil
 	return cut, err
 }

@@ -13,14 +13,15 @@ import (
 type state struct {
 	place
 	timeZone
-	Key    []string `json:"key,omitempty"`         // the columns of After and Until, with their kinds
-	List   uint64   `json:"list,omitempty,string"` // the hash of the list of groups
-	Read   uint64   `json:"read,omitempty,string"` // in a sync or replace, the hash of all rows so far
-	Groups int64    `json:"groups,omitempty"`      // those that are complete
-	Empty  int64    `json:"empty,omitempty"`       // of those, how many gave no rows
-	Nulls  int64    `json:"nulls,omitempty"`       // of those, how many hold a NULL
-	Named  []string `json:"named,omitempty"`       // and the first of those
-	Recent *recent  `json:"recent,omitempty"`
+	Key    []string    `json:"key,omitempty"`         // the columns of After and Until, with their kinds
+	List   uint64      `json:"list,omitempty,string"` // the hash of the list of groups
+	Read   uint64      `json:"read,omitempty,string"` // in a sync or replace, the hash of all rows so far
+	Groups int64       `json:"groups,omitempty"`      // those that are complete
+	Empty  int64       `json:"empty,omitempty"`       // of those, how many gave no rows
+	Nulls  int64       `json:"nulls,omitempty"`       // of those, how many hold a NULL
+	Named  []string    `json:"named,omitempty"`       // and the first of those
+	Recent *recent     `json:"recent,omitempty"`
+	Since  *sinceState `json:"since,omitempty"`
 }
 
 // place is how far one part is read.
