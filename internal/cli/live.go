@@ -14,8 +14,10 @@ import (
 
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/live"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/report"
 )
 
@@ -29,20 +31,9 @@ const (
 	minJournal = 4 << 20
 )
 
-type liveFlags struct {
-	options              live.Options
-	db                   db.Options
-	replicas             replicaFlags
-	tables, key, columns []string
-	maxJournal           size
-	addr                 string
-	nats                 bus.Options
-	subject              string
-}
-
 func liveCommand() *cobra.Command {
-	f := liveFlags{maxJournal: defaultMaxJournal}
-	cmd := &cobra.Command{
+	o := options.Live{MaxJournal: defaultMaxJournal, Flush: defaultFlush, Subject: defaultSubject}
+	return withOptions(&cobra.Command{
 		Use:   "live --db URL --table TABLE --journal FOLDER (--http ADDRESS | --nats URL)",
 		Short: "Take single updates, and write them in bulk",
 		Long: `Take updates as JSON Lines, acknowledge each once it is in a journal on the
@@ -52,46 +43,23 @@ the same --journal to write what is left.`,
     --version-column version --journal ./journal --http 127.0.0.1:8080`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return f.run(cmd.Context(), newLogger(cmd, cmd.ErrOrStderr()))
+			return runLive(cmd.Context(), o, newLogger(cmd, cmd.ErrOrStderr()))
 		},
-	}
-	var g groups
-	target, spec := g.group("Target"), &f.options.Target
-	addDatabaseFlags(target, &f.db, "the `DATABASE` to write to: mysql://user:password@host:3306/db, or an SQLite file")
-	target.StringArrayVar(&f.tables, "table", nil, "the `TABLE` to write, also as db.table or inventory_{day}")
-	target.StringVar(&spec.Like, "like", "", "create missing tables like this `TABLE`")
-	target.StringArrayVar(&f.key, "key", nil, "the `COLUMNS` that identify a row (default: the primary key)")
-	target.StringVar(&spec.Version, "version-column", "", "an update replaces a row only if this `COLUMN` is higher (default: the last to arrive wins)")
-	target.StringArrayVar(&f.columns, "columns", nil, "with --version-column, the `COLUMNS` that every update names beside its key and version (default: all)")
-	f.replicas.add(target)
-	buffer := g.group("Buffer")
-	buffer.StringVar(&f.options.Journal, "journal", "", "the `FOLDER` that keeps updates until they are committed; each writer has its own")
-	buffer.Var(&f.maxJournal, "max-journal", "refuse updates while this much waits")
-	buffer.DurationVar(&f.options.Flush, "flush", defaultFlush, "the time between flushes")
-	callers := g.group("Callers")
-	callers.StringVar(&f.addr, "http", "", "take updates, and serve /metrics and /healthz, at this `ADDRESS`; :8080 is on loopback")
-	callers.StringVar(&f.options.Token, "token", "", "the `TOKEN` that callers must send (default: one generated into the journal's folder)")
-	addNATSFlags(callers, &f.nats)
-	callers.StringVar(&f.subject, "subject", defaultSubject, "the `SUBJECT` of updates on --nats")
-	g.attach(cmd)
-	return cmd
+	}, &o)
 }
 
-func (f *liveFlags) check() error {
-	o := &f.options
-	o.Target.Mode, o.Target.Key, o.Columns, o.MaxJournal = job.Upsert, names(f.key), names(f.columns), int64(f.maxJournal)
-	o.Target.Table = strings.Join(f.tables, "")
+func checkLive(o options.Live) error {
 	switch {
-	case len(f.tables) > 1:
+	case len(o.Table) > 1:
 		return job.Usagef("--table is given %d times, and a writer has one: start a writer for each, "+
-			"or let a field of the update choose, as in inventory_{day}", len(f.tables))
-	case f.db.URL == "" || o.Target.Table == "" || o.Journal == "":
+			"or let a field of the update choose, as in inventory_{day}", len(o.Table))
+	case o.DB == "" || o.Table.String() == "" || o.Journal == "":
 		return job.Usagef("live updates need --db, --table and --journal")
-	case f.addr == "" && f.nats.URL == "":
+	case o.HTTP == "" && o.NATS == "":
 		return job.Usagef("say where updates come in: give --http, --nats or both")
-	case f.nats.URL == "" && (f.nats != bus.Options{} || f.subject != defaultSubject):
+	case o.NATS == "" && (o.Broker != options.Broker{} || o.Subject != defaultSubject):
 		return job.Usagef("--subject and the --nats-… flags need --nats")
-	case len(o.Columns) > 0 && o.Target.Version == "":
+	case len(o.Columns.Names()) > 0 && o.VersionColumn == "":
 		return job.Usagef("--columns needs --version-column; without one, each update names what it likes")
 	case o.Flush < minFlush || o.MaxJournal < minJournal:
 		return job.Usagef("--flush must be at least %s, and --max-journal at least 4MiB", minFlush)
@@ -101,33 +69,36 @@ func (f *liveFlags) check() error {
 	return nil
 }
 
-func (f *liveFlags) run(ctx context.Context, log zerolog.Logger) (err error) {
-	if err := f.check(); err != nil {
+func runLive(ctx context.Context, o options.Live, log zerolog.Logger) (err error) {
+	if err := checkLive(o); err != nil {
 		return err
 	}
-	options := f.options
-	if options.DB, err = db.Open(f.db); err != nil {
+	database, err := db.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile})
+	if err != nil {
 		return err
 	}
-	defer options.DB.Close()
-	pace, stopPacing, err := f.replicas.open(ctx)
+	defer database.Close()
+	pace, stopPacing, err := engine.OpenReplicas(ctx, o.Replicas)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	defer stopPacing()
-	options.Pace, options.Log = pace, log
-	w, err := live.Open(ctx, options)
+	w, err := live.Open(ctx, live.Options{
+		Target: job.Target{Table: o.Table[0], Like: o.Like, Mode: job.Upsert, Key: o.Key.Names(), Version: o.VersionColumn},
+		DB:     database, Pace: pace, Log: log, Columns: o.Columns.Names(), Token: o.Token,
+		Journal: o.Journal, MaxJournal: int64(o.MaxJournal), Flush: o.Flush,
+	})
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
-	if options.Token == "" {
-		log.Info().Msg("callers send the token in " + filepath.Join(options.Journal, live.TokenFile))
+	if o.Token == "" {
+		log.Info().Msg("callers send the token in " + filepath.Join(o.Journal, live.TokenFile))
 	}
-	if f.addr != "" {
+	if o.HTTP != "" {
 		// It outlasts a request to stop, so that callers hear of the last flush.
 		server, err := report.Serve(context.WithoutCancel(ctx), report.Options{
-			Addr: f.addr, Token: w.Token, Handler: w.Handler(), Health: w.Health, Collectors: []prometheus.Collector{w},
+			Addr: o.HTTP, Token: w.Token, Handler: w.Handler(), Health: w.Health, Collectors: []prometheus.Collector{w},
 		})
 		if err != nil {
 			return err
@@ -141,7 +112,7 @@ func (f *liveFlags) run(ctx context.Context, log zerolog.Logger) (err error) {
 	ran, heard := make(chan struct{}), make(chan error, 1)
 	go func() {
 		defer stop()
-		heard <- f.answerNATS(running, ran, w, log)
+		heard <- answerNATS(running, o, ran, w, log)
 	}()
 	w.Run(running)
 	close(ran)
@@ -153,23 +124,23 @@ func (f *liveFlags) run(ctx context.Context, log zerolog.Logger) (err error) {
 
 // answerNATS takes updates from --nats, if it was given, until the writer has run or NATS refuses
 // it for good. A NATS server that is down holds up neither HTTP nor the flushes.
-func (f *liveFlags) answerNATS(ctx context.Context, ran <-chan struct{}, w *live.Writer, log zerolog.Logger) error {
-	if f.nats.URL == "" {
+func answerNATS(ctx context.Context, o options.Live, ran <-chan struct{}, w *live.Writer, log zerolog.Logger) error {
+	if o.NATS == "" {
 		<-ran
 		return nil
 	}
-	conn, err := bus.Connect(ctx, f.nats, log)
+	conn, err := bus.Connect(ctx, engine.Access(o.Broker, ""), log)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	defer hangUp(conn)
-	stop, err := conn.Answer(f.subject, w.Answer)
+	defer engine.HangUp(conn)
+	stop, err := conn.Answer(o.Subject, w.Answer)
 	if err != nil {
 		return fmt.Errorf("--subject: %w", err)
 	}
 	defer context.AfterFunc(ctx, stop)() // leaves new requests to other writers
 	if conn.Flush(ctx) == nil {
-		log.Info().Msg("taking updates on the subject " + f.subject)
+		log.Info().Msg("taking updates on the subject " + o.Subject)
 	}
 	select {
 	case err = <-conn.Failed():

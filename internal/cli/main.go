@@ -1,6 +1,5 @@
-// Package cli is the command line of the three programs: their flags, and the wiring of roles to
-// NATS and databases. It may import any other package of the product, and is the only one that
-// imports a role.
+// Package cli is the command line of the three programs: their commands, and what they print.
+// It may import any other internal package.
 package cli
 
 import (
@@ -19,7 +18,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/report"
 	"github.com/towline/towline/internal/secret"
@@ -51,12 +52,12 @@ func Main(root *cobra.Command, args []string) int {
 	// A crash would otherwise exit with 2, which tells a supervisor that another try is of no use.
 	debug.SetTraceback("crash")
 	defer tuneCollector()()
-	defer secret.Hold(typedSecrets(args))()
+	defer secret.Hold(engine.TypedSecrets(args))()
 
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
-		return applyEnvironment(cmd.Flags())
+		return options.ReadEnvironment(fieldsOf(cmd.Flags()))
 	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -104,10 +105,23 @@ func program(root *cobra.Command) *cobra.Command {
 	root.SetFlagErrorFunc(explainFlag)
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", helpWidth())))
 	root.AddCommand(healthCommand())
-	root.PersistentFlags().Var(newChoice("info", "debug", "info", "warn", "error"), "log-level", "how much to log: `debug|info|warn|error`")
-	root.PersistentFlags().Var(newChoice("text", "text", "json"), "log-format", "how to log: `text|json`")
-	completeChoices(root)
+	addFlags(root, root.PersistentFlags(), &options.Logging{LogFormat: "text", LogLevel: "info"})
 	return root
+}
+
+func healthCommand() *cobra.Command {
+	var o options.Health
+	return withOptions(&cobra.Command{
+		Use:   "health",
+		Short: "Ask a running program's /healthz, for a container with no curl",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if o.HTTP == "" {
+				return job.Usagef("give the program's --http address")
+			}
+			return report.Healthy(o.HTTP)
+		},
+	}, &o)
 }
 
 // newLogger logs to w, which is standard error or what stands before it.

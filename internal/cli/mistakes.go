@@ -2,19 +2,19 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/options"
 )
 
 // explainFlag rewords an error of parsing the command line.
 func explainFlag(cmd *cobra.Command, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return job.Usagef("--%s %s", bad.GetFlag().Name, wanted(err))
+		return job.Usagef("--%s takes %s", bad.GetFlag().Name, bad.Unwrap())
 	}
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
@@ -25,41 +25,9 @@ func explainFlag(cmd *cobra.Command, err error) error {
 		dashes = "-"
 		name, _, _ = strings.Cut(letters, "=")
 	}
-	return job.Usagef("there is no flag %s%s%s", dashes, name, suggest(cmd.Flags(), name, "--"))
-}
-
-// wanted says what a flag takes, given the error of setting it. It leaves out the value, which may
-// be a secret in the wrong place.
-func wanted(err error) string {
-	bad, ok := errors.AsType[*pflag.InvalidValueError](err)
-	if !ok {
-		return err.Error()
+	names := []string{"help"}
+	for _, f := range fieldsOf(cmd.Flags()) {
+		names = append(names, f.Name)
 	}
-	switch bad.GetFlag().Value.Type() {
-	case "bool":
-		return "takes true or false"
-	case "int", "int64":
-		return "takes a whole number"
-	case "float64":
-		return "takes a number"
-	case "duration":
-		return "takes a time with its unit, such as 90s or 10m"
-	}
-	return "takes " + strings.TrimPrefix(bad.Unwrap().Error(), "want ")
-}
-
-// suggest asks whether a misspelled name means one of the flags, if any is near.
-func suggest(flags *pflag.FlagSet, name, dashes string) string {
-	// Cobra finds near names only among commands.
-	names := &cobra.Command{SuggestionsMinimumDistance: min(2, len(name)/2)}
-	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Name == name || flags.Lookup(name) == nil {
-			names.AddCommand(&cobra.Command{Use: f.Name, Run: func(*cobra.Command, []string) {}})
-		}
-	})
-	near := names.SuggestionsFor(name)
-	if len(near) == 0 || name == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %s%s?", dashes, strings.Join(near, " or "+dashes))
+	return job.Usagef("there is no flag %s%s%s", dashes, name, options.Suggest(names, name, "--"))
 }

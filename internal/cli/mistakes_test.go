@@ -1,10 +1,9 @@
 package cli
 
 import (
+	"os"
 	"strings"
 	"testing"
-
-	"github.com/towline/towline/internal/feeds"
 )
 
 func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
@@ -19,26 +18,38 @@ func TestMistakesOnTheCommandLineAreExplained(t *testing.T) {
 		"run a --workers 4097": "--workers must be from 0 to 4096",
 		"serve":                "name one feeds file",
 	} {
-		var said strings.Builder
-		root := Streamer()
-		root.SetErr(&said)
-		if status := Main(root, strings.Fields(args)); status != exitUsage || !strings.Contains(said.String(), want) {
-			t.Errorf("%s: status %d and %q, want %q", args, status, &said, want)
+		if status, said := streamerSays(args); status != exitUsage || !strings.Contains(said, want) {
+			t.Errorf("%s: status %d and %q, want %q", args, status, said, want)
 		}
 	}
 }
 
 func TestMistakesInAFeedAreExplained(t *testing.T) {
+	t.Chdir(t.TempDir())
 	for setting, want := range map[string]string{
-		"tabel x":         `a feed has no option "tabel"; did you mean table?`,
-		"restart true":    `a feed has no option "restart"; `,
-		"discard yes":     "discard takes true or false",
-		"db mysql://shop": "is not of the form",
+		"tabel: x":         `f:5: a feed has no option "tabel"; did you mean table?`,
+		"restart: true":    `f:5: a feed has no option "restart"; `,
+		"nats: nats://a":   `f:5: a feed has no option "nats"; `,
+		"discard: yes":     "f:5: discard takes true or false",
+		"table: [a, b]":    "f:5: table takes one value",
+		"db: mysql://shop": "is not of the form",
 	} {
-		name, value, _ := strings.Cut(setting, " ")
-		err := new(feedRunner).Check([]string{"a.csv"}, []feeds.Option{{Name: name, Values: []string{value}}})
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "mean "+name+"?") {
-			t.Errorf("%s: got %v, want %q", setting, err, want)
+		text := "feeds:\n  a:\n    schedule: '@daily'\n    source: a.csv\n    " + setting
+		if err := os.WriteFile("f", []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		name, _, _ := strings.Cut(setting, ":")
+		status, said := streamerSays("serve f --once --join-file join")
+		if status != exitUsage || !strings.Contains(said, want) || strings.Contains(said, "mean "+name+"?") {
+			t.Errorf("%s: status %d and %q, want %q", setting, status, said, want)
 		}
 	}
+}
+
+func streamerSays(args string) (status int, said string) {
+	var stderr strings.Builder
+	root := Streamer()
+	root.SetErr(&stderr)
+	status = Main(root, strings.Fields(args))
+	return status, stderr.String()
 }

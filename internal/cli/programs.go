@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -10,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/towline/towline/internal/bus"
-	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/protocol"
-	"github.com/towline/towline/internal/report"
 	"github.com/towline/towline/internal/worker"
 	"github.com/towline/towline/internal/writer"
 )
@@ -33,37 +34,24 @@ runs a job, with workers and writers inside it or attached to it.`,
 	return program(root)
 }
 
-// memberFlags are the flags that workers and writers share.
-type memberFlags struct {
-	nats bus.Options
-	page pageFlags
-}
-
-func (f *memberFlags) add(cmd *cobra.Command) {
-	cmd.Flags().SortFlags = false
-	cmd.Flags().StringVar(&f.nats.JoinFile, "join", "", "the join `FILE` that a streamer wrote")
-	addNATSFlags(cmd.Flags(), &f.nats)
-	f.page.add(cmd.Flags(), "/metrics and /healthz")
-}
-
-func (f *memberFlags) check() error {
-	if (f.nats.URL == "") == (f.nats.JoinFile == "") {
+func checkMember(o options.Member) error {
+	if (o.NATS == "") == (o.Join == "") {
 		return job.Usagef("give either --join FILE or --nats URL")
 	}
-	if strings.Contains(f.nats.JoinFile, "://") { // waiting for it would log its secret
+	if strings.Contains(o.Join, "://") { // waiting for it would log its secret
 		return job.Usagef("--join takes a file; give a URL to --nats")
 	}
 	return nil
 }
 
 // attend serves every job that it hears of, with one of the two pools, until ctx ends.
-func (f *memberFlags) attend(ctx context.Context, log zerolog.Logger, workers *worker.Pool, writers *writer.Pool) error {
-	conn, err := bus.Connect(ctx, f.nats, log)
+func attend(ctx context.Context, o options.Member, log zerolog.Logger, workers *worker.Pool, writers *writer.Pool) error {
+	conn, err := bus.Connect(ctx, engine.Access(o.Broker, o.Join), log)
 	if err != nil {
 		return unlessStopped(ctx, err)
 	}
-	defer hangUp(conn)
-	stopPage, err := f.page.serve(ctx, log, report.Options{}, conn, workers, writers)
+	defer engine.HangUp(conn)
+	stopPage, err := engine.ServePage(ctx, o.Page, log, nil, conn, workers, writers)
 	if err != nil {
 		return err
 	}
@@ -88,9 +76,7 @@ func unlessStopped(ctx context.Context, err error) error {
 
 // Worker returns the worker program.
 func Worker() *cobra.Command {
-	var f memberFlags
-	var workers int
-	var commands []string
+	var o options.Worker
 	root := &cobra.Command{
 		Use: "worker (--join FILE | --nats URL)",
 		Long: `A worker asks streamers for items, runs their function, and publishes the rows
@@ -100,27 +86,19 @@ it finishes what it has and leaves.`,
   worker --nats nats://10.0.0.5:4222 --workers 32 --exec 'python3 score.py'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !cmd.Flags().Changed("workers") {
-				workers = runtime.GOMAXPROCS(0)
-			}
-			if err := errors.Join(f.check(), checkCount("workers", workers, 1, maxWorkers)); err != nil {
+			if err := errors.Join(checkMember(o.Member), engine.CheckCounts(1, o.Workers, nil)); err != nil {
 				return err
 			}
-			return f.attend(cmd.Context(), newLogger(cmd, cmd.ErrOrStderr()), worker.NewPool(workers, commands), nil)
+			pool := worker.NewPool(*cmp.Or(o.Workers, new(runtime.GOMAXPROCS(0))), o.Exec)
+			return attend(cmd.Context(), o.Member, newLogger(cmd, cmd.ErrOrStderr()), pool, nil)
 		},
 	}
-	root.Flags().IntVar(&workers, "workers", 0, "run `N` workers (default: one for each core)")
-	root.Flags().StringArrayVar(&commands, "exec", nil, "a `COMMAND` that jobs may have this worker run, exactly as they spell it (repeats)")
-	f.add(root)
-	return program(root)
+	return program(withOptions(root, &o))
 }
 
 // Writer returns the writer program.
 func Writer() *cobra.Command {
-	var f memberFlags
-	var options db.Options
-	var replicas replicaFlags
-	var writers int
+	o := options.Writer{Writers: engine.DefaultWriters}
 	root := &cobra.Command{
 		Use: "writer (--join FILE | --nats URL) --db URL",
 		Long: `A writer asks streamers for batches and writes them to its database, each in
@@ -130,27 +108,23 @@ several at once.`,
   writer --nats nats://10.0.0.5:4222 --db mysql://app:secret@db/shop --writers 4`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(f.check(), checkCount("writers", writers, 1, maxWriters)); err != nil {
+			if err := errors.Join(checkMember(o.Member), engine.CheckCounts(1, nil, &o.Writers)); err != nil {
 				return err
 			}
 			log := newLogger(cmd, cmd.ErrOrStderr())
-			database, err := openTarget(cmd.Context(), options, log)
+			database, err := engine.OpenTarget(cmd.Context(), o.DB, o.DBPasswordFile, log)
 			if err != nil {
 				return unlessStopped(cmd.Context(), err)
 			}
 			defer database.Close()
-			pace, stopPacing, err := replicas.open(cmd.Context())
+			pace, stopPacing, err := engine.OpenReplicas(cmd.Context(), o.Replicas)
 			if err != nil {
 				return unlessStopped(cmd.Context(), err)
 			}
 			defer stopPacing()
-			return f.attend(cmd.Context(), log, nil, writer.NewPool(writers, database, pace))
+			return attend(cmd.Context(), o.Member, log, nil, writer.NewPool(o.Writers, database, pace))
 		},
 	}
-	addDatabaseFlags(root.Flags(), &options, "the `DATABASE` to write to: mysql://user:password@host:3306/db, or an SQLite file")
-	root.Flags().IntVar(&writers, "writers", defaultWriters, "run `N` writers for each job")
-	replicas.add(root.Flags())
 	root.AddCommand(liveCommand())
-	f.add(root)
-	return program(root)
+	return program(withOptions(root, &o))
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/report"
@@ -46,7 +47,7 @@ func newRecordsFile(out io.Writer, sources []job.Watermark) (*recordsFile, error
 		if !alike {
 			return nil, fmt.Errorf("the records of %s are not written as those of %s, so one file cannot hold both; "+
 				"export one source at a time, as in: %s", s.Source, sources[0].Source,
-				commandLine("streamer", "rejects", s.Source, "--records"))
+				engine.CommandLine("streamer", "rejects", s.Source, "--records"))
 		}
 	}
 	f.flags = spellingFlags(slices.Collect(maps.Values(spellings)))

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/towline/towline/internal/options"
 )
 
 var update = flag.Bool("update", false, "write docs/reference.md from the flags")
@@ -26,10 +28,10 @@ func writeFlags(b *strings.Builder, flags *pflag.FlagSet) {
 	b.WriteString("\n| flag | variable | meaning |\n|---|---|---|\n")
 	flags.VisitAll(func(f *pflag.Flag) {
 		value, usage := pflag.UnquoteUsage(f)
-		if !strings.Contains(" 0 0s false [] ", " "+f.DefValue+" ") && f.DefValue != "" {
+		if f.DefValue != "" {
 			usage += " (default " + f.DefValue + ")"
 		}
-		cells := []string{"`" + strings.TrimSpace("--"+f.Name+" "+value) + "`", "`" + variable(f.Name) + "`", usage}
+		cells := []string{"`" + strings.TrimSpace("--"+f.Name+" "+value) + "`", "`" + f.Value.(*options.Field).Variable + "`", usage}
 		for _, cell := range cells {
 			b.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/report"
 )
@@ -23,9 +24,8 @@ import (
 const listedText = 200
 
 func rejectsCommand() *cobra.Command {
-	var options db.Options
-	var asJSON, asCSV, asRecords bool
-	cmd := &cobra.Command{
+	var o options.Rejects
+	return withOptions(&cobra.Command{
 		Use:     "rejects [JOB]",
 		Short:   "List or export the records that could not become rows",
 		Long:    "List or export the records that could not become rows, each with its place and reason.\n" + jobHelp,
@@ -35,28 +35,23 @@ func rejectsCommand() *cobra.Command {
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			filter, write := strings.Join(args, ""), listReject(out)
 			switch {
-			case asJSON && asCSV, asRecords && (asJSON || asCSV):
+			case o.JSON && o.CSV, o.Records && (o.JSON || o.CSV):
 				return job.Usagef("give one of --json, --csv and --records")
-			case asJSON:
+			case o.JSON:
 				write = jsonReject(out)
-			case asCSV:
+			case o.CSV:
 				write = csvReject(out)
-			case asRecords:
-				return errors.Join(exportRecords(cmd, options, filter, out), out.Flush())
+			case o.Records:
+				return errors.Join(exportRecords(cmd, o.Ledger, filter, out), out.Flush())
 			}
-			return errors.Join(eachReject(cmd, options, filter, write), out.Flush())
+			return errors.Join(eachReject(cmd, o.Ledger, filter, write), out.Flush())
 		},
-	}
-	addDatabaseFlags(cmd.Flags(), &options, ledgerUsage)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "export as JSON Lines")
-	cmd.Flags().BoolVar(&asCSV, "csv", false, "export as CSV for a spreadsheet")
-	cmd.Flags().BoolVar(&asRecords, "records", false, "export only the records, as a file to mend and load")
-	return cmd
+	}, &o)
 }
 
-func eachReject(cmd *cobra.Command, options db.Options, filter string, write func(job.Reject) error) error {
+func eachReject(cmd *cobra.Command, o options.Ledger, filter string, write func(job.Reject) error) error {
 	none := true
-	err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
+	err := eachLedger(cmd.Context(), o, filter, func(database *db.DB) error {
 		return ledger.New(database).Rejects(cmd.Context(), filter, func(r job.Reject) error {
 			none = false
 			return write(r)
@@ -68,9 +63,9 @@ func eachReject(cmd *cobra.Command, options db.Options, filter string, write fun
 	return err
 }
 
-func exportRecords(cmd *cobra.Command, options db.Options, filter string, out io.Writer) error {
+func exportRecords(cmd *cobra.Command, o options.Ledger, filter string, out io.Writer) error {
 	var sources []job.Watermark
-	err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
+	err := eachLedger(cmd.Context(), o, filter, func(database *db.DB) error {
 		found, err := ledger.New(database).Rejecting(cmd.Context(), filter)
 		sources = append(sources, found...)
 		return err
@@ -80,7 +75,7 @@ func exportRecords(cmd *cobra.Command, options db.Options, filter string, out io
 	}
 	file, err := newRecordsFile(out, sources)
 	if err == nil {
-		err = eachReject(cmd, options, filter, file.write)
+		err = eachReject(cmd, o, filter, file.write)
 	}
 	if err != nil {
 		return err

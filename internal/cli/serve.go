@@ -11,22 +11,16 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/feeds"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/report"
 )
 
-type serveFlags struct {
-	db      db.Options
-	network networkFlags
-	page    pageFlags
-	once    bool
-}
-
 func serveCommand() *cobra.Command {
-	var f serveFlags
-	cmd := &cobra.Command{
+	var o options.Serve
+	return withOptions(&cobra.Command{
 		Use:   "serve FEEDS.yaml",
 		Short: "Run named feeds on their schedules",
 		Long: `Run the feeds in a file on their schedules. Any number of instances may share
@@ -38,25 +32,19 @@ it if that one dies.`,
 			if len(args) != 1 {
 				return job.Usagef("name one feeds file")
 			}
-			return f.serve(cmd, args[0])
+			return serve(cmd, o, args[0])
 		},
-	}
-	cmd.Flags().SortFlags = false
-	addDatabaseFlags(cmd.Flags(), &f.db, "the `DATABASE` of the leases and the history, and of feeds that name no other (default "+defaultDatabase+")")
-	cmd.Flags().BoolVar(&f.once, "once", false, "run what is due and exit, for cron")
-	f.page.add(cmd.Flags(), "the live page, /metrics and /healthz")
-	f.network.add(cmd.Flags())
-	return cmd
+	}, &o)
 }
 
-func (f *serveFlags) serve(cmd *cobra.Command, path string) error {
+func serve(cmd *cobra.Command, o options.Serve, path string) error {
 	ctx, log := cmd.Context(), newLogger(cmd, cmd.ErrOrStderr())
 	file, err := loadFeeds(path)
 	if err != nil {
 		return err
 	}
-	f.db.URL = cmp.Or(f.db.URL, defaultDatabase)
-	database, err := openTarget(ctx, f.db, log)
+	o.DB = cmp.Or(o.DB, engine.DefaultDatabase)
+	database, err := engine.OpenTarget(ctx, o.DB, o.DBPasswordFile, log)
 	if err != nil {
 		return err
 	}
@@ -66,27 +54,26 @@ func (f *serveFlags) serve(cmd *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	n, err := f.network.open(ctx, fmt.Sprintf("serve-%016x", xxhash.Sum64String(absolute)), log)
+	n, err := engine.OpenNetwork(ctx, o.Network, fmt.Sprintf("serve-%016x", xxhash.Sum64String(absolute)), log)
 	if err != nil {
 		return err
 	}
-	defer func() { warn(log, n.close(false)) }()
-	if attach := n.attach(""); attach != "" && !f.once {
+	defer func() { engine.Warn(log, n.Close(false)) }()
+	if attach := n.Attach(""); attach != "" && !o.Once {
 		log.Info().Msg("to attach a worker: " + attach)
 	}
 
-	runner := &feedRunner{db: f.db, network: n, log: log}
-	instance := feeds.New(feeds.Options{File: file, DB: database, Runner: runner, Log: log, Once: f.once})
-	stopPage, err := f.page.serve(ctx, log, report.Options{
-		Board: func() report.Board { return report.Board{Jobs: runner.statuses(), Feeds: instance.Feeds()} },
-	}, n.conn, nil, nil)
+	runner := &feedRunner{options: o, network: n, log: log}
+	instance := feeds.New(feeds.Options{File: file, DB: database, Runner: runner, Log: log, Once: o.Once})
+	board := func() report.Board { return report.Board{Jobs: runner.statuses(), Feeds: instance.Feeds()} }
+	stopPage, err := engine.ServePage(ctx, o.Page, log, board, n.Conn, nil, nil)
 	if err != nil {
 		return err
 	}
 	defer stopPage()
 
 	err = instance.Serve(ctx)
-	if !f.once && errors.Is(err, context.Canceled) {
+	if !o.Once && errors.Is(err, context.Canceled) {
 		return nil // being told to stop is how a service ends
 	}
 	return err

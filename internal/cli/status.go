@@ -17,17 +17,14 @@ import (
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/options"
 )
 
-const (
-	ledgerUsage = "the `DATABASE` that holds the ledger (default " + defaultDatabase + ", and that of --discard jobs)"
-	jobHelp     = "JOB is the start of a job's id, its --name, its table or one of its sources."
-)
+const jobHelp = "JOB is the start of a job's id, its --name, its table or one of its sources."
 
 func statusCommand() *cobra.Command {
-	var options db.Options
-	var asJSON bool
-	cmd := &cobra.Command{
+	var o options.Status
+	return withOptions(&cobra.Command{
 		Use:     "status [JOB]",
 		Short:   "Show the jobs and feeds in a database's ledger",
 		Long:    "Show the jobs and feeds in a database's ledger, latest first.\n" + jobHelp,
@@ -37,7 +34,7 @@ func statusCommand() *cobra.Command {
 			filter := strings.Join(args, "")
 			var jobs []ledger.Job
 			var feeds []job.Feed
-			err := eachLedger(cmd.Context(), options, filter, func(database *db.DB) error {
+			err := eachLedger(cmd.Context(), o.Ledger, filter, func(database *db.DB) error {
 				found, err := ledger.New(database).Jobs(cmd.Context(), filter)
 				if err != nil {
 					return err
@@ -54,7 +51,7 @@ func statusCommand() *cobra.Command {
 				return err
 			}
 			slices.SortStableFunc(jobs, func(a, b ledger.Job) int { return b.Updated.Compare(a.Updated) })
-			if asJSON {
+			if o.JSON {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
 					Jobs  []ledger.Job `json:"jobs"`
 					Feeds []job.Feed   `json:"feeds"`
@@ -62,10 +59,7 @@ func statusCommand() *cobra.Command {
 			}
 			return errors.Join(printJobs(cmd.OutOrStdout(), jobs), printFeeds(cmd.OutOrStdout(), feeds))
 		},
-	}
-	addDatabaseFlags(cmd.Flags(), &options, ledgerUsage)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return cmd
+	}, &o)
 }
 
 func printJobs(w io.Writer, jobs []ledger.Job) error {

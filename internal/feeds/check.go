@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/secret"
 )
 
@@ -58,10 +59,7 @@ func (in *Instance) await(ctx context.Context) error {
 func (in *Instance) checkEntry(ctx context.Context, e entry) error {
 	feeds, failure := in.File.feeds(ctx, in.DB, e)
 	for _, f := range feeds {
-		err := f.broken
-		if err == nil {
-			err = in.checkOptions(f)
-		}
+		_, err := in.checked(f)
 		if err == nil {
 			return nil
 		}
@@ -70,11 +68,19 @@ func (in *Instance) checkEntry(ctx context.Context, e entry) error {
 	return failure
 }
 
-func (in *Instance) checkOptions(f feed) error {
-	if err := in.Runner.Check(f.sources, f.options); err != nil {
-		return placed(in.File.path, f.line, f.masked(err))
+// checked returns a feed's job, or why it cannot run.
+func (in *Instance) checked(f feed) (options.Job, error) {
+	if f.broken != nil {
+		return options.Job{}, f.broken
 	}
-	return nil
+	o, err := f.jobOptions()
+	if err == nil {
+		err = in.Runner.Check(o)
+	}
+	if err != nil {
+		return o, placed(in.File.path, f.line, f.masked(err))
+	}
+	return o, nil
 }
 
 // expand reads every for_each again. An entry whose query fails has no feeds until it works.

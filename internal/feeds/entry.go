@@ -14,11 +14,15 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/options"
 )
 
-// code lists the options that are SQL, an expression or a command, which a row's text must not
-// become part of.
-var code = []string{"for_each", "query", "each", "set", "where", "exec"}
+// isCode reports whether a key is SQL, an expression or a command, which a row's text must not become part of.
+func isCode(key string) bool {
+	return key == "for_each" || slices.ContainsFunc(options.Fields(&options.Job{}), func(f *options.Field) bool {
+		return f.Name == key && f.Feed == "code"
+	})
+}
 
 // forEach returns the entry's for_each, which has no values if it has none.
 func (e entry) forEach() Option {
@@ -38,7 +42,7 @@ func (f *File) check(e entry, names map[string]bool) error {
 		switch usesRow := slices.ContainsFunc(o.Values, usesRow); {
 		case usesRow && !many:
 			return o.Errorf("%s names a column with ${row.…}, and the feed %s has no for_each", o.Name, e.name)
-		case usesRow && slices.Contains(code, o.Name):
+		case usesRow && isCode(o.Name):
 			return o.Errorf("a column's text cannot become part of %s; pass it with arg or scope", o.Name)
 		}
 	}

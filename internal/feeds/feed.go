@@ -1,8 +1,8 @@
 // Package feeds runs named jobs on schedules, for `streamer serve`: it reads the feeds file, decides
-// what is due, and shares the work with other instances through the ledger's leases. It does not
-// know what a feed's options mean; that is its Runner's part.
+// what is due, and shares the work with other instances through the ledger's leases. Its Runner
+// runs the jobs.
 //
-// It may import job, database, ledger and secret.
+// It may import job, database, ledger, options and secret.
 package feeds
 
 import (
@@ -17,20 +17,20 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/secret"
 )
 
 // Runner is `streamer run`, for feeds. It must be safe for concurrent use.
 type Runner interface {
 	// Check says what is wrong with the options, without reading a source or touching a database.
-	// An error made by Option.Errorf is reported with that option's line.
-	Check(sources []string, options []Option) error
-	// Run runs a feed's job, whose --name is feed, until it ends or ctx does. The run is good if
-	// the error is nil and the receipt's state is Done.
-	Run(ctx context.Context, feed string, sources []string, options []Option) (job.Receipt, error)
+	Check(o options.Job) error
+	// Run runs a feed's job until it ends or ctx does. The run is good if the error is nil and the
+	// receipt's state is Done.
+	Run(ctx context.Context, o options.Job) (job.Receipt, error)
 }
 
-// Option is a flag of `streamer run`.
+// Option is a key of a feed, as the file has it.
 type Option struct {
 	Name   string   // without dashes
 	Values []string // as if the flag were given once for each
@@ -73,6 +73,33 @@ type feed struct {
 	// broken says why a row of for_each gives no feed that can run. It then fails like any other,
 	// so that it shows in the history and calls the webhook.
 	broken error
+}
+
+// jobOptions returns the feed's job.
+func (f feed) jobOptions() (options.Job, error) {
+	made := options.Job{Name: f.job, Sources: f.sources}
+	fields := map[string]*options.Field{}
+	for _, field := range options.Fields(&made) {
+		if field.Feed != "no" {
+			fields[field.Name] = field
+		}
+	}
+	for _, o := range f.options {
+		field := fields[o.Name]
+		if field == nil {
+			hint := options.Suggest(slices.Sorted(maps.Keys(fields)), o.Name, "")
+			return made, o.Errorf("a feed has no option %q%s", o.Name, cmp.Or(hint, "; `streamer run --help` lists them"))
+		}
+		if !field.Repeats() && len(o.Values) > 1 {
+			return made, o.Errorf("%s takes one value", o.Name)
+		}
+		for _, value := range o.Values {
+			if err := field.Set(value); err != nil {
+				return made, o.Errorf("%s takes %s", o.Name, err)
+			}
+		}
+	}
+	return made, nil
 }
 
 // digest changes when the feed's job does. Secrets stay out of it, since it is stored.

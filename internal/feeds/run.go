@@ -77,14 +77,11 @@ func (in *Instance) attempt(ctx context.Context, f feed, lease ledger.Lease) job
 	if lease.Completed != nil {
 		return job.FeedRun{State: job.Done, Counts: *lease.Completed}
 	}
-	err := f.broken
-	if err == nil {
-		err = in.checkOptions(f)
-	}
+	o, err := in.checked(f)
 	if err != nil {
 		return job.FeedRun{State: job.Failed, Error: err.Error()}
 	}
-	receipt, err := in.Runner.Run(ctx, f.job, f.sources, f.options)
+	receipt, err := in.Runner.Run(ctx, o)
 	result := job.FeedRun{State: job.Failed, Counts: receipt.Counts}
 	result.Counts.Rejected = max(receipt.Rejected, receipt.Rejects) // a run with nothing new repeats the last outcome
 	switch {

@@ -21,23 +21,17 @@ import (
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/testkit"
 )
 
-// runner runs feeds by calling itself, and knows every option but "colour".
+// runner runs feeds by calling itself.
 type runner func(ctx context.Context, feed string, sources []string) error
 
-func (runner) Check(_ []string, options []Option) error {
-	for _, o := range options {
-		if o.Name == "colour" {
-			return o.Errorf("unknown option colour")
-		}
-	}
-	return nil
-}
+func (runner) Check(options.Job) error { return nil }
 
-func (r runner) Run(ctx context.Context, feed string, sources []string, _ []Option) (job.Receipt, error) {
-	return job.Receipt{State: job.Done, Counts: job.Counts{Read: 7}}, r(ctx, feed, sources)
+func (r runner) Run(ctx context.Context, o options.Job) (job.Receipt, error) {
+	return job.Receipt{State: job.Done, Counts: job.Counts{Read: 7}}, r(ctx, o.Name, o.Sources)
 }
 
 func instance(t *testing.T, url, text string, once bool, r runner) *Instance {
@@ -223,7 +217,7 @@ feeds:
 func TestServeRefusesAWrongFile(t *testing.T) {
 	database := testkit.NewDatabase(t, testkit.SQLite)
 	for text, want := range map[string]string{
-		oneFeed + "    colour: red\n": "f:5: unknown option colour",
+		oneFeed + "    colour: red\n": `f:5: a feed has no option "colour"`,
 		clients:                       "f:4: for_each: ",
 		strings.Replace(clients, "id FROM clients", "1 AS k", 1): `f:3: for_each gives no column "id"; it gives k`,
 	} {

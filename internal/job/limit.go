@@ -13,7 +13,7 @@ type Limit struct {
 	Percent bool    `json:"percent"`
 }
 
-// Set parses N or N%.
+// Set parses N or N%. Its error says what a limit takes.
 func (l *Limit) Set(text string) error {
 	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
 	value, err := strconv.ParseFloat(number, 64)
@@ -22,7 +22,7 @@ func (l *Limit) Set(text string) error {
 		valid = value >= 0 && value == float64(int64(value))
 	}
 	if err != nil || !valid {
-		return errors.New("want a count such as 100, or a share such as 5%")
+		return errors.New("a count such as 100, or a share such as 5%")
 	}
 	*l = Limit{Given: true, Value: value, Percent: percent}
 	return nil

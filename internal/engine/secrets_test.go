@@ -1,4 +1,4 @@
-package cli
+package engine
 
 import (
 	"strings"
@@ -16,7 +16,7 @@ func TestCommandLinesAreQuotedAndMasked(t *testing.T) {
 		"--nats-token=1|a.csv|--header|Key: s3cret": `--nats-token='***' a.csv --header 'Key: ***'`,
 		"--json|example.com/prices.csv?key=s3cret":  `--json 'example.com/prices.csv?key=***'`,
 	} {
-		if got := commandLine(strings.Split(args, "|")...); got != want {
+		if got := CommandLine(strings.Split(args, "|")...); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -1,9 +1,10 @@
-package cli
+package engine
 
 import (
 	"os"
 	"strings"
 
+	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/secret"
 )
@@ -28,28 +29,26 @@ func arguments(words []string) []argument {
 	return split
 }
 
-// typedSecrets returns the secrets of a command line and of the environment.
-func typedSecrets(words []string) (set secret.Set) {
+// TypedSecrets returns the secrets of a command line and of the environment.
+func TypedSecrets(words []string) (set secret.Set) {
 	for _, a := range arguments(words) {
 		set = append(set, secret.InFlag(a.flag, a.value)...)
 	}
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		flag, ours := strings.CutPrefix(name, variable(""))
-		if !ours {
+		if !strings.HasPrefix(name, options.Prefix) {
 			set = append(set, secret.InVariable(name, value)...)
 			continue
 		}
-		flag = strings.ToLower(strings.ReplaceAll(flag, "_", "-"))
 		for line := range strings.SplitSeq(value, "\n") {
-			set = append(set, secret.InFlag(flag, line)...)
+			set = append(set, secret.InFlag(options.FlagOf(name), line)...)
 		}
 	}
 	return set
 }
 
-// commandLine spells a command for a shell, with its secrets masked.
-func commandLine(words ...string) string {
+// CommandLine spells a command for a shell, with its secrets masked.
+func CommandLine(words ...string) string {
 	spelled := make([]string, len(words))
 	for i, a := range arguments(words) {
 		spelled[i] = a.prefix + phrase.ShellWord(secret.MaskFlag(a.flag, a.value))

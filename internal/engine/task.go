@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/options"
+	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/streamer"
+	"github.com/towline/towline/internal/worker"
+	"github.com/towline/towline/internal/writer"
+)
+
+const (
+	// DefaultWriters is how many writers a process runs for a job.
+	DefaultWriters = 3
+	// maxWorkers and maxWriters are far above real use, and keep a typing slip from starting
+	// processes and connections without end.
+	maxWorkers = 4096
+	maxWriters = 64
+)
+
+// task is a job with the workers and writers that run inside its streamer.
+type task struct {
+	job     *streamer.Job
+	db      *db.DB // nil without writers
+	scratch string // a folder to remove at the end
+	workers *worker.Pool
+	writers *writer.Pool
+
+	stopPacing func()
+}
+
+// CheckCounts refuses a number of workers or writers that is out of range. One that was not given is nil.
+func CheckCounts(least int, workers, writers *int) error {
+	if workers != nil && (*workers < least || *workers > maxWorkers) {
+		return job.Usagef("--workers must be from %d to %d", least, maxWorkers)
+	}
+	if writers != nil && (*writers < least || *writers > maxWriters) {
+		return job.Usagef("--writers must be from %d to %d", least, maxWriters)
+	}
+	return nil
+}
+
+// newTask finds the job's sources. On the user's own NATS, its members are expected to be there.
+func newTask(ctx context.Context, o options.Job, ownNATS bool) (t *task, err error) {
+	spec, err := o.Spec()
+	if err = errors.Join(err, CheckCounts(0, o.Workers, o.Writers)); err != nil {
+		return nil, err
+	}
+	workers, writers := *cmp.Or(o.Workers, new(0)), *cmp.Or(o.Writers, new(DefaultWriters))
+	if o.Workers == nil && !ownNATS {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	switch {
+	case o.DB != "" && (writers == 0 || o.Database != ""):
+		return nil, job.Usagef("--db starts writers in this process, so it cannot go with --writers 0 or --database")
+	case o.DB != "":
+	case ownNATS && writers > 0 && o.Writers != nil:
+		return nil, job.Usagef("with --nats, --writers needs --db")
+	case ownNATS || writers == 0 || o.Database != "":
+		writers = 0
+	case o.Discard:
+		if o.DB, err = StatePath(DiscardLedger); err != nil {
+			return nil, job.Usagef("--discard needs a place for its ledger (%v); name a file with --db", err)
+		}
+	default:
+		o.DB = DefaultDatabase
+	}
+
+	if path := strings.TrimPrefix(o.DB, "sqlite://"); !strings.Contains(path, "://") {
+		spec.Reading.Database = path
+	}
+	spec.Reading.Query.Target.URL, spec.Reading.Query.Target.PasswordFile = o.DB, o.DBPasswordFile
+
+	if writers == 0 && len(o.Replica) > 0 {
+		return nil, job.Usagef("--replica slows the writers of its own process, and this one has none: give it to each writer")
+	}
+	pace, stopPacing, err := OpenReplicas(ctx, o.Replicas)
+	if err != nil {
+		return nil, err
+	}
+	t = &task{stopPacing: stopPacing}
+	if t.job, err = streamer.New(ctx, spec); err != nil {
+		stopPacing()
+		return nil, err
+	}
+	if workers > 0 {
+		t.workers = worker.NewPool(workers, []string{o.Exec})
+	}
+	if writers > 0 {
+		if err = t.openDatabase(o); err != nil {
+			t.close()
+			return nil, err
+		}
+		t.writers = writer.NewPool(writers, t.db, pace)
+	}
+	return t, nil
+}
+
+// openDatabase opens --db. A dry run must not create an SQLite file, so it gets an empty one
+// elsewhere in place of one that is missing.
+func (t *task) openDatabase(o options.Job) (err error) {
+	t.db, err = db.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile})
+	if err != nil || !o.DryRun || !t.db.IsSQLite() {
+		return err
+	}
+	if _, err := os.Stat(t.db.Label()); !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	_ = t.db.Close() // it has not connected
+	if t.scratch, err = os.MkdirTemp("", "towline"); err == nil {
+		t.db, err = db.Open(db.Options{URL: filepath.Join(t.scratch, DefaultDatabase)})
+	}
+	return err
+}
+
+// close frees what the task read and wrote through. All that matters is committed by then.
+func (t *task) close() {
+	_ = t.job.Close()
+	t.stopPacing()
+	if t.db != nil {
+		_ = t.db.Close()
+	}
+	if t.scratch != "" {
+		_ = os.RemoveAll(t.scratch)
+	}
+}
+
+// run runs the job, with its own members on the same connection as any others.
+func (t *task) run(ctx context.Context, run streamer.Options) (job.Receipt, error) {
+	run.Run, run.OwnWriter = protocol.NewID(), t.writers != nil
+	var roles []protocol.Role
+	if t.workers != nil {
+		roles = append(roles, t.workers)
+	}
+	if t.writers != nil {
+		roles = append(roles, t.writers)
+	}
+	attending, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var members sync.WaitGroup
+	defer members.Wait()
+	defer stop()
+	for _, role := range roles {
+		members.Go(func() { Warn(run.Log, protocol.Attend(attending, run.Conn, role, run.Run, run.Log)) })
+	}
+	return t.job.Run(ctx, run)
+}
