@@ -65,6 +65,7 @@ func (c connector) connect(ctx context.Context) (driver.Conn, error) {
 // serverConn is all that database/sql asks of a connection to a server.
 type serverConn interface {
 	driver.Conn
+	driver.ConnBeginTx
 	driver.ConnPrepareContext
 	driver.ExecerContext
 	driver.QueryerContext
