@@ -1,7 +1,6 @@
 package test
 
 import (
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -18,7 +17,8 @@ func (d *desk) exportRecords(status int, filter ...string) (records, advice stri
 func TestExportedRejectsLoadAsTheyAre(t *testing.T) {
 	t.Parallel()
 	book := excelize.NewFile()
-	for cell, row := range map[string][]any{"A1": {"k", "v"}, "A2": {"a", 1}, "A3": {"b, c", "bad"}, "A4": {"d", "bad"}} {
+	rows := map[string][]any{"A1": {"k", "v"}, "A2": {"a", 1}, "A3": {"b, c", "bad"}, "A4": {"d", "bad"}}
+	for cell, row := range rows {
 		if err := book.SetSheetRow("Sheet1", cell, &row); err != nil {
 			t.Fatal(err)
 		}
@@ -28,12 +28,13 @@ func TestExportedRejectsLoadAsTheyAre(t *testing.T) {
 		t.Fatal(err)
 	}
 	const a, b, c = `{"k":"a","v":1}`, `{"k":"b, c",` + "\n" + `"v":"bad"}`, `{"k":"d","v":"bad"}`
+	const elements = `<p k="a"><v>1</v></p><p k="b, c"><v>bad</v></p><p k="d"><v>bad</v></p>`
 	for file, e := range map[string]struct{ content, flags string }{
 		"titled.csv": {"Prices\n\nk;v\na;1\nb, c;bad\nd;bad\n", "--key k"},
 		"bare.tsv":   {"a\t1\nb, c\tbad\nd\tbad\n", "--columns k,v"},
 		"a.jsonl":    {a + "\n" + strings.ReplaceAll(b, "\n", "") + "\n" + c + "\n", ""},
 		"a.json":     {`{"data":{"items":[` + a + "," + b + "," + c + "]}}", "--record data.items"},
-		"a.xml":      {`<shop><all><p k="a"><v>1</v></p><p k="b, c"><v>bad</v></p><p k="d"><v>bad</v></p></all></shop>`, ""},
+		"a.xml":      {"<shop><all>" + elements + "</all></shop>", ""},
 		"a.xlsx":     {sheet.String(), "--key k --mode update"},
 		"query":      {},
 	} {
@@ -51,8 +52,9 @@ func TestExportedRejectsLoadAsTheyAre(t *testing.T) {
 			}
 			d.run(3, append(source, flags...)...)
 			records, advice := d.exportRecords(0)
-			mended := d.Write("mended"+regexp.MustCompile(`\.\w+`).FindString(advice), strings.ReplaceAll(records, "bad", "2"))
-			d.run(0, append(flags, filepath.Base(mended))...)
+			mended := "mended" + regexp.MustCompile(`\.\w+`).FindString(advice)
+			d.Write(mended, strings.ReplaceAll(records, "bad", "2"))
+			d.run(0, append(flags, mended)...)
 			d.expect("SELECT * FROM t ORDER BY k", "a|1", "b, c|2", "d|2")
 		})
 	}
@@ -65,7 +67,8 @@ func TestTheRejectsOfSeveralSourcesShareAFileOnlyIfTheyAreAlike(t *testing.T) {
 	d.Write("a.csv", "k;v\na;1,5\nb;bad\n")
 	d.Write("b.csv", "k;v\nc;bad\n")
 	d.run(3, words("a.csv b.csv --table t")...)
-	if records, advice := d.exportRecords(0); records != "k;v\nb;bad\nc;bad\n" || !strings.Contains(advice, "--decimal ,") {
+	records, advice := d.exportRecords(0)
+	if records != "k;v\nb;bad\nc;bad\n" || !strings.Contains(advice, "--decimal ,") {
 		t.Fatalf("got %q and %q", records, advice)
 	}
 	d.Write("c.csv", "v;k\nbad;d\n")

@@ -41,7 +41,8 @@ func (d *desk) retry(retried, left int64, args ...string) testkit.Receipt {
 
 // fussy returns a program that echoes records. Until its gate is open, it rejects those that hold "bad".
 func (d *desk) fussy(edit string) string {
-	return d.perl(`if (/bad/ && !-e "$0.open") { print "{\"_line\":$n,\"_reject\":\"not yet\"}\n"; next } ` + edit + `; print`)
+	return d.perl(`if (/bad/ && !-e "$0.open") { print "{\"_line\":$n,\"_reject\":\"not yet\"}\n"; next } ` +
+		edit + `; print`)
 }
 
 // expectSeenAgain fails unless the program got just these lines more than once.
@@ -204,10 +205,11 @@ func TestAKilledRetryLandsEachRejectOnce(t *testing.T) {
 		d.Write("t.csv", numbered("k,v", "%d,long", 3000)+"last,ok\n")
 		d.retry(0, 3000, words("t.csv --max-rejects 100%")...)
 		d.widen(4)
+		rows := func() string { return d.db.Rows(t, "SELECT COUNT(*) FROM t")[0][0] }
 		for _, flags := range []string{"", "--retry-rejects"} {
-			before := d.db.Rows(t, "SELECT COUNT(*) FROM t")[0][0]
+			before := rows()
 			p := d.start(words("t.csv --rate 100 " + flags)...)
-			p.WaitUntil("rejects to land", func() bool { return d.db.Rows(t, "SELECT COUNT(*) FROM t")[0][0] != before })
+			p.WaitUntil("rejects to land", func() bool { return rows() != before })
 			p.Kill()
 		}
 		if r := d.run(3, words("t.csv --limit 10")...); r.Retried != 10 || r.State != "limited" {

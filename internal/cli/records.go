@@ -97,7 +97,8 @@ func (f *recordsFile) close(advice io.Writer) error {
 	}
 	if f.written > 0 && f.export.Extension != "" {
 		flags := strings.Join(append([]string{"the job's own flags"}, f.flags...), " and ")
-		fmt.Fprintf(advice, "load the mended records as a %s file, with %s\n", report.Printable(f.export.Extension), flags)
+		fmt.Fprintf(advice, "load the mended records as a %s file, with %s\n",
+			report.Printable(f.export.Extension), flags)
 	}
 	if f.masked > 0 {
 		fmt.Fprintf(advice, "records that hold %s, which may stand for a secret: %d\n", secret.Stars, f.masked)

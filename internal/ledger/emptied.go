@@ -118,7 +118,8 @@ func (at *place) disown(ctx context.Context, c conn, why string) error {
 	if err := c.fence(ctx, misled, why+"; run the same command again"); err != nil {
 		return err
 	}
-	return c.exec(ctx, "UPDATE towline_sources SET rows_in = 3, recipe = '' WHERE target = ? AND rows_in = 1", at.targetID)
+	return c.exec(ctx, "UPDATE towline_sources SET rows_in = 3, recipe = '' WHERE target = ? AND rows_in = 1",
+		at.targetID)
 }
 
 // startsFromEmpty reports whether a run found its table emptied when it opened, and has yet to begin.

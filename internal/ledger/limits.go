@@ -32,7 +32,8 @@ func (at *place) noteExceeded(ctx context.Context, failure error, sources ...job
 		if _, err := c.lockRun(ctx, at.run.ID); err != nil {
 			return err
 		}
-		if err := at.addToReport(ctx, c, report{Rejects: over.rejects, Sources: sources}); err != nil || !over.committed {
+		err := at.addToReport(ctx, c, report{Rejects: over.rejects, Sources: sources})
+		if err != nil || !over.committed {
 			return err
 		}
 		return at.markExceeded(ctx, c)

@@ -60,7 +60,8 @@ func (l *Ledger) listing(ctx context.Context, filter string) (listing, error) {
 		return listing{}, err
 	}
 	if !known && filter != "" {
-		return listing{}, fmt.Errorf("%s has no job that goes by %q; `streamer status` lists the jobs", l.db.Label(), filter)
+		return listing{}, fmt.Errorf("%s has no job that goes by %q; `streamer status` lists the jobs",
+			l.db.Label(), filter)
 	}
 	slices.SortStableFunc(list.sources, func(a, b sourceRow) int { return strings.Compare(a.name, b.name) })
 	return list, nil

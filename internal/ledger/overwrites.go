@@ -20,8 +20,8 @@ func (f *fence) withholdOverwrites(ctx context.Context) error {
 	s, batch := f.session, f.batch
 	rekeyed := batch.Rekeyed
 	err := db.Retry(ctx, s.wait, func() error {
-		found, err := s.at.reader().texts(ctx, "SELECT id FROM towline_sources WHERE holder = ? AND (kept & ?) <> 0 LIMIT 1",
-			s.run.ID, int(wasRekeyed))
+		found, err := s.at.reader().texts(ctx,
+			"SELECT id FROM towline_sources WHERE holder = ? AND (kept & ?) <> 0 LIMIT 1", s.run.ID, int(wasRekeyed))
 		rekeyed = rekeyed || len(found) > 0
 		return err
 	})
@@ -47,7 +47,8 @@ func (f *fence) withholdOverwrites(ctx context.Context) error {
 			continue
 		}
 		f.withheld = append(f.withheld, job.Reject{
-			Source: first.Source, Line: first.Line, Reason: mayOverwrite, Key: s.table.AppendKey(nil, first.Cells.Split(nil)),
+			Source: first.Source, Line: first.Line, Reason: mayOverwrite,
+			Key: s.table.AppendKey(nil, first.Cells.Split(nil)),
 		})
 	}
 	batch.Rows = allowed

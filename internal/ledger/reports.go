@@ -46,8 +46,10 @@ func (at *place) addToReport(ctx context.Context, c conn, more report) error {
 		rejected := rejectsBySource(r.Rejects)
 		for _, mark := range more.Sources {
 			name := storedName(at.sourceID(mark.Source), mark.Source)
-			if mark = storable(mark.Reached()); rejected[name] > 0 {
-				r.Sources = append(r.Sources, job.Watermark{Source: name, Export: mark.Export, Spellings: mark.Spellings})
+			if rejected[name] > 0 {
+				mark = storable(mark.Reached())
+				mark = job.Watermark{Source: name, Export: mark.Export, Spellings: mark.Spellings}
+				r.Sources = append(r.Sources, mark)
 			}
 		}
 	}

@@ -73,7 +73,8 @@ func (c conn) removeRejects(ctx context.Context, source string, lines []int64) e
 		for _, line := range some {
 			args = append(args, line)
 		}
-		removed, err := c.change(ctx, "DELETE FROM towline_rejects WHERE source = ? AND line IN "+marks(len(some)), args...)
+		removed, err := c.change(ctx,
+			"DELETE FROM towline_rejects WHERE source = ? AND line IN "+marks(len(some)), args...)
 		if err != nil {
 			return err
 		}
@@ -102,7 +103,8 @@ func (f *fence) removeRetried(ctx context.Context, c conn, where rowsIn) error {
 		if err := c.removeRejects(ctx, id, mark.Retried); err != nil {
 			return err
 		}
-		err := c.exec(ctx, "UPDATE towline_sources SET kept = kept | ?, rows_in = COALESCE(NULLIF(?, 0), rows_in) WHERE id = ?",
+		err := c.exec(ctx,
+			"UPDATE towline_sources SET kept = kept | ?, rows_in = COALESCE(NULLIF(?, 0), rows_in) WHERE id = ?",
 			int(f.flags()), int(where), id)
 		if err != nil {
 			return err

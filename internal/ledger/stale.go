@@ -27,7 +27,7 @@ func (f *fence) saveStale(ctx context.Context, c conn, out target.Outcome) (targ
 	}
 	if f.retried != nil { // they stay rejects, for the next retry
 		for _, s := range out.Stale {
-			s.Reject.Reason = "its row had changed, or was locked, when it was tried again; use --retry-rejects once more"
+			s.Reject.Reason = "its row was changed or locked during the retry; use --retry-rejects once more"
 			out.Rejects = append(out.Rejects, s.Reject)
 		}
 		return out, nil

@@ -92,8 +92,8 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		var r runRow
 		var started, updated int64
 		var counts string
-		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts, &r.resumed, &j.Error,
-			&j.run, &r.phase, &r.priorRejects)
+		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts,
+			&r.resumed, &j.Error, &j.run, &r.phase, &r.priorRejects)
 		if err != nil || listed[j.ID] || len(jobs) == MaxJobs {
 			return err
 		}
@@ -111,8 +111,9 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		}
 		jobs, listed[j.ID] = append(jobs, j), true
 		return err
-	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark, run, phase,
-		prior_rejects FROM towline_runs WHERE superseded = 0 AND phase >= ? ORDER BY phase = ? AND mode = 'append', started DESC`, int(opened), int(opened))
+	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark,
+		run, phase, prior_rejects FROM towline_runs WHERE superseded = 0 AND phase >= ?
+		ORDER BY phase = ? AND mode = 'append', started DESC`, int(opened), int(opened))
 	slices.SortStableFunc(jobs, func(a, b Job) int { return b.Started.Compare(a.Started) })
 	return jobs, err
 }
@@ -136,7 +137,8 @@ func (c conn) sourcesNamed(ctx context.Context, name string) (ids, jobs map[stri
 	ids, jobs = map[string]bool{}, map[string]bool{}
 	names := []string{name, path.Clean(name), secretsOf(name).Mask(name)}
 	err = c.eachName(ctx, func(id, stored, job string) {
-		if shown := storedName(id, stored); shown == name || slices.Contains(names, strings.TrimSuffix(shown, tag(id))) {
+		shown := storedName(id, stored)
+		if shown == name || slices.Contains(names, strings.TrimSuffix(shown, tag(id))) {
 			ids[id], jobs[job] = true, true
 		}
 	})

@@ -104,7 +104,8 @@ func (r *run) retryObstacle(opened job.Opened) string {
 	case r.spec.Function.PerGroup:
 		return "with --per-group a record cannot run without its group; run the job with --restart"
 	case rejects > job.MaxRetried:
-		return fmt.Sprintf("there are %d, which is over the limit of %d; run the job with --restart", rejects, job.MaxRetried)
+		return fmt.Sprintf("there are %d, which is over the limit of %d; run the job with --restart",
+			rejects, job.MaxRetried)
 	}
 	return ""
 }
@@ -181,5 +182,6 @@ func errNoRetry(cause error) error {
 	if cause == nil {
 		cause = errors.New("the job has to start afresh")
 	}
-	return fmt.Errorf("%w\nSo its rejects cannot be tried again, and nothing was written. Run it without --retry-rejects", cause)
+	return fmt.Errorf("%w\nSo its rejects cannot be tried again, and nothing was written. "+
+		"Run it without --retry-rejects", cause)
 }

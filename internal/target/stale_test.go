@@ -47,7 +47,8 @@ func TestKeysThatAnotherJobCommitsMeanwhileTakeFewStatements(t *testing.T) {
 					t.Fatal(err)
 				}
 				statements, written := 0, make(chan error)
-				go func() { written <- r.Write(t.Context(), 1, rowsOf(ours...), countingFence{fence{r, 1}, &statements}) }()
+				counting := countingFence{fence{r, 1}, &statements}
+				go func() { written <- r.Write(t.Context(), 1, rowsOf(ours...), counting) }()
 				testkit.Eventually(t, "the batch to wait for the keys", func() bool {
 					return len(d.Rows(t, `SELECT 1 FROM information_schema.processlist
 						WHERE db = DATABASE() AND (info LIKE 'INSERT%' OR info LIKE 'LOAD%')`)) > 0
