@@ -17,7 +17,7 @@ import (
 
 // printedJoinFile waits until a streamer says how to attach a worker.
 func printedJoinFile(p *testkit.Process) string {
-	const lead = "to attach a worker: worker --join "
+	const lead = "worker --join "
 	p.WaitFor(lead)
 	_, rest, _ := strings.Cut(p.Stderr(), lead)
 	return words(rest)[0]

@@ -22,7 +22,7 @@ func TestThePageFollowsARealJob(t *testing.T) {
 	page := browser.Open(t, "http://"+addr)
 	page.Enter(browser.Token)
 	page.Shows(".job summary", "stock.csv", "no workers")
-	page.Shows(".attach", "worker --join "+join)
+	page.Shows(".steps", "worker --join "+join)
 
 	name := func(p *testkit.Process) string { return fmt.Sprint(":", p.Pid()) }
 	first := d.Start("worker", "--join", join, "--workers", "3")
@@ -42,7 +42,7 @@ func TestThePageFollowsARealJob(t *testing.T) {
 
 	job.Interrupt()
 	job.Expect(130)
-	page.Shows("#lost")
+	page.Shows(".job summary", "interrupted")
 	mustNotSay(t, job, browser.Token)
 }
 

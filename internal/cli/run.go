@@ -14,7 +14,6 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/report"
-	"github.com/towline/towline/internal/secret"
 )
 
 func runCommand() *cobra.Command {
@@ -42,7 +41,7 @@ Exit status: 0 all landed, 1 failed, 2 wrong usage, 3 finished with rejects,
 }
 
 func run(cmd *cobra.Command, o options.Run) error {
-	receipt, err := runJob(cmd, o.Job)
+	receipt, commands, err := runJob(cmd, o.Job)
 	if o.JSON {
 		if err := json.NewEncoder(cmd.OutOrStdout()).Encode(receipt); err != nil {
 			return err
@@ -52,7 +51,7 @@ func run(cmd *cobra.Command, o options.Run) error {
 	if receipt.Job == "" || receipt.State == job.Failed && receipt.Read+receipt.Rejects == 0 {
 		return err
 	}
-	report.Receipt(cmd.ErrOrStderr(), receipt, again(o.Job, receipt), listRejects(o.Job, receipt))
+	report.Receipt(cmd.ErrOrStderr(), receipt, commands)
 	switch {
 	case err != nil:
 		return exitError(exitStatus(err))
@@ -63,13 +62,14 @@ func run(cmd *cobra.Command, o options.Run) error {
 }
 
 // runJob runs a job under its status line.
-func runJob(cmd *cobra.Command, o options.Job) (job.Receipt, error) {
-	var status func() job.Status
+func runJob(cmd *cobra.Command, o options.Job) (job.Receipt, job.Commands, error) {
+	status := func() job.Status { return job.Status{} }
 	line := report.NewLine(cmd.ErrOrStderr(), func() job.Status { return status() })
 	log := newLogger(cmd, line)
-	return engine.Engine{
-		Log:  log,
-		Show: func(p job.Preview) { engine.Warn(log, report.Preview(cmd.OutOrStdout(), p)) },
+	receipt, err := engine.Engine{
+		Resume: func(receipt job.Receipt) string { return again(o, receipt) },
+		Log:    log,
+		Show:   func(p job.Preview) { engine.Warn(log, report.Preview(cmd.OutOrStdout(), p)) },
 		Watch: func(started func() job.Status) func() {
 			status = started
 			showing, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
@@ -81,34 +81,16 @@ func runJob(cmd *cobra.Command, o options.Job) (job.Receipt, error) {
 			}
 		},
 	}.Run(cmd.Context(), o)
+	return receipt, status().Commands, err
 }
 
-// again says how to resume this run once it is interrupted.
+// again returns the command that resumes this run once it is interrupted.
 func again(o options.Job, receipt job.Receipt) string {
 	args := append([]string{"streamer"}, os.Args[1:]...)
 	if o.Restart && receipt.Read > 0 { // before that, the ledger may still show the earlier run
 		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--restart" || strings.HasPrefix(arg, "--restart=") })
 		if os.Getenv("TOWLINE_RESTART") != "" {
 			args = slices.Insert(args, slices.Index(args, "run")+1, "--restart=false")
-		}
-	}
-	command, step := engine.CommandLine(args...), "to resume"
-	if slices.Contains(o.Sources, "-") {
-		step += ", given the same input"
-	}
-	if strings.Contains(command, secret.Stars) {
-		step += ", with each " + secret.Stars + " filled in"
-	}
-	return step + ": " + command
-}
-
-// listRejects returns the command that lists a run's rejects. It names the ledger, unless the
-// default or a variable does.
-func listRejects(o options.Job, receipt job.Receipt) string {
-	args := []string{"streamer", "rejects", receipt.Job}
-	for _, f := range options.Fields(&options.Ledger{DB: o.DB, DBPasswordFile: o.DBPasswordFile}) {
-		if value := f.String(); value != "" && value != engine.DefaultDatabase && value != os.Getenv(f.Variable) {
-			args = append(args, "--"+f.Name, value)
 		}
 	}
 	return engine.CommandLine(args...)

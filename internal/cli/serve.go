@@ -60,12 +60,16 @@ func serve(cmd *cobra.Command, o options.Serve, path string) error {
 	}
 	defer func() { engine.Warn(log, n.Close(false)) }()
 	if attach := n.Attach(""); attach != "" && !o.Once {
-		log.Info().Msg("to attach a worker: " + attach)
+		log.Info().Msg(report.HowToAttach(attach))
 	}
 
 	runner := &feedRunner{options: o, network: n, log: log}
 	instance := feeds.New(feeds.Options{File: file, DB: database, Runner: runner, Log: log, Once: o.Once})
-	board := func() report.Board { return report.Board{Jobs: runner.statuses(), Feeds: instance.Feeds()} }
+	board := func() report.Board {
+		b := report.Board{Service: true, Jobs: runner.statuses(), Feeds: instance.Feeds()}
+		b.Outage, b.Faults = instance.Trouble()
+		return b
+	}
 	stopPage, err := engine.ServePage(ctx, o.Page, log, board, n.Conn, nil, nil)
 	if err != nil {
 		return err

@@ -33,6 +33,8 @@ type Engine struct {
 	Watch func(status func() job.Status) (ended func())
 	// Show gets what a dry run found.
 	Show func(job.Preview)
+	// Resume spells the command that resumes a job which ended so.
+	Resume func(job.Receipt) string
 }
 
 // Check says what is wrong with the options, without reading a source or touching a database.
@@ -81,23 +83,24 @@ func (e Engine) run(ctx context.Context, o options.Job) (receipt job.Receipt, er
 			Warn(e.Log, n.Close(receipt.State == job.Done || unbegun))
 		}()
 	}
-	board := func() report.Board { return report.Board{Jobs: []job.Status{t.job.Status()}} }
+	attach := n.Attach(o.Exec)
+	status := e.statusOf(t, o, attach)
+	board := func() report.Board { return report.Board{Jobs: []job.Status{status()}} }
 	stopPage, err := ServePage(ctx, o.Page, e.Log, board, n.Conn, t.workers, t.writers)
 	if err != nil {
 		return receipt, err
 	}
 	defer stopPage()
 	if e.Watch != nil {
-		defer e.Watch(t.job.Status)()
+		defer e.Watch(status)()
 	}
 
-	attach := n.Attach(o.Exec)
 	if attach != "" && e.Network == nil {
 		after := announceAfter
 		if t.workers == nil || !n.passing {
 			after = 0
 		}
-		defer time.AfterFunc(after, func() { e.Log.Info().Msg("to attach a worker: " + attach) }).Stop()
+		defer time.AfterFunc(after, func() { e.Log.Info().Msg(report.HowToAttach(attach)) }).Stop()
 	}
 	return t.run(ctx, streamer.Options{
 		Conn: n.Conn, Log: e.Log, Attach: attach, Last: e.Network == nil && n.passing && n.server != nil,

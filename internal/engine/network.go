@@ -57,16 +57,16 @@ func OpenNetwork(ctx context.Context, o options.Network, name string, log zerolo
 	return n, nil
 }
 
-// Attach returns the command that attaches a worker to a job.
+// Attach returns the command that attaches a worker to a job, from any folder of this machine.
 func (n *Network) Attach(exec string) string {
 	if n.joinFile == "" {
 		return ""
 	}
-	args := []string{"worker", "--join", n.joinFile}
-	if exec != "" {
-		args = append(args, "--exec", exec)
+	command := CommandLine("worker", "--join", absolute(n.joinFile))
+	if exec == "" {
+		return command
 	}
-	return CommandLine(args...)
+	return CommandLine("cd", absolute(".")) + " && " + command + " " + CommandLine("--exec", exec)
 }
 
 // Close ends the connection. A join file stays until the work is done, for the run that resumes it.

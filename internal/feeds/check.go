@@ -106,14 +106,9 @@ func (in *Instance) expand(ctx context.Context) {
 
 // report tells of an entry's fault when it first appears.
 func (in *Instance) report(ctx context.Context, e entry, fault error) {
-	if fault == nil {
-		delete(in.faults, e.name)
+	if !in.trouble.noteFault(e.name, fault) {
 		return
 	}
-	if in.faults[e.name] {
-		return
-	}
-	in.faults[e.name] = true
 	in.Log.Error().Str("feed", e.name).Msg(fault.Error())
 	if in.Once {
 		in.failed = append(in.failed, e.name)

@@ -90,7 +90,7 @@ func (in *Instance) attempt(ctx context.Context, f feed, lease ledger.Lease) job
 	case ctx.Err() != nil:
 		result.State = job.Interrupted
 	case err != nil:
-		result.Error = err.Error()
+		result.Error = withKeys(err.Error(), in.File.path, f.line)
 	default:
 		result.Error = cmp.Or(receipt.Error, "the job was "+string(receipt.State))
 	}

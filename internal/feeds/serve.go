@@ -46,12 +46,12 @@ type Instance struct {
 	name       string
 	tick, term time.Duration
 	listing    atomic.Pointer[[]job.Feed]
+	trouble    trouble
 	background sync.WaitGroup
 
 	// The rest belongs to Serve's goroutine.
 	feeds    []feed
 	enrolled time.Time
-	faults   map[string]bool // the entries whose fault has been reported
 	running  map[string]bool
 	tried    map[string]bool // with Once
 	next     []string        // the first of the feeds that were due when last read
@@ -69,8 +69,8 @@ func New(o Options) *Instance {
 	host, _ := os.Hostname() // the process id will do
 	return &Instance{
 		Options: o, ledger: ledger.New(o.DB), name: fmt.Sprintf("%.200s:%d", host, os.Getpid()),
-		tick: tickEvery, term: leaseTerm,
-		faults: map[string]bool{}, running: map[string]bool{}, tried: map[string]bool{}, ended: make(chan ending),
+		tick: tickEvery, term: leaseTerm, trouble: trouble{entries: map[string]error{}},
+		running: map[string]bool{}, tried: map[string]bool{}, ended: make(chan ending),
 	}
 }
 
@@ -87,6 +87,9 @@ func (in *Instance) Feeds() []job.Feed {
 // error. With Once, it returns an error if a feed failed.
 func (in *Instance) Serve(ctx context.Context) error {
 	defer in.background.Wait()
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	in.background.Go(func() { in.watchDatabase(watching) })
 	if err := in.check(ctx); err != nil {
 		return err
 	}
@@ -111,6 +114,7 @@ func (in *Instance) Serve(ctx context.Context) error {
 			in.Log.Error().Err(err).Msg("cannot look for due feeds; trying on")
 		}
 		logged = err
+		in.trouble.update(func() { in.trouble.look = err })
 		select {
 		case <-ctx.Done():
 		case e := <-in.ended:

@@ -23,26 +23,61 @@ const (
 	Finishing Bottleneck = "finishing"
 )
 
+// Phase is how far a run has come that is planned before it writes.
+type Phase string
+
+// The phases, in their order.
+const (
+	ReadPhase    Phase = "read"
+	ComparePhase Phase = "compare"
+	WritePhase   Phase = "write"
+	FinishPhase  Phase = "finish"
+)
+
 // Status is a run at one moment, for the status line, the page and metrics.
 type Status struct {
-	Job      string    `json:"job"`
-	Run      string    `json:"run"`
-	Source   string    `json:"source"` // for people: big.txt, or "12 files"
-	Target   string    `json:"target"` // for people: shop.weights
-	Unit     string    `json:"unit"`   // "lines" or "records"
-	State    State     `json:"state"`
-	Started  time.Time `json:"started"`
-	Counts   Counts    `json:"counts"`   // committed
-	Fraction float64   `json:"fraction"` // committed, from 0 to 1; negative if the total is unknown
+	Job     string    `json:"job"`
+	Run     string    `json:"run"`
+	Name    string    `json:"name,omitempty"` // --name
+	Source  string    `json:"source"`         // for people: big.txt, or "12 files"
+	Target  string    `json:"target"`         // for people: shop.weights
+	Unit    string    `json:"unit"`           // "lines" or "records"
+	State   State     `json:"state"`
+	Started time.Time `json:"started"`
+
+	Counts        Counts  `json:"counts"`        // committed
+	StoredRejects int64   `json:"storedRejects"` // with those of the runs that this one resumed
+	Fraction      float64 `json:"fraction"`      // committed, from 0 to 1; negative if the total is unknown
+
+	Phase Phase `json:"phase,omitempty"` // empty for a run that commits as it goes
 	// Planned counts the records that the phase has passed, while the run plans or compares.
-	Planned    int64      `json:"planned,omitempty"`
+	Planned int64        `json:"planned,omitempty"`
+	Plan    *PlanSummary `json:"plan,omitempty"` // once it is compared
+
 	Bottleneck Bottleneck `json:"bottleneck"`
 	Detail     string     `json:"detail,omitempty"` // more about the bottleneck, such as the database's error
 	Workers    []Member   `json:"workers"`
 	Writers    []Member   `json:"writers"`
-	Rejects    []Reject   `json:"rejects"`          // a few of the latest
-	Attach     string     `json:"attach,omitempty"` // the command that attaches a worker
-	Error      string     `json:"error,omitempty"`
+	Rejects    []Reject   `json:"rejects"` // a few of the latest
+	Commands   Commands   `json:"-"`
+	Receipt    *Receipt   `json:"receipt,omitempty"` // once it has ended
+}
+
+// PlanSummary is what a plan found.
+type PlanSummary struct {
+	Write     int64 `json:"write"` // rows that are not sure to be unchanged
+	Unchanged int64 `json:"unchanged"`
+	Rejected  int64 `json:"rejected"`
+	Missing   int64 `json:"missing"` // rows of the table that a sync's source lacks
+}
+
+// Commands are what people type to act on a job. Each is spelled for a shell, with its secrets
+// masked, and is empty where there is none.
+type Commands struct {
+	Attach  string // a worker
+	Rejects string // lists them
+	Resume  string
+	Piped   bool // resuming needs the same standard input
 }
 
 // Member is one process's workers, or its writers, within a run.

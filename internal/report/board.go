@@ -4,10 +4,10 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
+	"errors"
+	"io"
 	"io/fs"
-	"maps"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,12 +16,22 @@ import (
 	"github.com/towline/towline/internal/secret"
 )
 
-const sampleEvery = time.Second
+const (
+	sampleEvery = time.Second
+	// keepAliveEvery is well under the minute after which proxies drop a silent reply.
+	keepAliveEvery = 15 * time.Second
+)
 
 // Board is what a streamer is doing. Its maker must not change it afterwards.
 type Board struct {
 	Jobs  []job.Status
 	Feeds []job.Feed
+	// Service says that the streamer goes on after its jobs have ended.
+	Service bool
+	// Outage says why a service can start no job at all. It fails the health check.
+	Outage string
+	// Faults lists what else is wrong with a service, outside any run.
+	Faults []string
 }
 
 //go:embed page
@@ -32,56 +42,31 @@ func pageHandler() http.Handler {
 	return http.FileServerFS(files)
 }
 
-// view is a Board as the page and metrics see it. It never changes once made.
-type view struct {
-	Now   time.Time  `json:"now"`
-	Jobs  []jobView  `json:"jobs"`
-	Feeds []job.Feed `json:"feeds"`
-
-	encoded func() ([]byte, error)
-}
-
-type jobView struct {
-	job.Status
-	Rejects []rejectView `json:"rejects"` // in place of the Status's, whose text would be base64
-	Limit   limit        `json:"limit"`
-	Seconds float64      `json:"seconds"`
-	Rate    float64      `json:"rate"`
-	Left    float64      `json:"left"` // seconds; 0 if there is no telling
-	History []point      `json:"history"`
-	// Spent is the seconds that each bottleneck has held the run for.
-	Spent map[job.Bottleneck]float64 `json:"spent"`
-}
-
-type rejectView struct {
-	Source string `json:"source"`
-	Line   int64  `json:"line"`
-	Reason string `json:"reason"`
-	Text   string `json:"text"`
-}
-
 // watcher samples the board. Pages and scrapes read the latest sample, so however many are open,
 // the jobs are asked no more often.
 type watcher struct {
 	tracks map[string]*track // by run
 	latest atomic.Pointer[view]
+	ended  chan struct{} // closed after the last sample
 }
 
+// run samples until ctx ends, and then once more.
 func (w *watcher) run(ctx context.Context, board func() Board) {
+	defer close(w.ended)
 	ticker := time.NewTicker(sampleEvery)
 	defer ticker.Stop()
-	for {
+	for ctx.Err() == nil {
 		w.sample(board(), time.Now())
 		select {
 		case <-ctx.Done():
-			return
 		case <-ticker.C:
 		}
 	}
+	w.sample(board(), time.Now())
 }
 
 func (w *watcher) sample(b Board, now time.Time) {
-	v := &view{Now: now, Feeds: b.Feeds}
+	v := &view{Now: now, Service: b.Service, Outage: secret.Mask(b.Outage), Faults: secret.MaskAll(b.Faults)}
 	v.encoded = sync.OnceValues(func() ([]byte, error) { return json.Marshal(v) })
 	tracks := make(map[string]*track, len(b.Jobs))
 	for _, s := range secret.MaskAll(b.Jobs) {
@@ -91,23 +76,24 @@ func (w *watcher) sample(b Board, now time.Time) {
 		}
 		tracks[s.Run] = t
 		t.observe(s, now)
-		j := jobView{Status: s, Seconds: t.seconds, History: slices.Clone(t.points), Spent: maps.Clone(t.spent)}
-		if s.State == job.Running {
-			j.Limit, j.Rate = limits[s.Bottleneck], t.pace.rate()
-			if !j.Limit.Stall {
-				j.Left = t.pace.left().Seconds()
-			}
-		}
-		for _, r := range s.Rejects {
-			j.Rejects = append(j.Rejects, rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: string(r.Text)})
-		}
-		v.Jobs = append(v.Jobs, j)
+		v.Jobs = append(v.Jobs, newJobView(s, t))
+	}
+	for _, f := range b.Feeds {
+		v.Feeds = append(v.Feeds, newFeedView(f))
 	}
 	w.tracks = tracks
 	w.latest.Store(v)
 }
 
-func (w *watcher) ServeHTTP(reply http.ResponseWriter, _ *http.Request) {
+// outage returns the latest sample's, if it has one.
+func (w *watcher) outage() error {
+	if v := w.latest.Load(); v != nil && v.Outage != "" {
+		return errors.New(v.Outage)
+	}
+	return nil
+}
+
+func (w *watcher) serveLatest(reply http.ResponseWriter, _ *http.Request) {
 	v := w.latest.Load()
 	if v == nil {
 		http.Error(reply, "starting", http.StatusServiceUnavailable)
@@ -120,4 +106,27 @@ func (w *watcher) ServeHTTP(reply http.ResponseWriter, _ *http.Request) {
 	}
 	reply.Header().Set("Content-Type", "application/json")
 	_, _ = reply.Write(body)
+}
+
+// serveLast answers with the last sample, when the program ends. A page asks ahead, since the program
+// does not wait for its next poll, and a browser stops the timers of a tab in the background.
+func (w *watcher) serveLast(reply http.ResponseWriter, r *http.Request) {
+	reply.Header().Set("Content-Type", "application/json")
+	control := http.NewResponseController(reply)
+	if errors.Join(control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})) != nil {
+		return // the connection is gone
+	}
+	ticker := time.NewTicker(keepAliveEvery)
+	defer ticker.Stop()
+	for control.Flush() == nil {
+		select {
+		case <-w.ended:
+			w.serveLatest(reply, r)
+			return
+		case <-r.Context().Done():
+			return
+		case <-ticker.C:
+			_, _ = io.WriteString(reply, "\n") // JSON may start with blank lines
+		}
+	}
 }

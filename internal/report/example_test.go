@@ -17,14 +17,16 @@ func exampleBoard() Board {
 	}
 	failed := job.FeedRun{Started: now.Add(-10 * time.Minute), Seconds: 3, State: job.Failed, Error: "south.csv: the download ended after 1,024 of 9,000 bytes"}
 	return Board{
+		Service: true,
 		Jobs: []job.Status{{
 			Job: "5f0c1d2e3a4b6978", Run: "00000000000000a1", Source: "prices.csv", Target: "shop.prices", Unit: "records",
 			State: job.Running, Started: now.Add(-95 * time.Second), Fraction: 0.64, Bottleneck: job.OnTarget,
-			Counts:  job.Counts{Read: 12_800_000, Written: 12_799_998, Rejected: 2},
-			Workers: []job.Member{{Name: "alpha:101", Slots: 4, Records: 11_000_000}, {Name: "beta:202", Slots: 2, Records: 1_800_000, Straggler: true}},
-			Writers: []job.Member{{Name: "alpha:101", Slots: 4, Records: 12_800_000}},
-			Rejects: []job.Reject{{Source: "prices.csv", Line: 8812, Reason: `price "12,5O" is not a number`, Text: []byte(`A-1,"12,5O"`)}},
-			Attach:  "worker --join prices.join",
+			Counts:        job.Counts{Read: 12_800_000, Written: 12_799_998, Rejected: 2},
+			Workers:       []job.Member{{Name: "alpha:101", Slots: 4, Records: 11_000_000}, {Name: "beta:202", Slots: 2, Records: 1_800_000, Straggler: true}},
+			Writers:       []job.Member{{Name: "alpha:101", Slots: 4, Records: 12_800_000}},
+			Rejects:       []job.Reject{{Source: "prices.csv", Line: 8812, Reason: `price "12,5O" is not a number`, Text: []byte(`A-1,"12,5O"`)}},
+			StoredRejects: 93,
+			Commands:      job.Commands{Attach: "worker --join /jobs/prices.join", Rejects: "streamer rejects 5f0c --db /jobs/a.db"},
 		}},
 		Feeds: []job.Feed{
 			{Name: "north", Target: "shop.north", Schedule: "0 2 * * * Europe/Berlin", Next: now.Add(21 * time.Hour), History: nights},

@@ -17,10 +17,10 @@ const maxHealthReply = 1 << 10
 
 // healthHandler answers anyone, since probes carry no token. Only a caller on this machine or
 // with the token learns the reason, which may name a host.
-func healthHandler(check func(context.Context) error, g guard) http.Handler {
+func healthHandler(check func(context.Context) error, watch *watcher, g guard) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var err error
-		if check != nil {
+		err := watch.outage()
+		if err == nil && check != nil {
 			ctx, cancel := context.WithTimeout(r.Context(), healthWait)
 			defer cancel()
 			err = check(ctx)

@@ -144,10 +144,10 @@ func lineFields(s job.Status, p *pace, bar bool) []string {
 	if n := slots(s.Workers); n > 0 {
 		f[workersField] = plural(int64(n), "worker")
 	}
-	if left := p.left(); left > 0 && !limits[s.Bottleneck].Stall {
+	if left := p.left(); left > 0 && !limitOf(s).Stall {
 		f[leftField] = clock(left) + " left"
 	}
-	f[causeField] = limits[s.Bottleneck].Cause
+	f[causeField] = limitOf(s).Cause
 	if s.Detail != "" {
 		f[causeField] += ": " + Printable(s.Detail)
 	}

@@ -31,7 +31,9 @@ func metricsHandler(options Options, watch *watcher) http.Handler {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector{options, watch})
 	registry.MustRegister(options.Collectors...)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes})
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
+		ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes,
+	})
 }
 
 // collector makes its metrics at each scrape, so those of a job that left the board go with it.
@@ -75,7 +77,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		m.with("id", j.Job).with("source", j.Source).with("target", j.Target).job(j)
 	}
 	for _, f := range v.Feeds {
-		m.with("feed", f.Name).feed(f)
+		m.with("feed", f.Name).feed(f.Feed)
 	}
 }
 
@@ -84,7 +86,8 @@ func (m emitter) job(j jobView) {
 	m.counter("job_records_total", "Records that this run has committed.", j.Counts.Read-j.Counts.Resumed)
 	m.counter("job_rejects_total", "Records that this run has rejected.", j.Counts.Rejected)
 	for outcome, n := range map[string]int64{
-		"written": j.Counts.Written, "unchanged": j.Counts.Unchanged, "unmatched": j.Counts.Unmatched, "deleted": j.Counts.Deleted,
+		"written": j.Counts.Written, "unchanged": j.Counts.Unchanged,
+		"unmatched": j.Counts.Unmatched, "deleted": j.Counts.Deleted,
 	} {
 		m.with("outcome", outcome).counter("job_rows_total", "Rows of this run, by what became of them.", n)
 	}
@@ -109,7 +112,8 @@ func (m emitter) feed(f job.Feed) {
 	}
 	if i := slices.IndexFunc(f.History, func(r job.FeedRun) bool { return r.State == job.Done }); i >= 0 {
 		good := f.History[i]
-		m.gauge("feed_last_success_timestamp_seconds", "When the feed's last good run ended.", float64(good.Started.Unix())+good.Seconds)
+		ended := float64(good.Started.Unix()) + good.Seconds
+		m.gauge("feed_last_success_timestamp_seconds", "When the feed's last good run ended.", ended)
 		m.gauge("feed_last_success_duration_seconds", "How long that run took.", good.Seconds)
 	}
 }
@@ -133,5 +137,6 @@ func (m emitter) gauge(name, help string, value float64) {
 }
 
 func (m emitter) emit(name, help string, kind prometheus.ValueType, value float64) {
-	m.out <- prometheus.MustNewConstMetric(prometheus.NewDesc("towline_"+name, help, m.names, nil), kind, value, m.values...)
+	described := prometheus.NewDesc("towline_"+name, help, m.names, nil)
+	m.out <- prometheus.MustNewConstMetric(described, kind, value, m.values...)
 }

@@ -31,7 +31,7 @@ func TestThePageFollowsAJob(t *testing.T) {
 	b.Shows(".job summary", "prices.csv", "shop.prices", "64%")
 	b.Shows(".limit", "waiting on the database", "More workers would not help")
 	b.Shows(".workers tr", "beta:202", "straggler", "14%")
-	b.Shows(".attach", "worker --join prices.join")
+	b.Shows(".steps", "worker --join /jobs/prices.join")
 
 	change(func(s *job.Status) {
 		s.Workers = append(slices.Clone(s.Workers), job.Member{Name: "gamma:303", Slots: 8})

@@ -10,10 +10,8 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// Receipt writes how a run ended, with its error if it has one. again says how to resume it, and
-// is shown only after an interruption: a failure's next step is in its error. list is the command
-// that lists its rejects. Neither may hold a secret.
-func Receipt(w io.Writer, r job.Receipt, again, list string) {
+// Receipt writes how a run ended, with its error if it has one, and what to do next.
+func Receipt(w io.Writer, r job.Receipt, commands job.Commands) {
 	const indent = "      "
 	var b strings.Builder
 	took := "after"
@@ -26,25 +24,18 @@ func Receipt(w io.Writer, r job.Receipt, again, list string) {
 	}
 	fmt.Fprintf(&b, "%s  %s %s %s\n", Outcome(r.State, r.Counts), Printable(route), took, span(r.Seconds))
 
-	lines := append([]string{countsLine(r.Counts)}, r.Notes...)
+	var lines []string
+	for _, group := range []figures{recordFigures(r.Counts), changeFigures(r.Counts)} {
+		if len(group) > 0 {
+			lines = append(lines, group.String())
+		}
+	}
+	lines = append(lines, r.Notes...)
 	if r.Error != "" {
 		lines = append(lines, "error: "+r.Error)
 	}
-	if r.Rejects > 0 && !r.DryRun {
-		what := "reject"
-		if r.Rejects > 1 {
-			what = plural(r.Rejects, what)
-		}
-		lines = append(lines, fmt.Sprintf("to list the %s: %s", what, list))
-	}
-	switch {
-	case r.DryRun:
-	case r.State == job.Interrupted:
-		lines = append(lines, again)
-	case r.State == job.Limited:
-		lines = append(lines, "to go on, run the same command without --limit or --retry-rejects")
-	case r.State == job.Failed:
-		lines = append(lines, "deal with the error, and then run the job again")
+	for _, s := range nextSteps(r, commands) {
+		lines = append(lines, s.String())
 	}
 	for line := range strings.SplitSeq(strings.Join(lines, "\n"), "\n") {
 		b.WriteString(strings.TrimRight(indent+Printable(line), " ") + "\n")
@@ -60,30 +51,61 @@ func Outcome(state job.State, counts job.Counts) string {
 	return string(state)
 }
 
-func countsLine(c job.Counts) string {
-	var counts []string
-	add := func(name string, n int64, always bool) {
-		if always || n != 0 {
-			counts = append(counts, name+" "+humanize.Comma(n))
-		}
-	}
-	add("read", c.Read, true)
-	add("resumed", c.Resumed, false)
-	add("retried", c.Retried, false)
-	add("filtered", c.Filtered, false)
-	add("written", c.Written, true)
-	add("unchanged", c.Unchanged, false)
-	add("unmatched", c.Unmatched, false)
-	add("deleted", c.Deleted, false)
-	add("rejected", c.Rejected, true)
-	line := strings.Join(counts, "   ")
+// figure is one count, as the receipt and the page name it.
+type figure struct {
+	Name  string `json:"name"`
+	Count int64  `json:"count"`
+	Tone  tone   `json:"tone,omitempty"`
+}
 
-	counts = nil
-	if c.Changed+c.Unchanged+c.Deleted > 0 && c.Written > 0 { // else all rows are new, as in a first load
-		add("new", c.New, true)
-		add("changed", c.Changed, true)
+type figures []figure
+
+func (f *figures) add(name string, count int64) { *f = append(*f, figure{Name: name, Count: count}) }
+
+func (f *figures) addIfAny(name string, count int64) {
+	if count != 0 {
+		f.add(name, count)
 	}
-	add("repeated keys", c.Repeated, false)
-	add("skipped deletes", c.SkippedDeletes, false)
-	return strings.TrimSpace(line + "\n" + strings.Join(counts, "   "))
+}
+
+// warnIfAny marks the last figure if it counts something.
+func (f figures) warnIfAny(count int64) {
+	if count != 0 {
+		f[len(f)-1].Tone = warn
+	}
+}
+
+func (f figures) String() string {
+	var texts []string
+	for _, one := range f {
+		texts = append(texts, one.Name+" "+humanize.Comma(one.Count))
+	}
+	return strings.Join(texts, "   ")
+}
+
+// recordFigures accounts for every record that was read.
+func recordFigures(c job.Counts) (f figures) {
+	f.add("read", c.Read)
+	f.addIfAny("resumed", c.Resumed)
+	f.addIfAny("retried", c.Retried)
+	f.addIfAny("filtered", c.Filtered)
+	f.add("written", c.Written)
+	f.addIfAny("unchanged", c.Unchanged)
+	f.addIfAny("unmatched", c.Unmatched)
+	f.addIfAny("deleted", c.Deleted)
+	f.add("rejected", c.Rejected)
+	f.warnIfAny(c.Rejected)
+	return f
+}
+
+// changeFigures says more about what a keyed job did to its table.
+func changeFigures(c job.Counts) (f figures) {
+	if c.Changed+c.Unchanged+c.Deleted > 0 && c.Written > 0 { // else all rows are new, as in a first load
+		f.add("new", c.New)
+		f.add("changed", c.Changed)
+	}
+	f.addIfAny("repeated keys", c.Repeated)
+	f.addIfAny("skipped deletes", c.SkippedDeletes)
+	f.warnIfAny(c.SkippedDeletes)
+	return f
 }

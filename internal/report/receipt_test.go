@@ -32,7 +32,8 @@ func TestReceipts(t *testing.T) {
 `: {State: job.Failed, Seconds: 7400, Source: "\x1b[2J\n.csv", Target: "a", Error: "the program said:\r\n\x1b]0;title\a"},
 	} {
 		var got strings.Builder
-		if Receipt(&got, r, "to resume: streamer run a.csv", "streamer rejects "+r.Job+" --db a.db"); got.String() != want {
+		Receipt(&got, r, job.Commands{Resume: "streamer run a.csv", Rejects: "streamer rejects " + r.Job + " --db a.db"})
+		if got.String() != want {
 			t.Errorf("got\n%swant\n%s", &got, want)
 		}
 	}

@@ -26,6 +26,8 @@ const (
 	maxHeaders = 64 << 10
 	// closeWait is how long requests in progress may delay the end of a program.
 	closeWait = 5 * time.Second
+	// lastWait is closeWait where replies only read. It lets open pages get the receipt.
+	lastWait = time.Second
 	// healthWait bounds a health check, within the few seconds that probes allow.
 	healthWait = 2 * time.Second
 )
@@ -65,7 +67,8 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 	}
 	guard := guard{token: options.Token, loopback: trust.IsLoopback(host)}
 	if options.Board != nil && !guard.loopback && guard.token == "" {
-		return nil, job.Usagef("--http %s would show your data to other machines: set TOWLINE_HTTP_TOKEN to a secret of your choice, or use --http :%s for this machine alone", options.Addr, port)
+		return nil, job.Usagef("--http %s would show your data to other machines: "+
+			"set TOWLINE_HTTP_TOKEN to a secret of your choice, or use --http :%s for this machine alone", options.Addr, port)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 	if err != nil {
@@ -75,17 +78,18 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{addr: listener.Addr().String(), cancel: cancel}
 
 	mux := http.NewServeMux()
-	watch := &watcher{}
+	watch := &watcher{ended: make(chan struct{})}
 	if options.Board != nil {
 		s.tasks.Go(func() { watch.run(ctx, options.Board) })
 	}
 	mux.Handle("GET /metrics", own(guard.private(metricsHandler(options, watch))))
-	mux.Handle("GET /healthz", own(healthHandler(options.Health, guard)))
+	mux.Handle("GET /healthz", own(healthHandler(options.Health, watch, guard)))
 	switch {
 	case options.Handler != nil:
 		mux.Handle("/", options.Handler)
 	case options.Board != nil:
-		mux.Handle("GET /board.json", own(guard.private(watch)))
+		mux.Handle("GET /board.json", own(guard.private(http.HandlerFunc(watch.serveLatest))))
+		mux.Handle("GET /last.json", own(guard.private(http.HandlerFunc(watch.serveLast))))
 		mux.Handle("GET /", own(pageHandler()))
 	}
 
@@ -99,7 +103,7 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 		<-ctx.Done()
 		wait := closeWait
 		if options.Handler == nil {
-			wait = 0 // nothing is lost with a reply that only reads
+			wait = lastWait
 		}
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait)
 		defer cancel()
@@ -134,7 +138,8 @@ func (s *Server) URL() string {
 	return localURL(host, port)
 }
 
-// Close stops the server, after giving Options.Handler's requests a few seconds to finish.
+// Close stops the server, after sending open pages the board as it is now, and giving
+// Options.Handler's requests a few seconds to finish.
 func (s *Server) Close() {
 	s.cancel()
 	s.tasks.Wait()
@@ -144,8 +149,9 @@ func (s *Server) Close() {
 func own(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
-		h.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "+
-			"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+		h.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "+
+			"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "+
+			"require-trusted-types-for 'script'")
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Referrer-Policy", "no-referrer")
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")

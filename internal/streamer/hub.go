@@ -100,13 +100,13 @@ func (h *hub) keepTime(ctx context.Context) {
 		h.update(func() {
 			elapsed := min(time.Since(last), 4*tick)
 			last = time.Now()
+			h.measure(elapsed) // a tick may hand out all that waited for the rate, which would look like a slow source
 			if h.conn.Connected() {
 				h.window.Tick(elapsed)
 			}
 			if n%int(protocol.Heartbeat/tick) == 0 {
 				h.announce()
 			}
-			h.measure(elapsed)
 		})
 		select {
 		case <-ticker.C:

@@ -41,6 +41,7 @@ func (r *run) runPlanned(ctx, alive context.Context, begin job.Begin) error {
 		defer p.Close()
 	}
 	if err == nil {
+		r.showPlan(p)
 		err = r.judge(ctx, p)
 	}
 	if err != nil {

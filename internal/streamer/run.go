@@ -130,13 +130,9 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 		if latest := r.hub.writers.latestRejects(); len(latest) > 0 && err == nil {
 			receipt.Notes = append(receipt.Notes, fmt.Sprintf("rejected %s:%d: %s", latest[0].Source, latest[0].Line, latest[0].Reason))
 		}
-		status := &r.hub.meter.status
-		status.State, status.Counts, status.Error, status.Fraction = receipt.State, receipt.Counts, receipt.Error, 1
-		if receipt.State != job.Done {
-			status.Fraction = r.hub.window.Fraction()
-		}
 	})
 	receipt.Seconds = time.Since(started).Seconds()
+	r.hub.showEnd(receipt)
 	return receipt, err
 }
 
@@ -147,10 +143,6 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 		sent = append(sent, in.id.Name)
 	}
 	id.Secrets = secret.Within(strings.Join(sent, "\n"))
-	unit := "records"
-	if j.allLines() {
-		unit = "lines"
-	}
 	rows := batchRows
 	if j.spec.Target.Mode == job.Append {
 		rows = appendRows
@@ -167,9 +159,9 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 			Exec: protocol.SpellCommand(id.ID, j.spec.Function.Exec),
 		},
 		writers: writers{own: options.OwnWriter, name: options.Database},
-		meter: meter{phase: job.Starting, details: map[job.Bottleneck]string{}, status: job.Status{
-			Job: j.ID, Run: id.ID, Source: j.Label, Target: j.spec.Target.Table, Unit: unit,
-			State: job.Running, Started: started, Fraction: -1, Attach: options.Attach,
+		meter: meter{phase: job.Starting, attach: options.Attach, details: map[job.Bottleneck]string{}, status: job.Status{
+			Job: j.ID, Run: id.ID, Name: j.spec.Name, Source: j.Label, Target: j.spec.Target.Table, Unit: j.unit(),
+			State: job.Running, Started: started, Fraction: -1,
 		}},
 	}}
 }
@@ -252,10 +244,14 @@ func (r *run) begin(ctx context.Context, begin job.Begin) error {
 	if r.spec.Target.Weights {
 		begin.Sources = r.names()
 	}
-	if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin}); err != nil {
+	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin})
+	if err != nil {
 		return err
 	}
-	r.hub.update(func() { r.hub.meter.status.Counts = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed} })
+	r.hub.update(func() {
+		status := &r.hub.meter.status
+		status.Counts, status.StoredRejects = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed}, reply.Finished.Rejects
+	})
 	return nil
 }
 

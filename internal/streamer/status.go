@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/record"
 )
 
@@ -28,6 +29,7 @@ type meter struct {
 	status  job.Status
 	phase   job.Bottleneck // set while the run does something other than stream
 	surveys int
+	attach  string // the command that attaches a worker
 	refusal string // why the last member refused the run
 
 	readings []job.Bottleneck
@@ -41,22 +43,69 @@ type meter struct {
 func (j *Job) Status() job.Status {
 	h := j.hub.Load()
 	if h == nil {
-		return job.Status{Job: j.ID, Source: j.Label, State: job.Running, Started: time.Now(), Fraction: -1, Bottleneck: job.Starting}
+		return job.Status{
+			Job: j.ID, Name: j.spec.Name, Source: j.Label, Unit: j.unit(),
+			State: job.Running, Started: time.Now(), Fraction: -1, Bottleneck: job.Starting,
+		}
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	status := h.meter.status
 	if status.State == job.Running {
 		status.Counts = status.Counts.Plus(h.beat.Position.Counts)
+		status.StoredRejects += status.Counts.Rejected
 		status.Bottleneck = commonest(h.meter.readings)
 		status.Detail = h.meter.details[status.Bottleneck]
-		if h.beat.Position.Batch > 0 {
+		if h.beat.Position.Batch > 0 && h.window.Phase() != job.ReadPhase {
 			status.Fraction = h.window.Fraction()
 		}
 	}
+	status.Phase = h.phase()
 	status.Workers, status.Writers = h.window.Members()
 	status.Rejects = h.writers.latestRejects()
 	return status
+}
+
+func (j *Job) unit() string {
+	if j.allLines() {
+		return "lines"
+	}
+	return "records"
+}
+
+func (h *hub) phase() job.Phase {
+	phase := h.window.Phase()
+	switch {
+	case phase == "":
+	case h.meter.phase == job.Comparing:
+		return job.ComparePhase
+	case h.meter.phase == job.Finishing:
+		return job.FinishPhase
+	}
+	return phase
+}
+
+// showPlan puts what a plan found into the status.
+func (r *run) showPlan(p *plan.Plan) {
+	c := p.Remaining()
+	found := &job.PlanSummary{Unchanged: c.Unchanged, Rejected: c.Rejected}
+	found.Write = c.Read - c.Filtered - c.Rejected - c.Unchanged - c.Unmatched
+	if r.missing != nil {
+		found.Missing = r.missing.Count
+	}
+	r.hub.update(func() { r.hub.meter.status.Plan = found })
+}
+
+// showEnd makes the status that of a run which has ended.
+func (h *hub) showEnd(receipt job.Receipt) {
+	h.update(func() {
+		status := &h.meter.status
+		status.State, status.Counts, status.StoredRejects = receipt.State, receipt.Counts, receipt.Rejects
+		status.Receipt, status.Planned, status.Fraction = &receipt, 0, 1
+		if receipt.State != job.Done {
+			status.Fraction = h.window.Fraction()
+		}
+	})
 }
 
 func commonest(readings []job.Bottleneck) job.Bottleneck {
@@ -145,7 +194,7 @@ func (h *hub) measure(elapsed time.Duration) {
 	}
 	switch {
 	case cause == job.NoWorkers:
-		h.warn("no workers serve this job yet; start some with: " + m.status.Attach)
+		h.warn("no workers serve this job yet; start some with: " + m.attach)
 	case cause == job.NoWriter:
 		h.warn("no writer serves this job yet; start one with: writer --db URL, and this job's --nats or --join")
 	case cause == job.OnTarget && detail != "":

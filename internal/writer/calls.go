@@ -94,6 +94,9 @@ func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *pr
 		})
 	case c.Begin != nil:
 		err = l.Begin(ctx, c.Run, *c.Begin)
+		if err == nil && c.Begin.Resumed > 0 && !c.Run.DryRun {
+			reply.Finished.Rejects, err = l.EarlierRejects(ctx, c.Run)
+		}
 	case c.Texts != nil:
 		reply.Rejects, err = l.FillTexts(ctx, c.Run, c.Texts.Sources, c.Texts.Rejects)
 	case c.Rejects != nil:

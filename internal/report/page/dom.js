@@ -11,7 +11,12 @@ export function el(spec, ...children) {
 
 export const set = Object.assign;
 
-const present = children => children.flat(Infinity).filter(child => child || child === 0);
+// plain replaces the marks that would reorder the text around them, as the terminal's output does.
+export const plain = text => text.replace(/\p{Bidi_Control}/gu, "\ufffd");
+
+const present = children => children.flat(Infinity)
+  .filter(child => child || child === 0)
+  .map(child => typeof child === "string" ? plain(child) : child);
 
 // fill replaces a node's children only if they would differ, so that selected text stays selected.
 export function fill(node, ...children) {
@@ -24,6 +29,7 @@ export function fill(node, ...children) {
 export function list(parent, key, make) {
   let parts = new Map();
   return (items, ...more) => {
+    const focused = document.activeElement;
     const next = new Map(items.map(item => [key(item), parts.get(key(item)) ?? make(item)]));
     for (const [id, part] of parts) {
       if (next.has(id)) continue;
@@ -36,6 +42,7 @@ export function list(parent, key, make) {
       if (parent.children[i] !== part.node) parent.insertBefore(part.node, parent.children[i] ?? null);
       part.update(item, ...more);
     });
+    if (focused !== document.activeElement) focused?.focus({preventScroll: true}); // moving a node blurs it
   };
 }
 
@@ -52,6 +59,7 @@ export function sized(node, share) {
   return node;
 }
 
-export const tones = {running: "busy", done: "good", failed: "bad", interrupted: "warn"};
+export const badge = ({text, tone = ""}) => el("span.badge." + tone, text);
 
-export const badge = (text, tone = tones[text] ?? "") => el("span.badge." + tone, text);
+// chevron shows that its <summary> opens.
+export const chevron = () => el("span.chevron");

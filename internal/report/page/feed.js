@@ -1,37 +1,41 @@
-import {badge, el, fill, set, table, tones} from "./dom.js";
+import {badge, chevron, el, fill, set} from "./dom.js";
 import {count, from, moment, plural, span} from "./format.js";
 
 // sparkRuns is how many runs fit in a feed's row.
 const sparkRuns = 14;
 
+// toneOf says how much attention a feed needs: "bad", "warn" or less.
+export const toneOf = ({failures, history: [last]}) => failures ? "bad" : last?.verdict.tone;
+
 // feedRow shows one feed, and opens to its history.
 export function feedRow() {
-  const summary = el("summary.feed-row"), body = el("div.runs");
-  const node = el("details.feed", summary, body);
-  let latest;
-  const showRuns = () => node.open && fill(body, runs(latest.history ?? []));
+  const summary = el("summary.feed-row"), runs = el("ul.runs");
+  const node = el("details.feed", summary, runs);
+  let history = [];
+  const showRuns = () => node.open && fill(runs, history.length ? history.map(run) : el("li.muted", "No run yet."));
   node.ontoggle = showRuns;
   return {node, update(feed, now) {
-    latest = feed;
-    const history = feed.history ?? [], [last] = history;
+    history = feed.history;
     fill(summary,
-      el("div", el("strong", el("bdi", feed.name)), el("p.muted", feed.target)),
-      el("div", lastRun(feed, last, now)),
+      el("div.which", chevron(), el("div", el("strong", el("bdi", feed.name)), el("p.muted", feed.target))),
+      el("div.last", lastRun(feed, now)),
       spark(history.slice(0, sparkRuns).reverse()),
       el("div.next", nextRun(feed, now), el("p.muted", feed.schedule)));
     showRuns();
   }};
 }
 
-function lastRun({holder, failures}, last, now) {
-  if (holder) return [badge("running"), el("p.muted", "on " + holder)];
-  if (!last) return el("span.muted", "not yet");
-  const outcome = last.error || `${count(last.counts.written)} written, ${count(last.counts.rejected)} rejected`;
-  return [
-    badge(last.state), " ", from(now, last.started), failures > 1 && `, ${plural(failures, "failure")} in a row`,
-    set(el("p.clipped." + (last.error ? "bad" : "muted"), outcome), {title: outcome}),
-  ];
+function lastRun({holder, failures, history: [last]}, now) {
+  const running = holder && el("div", badge({text: "running", tone: "busy"}), " on ", holder);
+  if (!last) return running || el("span.muted", "not yet");
+  const when = [from(now, last.started), failures > 1 && `, ${plural(failures, "failure")} in a row`];
+  return [running, badge(last.verdict), " ", when, last.error ? error(last) : counts(last)];
 }
+
+const error = run => el("p.error.bad", run.error);
+
+const counts = run =>
+  el("p.counts", run.figures.map(f => el("span." + (f.tone ?? ""), `${f.name} ${count(f.count)}`)));
 
 function nextRun({next}, now) {
   if (!next) return el("span.muted", "none");
@@ -41,18 +45,15 @@ function nextRun({next}, now) {
 // spark draws a bar for each run, as tall as it was long.
 function spark(history) {
   const longest = Math.max(...history.map(run => run.seconds)) || 1;
-  return el("div.spark", history.map(run => {
-    const bar = set(el("i." + (tones[run.state] ?? "")), {title: `${moment(run.started)}: ${run.state}, ${span(run.seconds)}`});
-    bar.style.height = (30 + 70 * run.seconds / longest).toFixed() + "%";
+  return el("div.spark", history.map(({started, verdict, seconds}) => {
+    const bar = set(el("i." + verdict.tone), {title: `${moment(started)}: ${verdict.text}, ${span(seconds)}`});
+    bar.style.height = (30 + 70 * seconds / longest).toFixed() + "%";
     return bar;
   }));
 }
 
-function runs(history) {
-  if (!history.length) return el("p.muted", "This feed has not run yet.");
-  return table(["Started", "State", "Took.num", "Read.num", "Written.num", "Unchanged.num", "Deleted.num", "Rejected.num", "Error.prose"],
-    history.map(({started, state, seconds, counts, error}) => [
-      moment(started), badge(state), span(seconds),
-      ...[counts.read, counts.written, counts.unchanged, counts.deleted, counts.rejected].map(count), error,
-    ]));
+function run(r) {
+  return el("li",
+    el("div", moment(r.started), " ", badge(r.verdict), " ", el("span.muted", span(r.seconds))),
+    el("div", counts(r), r.error && error(r)));
 }

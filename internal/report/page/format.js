@@ -8,7 +8,8 @@ export const moment = time => dates.format(new Date(time));
 
 export function span(seconds) {
   const s = Math.round(seconds);
-  const two = (big, bigUnit, small, smallUnit) => `${Math.floor(big)}${bigUnit} ${String(Math.floor(small)).padStart(2, "0")}${smallUnit}`;
+  const two = (big, bigUnit, small, smallUnit) =>
+    `${Math.floor(big)}${bigUnit} ${String(Math.floor(small)).padStart(2, "0")}${smallUnit}`;
   if (s >= 86400) return two(s / 86400, "d", s / 3600 % 24, "h");
   if (s >= 3600) return two(s / 3600, "h", s / 60 % 60, "m");
   if (s >= 60) return two(s / 60, "m", s % 60, "s");

@@ -1,69 +1,80 @@
-import {list} from "./dom.js";
-import {feedRow} from "./feed.js";
-import {percent, plural} from "./format.js";
-import {jobCard} from "./job.js";
-
-const pollEvery = 1000; // ms; the server samples no faster
-const pollWait = 10000; // ms
-const openCards = 2; // with more jobs than this, new ones start folded
+import {el, fill, list, plain} from "./dom.js";
+import {feedRow, toneOf} from "./feed.js";
+import {plural} from "./format.js";
+import {howFar, jobCard} from "./job.js";
+import {follow} from "./link.js";
 
 const $ = id => document.getElementById(id);
-const showJobs = list($("jobs"), job => job.run, job => jobCard(board.jobs.length <= openCards && (job.state === "running" || !board.feeds)));
+const empty = {jobs: [], feeds: [], trouble: []};
+let board = empty, link;
+
+const card = job => jobCard(!board.service || !job.receipt && board.jobs.length === 1);
+const showRunning = list($("jobs"), job => job.run, card);
+const showEnded = list($("ended-list"), job => job.run, card);
 const showFeeds = list($("feed-list"), feed => feed.name, feedRow);
-let board, timer;
+
+const urgency = tone => ({bad: 2, warn: 1})[tone] ?? 0;
+const troubleFirst = (items, tone) => items.toSorted((a, b) => urgency(tone(b)) - urgency(tone(a)));
 
 function render() {
-  const jobs = board.jobs ?? [], feeds = board.feeds ?? [];
-  const running = jobs.filter(job => job.state === "running"), failing = feeds.filter(feed => feed.failures);
-  const wanted = feeds.filter(feed => feed.name.toLowerCase().includes($("filter").value.toLowerCase()));
-  showJobs(jobs);
-  showFeeds(wanted.toSorted((a, b) => !a.failures - !b.failures), board.now);
-  $("idle").hidden = jobs.length > 0;
+  const {jobs, feeds, trouble, service} = board;
+  const ended = jobs.filter(job => service && job.receipt), current = jobs.filter(job => !ended.includes(job));
+  const filter = $("filter").value.trim().toLowerCase();
+  const wanted = feeds.filter(feed => feed.name.toLowerCase().includes(filter));
+  fill($("trouble"), trouble.map(text => el("p.notice.bad", text)));
+  showRunning(troubleFirst(current, job => job.verdict.tone));
+  showFeeds(troubleFirst(wanted, toneOf), board.now);
+  showEnded(ended);
+  $("feeds").classList.toggle("first", feeds.some(feed => feed.failures));
   $("feeds").hidden = feeds.length === 0;
-  $("summary").textContent = [
-    failing.length && plural(failing.length, "feed") + " failing", plural(running.length, "job") + " running", feeds.length && plural(feeds.length, "feed"),
-  ].filter(Boolean).join(" · ");
-  document.title = running.length === 1 && running[0].fraction >= 0 ? `${percent(running[0].fraction)} ${running[0].source} · Towline` : "Towline";
+  $("unmatched").hidden = wanted.length > 0;
+  $("ended").hidden = ended.length === 0;
+  $("idle").hidden = !service || jobs.length + feeds.length + trouble.length > 0;
+
+  const news = service ? serviceNews() : jobs.map(jobNews);
+  fill($("summary"), service && news.join(" · "));
+  document.title = plain([link === "offline" && "offline", ...news, "Towline"].filter(Boolean).join(" · "));
 }
 
-function showLink(text, tone) {
-  $("link").className = "badge " + tone;
-  if ($("link").textContent !== text) $("link").textContent = text;
-  $("lost").hidden = text !== "offline";
-  $("login").hidden = text !== "locked";
+const jobNews = job => `${job.verdict.tone === "busy" ? howFar(job) : job.verdict.text} · ${job.source}`;
+
+// serviceNews sums up the feeds, the worst first.
+function serviceNews() {
+  const running = board.jobs.filter(job => !job.receipt);
+  const some = (items, noun, state) => items.length > 0 && plural(items.length, noun) + state;
+  return [
+    board.trouble.length > 0 && "in trouble",
+    some(board.feeds.filter(feed => toneOf(feed) === "bad"), "feed", " failing"),
+    some(running.filter(job => job.verdict.tone === "bad"), "job", " stalled"),
+    some(board.feeds.filter(feed => toneOf(feed) === "warn"), "feed", " to look at"),
+    some(running, "job", " running"),
+    plural(board.feeds.length, "feed"),
+  ].filter(Boolean);
 }
 
-// The token goes only in a header, and is kept only for as long as the tab.
-function authorization() {
-  const token = sessionStorage.getItem("token");
-  // A header's value is bytes, one to a character.
-  return token ? {Authorization: "Bearer " + String.fromCharCode(...new TextEncoder().encode(token))} : {};
-}
+const completed = ({jobs, feeds, outage, faults, ...rest}) =>
+  ({...rest, jobs: jobs ?? [], feeds: feeds ?? [], trouble: [outage, ...faults ?? []].filter(Boolean)});
 
-async function poll() {
-  const reply = await fetch("board.json", {headers: authorization(), signal: AbortSignal.timeout(pollWait)}).catch(() => null);
-  if (reply?.status === 401) {
-    $("refused").hidden = !sessionStorage.getItem("token");
-    sessionStorage.removeItem("token");
-    showLink("locked", "warn");
-    $("token").focus();
-    return;
-  }
-  const latest = reply?.ok && await reply.json().catch(() => null);
-  clearTimeout(timer);
-  if (!document.hidden) timer = setTimeout(poll, pollEvery);
-  if (!latest) return showLink("offline", "warn");
-  board = latest;
-  showLink("live", "good");
+function show(state, latest) {
+  const locked = state === "locked" || state === "refused";
+  link = locked ? "locked" : state;
+  if (locked) board = empty;
+  if (latest) board = completed(latest);
+  const troubled = link === "live" && board.trouble.length > 0;
+  $("link").className = "badge " + (troubled ? "bad" : {live: "good", ended: ""}[link] ?? "warn");
+  fill($("link"), troubled ? "in trouble" : link);
+  document.body.dataset.link = link;
+  $("lost").hidden = link !== "offline";
+  $("login").hidden = !locked;
+  $("refused").hidden = state !== "refused";
+  if (locked) $("token").focus();
   render();
 }
 
+const unlock = follow(show);
 $("login").onsubmit = event => {
   event.preventDefault();
-  sessionStorage.setItem("token", $("token").value.trim());
+  unlock($("token").value.trim());
   $("token").value = "";
-  poll();
 };
 $("filter").oninput = render;
-document.onvisibilitychange = () => document.hidden || poll();
-poll();

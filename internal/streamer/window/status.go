@@ -2,6 +2,7 @@ package window
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/towline/towline/internal/job"
 )
@@ -20,7 +21,7 @@ func (w *Window) Bottleneck() (cause job.Bottleneck, detail string) {
 		return job.OnRate, ""
 	case w.planned > 0, w.writers.tickets() == 0, next == nil && (w.closed || w.full()):
 		return job.OnTarget, ""
-	case (w.closed || w.full()) && len(next.grants) > 0 && w.late(next.grants[0]):
+	case next != nil && len(next.grants) > 0 && w.holdsUp(next.grants[0]):
 		return job.SlowItem, fmt.Sprintf("record %d of %s, on %s",
 			next.cut.Watermark.Records-int64(next.cut.Records)+1, next.source.Name, next.grants[0].worker.name)
 	case len(w.waiting) > 0 && w.workers.tickets() > 0:
@@ -30,6 +31,33 @@ func (w *Window) Bottleneck() (cause job.Bottleneck, detail string) {
 	default:
 		return job.OnWorkers, ""
 	}
+}
+
+// An item is stuck once it has taken this many times what items take, and at least minStuck.
+const (
+	stuckFactor = 20
+	minStuck    = 3 * time.Second
+)
+
+// holdsUp reports whether the first unfinished item is what the run waits for. While there is other
+// work to hand out, an item that is merely late costs nothing.
+func (w *Window) holdsUp(first *grant) bool {
+	if w.closed || w.full() {
+		return w.late(first)
+	}
+	usual := w.sizer.usual()
+	return usual > 0 && w.now-first.since > max(minStuck, stuckFactor*usual)
+}
+
+// Phase says which of a plan's two passes the window is in, if any.
+func (w *Window) Phase() job.Phase {
+	switch {
+	case w.gathering:
+		return job.ReadPhase
+	case w.planned > 0:
+		return job.WritePhase
+	}
+	return ""
 }
 
 // Fraction is how much of the job is committed.

@@ -176,7 +176,12 @@ func TestTheBottleneckIsNamed(t *testing.T) {
 		job.OnWorkers: func(s *simulation) { s.join(false, 1); s.join(true, 1) },
 		job.OnTarget:  func(s *simulation) { s.cost = time.Microsecond; s.join(false, 1); s.join(true, 1) },
 		job.OnRate:    func(s *simulation) { s.window.config.Rate = 5; s.join(false, 1); s.join(true, 1) },
-		job.SlowItem:  func(s *simulation) { s.join(false, 1).slow = 5000; s.join(false, 1); s.join(true, 1) },
+		job.SlowItem: func(s *simulation) {
+			s.window.config.Bytes = 1 << 30 // so that the other worker goes on
+			s.join(false, 1).slow = 5000
+			s.join(false, 1)
+			s.join(true, 1)
+		},
 	} {
 		s := newSimulation(t, 1, small, weather{delay: 5 * time.Millisecond})
 		s.records, s.cost = 1_000_000, 10*time.Millisecond
