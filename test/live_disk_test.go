@@ -43,7 +43,7 @@ func TestLiveLosesNothingToAFullDiskAndSaysWhyItRefuses(t *testing.T) {
 			w.send(http.StatusServiceUnavailable, "", `{"sku":"refused","stock":1,"version":1}`)
 			mustSay(t, d.Run("writer", "health", "--http", w.addr).Expect(1), "disk is full or failing")
 			w.process.WaitUntil("it to wait on the journal", func() bool { return w.status().Waiting == "journal" })
-			mustNotSay(t, w.process, "waiting on the database")
+			mustNotSay(t, w.process, "waiting on=database")
 
 			if end == "it is killed" {
 				w.restart()

@@ -116,7 +116,7 @@ func TestLiveFlushesAtASizeLimitAndWhenStopped(t *testing.T) {
 	}
 	w.accept(stockUpdate(1, "last", 0, 1))
 	w.process.Interrupt()
-	mustSay(t, w.process.Expect(0), "0 left in the journal")
+	mustSay(t, w.process.Expect(0), "pending=0 ")
 	d.expect("SELECT COUNT(*), SUM(stock) FROM inventory_20260301", "101|494950")
 }
 

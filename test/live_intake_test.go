@@ -99,7 +99,7 @@ func TestLiveOverNATSWithAGeneratedToken(t *testing.T) {
 	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.MySQL))
 	server := testkit.StartNATS(t)
 	p := d.Start("writer", words("live --journal j --flush 20ms --nats "+server.URL+" --db "+d.db.URL+" "+versionedLive)...)
-	p.WaitFor("taking updates on the subject towline.live")
+	p.WaitFor("taking updates from NATS subject=towline.live")
 	path := filepath.Join(d.Dir, "j", "token")
 	text, _ := os.ReadFile(path)
 	token := strings.TrimSpace(string(text))

@@ -14,6 +14,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/job"
 )
 
 const (
@@ -58,12 +60,10 @@ func Connect(ctx context.Context, options Options, log zerolog.Logger) (*Conn, e
 		case isRefusal(err):
 			return nil, err
 		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(redialEvery):
-			wait.note(err)
+		if err := job.Sleep(ctx, redialEvery); err != nil {
+			return nil, err
 		}
+		wait.note(err)
 	}
 }
 
@@ -123,7 +123,7 @@ type outage struct {
 func (o *outage) note(err error) (lasting bool) {
 	if !o.told && time.Since(o.began) >= quietWait {
 		o.told = true
-		o.log.Warn().Msgf("waiting for NATS: %v", err)
+		o.log.Warn().Err(err).Msg("waiting for NATS")
 	}
 	if !isRefusal(err) {
 		o.refusedSince = time.Time{}

@@ -73,7 +73,7 @@ func Serve(options ServerOptions, log zerolog.Logger) (*Server, error) {
 		return nil, err
 	}
 	if file.CA != "" {
-		log.Info().Msgf("taking workers and writers on %s, with TLS", file.Listen)
+		log.Info().Str("address", file.Listen).Msg("taking workers and writers, with TLS")
 	}
 	return s, nil
 }
@@ -168,8 +168,10 @@ func (l *serverLog) Fatalf(format string, args ...any) {
 	l.fatal.Store(&cause)
 }
 
-func (l *serverLog) Errorf(format string, args ...any) { l.log.Debug().Msgf("NATS: "+format, args...) }
-func (l *serverLog) Warnf(format string, args ...any)  { l.Errorf(format, args...) }
-func (*serverLog) Noticef(string, ...any)              {}
-func (*serverLog) Debugf(string, ...any)               {}
-func (*serverLog) Tracef(string, ...any)               {}
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.log.Debug().Err(fmt.Errorf(format, args...)).Msg("the NATS server reports")
+}
+func (l *serverLog) Warnf(format string, args ...any) { l.Errorf(format, args...) }
+func (*serverLog) Noticef(string, ...any)             {}
+func (*serverLog) Debugf(string, ...any)              {}
+func (*serverLog) Tracef(string, ...any)              {}

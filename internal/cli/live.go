@@ -93,7 +93,7 @@ func runLive(ctx context.Context, o options.Live, log zerolog.Logger) (err error
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
 	if o.Token == "" {
-		log.Info().Msg("callers send the token in " + filepath.Join(o.Journal, live.TokenFile))
+		log.Info().Str("file", filepath.Join(o.Journal, live.TokenFile)).Msg("callers must send the token")
 	}
 	if o.HTTP != "" {
 		// It outlasts a request to stop, so that callers hear of the last flush.
@@ -104,7 +104,7 @@ func runLive(ctx context.Context, o options.Live, log zerolog.Logger) (err error
 			return err
 		}
 		defer server.Close()
-		log.Info().Msg("taking updates at " + server.URL() + "/v1/updates")
+		log.Info().Str("url", server.URL()+"/v1/updates").Msg("taking updates at")
 	}
 
 	running, stop := context.WithCancel(ctx)
@@ -117,8 +117,8 @@ func runLive(ctx context.Context, o options.Live, log zerolog.Logger) (err error
 	w.Run(running)
 	close(ran)
 	s := w.Status()
-	log.Info().Msgf("stopped: accepted %d, written %d, merged %d, stale %d, rejected %d; %d left in the journal",
-		s.Accepted, s.Written, s.Merged, s.Stale, s.Rejected, s.Pending)
+	log.Info().Int64("accepted", s.Accepted).Int64("written", s.Written).Int64("merged", s.Merged).
+		Int64("stale", s.Stale).Int64("rejected", s.Rejected).Int64("pending", s.Pending).Msg("stopped")
 	return <-heard
 }
 
@@ -140,7 +140,7 @@ func answerNATS(ctx context.Context, o options.Live, ran <-chan struct{}, w *liv
 	}
 	defer context.AfterFunc(ctx, stop)() // leaves new requests to other writers
 	if conn.Flush(ctx) == nil {
-		log.Info().Msg("taking updates on the subject " + o.Subject)
+		log.Info().Str("subject", o.Subject).Msg("taking updates from NATS")
 	}
 	select {
 	case err = <-conn.Failed():

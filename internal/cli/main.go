@@ -6,17 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"strings"
 	"syscall"
-	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
@@ -122,17 +118,4 @@ func healthCommand() *cobra.Command {
 			return report.Healthy(o.HTTP)
 		},
 	}, &o)
-}
-
-// newLogger logs to w, which is standard error or what stands before it.
-func newLogger(cmd *cobra.Command, w io.Writer) zerolog.Logger {
-	level, _ := zerolog.ParseLevel(cmd.Flag("log-level").Value.String()) // the flag takes only levels
-	if cmd.Flag("log-format").Value.String() == "text" {
-		w = zerolog.ConsoleWriter{
-			Out: w, TimeFormat: time.TimeOnly,
-			NoColor:       !term.IsTerminal(int(os.Stderr.Fd())) || os.Getenv("NO_COLOR") != "",
-			FormatMessage: func(message any) string { return report.Printable(fmt.Sprint(message)) },
-		}
-	}
-	return zerolog.New(zerolog.SyncWriter(secret.JSONWriter{Out: w})).Level(level).With().Timestamp().Logger()
 }

@@ -62,6 +62,6 @@ func ServePage(
 	if err != nil {
 		return nil, err
 	}
-	log.Info().Msg("serving " + server.URL())
+	log.Info().Str("url", server.URL()).Msg("serving")
 	return server.Close, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -204,8 +205,9 @@ func (w *Writer) committed(batches []*batch) {
 		w.counts.Rejected += rejected
 		w.counts.Merged += b.load.updates - b.written - b.stale - rejected
 		if rejected > 0 {
-			w.Log.Warn().Msgf("%s rejected %d of %d updates, the first with: %s; streamer rejects '%s' lists them",
-				w.tableName(q), rejected, b.load.updates, b.rejects[0].Reason, w.Source())
+			w.Log.Warn().Str("table", w.tableName(q)).Int64("rejected", rejected).Int64("updates", b.load.updates).
+				Str("detail", b.rejects[0].Reason).Str("command", "streamer rejects "+phrase.ShellWord(w.Source())).
+				Msg("updates were rejected")
 		}
 		slices.SortFunc(b.rejects, func(a, b job.Reject) int { return int(a.Line - b.Line) })
 		n := 0

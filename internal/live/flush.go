@@ -118,7 +118,7 @@ func (w *Writer) tidy(ctx context.Context) {
 	w.tidied = time.Now()
 	w.alone.Go(func() {
 		if err := w.ledger.Expire(ctx); err != nil && ctx.Err() == nil {
-			w.Log.Warn().Msgf("old rejects stay for now: %v", err)
+			w.Log.Warn().Err(err).Msg("old rejects stay for now")
 		}
 	})
 }
@@ -208,9 +208,9 @@ func (w *Writer) setAside(q *queue, aside bool, err error) (more bool) {
 	switch name := w.tableName(q); {
 	case trouble == q.trouble || w.closing:
 	case err != nil:
-		w.Log.Warn().Msgf("the updates of %s wait in the journal: %s", name, trouble)
+		w.Log.Warn().Str("table", name).Str("detail", trouble).Msg("updates wait in the journal")
 	default:
-		w.Log.Info().Msgf("%s is being written again", name)
+		w.Log.Info().Str("table", name).Msg("the table is being written again")
 	}
 	q.aside, q.trouble = aside, trouble
 	q.busy = aside && err == nil && q.waiting.fills(batchLimit)

@@ -77,7 +77,7 @@ func (w *Writer) journaled(group []*request, err error) {
 	defer w.mu.Unlock()
 	switch {
 	case err != nil && w.broken == nil:
-		w.Log.Error().Msgf("updates are refused: %v", err)
+		w.Log.Error().Err(err).Msg("updates are refused")
 	case err == nil && w.broken != nil:
 		w.Log.Info().Msg("updates are taken again")
 	}

@@ -64,11 +64,11 @@ func (w *Writer) setStall(cause job.Bottleneck, err error) {
 	defer w.mu.Unlock()
 	switch {
 	case err == nil && w.stall == cause:
-		w.Log.Info().Msgf("no longer waiting on the %s", cause)
+		w.Log.Info().Str("on", string(cause)).Msg("no longer waiting")
 		w.stall, w.detail = "", ""
 	case err != nil:
 		if w.stall != cause {
-			w.Log.Warn().Msgf("waiting on the %s: %v", cause, err)
+			w.Log.Warn().Str("on", string(cause)).Err(err).Msg("waiting")
 		}
 		w.stall, w.detail = cause, err.Error()
 	}

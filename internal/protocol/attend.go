@@ -119,7 +119,7 @@ func (a *attendant) hear(ctx context.Context, m Message) {
 	}
 	if reason := a.refuse(beat); reason != "" {
 		if !known {
-			a.log.Warn().Str("job", beat.Label).Msg("cannot serve this job: " + reason)
+			a.log.Warn().Str("job", beat.Label).Str("detail", reason).Msg("cannot serve this job")
 		}
 		_ = Publish(a.conn, Refusals(beat.Run), Message{Refusal: &Refusal{Name: Name(), Reason: reason}})
 		return

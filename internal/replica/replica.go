@@ -101,10 +101,8 @@ func (r *replica) await(ctx context.Context, maxLag time.Duration, stall func(st
 			return ctx.Err()
 		}
 		stall(reason)
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		if err := job.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
 }

@@ -82,8 +82,8 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 // surveySpellings reads all of a source. What is known already stands.
 func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (map[string]record.Spelling, error) {
 	if in.source.Size() < 0 && r.spec.Reading.Query.SQL == "" {
-		r.options.Log.Warn().Msg(in.name + ": a number or a date reads two ways, so the stream is read to its end first; " +
-			"--decimal, --date-order and --currency spare the wait")
+		r.options.Log.Warn().Str("source", in.name).Msg("a number or a date reads two ways, " +
+			"so the stream is read to its end first; --decimal, --date-order and --currency spare the wait")
 	}
 	var seen mapping.Spellings
 	err := r.scan(ctx, in, known, func(records []record.Record) error {

@@ -154,10 +154,7 @@ func (q *query) freshest(ctx context.Context, tries int) (*db.DB, error) {
 	}
 	if tries > q.waitedFor {
 		q.waitedFor = tries
-		select {
-		case <-time.After(catchUp * time.Duration(tries*tries)):
-		case <-ctx.Done():
-		}
+		return q.db, job.Sleep(ctx, catchUp*time.Duration(tries*tries))
 	}
 	return q.db, ctx.Err()
 }

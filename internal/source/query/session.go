@@ -38,7 +38,7 @@ func retry(ctx context.Context, f func() error) error {
 		err = db.Explain(err)
 		if err != nil && ctx.Err() == nil && db.Classify(err) == db.Redo && time.Since(warned) > remindEvery {
 			warned = time.Now()
-			zerolog.Ctx(ctx).Warn().Msgf("the query's database failed, and is being tried again: %v", err)
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("the query's database failed, and is being tried again")
 		}
 		return err
 	})

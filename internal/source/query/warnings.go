@@ -44,7 +44,7 @@ func (s *session) checkWarnings(ctx context.Context, text string) error {
 		s.close()
 	} else if listed > 0 && !s.warned {
 		s.warned = true
-		zerolog.Ctx(ctx).Warn().Msgf("the query's database warns: %q", first)
+		zerolog.Ctx(ctx).Warn().Str("detail", first).Msg("the query's database warns")
 	}
 	return err
 }

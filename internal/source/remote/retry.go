@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/job"
 )
 
 // patience bounds every wait of a download.
@@ -94,11 +96,6 @@ func (r *retrier) pause(failure error) error {
 	if busy, ok := errors.AsType[busyError](failure); ok {
 		pause = min(max(pause, busy.pause), maxPause)
 	}
-	zerolog.Ctx(r.ctx).Warn().Msgf("the download failed, and is tried again in %s: %v", pause, failure)
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-r.ctx.Done():
-		return r.ctx.Err()
-	}
+	zerolog.Ctx(r.ctx).Warn().Err(failure).Stringer("pause", pause).Msg("the download failed, and is tried again")
+	return job.Sleep(r.ctx, pause)
 }
