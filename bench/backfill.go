@@ -33,7 +33,8 @@ func backfillRows(b *bench) []row {
 		stock, _ := strconv.Atoi(row[stockAt]) // it was made from a number
 		row[stockAt] = strconv.Itoa(mirror - stock)
 	})
-	table := &refreshed{database: loaded(d, "ALTER TABLE products ADD visits INT NOT NULL DEFAULT 0"), holds: d, next: mirrored}
+	database := loaded(d, "ALTER TABLE products ADD visits INT NOT NULL DEFAULT 0")
+	table := &refreshed{database: database, holds: d, next: mirrored}
 	visited := func(name string, backfill func(r *trial, db testkit.Database)) *side {
 		return &side{name: name, run: func(r *trial) {
 			table.refresh(r, func(db testkit.Database, _ dataset) { r.whileVisited(db, d, func() { backfill(r, db) }) })

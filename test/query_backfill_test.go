@@ -99,6 +99,26 @@ func TestAKilledBackfillStillOwesItsChangedRows(t *testing.T) {
 	})
 }
 
+func TestAChangedRowIsFoundAgainByAKeyOfAnyKind(t *testing.T) {
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.db.Run(t,
+			"CREATE TABLE t (id VARCHAR(9), day DATE, rate DECIMAL(4,2), a INT, b INT, PRIMARY KEY (day, id, rate))",
+			"INSERT INTO t VALUES ('it''s', '2026-03-04', 1.5, 1, NULL), ('é', '2026-03-04', 2, 2, NULL)")
+		d.Write("gated.py", strings.Replace(gatedProgram, `"id": r["id"]`, "**r", 1))
+		p := d.start("--from", d.db.URL, "--query", "SELECT * FROM t", "--table", "t", "--mode", "update",
+			"--exec", "python3 gated.py")
+		d.meanwhile(p, "UPDATE t SET a = a + 4").Expect(0)
+		d.expect("SELECT b FROM t ORDER BY b", "50", "60")
+	})
+}
+
+func TestAChangedRowThatTheQueryGivesTwiceIsAReject(t *testing.T) {
+	d := backfillDesk(t, sqliteDesk(t))
+	p := d.start(backfillOf(d.db.URL, "--query", "SELECT t.* FROM t, (SELECT 1 UNION SELECT 2) x WHERE t.id < 3")...)
+	mustSay(t, d.meanwhile(p, "UPDATE t SET a = 70 WHERE id = 2").Expect(3), "several rows with its key")
+	d.expect("SELECT a, b FROM t WHERE id < 3 ORDER BY id", "1|10", "70|NULL")
+}
+
 func TestARowThatNeverHoldsStillIsAReject(t *testing.T) {
 	d := backfillDesk(t, sqliteDesk(t))
 	meddle := fmt.Sprintf(`    if r["id"] == 3:
@@ -107,7 +127,7 @@ func TestARowThatNeverHoldsStillIsAReject(t *testing.T) {
     while`, strings.TrimPrefix(d.db.URL, "sqlite://"))
 	d.Write("gated.py", strings.Replace(gatedProgram, "    while", meddle, 1))
 	d.Write("open", "")
-	p := d.refuse(3, backfillOf(d.db.URL, "--query", "SELECT * FROM t"), "each of the 5 times that it was read, last in a")
+	p := d.refuse(3, backfillOf(d.db.URL, "--query", "SELECT * FROM t"), "5 times that it was read, last in a")
 	wantCounts(t, p.Receipt(), "read 6, resumed 0, written 5, unmatched 0, rejected 1")
 	d.expect("SELECT a, b FROM t WHERE id = 3", "8|NULL")
 	d.expect(`SELECT line, instr(record, '"a":7') > 0 FROM towline_rejects`, "3|1")
@@ -152,7 +172,8 @@ func TestABackfillTakesNoValueForChanged(t *testing.T) {
 			rows = []string{rows[0] + ", " + c[1], rows[1] + ", " + c[2], rows[2] + ", NULL"}
 		}
 		d.db.Run(t, "CREATE TABLE t ("+columns+")", "INSERT INTO t VALUES ("+strings.Join(rows, "), (")+")")
-		p := d.start("--from", d.db.URL, "--query", "SELECT "+selected+" FROM t", "--table", "t", "--key", "id", "--set", "n=id")
+		p := d.start("--from", d.db.URL, "--query", "SELECT "+selected+" FROM t",
+"--table", "t", "--key", "id", "--set", "n=id")
 		mustNotSay(t, p.Expect(0), "read again")
 		d.expect("SELECT SUM(n) FROM t", "6")
 	})
@@ -211,7 +232,8 @@ func TestABackfillFromAReplica(t *testing.T) {
 				d.db.Run(t, fmt.Sprintf("INSERT INTO t SELECT id + %d, price + %[1]d FROM t", rows))
 			}
 			replica.CatchUp(t, primary)
-			d.run(0, "--from", "mysql://reader@"+replica.Addr+"/"+d.db.Name, "--query", "SELECT *, SPACE(1000) AS wide FROM t",
+			d.run(0, "--from", "mysql://reader@"+replica.Addr+"/"+d.db.Name,
+"--query", "SELECT *, SPACE(1000) AS wide FROM t",
 				"--by", "price", "--set", "price=price+6000", "--table", "t", "--mode", "update", "--window", "1MiB")
 			d.expect("SELECT MIN(price - id), MAX(price - id) FROM t", "6000|6000")
 
@@ -219,7 +241,8 @@ func TestABackfillFromAReplica(t *testing.T) {
 			d = backfillDesk(t, newDesk(t, primary.NewDatabase(t)))
 			replica.CatchUp(t, primary)
 			replica.Root.Run(t, "STOP REPLICA")
-			d.db.Run(t, "UPDATE t SET a = 70 WHERE id = 2", "DELETE FROM t WHERE id = 4", "UPDATE t SET b = -1 WHERE id = 5")
+			d.db.Run(t, "UPDATE t SET a = 70 WHERE id = 2", "DELETE FROM t WHERE id = 4",
+"UPDATE t SET b = -1 WHERE id = 5")
 			d.Write("open", "")
 			d.run(0, backfillOf(replica.Open(t, d.db.Name).URL, "--query", "SELECT * FROM t WHERE b IS NULL")...)
 			d.expect("SELECT id, a, b FROM t ORDER BY id", "1|1|10", "2|70|700", "3|3|30", "5|5|-1", "6|6|60")
@@ -227,7 +250,8 @@ func TestABackfillFromAReplica(t *testing.T) {
 			// A table of the same name on another server is another table.
 			other := testkit.NewDatabase(t, kind)
 			backfillDesk(t, newDesk(t, other))
-			primary.Root.Run(t, "CREATE DATABASE "+other.Name, "CREATE TABLE "+other.Name+".t (id INT PRIMARY KEY, a INT, b INT)")
+			primary.Root.Run(t, "CREATE DATABASE "+other.Name,
+"CREATE TABLE "+other.Name+".t (id INT PRIMARY KEY, a INT, b INT)")
 			d.db = primary.Open(t, other.Name)
 			d.run(0, backfillOf(other.URL, "--query", "SELECT * FROM t")...)
 			d.expect("SELECT SUM(b) FROM t", "210")

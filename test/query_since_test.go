@@ -37,7 +37,8 @@ func (d *desk) calling(want string, args ...string) {
 
 func TestSinceComputesOnlyWhatChanged(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
-		args := backfillOf(sinceDesk(t, d).db.URL, "--table", "labels", "--query", "SELECT * FROM t", "--since", "moved")
+		sinceDesk(t, d)
+		args := backfillOf(d.db.URL, "--table", "labels", "--query", "SELECT * FROM t", "--since", "moved")
 		with := func(flags string) []string { return slices.Concat(args, words(flags)) }
 		d.calling("1 2 3 4 5", args...)
 		d.calling("", args...)
@@ -45,7 +46,8 @@ func TestSinceComputesOnlyWhatChanged(t *testing.T) {
 		// 3 changes within its second, 6 commits late, and 7 later than the overlap allows.
 		d.db.Run(t, "UPDATE t SET a = 10, moved = '2020-01-01 12:05:00' WHERE id = 1",
 			"UPDATE t SET a = 30, moved = '2020-01-01 12:00:00' WHERE id = 3",
-			"INSERT INTO t (id, a, moved) VALUES (6, 6, '2020-01-01 11:51:00'), (7, 7, '2020-01-01 11:40:00'), (8, 8, NULL)")
+			"INSERT INTO t (id, a, moved) VALUES (6, 6, '2020-01-01 11:51:00'), (7, 7, '2020-01-01 11:40:00')",
+"INSERT INTO t (id, a) VALUES (8, 8)")
 		d.run(1, with("--exec false")...)
 		d.calling("1", with("--limit 1")...)
 		d.calling("3 6 8", args...)

@@ -22,7 +22,8 @@ const (
 // Each of the two adds its letter to a row's history. The application also counts its updates in a column
 // that the job does not read, and lists its deletes, so the table itself shows a write that was lost.
 func (s *story) tellBackfill() {
-	s.run(s.t, "CREATE TABLE "+s.table+" (id INT PRIMARY KEY, lot INT, history VARCHAR(200), touches INT, UNIQUE (lot, id))",
+	s.run(s.t,
+"CREATE TABLE "+s.table+" (id INT PRIMARY KEY, lot INT, history VARCHAR(200), touches INT, UNIQUE (lot, id))",
 		"CREATE TABLE deleted_"+s.table+" (id INT PRIMARY KEY)")
 	var rows []string
 	for id := range s.size {
@@ -70,7 +71,9 @@ func (s *story) withApplication(job func() history) history {
 				return
 			case <-time.After(touchEvery * time.Duration(1+1000/len(ids))):
 			}
-			statements := []string{"UPDATE %s SET history = REPLACE(history, '.', 'a.'), touches = touches + 1 WHERE id = %d"}
+			statements := []string{
+"UPDATE %s SET history = REPLACE(history, '.', 'a.'), touches = touches + 1 WHERE id = %d",
+}
 			if i%20 == 0 {
 				statements = []string{"DELETE FROM %s WHERE id = %d", "REPLACE INTO deleted_%s VALUES (%d)"}
 			}
@@ -108,7 +111,8 @@ func (s *story) compareHistories(passes int) {
 	}
 	for _, row := range rows {
 		if strconv.Itoa(strings.Count(row[1], "a")) != row[2] || strings.Count(row[1], "j") != passes {
-			s.t.Fatalf("%s: row %s has the history %q after %s updates and %d passes", s.table, row[0], row[1], row[2], passes)
+			s.t.Fatalf("%s: row %s has the history %q after %s updates and %d passes",
+s.table, row[0], row[1], row[2], passes)
 		}
 	}
 }

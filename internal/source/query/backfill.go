@@ -14,8 +14,8 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-var errOwnRows = errors.New("the job writes to a table that it reads, and going on now could read rows that it wrote; " +
-	"undo what it wrote and run it with --restart, or give it a WHERE that leaves out all that is done")
+var errOwnRows = errors.New("the job writes to a table that it reads, and going on now could read rows that " +
+	"it wrote; undo what it wrote and run it with --restart, or give it a WHERE that leaves out all that is done")
 
 // ReadsTarget reports whether a source is a query, already opened, that may read its job's rows.
 func ReadsTarget(s source.Source) bool {
@@ -55,20 +55,18 @@ func (w *writing) guard(ctx context.Context, p *plan, shared int) error {
 	b := &job.Backfill{Fields: own.fields}
 	b.Checked = inPlace && !w.function.PerGroup && all(w.Table.Key, own.passes)
 	pageKey := own.columnsOf(p.key)
-	p.onePage = p.paged && !(inPlace && reads == 1 && !w.function.PerGroup && all(pageKey, own.identifies))
-	if b.Checked {
+	if p.paged && inPlace && reads == 1 && !w.function.PerGroup && all(pageKey, own.identifies) {
+		p.onePage, b.Fixed = false, slices.Concat(key, pageKey)
+	} else if b.Checked {
 		b.Fixed = key
-	}
-	if p.paged && !p.onePage {
-		b.Fixed = slices.Concat(key, pageKey)
 	}
 	if p.flag == eachFlag {
 		group := own.columnsNamed(p.grouping(shared))
 		stays := inPlace && all(group, own.untouched) || w.target.Mode == job.Append && all(group, own.passes)
 		if !stays || reads > 1 || own.table == nil {
-			return job.Usagef("a later group of --each could read rows that this job has written to %s; write to another "+
-				"table, or use one --query. If a view that it reads does not read that table, GRANT SHOW VIEW lets "+
-				"Towline see so", w.target.Table)
+			return job.Usagef("a later group of --each could read rows that this job has written to %s; "+
+				"write to another table, or use one --query. If a view that it reads does not read that table, "+
+				"GRANT SHOW VIEW lets Towline see so", w.target.Table)
 		}
 		b.Fixed = slices.Concat(b.Fixed, group)
 	}
@@ -155,13 +153,15 @@ func (o *ownTable) identifies(at int) bool {
 		return false
 	}
 	stored := column.Position(o.table.Columns, o.Table.Columns[at].Name)
-	return slices.Contains(o.Table.Key, at) || len(o.table.Unique) > 0 && slices.Contains(o.table.Unique[0].Columns, stored)
+	first := len(o.table.Unique) > 0 && slices.Contains(o.table.Unique[0].Columns, stored)
+	return first || slices.Contains(o.Table.Key, at)
 }
 
 // columnsOf returns the column that each field is, or -1.
 func (o *ownTable) columnsOf(fields []field) (columns []int) {
 	for _, f := range fields {
-		columns = append(columns, slices.IndexFunc(o.Table.Columns, func(c column.Column) bool { return o.holds(f, c) }))
+		at := slices.IndexFunc(o.Table.Columns, func(c column.Column) bool { return o.holds(f, c) })
+		columns = append(columns, at)
 	}
 	return columns
 }

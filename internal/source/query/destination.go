@@ -108,8 +108,8 @@ func (w *writing) replicates(ctx context.Context, database *db.DB, schema string
 	if lineage < replica.Likely {
 		return false, nil
 	}
-	return false, fmt.Errorf("%s seems to be a replica of %s, and does not show this run in %s.towline_runs, so Towline "+
-		"cannot tell whether the job writes the table that it reads. If it is one, let it catch up and let the account "+
-		"of --from SELECT that table. If not, let that account see SHOW REPLICA STATUS, and give the servers different ids",
-		database.Label(), w.Label, schema)
+	return false, fmt.Errorf("%s seems to be a replica of %s, and does not show this run in %s.towline_runs, "+
+		"so Towline cannot tell whether the job writes the table that it reads. If it is one, let it catch up and "+
+		"let the account of --from SELECT that table. If not, let that account see SHOW REPLICA STATUS, and give "+
+		"the servers different ids", database.Label(), w.Label, schema)
 }

@@ -85,11 +85,11 @@ func (q *query) findLate(ctx context.Context, s *session, r *reader, from job.Wa
 		}
 	}
 	if len(r.late) > 0 {
-		p.hints = append(p.hints, fmt.Sprintf("rows that were committed after their keys had been passed: %d", len(r.late)))
+		p.hints = append(p.hints, fmt.Sprintf("rows that committed after their keys were passed: %d", len(r.late)))
 	}
 	if fates == nil {
-		p.hints = append(p.hints, fmt.Sprintf("the table has no unique key that --by fills, so a row that commits late "+
-			"is found only among the last %d that the ledger lists as read", recentRows))
+		p.hints = append(p.hints, fmt.Sprintf("the table has no unique key that --by fills, so a row that "+
+			"commits late is found only among the last %d that the ledger lists as read", recentRows))
 	}
 	return nil
 }
@@ -136,7 +136,8 @@ func (w *writing) fatesOf(ctx context.Context, p *plan, keys []key) ([]job.Fate,
 	for at, c := range w.Table.Columns {
 		filler := w.filler(p, at)
 		parts[at] = slices.IndexFunc(p.key, func(f field) bool {
-			return p.position(f.Name) == filler && pairFor(w.function.Set, c.Name) < 0 && pairFor(w.function.Set, f.Name) < 0
+			computed := pairFor(w.function.Set, c.Name) >= 0 || pairFor(w.function.Set, f.Name) >= 0
+			return p.position(f.Name) == filler && !computed
 		})
 	}
 	var fates []job.Fate

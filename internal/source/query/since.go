@@ -59,7 +59,8 @@ func (q *query) readySince(ctx context.Context, s *session, r *reader, from job.
 	case name == "":
 		return nil
 	case at < 0:
-		return job.Usagef("--since %s: --query has no such column; it has %s", name, strings.Join(namesOf(p.fields), ", "))
+		return job.Usagef("--since %s: --query has no such column; it has %s",
+name, strings.Join(namesOf(p.fields), ", "))
 	case !p.paged:
 		return job.Usagef("--since reads in pages, and the query has no key; name unique columns with --by")
 	}
@@ -145,8 +146,9 @@ func (w *writing) hashFields(p *plan) {
 	for _, at := range w.Table.Key {
 		p.since.hashed = append(p.since.hashed, b.Fields[at])
 	}
-	if f := p.since.field; slices.Contains(b.Fields, p.since.at) && f.table.Storage[column.Position(f.table.Columns, f.origin)].Stamped {
-		b.Stamps = []int{slices.Index(b.Fields, p.since.at)}
+	f, at := p.since.field, slices.Index(b.Fields, p.since.at)
+	if at >= 0 && f.table.Storage[column.Position(f.table.Columns, f.origin)].Stamped {
+		b.Stamps = []int{at}
 	}
 }
 
@@ -172,7 +174,8 @@ func (r *reader) isDone(values []record.Value) bool {
 	}
 	hash := xxhash.Sum64(r.pick(values, s.hashed))
 	moment := values[s.at]
-	if len(r.read) < maxOverlapRows*hashSize && (moment.Kind == record.Null || bytes.Compare(moment.Data, s.next) >= 0) {
+	overlaps := moment.Kind == record.Null || bytes.Compare(moment.Data, s.next) >= 0
+	if overlaps && len(r.read) < maxOverlapRows*hashSize {
 		r.read = binary.BigEndian.AppendUint64(r.read, hash)
 	}
 	_, done := slices.BinarySearch(s.done, hash)
