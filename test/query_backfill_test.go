@@ -173,7 +173,7 @@ func TestABackfillTakesNoValueForChanged(t *testing.T) {
 		}
 		d.db.Run(t, "CREATE TABLE t ("+columns+")", "INSERT INTO t VALUES ("+strings.Join(rows, "), (")+")")
 		p := d.start("--from", d.db.URL, "--query", "SELECT "+selected+" FROM t",
-"--table", "t", "--key", "id", "--set", "n=id")
+			"--table", "t", "--key", "id", "--set", "n=id")
 		mustNotSay(t, p.Expect(0), "read again")
 		d.expect("SELECT SUM(n) FROM t", "6")
 	})
@@ -233,7 +233,7 @@ func TestABackfillFromAReplica(t *testing.T) {
 			}
 			replica.CatchUp(t, primary)
 			d.run(0, "--from", "mysql://reader@"+replica.Addr+"/"+d.db.Name,
-"--query", "SELECT *, SPACE(1000) AS wide FROM t",
+				"--query", "SELECT *, SPACE(1000) AS wide FROM t",
 				"--by", "price", "--set", "price=price+6000", "--table", "t", "--mode", "update", "--window", "1MiB")
 			d.expect("SELECT MIN(price - id), MAX(price - id) FROM t", "6000|6000")
 
@@ -242,7 +242,7 @@ func TestABackfillFromAReplica(t *testing.T) {
 			replica.CatchUp(t, primary)
 			replica.Root.Run(t, "STOP REPLICA")
 			d.db.Run(t, "UPDATE t SET a = 70 WHERE id = 2", "DELETE FROM t WHERE id = 4",
-"UPDATE t SET b = -1 WHERE id = 5")
+				"UPDATE t SET b = -1 WHERE id = 5")
 			d.Write("open", "")
 			d.run(0, backfillOf(replica.Open(t, d.db.Name).URL, "--query", "SELECT * FROM t WHERE b IS NULL")...)
 			d.expect("SELECT id, a, b FROM t ORDER BY id", "1|1|10", "2|70|700", "3|3|30", "5|5|-1", "6|6|60")
@@ -251,7 +251,7 @@ func TestABackfillFromAReplica(t *testing.T) {
 			other := testkit.NewDatabase(t, kind)
 			backfillDesk(t, newDesk(t, other))
 			primary.Root.Run(t, "CREATE DATABASE "+other.Name,
-"CREATE TABLE "+other.Name+".t (id INT PRIMARY KEY, a INT, b INT)")
+				"CREATE TABLE "+other.Name+".t (id INT PRIMARY KEY, a INT, b INT)")
 			d.db = primary.Open(t, other.Name)
 			d.run(0, backfillOf(other.URL, "--query", "SELECT * FROM t")...)
 			d.expect("SELECT SUM(b) FROM t", "210")

@@ -21,12 +21,12 @@ func TestACopyFindsRowsThatCommittedLate(t *testing.T) {
 				d.db.Run(t, "CREATE TABLE copy (id INT "+key+", n INT NOT NULL)",
 					"UPDATE src SET n = NULL WHERE id = 65000", "UPDATE src SET n = -1 WHERE id = 65002")
 				args := append(words("--table copy --by id --where n!=-1 --from "+d.db.URL),
-"--query", "SELECT * FROM src")
+					"--query", "SELECT * FROM src")
 				d.run(3, args...)
 
 				// What was rejected, filtered or deleted does not come again, and 1 lies past the bound.
 				d.db.Run(t, "DELETE FROM copy WHERE id = 65004",
-"INSERT INTO src VALUES (1, 1), (45537, 1), (65535, 1), (70000, 1)")
+					"INSERT INTO src VALUES (1, 1), (45537, 1), (65535, 1), (70000, 1)")
 				if r := d.run(0, append(args, "--limit", "1")...); r.Written != 1 || r.Read != r.Resumed+1 {
 					t.Errorf("got %+v", r)
 				}

@@ -47,7 +47,7 @@ func TestSinceComputesOnlyWhatChanged(t *testing.T) {
 		d.db.Run(t, "UPDATE t SET a = 10, moved = '2020-01-01 12:05:00' WHERE id = 1",
 			"UPDATE t SET a = 30, moved = '2020-01-01 12:00:00' WHERE id = 3",
 			"INSERT INTO t (id, a, moved) VALUES (6, 6, '2020-01-01 11:51:00'), (7, 7, '2020-01-01 11:40:00')",
-"INSERT INTO t (id, a) VALUES (8, 8)")
+			"INSERT INTO t (id, a) VALUES (8, 8)")
 		d.run(1, with("--exec false")...)
 		d.calling("1", with("--limit 1")...)
 		d.calling("3 6 8", args...)

@@ -28,7 +28,8 @@ func LineageOf(ctx context.Context, database *db.DB, identity, label string) (Li
 
 	var readOnly, traced bool
 	var applied string
-	err := database.QueryRowContext(ctx, `SELECT @@read_only <> 0, /*!50700 @@gtid_mode = 'ON', @@global.gtid_executed */
+	err := database.QueryRowContext(ctx, `SELECT @@read_only <> 0,
+		/*!50700 @@gtid_mode = 'ON', @@global.gtid_executed */
 		/*M! TRUE, @@global.gtid_slave_pos */`).Scan(&readOnly, &traced, &applied)
 	if err != nil {
 		return Unrelated, err

@@ -67,7 +67,7 @@ func (r *run) redoStale(ctx, alive context.Context) error {
 		}
 		if len(reply.Stale.Records) == 0 {
 			if redone > 0 {
-				h.note(fmt.Sprintf("rows that had changed or were locked since they were read, and were read again: %d", redone))
+				h.note(fmt.Sprintf("rows that had changed or were locked, and were read again: %d", redone))
 			}
 			break
 		}

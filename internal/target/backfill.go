@@ -85,7 +85,8 @@ func (b *batch) lockAndCompare(
 	places := make(map[string]int, len(b.rows))
 	for i, r := range b.rows {
 		if r.Read == nil {
-			return nil, fmt.Errorf("%s:%d came without what was read of it; this is a fault in Towline", r.Source, r.Line)
+			return nil, fmt.Errorf("%s:%d came without what was read of it; this is a fault in Towline",
+				r.Source, r.Line)
 		}
 		if i == 0 || !r.Cells.SameShape(b.rows[i-1].Cells) {
 			columns = slices.Compact(slices.Sorted(slices.Values(append(columns, named(r.Cells)...))))
@@ -176,7 +177,8 @@ func (t *table) stale(r row.Row, changed string) Stale {
 	s := Stale{Stale: job.Stale{Line: r.Line}, Reject: job.Reject{Source: r.Source, Line: r.Line}}
 	s.Key, _ = t.key.appendKey(nil, r.Read.Split(nil))
 	s.Reject.Key, _ = t.key.appendKey(nil, cells)
-	s.Reject.Reason = fmt.Sprintf("the row with %s had changed again each of the %d times that it was read, last in %s; "+
-		"if the function does not need that column, leave it out of the query", t.showKey(&t.key, cells), job.MaxTries, changed)
+	s.Reject.Reason = fmt.Sprintf("the row with %s had changed again each of the %d times that it was read, "+
+		"last in %s; if the function does not need that column, leave it out of the query",
+		t.showKey(&t.key, cells), job.MaxTries, changed)
 	return s
 }

@@ -27,6 +27,7 @@ func (s *statement) present(ctx context.Context, t *table, rows []row.Cells) ([]
 		keys[i], _ = x.appendKey(nil, s.split(cells))
 	}
 	fates := slices.Repeat([]job.Fate{job.New}, len(rows))
-	err := s.finder(t, x, x.columns, false).find(ctx, keys, true, func(i int, _ []row.Cell) { fates[i] = job.Unchanged })
+	f := s.finder(t, x, x.columns, false)
+	err := f.find(ctx, keys, true, func(i int, _ []row.Cell) { fates[i] = job.Unchanged })
 	return fates, err
 }

@@ -23,7 +23,7 @@ const (
 // that the job does not read, and lists its deletes, so the table itself shows a write that was lost.
 func (s *story) tellBackfill() {
 	s.run(s.t,
-"CREATE TABLE "+s.table+" (id INT PRIMARY KEY, lot INT, history VARCHAR(200), touches INT, UNIQUE (lot, id))",
+		"CREATE TABLE "+s.table+" (id INT PRIMARY KEY, lot INT, history VARCHAR(200), touches INT, UNIQUE (lot, id))",
 		"CREATE TABLE deleted_"+s.table+" (id INT PRIMARY KEY)")
 	var rows []string
 	for id := range s.size {
@@ -72,8 +72,8 @@ func (s *story) withApplication(job func() history) history {
 			case <-time.After(touchEvery * time.Duration(1+1000/len(ids))):
 			}
 			statements := []string{
-"UPDATE %s SET history = REPLACE(history, '.', 'a.'), touches = touches + 1 WHERE id = %d",
-}
+				"UPDATE %s SET history = REPLACE(history, '.', 'a.'), touches = touches + 1 WHERE id = %d",
+			}
 			if i%20 == 0 {
 				statements = []string{"DELETE FROM %s WHERE id = %d", "REPLACE INTO deleted_%s VALUES (%d)"}
 			}
@@ -112,7 +112,7 @@ func (s *story) compareHistories(passes int) {
 	for _, row := range rows {
 		if strconv.Itoa(strings.Count(row[1], "a")) != row[2] || strings.Count(row[1], "j") != passes {
 			s.t.Fatalf("%s: row %s has the history %q after %s updates and %d passes",
-s.table, row[0], row[1], row[2], passes)
+				s.table, row[0], row[1], row[2], passes)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (q *query) readySince(ctx context.Context, s *session, r *reader, from job.
 		return nil
 	case at < 0:
 		return job.Usagef("--since %s: --query has no such column; it has %s",
-name, strings.Join(namesOf(p.fields), ", "))
+			name, strings.Join(namesOf(p.fields), ", "))
 	case !p.paged:
 		return job.Usagef("--since reads in pages, and the query has no key; name unique columns with --by")
 	}
