@@ -2,6 +2,7 @@ package engine
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/options"
@@ -54,4 +55,15 @@ func CommandLine(words ...string) string {
 		spelled[i] = a.prefix + phrase.ShellWord(secret.MaskFlag(a.flag, a.value))
 	}
 	return strings.Join(spelled, " ")
+}
+
+// JobSecrets returns the secrets of a job's options and of the environment.
+func JobSecrets(o options.Job) secret.Set {
+	words := slices.Clone(o.Sources)
+	for _, f := range options.Fields(&o) {
+		for _, value := range f.Values() {
+			words = append(words, "--"+f.Name+"="+value)
+		}
+	}
+	return TypedSecrets(words)
 }

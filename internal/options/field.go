@@ -103,6 +103,14 @@ func (f *Field) String() string {
 	return fmt.Sprint(reflect.Indirect(f.value))
 }
 
+// Values returns the values as Set would take them, one at a time.
+func (f *Field) Values() []string {
+	if list, repeats := f.value.Interface().(List); repeats || f.value.IsZero() {
+		return list
+	}
+	return []string{f.String()}
+}
+
 // Type names the value in help texts.
 func (f *Field) Type() string {
 	if named, ok := f.value.Interface().(interface{ Type() string }); ok {
