@@ -17,7 +17,7 @@ linters:
       # What each package may import of Towline's, as its comment says. Tests may import more.
       rules:
         product: &product
-          files: ["**/internal/**", "!**/internal/testkit/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/db/dialects/*.go", "!**/internal/testkit/**", "!$test"]
           list-mode: lax
           deny: &ours
             - pkg: github.com/towline/towline/
@@ -26,6 +26,7 @@ linters:
             - &bus github.com/towline/towline/internal/bus$
             - &column github.com/towline/towline/internal/column$
             - &db github.com/towline/towline/internal/db$
+            - &dialects github.com/towline/towline/internal/db/dialects$
             - &extsort github.com/towline/towline/internal/extsort$
             - &feeds github.com/towline/towline/internal/feeds$
             - &function github.com/towline/towline/internal/function$
@@ -73,7 +74,14 @@ linters:
         cmd: {<<: *product, files: ["**/cmd/*/*.go"], allow: [github.com/towline/towline/internal/cli$]}
         bus: {<<: *product, files: ["**/internal/bus/*.go", "!$test"], allow: [*job, *trust]}
         column: {<<: *product, files: ["**/internal/column/*.go", "!$test"], allow: [*phrase, *record]}
-        db: {<<: *product, files: ["**/internal/db/*.go", "!$test"], allow: [*column, *job, *trust]}
+        db: {<<: *product, files: ["**/internal/db/*.go", "!$test"], allow: [*column, *job, *record, *row]}
+        dialect: {<<: *product, files: ["**/internal/db/*/*.go", "!**/internal/db/dialects/*.go", "!$test"], allow: [*column, *db, *job, *record, *row, *trust]}
+        # Nothing outside db asks which database it has. The journal of live updates is a file of its own.
+        drivers:
+          files: ["**/internal/**", "!**/internal/db/*/*.go", "!**/internal/live/journal.go", "!**/internal/testkit/**", "!$test"]
+          deny:
+            - {pkg: github.com/go-sql-driver/mysql, desc: &seam ask db.Dialect}
+            - {pkg: modernc.org/sqlite, desc: *seam}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
         feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *ledger, *secret]}
@@ -85,10 +93,10 @@ linters:
         live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *record, *row, *source, *target, *trust]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*row, *bus, *column, *job, *mapping, *source, *secret]}
-        replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*db, *job]}
+        replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*db, *dialects, *job]}
         report: {<<: *product, files: ["**/internal/report/*.go", "!$test"], allow: [*job, *trust, *secret]}
         source: {<<: *product, files: ["**/internal/source/*.go", "!$test"], allow: [*column, *job, *record, *markup, *remote, *workbook, *spool]}
-        query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *db, *job, *record, *source, *spool]}
+        query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *db, *dialects, *job, *record, *row, *source, *spool]}
         remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job, *secret]}
         workbook: {<<: *product, files: ["**/internal/source/workbook/*.go", "!$test"], allow: [*record, *markup, *spool]}
         streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool]}
@@ -98,7 +106,8 @@ linters:
         writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *db, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:
-        - (*db/sql.Tx).Rollback
+        - (*database/sql.Tx).Rollback
+        - (*github.com/towline/towline/internal/db.Tx).Rollback
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
@@ -28,7 +29,7 @@ func eachLedger(ctx context.Context, o options.Ledger, filter string, read func(
 	}
 	var all, knowing []*db.DB
 	for _, url := range urls {
-		database, err := db.Open(db.Options{URL: url, PasswordFile: o.DBPasswordFile, ReadOnly: true})
+		database, err := dialects.Open(db.Options{URL: url, PasswordFile: o.DBPasswordFile, ReadOnly: true})
 		if err != nil {
 			return err
 		}

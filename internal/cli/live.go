@@ -14,6 +14,7 @@ import (
 
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/live"
@@ -73,7 +74,7 @@ func runLive(ctx context.Context, o options.Live, log zerolog.Logger) (err error
 	if err := checkLive(o); err != nil {
 		return err
 	}
-	database, err := db.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile})
+	database, err := dialects.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile})
 	if err != nil {
 		return err
 	}

@@ -176,7 +176,7 @@ var examples = map[string][][]example{
 
 func parseType(declared string) column.Type {
 	declared, charset, _ := strings.Cut(declared, " character set ")
-	t := db.Server{Flavor: db.MySQL}.ParseType(declared)
+	t := db.ParseType(declared)
 	t.Charset = charset
 	return t
 }

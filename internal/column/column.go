@@ -10,8 +10,11 @@ import (
 
 // MySQL's limits.
 const (
-	MaxName     = 64   // characters in the name of a table or a column
-	MaxKeyBytes = 3072 // in an index of InnoDB
+	MaxName      = 64   // characters in the name of a table or a column
+	MaxKeyBytes  = 3072 // in an index of InnoDB
+	MaxPrecision = 65   // digits in a DECIMAL
+	MaxScale     = 30   // of those, after its point
+	MaxFraction  = 6    // digits of a second
 )
 
 // Kind is a family of column types.
@@ -41,6 +44,9 @@ const (
 
 // IsBytes reports whether the kind's cells are binary data, and not text.
 func (k Kind) IsBytes() bool { return k == Binary || k == Geometry || k == Vector }
+
+// IsExact reports whether the kind's cells are numbers without an exponent.
+func (k Kind) IsExact() bool { return k == Integer || k == Decimal || k == Bit || k == Year }
 
 // Type is what a column can hold. It crosses the network in place of SQL, so whoever makes DDL
 // from it checks or quotes every string in it.

@@ -23,7 +23,7 @@ func ParseName(text string) (Name, error) {
 	if parts == nil {
 		return Name{}, job.Usagef("%q is not a table's name: write table or database.table", text)
 	}
-	name := Name{Schema: unquote(parts[1]), Table: unquote(parts[2])}
+	name := Name{Schema: Unquote(parts[1]), Table: Unquote(parts[2])}
 	if name.Schema != "" {
 		if err := CheckName(name.Schema); err != nil {
 			return Name{}, err
@@ -32,14 +32,15 @@ func ParseName(text string) (Name, error) {
 	return name, CheckName(name.Table)
 }
 
-func unquote(part string) string {
+// Unquote returns a name without the backticks around it.
+func Unquote(part string) string {
 	if len(part) > 2 && part[0] == '`' && part[len(part)-1] == '`' {
 		return strings.ReplaceAll(part[1:len(part)-1], "``", "`")
 	}
 	return part
 }
 
-// CheckName says why MySQL would refuse the name of a table or a column.
+// CheckName says why a table or a column cannot have a name.
 func CheckName(name string) error {
 	odd := func(r rune) bool { return unicode.IsControl(r) || r == utf8.RuneError || r > 0xFFFF }
 	switch {
@@ -55,7 +56,7 @@ func CheckName(name string) error {
 func (n Name) String() string {
 	part := func(s string) string {
 		if strings.ContainsAny(s, ".`") {
-			return Quote(s)
+			return quote("`", s)
 		}
 		return s
 	}
@@ -65,14 +66,27 @@ func (n Name) String() string {
 	return part(n.Schema) + "." + part(n.Table)
 }
 
-// Quote returns one identifier as SQL. Backticks mean the same in every sql_mode, and SQLite never
-// takes them for a string.
-func Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+func quote(sign, name string) string { return sign + strings.ReplaceAll(name, sign, sign+sign) + sign }
 
-// SQL returns the name quoted.
-func (n Name) SQL() string {
+// Quote returns one identifier as SQL.
+func (s *Syntax) Quote(name string) string { return quote(s.NameQuote, name) }
+
+// SQL returns a table's name as SQL.
+func (s *Syntax) SQL(n Name) string {
 	if n.Schema == "" {
-		return Quote(n.Table)
+		return s.Quote(n.Table)
 	}
-	return Quote(n.Schema) + "." + Quote(n.Table)
+	return s.Quote(n.Schema) + "." + s.Quote(n.Table)
 }
+
+// List returns the names of some columns as SQL.
+func (s *Syntax) List(columns []column.Column, some []int) string {
+	names := make([]string, len(some))
+	for i, at := range some {
+		names[i] = s.Quote(columns[at].Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// BareName matches a name that needs no quotes.
+var BareName = regexp.MustCompile(`^\d*[A-Za-z_$[:^ascii:]][\w$[:^ascii:]]*$`)

@@ -8,12 +8,21 @@ import (
 	"sync"
 )
 
-// passwordFile gives each new connection the password that a file holds by then, since a token may last only minutes.
-type passwordFile struct {
+// PasswordFile gives each new connection the password that a file holds by then, since a token may last only minutes.
+type PasswordFile struct {
 	path string
 
 	mu   sync.Mutex
 	last string
+}
+
+// NewPasswordFile reads a file, whose password then takes the place of a URL's. With no path, that one stays.
+func NewPasswordFile(path, inURL string) (f *PasswordFile, err error) {
+	f = &PasswordFile{path: path, last: inURL}
+	if path != "" {
+		f.last, err = readPassword(path)
+	}
+	return f, err
 }
 
 func readPassword(path string) (string, error) {
@@ -24,8 +33,8 @@ func readPassword(path string) (string, error) {
 	return strings.TrimRight(string(content), "\r\n"), nil
 }
 
-// current keeps the last password while the file is being replaced. A pipe is read only once.
-func (f *passwordFile) current() string {
+// Current keeps the last password while the file is being replaced. A pipe is read only once.
+func (f *PasswordFile) Current() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if info, err := os.Stat(f.path); err == nil && info.Mode().IsRegular() {

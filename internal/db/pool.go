@@ -6,21 +6,46 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 )
 
-func pool(c connector) *sql.DB {
-	db := sql.OpenDB(c)
-	db.SetMaxIdleConns(maxIdle)
-	return db
+// Limits that every dialect for a server should keep.
+const (
+	// WritingTimeout is how long a transaction waits for the answer to one statement. Ours take
+	// under a second, so a server that is silent for this long has hung.
+	WritingTimeout = time.Minute
+	// StatementTimeout is the same outside transactions, where dropping a table may take minutes.
+	StatementTimeout = 10 * time.Minute
+	// EvictAfter is how long the server lets a silent writer keep its locks.
+	EvictAfter = 5 * time.Second
+)
+
+const (
+	// connectTimeout covers dialing, the handshake and the session's settings.
+	connectTimeout = 10 * time.Second
+	// maxIdle is how many connections a pool keeps between uses: more than a process has writers.
+	maxIdle = 32
+)
+
+// Dialer notices a dead link within 25 s, also while a long query is silent.
+var Dialer = &net.Dialer{
+	KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 3},
 }
 
-// connector runs settings on each new connection.
+// Setup readies a new connection, and returns it or a wrapper of it.
+type Setup func(ctx context.Context, conn driver.Conn) (driver.Conn, error)
+
+// NewPool returns a pool whose connections have been through setup.
+func NewPool(c driver.Connector, setup Setup) *sql.DB {
+	pool := sql.OpenDB(connector{Connector: c, setup: setup})
+	pool.SetMaxIdleConns(maxIdle)
+	return pool
+}
+
 type connector struct {
 	driver.Connector
-	settings func() []string
-	primary  *DB  // if it is set, its connections are primaryConns
-	numbered bool // and also numberedConns
+	setup Setup
 }
 
 var errNoAnswer = fmt.Errorf("no answer within %s", connectTimeout)
@@ -40,57 +65,11 @@ func (c connector) connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, setting := range c.settings() {
-		for {
-			_, err = conn.(driver.ExecerContext).ExecContext(ctx, setting, nil)
-			// SQLite does not wait when two connections turn a new file to WAL at once.
-			if !sqliteBusy(err) || !pause(ctx, firstPause) {
-				break
-			}
-		}
-		if err != nil {
-			return nil, errors.Join(err, conn.Close())
-		}
-	}
-	switch db := c.primary; {
-	case db == nil:
-		return conn, nil
-	case c.numbered:
-		return number(ctx, &primaryConn{serverConn: conn.(serverConn), db: db, checked: db.writersMade.Add(1)})
-	default:
-		return &primaryConn{serverConn: conn.(serverConn), db: db, checked: db.writersMade.Load()}, nil
-	}
-}
-
-// serverConn is all that database/sql asks of a connection to a server.
-type serverConn interface {
-	driver.Conn
-	driver.ConnBeginTx
-	driver.ConnPrepareContext
-	driver.ExecerContext
-	driver.QueryerContext
-	driver.NamedValueChecker
-	driver.Pinger
-	driver.SessionResetter
-	driver.Validator
-}
-
-// numberedConn knows the server's number for it, which KILL takes, and its time zone.
-type numberedConn struct {
-	serverConn
-	id        string
-	roundTrip time.Duration // what asking for it took
-	zone      sessionZone
-}
-
-func number(ctx context.Context, conn serverConn) (driver.Conn, error) {
-	began := time.Now()
-	// Spelled just so, ProxySQL answers with the number that its own KILL takes.
-	id, err := selectValue(ctx, conn, "SELECT CONNECTION_ID()")
+	ready, err := c.setup(ctx, conn)
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	return &numberedConn{serverConn: conn, id: id, roundTrip: time.Since(began)}, nil
+	return ready, nil
 }
 
 // ConnectAhead opens the connection that the next Begin will take, while the caller does something
@@ -99,7 +78,7 @@ func (db *DB) ConnectAhead(ctx context.Context) (wait func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if db.IsSQLite() || db.server.Load() == nil {
+		if db.file != "" || db.server.Load() == nil {
 			return
 		}
 		if conn, err := db.writing.Conn(ctx); err == nil {
@@ -107,4 +86,31 @@ func (db *DB) ConnectAhead(ctx context.Context) (wait func()) {
 		}
 	}()
 	return func() { <-done }
+}
+
+// maxPrepared bounds the statements that a connection keeps. Rows of many shapes make many.
+const maxPrepared = 64
+
+// prepared is a connection's statements, by their text.
+type prepared map[string]driver.Stmt
+
+func (p prepared) get(ctx context.Context, db *DB, conn driver.Conn, query string) (driver.Stmt, error) {
+	if stmt, ok := p[query]; ok {
+		return stmt, nil
+	}
+	if len(p) == maxPrepared {
+		p.close()
+	}
+	stmt, err := conn.(driver.ConnPrepareContext).PrepareContext(ctx, db.Placeholders(query))
+	if err == nil {
+		p[query] = stmt
+	}
+	return stmt, err
+}
+
+func (p prepared) close() {
+	for _, stmt := range p {
+		_ = stmt.Close() // it repeats the statement's last error, or fails with the connection
+	}
+	clear(p)
 }

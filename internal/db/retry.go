@@ -2,9 +2,12 @@ package db
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/towline/towline/internal/job"
 )
 
 const (
@@ -14,20 +17,18 @@ const (
 	// soon that a server is back.
 	firstPause = 10 * time.Millisecond
 	lastPause  = time.Second
-	// maxGroupRefusals takes about ten seconds to reach. By then a member that has left its group says that it
-	// is read-only, and one that still refuses finds the transaction too large.
-	maxGroupRefusals = 20
 )
 
 // Retry calls f until it ends in anything but a Redo outcome, for at most ten minutes. Unless it
 // is nil, wait hears each error after the first, and nil once the retrying is over.
 func Retry(ctx context.Context, wait func(error), f func() error) error {
 	var since time.Time
-	refusals := 0
+	limited := 0
 	for attempt, delay := 0, firstPause; ; attempt, delay = attempt+1, min(2*delay, lastPause) {
-		err := Explain(f())
-		if Number(err) == groupRefused {
-			refusals++
+		err, spent := f(), false
+		if e, ok := errors.AsType[*Error](err); ok && e.MaxTries > 0 {
+			limited++
+			spent = limited == e.MaxTries
 		}
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -36,28 +37,19 @@ func Retry(ctx context.Context, wait func(error), f func() error) error {
 			return err
 		case attempt == 0:
 			since = time.Now()
-		case time.Since(since) > retryFor, refusals == maxGroupRefusals:
+		case time.Since(since) > retryFor, spent:
 			// Not wrapped, so that no caller retries it in turn.
-			return fmt.Errorf("gave up on the database after %s: %s", time.Since(since).Round(time.Second), err.Error())
+			waited := time.Since(since).Round(time.Second)
+			return fmt.Errorf("gave up on the database after %s: %s", waited, err.Error())
 		case wait != nil:
 			if attempt == 1 {
 				defer wait(nil)
 			}
 			wait(err)
 		}
-		if !pause(ctx, delay/2+rand.N(delay/2)) {
-			return ctx.Err()
+		if err := job.Sleep(ctx, delay/2+rand.N(delay/2)); err != nil {
+			return err
 		}
-	}
-}
-
-// pause sleeps, and reports whether ctx outlasted it.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 
@@ -69,7 +61,7 @@ func (db *DB) Transact(ctx context.Context, f func(*Tx) error) error {
 		if err != nil {
 			return err
 		}
-		defer tx.Rollback() //nolint:errcheck // a failed rollback drops the connection, which ends the transaction too
+		defer tx.Rollback()
 		if err := f(tx); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package db
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -12,25 +11,6 @@ import (
 // one hour a year stands for two instants. So a session that moves TIMESTAMP values swaps the zone for its current
 // offset: NOW() stays what the application gets, and each local time is exactly one instant.
 type Offset int
-
-const selectOffset = "SELECT TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), NOW())"
-
-// CurrentOffset returns the offset that a session's time zone has at present.
-func CurrentOffset(ctx context.Context, session Querier) (Offset, error) {
-	var o Offset
-	err := session.QueryRowContext(ctx, selectOffset).Scan(&o)
-	return o, err
-}
-
-// Assignment returns the part of a SET statement that puts a session at the offset.
-func (o Offset) Assignment() string {
-	sign := "+"
-	if o < 0 {
-		sign = "-"
-	}
-	minutes := max(o, -o)
-	return fmt.Sprintf("time_zone = '%s%02d:%02d'", sign, minutes/60, minutes%60)
-}
 
 // AppendLocal appends a TIMESTAMP in UTC as a session at the offset spells it. The zero date stays as it is.
 func (o Offset) AppendLocal(dst, utc []byte) []byte {
@@ -49,44 +29,19 @@ func (o Offset) AppendLocal(dst, utc []byte) []byte {
 // AppendUTC is the reverse of AppendLocal.
 func (o Offset) AppendUTC(dst, local []byte) []byte { return (-o).AppendLocal(dst, local) }
 
-// sessionZone is what a writing connection has learned of its time zone.
-type sessionZone struct {
-	name     string // the time_zone that the server gave it
-	constant bool   // that zone is the same offset all year
-	held     bool   // the offset has replaced the zone
-	offset   Offset // in either case
+// Zone is the time zone of a Session; the zero value is UTC. A query's watermark keeps it, since it decides which
+// rows the query gives: a stopped job must go on in the zone in which it began.
+type Zone struct {
+	// Server leaves the session in the server's own zone. No TIMESTAMP can be read exactly in it.
+	Server bool   `json:"server_zone,omitempty"`
+	Offset Offset `json:"offset,omitempty"`
 }
 
-// Offset holds the rest of the transaction at the current offset of the server's time zone, and returns that.
-// Only the first call can cost round trips; where the zone is an offset anyway, only a connection's first.
-// If it fails, so does the transaction's next statement.
-func (tx *Tx) Offset() Offset {
-	zone := &tx.numbered.zone
-	if !zone.constant && !zone.held && tx.failed == nil {
-		tx.failed = tx.holdOffset(zone)
-	}
-	return zone.offset
-}
+// Instant is an argument that is a TIMESTAMP in UTC. A Session spells it in its own zone.
+type Instant []byte
 
-func (tx *Tx) holdOffset(zone *sessionZone) error {
-	const query = selectOffset + `, @@time_zone,
-		LEFT(@@time_zone, 1) IN ('+', '-') OR IF(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) = 'UTC'`
-	err := tx.QueryRowContext(tx.ctx, query).Scan(&zone.offset, &zone.name, &zone.constant)
-	if err != nil || zone.constant {
-		return err
-	}
-	zone.held = true
-	_, err = tx.ExecContext(tx.ctx, "SET "+zone.offset.Assignment())
-	return err
-}
-
-// restoreZone undoes what Offset did to the connection in an earlier transaction.
-func (tx *Tx) restoreZone() error {
-	zone := &tx.numbered.zone
-	if !zone.held {
-		return nil
-	}
-	_, err := tx.ExecContext(tx.ctx, "SET time_zone = ?", zone.name)
-	zone.held = err != nil
-	return err
+// Zoned is a dialect whose sessions show instants as local times.
+type Zoned interface {
+	// HoldOffset swaps a session's zone for its current offset, and returns that.
+	HoldOffset(ctx context.Context, q Querier) (Offset, error)
 }

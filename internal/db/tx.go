@@ -1,7 +1,6 @@
 package db
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -9,13 +8,11 @@ import (
 	"io"
 	"sync"
 	"time"
-
-	"modernc.org/sqlite"
 )
 
 const (
 	// pingAfter is how long a transaction is silent before it shows the server that it is alive.
-	pingAfter = evictAfter / 5
+	pingAfter = EvictAfter / 5
 	// cleanupTimeout bounds a rollback, after which the connection is dropped instead.
 	cleanupTimeout = 5 * time.Second
 )
@@ -23,42 +20,44 @@ const (
 // Tx is a writing transaction, for one goroutine. A server frees its locks within seconds if this
 // process freezes. It must end in Commit or Rollback, also after its context has ended.
 type Tx struct {
-	db         *DB
-	ctx        context.Context //nolint:containedctx // as in sql.Tx, Commit runs under Begin's context
-	conn       *sql.Conn
-	numbered   *numberedConn // nil in SQLite
-	statements map[string]driver.Stmt
-	failed     error // of Offset
+	db       *DB
+	ctx      context.Context //nolint:containedctx // as in sql.Tx, Commit runs under Begin's context
+	conn     *sql.Conn
+	driver   driver.Conn
+	abort    func(context.Context)
+	prepared prepared
+	saved    bool // there is a savepoint
+	dirty    bool // something may have changed since then
 
 	mu    sync.Mutex // held during each call, to keep pings out
 	used  time.Time
-	rows  *sql.Rows // the last result, which may still be open
-	cut   bool      // a context ended during a call, which the server may still be running
-	stale bool      // the server is no longer the primary, and the address may lead to another by now
+	cut   bool // a context ended during a call, which the server may still be running
+	stale bool // the server is no longer the primary, and the address may lead to another by now
 	ended bool
 	ping  *time.Timer
 }
 
-// Begin starts a writing transaction. In SQLite it takes the write lock at once.
+// Begin starts a writing transaction.
 func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 	if _, err := db.Server(ctx); err != nil {
 		return nil, err
 	}
 	conn, err := db.writing.Conn(ctx)
 	if err != nil {
-		return nil, err
+		return nil, db.Translate(err)
 	}
-	tx := &Tx{db: db, ctx: ctx, conn: conn, statements: map[string]driver.Stmt{}}
-	if db.IsSQLite() {
-		_, err = tx.ExecContext(ctx, "BEGIN IMMEDIATE")
-	} else {
-		err = conn.Raw(func(conn any) error { tx.numbered = conn.(*numberedConn); return nil })
+	tx := &Tx{db: db, ctx: ctx, conn: conn, prepared: prepared{}}
+	if db.file == "" {
 		tx.mu.Lock()
 		tx.ping = time.AfterFunc(pingAfter, tx.keepAlive)
 		tx.mu.Unlock()
-		if err == nil {
-			err = tx.restoreZone()
-		}
+	}
+	err = tx.Raw(ctx, func(conn driver.Conn) error {
+		tx.driver = conn
+		return nil
+	})
+	if err == nil {
+		tx.abort, err = db.StartTx(ctx, tx)
 	}
 	if err != nil {
 		_ = tx.Rollback()
@@ -70,8 +69,11 @@ func (db *DB) Begin(ctx context.Context) (*Tx, error) {
 // DB returns the transaction's database.
 func (tx *Tx) DB() *DB { return tx.db }
 
-// RoundTrip returns about how long the server takes to answer the least statement.
-func (tx *Tx) RoundTrip() time.Duration { return tx.numbered.roundTrip }
+// Context returns the context of Begin.
+func (tx *Tx) Context() context.Context { return tx.ctx }
+
+// Conn returns the connection as the dialect's Setup made it, for what that keeps there. Statements go through Raw.
+func (tx *Tx) Conn() driver.Conn { return tx.driver }
 
 func (tx *Tx) keepAlive() {
 	tx.mu.Lock()
@@ -79,102 +81,83 @@ func (tx *Tx) keepAlive() {
 	if tx.ended {
 		return
 	}
-	if tx.rows != nil {
-		if _, closed := tx.rows.Columns(); closed != nil {
-			tx.rows = nil
-		}
-	}
-	if tx.rows == nil && time.Since(tx.used) >= pingAfter {
+	if time.Since(tx.used) >= pingAfter {
 		_ = tx.conn.PingContext(tx.ctx) // the next statement reports a lost connection
 	}
 	tx.ping.Reset(pingAfter)
 }
 
 // call runs f, and keeps pings out meanwhile.
-func (tx *Tx) call(ctx context.Context, f func() error) error {
+func (tx *Tx) call(ctx context.Context, writes bool, f func() error) error {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	live := ctx.Err() == nil
-	err := cmp.Or(tx.failed, f())
-	tx.used, tx.cut, tx.stale = time.Now(), tx.cut || live && ctx.Err() != nil, tx.stale || leavesPrimary(err)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := tx.db.Translate(f())
+	tx.used = time.Now()
+	tx.cut = tx.cut || ctx.Err() != nil
+	tx.stale = tx.stale || KindOf(err) == NotPrimary || IsReadOnly(err)
+	tx.dirty = tx.dirty || err == nil && writes || err != nil && !tx.db.UndoesStatements
 	return err
 }
 
 // ExecContext runs a statement.
 func (tx *Tx) ExecContext(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
-	err = tx.call(ctx, func() error {
-		result, err = tx.conn.ExecContext(ctx, query, args...)
+	err = tx.call(ctx, true, func() error {
+		result, err = runner{tx.db, tx.conn}.ExecContext(ctx, query, args...)
 		return err
 	})
 	return result, err
 }
 
-// QueryContext runs a query. Read and close its rows without delay.
-func (tx *Tx) QueryContext(ctx context.Context, query string, args ...any) (rows *sql.Rows, err error) {
-	err = tx.call(ctx, func() error {
-		rows, err = tx.conn.QueryContext(ctx, query, args...) //nolint:rowserrcheck,sqlclosecheck // the caller's
-		tx.rows = rows
-		return err
-	})
-	return rows, err
+// QueryRowContext returns the first row of a query.
+func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) Row {
+	return rowOf(ctx, tx, query, args)
 }
 
-// QueryRowContext runs a query for one row. Scan it at once.
-func (tx *Tx) QueryRowContext(ctx context.Context, query string, args ...any) (row *sql.Row) {
-	_ = tx.call(ctx, func() error {
-		row = tx.conn.QueryRowContext(ctx, query, args...)
-		return row.Err()
-	})
-	return row
+// Each calls scan at each row of a query.
+func (tx *Tx) Each(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
+	return tx.call(ctx, false, func() error { return runner{tx.db, tx.conn}.Each(ctx, query, args, scan) })
 }
 
-// raw is call with the driver's connection.
-func (tx *Tx) raw(ctx context.Context, f func(conn any) error) error {
-	return tx.call(ctx, func() error { return tx.conn.Raw(f) })
+// Raw lets f write through the driver's connection.
+func (tx *Tx) Raw(ctx context.Context, f func(driver.Conn) error) error { return tx.raw(ctx, true, f) }
+
+func (tx *Tx) raw(ctx context.Context, writes bool, f func(driver.Conn) error) error {
+	return tx.call(ctx, writes, func() error {
+		return tx.conn.Raw(func(conn any) error { return f(conn.(driver.Conn)) })
+	})
 }
 
 // Run is ExecContext for hot paths, and returns the number of rows affected. A statement with
-// arguments is prepared once for the transaction. In SQLite, one that fails may have changed rows.
+// arguments is prepared once for the transaction.
 func (tx *Tx) Run(ctx context.Context, query string, args []driver.NamedValue) (affected int64, err error) {
-	err = tx.raw(ctx, func(conn any) error {
-		var result driver.Result
-		stmt, err := tx.prepared(ctx, conn, query, args)
-		if stmt != nil {
-			result, err = stmt.(driver.StmtExecContext).ExecContext(tx.short(ctx), args)
-		} else if err == nil {
-			result, err = conn.(driver.ExecerContext).ExecContext(ctx, query, nil)
-		}
+	err = tx.Raw(ctx, func(conn driver.Conn) error {
+		result, err := tx.exec(ctx, conn, query, args)
 		if err == nil {
 			affected, err = result.RowsAffected()
-		}
-		if file, ok := conn.(sqlite.DBStatus); ok && err == nil {
-			err = checkDeferred(file)
 		}
 		return err
 	})
 	return affected, err
 }
 
-// checkDeferred finds at once what a deferred foreign key would refuse only at COMMIT.
-func checkDeferred(file sqlite.DBStatus) error {
-	broken, _, err := file.Status(sqlite.DBStatusDeferredFKs, false)
-	if err == nil && broken > 0 {
-		err = &RowError{Reason: "FOREIGN KEY constraint failed"}
+func (tx *Tx) exec(ctx context.Context, c driver.Conn, query string, args []driver.NamedValue) (driver.Result, error) {
+	if len(args) == 0 {
+		return c.(driver.ExecerContext).ExecContext(ctx, query, nil)
 	}
-	return err
+	stmt, err := tx.prepared.get(ctx, tx.db, c, query)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.(driver.StmtExecContext).ExecContext(tx.short(ctx), args)
 }
 
-// Read is QueryContext for hot paths. It hands each row to f as the driver has it, valid only
-// during the call; f must not use the transaction. Arguments are as in Run.
+// Read is Each for hot paths. It hands each row to f as the driver has it, valid only during the call.
 func (tx *Tx) Read(ctx context.Context, query string, args []driver.NamedValue, f func([]driver.Value)) error {
-	return tx.raw(ctx, func(conn any) error {
-		var rows driver.Rows
-		stmt, err := tx.prepared(ctx, conn, query, args)
-		if stmt != nil {
-			rows, err = stmt.(driver.StmtQueryContext).QueryContext(tx.short(ctx), args)
-		} else if err == nil {
-			rows, err = conn.(driver.QueryerContext).QueryContext(ctx, query, nil)
-		}
+	return tx.raw(ctx, false, func(conn driver.Conn) error {
+		rows, err := tx.query(ctx, conn, query, args)
 		if err != nil {
 			return err
 		}
@@ -189,39 +172,21 @@ func (tx *Tx) Read(ctx context.Context, query string, args []driver.NamedValue, 
 	})
 }
 
-// maxPrepared bounds the statements that a transaction keeps. Rows of many shapes make many.
-const maxPrepared = 64
-
-// prepared returns the statement for a query with arguments, and nil for one without.
-func (tx *Tx) prepared(ctx context.Context, conn any, query string, args []driver.NamedValue) (driver.Stmt, error) {
-	if err := ctx.Err(); err != nil || len(args) == 0 {
-		return nil, err
+func (tx *Tx) query(ctx context.Context, c driver.Conn, query string, args []driver.NamedValue) (driver.Rows, error) {
+	if len(args) == 0 {
+		return c.(driver.QueryerContext).QueryContext(ctx, query, nil)
 	}
-	if stmt, ok := tx.statements[query]; ok {
-		return stmt, nil
-	}
-	if len(tx.statements) == maxPrepared {
-		tx.closeStatements()
-	}
-	stmt, err := conn.(driver.ConnPrepareContext).PrepareContext(ctx, query)
+	stmt, err := tx.prepared.get(ctx, tx.db, c, query)
 	if err != nil {
 		return nil, err
 	}
-	tx.statements[query] = stmt
-	return stmt, nil
+	return stmt.(driver.StmtQueryContext).QueryContext(tx.short(ctx), args)
 }
 
-func (tx *Tx) closeStatements() {
-	for _, stmt := range tx.statements {
-		_ = stmt.Close() // it repeats the statement's last error
-	}
-	clear(tx.statements)
-}
-
-// short returns the context for a prepared statement. In SQLite those never wait, and watching
+// short returns the context for a prepared statement. In a file those never wait, and watching
 // a context would cost more than they do.
 func (tx *Tx) short(ctx context.Context) context.Context {
-	if tx.db.IsSQLite() {
+	if tx.db.file != "" {
 		return context.Background()
 	}
 	return ctx
@@ -231,6 +196,7 @@ func (tx *Tx) short(ctx context.Context) context.Context {
 func (tx *Tx) Commit() error { return tx.end(tx.ctx, "COMMIT") }
 
 // Rollback undoes the transaction and frees its locks. After Commit it changes nothing.
+// If it fails, it drops the connection, which ends the transaction too.
 func (tx *Tx) Rollback() error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(tx.ctx), cleanupTimeout)
 	defer cancel()
@@ -247,18 +213,15 @@ func (tx *Tx) end(ctx context.Context, statement string) error {
 	if tx.ping != nil {
 		tx.ping.Stop()
 	}
-	if tx.rows != nil {
-		_ = tx.rows.Close()
+	_ = tx.conn.Raw(func(any) error { tx.prepared.close(); return nil })
+	_, err := tx.conn.ExecContext(ctx, statement)
+	if err == nil && !tx.stale {
+		return tx.conn.Close()
 	}
-	_ = tx.conn.Raw(func(any) error { tx.closeStatements(); return nil })
-	if _, err := tx.conn.ExecContext(ctx, statement); err != nil || tx.stale {
-		// After an error the transaction may still be open, so the connection must not return to the pool.
-		_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn })
-		if tx.cut && tx.numbered != nil {
-			// A server does not notice a closed connection until its statement is over.
-			_, _ = tx.db.ExecContext(ctx, "KILL "+tx.numbered.id)
-		}
-		return err
+	// After an error the transaction may still be open, so the connection must not return to the pool.
+	_ = tx.conn.Raw(func(any) error { return driver.ErrBadConn })
+	if tx.cut && tx.abort != nil {
+		tx.abort(ctx)
 	}
-	return tx.conn.Close()
+	return tx.db.Translate(err)
 }

@@ -9,14 +9,10 @@ import (
 	"github.com/towline/towline/internal/column"
 )
 
-// TextSuffix ends the name of an SQLite type, as in DECIMAL_TEXT(30,2), whose values are kept as
-// text so that SQLite does not turn them into floats.
-const TextSuffix = "_TEXT"
-
 // A VECTOR declared with one of these sizes states a limit, and not the length of its vectors.
 const (
 	defaultDimensions = 2048 // of a bare VECTOR
-	MaxDimensions     = 16383
+	maxDimensions     = 16383
 )
 
 var (
@@ -30,15 +26,14 @@ var (
 	memberText = strings.NewReplacer(`''`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
 )
 
-// ParseType reads a column's declared type, such as "decimal(8,2) unsigned". SQLite's types are
-// read as their MySQL namesakes, except that its own five have no limits.
-func (s Server) ParseType(declared string) column.Type {
+// ParseType reads a type in MySQL's words, such as "decimal(8,2) unsigned". Other dialects borrow them.
+func ParseType(declared string) column.Type {
 	lower := strings.ToLower(declared)
 	parts := typeForm.FindStringSubmatch(lower)
-	name := strings.TrimSuffix(parts[1], strings.ToLower(TextSuffix))
+	name := parts[1]
 	size, _ := strconv.Atoi(parts[2])
 	scale, _ := strconv.Atoi(parts[3])
-	unsigned, sqlite := strings.Contains(lower, "unsigned"), s.Flavor == SQLite
+	unsigned := strings.Contains(lower, "unsigned")
 
 	if bits, ok := integerBits[name]; ok {
 		return column.Type{Kind: column.Integer, Bits: bits, Unsigned: unsigned}
@@ -51,10 +46,10 @@ func (s Server) ParseType(declared string) column.Type {
 		return column.Type{Kind: column.Decimal, Precision: size, Scale: scale, Unsigned: unsigned}
 	case "float", "double", "real":
 		t := column.Type{Kind: column.Float, Bits: 64, Unsigned: unsigned}
-		if name == "float" && !sqlite {
+		if name == "float" {
 			t.Bits = 32
 		}
-		if parts[3] != "" && !sqlite {
+		if parts[3] != "" {
 			t.Precision, t.Scale = size, scale
 		}
 		return t
@@ -69,15 +64,9 @@ func (s Server) ParseType(declared string) column.Type {
 		if strings.HasSuffix(name, "blob") {
 			t.Kind = column.Binary
 		}
-		if sqlite && len(name) == 4 {
-			t.Bytes = 0
-		}
 		return t
 	case "vector":
-		if sqlite { // only a name there
-			break
-		}
-		fixed := size > 0 && size != defaultDimensions && size != MaxDimensions
+		fixed := size > 0 && size != defaultDimensions && size != maxDimensions
 		return column.Type{Kind: column.Vector, Dimensions: size, Fixed: fixed}
 	case "uuid", "inet4", "inet6": // MariaDB's, which it checks
 		return column.Type{Kind: column.Text}
@@ -94,24 +83,18 @@ func (s Server) ParseType(declared string) column.Type {
 	case "time":
 		return column.Type{Kind: column.Time, Scale: size}
 	case "date", "datetime", "timestamp":
-		return column.Type{Kind: column.Kind(name), Scale: size, ZeroDates: s.ZeroDates}
+		return column.Type{Kind: column.Kind(name), Scale: size}
 	case "geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon",
 		"geometrycollection", "geomcollection":
 		return column.Type{Kind: column.Geometry}
 	case "", "any":
 		return column.Type{Kind: column.Any}
 	}
-	switch {
-	case !sqlite:
-		return column.Type{Kind: column.Unknown, Declared: declared}
-	case strings.Contains(lower, "int"):
-		return column.Type{Kind: column.Integer, Bits: 64}
-	}
-	return column.Type{Kind: column.Text}
+	return column.Type{Kind: column.Unknown, Declared: declared}
 }
 
-// zeroFill returns the width of a ZEROFILL column, and 0 for any other. Floats have no fixed one.
-func zeroFill(declared string, t column.Type) uint8 {
+// ZeroFill returns the width of a ZEROFILL column, and 0 for any other. Floats have no fixed one.
+func ZeroFill(declared string, t column.Type) uint8 {
 	if !strings.HasSuffix(declared, "zerofill") || t.Kind != column.Integer && t.Kind != column.Decimal {
 		return 0
 	}
@@ -120,17 +103,4 @@ func zeroFill(declared string, t column.Type) uint8 {
 		width++ // the point
 	}
 	return uint8(width)
-}
-
-// HasVectors reports whether the server has MySQL's VECTOR type.
-func (s Server) HasVectors() bool {
-	major, _, _ := strings.Cut(s.Version, ".")
-	number, _ := strconv.Atoi(major)
-	return s.Flavor == MySQL && number >= 9
-}
-
-func (d *Description) addColumn(c column.Column, s Storage) {
-	c.AutoIncrement = s.AutoIncrement
-	d.Columns = append(d.Columns, c)
-	d.Storage = append(d.Storage, s)
 }

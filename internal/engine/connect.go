@@ -12,6 +12,7 @@ import (
 
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/replica"
@@ -81,7 +82,7 @@ func OpenTarget(ctx context.Context, url, passwordFile string, log zerolog.Logge
 	if url == "" {
 		return nil, job.Usagef("name the database with --db")
 	}
-	database, err := db.Open(db.Options{URL: url, PasswordFile: passwordFile})
+	database, err := dialects.Open(db.Options{URL: url, PasswordFile: passwordFile})
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/report"
@@ -43,7 +44,7 @@ func Check(o options.Job) error {
 	if err = errors.Join(err, CheckCounts(0, o.Workers, o.Writers)); err != nil || o.DB == "" {
 		return err
 	}
-	database, err := db.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile}) // which does not connect
+	database, err := dialects.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile}) // which does not connect
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/protocol"
@@ -76,9 +76,7 @@ func newTask(ctx context.Context, o options.Job, ownNATS bool) (t *task, err err
 		o.DB = DefaultDatabase
 	}
 
-	if path := strings.TrimPrefix(o.DB, "sqlite://"); !strings.Contains(path, "://") {
-		spec.Reading.Database = path
-	}
+	spec.Reading.Database = dialects.Path(o.DB)
 	spec.Reading.Query.Target.URL, spec.Reading.Query.Target.PasswordFile = o.DB, o.DBPasswordFile
 
 	if writers == 0 && len(o.Replica) > 0 {
@@ -106,19 +104,19 @@ func newTask(ctx context.Context, o options.Job, ownNATS bool) (t *task, err err
 	return t, nil
 }
 
-// openDatabase opens --db. A dry run must not create an SQLite file, so it gets an empty one
+// openDatabase opens --db. A dry run must not create a file, so it gets an empty one
 // elsewhere in place of one that is missing.
 func (t *task) openDatabase(o options.Job) (err error) {
-	t.db, err = db.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile})
-	if err != nil || !o.DryRun || !t.db.IsSQLite() {
+	t.db, err = dialects.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile})
+	if err != nil || !o.DryRun || t.db.File() == "" {
 		return err
 	}
-	if _, err := os.Stat(t.db.Label()); !errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(t.db.File()); !errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	_ = t.db.Close() // it has not connected
 	if t.scratch, err = os.MkdirTemp("", "towline"); err == nil {
-		t.db, err = db.Open(db.Options{URL: filepath.Join(t.scratch, DefaultDatabase)})
+		t.db, err = dialects.Open(db.Options{URL: filepath.Join(t.scratch, DefaultDatabase)})
 	}
 	return err
 }

@@ -51,14 +51,8 @@ func (f *File) feeds(ctx context.Context, database *db.DB, e entry) ([]feed, err
 func readRows(ctx context.Context, database *db.DB, query string) ([]row, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	// It runs at every tick, so whatever it would change is refused or rolled back.
-	tx, err := database.BeginTx(ctx, &sql.TxOptions{ReadOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = tx.Rollback() }()
 	var rows []row
-	err = db.EachNamed(ctx, tx, query, func(names []string, values []sql.NullString) error {
+	add := func(names []string, values []sql.NullString) error {
 		if len(rows) == maxRows {
 			return fmt.Errorf("it gives more than %d rows", maxRows)
 		}
@@ -71,6 +65,8 @@ func readRows(ctx context.Context, database *db.DB, query string) ([]row, error)
 		}
 		rows = append(rows, columns)
 		return nil
-	})
+	}
+	// It runs at every tick, so it must change nothing.
+	err := database.ReadOnly(ctx, func(q db.Querier) error { return db.EachNamed(ctx, q, query, add) })
 	return rows, err
 }

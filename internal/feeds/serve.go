@@ -104,7 +104,7 @@ func (in *Instance) Serve(ctx context.Context) error {
 		if err == nil || looked.IsZero() && len(in.tried) > 0 {
 			looked = time.Now()
 		} else if in.Once && (db.Classify(err) != db.Redo || time.Since(looked) > onceOutage) {
-			failure = fmt.Errorf("cannot look for due feeds in %s: %w", in.DB.Label(), db.Explain(err))
+			failure = fmt.Errorf("cannot look for due feeds in %s: %w", in.DB.Label(), err)
 			break
 		}
 		if in.Once && err == nil && waiting == 0 && len(in.running) == 0 {

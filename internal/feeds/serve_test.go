@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
@@ -38,7 +39,7 @@ func instance(t *testing.T, url, text string, once bool, r runner) *Instance {
 	t.Helper()
 	file, err := parse("f", []byte(text), env)
 	ok(t, err)
-	database, err := db.Open(db.Options{URL: url})
+	database, err := dialects.Open(db.Options{URL: url})
 	ok(t, err)
 	t.Cleanup(func() { _ = database.Close() })
 	in := New(Options{File: file, DB: database, Runner: r, Log: zerolog.Nop(), Once: once})

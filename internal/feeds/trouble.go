@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/towline/towline/internal/db"
 )
 
 // pingWithin bounds the wait for a database that has gone silent, which gives no error of its own for long.
@@ -45,7 +43,7 @@ func (in *Instance) Trouble() (outage string, faults []string) {
 	t := &in.trouble
 	t.update(func() {
 		if err := cmp.Or(t.ping, t.look); err != nil {
-			outage = fmt.Sprintf("no feed can start, since %s cannot be written to: %v", in.DB.Label(), db.Explain(err))
+			outage = fmt.Sprintf("no feed can start, since %s cannot be written to: %v", in.DB.Label(), err)
 			return // which makes every for_each fail too
 		}
 		for _, name := range slices.Sorted(maps.Keys(t.entries)) {

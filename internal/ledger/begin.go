@@ -201,6 +201,6 @@ func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, s
 
 // supersede makes the run the one that stands for its job.
 func (at *place) supersede(ctx context.Context, c conn) error {
-	return c.exec(ctx, "UPDATE towline_runs SET superseded = 1, expires = "+c.now()+" + ? WHERE job = ? AND superseded = 0 AND run <> ?",
+	return c.exec(ctx, "UPDATE towline_runs SET superseded = 1, expires = "+c.db.Now+" + ? WHERE job = ? AND superseded = 0 AND run <> ?",
 		keepRuns.Milliseconds(), at.run.Job, at.run.ID)
 }

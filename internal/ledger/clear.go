@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"math"
 	"slices"
 
@@ -64,30 +65,45 @@ func (at *place) weightsTable(ctx context.Context) (lineTable, error) {
 	}
 	described, err := at.db.Describe(ctx, at.table)
 	for _, pair := range at.run.Target.Scope {
-		i, value := column.Position(described.Columns, pair.Column), "?"
-		if i >= 0 && described.Columns[i].Type.Kind == column.Timestamp && !at.sqlite {
-			value, weights.instants = "CONVERT_TZ(?, '+00:00', @@time_zone)", true
+		if i := column.Position(described.Columns, pair.Column); i >= 0 && err == nil {
+			value := scopeValue{Column: described.Columns[i]}
+			value.cell, err = pair.ScopeCell(&value.Column)
+			weights.scope = append(weights.scope, value)
 		}
-		weights.scope += db.Quote(pair.Column) + " = " + value + " AND "
-		weights.scopeArgs = append(weights.scopeArgs, pair.Value)
 	}
 	return weights, err
+}
+
+type scopeValue struct {
+	column.Column
+	cell []byte
 }
 
 // lineTable is a table whose rows are keyed by a source and a column named line.
 type lineTable struct {
 	name, source string
-	scope        string // conditions, each followed by AND
-	scopeArgs    []any
-	instants     bool // the scope has a TIMESTAMP
+	scope        []scopeValue
+}
+
+// within returns the end of a statement about the rows of some sources, and its arguments.
+func (t lineTable) within(c conn, sources []any) (text string, args []any, err error) {
+	text = " FROM " + t.name + " WHERE "
+	for _, value := range t.scope {
+		arg, err := c.db.Argument(c.q, value.Type, value.cell)
+		if err != nil {
+			return "", nil, err
+		}
+		text, args = text+c.db.Quote(value.Name)+" = ? AND ", append(args, arg)
+	}
+	return text + t.source + " IN " + marks(len(sources)), append(args, sources...), nil
 }
 
 var storedRejects = lineTable{name: "towline_rejects", source: "source"}
 
 // clear deletes the sources' rows in short transactions.
 func (t lineTable) clear(ctx context.Context, s store, sources []string, transact func(context.Context, func(conn) error) error) error {
-	return s.inLists(sources, func(list string, names []any) error {
-		spans, err := t.spans(ctx, s, list, names)
+	return s.inLists(sources, func(_ string, names []any) error {
+		spans, err := t.spans(ctx, s, names)
 		if err != nil {
 			return err
 		}
@@ -100,16 +116,13 @@ func (t lineTable) clear(ctx context.Context, s store, sources []string, transac
 // remove deletes some lines of those sources that are spelled exactly as one of names is. The
 // column may ignore case, and the rows of a.log are not those of A.log.
 func (t lineTable) remove(ctx context.Context, c conn, sources, names []any, first, last int64) error {
-	exact := "CAST(CONVERT(" + t.source + " USING utf8mb4) AS BINARY)"
-	if c.sqlite {
-		exact = t.source + " COLLATE BINARY"
+	from, args, err := t.within(c, sources)
+	if err != nil {
+		return err
 	}
-	if tx, ok := c.q.(*db.Tx); ok && t.instants {
-		tx.Offset()
-	}
-	return c.exec(ctx, "DELETE FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+marks(len(sources))+
-		" AND line BETWEEN ? AND ? AND "+exact+" IN "+marks(len(names)),
-		slices.Concat(t.scopeArgs, sources, []any{first, last}, names)...)
+	exactly := fmt.Sprintf(c.db.Bytewise, t.source) + " IN " + marks(len(names))
+	return c.exec(ctx, "DELETE"+from+" AND line BETWEEN ? AND ? AND "+exactly,
+		slices.Concat(args, []any{first, last}, names)...)
 }
 
 // span is the lines that a source has in a lineTable.
@@ -118,15 +131,18 @@ type span struct {
 	first, last int64
 }
 
-func (t lineTable) spans(ctx context.Context, s store, list string, names []any) ([]span, error) {
+func (t lineTable) spans(ctx context.Context, s store, names []any) ([]span, error) {
+	from, args, err := t.within(s.reader(), names)
+	if err != nil {
+		return nil, err
+	}
 	var spans []span
-	err := s.reader().each(ctx, func(rows *sql.Rows) error {
+	err = s.reader().each(ctx, func(rows *sql.Rows) error {
 		var found span
 		err := rows.Scan(&found.source, &found.first, &found.last)
 		spans = append(spans, found)
 		return err
-	}, "SELECT "+t.source+", MIN(line), MAX(line) FROM "+t.name+" WHERE "+t.scope+t.source+" IN "+list+" GROUP BY "+t.source,
-		slices.Concat(t.scopeArgs, names)...)
+	}, "SELECT "+t.source+", MIN(line), MAX(line)"+from+" GROUP BY "+t.source, args...)
 	return spans, err
 }
 

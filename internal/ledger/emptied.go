@@ -66,7 +66,7 @@ func (at *place) checkRows(ctx context.Context, c conn, table job.Table, planned
 		return &emptiedError{table: table.Label}
 	}
 	if err != nil {
-		return fmt.Errorf("read %s: %w", table.Label, db.Explain(err))
+		return fmt.Errorf("read %s: %w", table.Label, err)
 	}
 	counts, err := decodeCounts(text)
 	// The second may count a row many times, and the first counts other jobs' rows, which they may delete.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 
 	"github.com/towline/towline/internal/db"
@@ -141,8 +140,8 @@ func (f *fence) swap(ctx context.Context, c conn, moved []sourceRow, counts job.
 	return r, err
 }
 
-// swapFrom is the compare-and-swap. Batches wait in line for this statement and the COMMIT, so on a
-// server it also stores the watermark when there is only one.
+// swapFrom is the compare-and-swap. Batches wait in line for this statement and the COMMIT, so where the
+// database allows it also stores the watermark when there is only one.
 func (f *fence) swapFrom(ctx context.Context, c conn, r runRow, moved []sourceRow, counts job.Counts) (runRow, bool, error) {
 	rows, err := watermarkRows(moved, r.recipe)
 	if err != nil {
@@ -150,27 +149,28 @@ func (f *fence) swapFrom(ctx context.Context, c conn, r runRow, moved []sourceRo
 	}
 	before := r.position
 	r.position = job.Position{Batch: f.batch.Number, Counts: before.Counts.Plus(counts)}
-	set, values := "batch = ?, counts = ?, updated = "+c.now(), []any{r.position.Batch, encodeCounts(r.position.Counts)}
+	set, values := "batch = ?, counts = ?, updated = "+c.db.Now, []any{r.position.Batch, encodeCounts(r.position.Counts)}
 	where := " WHERE run = ? AND state = 'running' AND phase = ? AND batch = ? AND counts = ?"
 	expected := []any{f.session.run.ID, int(loading), before.Batch, encodeCounts(before.Counts)}
-	if len(rows) == 1 && !c.sqlite {
-		changed, err := c.change(ctx, "UPDATE towline_runs, towline_sources s SET "+set+", s."+newValue.ReplaceAllString(moveSource, "?")+
-			where+" AND id = ?", slices.Concat(values, rows[0][1:], expected, rows[0][:1])...)
+	if len(rows) == 1 && c.db.MultiTableUpdate {
+		set += ", towline_sources." + newValue.ReplaceAllString(moveSource, "?")
+		changed, err := c.change(ctx, "UPDATE towline_runs, towline_sources SET "+set+where+" AND id = ?",
+			slices.Concat(values, rows[0][1:], expected, rows[0][:1])...)
 		return r, changed > 0, err
 	}
 	changed, err := c.change(ctx, "UPDATE towline_runs SET "+set+where, slices.Concat(values, expected)...)
 	if err != nil || changed == 0 {
 		return r, false, err
 	}
-	return r, true, c.insert(ctx, "INSERT INTO towline_sources (id, recipe, watermark, kept, rejected, rows_in)", rows, c.onDuplicate(moveSource))
+	return r, true, c.insert(ctx, "INSERT INTO towline_sources (id, recipe, watermark, kept, rejected, rows_in)", rows,
+		c.onDuplicate("id", moveSource))
 }
 
 // moveSource is what a batch does to a source's row. Its new values are those of watermarkRows
 // after the id, in order.
-const moveSource = `recipe = new(recipe), watermark = new(watermark), kept = kept | new(kept), finished = 0,
-	rejected = rejected + new(rejected), rows_in = COALESCE(NULLIF(new(rows_in), 0), rows_in)`
-
-var newValue = regexp.MustCompile(`new\(\w+\)`)
+const moveSource = `recipe = new(recipe), watermark = new(watermark), kept = towline_sources.kept | new(kept),
+	finished = 0, rejected = towline_sources.rejected + new(rejected),
+	rows_in = COALESCE(NULLIF(new(rows_in), 0), towline_sources.rows_in)`
 
 func watermarkRows(moved []sourceRow, recipe string) ([][]any, error) {
 	rows := make([][]any, len(moved))

@@ -93,13 +93,13 @@ func (at *place) end(ctx context.Context, c conn, state job.State, remark string
 	if err := at.addToReport(ctx, c, r); err != nil {
 		return err
 	}
-	return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ?, updated = "+c.now()+", expires = "+c.now()+" + ? WHERE run = ?",
+	return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ?, updated = "+c.db.Now+", expires = "+c.db.Now+" + ? WHERE run = ?",
 		string(state), clip(remark), keepJobs.Milliseconds(), at.run.ID)
 }
 
 // addCounts counts what happens after the last batch. The run's row must be locked.
 func (at *place) addCounts(ctx context.Context, c conn, r runRow, counts job.Counts) error {
-	return c.exec(ctx, "UPDATE towline_runs SET counts = ?, updated = "+c.now()+" WHERE run = ?",
+	return c.exec(ctx, "UPDATE towline_runs SET counts = ?, updated = "+c.db.Now+" WHERE run = ?",
 		encodeCounts(r.position.Counts.Plus(counts)), at.run.ID)
 }
 

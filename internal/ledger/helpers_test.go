@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/target"
 
@@ -41,7 +42,7 @@ func caseless(database testkit.Database) string {
 
 func connect(t testing.TB, url string) *Ledger {
 	t.Helper()
-	database, err := db.Open(db.Options{URL: url})
+	database, err := dialects.Open(db.Options{URL: url})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -92,7 +92,7 @@ func (l *Ledger) Roster(ctx context.Context) (Roster, error) {
 
 func (c conn) clock(ctx context.Context) (time.Time, error) {
 	var now int64
-	err := c.row(ctx, "SELECT "+c.now()).Scan(&now)
+	err := c.row(ctx, "SELECT "+c.db.Now).Scan(&now)
 	return time.UnixMilli(now), err
 }
 
@@ -143,7 +143,9 @@ func (l *Ledger) Enroll(ctx context.Context, feeds []Feed) error {
 			rows[i] = []any{f.Name, f.Due.UnixMilli(), now.UnixMilli(), clip(f.Schedule), clip(f.Target), f.Settings}
 		}
 		err = c.insert(ctx, "INSERT INTO towline_feeds (name, due, enrolled, schedule, target, settings)", rows,
-			c.onDuplicate(`due = CASE WHEN schedule <> new(schedule) OR failures > 0 AND settings <> new(settings) THEN new(due) ELSE due END,
+			c.onDuplicate("name", `due = CASE WHEN towline_feeds.schedule <> new(schedule)
+				OR towline_feeds.failures > 0 AND towline_feeds.settings <> new(settings)
+				THEN new(due) ELSE towline_feeds.due END,
 				enrolled = new(enrolled), schedule = new(schedule), target = new(target), settings = new(settings)`))
 		if err != nil {
 			return err
@@ -214,8 +216,13 @@ func (c conn) claim(ctx context.Context, f Feed, holder string, now time.Time, t
 
 // completed returns the counts of a job by the feed's name that finished within its last run.
 func (c conn) completed(ctx context.Context, f Feed) (*job.Counts, error) {
-	ids, err := c.texts(ctx, `SELECT r.run FROM towline_feed_runs f JOIN towline_runs r ON r.name = f.feed AND r.started >= f.started
-		WHERE f.feed = ? AND f.number = ? AND r.state = 'done'`, f.Name, f.Runs)
+	var ids []string
+	err := c.q.Try(ctx, func() (err error) {
+		ids, err = c.texts(ctx, `SELECT r.run FROM towline_feed_runs f
+			JOIN towline_runs r ON r.name = f.feed AND r.started >= f.started
+			WHERE f.feed = ? AND f.number = ? AND r.state = 'done'`, f.Name, f.Runs)
+		return err
+	})
 	if absent(err) || err == nil && len(ids) == 0 {
 		return nil, nil
 	}
@@ -239,7 +246,7 @@ func (l *Ledger) leased(ctx context.Context, lease Lease, f func(c conn, failure
 	return s.transact(ctx, func(c conn) error {
 		var failures int
 		var holder string
-		err := c.row(ctx, "SELECT failures, holder FROM towline_feeds WHERE name = ? AND number = ?"+c.forUpdate(),
+		err := c.row(ctx, "SELECT failures, holder FROM towline_feeds WHERE name = ? AND number = ?"+c.db.ForUpdate,
 			lease.Feed, lease.number).Scan(&failures, &holder)
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrLeaseLost
@@ -254,7 +261,7 @@ func (l *Ledger) leased(ctx context.Context, lease Lease, f func(c conn, failure
 // Renew makes a lease last for term from now.
 func (l *Ledger) Renew(ctx context.Context, lease Lease, term time.Duration) error {
 	return l.leased(ctx, lease, func(c conn, _ int) error {
-		return c.exec(ctx, "UPDATE towline_feeds SET lease_end = "+c.now()+" + ? WHERE name = ?", term.Milliseconds(), lease.Feed)
+		return c.exec(ctx, "UPDATE towline_feeds SET lease_end = "+c.db.Now+" + ? WHERE name = ?", term.Milliseconds(), lease.Feed)
 	})
 }
 

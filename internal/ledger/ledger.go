@@ -118,7 +118,7 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
 		}
 		return name
 	}
-	if fold(at.table.Schema) == fold(s.schema) || s.sqlite {
+	if fold(at.table.Schema) == fold(s.schema) {
 		at.table.Schema = ""
 	}
 	at.targetID = digest(fold(at.table.Schema), fold(at.table.Table))

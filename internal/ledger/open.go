@@ -59,7 +59,7 @@ func (l *Ledger) Open(ctx context.Context, run job.Run, open job.Open) (job.Open
 // failover to end, but one that has not was more likely given a replica.
 func refuseReadOnly(err error) error {
 	if db.IsReadOnly(err) {
-		return errors.New(db.Explain(err).Error())
+		return errors.New(err.Error())
 	}
 	return err
 }
@@ -178,11 +178,11 @@ func (at *place) take(ctx context.Context, c conn, open job.Open, table job.Tabl
 		return nil, err
 	}
 	err = c.insert(ctx, "INSERT INTO towline_sources (id, target, area, path, opened_path, holder, name)", rows,
-		c.onDuplicate("holder = new(holder), opened_path = new(opened_path), name = new(name)"))
+		c.onDuplicate("id", "holder = new(holder), opened_path = new(opened_path), name = new(name)"))
 	if err != nil || len(fenced) == 0 {
 		return sources, err
 	}
-	current, err := c.sources(ctx, "holder = ?"+c.forUpdate(), at.run.ID)
+	current, err := c.sources(ctx, "holder = ?"+c.db.ForUpdate, at.run.ID)
 	byID := make(map[string]sourceRow, len(current))
 	for _, s := range current {
 		byID[s.id] = s

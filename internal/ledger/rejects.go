@@ -7,6 +7,9 @@ import (
 	"github.com/towline/towline/internal/secret"
 )
 
+// rejectKey is the primary key of towline_rejects.
+const rejectKey = "source, line, run, number"
+
 const insertRejects = "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)"
 
 // checkRejects returns an error if the run, with those that it resumes, has too many rejects. They

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
@@ -25,7 +24,7 @@ func (at *place) checkSwap(ctx context.Context) error {
 	}
 	if described.Blind {
 		return job.Usagef("--mode replace needs the TRIGGER privilege on %s, to see that %s has no triggers that it would drop; "+
-			"ask for it with GRANT, or use --mode sync", at.targetSchema(), at.run.Target.Table)
+			"ask for it with GRANT, or use --mode sync", at.db.Qualified(at.table).Schema, at.run.Target.Table)
 	}
 	referenced, err := at.db.Referenced(ctx, at.table)
 	if err == nil && (referenced || described.ForeignKeys) {
@@ -46,8 +45,6 @@ func (at *place) replace(ctx context.Context) error {
 		return err
 	case !described.Exists && len(tables) == 0: // no row came to create a table from
 		return at.fenced(ctx, func(c conn, _ runRow) error { return at.done(ctx, c) })
-	case at.sqlite:
-		return at.copyStaged(ctx, described)
 	}
 	return at.swapStaged(ctx)
 }
@@ -88,16 +85,11 @@ func (at *place) count(ctx context.Context, table string) (rows int64, err error
 	return rows, err
 }
 
-// swapStaged is MySQL's swap. RENAME cannot be part of a transaction, so the retired table is
-// what shows a repeated call that it has happened.
+// swapStaged checks the staged rows and swaps them in. A retired table shows that an earlier call has done both.
 func (at *place) swapStaged(ctx context.Context) error {
 	err := at.checkStaged(ctx)
 	if err == nil {
 		err = at.fenced(ctx, func(conn, runRow) error { return nil })
-	}
-	if err == nil {
-		table := at.quote(at.table.Table)
-		err = at.alter(ctx, "RENAME TABLE "+table+" TO "+at.quote(at.retired())+", "+at.quote(at.staging())+" TO "+table)
 	}
 	if err != nil {
 		tables, listing := at.leftovers(ctx, at.reader())
@@ -105,36 +97,15 @@ func (at *place) swapStaged(ctx context.Context) error {
 			return cmp.Or(listing, err)
 		}
 	}
-	deleted, err := at.count(ctx, at.retired())
-	if err != nil {
-		return err
-	}
-	return at.fenced(ctx, func(c conn, r runRow) error { return at.replaced(ctx, c, r, deleted) })
-}
-
-// copyStaged is SQLite's swap. Renaming would take the table's views and index names along.
-func (at *place) copyStaged(ctx context.Context, described db.Description) error {
-	if err := at.checkStaged(ctx); err != nil {
-		return err
-	}
-	var names []string
-	for _, column := range described.Columns {
-		if !column.Generated {
-			names = append(names, db.Quote(column.Name))
-		}
-	}
-	table := at.quote(at.table.Table)
-	return at.fenced(ctx, func(c conn, r runRow) error {
-		deleted, err := c.change(ctx, "DELETE FROM "+table)
-		if err != nil {
-			return err
-		}
-		err = c.exec(ctx, fmt.Sprintf("INSERT INTO %[1]s (%[3]s) SELECT %[3]s FROM %[2]s; DROP TABLE %[2]s",
-			table, at.quote(at.staging()), strings.Join(names, ", ")))
-		if err != nil {
-			return err
-		}
-		return at.replaced(ctx, c, r, deleted)
+	swap := db.Swap{Table: at.table, Staged: at.beside(at.staging()), Retired: at.beside(at.retired())}
+	return at.db.Swap(ctx, swap, func(last func(*db.Tx) (int64, error)) error {
+		return at.fenced(ctx, func(c conn, r runRow) error {
+			deleted, err := last(c.q.(*db.Tx))
+			if err != nil {
+				return err
+			}
+			return at.replaced(ctx, c, r, deleted)
+		})
 	})
 }
 

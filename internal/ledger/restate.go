@@ -48,7 +48,7 @@ func (at *place) restate(ctx context.Context, c conn, begin job.Begin, weights l
 		rows[i] = []any{at.sourceID(mark.Source), text}
 	}
 	err := c.insert(ctx, "INSERT INTO towline_sources (id, watermark)", rows,
-		c.onDuplicate("watermark = new(watermark)"))
+		c.onDuplicate("id", "watermark = new(watermark)"))
 	for i := 0; i < len(begin.Retracted) && err == nil; i++ {
 		err = at.retract(ctx, c, begin.Retracted[i], weights)
 	}
@@ -67,7 +67,8 @@ func (at *place) retract(ctx context.Context, c conn, record job.Retraction, wei
 		return err
 	}
 	name := []any{record.Source}
-	if err := weights.remove(ctx, c, name, name, record.Line, math.MaxInt64); !db.IsMissingTable(err) {
+	err = c.q.Try(ctx, func() error { return weights.remove(ctx, c, name, name, record.Line, math.MaxInt64) })
+	if !db.IsMissingTable(err) {
 		return err
 	}
 	return nil

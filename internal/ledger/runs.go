@@ -48,7 +48,7 @@ func (c conn) run(ctx context.Context, id string) (runRow, error) { return c.rea
 
 // lockRun is run, and keeps the run from being fenced until the transaction ends.
 func (c conn) lockRun(ctx context.Context, id string) (runRow, error) {
-	return c.readRun(ctx, id, c.forUpdate())
+	return c.readRun(ctx, id, c.db.ForUpdate)
 }
 
 func (c conn) readRun(ctx context.Context, id, lock string) (runRow, error) {
@@ -109,7 +109,7 @@ func (at *place) fenced(ctx context.Context, f func(conn, runRow) error) error {
 func (at *place) insertRun(ctx context.Context, c conn, r runRow, source, table string) error {
 	return c.exec(ctx, `INSERT INTO towline_runs (run, job, target, area, mode, state, phase, pass, last_source,
 		name, source_label, target_label, remark, started, updated, expires)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', `+c.now()+`, `+c.now()+`, `+c.now()+` + ?)`,
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', `+c.db.Now+`, `+c.db.Now+`, `+c.db.Now+` + ?)`,
 		at.run.ID, at.run.Job, at.targetID, at.areaID, string(at.mode), string(r.state), int(r.phase), r.pass, r.lastSource,
 		fit(secret.MaskRecord(at.run.Name)), clip(secretsOf(source).Mask(source)), clip(table), keepJobs.Milliseconds())
 }

@@ -98,7 +98,7 @@ func (c conn) checkFormat(ctx context.Context, lock bool) error {
 func (c conn) storedFormat(ctx context.Context, lock bool) (stored int, err error) {
 	query := "SELECT format FROM towline_ledger WHERE id = 1"
 	if lock {
-		query += c.forUpdate()
+		query += c.db.ForUpdate
 	}
 	if err = c.row(ctx, query).Scan(&stored); errors.Is(err, sql.ErrNoRows) {
 		err = errNoLedger
@@ -127,16 +127,13 @@ func (s store) creating(ctx context.Context, tables []string, f func() error) er
 	if err := f(); !absent(err) {
 		return err
 	}
-	options, insert := " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin", "INSERT IGNORE"
-	if s.sqlite {
-		options, insert = "", "INSERT OR IGNORE"
-	}
 	var statements []string
 	for _, table := range slices.Backward(slices.Concat(tables, []string{formatTable})) {
-		statements = append(statements, "CREATE TABLE IF NOT EXISTS "+table+options)
+		statements = append(statements, s.db.DesignOwn(table))
 	}
-	statements = append(statements, fmt.Sprintf("%s INTO towline_ledger (id, format) VALUES (1, %d)", insert, format))
-	if err := s.alter(ctx, statements...); err != nil {
+	insert := fmt.Sprintf("INSERT INTO towline_ledger (id, format) VALUES (1, %d)", format)
+	statements = append(statements, insert+s.onDuplicate("id", "id = 1"))
+	if err := s.db.Alter(ctx, statements...); err != nil {
 		return fmt.Errorf("creating the ledger's tables (towline_*) in %s: %w", s.db.Label(), err)
 	}
 	return f()

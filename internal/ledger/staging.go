@@ -81,7 +81,7 @@ func (at *place) stageAmong(ctx context.Context, tables []string) error {
 		}
 	}
 	for i := 0; i < len(tables) && err == nil; i++ {
-		err = at.alter(ctx, "DROP TABLE IF EXISTS "+at.quote(tables[i]))
+		err = at.db.Alter(ctx, "DROP TABLE IF EXISTS "+at.quote(tables[i]))
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func (at *place) stageAmong(ctx context.Context, tables []string) error {
 // adopt makes an earlier run's staging table this one's.
 func (at *place) adopt(ctx context.Context, staged string) error {
 	if staged != "" {
-		err := at.alter(ctx, "ALTER TABLE "+at.quote(staged)+" RENAME TO "+at.quote(at.staging()))
+		err := at.db.Alter(ctx, "ALTER TABLE "+at.quote(staged)+" RENAME TO "+at.quote(at.staging()))
 		if err == nil {
 			return nil
 		}
@@ -124,10 +124,9 @@ func (at *place) fits(ctx context.Context, c conn, staging string) (bool, error)
 	}
 	for i, table := range []string{at.table.Table, staging} {
 		described, err := at.db.DescribeIn(ctx, c.q, at.beside(table))
-		if shapes[i].columns = described.Columns; err == nil && !at.sqlite { // SQLite's target keeps its own indexes
-			shapes[i].indexes, err = c.texts(ctx, `SELECT CONCAT_WS(' ', index_name, non_unique, column_name, sub_part)
-				FROM information_schema.statistics WHERE table_schema = ? AND table_name = ? ORDER BY index_name, seq_in_index`,
-				at.targetSchema(), table)
+		if err == nil {
+			shapes[i].columns = described.Columns
+			shapes[i].indexes, err = at.db.SwappedIndexes(ctx, c.q, at.beside(table))
 		}
 		if err != nil {
 			return false, err

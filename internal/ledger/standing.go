@@ -2,13 +2,11 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/target"
+	"github.com/towline/towline/internal/job"
 )
 
 // standing says which watermarks still tell the truth. Open and Begin both judge by it.
@@ -74,8 +72,11 @@ func (st standing) goesOn(s sourceRow) bool {
 func (at *place) targetEmpty(ctx context.Context, c conn) (bool, error) {
 	tables := []string{at.table.Table}
 	if at.run.Target.Sharded() {
-		var err error
-		if tables, err = at.tablesLike(ctx, c, target.AroundFields(at.table)...); err != nil {
+		texts, _, err := job.SplitFields(at.table.Table)
+		if err == nil {
+			tables, err = at.tablesLike(ctx, c, texts...)
+		}
+		if err != nil {
 			return false, err
 		}
 	}
@@ -92,15 +93,18 @@ func (at *place) beside(table string) db.Name {
 	return db.Name{Schema: at.table.Schema, Table: table}
 }
 
-func (at *place) quote(table string) string { return at.beside(table).SQL() }
+func (at *place) quote(table string) string { return at.db.SQL(at.beside(table)) }
 
 func (at *place) hasRows(ctx context.Context, c conn, table string) (bool, error) {
-	var one int
-	err := c.row(ctx, "SELECT 1 FROM "+at.quote(table)+" LIMIT 1").Scan(&one)
-	if errors.Is(err, sql.ErrNoRows) || db.IsMissingTable(err) {
+	var some []string
+	err := c.q.Try(ctx, func() (err error) {
+		some, err = c.texts(ctx, "SELECT 1 FROM "+at.quote(table)+" LIMIT 1")
+		return err
+	})
+	if db.IsMissingTable(err) {
 		return false, nil
 	}
-	return err == nil, err
+	return len(some) > 0, err
 }
 
 // tablesLike lists the tables in the target's schema whose names are the pieces with anything
@@ -110,17 +114,5 @@ func (at *place) tablesLike(ctx context.Context, c conn, pieces ...string) ([]st
 	for i, piece := range pieces {
 		pieces[i] = escape.Replace(piece)
 	}
-	pattern := strings.Join(pieces, "%")
-	if at.sqlite {
-		return c.texts(ctx, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name LIKE ? ESCAPE '!'", pattern)
-	}
-	return c.texts(ctx, "SELECT table_name FROM information_schema.tables WHERE table_schema = ? AND table_name LIKE ? ESCAPE '!'",
-		at.targetSchema(), pattern)
-}
-
-func (at *place) targetSchema() string {
-	if at.table.Schema == "" {
-		return at.schema
-	}
-	return at.table.Schema
+	return at.db.TablesLike(ctx, c.q, at.beside(strings.Join(pieces, "%")))
 }

@@ -3,11 +3,10 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/phrase"
@@ -17,21 +16,13 @@ import (
 const (
 	// maxStatementBytes bounds the values of one statement, and so a part of a blob.
 	maxStatementBytes = 1 << 20
-	// maxValues bounds the values of one statement. SQLite's is lower because its driver takes
-	// quadratic time to bind them, and it has no round trips to save.
-	maxValues, maxSQLiteValues = 20_000, 400
 	// valueBytes is what a number or a digest counts for.
 	valueBytes = 16
-	// alterPatience is how long a change of tables waits for other sessions to let go of them.
-	alterPatience = time.Minute
-	// alterPause lets through the queries that queued up behind a change of tables.
-	alterPause = 250 * time.Millisecond
 )
 
-// store is a database whose dialect is known.
+// store is a database that has answered.
 type store struct {
 	db       *db.DB
-	sqlite   bool
 	schema   string
 	caseless bool // the names of tables ignore case
 	// room is how many bytes of values end a statement. Its last row and escapes can each double them.
@@ -41,8 +32,7 @@ type store struct {
 func (l *Ledger) store(ctx context.Context) (store, error) {
 	server, err := l.db.Server(ctx)
 	return store{
-		db: l.db, sqlite: server.Flavor == db.SQLite, schema: server.Schema, caseless: server.Caseless,
-		room: min(maxStatementBytes, server.MaxPacket/8),
+		db: l.db, schema: server.Schema, caseless: server.Caseless, room: min(maxStatementBytes, server.MaxStatement/8),
 	}, err
 }
 
@@ -58,75 +48,22 @@ func (s store) transact(ctx context.Context, f func(conn) error) error {
 	return s.db.Transact(ctx, func(tx *db.Tx) error { return f(conn{s, tx}) })
 }
 
-// alter runs statements that create, rename or drop tables. In MySQL every later query on a
-// table queues behind such a statement while it waits, so it waits a second at a time.
-func (s store) alter(ctx context.Context, statements ...string) error {
-	if s.sqlite {
-		return s.transact(ctx, func(c conn) error { return c.exec(ctx, strings.Join(statements, ";")) })
-	}
-	session, err := s.db.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	// The session's changed setting must not go back into the pool.
-	defer func() { _ = session.Raw(func(any) error { return driver.ErrBadConn }) }()
-	if _, err := session.ExecContext(ctx, "SET SESSION lock_wait_timeout = 1"); err != nil {
-		return err
-	}
-	for deadline := time.Now().Add(alterPatience); len(statements) > 0; {
-		_, err := session.ExecContext(ctx, statements[0])
-		if err == nil {
-			statements = statements[1:]
-			continue
-		}
-		if db.Classify(err) != db.Redo || db.IsReadOnly(err) || session.PingContext(ctx) != nil {
-			return db.Explain(err)
-		}
-		if time.Now().After(deadline) {
-			return fmt.Errorf("another session has kept the table in use for %s; end its query or transaction, "+
-				"then run the same command again", alterPatience)
-		}
-		time.Sleep(alterPause)
-	}
-	return nil
+var newValue = regexp.MustCompile(`new\((\w+)\)`)
+
+// onDuplicate turns an INSERT into an upsert by the columns of a key. In assignments, new(x) is the inserted
+// value of x, and its stored value needs the table's name in front.
+func (s store) onDuplicate(key, assignments string) string {
+	return fmt.Sprintf(s.db.OnDuplicate, key, newValue.ReplaceAllString(assignments, fmt.Sprintf(s.db.Inserted, "${1}")))
 }
 
-// now is the database's clock, in milliseconds since 1970.
-func (s store) now() string {
-	if s.sqlite {
-		return "CAST(unixepoch('subsec') * 1000 AS INTEGER)"
-	}
-	return "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)" // NOW() is ambiguous when clocks go back
-}
-
-func (s store) forUpdate() string {
-	if s.sqlite {
-		return ""
-	}
-	return " FOR UPDATE"
-}
-
-// onDuplicate turns an INSERT into an upsert. In assignments, new(x) is the inserted value of x.
-func (s store) onDuplicate(assignments string) string {
-	if s.sqlite {
-		return " ON CONFLICT DO UPDATE SET " + strings.ReplaceAll(assignments, "new(", "(excluded.")
-	}
-	return " ON DUPLICATE KEY UPDATE " + strings.ReplaceAll(assignments, "new(", "VALUES(")
-}
-
-func (s store) maxValues() int {
-	if s.sqlite {
-		return maxSQLiteValues
-	}
-	return min(maxValues, s.room/valueBytes)
-}
+func (s store) maxValues() int { return min(s.db.MaxArguments, s.room/valueBytes) }
 
 func (c conn) exec(ctx context.Context, query string, args ...any) error {
 	_, err := c.change(ctx, query, args...)
 	return err
 }
 
-func (c conn) row(ctx context.Context, query string, args ...any) *sql.Row {
+func (c conn) row(ctx context.Context, query string, args ...any) db.Row {
 	return c.q.QueryRowContext(ctx, query, args...)
 }
 
@@ -141,17 +78,12 @@ func (c conn) change(ctx context.Context, query string, args ...any) (int64, err
 
 // each calls scan on every row of a query.
 func (c conn) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	return db.Each(ctx, c.q, query, args, scan)
+	return c.q.Each(ctx, query, args, scan)
 }
 
 // texts returns the one column of a query.
 func (c conn) texts(ctx context.Context, query string, args ...any) ([]string, error) {
-	var texts []string
-	err := c.each(ctx, func(rows *sql.Rows) error {
-		texts = append(texts, "")
-		return rows.Scan(&texts[len(texts)-1])
-	}, query, args...)
-	return texts, err
+	return db.Texts(ctx, c.q, query, args...)
 }
 
 // insert writes rows of equal width between head and tail, in as few statements as may be.

@@ -66,5 +66,5 @@ func (c conn) saveTexts(ctx context.Context, source string, filled []job.Reject)
 	if err != nil {
 		return err
 	}
-	return c.insert(ctx, insertRejects, updated, c.onDuplicate("record = new(record)"))
+	return c.insert(ctx, insertRejects, updated, c.onDuplicate(rejectKey, "record = new(record)"))
 }

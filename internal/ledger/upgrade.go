@@ -151,12 +151,13 @@ func (s store) maskRejectsOf(ctx context.Context, source sourceRow) error {
 func (s store) maskNames(ctx context.Context) error {
 	return s.exclusively(ctx, func(c conn) error {
 		var updates []update
-		err := c.eachName(ctx, func(id, name, _ string) {
+		mask := func(id, name, _ string) {
 			if masked := storedName(id, name); masked != name {
 				const query = "UPDATE towline_sources SET name = ? WHERE id = ?"
 				updates = append(updates, update{query, []any{[]byte(masked), id}})
 			}
-		})
+		}
+		err := c.q.Try(ctx, func() error { return c.eachName(ctx, mask) })
 		if err != nil && !absent(err) { // a ledger of feeds that never ran has no sources
 			return err
 		}

@@ -64,7 +64,7 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 		case bounded.Err() != nil:
 			err = fmt.Errorf("it is locked or slow, and took more than %s", limit)
 		}
-		return &tableError{db.Explain(err), q}
+		return &tableError{err, q}
 	}
 
 	if err := w.journal.file(); err != nil {
@@ -89,7 +89,7 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 	// Not Transact, which would retry a locked table with all the others behind it.
 	tx, err := w.DB.Begin(ctx)
 	if err != nil {
-		return 0, db.Explain(err)
+		return 0, err
 	}
 	defer func() { _ = tx.Rollback() }()
 	applied := map[string]int64{}
@@ -109,14 +109,14 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 		return 0, cmp.Or(err, errAltered)
 	}
 	if err := w.ledger.Seal(ctx, tx, applied, rejects); err != nil {
-		return 0, fmt.Errorf("write to the ledger: %w", db.Explain(err))
+		return 0, fmt.Errorf("write to the ledger: %w", err)
 	}
 	for _, b := range batches {
 		b.keepFirstVerdicts()
 		b.queue.doubt, b.queue.doubted, b.queue.doubtedStale = max(b.queue.doubt, b.last), b.rejects, b.staleLines
 	}
 	if err := tx.Commit(); err != nil {
-		return 0, fmt.Errorf("commit: %w", db.Explain(err))
+		return 0, fmt.Errorf("commit: %w", err)
 	}
 	if err := w.journal.trim(batches); err != nil {
 		return 0, err

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -152,7 +151,7 @@ func (w *Writer) due() (due []*queue) {
 func (w *Writer) ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pingWithin)
 	defer cancel()
-	return db.Explain(w.DB.PingContext(ctx))
+	return w.DB.PingContext(ctx)
 }
 
 func (w *Writer) keepPace(ctx context.Context) error {

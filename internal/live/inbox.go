@@ -2,9 +2,6 @@ package live
 
 import (
 	"bytes"
-	"context"
-
-	"github.com/towline/towline/internal/db"
 )
 
 // add puts parts into the inbox, as one row in which each line starts with its table and a tab.
@@ -39,7 +36,7 @@ func (j *journal) add(parts []*part, stored func([]*part)) error {
 // recoverInbox files what an earlier process left in the inbox.
 func (j *journal) recoverInbox() error {
 	var lines []byte
-	err := db.EachRow(context.Background(), j.db, "SELECT lines FROM inbox ORDER BY rowid", nil, []any{&lines}, func() error {
+	err := j.each("SELECT lines FROM inbox ORDER BY rowid", []any{&lines}, func() error {
 		for line := range bytes.Lines(lines) {
 			shard, update, _ := bytes.Cut(line, []byte{'\t'})
 			j.inbox = append(j.inbox, &part{chunk: chunk{shard: string(shard), count: 1, lines: update}})

@@ -1,7 +1,7 @@
 package live
 
 import (
-	"context"
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -14,7 +14,6 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -80,7 +79,7 @@ func openJournal(dir string, filed func([]*part)) (*journal, error) {
 		return j, nil
 	}
 	_ = j.db.Close() // nothing was written
-	if db.Classify(err) == db.Redo {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok && e.Code()&0xFF == sqlite3.SQLITE_BUSY {
 		return nil, fmt.Errorf("another process is using the journal %s: stop it, or give this one a --journal of its own", j.path)
 	}
 	return nil, j.failed(err)
@@ -197,7 +196,7 @@ func (j *journal) backlog() (map[string]load, error) {
 	loads := map[string]load{}
 	var shard string
 	var count, size int64
-	err := db.EachRow(context.Background(), j.db, "SELECT shard, count, length(lines) FROM updates", nil, []any{&shard, &count, &size}, func() error {
+	err := j.each("SELECT shard, count, length(lines) FROM updates", []any{&shard, &count, &size}, func() error {
 		loads[shard] = loads[shard].plus(load{count, size})
 		return nil
 	})
@@ -231,3 +230,18 @@ func (j *journal) remember(target string, d description) error {
 }
 
 func (j *journal) close() error { return j.failed(j.db.Close()) }
+
+// each scans each row of a query into dest, and calls f.
+func (j *journal) each(query string, dest []any, f func() error) error {
+	rows, err := j.db.Query(query)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for err == nil && rows.Next() {
+		if err = rows.Scan(dest...); err == nil {
+			err = f()
+		}
+	}
+	return cmp.Or(err, rows.Err())
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
@@ -38,7 +39,7 @@ func format1(t testing.TB) string {
 func TestAJournalOfFormat1IsReplayed(t *testing.T) {
 	d := testkit.OpenSQLite(t, filepath.Join(t.TempDir(), "shop.db"))
 	d.Run(t, "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, stock INT NOT NULL, version BIGINT NOT NULL)")
-	database, err := db.Open(db.Options{URL: d.URL})
+	database, err := dialects.Open(db.Options{URL: d.URL})
 	must(t, err)
 	defer database.Close()
 	w, err := Open(t.Context(), Options{

@@ -20,7 +20,7 @@ func table(columns ...string) job.Table {
 		parts := strings.Split(text+"::", ":")
 		has := func(trait string) bool { return strings.Contains(parts[2], trait) }
 		t.Columns = append(t.Columns, column.Column{
-			Name: parts[0], Type: db.Server{}.ParseType(parts[1]), Nullable: parts[2] == "",
+			Name: parts[0], Type: db.ParseType(parts[1]), Nullable: parts[2] == "",
 			Default: has("auto"), AutoIncrement: has("auto"), Generated: has("generated"),
 		})
 		if has("key") {

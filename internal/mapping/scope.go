@@ -18,12 +18,9 @@ func (m *Mapper) fillScope(pair job.Pair) error {
 	if err != nil {
 		return err
 	}
-	cell, null, err := s.Type.Cell(nil, record.Value{Kind: record.Text, Data: []byte(pair.Value)}, record.Spelling{Decimal: "."})
-	switch {
-	case err != nil:
-		return job.Usagef("--scope %s: %v", s.Name, err)
-	case null || len(cell) == 0:
-		return job.Usagef("--scope %s needs a value, as in %s=7", s.Name, s.Name)
+	cell, err := pair.ScopeCell(&s.Column)
+	if err != nil {
+		return err
 	}
 	s.scope, s.key, s.required = row.Cell{State: row.Present, Data: cell}, false, false
 	m.scoped = append(m.scoped, m.names.one(pair.Column))

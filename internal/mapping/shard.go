@@ -21,19 +21,8 @@ type pattern struct {
 
 func parsePattern(table string) (*pattern, error) {
 	rest := table[strings.LastIndexByte(table[:strings.IndexByte(table, '{')], '.')+1:]
-	rest = strings.Trim(rest, "`")
-	p := &pattern{}
-	for {
-		text, after, opened := strings.Cut(rest, "{")
-		field, after, closed := strings.Cut(after, "}")
-		if strings.Contains(text, "}") || opened && (!closed || field == "" || strings.Contains(field, "{")) {
-			return nil, job.Usagef("--table %s: put a field's name between braces, as in inventory_{day}", table)
-		}
-		if p.texts = append(p.texts, text); !opened {
-			return p, nil
-		}
-		p.fields, rest = append(p.fields, field), after
-	}
+	texts, fields, err := job.SplitFields(strings.Trim(rest, "`"))
+	return &pattern{texts: texts, fields: fields}, err
 }
 
 // shardSource is where one field of a pattern gets its value.

@@ -6,12 +6,6 @@ import (
 	"github.com/towline/towline/internal/column"
 )
 
-// MySQL's limits on a DECIMAL.
-const (
-	maxPrecision = 65
-	maxScale     = 30
-)
-
 // Room for tomorrow's file.
 const (
 	spareDigits = 4  // before the point
@@ -79,7 +73,7 @@ func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column
 
 func (p *profile) numberType(digits size, partial bool) (column.Type, bool) {
 	double := p.Seen&sawInexact == 0
-	fits := digits.Fraction <= maxScale && digits.Whole+digits.Fraction <= maxPrecision
+	fits := digits.Fraction <= column.MaxScale && digits.Whole+digits.Fraction <= column.MaxPrecision
 	switch {
 	case digits.Fraction == 0 && p.Seen&sawWide == 0 && (p.Seen&sawSpelled != 0 || p.Seen&sawMarked == 0):
 		return column.Type{Kind: column.Integer, Bits: 64}, true
@@ -88,13 +82,13 @@ func (p *profile) numberType(digits size, partial bool) (column.Type, bool) {
 	}
 	scale := digits.Fraction
 	if scale > 0 {
-		scale = min(max(scale, leastScale), maxPrecision-digits.Whole)
+		scale = min(max(scale, leastScale), column.MaxPrecision-digits.Whole)
 	}
 	if partial {
-		return column.Type{Kind: column.Decimal, Precision: maxPrecision, Scale: min(2*scale, maxScale, maxPrecision-digits.Whole)}, true
+		return column.Type{Kind: column.Decimal, Precision: column.MaxPrecision, Scale: min(2*scale, column.MaxScale, column.MaxPrecision-digits.Whole)}, true
 	}
 	whole := max(digits.Whole+spareDigits, leastWhole)
-	return column.Type{Kind: column.Decimal, Precision: min(whole+scale, maxPrecision), Scale: scale}, true
+	return column.Type{Kind: column.Decimal, Precision: min(whole+scale, column.MaxPrecision), Scale: scale}, true
 }
 
 // secondScale rounds the digits of a second up to milliseconds or microseconds.

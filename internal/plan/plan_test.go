@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/target"
@@ -25,7 +26,7 @@ func must(t *testing.T, err error) {
 // planOf returns a compared plan for an upsert into t, of rows given as "key|value".
 func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *Plan {
 	t.Helper()
-	database, err := db.Open(db.Options{URL: d.URL})
+	database, err := dialects.Open(db.Options{URL: d.URL})
 	must(t, err)
 	t.Cleanup(func() { _ = database.Close() })
 	spec := job.Target{Table: "t", Mode: job.Upsert}

@@ -1,5 +1,5 @@
-// Package replica holds writes back so that replicas keep up with them. It may import database
-// and job.
+// Package replica holds writes back so that replicas keep up with them. It may import db,
+// db/dialects and job.
 //
 // Reported lag alone comes too late: a writer five times as fast as its replica has queued five
 // seconds of work by the time that one second shows. So a write also waits until the replica has
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -40,8 +41,7 @@ type Guard struct {
 }
 
 type replica struct {
-	db   *db.DB
-	name string // host:port
+	db *db.DB
 
 	mu     sync.Mutex
 	window window
@@ -62,12 +62,35 @@ func Open(ctx context.Context, options Options) (*Guard, error) {
 		}
 		r.window.maxLag = options.MaxLag
 		g.replicas = append(g.replicas, r)
-		if _, err := r.ask(ctx); errors.Is(err, errNoReplica) || db.Number(err) != 0 && db.Classify(err) == db.Stop {
+		_, err = r.ask(ctx)
+		if errors.Is(err, db.ErrNoReplica) || db.KindOf(err) != 0 && db.Classify(err) == db.Stop {
 			g.Close()
-			return nil, fmt.Errorf("--replica %s: %w", r.name, err)
+			return nil, fmt.Errorf("--replica %s: %w", r.db.Label(), err)
 		}
 	}
 	return g, nil
+}
+
+func open(url, passwordFile string) (*replica, error) {
+	database, err := dialects.Open(db.Options{URL: url, PasswordFile: passwordFile, ReadOnly: true, WholeServer: true})
+	if err != nil {
+		return nil, err
+	}
+	if _, replicates := database.Dialect.(db.Replicator); !replicates {
+		return nil, errors.Join(job.Usagef("a replica is mysql://user:password@host:3306"), database.Close())
+	}
+	return &replica{db: database}, nil
+}
+
+// ask returns the replica's status, or why its lag is unknown.
+func (r *replica) ask(ctx context.Context) (db.ReplicaStatus, error) {
+	ctx, cancel := context.WithTimeout(ctx, pollWithin)
+	defer cancel()
+	s, err := r.db.Dialect.(db.Replicator).ReplicaStatus(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("no answer within %s", pollWithin)
+	}
+	return s, err
 }
 
 // Close ends the connections.
@@ -93,9 +116,9 @@ func (r *replica) await(ctx context.Context, maxLag time.Duration, stall func(st
 	for {
 		reason, pause := "", pollEvery
 		if s, err := r.ask(ctx); err != nil {
-			reason, pause = fmt.Sprintf("the lag of %s is unknown: %v", r.name, err), troublePause
+			reason, pause = fmt.Sprintf("the lag of %s is unknown: %v", r.db.Label(), err), troublePause
 		} else if !r.admits(&ticket, s) {
-			reason = fmt.Sprintf("%s is %s behind, with more to apply; --max-lag is %s", r.name, s.lag, maxLag)
+			reason = fmt.Sprintf("%s is %s behind, with more to apply; --max-lag is %s", r.db.Label(), s.Lag, maxLag)
 		}
 		if reason == "" || ctx.Err() != nil {
 			return ctx.Err()
@@ -108,7 +131,7 @@ func (r *replica) await(ctx context.Context, maxLag time.Duration, stall func(st
 }
 
 // admits gives a write its ticket if it has none yet, and reports whether it may start.
-func (r *replica) admits(ticket *int64, s status) bool {
+func (r *replica) admits(ticket *int64, s db.ReplicaStatus) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()

@@ -1,6 +1,10 @@
 package replica
 
-import "time"
+import (
+	"time"
+
+	"github.com/towline/towline/internal/db"
+)
 
 // maxAhead is how many writes a replica may have left to apply when another starts. A few keep it
 // busy between its reports; more would only be lag if it slowed down.
@@ -16,25 +20,25 @@ type window struct {
 
 // mark is what the replica had received when a write asked to start.
 type mark struct {
-	received positions
+	received db.LogPositions
 	at       time.Time
 	backlog  bool // some of it was not yet applied
 }
 
 // join returns the ticket of a write that wants to start.
-func (w *window) join(s status, now time.Time) int64 {
-	w.marks = append(w.marks, mark{received: s.received, at: now, backlog: !s.applied.reach(s.received)})
+func (w *window) join(s db.ReplicaStatus, now time.Time) int64 {
+	w.marks = append(w.marks, mark{received: s.Received, at: now, backlog: !s.Applied.Reach(s.Received)})
 	w.issued++
 	return w.issued
 }
 
 // admits reports whether a ticket's write may start.
-func (w *window) admits(ticket int64, s status, now time.Time) bool {
+func (w *window) admits(ticket int64, s db.ReplicaStatus, now time.Time) bool {
 	for ; len(w.marks) > 0; w.marks = w.marks[1:] {
 		m := w.marks[0]
 		took := now.Sub(m.at)
 		// A replica that reports no lag for long has started its source's log anew.
-		if !s.applied.reach(m.received) && (s.lag > 0 || took < w.maxLag) {
+		if !s.Applied.Reach(m.received) && (s.Lag > 0 || took < w.maxLag) {
 			break
 		}
 		switch {
@@ -49,5 +53,5 @@ func (w *window) admits(ticket int64, s status, now time.Time) bool {
 	if ticket > reached && now.Sub(w.marks[0].at) > w.maxLag/4 {
 		return false
 	}
-	return ticket <= reached+w.ahead && s.lag <= w.maxLag/2
+	return ticket <= reached+w.ahead && s.Lag <= w.maxLag/2
 }

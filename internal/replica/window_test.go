@@ -3,6 +3,8 @@ package replica
 import (
 	"testing"
 	"time"
+
+	"github.com/towline/towline/internal/db"
 )
 
 // simulate writes batches as fast as the window lets two writers, to a replica that takes apply(n)
@@ -25,9 +27,10 @@ func simulate(maxLag time.Duration, apply func(n int) time.Duration) (worst time
 			}
 		}
 		worst = max(worst, lag)
-		s := status{
-			lag:      lag.Truncate(time.Second),
-			received: positions{"": {"log.9", int64(len(commits))}}, applied: positions{"": {"log.9", int64(applied)}},
+		s := db.ReplicaStatus{
+			Lag:      lag.Truncate(time.Second),
+			Received: db.LogPositions{"": {File: "log.9", Offset: int64(len(commits))}},
+			Applied:  db.LogPositions{"": {File: "log.9", Offset: int64(applied)}},
 		}
 		for i := range writers {
 			switch writer, at := &writers[i], (time.Time{}).Add(now); {
@@ -59,8 +62,8 @@ func TestLagStaysUnderTheLimitAndTheReplicaBusy(t *testing.T) {
 }
 
 func TestPositionsFollowTheLogsFiles(t *testing.T) {
-	early, late := positions{"": {"log.999999", 900}}, positions{"": {"log.1000000", 4}}
-	if early.reach(late) || !late.reach(early) || !late.reach(late) {
+	early, late := db.LogPositions{"": {File: "log.999999", Offset: 900}}, db.LogPositions{"": {File: "log.1000000", Offset: 4}}
+	if early.Reach(late) || !late.Reach(early) || !late.Reach(late) {
 		t.Error("a later file is not later")
 	}
 }

@@ -66,6 +66,16 @@ func (c Cells) At(column int) (cell Cell) {
 	return cell
 }
 
+// Head appends the first n cells to dst.
+func (c Cells) Head(dst []Cell, n int) []Cell {
+	for range n {
+		var cell Cell
+		cell, c = c.Next()
+		dst = append(dst, cell)
+	}
+	return dst
+}
+
 // Split appends every cell to dst.
 func (c Cells) Split(dst []Cell) []Cell {
 	for at := 0; at < len(c); {

@@ -30,8 +30,7 @@ func (l *Loader) checksReads() bool { return l.target.Backfill != nil && l.targe
 
 // checkedRows is the rows of a batch that may be written, and what became of the others.
 type checkedRows struct {
-	rows   []row.Row
-	tables []*table
+	input
 	locked map[string]row.Cells // the stored rows, by key
 	stale  []Stale
 	gone   int64
@@ -48,12 +47,13 @@ type verdict struct {
 
 // checkReads locks the stored rows of a backfill's batch, and leaves out the records whose rows are
 // not as they were read. Any other batch passes whole.
-func (b *batch) checkReads(ctx context.Context, tx *db.Tx) (checkedRows, error) {
+func (b *batch) checkReads(ctx context.Context, tx *db.Tx, in input) (checkedRows, error) {
 	if !b.checksReads() || len(b.rows) == 0 {
-		return checkedRows{rows: b.rows, tables: b.tables}, nil
+		return checkedRows{input: in}, nil
 	}
 	t, waits := b.tables[0], b.awaitsLocks.Load()
-	c := checkedRows{rows: make([]row.Row, 0, len(b.rows)), locked: make(map[string]row.Cells, len(b.rows))}
+	c := checkedRows{locked: make(map[string]row.Cells, len(b.rows))}
+	c.rows = make([]row.Row, 0, len(b.rows))
 	verdicts, err := b.lockAndCompare(ctx, tx, waits, c.locked)
 	if err != nil {
 		return checkedRows{}, err
@@ -76,9 +76,9 @@ func (b *batch) checkReads(ctx context.Context, tx *db.Tx) (checkedRows, error) 
 func (b *batch) lockAndCompare(
 	ctx context.Context, tx *db.Tx, waits bool, locked map[string]row.Cells,
 ) ([]verdict, error) {
-	t, s := b.tables[0], newStatement(tx)
-	defer s.release()
-	var arena row.Cells
+	t, s := b.tables[0], tx.Statement()
+	defer s.Release()
+	var arena row.Arena
 	var keys []row.Cells
 	var rowsOf [][]int               // for each key; a join can give several records of one
 	columns := named(b.rows[0].Read) // and those that are written
@@ -91,8 +91,7 @@ func (b *batch) lockAndCompare(
 		if i == 0 || !r.Cells.SameShape(b.rows[i-1].Cells) {
 			columns = slices.Compact(slices.Sorted(slices.Values(append(columns, named(r.Cells)...))))
 		}
-		s.cells = t.key.head(s.cells[:0], r.Cells)
-		key, _ := cut(&arena, &t.key, s.cells)
+		key, _ := arena.Pick(s.Head(r.Cells, t.Key.Columns), t.Key.Columns)
 		at, seen := places[string(key)]
 		if !seen {
 			at, places[string(key)] = len(keys), len(keys)
@@ -102,35 +101,36 @@ func (b *batch) lockAndCompare(
 	}
 
 	verdicts := make([]verdict, len(b.rows))
-	f := s.finder(t, &t.key, columns, true)
-	f.skipLocked = !waits
+	f := newFinder(s, t, &t.Key, columns)
+	f.lock = b.db.SkipLocked
+	if waits {
+		f.lock = b.db.ForUpdate
+	}
 	err := f.find(ctx, keys, true, func(key int, stored []row.Cell) {
-		from := reserve(&arena)
-		for _, cell := range stored {
-			if len(cell.Data) > len(b.rows[rowsOf[key][0]].Cells)+looseBytes { // it differs, and need not be kept
-				cell = row.Cell{}
-			}
-			arena = arena.Append(cell)
-		}
-		locked[string(keys[key])] = arena[from:]
 		for _, i := range rowsOf[key] {
 			verdicts[i] = verdict{found: true, changed: t.changedColumn(b.rows[i].Read, stored)}
 		}
+		for at, cell := range stored {
+			if len(cell.Data) > len(b.rows[rowsOf[key][0]].Cells)+looseBytes { // it differs, and need not be kept
+				stored[at] = row.Cell{}
+			}
+		}
+		locked[string(keys[key])] = arena.Add(stored)
 	})
 	return verdicts, err
 }
 
 // changedColumn names the first column that is not as it was read.
 func (t *table) changedColumn(read row.Cells, stored []row.Cell) string {
-	for at := range t.columns {
+	for at := range t.Columns {
 		var cell row.Cell
 		cell, read = read.Next()
 		switch {
 		case cell.State == row.Absent:
 		case cell.State != stored[at].State:
-			return t.columns[at].Name
-		case len(cell.Data) > 0 && !sameValue(&t.columns[at].Type, cell.Data[1:], stored[at].Data):
-			return t.columns[at].Name
+			return t.Columns[at].Name
+		case len(cell.Data) > 0 && !sameValue(&t.Columns[at].Type, cell.Data[1:], stored[at].Data):
+			return t.Columns[at].Name
 		}
 	}
 	return ""
@@ -175,10 +175,10 @@ func withoutZeros(number []byte) []byte {
 func (t *table) stale(r row.Row, changed string) Stale {
 	cells := r.Cells.Split(nil)
 	s := Stale{Stale: job.Stale{Line: r.Line}, Reject: job.Reject{Source: r.Source, Line: r.Line}}
-	s.Key, _ = t.key.appendKey(nil, r.Read.Split(nil))
-	s.Reject.Key, _ = t.key.appendKey(nil, cells)
+	s.Key, _ = t.Key.Append(nil, r.Read.Split(nil))
+	s.Reject.Key, _ = t.Key.Append(nil, cells)
 	s.Reject.Reason = fmt.Sprintf("the row with %s had changed again each of the %d times that it was read, "+
 		"last in %s; if the function does not need that column, leave it out of the query",
-		t.showKey(&t.key, cells), job.MaxTries, changed)
+		t.showKey(&t.Key, cells), job.MaxTries, changed)
 	return s
 }

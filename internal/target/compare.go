@@ -11,44 +11,43 @@ import (
 
 // compare tells what writing rows would do. It takes a write's own steps, up to the first that
 // would change the table.
-func (l *Loader) compare(ctx context.Context, tx *db.Tx, q job.Question) (a job.Answer, err error) {
+func (in *Inspector) compare(ctx context.Context, tx *db.Tx, q job.Question) (a job.Answer, err error) {
 	buffer, release := row.Borrow()
 	defer release()
-	if *buffer, err = row.Decode(*buffer, q.Data, "", len(l.target.Columns)); err != nil || len(*buffer) == 0 {
+	if *buffer, err = row.Decode(*buffer, q.Data, "", len(in.target.Columns)); err != nil || len(*buffer) == 0 {
 		return a, err
 	}
 	rows := *buffer
-	tables, err := l.tablesOf(ctx, rows, tx)
+	all, err := in.input(ctx, rows, tx)
 	if err != nil {
 		return a, err
 	}
 	if q.Empty {
-		withoutRows(tables)
+		withoutRows(all.tables)
 	}
-	p := l.newPass(tx, rows, tables)
-	defer p.s.release()
-	if p.keyed {
-		defer p.habits.sorted.saw(true)
-		if p.held, err = p.readRange(ctx); err != nil {
-			return a, err
-		}
-		if a.Fates = p.roughFates(); a.Fates != nil && !q.Exact {
-			return a, nil
-		}
+	p := newPass(in.tableSet, &in.hints, tx, all, in.spec.Version != "")
+	defer p.release()
+	defer in.hints.mostlySame.saw(true)
+	held, err := p.readRange(ctx)
+	if err != nil {
+		return a, err
+	}
+	if a.Fates = p.roughFates(held); a.Fates != nil && !q.Exact {
+		return a, nil
 	}
 	p.screen()
-	if err := p.look(ctx); err != nil {
+	if err := p.look(ctx, held); err != nil {
 		return a, err
 	}
 	stored := make([]row.Cells, len(rows))
-	for i, e := range p.entries {
+	for i, e := range p.lookup.entries {
 		if e != nil {
-			stored[i] = e.identity().cells
+			stored[i] = e.stored().cells
 		}
 	}
-	p.plan(0, len(rows))
-	p.dropRoundTrips(stored)
-	return p.comparison(stored), nil
+	p.planner.plan(0, len(rows))
+	p.planner.dropNetUnchanged(stored)
+	return p.planner.comparison(stored), nil
 }
 
 // withoutRows replaces each table with one that has no rows.
@@ -65,16 +64,16 @@ func withoutRows(tables []*table) {
 
 // roughFates counts as changed each row that its range does not hold. It returns nil if the range
 // was not read, or if one of those rows would be a reject unless its key is stored.
-func (p *pass) roughFates() []job.Fate {
-	if p.held == nil {
+func (p *pass) roughFates(held []bool) []job.Fate {
+	if held == nil {
 		return nil
 	}
 	fates := make([]job.Fate, len(p.rows))
-	for i, held := range p.held {
+	for i, held := range held {
 		if held {
 			continue
 		}
-		if t := p.tables[i]; t == nil || p.spec.Mode != job.Update && t.lacking(p.s.split(p.rows[i].Cells)) >= 0 {
+		if t := p.tables[i]; t == nil || p.set.spec.Mode != job.Update && t.lacking(p.s.Split(p.rows[i].Cells)) >= 0 {
 			return nil
 		}
 		fates[i] = job.Changed
@@ -82,23 +81,23 @@ func (p *pass) roughFates() []job.Fate {
 	return fates
 }
 
-// dropRoundTrips counts the rows of a key as unchanged if together they would leave its stored row
+// dropNetUnchanged counts the rows of a key as unchanged if together they would leave its stored row
 // as it is. One that takes or frees a unique value on the way could change another row's fate.
-func (p *pass) dropRoundTrips(stored []row.Cells) {
+func (p *planner) dropNetUnchanged(stored []row.Cells) {
 	last := map[*entry][]row.Cell{} // each stored row, after the rows of its key
 	for i, f := range p.fates {
 		if f != updated || stored[i] == nil {
 			continue
 		}
-		e, before := p.entries[i].identity(), stored[i].Split(nil)
+		e, before := p.known.entries[i].stored(), stored[i].Split(nil)
 		after, seen := last[e]
 		if !seen {
 			after = slices.Clone(before)
 		}
-		for at, cell := range p.s.split(p.rows[i].Cells) {
+		for at, cell := range p.split(p.rows[i].Cells) {
 			switch {
-			case after == nil || cell.State == row.Absent || slices.Contains(e.t.key.columns, at):
-			case e.t.contested[at] && e.t.changes(at, before[at], cell):
+			case after == nil || cell.State == row.Absent || e.t.InKey(at):
+			case e.t.Contested[at] && e.t.Changes(at, before[at], cell):
 				after = nil
 			default:
 				after[at] = cell
@@ -110,10 +109,10 @@ func (p *pass) dropRoundTrips(stored []row.Cells) {
 		if f != updated || stored[i] == nil {
 			continue
 		}
-		t, after := p.tables[i], last[p.entries[i].identity()]
+		t, after := p.tables[i], last[p.known.entries[i].stored()]
 		same := after != nil
-		for at, before := range p.s.split(stored[i]) {
-			same = same && !t.changes(at, before, after[at])
+		for at, before := range p.split(stored[i]) {
+			same = same && !t.Changes(at, before, after[at])
 		}
 		if same {
 			p.fates[i] = unchanged
@@ -125,12 +124,13 @@ var publicFates = [...]job.Fate{
 	inserted: job.New, updated: job.Changed, unchanged: job.Unchanged, unmatched: job.Unmatched, rejected: job.Rejected,
 }
 
-func (p *pass) comparison(stored []row.Cells) (a job.Answer) {
+func (p *planner) comparison(stored []row.Cells) (a job.Answer) {
 	a.Fates = make([]job.Fate, len(p.fates))
 	var shown [len(publicFates)]int
 	for i, f := range p.fates {
 		a.Fates[i] = publicFates[f]
-		if shown[f]++; shown[f] <= job.MaxExamples {
+		shown[f]++
+		if shown[f] <= job.MaxExamples {
 			a.Examples = append(a.Examples, job.Example{Row: i, Stored: stored[i], Reason: p.reasons[p.recordStart(i)]})
 		}
 	}

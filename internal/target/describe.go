@@ -1,9 +1,11 @@
-// Package target checks and creates the user's tables, and is the only place that turns rows into
-// SQL. It knows nothing of the ledger, and may import database, job, column, extsort, record and row.
+// Package target checks, creates and writes the user's tables. A pass (pass.go) is the write path: it looks rows up,
+// plans, writes and finds the rejects. A Loader commits one pass for each batch, in order. Each file that is named
+// fast_ holds one way to be faster, which never changes the result.
+//
+// It knows nothing of the ledger, and may import column, db, extsort, job and row.
 package target
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -18,15 +20,14 @@ import (
 // Describe makes every check that can be made before the first write, and writes nothing.
 // A sharded target counts as existing, since its tables appear as rows need them.
 func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table, error) {
-	server, err := database.Server(ctx)
-	if err != nil || spec.Discard {
+	if _, err := database.Server(ctx); err != nil || spec.Discard {
 		return job.Table{Label: "nowhere"}, err
 	}
 	name, err := db.ParseName(spec.Table)
 	if err != nil {
 		return job.Table{}, err
 	}
-	target := job.Table{Label: label(server, name)}
+	target := job.Table{Label: database.TableLabel(name)}
 	var d db.Description
 	if spec.Sharded() {
 		if _, err := shardPattern(name); err != nil {
@@ -55,15 +56,8 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 	target.Columns, target.Guessed = d.Columns, d.Exists && d.Guessed
 	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.ForeignKeys, d.Triggers}) // they always encode
 	target.Digest = fmt.Sprintf("%.8x", sha256.Sum256(rules))
-	target.Key, err = fit{db: database, spec: spec, name: name, label: label(server, name), Description: d}.check()
+	target.Key, err = newTableCheck(database, spec, name, d).run()
 	return target, err
-}
-
-func label(server db.Server, name db.Name) string {
-	if server.Flavor == db.SQLite {
-		return name.Table
-	}
-	return cmp.Or(name.Schema, server.Schema) + "." + name.Table
 }
 
 func describeModel(ctx context.Context, database *db.DB, spec job.Target) (db.Name, db.Description, error) {
@@ -83,35 +77,11 @@ func keyed(spec job.Target) bool {
 	return spec.Mode.Matches() || spec.Mode == job.Replace && len(spec.Key) > 0
 }
 
-// columnDenied is the error of a user who has a privilege on some columns, which may be all that the job needs.
-const columnDenied = 1143
-
-// checkPrivileges prepares the mode's statements, which makes the server check them, and runs none.
 func checkPrivileges(ctx context.Context, database *db.DB, spec job.Target, name db.Name, d db.Description) error {
 	at := slices.IndexFunc(d.Columns, func(c column.Column) bool { return !c.Generated })
-	if database.IsSQLite() || d.View || at < 0 {
+	if d.View || at < 0 {
 		return nil
 	}
-	table, first := name.SQL(), db.Quote(d.Columns[at].Name)
-	for _, need := range []struct {
-		needed    bool
-		statement string
-	}{
-		{true, "SELECT " + first + " FROM " + table},
-		{spec.Mode != job.Update, "INSERT INTO " + table + " (" + first + ") VALUES (?)"},
-		{keyed(spec), "UPDATE " + table + " SET " + first + " = ? LIMIT 0"},
-		{spec.Mode == job.Sync, "DELETE FROM " + table + " LIMIT 0"},
-	} {
-		if !need.needed {
-			continue
-		}
-		stmt, err := database.PrepareContext(ctx, need.statement) //nolint:sqlclosecheck // closed at once
-		if err == nil {
-			err = stmt.Close()
-		}
-		if db.IsDenied(err) && db.Number(err) != columnDenied {
-			return db.Explain(err)
-		}
-	}
-	return nil
+	needs := db.Privileges{Insert: spec.Mode != job.Update, Update: keyed(spec), Delete: spec.Mode == job.Sync}
+	return database.CheckPrivileges(ctx, name, d.Columns[at].Name, needs)
 }

@@ -1,147 +1,163 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/extsort"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
-// upsertColumns is how many changed columns make an upsert faster than an UPDATE.
-const upsertColumns = 2
+// sortedBytes is how much of a value decides its place in a sort.
+const sortedBytes = 64
 
-// group is steps that one statement can write.
+// group is writes of one table and one kind that name the same columns.
 type group struct {
 	t       *table
-	fresh   bool
+	inserts bool
 	inOrder bool
-	named   []bool // for each column, some step names it
-	steps   []step
+	named   []bool // for each column, some write names it
+	writes  []rowWrite
+	members []int // those of writes that are in the group
 }
 
-// execute writes steps, in as few statements as their barriers allow.
-func (p *pass) execute(ctx context.Context, steps []step) error {
-	for _, st := range steps {
-		if st.replaces > 0 {
-			steps[st.replaces-1].t = nil
+// execute does writes, in as few statements as their barriers allow.
+func (p *pass) execute(ctx context.Context, writes []rowWrite) error {
+	for _, w := range writes {
+		if w.replaces > 0 {
+			writes[w.replaces-1].t = nil
 		}
 	}
-	for len(steps) > 0 {
+	for len(writes) > 0 {
 		n := 1
-		for n < len(steps) && !steps[n].barrier {
+		for n < len(writes) && !writes[n].barrier {
 			n++
 		}
-		for _, g := range p.groups(steps[:n]) {
-			if err := p.writeGroup(ctx, g); err != nil {
+		for _, g := range p.groups(writes[:n]) {
+			p.sort(g) // any duplicate fails the whole group, so the order of its rows decides nothing
+			if _, err := p.writeGroup(ctx, g, db.Fail); err != nil {
 				return err
 			}
 		}
-		steps = steps[n:]
+		writes = writes[n:]
 	}
 	return nil
 }
 
-// groups sorts steps by table, by how they are written, and by the columns that they name.
-// Those that are inOrder come last.
-func (p *pass) groups(steps []step) []*group {
+// groups divides writes into groups. Those that are inOrder come last.
+func (p *pass) groups(writes []rowWrite) []*group {
 	type kind struct {
-		t     *table
-		shape string
+		t                *table
+		inserts, inOrder bool
+		shape            string
 	}
-	var groups []*group
+	var groups, inOrder []*group
 	var g *group
-	var shape []byte
-	byKind := map[kind]*group{}
 	var last row.Cells
-	for i := range steps {
-		st := &steps[i]
-		if st.t == nil {
+	var shape []byte
+	byKind, room := map[kind]*group{}, roomFor(&p.buffers.members, len(writes))
+	for i := range writes {
+		w := &writes[i]
+		if w.t == nil {
 			continue
 		}
-		if fresh := st.before == nil; g == nil || g.t != st.t || g.fresh != fresh || g.inOrder != st.inOrder || !last.SameShape(st.cells) {
-			cells := p.s.split(st.cells)
-			shape, last = append(shape[:0], flag(fresh), flag(st.inOrder)), st.cells
-			for at, cell := range cells {
-				// For a new row, not naming a column without a default is the same as NULL.
-				c := &st.t.columns[at]
-				shape = append(shape, flag(cell.State != row.Absent || fresh && c.Nullable && !c.Default))
-			}
-			if g = byKind[kind{st.t, string(shape)}]; g == nil {
-				g = &group{t: st.t, fresh: fresh, inOrder: st.inOrder, named: make([]bool, len(cells))}
-				byKind[kind{st.t, string(shape)}], groups = g, append(groups, g)
+		inserts := w.before == nil
+		if g == nil || g.t != w.t || g.inserts != inserts || g.inOrder != w.inOrder || !last.SameShape(w.cells) {
+			cells := p.s.Split(w.cells)
+			shape, last = w.t.appendShape(shape[:0], cells, inserts), w.cells
+			if g = byKind[kind{w.t, inserts, w.inOrder, string(shape)}]; g == nil {
+				g = &group{t: w.t, inserts: inserts, inOrder: w.inOrder, named: make([]bool, len(cells)), writes: writes}
+				g.members, room = room, nil // most often it is the only one
+				byKind[kind{w.t, inserts, w.inOrder, string(shape)}] = g
+				if g.inOrder {
+					inOrder = append(inOrder, g)
+				} else {
+					groups = append(groups, g)
+				}
 			}
 			for at, cell := range cells {
 				g.named[at] = g.named[at] || cell.State != row.Absent
 			}
 		}
-		if g != groups[0] {
-			g.steps = append(g.steps, *st)
-		} else if g.steps = steps[:len(g.steps)+1]; len(g.steps) <= i { // most often the only one, and never ahead of the loop
-			g.steps[len(g.steps)-1] = *st
-		}
+		g.members = append(g.members, i)
 	}
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(flag(a.inOrder), flag(b.inOrder)) })
-	return groups
+	return append(groups, inOrder...)
 }
 
-func flag(set bool) byte {
-	if set {
-		return 1
+// appendShape appends what is equal for rows that one statement can write. For a new row, not naming a column
+// without a default is the same as NULL.
+func (t *table) appendShape(dst []byte, cells []row.Cell, inserts bool) []byte {
+	for at, cell := range cells {
+		if c := &t.Columns[at]; cell.State != row.Absent || inserts && c.Nullable && !c.Default {
+			dst = append(dst, '+')
+		} else {
+			dst = append(dst, '-')
+		}
 	}
-	return 0
+	return dst
 }
 
-func (p *pass) writeGroup(ctx context.Context, g *group) error {
-	t := g.t
-	columns := slices.DeleteFunc(everyColumn(t.columns), func(at int) bool { return !g.named[at] })
-	if g.inOrder {
-		return p.s.update(ctx, t, columns, g.steps)
-	}
-	if !g.fresh {
-		p.s.sort(t, t.keyOrder, g.steps)
-		// MariaDB skips a row for a foreign key with no warning, which would hide one about a computed value.
-		if !p.mayPutOff(t) || t.computes && t.server.Flavor == db.MariaDB {
-			return p.update(ctx, g, columns)
-		}
-		if p.habits.refusesUpdates.Load() {
-			return p.updateLeniently(ctx, g, columns)
-		}
-		err := p.update(ctx, g, columns)
-		if db.Classify(err) == db.Reject {
-			p.habits.refusesUpdates.Store(true)
-		}
-		return err
-	}
-	// Any duplicate fails the whole group, so the order of its rows decides nothing. Lines come sorted.
-	if !t.ordered && !p.spec.Weights && !slices.ContainsFunc(t.primary, func(at int) bool { return !g.named[at] }) {
-		p.s.sort(t, t.primary, g.steps)
-	}
-	p.s.lenient, p.s.skipped = p.mayPutOff(t), 0
-	err := p.insert(ctx, g, columns)
-	if p.s.lenient = false; err != nil || p.s.skipped == 0 {
-		return err
-	}
-	return p.findSkipped(ctx, g, t.sole)
+func (g *group) columns() []int {
+	return slices.DeleteFunc(everyColumn(g.t.Columns), func(at int) bool { return !g.named[at] })
 }
 
-func (p *pass) update(ctx context.Context, g *group, columns []int) error {
-	if p.spec.Mode != job.Update && len(g.steps) > caseRows && g.t.upsertable(columns) {
-		if set := p.s.changed(g.t, columns, g.steps); len(set) >= upsertColumns {
-			return p.s.upsert(ctx, g.t, columns, set, g.steps)
-		}
+// writeGroup hands a group to the dialect, and returns how many rows that skipped.
+func (p *pass) writeGroup(ctx context.Context, g *group, onRefusal db.OnRefusal) (skipped int64, err error) {
+	w := db.Write{
+		Table: &g.t.Table, Columns: g.columns(), Rows: roomFor(&p.buffers.cells, len(g.members)),
+		InOrder: g.inOrder, MayUpsert: p.set.spec.Mode != job.Update, OnRefusal: onRefusal,
 	}
-	return p.s.update(ctx, g.t, columns, g.steps)
+	for _, i := range g.members {
+		w.Rows = append(w.Rows, g.writes[i].cells)
+	}
+	if g.inserts {
+		return p.set.db.Insert(ctx, p.s, w)
+	}
+	w.Stored = make([]row.Cells, len(g.members))
+	for n, i := range g.members {
+		w.Stored[n] = g.writes[i].before
+	}
+	return p.set.db.Update(ctx, p.s, w)
 }
 
-func (p *pass) insert(ctx context.Context, g *group, columns []int) error {
-	if !p.noLoading.Load() && g.t.loadable(columns, g.steps) {
-		if err := p.s.load(ctx, g.t, columns, g.steps); !refusesLoading(err) {
-			return err
-		}
-		p.noLoading.Store(true)
+// sort puts a group in about the order of the index that it writes, where that is allowed. Shuffled new rows
+// then cost MySQL a quarter less CPU.
+func (p *pass) sort(g *group) {
+	t, by := g.t, g.t.keyOrder
+	if g.inserts {
+		by = t.primary
 	}
-	return p.s.insert(ctx, g.t, columns, g.steps)
+	unnamed := func(at int) bool { return !g.named[at] }
+	if g.inOrder || t.Ordered || g.inserts && p.set.spec.Weights || slices.ContainsFunc(by, unnamed) { // lines come sorted
+		return
+	}
+	sortRows(p.s, t, by, g.members, func(i int) row.Cells { return g.writes[i].cells })
+}
+
+// sortRows sorts the numbers of rows by some columns.
+func sortRows(s *db.Statement, t *table, by, numbers []int, cellsOf func(int) row.Cells) {
+	if len(by) == 0 || len(numbers) < 2 {
+		return
+	}
+	keys, ends := s.Text[:0], make([]int, 1, len(numbers)+1)
+	for _, i := range numbers {
+		cells := s.Head(cellsOf(i), by)
+		for _, at := range by {
+			data := cells[at].Data[:min(len(cells[at].Data), sortedBytes)]
+			if t.Columns[at].Type.Kind == column.Integer {
+				keys = append(keys, byte(len(data)))
+			}
+			keys = append(append(keys, data...), 0)
+		}
+		ends = append(ends, len(keys))
+	}
+	s.Text = keys
+	order := extsort.Order(nil, len(numbers), func(i uint64) []byte { return keys[ends[i]:ends[i+1]] })
+	for n, from := range order {
+		ends[n] = numbers[from]
+	}
+	copy(numbers, ends)
 }

@@ -57,8 +57,8 @@ func TestDuplicatesAreRejectedWithoutTryingEach(t *testing.T) {
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Append})
 		r.write(rowsOf(numbered(0, 3000, "%d")...))
 		out := r.write(rowsOf(numbered(1, 3001, "%d")...))
-		if out.Written != 1 || len(out.Rejects) != 2999 || r.habits.gap.Load() != 0 || !strings.Contains(out.Rejects[0].Reason, `id "1"`) {
-			t.Fatalf("%d written, %d rejects, %d rows between refusals", out.Written, len(out.Rejects), r.habits.gap.Load())
+		if out.Written != 1 || len(out.Rejects) != 2999 || r.hints.gap.Load() != 0 || !strings.Contains(out.Rejects[0].Reason, `id "1"`) {
+			t.Fatalf("%d written, %d rejects, %d rows between refusals", out.Written, len(out.Rejects), r.hints.gap.Load())
 		}
 	})
 }
@@ -73,7 +73,7 @@ func TestRefreshByRangeStaysExact(t *testing.T) {
 
 		r := newRun(t, d, spec)
 		wantOutcome(t, r.write(rowsOf(all[:minRangeRows]...)), 0, minRangeRows, 0)
-		if !r.habits.sorted.trusted() {
+		if !r.hints.mostlySame.trusted() {
 			t.Fatal("the next batch would not be read as a range")
 		}
 		wantOutcome(t, r.write(rowsOf(all[minRangeRows:2*minRangeRows]...)), 1, minRangeRows-1, 0)
@@ -197,7 +197,7 @@ func TestTroublesomeRowsDoNotSpoilTheirBatch(t *testing.T) {
 		texts := numbered(0, 2*minLoadRows, absent+"|%d|1")
 		texts[10], texts[20], texts[30], texts[40] = absent+"|10|0", absent+"|5|1", absent+"|30|2", absent+"|10|1"
 		r := newRun(t, d, appendToT)
-		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.habits.fresh.needed != 0 || r.keysVary.Load() {
+		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.hints.allNew.needed != 0 || r.keysVary.Load() {
 			t.Error("the batch was written twice")
 		}
 	})
@@ -218,22 +218,22 @@ func TestAGuessThatEveryRowChangedIsProvedOrUndone(t *testing.T) {
 	})
 }
 
-func TestNewRowsAreSiftedInSourceOrder(t *testing.T) {
+func TestNewRowsAreSkippedInSourceOrder(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE t (sku "+caseless(d)+" PRIMARY KEY, ean INT UNIQUE, n INT CHECK (n > 0))")
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
-		r.clashing.Store(true)
+		r.hints.duplicates.Store(true)
 		// z claims an ean before a, and y claims none, since it is refused.
 		texts := append([]string{"z|-1|1", "y|-2|0", "a|-1|1", "b|-2|1"}, numbered(0, minLoadRows, "k%[1]d|%[1]d|1")...)
 		rows := rowsOf(texts...)
 		err := r.db.Transact(t.Context(), func(tx *db.Tx) error {
-			tables, err := r.tablesOf(t.Context(), rows, tx)
+			in, err := r.input(t.Context(), rows, tx)
 			if err != nil {
 				return err
 			}
-			p := r.newPass(tx, rows, tables)
-			out, err := p.run(t.Context())
-			if wantOutcome(t, out, minLoadRows+2, 0, 0, 2, 3); p.failures > 0 {
+			p := newPass(r.tableSet, r.hints, tx, in, false)
+			err = p.run(t.Context())
+			if wantOutcome(t, p.planner.outcome(rows, nil), minLoadRows+2, 0, 0, 2, 3); r.hints.gap.Load() > 0 {
 				t.Error("the batch was halved")
 			}
 			return err

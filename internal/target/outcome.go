@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/row"
 )
 
 // Outcome is what became of a batch's rows.
@@ -21,49 +22,52 @@ type fate uint8
 const (
 	inserted fate = iota
 	updated
-	overwritten // updated, under a spelling of its key that is not known
 	unchanged
 	unmatched
 	rejected
-	deferred
 )
 
-func (p *pass) outcome() (out Outcome) {
-	for i, f := range p.fates {
-		switch f {
-		case inserted:
-			out.New++
-		case overwritten:
-			out.Changed++
-		case updated:
-			out.Changed++
-			p.updated = append(p.updated, p.entries[i].identity().hash)
-		case unchanged:
-			out.Unchanged++
-		case unmatched:
-			out.Unmatched++
-		case deferred:
-		case rejected:
-			if p.entries != nil && p.entries[i] != nil && !p.entries[i].identity().found {
-				p.missed = append(p.missed, p.entries[i].identity())
-			}
-		}
-	}
-	out.Written = out.New + out.Changed
-	for _, i := range slices.Sorted(maps.Keys(p.reasons)) {
-		if p.fates[i] == rejected { // else the reason is left from a plan that was undone
-			out.Rejects, p.rejected = append(out.Rejects, p.rejectOf(i)), append(p.rejected, i)
-		}
-	}
-	return out
+// results is what became of each row of an input.
+type results struct {
+	fates []fate
+	// reasons says why a record did not land, by its first row. It may also hold those of a plan that was undone.
+	reasons map[int]string
 }
 
-func (p *pass) rejectOf(i int) job.Reject {
-	r := &p.rows[i]
-	reject := job.Reject{Source: r.Source, Line: r.Line, Reason: p.reasons[i]}
-	x := index{columns: p.target.Key}
-	if key, whole := x.appendKey(nil, p.s.split(r.Cells)); whole {
-		reject.Key = key
+func newResults(rows int) results {
+	return results{fates: make([]fate, rows), reasons: map[int]string{}}
+}
+
+func (r *results) reject(from, to int, reason string) {
+	r.reasons[from] = reason
+	for i := from; i < to; i++ {
+		r.fates[i] = rejected
 	}
-	return reject
+}
+
+// count returns how many rows have each fate.
+func count(fates []fate) (n [rejected + 1]int64) {
+	for _, f := range fates {
+		n[f]++
+	}
+	return n
+}
+
+// outcome sums up the results of rows whose key is some columns.
+func (r *results) outcome(rows []row.Row, key []int) (out Outcome) {
+	n := count(r.fates)
+	out.New, out.Changed, out.Unchanged, out.Unmatched = n[inserted], n[updated], n[unchanged], n[unmatched]
+	out.Written = out.New + out.Changed
+	var arena row.Arena
+	for _, i := range slices.Sorted(maps.Keys(r.reasons)) {
+		if r.fates[i] != rejected {
+			continue
+		}
+		reject := job.Reject{Source: rows[i].Source, Line: rows[i].Line, Reason: r.reasons[i]}
+		if picked, whole := arena.Pick(rows[i].Cells.Split(nil), key); whole && len(key) > 0 {
+			reject.Key = picked
+		}
+		out.Rejects = append(out.Rejects, reject)
+	}
+	return out
 }

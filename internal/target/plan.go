@@ -1,200 +1,201 @@
 package target
 
 import (
-	"slices"
-
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 )
 
-// step is one row to write.
-type step struct {
+// rowWrite is one row to insert or update.
+type rowWrite struct {
 	t      *table
 	row    int
 	cells  row.Cells
-	entry  *entry    // nil outside keyed modes
+	entry  *entry    // nil unless its key was looked up
 	before row.Cells // the stored row that it updates; nil for a new row
-	// barrier says that every earlier step must be written first. Between barriers, steps that all
+	// barrier says that every earlier write must be done first. Between barriers, writes that all
 	// succeed give the same table in any order, but for those that are inOrder.
 	barrier bool
 	// inOrder marks an update that may free a unique value, or affect other rows. It comes after the
 	// new rows and the earlier such updates, so no row gets a value that only a later record frees.
 	inOrder  bool
-	replaces int // the earlier step that this one makes needless, plus one
+	replaces int // the earlier write that this one makes needless, plus one
 }
 
-// plan is the steps for a range of rows, and how to take back what they did to the pass.
-type plan struct {
-	steps   []step
-	segment int // the step of the last barrier
-	inOrder int // the last step that is inOrder, plus one
-	changes []change
+// writePlan is the writes for a range of rows.
+type writePlan struct {
+	writes      []rowWrite
+	lastBarrier int
+	lastInOrder int  // plus one
+	entangled   bool // the fate of some row depends on whether another lands
+	undo        undoLog
 }
 
-// change holds an entry's former state, or a key that was not taken.
-type change struct {
-	entry *entry
-	was   state
-	taken takenKey
+// planner decides what becomes of rows. It does no I/O.
+type planner struct {
+	input
+	results
+	mode     job.Mode
+	known    *lookup
+	screened map[int]string // why a record cannot land, by its first row
+
+	plans   int  // how many it has made
+	inserts bool // some plan has held a new row
+	buffers *buffers
+	cells   []row.Cell
 }
 
-func (pl *plan) remember(e *entry) { pl.changes = append(pl.changes, change{entry: e, was: e.state}) }
+func (p *planner) split(cells row.Cells) []row.Cell {
+	p.cells = cells.Split(p.cells[:0])
+	return p.cells
+}
 
-// unplan takes back all but the first changes of a plan.
-func (p *pass) unplan(pl *plan, keep int) {
-	for _, c := range slices.Backward(pl.changes[keep:]) {
-		if c.entry != nil {
-			c.entry.state = c.was
-		} else {
-			delete(p.taken, c.taken)
-		}
+// plan decides the fates of a range of records, supposing that the database takes every write.
+// Its writes hold until the next call.
+func (p *planner) plan(from, to int) *writePlan {
+	pl := &writePlan{writes: roomFor(&p.buffers.writes, p.known.expectedWrites(to-from))}
+	if p.known.entries != nil || p.known.taken != nil {
+		pl.undo = make(undoLog, 0, cap(pl.writes))
 	}
-	pl.changes = pl.changes[:keep]
-}
-
-// plan decides the fates of a range of records, supposing that the database takes every step.
-// It does no I/O.
-func (p *pass) plan(from, to int) *plan {
-	pl := &plan{}
-	if p.held == nil {
-		pl.steps = p.s.roomFor(to - from)
-		if p.entries != nil || p.taken != nil {
-			pl.changes = make([]change, 0, to-from)
-		}
-	}
-	p.round++
+	p.plans++
 	for from < to {
-		end, steps, changes, segment, inOrder := p.recordEnd(from+1), len(pl.steps), len(pl.changes), pl.segment, pl.inOrder
-		if p.putsOff(from) {
-			p.fates[from], from = deferred, end
-			continue
-		}
-		reason := p.refused[from]
+		end, reason := p.recordEnd(from+1), p.screened[from]
+		writes, changes, barrier, inOrder := len(pl.writes), len(pl.undo), pl.lastBarrier, pl.lastInOrder
 		for i := from; i < end && reason == ""; i++ {
 			reason = p.planRow(pl, i)
 		}
 		if reason != "" {
-			p.unplan(pl, changes)
-			pl.steps, pl.segment, pl.inOrder = pl.steps[:steps], segment, inOrder
+			p.known.revert(&pl.undo, changes)
+			pl.writes, pl.lastBarrier, pl.lastInOrder = pl.writes[:writes], barrier, inOrder
 			p.reject(from, end, reason)
 		}
+		pl.entangled = pl.entangled || end > from+1
 		from = end
 	}
 	return pl
 }
 
 // planRow decides a row's fate, or says why it cannot land.
-func (p *pass) planRow(pl *plan, i int) (reason string) {
-	st := step{t: p.tables[i], row: i, cells: p.rows[i].Cells}
-	if p.entries == nil {
-		p.fates[i] = inserted
-		if p.taken != nil && !st.t.triggers {
-			reason = p.take(pl, st)
+func (p *planner) planRow(pl *writePlan, i int) (reason string) {
+	w := rowWrite{t: p.tables[i], row: i, cells: p.rows[i].Cells}
+	switch {
+	case p.known.entries == nil:
+		if p.known.taken != nil && !w.t.Triggers {
+			reason = p.take(pl, w)
 		}
-		pl.add(st)
+		p.fates[i] = inserted
+		pl.add(w)
 		return reason
-	}
-	if p.entries[i] == nil {
+	case p.known.entries[i] == nil:
 		p.fates[i] = unchanged
 		return ""
 	}
-	st.entry = p.entries[i].identity()
-	if st.before = st.entry.cells; st.before != nil {
-		p.fates[i] = p.planUpdate(pl, st)
-		return ""
-	}
-	if p.spec.Mode == job.Update {
+	w.entry = p.known.entries[i].stored()
+	w.before = w.entry.cells
+	pl.entangled = pl.entangled || w.entry.plan == p.plans
+	switch {
+	case w.before != nil:
+		p.fates[i] = p.planUpdate(pl, w)
+	case p.mode == job.Update:
 		p.fates[i] = unmatched
-		return ""
+	default:
+		return p.planInsert(pl, w)
 	}
-	// After an insert, this may be another spelling of that row's key, which only trying tells.
-	// A trigger may fill the column in.
-	cells := p.s.split(st.cells)
-	if at := st.t.lacking(cells); at >= 0 && !st.t.triggers && (!p.inserts || !st.t.looseKey()) {
-		return "there is no row with " + st.t.showKey(&st.t.key, cells) + ", and a new one needs " + st.t.columns[at].Name
-	}
-	p.fates[i], p.inserts = inserted, true
-	p.note(pl, st, st.cells)
 	return ""
 }
 
 // take marks a new row's unique values as taken, or says which one already is.
-func (p *pass) take(pl *plan, st step) (reason string) {
-	cells := p.s.split(st.cells)
-	for n := range st.t.unique {
-		x := &st.t.unique[n]
+func (p *planner) take(pl *writePlan, w rowWrite) (reason string) {
+	cells := p.split(w.cells)
+	for n := range w.t.unique {
+		k := &w.t.unique[n]
 		var room [64]byte
-		key, whole := x.appendKey(room[:0], cells)
+		key, whole := k.Append(room[:0], cells)
 		if !whole {
 			continue
 		}
-		taken := takenKey{x, string(key)}
-		if _, ok := p.taken[taken]; ok {
-			return "duplicate: the table already has a row with " + st.t.showKey(x, cells)
+		value := uniqueValue{k, string(key)}
+		if own, taken := p.known.taken[value]; taken {
+			pl.entangled = pl.entangled || own
+			return "duplicate: the table already has a row with " + w.t.showKey(k, cells)
 		}
-		p.taken[taken], pl.changes = struct{}{}, append(pl.changes, change{taken: taken})
+		p.known.taken[value] = true
+		pl.undo = append(pl.undo, lookupChange{taken: value})
 	}
 	return ""
 }
 
-func (p *pass) planUpdate(pl *plan, st step) fate {
-	t, cells := st.t, p.s.split(st.cells)
+// planInsert plans a keyed row that is taken for new.
+func (p *planner) planInsert(pl *writePlan, w rowWrite) (reason string) {
+	t, cells := w.t, p.split(w.cells)
+	// Only trying tells whether a trigger fills the column in, or whether the key is another spelling of one
+	// that this pass has inserted.
+	if at := t.lacking(cells); at >= 0 && !t.Triggers && (!p.inserts || !t.looseKey()) {
+		return "there is no row with " + t.showKey(&t.Key, cells) + ", and a new one needs " + t.Columns[at].Name
+	}
+	p.fates[w.row], p.inserts = inserted, true
+	p.addKeyed(pl, w, w.cells)
+	return ""
+}
+
+func (p *planner) planUpdate(pl *writePlan, w rowWrite) fate {
+	t, cells := w.t, p.split(w.cells)
 	differs, contested := false, false
-	stored := st.before
+	var old row.Cell
+	stored := w.before
 	for at, cell := range cells {
-		var old row.Cell
-		if old, stored = stored.Next(); at == t.version && !t.newer(cell, old) {
+		old, stored = stored.Next()
+		if at == t.Version && !db.Newer(cell, old) {
 			return unchanged
 		}
-		if t.changes(at, old, cell) && !slices.Contains(t.key.columns, at) {
-			differs, contested = true, contested || t.contested[at]
+		if t.Changes(at, old, cell) && !t.InKey(at) {
+			differs, contested = true, contested || t.Contested[at]
 		}
 	}
 	if !differs {
 		return unchanged
 	}
-	from := reserve(&p.arena)
-	stored = st.before
-	for at, cell := range cells {
-		var old row.Cell
-		if old, stored = stored.Next(); cell.State == row.Absent && !t.storage[at].Stamped && (!t.triggers || at == t.version) {
-			cell = old
+	stored = w.before
+	for at, cell := range cells { // a column that the row does not name keeps its value, unless the database sets it
+		old, stored = stored.Next()
+		if cell.State == row.Absent && !t.Storage[at].Stamped && (!t.Triggers || at == t.Version) {
+			cells[at] = old
 		}
-		p.arena = p.arena.Append(cell)
 	}
-	st.inOrder = contested || t.ordered
-	p.note(pl, st, slices.Clip(p.arena[from:]))
+	w.inOrder = contested || t.Ordered
+	p.addKeyed(pl, w, p.known.arena.Add(cells))
 	return updated
 }
 
-// note adds the step of a keyed row, which leaves the stored row as after.
-func (p *pass) note(pl *plan, st step, after row.Cells) {
-	e := st.entry
-	if e.round == p.round && e.step >= pl.segment {
-		if last := pl.steps[e.step]; !st.t.guarded && last.cells.SameShape(st.cells) {
-			st.before, st.replaces = last.before, e.step+1
+// addKeyed adds a write that leaves its stored row as after. It replaces an earlier write of that row where
+// nothing could tell, and otherwise follows it.
+func (p *planner) addKeyed(pl *writePlan, w rowWrite, after row.Cells) {
+	e := w.entry
+	if e.plan == p.plans && e.write >= pl.lastBarrier {
+		if last := pl.writes[e.write]; !w.t.guarded && last.cells.SameShape(w.cells) {
+			w.before, w.replaces = last.before, e.write+1
 		} else {
-			st.barrier = true
+			w.barrier = true
 		}
 	}
-	pl.remember(e)
-	e.cells, e.round, e.step = after, p.round, len(pl.steps)
-	pl.add(st)
+	pl.undo.remember(e)
+	e.cells, e.plan, e.write = after, p.plans, len(pl.writes)
+	pl.add(w)
 }
 
-// add appends a step, behind a barrier where it must follow one that another statement writes.
-func (pl *plan) add(st step) {
-	n := len(pl.steps)
-	if n > 0 && (st.t.ordered || pl.steps[n-1].t.ordered) {
-		last := &pl.steps[n-1]
-		st.barrier = st.barrier || st.t != last.t || st.inOrder != last.inOrder || !st.cells.SameShape(last.cells)
+// add appends a write, behind a barrier where it must follow one that goes into another statement.
+func (pl *writePlan) add(w rowWrite) {
+	n := len(pl.writes)
+	if n > 0 && (w.t.Ordered || pl.writes[n-1].t.Ordered) {
+		last := &pl.writes[n-1]
+		w.barrier = w.barrier || w.t != last.t || w.inOrder != last.inOrder || !w.cells.SameShape(last.cells)
 	}
-	if st.inOrder {
-		st.barrier = st.barrier || pl.inOrder > pl.segment && !st.cells.SameShape(pl.steps[pl.inOrder-1].cells)
-		pl.inOrder = n + 1
+	if w.inOrder {
+		w.barrier = w.barrier || pl.lastInOrder > pl.lastBarrier && !w.cells.SameShape(pl.writes[pl.lastInOrder-1].cells)
+		pl.lastInOrder, pl.entangled = n+1, true
 	}
-	if st.barrier {
-		pl.segment = n
+	if w.barrier {
+		pl.lastBarrier, pl.entangled = n, true
 	}
-	pl.steps = append(pl.steps, st)
+	pl.writes = append(pl.writes, w)
 }

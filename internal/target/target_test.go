@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/testkit"
@@ -46,7 +47,7 @@ func rowsOf(texts ...string) []row.Row {
 
 func open(t testing.TB, url string) *db.DB {
 	t.Helper()
-	database, err := db.Open(db.Options{URL: url})
+	database, err := dialects.Open(db.Options{URL: url})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -194,3 +195,6 @@ func wantError(t testing.TB, err error, want string) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 }
+
+// Sizes past which MySQL's dialect writes in another way.
+const minLoadRows, caseRows = 200, 64

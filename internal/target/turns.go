@@ -21,19 +21,10 @@ const (
 	maxEarlyLoad = 3 * time.Second
 	// announceWait is how long a batch waits to hear of earlier ones, which may be written elsewhere.
 	announceWait = 20 * time.Millisecond
-	// After a conflict, batches go one at a time for a stretch that grows while conflicts recur.
+	// After a conflict, this many batches go one at a time. The number grows while conflicts recur.
 	minStretch = 2
 	maxStretch = 256
 )
-
-// footprint is what a pass took for granted, and what it did that others might have.
-type footprint struct {
-	relied    []uint64 // the keys of the stored rows that it compared with
-	updated   []uint64 // the keys of the stored rows that it changed
-	missed    []*entry // rejected rows that it found no key for
-	untraced  bool     // it changed stored rows that updated does not list
-	contested bool     // it rejected a row for a unique value that an update could have freed
-}
 
 // turns orders a run's batches within one process.
 type turns struct {
@@ -43,15 +34,15 @@ type turns struct {
 	yield     chan struct{} // closed when early batches must free their locks
 	// updates holds the keys that each recent batch changed. One that was written elsewhere has none.
 	updates  map[int64]map[uint64]struct{}
-	keys     map[int64]keySet // of the batches that are not committed
-	serialTo int64            // no batch up to this one loads early
+	keys     map[int64]hashSet // of the batches that are not committed
+	serialTo int64             // no batch up to this one loads early
 	stretch  int64
 }
 
 func newTurns() *turns {
 	return &turns{
-		moved: make(chan struct{}), yield: make(chan struct{}), updates: map[int64]map[uint64]struct{}{}, stretch: minStretch,
-		keys: map[int64]keySet{},
+		moved: make(chan struct{}), yield: make(chan struct{}), stretch: minStretch,
+		updates: map[int64]map[uint64]struct{}{}, keys: map[int64]hashSet{},
 	}
 }
 
@@ -86,7 +77,7 @@ func (t *turns) await(ctx context.Context, number int64, early bool) (view, erro
 	}
 }
 
-func (t *turns) announce(number int64, keys keySet) {
+func (t *turns) announce(number int64, keys hashSet) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.keys[number] = keys
@@ -95,7 +86,7 @@ func (t *turns) announce(number int64, keys keySet) {
 }
 
 // earlier returns the keys of the uncommitted batches before number, as far as they are known.
-func (t *turns) earlier(number int64) (v view, sets []keySet) {
+func (t *turns) earlier(number int64) (v view, sets []hashSet) {
 	for timeout := time.After(announceWait); ; {
 		t.mu.Lock()
 		v, sets = t.now(), sets[:0]
@@ -189,7 +180,7 @@ func (t *turns) advance(number int64, own *footprint) {
 		t.updates[number] = keys
 	}
 	maps.DeleteFunc(t.updates, func(old int64, _ map[uint64]struct{}) bool { return old <= number-maxLead })
-	maps.DeleteFunc(t.keys, func(old int64, _ keySet) bool { return old <= number })
+	maps.DeleteFunc(t.keys, func(old int64, _ hashSet) bool { return old <= number })
 	t.committed = number
 	close(t.moved)
 	t.moved = make(chan struct{})

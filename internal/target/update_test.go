@@ -65,7 +65,7 @@ func TestRefusedUpdatesDoNotSpoilTheirBatch(t *testing.T) {
 		if d.Kind == testkit.MariaDB { // it does not say that a foreign key made it skip a row
 			texts[100] = "100|3|new"
 		}
-		if wantOutcome(t, r.write(rowsOf(texts...)), n-2, 0, 0, 11, 101); r.habits.gap.Load() != 0 {
+		if wantOutcome(t, r.write(rowsOf(texts...)), n-2, 0, 0, 11, 101); r.hints.gap.Load() != 0 {
 			t.Error("the batch was halved")
 		}
 		wantRows(t, d, "SELECT * FROM t WHERE name = 'old' ORDER BY id", "10|2|old", "100|1|old", "101|1|old")

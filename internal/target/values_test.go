@@ -83,7 +83,7 @@ func TestEveryKindSurvivesEveryWayOfWriting(t *testing.T) {
 			r := newRun(t, d, spec)
 			wantOutcome(t, r.write(batch(0, 3, 0)), 3, 0, 0)
 			wantOutcome(t, r.write(batch(3, 300, 0)), 297, 0, 0)
-			if r.habits.fresh.needed != 1 {
+			if r.hints.allNew.needed != 1 {
 				t.Errorf("%s: the bulk path refused good rows", name)
 			}
 			wantOutcome(t, r.write(batch(0, 300, 0)), 0, 300, 0)

@@ -117,7 +117,7 @@ func (p *Pool) ask(ctx context.Context) (db.Server, error) {
 	began := time.Now()
 	server, err := p.db.Ask(ctx)
 	if err != nil {
-		err = fmt.Errorf("cannot reach %s: %w", p.db.Label(), db.Explain(err))
+		err = fmt.Errorf("cannot reach %s: %w", p.db.Label(), err)
 	} else if time.Since(began) < farFrom {
 		p.near.Store(true)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 )
@@ -26,7 +27,7 @@ func (w *writing) overwrites() bool {
 }
 
 // fromStart goes on as a file does: it reads from the start, and checks the rows up to the watermark.
-func (q *query) fromStart(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
+func (q *query) fromStart(ctx context.Context, from job.Watermark, zone db.Zone) (*reader, error) {
 	r, err := q.open(ctx, job.Watermark{}, zone)
 	if err != nil {
 		return nil, err

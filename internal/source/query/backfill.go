@@ -110,7 +110,7 @@ func (w *writing) ownTable(p *plan, places []int) *ownTable {
 }
 
 func (o *ownTable) holds(f field, c column.Column) bool {
-	return o.table != nil && f.table == o.table && strings.EqualFold(f.origin, c.Name)
+	return o.table != nil && f.Table == o.table && strings.EqualFold(f.Origin, c.Name)
 }
 
 func (o *ownTable) selected() bool {

@@ -12,13 +12,12 @@ import (
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/replica"
 	"github.com/towline/towline/internal/source"
 )
 
 // runWithin is how long a server gets to show this run's row of the ledger, which only a replica of
 // the target can.
-var runWithin = map[replica.Lineage]time.Duration{replica.Possible: 5 * time.Second, replica.Likely: 30 * time.Second}
+var runWithin = map[db.Lineage]time.Duration{db.Possible: 5 * time.Second, db.Likely: 30 * time.Second}
 
 // lookEvery spaces the looks for that row.
 const lookEvery = 100 * time.Millisecond
@@ -56,14 +55,15 @@ func (w *writing) find(ctx context.Context, p *plan) (reads int, places []int, e
 		return 0, nil, err
 	}
 	host, schema := path.Split(w.Database)
-	here := server.Identity == w.Database || !p.sqlite && path.Dir(server.Identity)+"/" == host
+	inFile := p.db.File() != ""
+	here := server.Identity == w.Database || !inFile && path.Dir(server.Identity)+"/" == host
 	target, bad := db.ParseName(w.target.Table)
-	if bad != nil || w.Database == "" || p.sqlite && !here {
+	if bad != nil || w.Database == "" || inFile && !here {
 		return 0, nil, nil //nolint:nilerr // what is no name is no table of the query
 	}
 	target.Schema = cmp.Or(target.Schema, schema)
 	is := func(n db.Name) bool {
-		sameSchema := p.sqlite || strings.EqualFold(cmp.Or(n.Schema, server.Schema), target.Schema)
+		sameSchema := inFile || strings.EqualFold(cmp.Or(n.Schema, server.Schema), target.Schema)
 		return sameSchema && strings.EqualFold(n.Table, target.Table)
 	}
 	reads, hidden, err := p.reads(ctx, p.text, is, map[db.Name]bool{})
@@ -90,11 +90,15 @@ func (w *writing) find(ctx context.Context, p *plan) (reads int, places []int, e
 
 // replicates reports whether a server that has a table of the target's name is a replica of it.
 func (w *writing) replicates(ctx context.Context, database *db.DB, schema string) (bool, error) {
-	lineage, err := replica.LineageOf(ctx, database, w.Database, w.Label)
-	if err != nil || lineage == replica.Certain || w.dryRun { // a dry run leaves no row to look for
-		return lineage >= replica.Likely, err
+	replicator, ok := database.Dialect.(db.Replicator)
+	if !ok {
+		return false, nil
 	}
-	ask := "SELECT 1 FROM " + db.Name{Schema: schema, Table: "towline_runs"}.SQL() + " WHERE run = ?"
+	lineage, err := replicator.Lineage(ctx, w.Database, w.Label)
+	if err != nil || lineage == db.Certain || w.dryRun { // a dry run leaves no row to look for
+		return lineage >= db.Likely, err
+	}
+	ask := "SELECT 1 FROM " + database.SQL(db.Name{Schema: schema, Table: "towline_runs"}) + " WHERE run = ?"
 	for end := time.Now().Add(runWithin[lineage]); ; time.Sleep(lookEvery) {
 		err := database.QueryRowContext(ctx, ask, w.Run).Scan(new(int))
 		denied := db.IsDenied(err)
@@ -105,7 +109,7 @@ func (w *writing) replicates(ctx context.Context, database *db.DB, schema string
 			break
 		}
 	}
-	if lineage < replica.Likely {
+	if lineage < db.Likely {
 		return false, nil
 	}
 	return false, fmt.Errorf("%s seems to be a replica of %s, and does not show this run in %s.towline_runs, "+

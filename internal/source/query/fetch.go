@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/source"
 )
 
@@ -50,7 +51,7 @@ func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
 		}
 		if fetchers < maxFetchers {
 			fetchers++
-			go (&fetcher{plan: p, queue: q, session: session{db: p.db, zone: p.zone, warned: fetchers > 1}}).serve(ctx, work)
+			go (&fetcher{plan: p, queue: q, session: session{Session: db.Session{DB: p.db, Zone: p.zone}, warned: fetchers > 1}}).serve(ctx, work)
 		}
 		work <- next
 	}
@@ -65,7 +66,7 @@ type fetcher struct {
 }
 
 func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
-	defer f.session.close()
+	defer f.session.Close()
 	fetch := f.fetchWhole
 	if f.plan.paged {
 		fetch = f.fetchPages
@@ -82,7 +83,7 @@ func (f *fetcher) serve(ctx context.Context, work <-chan *part) {
 // idle runs wait, and closes the connection if that takes long.
 func (f *fetcher) idle(wait func()) {
 	closed := make(chan struct{})
-	timer := time.AfterFunc(idleAfter, func() { f.session.close(); close(closed) })
+	timer := time.AfterFunc(idleAfter, func() { f.session.Close(); close(closed) })
 	if wait(); !timer.Stop() {
 		<-closed
 	}

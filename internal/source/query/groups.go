@@ -92,7 +92,7 @@ func (l *list) all() iter.Seq2[[]byte, []record.Value] {
 func (l *list) args(values []record.Value) []driver.Value {
 	args := slices.Clone(l.shared)
 	for i, v := range values {
-		args = append(args, l.fields[i].parameter(v))
+		args = append(args, parameter(&l.fields[i], v))
 	}
 	return args
 }
@@ -134,17 +134,14 @@ func hasNull(values []record.Value) bool {
 }
 
 // notes tells of the groups that gave no rows.
-func (l *list) notes(at state, sqlite bool) []string {
+func (l *list) notes(at state, nullSafeEqual string) []string {
 	if at.Empty == 0 {
 		return nil
 	}
 	notes := []string{fmt.Sprintf("%s of %s groups gave no rows", humanize.Comma(at.Empty), humanize.Comma(l.count))}
-	matching := "<=> ?"
-	if sqlite {
-		matching = "IS ?"
-	}
 	for _, name := range at.Named {
-		notes = append(notes, fmt.Sprintf("the group %s gave no rows: = ? never matches NULL, and %s does", name, matching))
+		notes = append(notes, fmt.Sprintf("the group %s gave no rows: = ? never matches NULL, and %s ? does",
+			name, nullSafeEqual))
 	}
 	if more := at.Nulls - int64(len(at.Named)); more > 0 {
 		notes = append(notes, fmt.Sprintf("%s more of the empty groups hold a NULL", humanize.Comma(more)))

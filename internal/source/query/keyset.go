@@ -2,12 +2,10 @@ package query
 
 import (
 	"database/sql/driver"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
 )
@@ -109,62 +107,29 @@ func (p *plan) among(args []driver.Value, fields []field, keys []key) (command, 
 // past adds a condition that is true of the rows that sort after a key, in the form for which
 // the database uses an index. NULL sorts first.
 func (p *plan) past(q *command, values []record.Value) {
-	if p.sqlite && !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind == record.Null }) {
+	if p.syntax.TupleRanges && !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind == record.Null }) {
 		q.add("(" + p.keyList("") + ") > (?" + strings.Repeat(", ?", len(values)-1) + ")")
 		for i, f := range p.key {
-			q.add("", f.parameter(values[i]))
+			q.add("", parameter(&f, values[i]))
 		}
 		return
 	}
-	for i := range p.key {
-		if i > 0 {
-			q.add(" OR ")
-		}
-		for j := range i {
-			p.compare(q, p.key[j], "=", values[j])
-			q.add(" AND ")
-		}
-		p.compare(q, p.key[i], ">", values[i])
-	}
+	compare := func(part int, operator string) { p.compare(q, p.key[part], operator, values[part]) }
+	db.After(len(p.key), func(text string) { q.add(text) }, compare)
 }
 
 // compare adds a comparison by = or > that agrees with ORDER BY.
 func (p *plan) compare(q *command, f field, operator string, v record.Value) {
-	left, right := p.ref(f), "?"
-	switch kind := f.Type.Kind; {
+	switch {
 	case v.Kind == record.Null && operator == "=":
-		q.add(left + " IS NULL")
-		return
+		q.add(p.ref(f) + " IS NULL")
 	case v.Kind == record.Null:
-		q.add(left + " IS NOT NULL")
-		return
-	case p.sqlite:
-	case kind == column.Enum:
-		q.add(left + " IN (" + positions(f.Type.Members, operator, string(v.Data)) + ")")
-		return
-	case kind == column.Decimal:
-		right = fmt.Sprintf("CAST(? AS DECIMAL(%d, %d))", maxPrecision, f.Type.Scale)
-	case kind == column.Time: // MySQL reads a bare parameter here as a time of day, and 99:00:00 as 0
-		right = "CAST(CONCAT(?) AS TIME(6))"
-	case v.Kind == record.Time && strings.Contains(string(v.Data), "-00"):
-		left = "CAST(" + left + " AS CHAR)" // a strict server takes no zero date as a parameter
+		q.add(p.ref(f) + " IS NOT NULL")
+	default:
+		condition, takesValue := p.db.Compare(&f, p.ref(f), operator, v)
+		q.add(condition)
+		if takesValue {
+			q.add("", parameter(&f, v))
+		}
 	}
-	q.add(left+" "+operator+" "+right, f.parameter(v))
-}
-
-// positions lists the members of an ENUM that equal or follow one. An ENUM sorts by position,
-// from 1, and only a list of positions lets the server use its index.
-func positions(members []string, operator, member string) string {
-	at := slices.Index(members, member) + 1
-	if operator == "=" {
-		return strconv.Itoa(at)
-	}
-	var list []string
-	for at++; at <= len(members); at++ {
-		list = append(list, strconv.Itoa(at))
-	}
-	if list == nil {
-		return "NULL"
-	}
-	return strings.Join(list, ", ")
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"database/sql/driver"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/column"
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 )
@@ -17,10 +15,6 @@ import (
 // maxKeyBytes is the longest text that rows are paged by: the most that an index holds. A server
 // sorts longer text by its start alone.
 const maxKeyBytes = column.MaxKeyBytes
-
-// roundTrip matches the character sets whose text is the same after a trip through Unicode. Others
-// have bytes that arrive as ?, or two codes for one character.
-var roundTrip = regexp.MustCompile(`^(|utf.*|ucs2|latin1|ascii|binary)$`)
 
 // plan says how the rows of a query, or of each group, are read.
 type plan struct {
@@ -44,11 +38,11 @@ func newPlan(ctx context.Context, s *session, r *result, by []string, args []dri
 	if err != nil {
 		return nil, err
 	}
-	uniques = slices.DeleteFunc(uniques, func(key []field) bool { return slices.ContainsFunc(key, p.long) })
+	uniques = slices.DeleteFunc(uniques, func(key []field) bool { return slices.ContainsFunc(key, isLong) })
 	if len(uniques) > 0 {
 		p.unique = uniques[0]
 	}
-	uniques = slices.DeleteFunc(uniques, func(key []field) bool { return slices.ContainsFunc(key, p.unordered) })
+	uniques = slices.DeleteFunc(uniques, func(key []field) bool { return slices.ContainsFunc(key, isUnordered) })
 	if len(by) == 0 {
 		if at := slices.IndexFunc(uniques, p.inOrder); at >= 0 && !p.limited {
 			p.key, p.paged = uniques[at], true
@@ -63,7 +57,7 @@ func newPlan(ctx context.Context, s *session, r *result, by []string, args []dri
 	}
 	switch {
 	case slices.ContainsFunc(uniques, func(key []field) bool { return len(missing(key)) == 0 }):
-	case len(uniques) > 0 && !p.limited && !slices.ContainsFunc(p.key, p.long):
+	case len(uniques) > 0 && !p.limited && !slices.ContainsFunc(p.key, isLong):
 		p.key = append(p.key, missing(uniques[0])...) // the table's key breaks ties
 	case p.flag == eachFlag:
 		return p, nil // checking every group would double the queries; each is sorted and read whole
@@ -85,16 +79,15 @@ func (p *plan) tableKeys(ctx context.Context, s *session) ([][]field, error) {
 		var names []string
 		for _, at := range index.Columns {
 			name := p.table.Columns[at].Name
-			if i := slices.IndexFunc(p.fields, func(f field) bool { return f.origin == name && !f.Nullable }); i >= 0 {
-				key, names = append(key, p.fields[i]), append(names, db.Quote(name))
+			if i := slices.IndexFunc(p.fields, func(f field) bool { return f.Origin == name && !f.Nullable }); i >= 0 {
+				key, names = append(key, p.fields[i]), append(names, p.db.Quote(name))
 			}
 		}
 		usable := len(key) == len(index.Columns) && !index.Partial
-		// SQLite lets a primary key hold NULLs, and an index compare text unlike its column.
-		if usable && p.sqlite && !p.table.Storage[index.Columns[0]].AutoIncrement {
+		if usable && index.Lax {
 			q := command{text: fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING COUNT(*) > 1 LIMIT 1",
-				p.tables[0].name.SQL(), strings.Join(names, ", "))}
-			if err := s.each(ctx, q, []field{{renamed: true}}, func([]byte) error { usable = false; return nil }); err != nil {
+				p.db.SQL(p.tables[0].name), strings.Join(names, ", "))}
+			if err := s.each(ctx, q, []field{{Renamed: true}}, func([]byte) error { usable = false; return nil }); err != nil {
 				return nil, err
 			}
 		}
@@ -105,30 +98,8 @@ func (p *plan) tableKeys(ctx context.Context, s *session) ([][]field, error) {
 	return keys, nil
 }
 
-// long reports whether a server may hold text of more than maxKeyBytes in the field.
-func (p *plan) long(f field) bool {
-	t := f.Type
-	size := max(t.Chars, t.Bytes)
-	return !p.sqlite && (t.Kind == column.Text || t.Kind == column.Binary) && (size > maxKeyBytes || size == 0 && f.origin == "")
-}
-
-// unordered reports whether a server sorts the field otherwise than it compares it.
-func (p *plan) unordered(f field) bool {
-	switch t := f.Type; {
-	case p.sqlite:
-		return false
-	case t.Kind == column.Enum:
-		// The catalog shows an emoji as ?, and '' is also what an invalid value reads as.
-		return slices.ContainsFunc(t.Members, func(m string) bool { return m == "" || strings.Contains(m, "?") })
-	case f.listed, f.cast, !roundTrip.MatchString(t.Charset):
-		return true
-	case t.Kind == column.Float:
-		return t.Precision > 0 || f.origin == ""
-	default:
-		kinds := []column.Kind{column.Set, column.Bit, column.JSON, column.Geometry, column.Vector}
-		return slices.Contains(kinds, t.Kind)
-	}
-}
+func isLong(f field) bool      { return f.Long }
+func isUnordered(f field) bool { return f.Unordered }
 
 // inOrder reports whether reading by a key respects the statement's ORDER BY.
 func (p *plan) inOrder(key []field) bool {
@@ -143,7 +114,7 @@ func (p *plan) take(by []string) error {
 		switch {
 		case at < 0:
 			return job.Usagef("--by %s: %s has no such column; it has %s", name, p.flag, strings.Join(namesOf(p.fields), ", "))
-		case p.unordered(p.fields[at]):
+		case p.fields[at].Unordered:
 			return job.Usagef("--by %s: the server does not sort this type as it compares it, so pages could lose rows; "+
 				"choose other columns, or leave out --by", name)
 		}
@@ -166,7 +137,7 @@ func (p *plan) checkUnique(ctx context.Context, s *session, args []driver.Value)
 	q := p.selecting(p.key, args)
 	q.add(" GROUP BY " + p.keyList("") + " HAVING COUNT(*) > 1")
 	for _, f := range p.key {
-		if p.long(f) {
+		if f.Long {
 			q.add(fmt.Sprintf(" OR MAX(LENGTH(%s)) > %d", p.ref(f), maxKeyBytes))
 		}
 	}
@@ -200,7 +171,7 @@ func (p *plan) layout() source.Layout {
 	case p.unique != nil:
 		l.Key = namesOf(p.unique)
 	case !p.paged:
-	case !slices.ContainsFunc(p.key, func(f field) bool { return f.Nullable || p.long(f) }):
+	case !slices.ContainsFunc(p.key, func(f field) bool { return f.Nullable || f.Long }):
 		l.Key = namesOf(p.key)
 	}
 	if !p.paged && p.flag != eachFlag {

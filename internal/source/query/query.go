@@ -1,7 +1,7 @@
-// Package query is the source that is a query on MySQL, MariaDB or SQLite: read in pages by a key,
+// Package query is the source that is a query on a database: read in pages by a key,
 // whole, or once for each group of a list.
 //
-// It may import column, database, job, record, replica, row, source and spool.
+// It may import column, db, db/dialects, job, record, row, source and spool.
 package query
 
 import (
@@ -21,6 +21,7 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 )
@@ -54,7 +55,7 @@ func New(ctx context.Context, spec job.Query) (source.Source, error) {
 	case spec.PerGroup && spec.Each == "":
 		return nil, job.Usagef("--per-group needs --each, the query for one group's rows")
 	}
-	database, err := db.Open(db.Options{URL: spec.From, ReadOnly: true})
+	database, err := dialects.Open(db.Options{URL: spec.From, ReadOnly: true})
 	if err != nil {
 		return nil, fmt.Errorf("--from: %w", err)
 	}
@@ -67,11 +68,11 @@ func New(ctx context.Context, spec job.Query) (source.Source, error) {
 }
 
 func (q *query) init(ctx context.Context) (err error) {
-	if q.first, err = parse(queryFlag, q.spec.SQL, q.db.IsSQLite()); err != nil {
+	if q.first, err = parse(queryFlag, q.spec.SQL, &q.db.Syntax); err != nil {
 		return err
 	}
 	if q.spec.Each != "" {
-		if q.each, err = parse(eachFlag, q.spec.Each, q.db.IsSQLite()); err != nil {
+		if q.each, err = parse(eachFlag, q.spec.Each, &q.db.Syntax); err != nil {
 			return err
 		}
 	}
@@ -92,7 +93,7 @@ func (q *query) init(ctx context.Context) (err error) {
 // A server counts by its address and not its identity, so that a job resumes after a failover.
 func (q *query) nameOn(server db.Server) string {
 	where, name, rows, each := q.db.Label(), db.Name{Schema: server.Schema, Table: "query"}, q.first, ""
-	if q.db.IsSQLite() {
+	if q.db.File() != "" {
 		where = server.Identity
 		name.Schema = strings.TrimSuffix(filepath.Base(where), filepath.Ext(where))
 	}
@@ -145,10 +146,10 @@ func (q *query) Open(ctx context.Context, from job.Watermark) (source.Reader, er
 	return r, nil
 }
 
-func (q *query) open(ctx context.Context, from job.Watermark, zone timeZone) (*reader, error) {
+func (q *query) open(ctx context.Context, from job.Watermark, zone db.Zone) (*reader, error) {
 	var r *reader
-	s := &session{db: q.db, zone: zone}
-	defer s.close()
+	s := &session{Session: db.Session{DB: q.db, Zone: zone}}
+	defer s.Close()
 	if err := retry(ctx, func() error {
 		at, err := q.readState(from)
 		if err != nil {

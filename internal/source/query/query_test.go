@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
+
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
@@ -193,8 +196,16 @@ func FuzzParse(f *testing.F) {
 		f.Add(text, true)
 		f.Add(text, false)
 	}
+	syntaxes := map[bool]*db.Syntax{}
+	for sqlite, url := range map[bool]string{true: "never.db", false: "mysql://app@127.0.0.1/never"} {
+		database, err := dialects.Open(db.Options{URL: url}) // which does not connect
+		if err != nil {
+			f.Fatal(err)
+		}
+		syntaxes[sqlite] = &database.Syntax
+	}
 	f.Fuzz(func(t *testing.T, text string, sqlite bool) {
-		s, err := parse(queryFlag, text, sqlite)
+		s, err := parse(queryFlag, text, syntaxes[sqlite])
 		if err != nil {
 			return
 		}

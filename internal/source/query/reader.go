@@ -62,7 +62,7 @@ type reader struct {
 
 func (r *reader) Layout() source.Layout { return r.plan.layout() }
 
-// Close does not wait for the fetchers: SQLite cannot be stopped between two rows.
+// Close does not wait for the fetchers: a database in a file cannot be stopped between two rows.
 func (r *reader) Close() error {
 	r.stop()
 	return r.queue.close()
@@ -258,7 +258,7 @@ func (r *reader) finish() (source.Cut, error) {
 	r.records += int64(cut.Records)
 	cut.Watermark = job.Watermark{Records: r.records, Done: r.ended && len(r.pending) == 0, State: state, Kept: r.kept}
 	if cut.Watermark.Done && r.list != nil {
-		cut.Notes = r.list.notes(r.at, r.plan.sqlite)
+		cut.Notes = r.list.notes(r.at, r.plan.syntax.NullSafeEqual)
 	}
 	r.endSince(&cut)
 	r.cut, r.kept = source.Cut{}, nil

@@ -13,7 +13,7 @@ import (
 
 // named returns each table, view and WITH query that a text selects from, at any depth.
 func (s *statement) named(text string) (names []db.Name) {
-	tokens := tokenize(text, s.sqlite)
+	tokens := tokenize(text, s.syntax)
 	inFrom, next := map[int]bool{}, false // by depth; next says that a table may stand here
 	for i, t := range tokens {
 		switch {
@@ -46,33 +46,29 @@ func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, 
 			continue
 		}
 		seen[name] = true
-		ask, args := "SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE TABLE_NAME = ? AND TABLE_SCHEMA = COALESCE(NULLIF(?, ''), DATABASE())",
-			[]any{name.Table, name.Schema}
-		if r.sqlite {
-			ask, args = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE", args[:1]
-		}
-		var view sql.NullString
-		if err := r.db.QueryRowContext(ctx, ask, args...).Scan(&view); errors.Is(err, sql.ErrNoRows) {
+		view, err := r.db.ViewText(ctx, name)
+		if errors.Is(err, sql.ErrNoRows) {
 			continue
-		} else if err != nil {
-			return 0, false, err
 		}
-		more, within, err := r.reads(ctx, view.String, is, seen)
 		if err != nil {
 			return 0, false, err
 		}
-		n, hidden = n+more, cmp.Or(hidden, within, view.String == "")
+		more, within, err := r.reads(ctx, view, is, seen)
+		if err != nil {
+			return 0, false, err
+		}
+		n, hidden = n+more, cmp.Or(hidden, within, view == "")
 	}
 	return n, hidden, nil
 }
 
 // mentioned returns the names in the statement that may be columns of the table with an alias.
 func (s *statement) mentioned(alias string) (names []string) {
-	tokens := tokenize(s.text, s.sqlite)
+	tokens := tokenize(s.text, s.syntax)
 	for i := 1; i < len(tokens); i++ {
-		foreign := i > 1 && tokens[i-1].is(".") && !strings.EqualFold(tokens[i-2].name(s.sqlite), alias)
+		foreign := i > 1 && tokens[i-1].is(".") && !strings.EqualFold(tokens[i-2].name(s.syntax), alias)
 		if !foreign && !tokens[i-1].is("AS", "FROM", "JOIN") {
-			names = append(names, tokens[i].name(s.sqlite))
+			names = append(names, tokens[i].name(s.syntax))
 		}
 	}
 	return names
@@ -81,7 +77,7 @@ func (s *statement) mentioned(alias string) (names []string) {
 // grouping returns the names that decide which group of --each a row is in: those in a join, and
 // in a condition with a ? other than the first shared ones.
 func (s *statement) grouping(shared int) (names []string) {
-	tokens := tokenize(s.text, s.sqlite)
+	tokens := tokenize(s.text, s.syntax)
 	from := slices.IndexFunc(tokens, func(t token) bool { return t.depth == 0 && t.is("FROM") })
 	shared -= len(split(tokens[:from+1], "?")) - 1
 	for i, part := range split(tokens[from+1:], "WHERE", "HAVING", "GROUP", "ORDER", "LIMIT") {
@@ -90,7 +86,7 @@ func (s *statement) grouping(shared int) (names []string) {
 			// The AND of a BETWEEN leaves a ? by itself, so a condition just before a group's counts if it has one.
 			if shared -= params; i == 0 || params > 0 && shared < 0 || shared <= 0 && has(condition, "BETWEEN") && has(part, "?") {
 				for _, t := range condition {
-					names = append(names, t.name(s.sqlite))
+					names = append(names, t.name(s.syntax))
 				}
 			}
 		}

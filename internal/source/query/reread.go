@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
@@ -78,8 +79,8 @@ func (r *Rereader) fetch(ctx context.Context) error {
 	for i := range stale {
 		keys[i] = keyOfRead(stale[i].Key)
 	}
-	s := &session{db: database, zone: r.plan.zone}
-	defer s.close()
+	s := &session{Session: db.Session{DB: database, Zone: r.plan.zone}}
+	defer s.Close()
 	var found map[string][][]byte
 	if err := retry(ctx, func() (err error) {
 		found, err = r.rowsOf(ctx, s, keys)
@@ -141,7 +142,7 @@ func (q *query) freshest(ctx context.Context, tries int) (*db.DB, error) {
 	if q.primary == nil && q.spec.Target.URL != "" {
 		var err error
 		options := db.Options{URL: q.spec.Target.URL, PasswordFile: q.spec.Target.PasswordFile, ReadOnly: true}
-		if q.primary, err = db.Open(options); err != nil {
+		if q.primary, err = dialects.Open(options); err != nil {
 			return nil, err
 		}
 	}

@@ -147,7 +147,7 @@ func (w *writing) hashFields(p *plan) {
 		p.since.hashed = append(p.since.hashed, b.Fields[at])
 	}
 	f, at := p.since.field, slices.Index(b.Fields, p.since.at)
-	if at >= 0 && f.table.Storage[column.Position(f.table.Columns, f.origin)].Stamped {
+	if at >= 0 && f.Table.Storage[column.Position(f.Table.Columns, f.Origin)].Stamped {
 		b.Stamps = []int{at}
 	}
 }

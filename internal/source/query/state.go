@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 )
@@ -12,7 +13,7 @@ import (
 // state is a query's Watermark.State. Ledgers keep it, so every release must read it.
 type state struct {
 	place
-	timeZone
+	db.Zone
 	Key    []string    `json:"key,omitempty"`         // the columns of After and Until, with their kinds
 	List   uint64      `json:"list,omitempty,string"` // the hash of the list of groups
 	Read   uint64      `json:"read,omitempty,string"` // in a sync or replace, the hash of all rows so far
@@ -51,12 +52,12 @@ func (q *query) readState(from job.Watermark) (state, error) {
 }
 
 // zoneOf returns the zone to read in: a stopped job's own, or else the server's.
-func zoneOf(from job.Watermark) timeZone {
+func zoneOf(from job.Watermark) db.Zone {
 	var at state
 	if from.Done || from.Records == 0 || json.Unmarshal(from.State, &at) != nil {
-		return timeZone{Server: true}
+		return db.Zone{Server: true}
 	}
-	return at.timeZone
+	return at.Zone
 }
 
 // adopt checks that the plan reads rows in the order that the state was reached in.
@@ -74,6 +75,6 @@ func (at *state) adopt(p *plan) error {
 	case !slices.Equal(at.Key, key):
 		return changed("it was read by another key")
 	}
-	at.Key, at.timeZone = key, p.zone
+	at.Key, at.Zone = key, p.zone
 	return nil
 }

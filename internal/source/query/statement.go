@@ -13,7 +13,7 @@ import (
 type statement struct {
 	flag   string // --query or --each
 	text   string
-	sqlite bool
+	syntax *db.Syntax
 	params int
 
 	tables []tableRef // of FROM; none after WITH or with a UNION
@@ -46,18 +46,19 @@ var clauses = []string{
 	"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "FETCH", "FOR", "LOCK",
 }
 
-func parse(flag, text string, sqlite bool) (*statement, error) {
-	tokens := tokenize(text, sqlite)
+func parse(flag, text string, syntax *db.Syntax) (*statement, error) {
+	tokens := tokenize(text, syntax)
 	for len(tokens) > 0 && tokens[len(tokens)-1].is(";") {
 		tokens = tokens[:len(tokens)-1]
 	}
 	if len(tokens) == 0 || !tokens[0].is("SELECT", "WITH", "VALUES", "TABLE", "(") || has(tokens, ";", "INTO") {
 		return nil, job.Usagef("%s takes one SELECT, which only reads", flag)
 	}
-	if sqlite && slices.ContainsFunc(tokens, func(t token) bool { return len(t.text) > 1 && strings.Contains("?:@$", t.text[:1]) }) {
+	named := func(t token) bool { return len(t.text) > 1 && strings.Contains(syntax.ParameterSigns, t.text[:1]) }
+	if slices.ContainsFunc(tokens, named) {
 		return nil, job.Usagef("%s has a parameter with a name or a number; write a plain ? for each value", flag)
 	}
-	s := &statement{flag: flag, text: text[:tokens[len(tokens)-1].end], sqlite: sqlite}
+	s := &statement{flag: flag, text: text[:tokens[len(tokens)-1].end], syntax: syntax}
 	s.params = len(split(tokens, "?")) - 1
 	s.counts = has(tokens, "@") && has(tokens, ":") || has(tokens, "ROWNUM")
 
@@ -87,7 +88,7 @@ func clause(outer []token, keyword string) []token {
 // path reads names joined by dots, of which the last may be *.
 func (s *statement) path(tokens []token) (names []string, rest []token) {
 	for len(tokens) > 0 {
-		name := tokens[0].name(s.sqlite)
+		name := tokens[0].name(s.syntax)
 		if tokens[0].is("*") {
 			name = "*"
 		}
@@ -115,7 +116,7 @@ func (s *statement) readItems(list, all []token) {
 			continue
 		}
 		last := tokens[len(tokens)-1]
-		it := item{name: last.name(true)}
+		it := item{name: last.nameWithin(s.syntax.NameQuotes + `"`)}
 		if strings.HasPrefix(last.text, "'") {
 			it.name = strings.Trim(last.text, "'")
 		}
@@ -127,16 +128,16 @@ func (s *statement) readItems(list, all []token) {
 			}
 		}
 		if it.column == "" || containsFold(localClocks, it.column) { // CURRENT_TIMESTAMP needs no parentheses
-			it.uses = namesBetween(all, tokens[0], last)
+			it.uses = s.namesBetween(all, tokens[0], last)
 		}
 		s.items = append(s.items, it)
 	}
 }
 
 // namesBetween returns the names from one token up to another, also within parentheses.
-func namesBetween(all []token, first, last token) (names []string) {
+func (s *statement) namesBetween(all []token, first, last token) (names []string) {
 	for _, t := range all[slices.Index(all, first):slices.Index(all, last)] {
-		names = append(names, t.name(false))
+		names = append(names, t.name(s.syntax))
 	}
 	return names
 }
@@ -155,7 +156,7 @@ func (s *statement) readTables(from []token) (single bool) {
 		}
 		rest = skip(rest, "AS")
 		if len(rest) > 0 && !rest[0].is("ON", "USING", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "USE", "FORCE", "IGNORE") {
-			ref.alias, rest = rest[0].name(s.sqlite), rest[1:]
+			ref.alias, rest = rest[0].name(s.syntax), rest[1:]
 		}
 		s.tables = append(s.tables, ref)
 		single = len(refs) == 1 && len(skip(rest, "USE", "FORCE", "IGNORE", "INDEX", "KEY", "(", ")")) == 0

@@ -12,17 +12,6 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-// timeZone is the zone of a query's sessions; the zero value is UTC. A watermark keeps it, since it decides which
-// rows the query gives: a stopped job must go on in the zone in which it began.
-type timeZone struct {
-	// Server leaves the sessions in the server's own zone. No TIMESTAMP can be read exactly in it.
-	Server bool      `json:"server_zone,omitempty"`
-	Offset db.Offset `json:"offset,omitempty"`
-}
-
-// instant is a parameter that is a TIMESTAMP in UTC. The session spells it in its own zone.
-type instant []byte
-
 // localClocks are the functions that give an instant as a DATETIME in the session's zone.
 var localClocks = []string{"NOW", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP", "SYSDATE", "FROM_UNIXTIME"}
 
@@ -45,12 +34,11 @@ func FillsColumns(s source.Source, columns []column.Column, mapped []job.Pair) {
 	}
 }
 
-// markInstants marks the fields that must be turned from the session's zone to UTC: each TIMESTAMP, and a DATETIME
+// markInstants marks the fields that are instants though their type does not say so: a DATETIME
 // such as NOW() or created + INTERVAL 1 DAY that fills a TIMESTAMP column, which would take it for UTC.
 func (r *result) markInstants(ctx context.Context) error {
 	for i := range r.fields {
 		f := &r.fields[i]
-		f.instant = f.Type.Kind == column.Timestamp
 		if f.Type.Kind != column.DateTime || !slices.Contains(r.timestamps, record.Fold(f.Name)) {
 			continue
 		}
@@ -59,7 +47,7 @@ func (r *result) markInstants(ctx context.Context) error {
 			return err
 		}
 		uses := r.origin(f.Name).uses
-		f.instant = !containsFold(uses, "CONVERT_TZ") &&
+		f.Instant = !containsFold(uses, "CONVERT_TZ") &&
 			slices.ContainsFunc(uses, func(name string) bool { return containsFold(local, name) })
 	}
 	return nil
@@ -82,19 +70,22 @@ func (r *result) localNames(ctx context.Context) ([]string, error) {
 	return names, nil
 }
 
-// holdOffset swaps the server's zone for its current offset if one of the fields is an instant.
-func (s *session) holdOffset(ctx context.Context, fields []field) error {
-	if !s.zone.Server || !slices.ContainsFunc(fields, func(f field) bool { return f.instant }) {
+// settleZone swaps the server's zone for its current offset if one of the fields is an instant.
+func (r *result) settleZone(ctx context.Context, s *session) error {
+	zoned, ok := r.db.Dialect.(db.Zoned)
+	if !ok {
 		return nil
 	}
-	offset, err := db.CurrentOffset(ctx, s.conn)
-	if err == nil {
-		_, err = s.conn.ExecContext(ctx, "SET "+offset.Assignment())
+	err := r.markInstants(ctx)
+	if err == nil && s.Zone.Server && slices.ContainsFunc(r.fields, func(f field) bool { return f.Instant }) {
+		err = s.Use(ctx, func(q db.Querier) error {
+			offset, err := zoned.HoldOffset(ctx, q)
+			if err == nil {
+				s.Zone = db.Zone{Offset: offset}
+			}
+			return err
+		})
 	}
-	if err != nil {
-		s.close()
-		return err
-	}
-	s.zone = timeZone{Offset: offset}
-	return nil
+	r.zone = s.Zone
+	return err
 }

@@ -1,9 +1,10 @@
 package query
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/towline/towline/internal/db"
 )
 
 // token is a piece of SQL that is neither space nor a comment.
@@ -13,25 +14,10 @@ type token struct {
 	depth int // the parentheses around it; a parenthesis is outside itself
 }
 
-const wordForm = `[\w$[:^ascii:]]+`
-
-// Each form's first group is what a server skips. It runs what is in /*! */, so that is a token.
-var (
-	serverTokens = regexp.MustCompile(`(?s)/\*M?!.*?\*/|(\s+|#[^\n]*|--(?:[ \t\r][^\n]*|\n|$)|/\*.*?\*/)|` +
-		`'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"|` + "`(?:[^`]|``)*`|" + wordForm + `|.`)
-	sqliteTokens = regexp.MustCompile(`(?s)(\s+|--[^\n]*|/\*.*?\*/)|` +
-		`'(?:[^']|'')*'|"(?:[^"]|"")*"|\[[^\]]*\]|\?\d+|[:@]\w+|` + "`(?:[^`]|``)*`|" + wordForm + `|.`)
-	bareName = regexp.MustCompile(`^\d*[A-Za-z_$[:^ascii:]][\w$[:^ascii:]]*$`)
-)
-
-func tokenize(text string, sqlite bool) []token {
-	form := serverTokens
-	if sqlite {
-		form = sqliteTokens
-	}
+func tokenize(text string, syntax *db.Syntax) []token {
 	var tokens []token
 	depth := 0
-	for _, at := range form.FindAllStringSubmatchIndex(text, -1) {
+	for _, at := range syntax.Tokens.FindAllStringSubmatchIndex(text, -1) {
 		if at[2] >= 0 {
 			continue
 		}
@@ -53,14 +39,15 @@ func (t token) is(words ...string) bool {
 	return containsFold(words, t.text)
 }
 
-// name returns what the token names, or "" if it is no name. Only SQLite is sure to take double
-// quotes for a name.
-func (t token) name(sqlite bool) string {
+// name returns what the token names, or "" if it is no name.
+func (t token) name(syntax *db.Syntax) string { return t.nameWithin(syntax.NameQuotes) }
+
+func (t token) nameWithin(quotes string) string {
 	switch quote := t.text[:1]; {
-	case bareName.MatchString(t.text):
+	case db.BareName.MatchString(t.text):
 		return t.text
 	case len(t.text) < 2:
-	case quote == "`", quote == `"` && sqlite, quote == "[":
+	case strings.Contains(quotes, quote):
 		return strings.ReplaceAll(t.text[1:len(t.text)-1], quote+quote, quote)
 	}
 	return ""

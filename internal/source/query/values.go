@@ -28,19 +28,18 @@ var (
 // encoder turns the driver's cells into records of the Rows format.
 type encoder struct {
 	fields []field
-	sqlite bool
 	offset db.Offset // of the session
 	values []record.Value
 	room   [][]byte // for each column's value, where the driver gave no bytes
 	row    []byte
 }
 
-func newEncoder(rows driver.Rows, fields []field, sqlite bool, offset db.Offset) (*encoder, error) {
+func newEncoder(rows driver.Rows, fields []field, offset db.Offset) (*encoder, error) {
 	names := rows.Columns()
-	if !slices.EqualFunc(names, fields, func(name string, f field) bool { return name == f.Name || f.renamed }) {
+	if !slices.EqualFunc(names, fields, func(name string, f field) bool { return name == f.Name || f.Renamed }) {
 		return nil, errColumns
 	}
-	e := &encoder{fields: fields, sqlite: sqlite, offset: offset}
+	e := &encoder{fields: fields, offset: offset}
 	e.values, e.room = make([]record.Value, len(fields)), make([][]byte, len(fields))
 	return e, nil
 }
@@ -59,18 +58,19 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 			room = appendFloat(room, shortest(cell))
 		case string:
 			room = append(room, cell...)
-			kind = f.kindOfText(room)
+			kind = kindOfText(f, room)
 		case []byte:
-			if kind = record.Bytes; !e.sqlite {
-				kind = f.kindOfBytes()
+			kind = record.Bytes
+			if !f.Dynamic {
+				kind = kindOfBytes(f)
 			}
 			switch {
 			case kind == record.Number:
-				room = f.appendNumber(room, cell)
+				room = appendNumber(f, room, cell)
 			case f.Type.Kind == column.Vector:
 				v := column.VectorValue(room, cell)
 				kind, room = v.Kind, v.Data
-			case f.instant && e.offset != 0:
+			case f.Instant && e.offset != 0:
 				room = e.offset.AppendUTC(room, cell)
 			default:
 				e.values[i] = record.Value{Kind: kind, Data: cell}
@@ -87,7 +87,7 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 	return e.row, nil
 }
 
-// appendFloat spells SQLite's infinities as SQLite does.
+// appendFloat spells an infinity as a number too large to hold.
 func appendFloat(dst []byte, f float64) []byte {
 	switch {
 	case math.IsInf(f, 1):
@@ -110,7 +110,7 @@ func shortest(f float32) float64 {
 }
 
 // kindOfBytes says what a server means by bytes in this column.
-func (f *field) kindOfBytes() record.Kind {
+func kindOfBytes(f *field) record.Kind {
 	switch f.Type.Kind {
 	case column.Integer, column.Decimal, column.Bit:
 		return record.Number
@@ -125,10 +125,10 @@ func (f *field) kindOfBytes() record.Kind {
 	}
 }
 
-// kindOfText says what SQLite means by text in this column, where any column may hold any text.
-func (f *field) kindOfText(text []byte) record.Kind {
-	switch kind := f.kindOfBytes(); {
-	case kind == record.Number && f.textual && numberForm.Match(text),
+// kindOfText says what text means in this column, which may hold any text.
+func kindOfText(f *field, text []byte) record.Kind {
+	switch kind := kindOfBytes(f); {
+	case kind == record.Number && f.Textual && numberForm.Match(text),
 		kind == record.Time && momentForm.Match(text),
 		kind == record.JSON && json.Valid(text):
 		return kind
@@ -137,7 +137,7 @@ func (f *field) kindOfText(text []byte) record.Kind {
 }
 
 // appendNumber appends the value of a BIT, or digits without the zeros of ZEROFILL.
-func (f *field) appendNumber(dst, data []byte) []byte {
+func appendNumber(f *field, dst, data []byte) []byte {
 	if f.Type.Kind == column.Bit {
 		var n uint64
 		for _, b := range data {
@@ -152,16 +152,16 @@ func (f *field) appendNumber(dst, data []byte) []byte {
 }
 
 // parameter returns what the database takes for equal to a value that it gave in this column.
-func (f *field) parameter(v record.Value) driver.Value {
+func parameter(f *field, v record.Value) driver.Value {
 	text := string(v.Data)
 	switch {
 	case v.Kind == record.Null:
 		return nil
 	case v.Kind == record.Bytes:
 		return append([]byte{}, v.Data...)
-	case f.instant:
-		return instant(text)
-	case v.Kind != record.Number, f.textual:
+	case f.Instant:
+		return db.Instant(text)
+	case v.Kind != record.Number, f.Textual:
 		return text
 	}
 	if f.Type.Kind == column.Float && f.Type.Bits == 32 {

@@ -1,0 +1,137 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/column"
+)
+
+// Description is a table as its database's catalog has it.
+type Description struct {
+	Exists        bool
+	View          bool
+	NoRollback    string // why a write to it cannot be rolled back, and how to mend that; empty for most
+	Versioned     bool   // the database keeps the history of its rows
+	Columns       []column.Column
+	Storage       []Storage // for each of Columns
+	Unique        []Index   // the primary key first
+	ForeignKeys   bool
+	SelfReferring bool // one of them points at the table itself
+	Checks        bool // it may have CHECK constraints, or partitions that refuse a row
+	Triggers      bool
+	// Blind says that the table may have triggers all the same, which this user may not see.
+	Blind   bool
+	Guessed bool // it carries GuessedMark
+}
+
+// GuessedMark is the comment on a table whose columns come from a program's first answers. Tables
+// keep it, so it is the same in every release.
+const GuessedMark = "Towline made this table from the first answers of a program"
+
+// UnpaddedMark is the comment on a column whose type is column.Type.Unpadded. It too is the same in
+// every release.
+const UnpaddedMark = "Towline made this key from numbers with no leading zeros"
+
+// Storage is how a column keeps its values, beyond what its type says.
+type Storage struct {
+	AutoIncrement bool
+	Stamped       bool // an update sets it to the current time
+	ParsedJSON    bool // it keeps neither spaces, the order of names nor how a fraction was spelled
+	Numeric       bool // text that looks like a number turns into one
+	Real          bool // and that number is always a float
+}
+
+// Index is a unique index.
+type Index struct {
+	Name    string
+	Primary bool
+	Columns []int // positions in Description.Columns, without expressions
+	Partial bool  // it covers a prefix of a column, an expression or only some rows
+	Hidden  bool  // the server checks it, but lets no statement search by it
+	// Lax says that a query may still find two rows equal in its columns.
+	Lax bool
+	// Collations holds what each column is compared by, where an index may choose.
+	Collations []string
+}
+
+func (d *Description) position(name string) int {
+	return slices.IndexFunc(d.Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// AddToIndex adds a column to the last index, or to a new one if that has another name.
+func (d *Description) AddToIndex(index Index, name sql.NullString) *Index {
+	if len(d.Unique) == 0 || d.Unique[len(d.Unique)-1].Name != index.Name {
+		d.Unique = append(d.Unique, index)
+	}
+	last := &d.Unique[len(d.Unique)-1]
+	last.Partial = last.Partial || index.Partial || !name.Valid
+	if at := d.position(name.String); at >= 0 {
+		last.Columns = append(last.Columns, at)
+	}
+	return last
+}
+
+// Describe reads a table's description. A table that the user may not see does not exist.
+func (db *DB) Describe(ctx context.Context, name Name) (Description, error) {
+	return db.DescribeIn(ctx, db, name)
+}
+
+// DescribeIn is Describe through q, which may be a transaction.
+func (db *DB) DescribeIn(ctx context.Context, q Querier, name Name) (Description, error) {
+	if _, err := db.Server(ctx); err != nil {
+		return Description{}, err
+	}
+	d, err := db.ReadTable(ctx, q, name)
+	if err != nil {
+		return Description{}, fmt.Errorf("describe %s: %w", name, err)
+	}
+	return d, nil
+}
+
+// AddColumn adds the table's next column.
+func (d *Description) AddColumn(c column.Column, s Storage) {
+	c.AutoIncrement = s.AutoIncrement
+	d.Columns = append(d.Columns, c)
+	d.Storage = append(d.Storage, s)
+}
+
+// Definition stands for a table's columns, unique indexes, constraints and triggers within one
+// process. It changes when they do, and is zero for a missing table.
+type Definition uint64
+
+var definitionSeed = maphash.MakeSeed()
+
+// Definitions returns the definition of each table. It takes one statement, however many they are.
+func (db *DB) Definitions(ctx context.Context, names []Name) ([]Definition, error) {
+	server, err := db.Server(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.Clone(names)
+	for i, name := range names {
+		names[i] = db.Qualified(name)
+	}
+	folded := func(n Name) Name {
+		if server.Caseless {
+			return Name{Schema: strings.ToLower(n.Schema), Table: strings.ToLower(n.Table)}
+		}
+		return n
+	}
+	found := map[Name]Definition{}
+	err = db.ReadDefinitions(ctx, names, func(name Name, fact string) {
+		found[folded(name)] += Definition(maphash.String(definitionSeed, fact)) // a sum needs no order
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the catalog: %w", err)
+	}
+	definitions := make([]Definition, len(names))
+	for i, name := range names {
+		definitions[i] = found[folded(name)]
+	}
+	return definitions, nil
+}

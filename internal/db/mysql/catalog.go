@@ -1,0 +1,93 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/towline/towline/internal/db"
+)
+
+// definitionQueries ask for one kind of fact each. Conditions on the names follow from.
+var definitionQueries = []struct{ schema, table, fact, from string }{
+	{"TABLE_SCHEMA", "TABLE_NAME", `CONCAT_WS(',', ORDINAL_POSITION, CAST(COLUMN_NAME AS BINARY),
+		CAST(COLUMN_TYPE AS BINARY), CAST(IS_NULLABLE AS BINARY), CAST(COLLATION_NAME AS BINARY), CAST(EXTRA AS BINARY),
+		COLUMN_DEFAULT IS NULL, CAST(COLUMN_DEFAULT AS BINARY))`, "COLUMNS WHERE"},
+	{"TABLE_SCHEMA", "TABLE_NAME", `CONCAT_WS(',', CAST(INDEX_NAME AS BINARY), SEQ_IN_INDEX,
+		CAST(COLUMN_NAME AS BINARY), SUB_PART)`, "STATISTICS WHERE NON_UNIQUE = 0 AND"},
+	{"TABLE_SCHEMA", "TABLE_NAME", "CONSTRAINT_TYPE", "TABLE_CONSTRAINTS WHERE"},
+	{"EVENT_OBJECT_SCHEMA", "EVENT_OBJECT_TABLE", "TRIGGER_NAME", "TRIGGERS WHERE"},
+}
+
+func (d *dialect) ReadDefinitions(ctx context.Context, names []db.Name, each func(db.Name, string)) error {
+	tables := map[string][]any{}
+	for _, name := range names {
+		tables[name.Schema] = append(tables[name.Schema], name.Table)
+	}
+	// As bytes, since the catalog's collations do not mix.
+	const form = "SELECT CAST(%[1]s AS BINARY), CAST(%[2]s AS BINARY), CAST(%[3]s AS BINARY) " +
+		"FROM information_schema.%[4]s %[1]s = ? AND %[2]s IN (?%[5]s)"
+	var queries []string
+	var args []any
+	for schema, names := range tables {
+		for _, q := range definitionQueries {
+			more := strings.Repeat(",?", len(names)-1)
+			queries = append(queries, fmt.Sprintf(form, q.schema, q.table, q.fact, q.from, more))
+			args = append(append(args, schema), names...)
+		}
+	}
+	var name db.Name
+	var fact string
+	query := strings.Join(queries, " UNION ALL ")
+	return db.EachRow(ctx, d.db, query, args, []any{&name.Schema, &name.Table, &fact}, func() error {
+		each(name, fact)
+		return nil
+	})
+}
+
+func (d *dialect) TablesLike(ctx context.Context, q db.Querier, pattern db.Name) ([]string, error) {
+	return db.Texts(ctx, q, `SELECT TABLE_NAME FROM information_schema.TABLES
+		WHERE TABLE_SCHEMA = ? AND TABLE_NAME LIKE ? ESCAPE '!'`, d.db.Qualified(pattern).Schema, pattern.Table)
+}
+
+func (d *dialect) ViewText(ctx context.Context, name db.Name) (text string, err error) {
+	err = d.db.QueryRowContext(ctx, "SELECT COALESCE(VIEW_DEFINITION, '') FROM information_schema.VIEWS"+ofTable,
+		d.db.Qualified(name).Schema, name.Table).Scan(&text)
+	return text, err
+}
+
+// Referenced reads the whole catalog.
+func (d *dialect) Referenced(ctx context.Context, name db.Name) (referenced bool, err error) {
+	err = d.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS
+		WHERE UNIQUE_CONSTRAINT_SCHEMA = ? AND REFERENCED_TABLE_NAME = ?)`,
+		d.db.Qualified(name).Schema, name.Table).Scan(&referenced)
+	if err != nil || referenced {
+		return referenced, err
+	}
+	if t, err := d.db.Describe(ctx, name); err != nil || t.ForeignKeys { // its own would be taken for another's
+		return false, err
+	}
+	return d.referencedUnseen(ctx, name)
+}
+
+// referencedUnseen finds the foreign keys of tables that the catalog hides from this account. It asks for a change
+// that can never be made, and sees which refusal comes first: a server lets no table with a foreign key leave InnoDB.
+// That holds up no other session. Without the ALTER privilege, or with every other engine disabled, it finds none.
+func (d *dialect) referencedUnseen(ctx context.Context, name db.Name) (bool, error) {
+	const impossible = ", DROP COLUMN towline_probe, DROP COLUMN towline_probe, ALGORITHM = COPY, LOCK = NONE"
+	const noSuchColumn = 1091
+	inForeignKey := []uint16{3776, 1217, 1451}
+	for _, engine := range []string{"CSV", "MEMORY", "MyISAM"} {
+		_, err := d.db.ExecContext(ctx, "ALTER TABLE "+syntax.SQL(name)+" ENGINE = "+engine+impossible)
+		switch n := number(err); {
+		case slices.Contains(inForeignKey, n):
+			return true, nil
+		case n == noSuchColumn:
+			return false, nil
+		case n == 0, db.Classify(err) == db.Redo && !db.IsReadOnly(err):
+			return false, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,57 @@
+// Package mysql is the dialect of MySQL and MariaDB. It may import db, column, job, record, row and trust.
+package mysql
+
+import (
+	"database/sql"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/towline/towline/internal/db"
+)
+
+type dialect struct {
+	db       *db.DB
+	pool     *sql.DB
+	readOnly bool
+
+	server      atomic.Pointer[server]
+	loadsData   atomic.Bool   // the server takes LOAD DATA LOCAL, and no proxy has refused it since it said so
+	writersMade atomic.Uint64 // how many writing connections were opened
+	wasWritable atomic.Bool   // some server that answered was not read-only
+}
+
+var _ interface {
+	db.Upserter
+	db.Replicator
+	db.Zoned
+} = (*dialect)(nil)
+
+var syntax = db.Syntax{
+	NameQuote: "`", // it means the same in every sql_mode
+	// NOW() is ambiguous when clocks go back.
+	Now:        "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
+	ForUpdate:  " FOR UPDATE",
+	SkipLocked: " FOR UPDATE SKIP LOCKED",
+
+	ByIndex:     "%s FORCE INDEX (%s)",
+	UnionPart:   "(%s)",
+	Bytewise:    "CAST(CONVERT(%s USING utf8mb4) AS BINARY)",
+	AddUnique:   "ALTER TABLE %[1]s ADD UNIQUE (%[3]s)",
+	OnDuplicate: " ON DUPLICATE KEY UPDATE %[2]s",
+	Inserted:    "VALUES(%s)",
+
+	MaxArguments: 20_000,
+	MaxListed:    4000, // each list takes a round trip
+
+	TupleLists:       true,
+	MultiTableUpdate: true,
+	UndoesStatements: true,
+
+	// A server runs what is in /*! */, so that is a token.
+	Tokens: regexp.MustCompile(`(?s)/\*M?!.*?\*/|(\s+|#[^\n]*|--(?:[ \t\r][^\n]*|\n|$)|/\*.*?\*/)|` +
+		`'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"|` + "`(?:[^`]|``)*`" + `|[\w$[:^ascii:]]+|.`),
+	NameQuotes:    "`",
+	NullSafeEqual: "<=>",
+}
+
+func (*dialect) Placeholders(query string) string { return query }

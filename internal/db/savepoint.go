@@ -1,0 +1,54 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+)
+
+// Save marks the state that Undo returns to. It costs nothing if the transaction is in the state last marked.
+func (tx *Tx) Save(ctx context.Context) error {
+	if tx.saved && !tx.dirty {
+		return nil
+	}
+	if tx.saved && tx.db.StacksSavepoints {
+		if _, err := tx.Run(ctx, "RELEASE SAVEPOINT towline_rows", nil); err != nil {
+			return err
+		}
+	}
+	_, err := tx.Run(ctx, "SAVEPOINT towline_rows", nil)
+	tx.saved, tx.dirty = true, false
+	return err
+}
+
+// Undo takes back all since Save, if cause has the outcome Reject. It returns cause, unless it fails itself.
+func (tx *Tx) Undo(ctx context.Context, cause error) error {
+	if !IsReject(cause) || !tx.dirty {
+		return cause
+	}
+	if _, err := tx.Run(ctx, "ROLLBACK TO SAVEPOINT towline_rows", nil); err != nil {
+		return fmt.Errorf("undo rows after %q: %w", Message(cause), err)
+	}
+	tx.dirty = false
+	return cause
+}
+
+// Try runs f, and leaves no trace of its one statement if the database refuses it.
+func (tx *Tx) Try(ctx context.Context, f func() error) error {
+	if tx.db.UndoesStatements {
+		return f()
+	}
+	if _, err := tx.Run(ctx, "SAVEPOINT towline_try", nil); err != nil {
+		return err
+	}
+	failure := f()
+	if IsReject(failure) || IsMissingTable(failure) {
+		if _, err := tx.Run(ctx, "ROLLBACK TO SAVEPOINT towline_try", nil); err != nil {
+			return err
+		}
+	} else if failure != nil {
+		return failure
+	}
+	_, err := tx.Run(ctx, "RELEASE SAVEPOINT towline_try", nil)
+	return cmp.Or(err, failure)
+}

@@ -1,0 +1,89 @@
+package sqlite
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/row"
+)
+
+// insertArguments is where an INSERT ends. Longer ones are no faster.
+const insertArguments = 500
+
+// Insert skips no rows.
+func (*dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (int64, error) {
+	t, verb := w.Table, "INSERT OR ABORT " // whatever ON CONFLICT the table has
+	if w.OnRefusal == db.Replace {
+		verb = "REPLACE "
+	}
+	limit := max(insertArguments/max(len(w.Columns), 1), 1)
+	if t.Ordered { // foreign keys are checked after the statement, when a later row may satisfy them
+		limit = 1
+	}
+	for rows := w.Rows; len(rows) > 0; {
+		n := 1
+		s.Start(t, verb)
+		if len(w.Columns) == 0 {
+			s.Add("INTO ", t.Name, " DEFAULT VALUES")
+		} else {
+			n = s.Into(w.Columns, rows[:min(len(rows), limit)])
+		}
+		affected, err := s.Run(ctx)
+		if err != nil || affected < int64(n) { // a trigger may ignore one
+			return 0, cmp.Or(err, error(db.ErrSkipped))
+		}
+		rows = rows[n:]
+	}
+	return 0, nil
+}
+
+// Update takes one row at a time, and skips none.
+func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (int64, error) {
+	t := w.Table
+	for i := range w.Rows {
+		set := w.Part(i, i+1).Changed()
+		if len(set) == 0 {
+			continue
+		}
+		cells := s.Split(w.Rows[i])
+		s.Start(t, "UPDATE OR ABORT ", t.Name, " SET ")
+		for j, at := range set {
+			s.Between(j, ",")
+			s.Add(t.Quoted[at], "=")
+			s.Value(at, cells[at])
+		}
+		s.Add(" WHERE ")
+		for part, at := range t.Key.Columns {
+			s.Between(part, " AND ")
+			s.Add(t.Key.Terms[part], "=")
+			s.Value(at, cells[at])
+		}
+		if _, err := s.Run(ctx); err != nil {
+			return 0, err
+		}
+	}
+	return 0, nil
+}
+
+func (*dialect) Collation(_ context.Context, _ *db.Statement, _ *db.Table, k *db.Key, at int) (bool, bool, error) {
+	name := k.Collations[at]
+	return strings.EqualFold(name, "NOCASE"), strings.EqualFold(name, "RTRIM"), nil
+}
+
+// Weigh folds texts as NOCASE does.
+func (*dialect) Weigh(_ context.Context, _ *db.Statement, _ *db.Table, _ int, texts []row.Cells) (row.List, error) {
+	var weights row.List
+	for _, text := range texts {
+		text = bytes.Clone(text)
+		for i, b := range text {
+			if b >= 'A' && b <= 'Z' {
+				text[i] = b + 'a' - 'A'
+			}
+		}
+		weights = weights.Append(text)
+	}
+	return weights, nil
+}
