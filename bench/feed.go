@@ -27,6 +27,9 @@ func feedRows(b *bench) []row {
 		r.withoutLocalInfile()
 		r.streamer(db, keyed(r.feed(d))...)
 	})
+	columnar := loading("feed as Parquet", d, func(r *trial, db testkit.Database) {
+		r.streamer(db, keyed(r.source(d, "parquet"))...)
+	})
 	unpriced := d.with("unpriced", func(_ int, row []string) { row[priceAt] = "0.00" })
 	setting := loading("feed with --set", d, func(r *trial, db testkit.Database) {
 		r.streamer(db, keyed(r.feed(unpriced), "--set", "price=round(cost*1.2, 2)")...)
@@ -50,6 +53,7 @@ func feedRows(b *bench) []row {
 		speedRatio("feed-script", ours, sortingScript(d), atLeast(1.5)),
 		absolute("feed-memory", ours, megabytes, "%.0f MB", memoryLimit),
 		timeRatio("feed-insert", inserting, floor(d, insert, new(tuning)), nearFloor),
+		timeRatio("feed-parquet", columnar, ours, atMost(1)),
 		timeRatio("feed-set", setting, bare, atMost(1.25)),
 		timeRatio("feed-repeats", repeating("1% of keys repeated"), repeating("the same, --writers 1", "--writers", "1"), atMost(1.15)),
 		timeRatio("feed-rejects", rejecting("1% bad prices", "feed-bad", "upsert", withExtras(d, +1, "12.5O")), ours, atMost(2)),

@@ -65,6 +65,8 @@ func (r *trial) source(d dataset, format string) string {
 		return r.csv(d.name, d, d.rows)
 	case "xlsx":
 		return r.file(d.name+".xlsx", func(w *bufio.Writer) { must(r, writeWorkbook(w, d)) })
+	case "parquet":
+		return r.file(d.name+".parquet", func(w *bufio.Writer) { must(r, writeParquet(w, d)) })
 	case "xml":
 		return r.file(d.name+".xml", func(w *bufio.Writer) { writeXML(w, d) })
 	case "json":

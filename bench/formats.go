@@ -24,7 +24,7 @@ func formatRows(b *bench) []row {
 		bareSQLite := intoSQLite(fmt.Sprintf("SQLite by INSERT (%s)", d.name), func(r *trial, db testkit.Database) {
 			r.record(r.startFloor(db.URL, d, insert, 1), 0)
 		})
-		for _, format := range []string{"csv", "jsonl", "json", "xml", "xlsx"} {
+		for _, format := range []string{"csv", "jsonl", "json", "xml", "xlsx", "parquet"} {
 			load := func(r *trial, db testkit.Database) { r.streamer(db, keyed(r.source(d, format))...) }
 			name, what := "format-"+format+"-"+d.name, d.name+" "+format
 			rows = append(rows,

@@ -65,10 +65,10 @@ func TestAgeOfADownload(t *testing.T) {
 	d.expect("SELECT * FROM t", "A1|2")
 }
 
-// s3Desk is a desk whose programs reach a server at an address.
-func s3Desk(t *testing.T, server *testkit.S3, address string) *desk {
+// s3Desk is a desk whose programs reach a server.
+func s3Desk(t *testing.T, server *testkit.S3) *desk {
 	d := sqliteDesk(t)
-	for name, value := range server.Env(address) {
+	for name, value := range server.Env() {
 		d.Env = append(d.Env, name+"="+value)
 	}
 	return d
@@ -77,8 +77,13 @@ func s3Desk(t *testing.T, server *testkit.S3, address string) *desk {
 func TestLoadsFromS3(t *testing.T) {
 	t.Parallel()
 	server := testkit.StartS3(t)
+	t.Run("Parquet resumes", func(t *testing.T) {
+		server.Put(t, "parts/0.parquet", []byte(shipments(t, 0, 1000)))
+		server.Put(t, "parts/1.parquet", []byte(shipments(t, 1000, 2000)))
+		resumeShipments(t, s3Desk(t, server), "s3://lake/parts/*.parquet")
+	})
 	t.Run("an append takes the new objects", func(t *testing.T) {
-		d := s3Desk(t, server, server.Address)
+		d := s3Desk(t, server)
 		server.Put(t, "in/ann@shop.csv", []byte("sku,qty\nA1,1\n"))
 		server.Put(t, "in/_SUCCESS", []byte("{}"))
 		mustSay(t, d.start(words("s3://lake/in/ --table t")...).Expect(0), "s3://lake/in/ann@shop.csv")

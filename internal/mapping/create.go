@@ -49,12 +49,29 @@ func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error)
 		}
 		p := s.Fields[d.field]
 		t, exact := p.exactType(around, d, len(spec.Key) == 1, partial)
+		if stated := s.Stated[record.Fold(p.Name)]; stated.Kind != "" && !p.Computed {
+			t, exact = stated, p.takes(stated, !d.Nullable)
+		}
 		if !exact {
 			t, d.Seen = p.textColumn(!d.Nullable, partial)
 		}
 		d.Type = t
 	}
 	return columnsOf(drafts), nil
+}
+
+// takes reports whether a column can have the type that its field's source states. Text and bytes are
+// stated with no length, and a time may have more digits than any column keeps.
+func (p *profile) takes(stated column.Type, key bool) bool {
+	switch stated.Kind {
+	case column.Text, column.Binary:
+		return false
+	case column.Date, column.DateTime, column.Time:
+		return p.Seen&sawWords == 0
+	case column.JSON:
+		return !key && p.Seen&sawWords == 0
+	}
+	return true
 }
 
 // Copied returns a query's columns as those of a new table, with --map and --scope applied.

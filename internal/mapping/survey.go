@@ -17,6 +17,8 @@ const maxColumns = 1017
 type Survey struct {
 	Fields  []*profile `json:"fields,omitempty"` // in the order met; at most maxColumns
 	TooMany bool       `json:"tooMany,omitempty"`
+	// Stated holds the types that the sources state, by the fields' folded names. One with no Kind is none.
+	Stated map[string]column.Type `json:"-"`
 
 	header    *record.Header
 	positions []*profile // by position in header

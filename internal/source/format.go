@@ -39,8 +39,8 @@ type Traits struct {
 	// Repeats says that a list is written by repeating a field, so a list of one looks like a single
 	// value. Layout.Lists and Layout.Arrays tell them apart.
 	Repeats bool
-	// Typed sources state their fields' types, in Layout.Columns.
-	Typed bool
+	// Columnar files are read in large parts and not from their start, so a server is asked for ranges.
+	Columnar bool
 }
 
 // Uses reports whether a flag is one of Flags.
@@ -63,6 +63,8 @@ type File struct {
 	// Size is that of the file as it is stored, or -1. Consumed is how much of that Bytes has taken.
 	Size     func() int64
 	Consumed func() int64
+	// Version, unless it is empty, is another one whenever the content is.
+	Version string
 	// Slow says that a read may wait without end, as on a pipe.
 	Slow bool
 	// Appendable says that its last line may be half written, as that of a compressed file cannot.
@@ -97,4 +99,6 @@ type Evidence struct {
 	Scalars []string
 	// Part is the Layout.Part of the last good run, if there was one.
 	Part string
+	// Unused, if set, returns those of a source's fields that the job has no use for. They need no values.
+	Unused func(fields []string) []string
 }

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/towline/towline/internal/record"
@@ -12,7 +14,7 @@ import (
 
 // Rows is the format of cuts whose values were read already, as a query's are. No file has it. A record
 // is its number of values, and then each value's kind, length and bytes. Numbers are unsigned varints.
-var Rows = Traits{Name: "rows", Typed: true}
+var Rows = Traits{Name: "rows"}
 
 var errDamagedRow = errors.New("a row is damaged; run the same version of Towline everywhere")
 
@@ -111,4 +113,15 @@ func (p *rowsParser) check(r *record.Record) {
 			return
 		}
 	}
+}
+
+// Widen returns 0.1 for the 32-bit float 0.1, and not 0.10000000149011612, provided that a server, which
+// reads a number as a DOUBLE first, gets the same FLOAT from it.
+func Widen(f float32) float64 {
+	var room [32]byte
+	short, _ := strconv.ParseFloat(string(strconv.AppendFloat(room[:0], float64(f), 'e', -1, 32)), 64)
+	if math.Abs(short) > math.MaxFloat32 || float32(short) != f {
+		return float64(f)
+	}
+	return short
 }

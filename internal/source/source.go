@@ -56,6 +56,9 @@ type Reader interface {
 // Limit bounds a cut.
 type Limit struct{ Records, Bytes int }
 
+// SampleLimit bounds the records from which fields and spellings are first judged.
+var SampleLimit = Limit{Records: 1000, Bytes: 256 << 10}
+
 // Cut is a run of records, as bytes.
 type Cut struct {
 	Data    []byte // owned by the caller

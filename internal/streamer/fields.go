@@ -49,7 +49,9 @@ func (r *run) giveEvidence() {
 	}
 	scalars := r.scalars(names)
 	for _, in := range r.inputs {
-		files.Expect(in.source, source.Evidence{Names: names, Scalars: scalars, Part: r.rememberedPart()})
+		files.Expect(in.source, source.Evidence{
+			Names: names, Scalars: scalars, Part: r.rememberedPart(), Unused: r.unusedFields,
+		})
 	}
 }
 

@@ -106,8 +106,11 @@ func (r *run) outline(in *input, table job.Table) (*outline, error) {
 	return o, err
 }
 
+// namesCurrency reports whether a field's values say which currency the amounts beside it have.
+func namesCurrency(field string) bool { return strings.HasSuffix(record.Fold(field), "currency") }
+
 func (r *run) outlineValue(o *outline, name string, v record.Value) {
-	if o.have[name]++; strings.HasSuffix(record.Fold(name), "currency") {
+	if o.have[name]++; namesCurrency(name) {
 		if o.have[name] == 1 {
 			o.values[name] = string(v.Data)
 		} else if o.values[name] != string(v.Data) {

@@ -50,6 +50,7 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 	if len(survey.Fields) == 0 {
 		return nil, nil
 	}
+	survey.Stated = r.statedTypes()
 	return survey.Columns(r.spec.Target, false)
 }
 

@@ -27,7 +27,7 @@ func (r *run) ensureTable(ctx context.Context) (err error) {
 		columns = mapping.Weights()
 	case !r.spec.Function.Pure():
 		return nil
-	case r.inputs[0].source.Traits().Typed:
+	case r.spec.Reading.Query.SQL != "":
 		columns, id.Target.Key, err = r.queryColumns(ctx, r.inputs[0])
 	default:
 		if columns, err = r.surveyColumns(ctx); columns == nil {

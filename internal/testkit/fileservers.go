@@ -107,11 +107,11 @@ func (s *S3) put(key string, content []byte) error {
 	return err
 }
 
-// Env returns the variables by which a client reaches the server at an address, which is its own or a
-// proxy's. They also keep the client from looking for credentials anywhere else.
-func (s *S3) Env(address string) map[string]string {
+// Env returns the variables by which a client reaches the server. They also keep the client from
+// looking for credentials anywhere else.
+func (s *S3) Env() map[string]string {
 	return map[string]string{
-		"AWS_ENDPOINT_URL": "http://" + address, "AWS_ACCESS_KEY_ID": s3KeyID, "AWS_SECRET_ACCESS_KEY": s.Secret,
+		"AWS_ENDPOINT_URL": "http://" + s.Address, "AWS_ACCESS_KEY_ID": s3KeyID, "AWS_SECRET_ACCESS_KEY": s.Secret,
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 		"AWS_ENDPOINT_URL_S3": "", "AWS_SESSION_TOKEN": "", "AWS_PROFILE": "", "AWS_REGION": "",
 		"AWS_DEFAULT_REGION":          "",

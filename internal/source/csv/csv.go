@@ -81,7 +81,7 @@ func start(ctx context.Context, r *cutter.Reader) error {
 	r.Splitter, r.CheckText = split, text.Check
 	switch {
 	case len(head.rows) == 0: // the file is empty, or the splitter says why it has no whole row
-		_, err = r.Measure(ctx, cutter.SampleLimit)
+		_, err = r.Measure(ctx, source.SampleLimit)
 	case bytes.IndexByte(head.raw[0], 0) >= 0:
 		err = source.ErrorAt(r.Line, "the text holds zero bytes; if it is UTF-16, add --encoding utf-16le")
 	default:
@@ -110,7 +110,7 @@ func start(ctx context.Context, r *cutter.Reader) error {
 	// The same bytes under another separator are other records, so the hash covers it.
 	_, _ = fmt.Fprintf(&r.Hash, "%q", head.separator)
 	// A fault in the first records stops the job before any of them lands.
-	return split.Extend(&cutter.Span{}, r.Buffer.Data(), r.Line, false, cutter.SampleLimit)
+	return split.Extend(&cutter.Span{}, r.Buffer.Data(), r.Line, false, source.SampleLimit)
 }
 
 // describe says in the layout how the table's rows are parsed.

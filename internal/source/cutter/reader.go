@@ -19,9 +19,6 @@ import (
 // linger is how long a cut waits for more from a slow source before it goes with what it has.
 const linger = 5 * time.Millisecond
 
-// SampleLimit bounds the records from which fields and spellings are first judged.
-var SampleLimit = source.Limit{Records: 1000, Bytes: 256 << 10}
-
 // Reader cuts the bytes of a file or a stream. A format sets its exported fields when it is opened.
 type Reader struct {
 	File     *source.File
@@ -79,7 +76,7 @@ func (r *Reader) Layout() source.Layout { return r.Found }
 func (r *Reader) Warn(text string) { r.Found.Hints = append(r.Found.Hints, text) }
 
 func (r *Reader) Sample(ctx context.Context) (source.Cut, error) {
-	s, err := r.Measure(ctx, SampleLimit)
+	s, err := r.Measure(ctx, source.SampleLimit)
 	if err != nil {
 		return source.Cut{}, err
 	}

@@ -64,7 +64,7 @@ func Peek(ctx context.Context, r *cutter.Reader, size int) (*Cursor, error) {
 
 // NameFields fills in the fields of the first records, for formats whose records name their own.
 func NameFields(ctx context.Context, r *cutter.Reader, parser source.Parser) error {
-	s, err := r.Measure(ctx, cutter.SampleLimit)
+	s, err := r.Measure(ctx, source.SampleLimit)
 	if err != nil {
 		return err
 	}

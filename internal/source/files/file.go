@@ -66,7 +66,7 @@ func (f *file) Open(ctx context.Context, from job.Watermark) (source.Reader, err
 }
 
 func (f *file) open(ctx context.Context, from job.Watermark) (*reader, error) {
-	raw, err := f.origin.open()
+	raw, err := f.openOrigin()
 	if err != nil {
 		return nil, source.WithName(f.id.Name, err)
 	}
@@ -86,6 +86,22 @@ func (f *file) open(ctx context.Context, from job.Watermark) (*reader, error) {
 		return nil, source.WithName(f.id.Name, err)
 	}
 	return r, nil
+}
+
+// ranges returns the file as it is read by ranges, or nil if it is not.
+func (f *file) ranges() *rangedFile {
+	listed, ok := f.origin.(*listedFile)
+	if !ok || !listed.HasRanges() || !f.Traits().Columnar || f.fileType.compressed {
+		return nil
+	}
+	return newRangedFile(listed)
+}
+
+func (f *file) openOrigin() (io.ReadCloser, error) {
+	if ranged := f.ranges(); ranged != nil { // only its first bytes are looked at, so no download starts
+		return ranged, nil
+	}
+	return f.origin.open()
 }
 
 // interruptibly runs open, whose reads nothing can interrupt, and returns early when ctx ends. If open
@@ -120,11 +136,14 @@ func (f *file) start(ctx context.Context, raw io.Reader, from job.Watermark) (so
 	_, archived := f.origin.(member)
 	return f.fileType.format.Open(ctx, &source.File{
 		ID: f.id, Extension: f.fileType.extension, From: from, Flags: f.flags, Sheet: f.sheet, Evidence: f.evidence,
-		Bytes: in, Size: f.origin.size, Consumed: counted.Count, Cache: &f.cache,
+		Bytes: in, Size: f.origin.size, Consumed: counted.Count, Cache: &f.cache, Version: versionOf(f.origin),
 		Slow: isSlow(f.origin), Appendable: !f.fileType.compressed && !archived,
 		RandomAccess: func(ctx context.Context) (source.Content, error) {
 			if in != stored {
 				return spooled(ctx, in)
+			}
+			if ranged := f.ranges(); ranged != nil {
+				return ranged, nil
 			}
 			return randomAccess(ctx, f.origin, in)
 		},

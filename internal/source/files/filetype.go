@@ -14,7 +14,7 @@ import (
 
 // unreadable holds the next step for files that would be nonsense as lines.
 var unreadable = map[string]string{
-	".xls": saveAs, ".xlsb": saveAs, ".ods": saveAs, ".numbers": saveAs, ".parquet": exportAsCSV, ".dbf": exportAsCSV,
+	".xls": saveAs, ".xlsb": saveAs, ".ods": saveAs, ".numbers": saveAs, ".dbf": exportAsCSV,
 	".tar": unpack, ".tgz": unpack, ".bz2": unpack, ".xz": unpack, ".7z": unpack, ".rar": unpack, ".zip": unpack,
 }
 

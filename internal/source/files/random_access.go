@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
@@ -54,4 +55,38 @@ func (a fixedFile) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, errRewritten
 	}
 	return n, readErr
+}
+
+// rangedFile is a file on a server, of which each read asks for a range.
+type rangedFile struct {
+	*io.SectionReader
+	cancel context.CancelFunc
+}
+
+func newRangedFile(f *listedFile) *rangedFile {
+	ctx, cancel := context.WithCancel(f.ctx)
+	read := readerAt(func(p []byte, offset int64) (int, error) { return f.ReadAt(ctx, p, offset) })
+	return &rangedFile{io.NewSectionReader(read, 0, f.size()), cancel}
+}
+
+func (f *rangedFile) Close() error {
+	f.cancel()
+	return nil
+}
+
+type readerAt func(p []byte, offset int64) (int, error)
+
+func (read readerAt) ReadAt(p []byte, offset int64) (int, error) { return read(p, offset) }
+
+// versionOf returns source.File.Version. A size and a time in seconds, as on FTP, are too little for one.
+func versionOf(from origin) string {
+	switch from := from.(type) {
+	case diskFile:
+		return fmt.Sprint(from.found.size, from.found.modified, from.found.changed)
+	case *listedFile:
+		if from.HasRanges() {
+			return from.Listed.Version
+		}
+	}
+	return ""
 }

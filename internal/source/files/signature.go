@@ -19,7 +19,6 @@ var signatures = []source.Signature{
 	{What: "an Access database", Advice: exportAsCSV, Matches: source.MagicAt(0, "\x00\x01\x00\x00Standard ")},
 	{What: "an SQLite database", Advice: "read it with --from and --query",
 		Matches: source.MagicAt(0, "SQLite format 3\x00")},
-	{What: "a Parquet file", Advice: exportAsCSV, Matches: source.MagicAt(0, "PAR1\x15")},
 	{What: "an Avro or Arrow file", Advice: exportAsCSV, Matches: source.MagicAt(0, "Obj\x01", "ARROW1\x00")},
 	{What: "a tar archive", Advice: unpack, Matches: source.MagicAt(257, "ustar\x00", "ustar  \x00")},
 	{What: "a 7z or RAR archive", Advice: unpack, Matches: source.MagicAt(0, "7z\xbc\xaf\x27\x1c", "Rar!\x1a\x07")},

@@ -11,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/source/csv"
 	"github.com/towline/towline/internal/source/json"
 	"github.com/towline/towline/internal/source/lines"
+	"github.com/towline/towline/internal/source/parquet"
 	"github.com/towline/towline/internal/source/xlsx"
 	"github.com/towline/towline/internal/source/xml"
 )
@@ -23,6 +24,7 @@ var All = []source.Format{
 	json.Format{},
 	xml.Format{},
 	xlsx.Format{},
+	parquet.Format{},
 }
 
 // Names returns the values of --format.

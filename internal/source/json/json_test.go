@@ -7,7 +7,6 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/cutter"
 	"github.com/towline/towline/internal/source/document"
 	"github.com/towline/towline/internal/source/formats"
 	. "github.com/towline/towline/internal/source/sourcetest"
@@ -108,13 +107,13 @@ func TestRecordsStaySmallWhenNamesAreData(t *testing.T) {
 }
 
 func TestNamesInAnyCase(t *testing.T) {
-	filler := strings.Repeat(`{"qty":0}`+"\n", cutter.SampleLimit.Records)
+	filler := strings.Repeat(`{"qty":0}`+"\n", source.SampleLimit.Records)
 	got := Load(t, "a.jsonl", filler+`{"Qty":1}
 {"Qty":2,"qty":3}
 {"qty":4,"Qty":5}
 {"Qty":6}
 {"Qty":7,"Qty":8}`, job.Reading{})
-	WantLines(t, got.Records[cutter.SampleLimit.Records:], "1001: qty=#1", "1002: qty=#3 Qty=#2", "1003: qty=#4 Qty=#5",
+	WantLines(t, got.Records[source.SampleLimit.Records:], "1001: qty=#1", "1002: qty=#3 Qty=#2", "1003: qty=#4 Qty=#5",
 		"1004: qty=#6",
 		`1005: rejected: the object has "Qty" twice`)
 	Check(t, "a.jsonl", []Example{

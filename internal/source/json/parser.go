@@ -180,3 +180,17 @@ func (p *parser) follow(raw []byte, steps string) []byte {
 	}
 	return raw
 }
+
+// Selector finds values inside the JSON of another format's records. The zero value is ready.
+type Selector struct{ parser parser }
+
+// Reset frees the values that Select has returned.
+func (s *Selector) Reset() { s.parser.Reset() }
+
+// Select returns what the steps of a document.FieldPath lead to inside valid JSON, or else null.
+func (s *Selector) Select(raw []byte, steps string) record.Value {
+	if found := s.parser.follow(raw, steps); found != nil {
+		return s.parser.valueOf(found)
+	}
+	return record.Value{Kind: record.Null}
+}

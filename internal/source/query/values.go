@@ -55,7 +55,7 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 		case float64:
 			room = appendFloat(room, cell)
 		case float32:
-			room = appendFloat(room, shortest(cell))
+			room = appendFloat(room, source.Widen(cell))
 		case string:
 			room = append(room, cell...)
 			kind = kindOfText(f, room)
@@ -96,17 +96,6 @@ func appendFloat(dst []byte, f float64) []byte {
 		return append(dst, "-9e999"...)
 	}
 	return column.AppendFloat(dst, f)
-}
-
-// shortest returns 0.1 for the FLOAT 0.1, and not 0.10000000149011612, provided that a server,
-// which reads a number as a DOUBLE first, gets the same FLOAT from it.
-func shortest(f float32) float64 {
-	var room [32]byte
-	short, _ := strconv.ParseFloat(string(strconv.AppendFloat(room[:0], float64(f), 'e', -1, 32)), 64)
-	if math.Abs(short) > math.MaxFloat32 || float32(short) != f {
-		return float64(f)
-	}
-	return short
 }
 
 // kindOfBytes says what a server means by bytes in this column.

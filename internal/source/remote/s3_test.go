@@ -17,7 +17,7 @@ import (
 
 func TestS3(t *testing.T) {
 	s := testkit.StartS3(t)
-	for name, value := range s.Env(s.Address) {
+	for name, value := range s.Env() {
 		t.Setenv(name, value)
 	}
 	s.Put(t, "a.csv", file)

@@ -79,7 +79,7 @@ func start(ctx context.Context, r *cutter.Reader) error {
 
 // findLists puts the elements that repeat in the first records in the layout.
 func findLists(ctx context.Context, r *cutter.Reader) error {
-	first, err := r.Measure(ctx, cutter.SampleLimit)
+	first, err := r.Measure(ctx, source.SampleLimit)
 	if err != nil {
 		return err
 	}
