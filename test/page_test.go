@@ -40,10 +40,118 @@ func TestThePageFollowsARealJob(t *testing.T) {
 	page.View(1200, "light")
 	page.View(360, "dark")
 
+	page.AwaitsEnd()
 	job.Interrupt()
 	job.Expect(130)
-	page.Shows(".job summary", "interrupted")
+	page.Shows(".job", "interrupted", "to resume", "streamer run")
 	mustNotSay(t, job, browser.Token)
+}
+
+func TestThePageFollowsASyncThroughAnOutage(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d.db.Run(t, "CREATE TABLE stock (sku INT PRIMARY KEY, n INT)", "INSERT INTO stock VALUES (1, 1), (2, 2), (3, 3)")
+	d.Write("stock.csv", "sku,n\n1,1\n2,20\nthree,3\n")
+	proxy := testkit.NewProxy(t, d.db.URL)
+	lock, err := d.db.BeginTx(t.Context(), nil)
+	must(t, err)
+	_, err = lock.Exec("UPDATE stock SET n = n WHERE sku = 2")
+	must(t, err)
+
+	addr := testkit.FreeAddress(t)
+	job := d.start("stock.csv", "--key", "sku", "--mode", "sync", "--max-rejects", "1",
+		"--db", proxy.URL, "--http", addr)
+	job.WaitFor("serving")
+	page := browser.Open(t, "http://"+addr)
+	page.Shows(".phases", "1 to write, 1 unchanged, 1 rejected, 1 missing")
+	proxy.Refuse()
+	page.Shows(".alert .bad", "waiting on the database", "Nothing is lost")
+	must(t, lock.Rollback())
+	page.AwaitsEnd()
+	page.Frozen(func() {
+		proxy.Heal()
+		job.Expect(3)
+	})
+	page.Shows(".job:has(.badge.warn)", "done, deletes skipped", "no rows were deleted")
+	d.expect("SELECT * FROM stock", "1|1", "2|20", "3|3")
+}
+
+// shownJob is what the page is told of a job.
+type shownJob struct {
+	Bottleneck, Detail string
+	StoredRejects      int
+	Steps              []struct{ Text, Command string }
+	Spent              map[string]float64
+}
+
+// awaitShown waits until the page would show a job that ready accepts.
+func awaitShown(t *testing.T, job *testkit.Process, addr string, ready func(shownJob) bool) shownJob {
+	t.Helper()
+	job.WaitFor("serving")
+	var board struct{ Jobs []shownJob }
+	job.WaitUntil("the page to show it", func() bool {
+		board.Jobs = nil
+		must(t, json.Unmarshal([]byte(testkit.Get(t, addr, "/board.json")), &board))
+		return ready(board.Jobs[0])
+	})
+	return board.Jobs[0]
+}
+
+func TestThePagesCommandsWorkFromAnotherFolder(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.count("in.txt", 6)
+	args := []string{"run", "in.txt", "--table", "t", "--workers", "1", "--max-rejects", "9", "--join-file", "job.join",
+		"--exec", d.perl(`gate() if $n == 4; if ($n == 2) { print qq({"_reject":"even"}\n); next }` + answerN)}
+	d.Run("streamer", append(args, "--limit", "3")...).Expect(3)
+
+	addr := testkit.FreeAddress(t)
+	job := d.Start("streamer", append(args, "--http", addr)...)
+	shown := awaitShown(t, job, addr, func(j shownJob) bool { return j.StoredRejects == 1 })
+	d.awaitSeen(job, 4)
+	list := d.Script("cd / && " + shown.Steps[0].Command).Expect(0)
+	mustSay(t, list, "in.txt:2: even")
+	d.Script("cd / && " + shown.Steps[1].Command)
+	d.awaitSeen(job, 6)
+	d.openGate()
+	job.Expect(3)
+}
+
+func TestAStuckRecordIsNamedWhileOthersGoOn(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.count("in.txt", 100_000)
+	addr := testkit.FreeAddress(t)
+	job := d.start("in.txt", "--table", "t", "--workers", "2", "--rate", "20", "--http", addr,
+		"--exec", d.perl(`gate() if $n == 9;`+answerN))
+	shown := awaitShown(t, job, addr, func(j shownJob) bool { return j.Bottleneck == "slow item" })
+	if !strings.HasPrefix(shown.Detail, "record 9 of in.txt") || shown.Spent["source"] > 0 {
+		t.Errorf("%+v", shown)
+	}
+}
+
+func TestAServiceThatCannotWriteIsNotHealthy(t *testing.T) {
+	t.Parallel()
+	server := testkit.StartServer(t, testkit.MariaDB)
+	d := newDesk(t, server.NewDatabase(t))
+	server.Root.Run(t, "CREATE USER app@'127.0.0.1'", "GRANT ALL ON "+d.db.Name+".* TO app@'127.0.0.1'")
+	d.Write("a.csv", "n\n1\n")
+	d.Write("feeds.yaml", "feeds:\n  a: {source: a.csv, schedule: '@daily'}\n")
+	addr := testkit.FreeAddress(t)
+	service := d.Start("streamer", "serve", "feeds.yaml", "--http", addr,
+		"--db", strings.Replace(d.db.URL, "root@", "app@", 1))
+	service.WaitFor("done")
+	health := func(status int) (p *testkit.Process) {
+		service.WaitUntil("its health to change", func() bool {
+			p = d.Run("streamer", "health", "--http", addr)
+			return p.Wait() == status
+		})
+		return p
+	}
+	server.Root.Run(t, "SET GLOBAL read_only = 1")
+	mustSay(t, health(1), "no feed can start", "read-only")
+	server.Root.Run(t, "SET GLOBAL read_only = 0")
+	health(0)
 }
 
 func TestTheNamedBottleneckIsRight(t *testing.T) {
@@ -82,14 +190,11 @@ func TestTheNamedBottleneckIsRight(t *testing.T) {
 			d, job := stage(t, []string{"--http", addr})
 			d.awaitRows(job, 1)
 			spent := func() (on, all float64) {
-				var board struct {
-					Jobs []struct{ Spent map[string]float64 }
-				}
-				must(t, json.Unmarshal([]byte(testkit.Get(t, addr, "/board.json")), &board))
-				for _, seconds := range board.Jobs[0].Spent {
+				shown := awaitShown(t, job, addr, func(shownJob) bool { return true })
+				for _, seconds := range shown.Spent {
 					all += seconds
 				}
-				return board.Jobs[0].Spent[want], all
+				return shown.Spent[want], all
 			}
 			onBefore, allBefore := spent()
 			var on, all float64

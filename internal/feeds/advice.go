@@ -1,36 +1,38 @@
 package feeds
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/options"
 )
 
-var flagInText = regexp.MustCompile(`--([a-z][a-z-]*)`)
+// flagInText matches a flag, with the number or the quote that follows it.
+var flagInText = regexp.MustCompile(`--([a-z][a-z-]*)(?: ([0-9][0-9a-zA-Z%]*|"))?`)
 
 // withKeys adds to an error that advises flags how they are written for the feed at a place in a file.
 // The error itself stays as it is, since it may quote a record or a program.
 func withKeys(message, path string, line int) string {
-	fields := options.Fields(&options.Job{})
-	var keys []string
+	advised := map[string]string{} // a flag's last mention is the advice
 	for _, match := range flagInText.FindAllStringSubmatch(message, -1) {
-		at := slices.IndexFunc(fields, func(f *options.Field) bool { return f.Name == match[1] && f.Feed != "no" })
-		if at < 0 {
-			continue
+		if match[2] != `"` { // which only shows what was given
+			advised[match[1]] = match[2]
 		}
-		key := "`" + match[1] + ": …`"
-		if fields[at].Type() == "bool" {
-			key = "`" + match[1] + ": true`"
+	}
+	var keys []string
+	for _, field := range options.Fields(&options.Job{}) {
+		value, named := advised[field.Name]
+		if field.Type() == "bool" {
+			value = "true"
 		}
-		if !slices.Contains(keys, key) {
-			keys = append(keys, key)
+		if named && field.Feed != "no" {
+			keys = append(keys, fmt.Sprintf("`%s: %s`", field.Name, cmp.Or(value, "VALUE")))
 		}
 	}
 	if keys == nil {
 		return message
 	}
-	return fmt.Sprintf("%s\nIn the feed at %s:%d, a flag is a key: %s", message, path, line, strings.Join(keys, ", "))
+	return fmt.Sprintf("%s\nFor the feed at %s:%d, a flag is a key: %s", message, path, line, strings.Join(keys, ", "))
 }

@@ -60,7 +60,10 @@ func (in *Instance) watchDatabase(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		limited, cancel := context.WithTimeout(ctx, pingWithin)
-		_, err := in.DB.Ask(limited)
+		err := in.ledger.CheckWritable(limited)
+		if err != nil && limited.Err() != nil {
+			err = fmt.Errorf("it gave no answer in %s", pingWithin)
+		}
 		cancel()
 		if ctx.Err() != nil {
 			return

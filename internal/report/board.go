@@ -55,14 +55,14 @@ func (w *watcher) run(ctx context.Context, board func() Board) {
 	defer close(w.ended)
 	ticker := time.NewTicker(sampleEvery)
 	defer ticker.Stop()
-	for ctx.Err() == nil {
-		w.sample(board(), time.Now())
+	for ended := false; !ended; {
 		select {
 		case <-ctx.Done():
+			ended = true
 		case <-ticker.C:
 		}
+		w.sample(board(), time.Now())
 	}
-	w.sample(board(), time.Now())
 }
 
 func (w *watcher) sample(b Board, now time.Time) {
@@ -94,12 +94,7 @@ func (w *watcher) outage() error {
 }
 
 func (w *watcher) serveLatest(reply http.ResponseWriter, _ *http.Request) {
-	v := w.latest.Load()
-	if v == nil {
-		http.Error(reply, "starting", http.StatusServiceUnavailable)
-		return
-	}
-	body, err := v.encoded()
+	body, err := w.latest.Load().encoded()
 	if err != nil {
 		http.Error(reply, err.Error(), http.StatusInternalServerError)
 		return

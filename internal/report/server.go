@@ -80,6 +80,7 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 	mux := http.NewServeMux()
 	watch := &watcher{ended: make(chan struct{})}
 	if options.Board != nil {
+		watch.sample(options.Board(), time.Now())
 		s.tasks.Go(func() { watch.run(ctx, options.Board) })
 	}
 	mux.Handle("GET /metrics", own(guard.private(metricsHandler(options, watch))))

@@ -51,16 +51,10 @@ func fetch(t *testing.T, s *Server, request string, headers ...string) (int, str
 	return reply.StatusCode, string(body)
 }
 
-// serveBoard returns once the board has been sampled.
 func serveBoard(t *testing.T, options Options, b Board) *Server {
 	t.Helper()
 	options.Board = func() Board { return b }
-	s := serve(t, options)
-	testkit.Eventually(t, "a sample", func() bool {
-		status, _ := fetch(t, s, "GET /board.json", "Authorization", "Bearer "+options.Token)
-		return status == http.StatusOK
-	})
-	return s
+	return serve(t, options)
 }
 
 func TestWhoMaySeeWhat(t *testing.T) {
@@ -83,6 +77,7 @@ func TestWhoMaySeeWhat(t *testing.T) {
 		{locked, "GET /", nil, 200},
 		{locked, "GET /healthz", nil, 200},
 		{locked, "GET /board.json", nil, 401},
+		{locked, "GET /last.json", nil, 401},
 		{locked, "GET /metrics", nil, 401},
 		{locked, "GET /board.json", []string{"Authorization", "Bearer wrong"}, 401},
 		{locked, "GET /metrics", []string{"Authorization", "Bearer " + pageToken, "Host", "proxy.example"}, 200},

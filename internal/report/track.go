@@ -21,10 +21,11 @@ type track struct {
 	seconds float64 // that the run has taken
 	spent   map[job.Bottleneck]float64
 
-	points []point
-	stride int     // samples to a point
-	taken  int     // samples toward the next point
-	sum    float64 // of their rates
+	planned bool // the points begin where its plan was made
+	points  []point
+	stride  int     // samples to a point
+	taken   int     // samples toward the next point
+	sum     float64 // of their rates
 }
 
 func newTrack() *track { return &track{stride: 1, spent: map[job.Bottleneck]float64{}} }
@@ -32,6 +33,10 @@ func newTrack() *track { return &track{stride: 1, spent: map[job.Bottleneck]floa
 func (t *track) observe(s job.Status, now time.Time) {
 	if s.State != job.Running {
 		return
+	}
+	if s.Plan != nil && !t.planned {
+		// Reading and comparing are so much faster that they would flatten the chart of writing.
+		t.planned, t.points, t.stride, t.taken, t.sum = true, nil, 1, 0, 0
 	}
 	if !t.pace.at.IsZero() {
 		t.spent[s.Bottleneck] += now.Sub(t.pace.at).Seconds()

@@ -5,7 +5,9 @@ import {count, from, moment, plural, span} from "./format.js";
 const sparkRuns = 14;
 
 // toneOf says how much attention a feed needs: "bad", "warn" or less.
-export const toneOf = ({failures, history: [last]}) => failures ? "bad" : last?.verdict.tone;
+export const toneOf = feed => feed.failures ? "bad" : lastEnded(feed)?.verdict.tone;
+
+const lastEnded = ({history}) => history.find(run => run.state !== "running");
 
 // feedRow shows one feed, and opens to its history.
 export function feedRow() {
@@ -25,7 +27,8 @@ export function feedRow() {
   }};
 }
 
-function lastRun({holder, failures, history: [last]}, now) {
+function lastRun(feed, now) {
+  const {holder, failures} = feed, last = lastEnded(feed);
   const running = holder && el("div", badge({text: "running", tone: "busy"}), " on ", holder);
   if (!last) return running || el("span.muted", "not yet");
   const when = [from(now, last.started), failures > 1 && `, ${plural(failures, "failure")} in a row`];
@@ -55,5 +58,5 @@ function spark(history) {
 function run(r) {
   return el("li",
     el("div", moment(r.started), " ", badge(r.verdict), " ", el("span.muted", span(r.seconds))),
-    el("div", counts(r), r.error && error(r)));
+    el("div", r.state !== "running" && counts(r), r.error && error(r)));
 }

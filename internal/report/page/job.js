@@ -16,7 +16,7 @@ export function jobCard(open) {
   const workers = el("section.workers"), writers = el("section.writers"), crew = el("div.pair", workers, writers);
   const rejects = el("section.rejects"), steps = stepList();
   const node = set(el("details.card.job",
-    el("summary", head, progress), alert, phases, figures, notes, speed, crew, rejects, steps.node), {open});
+    el("summary", head, progress), alert, phases, figures, notes, steps.node, speed, rejects, crew), {open});
 
   function update(job) {
     const known = job.fraction >= 0, {receipt} = job;

@@ -4,11 +4,12 @@ import {count} from "./format.js";
 const phases = ["read", "compare", "write", "finish"];
 
 // planPhases shows how far a job that is checked before it writes has come, and what its plan found.
-export function planPhases({phase, plan, state}) {
+export function planPhases({phase, plan, planned, unit, state}) {
   if (!phase || state === "done") return null;
   const at = phases.indexOf(phase);
   const item = (name, i) => set(el("li." + (i < at ? "passed" : ""), name), {ariaCurrent: i === at ? "step" : null});
-  return [el("ol", phases.map(item)), el("p.muted", plan ? found(plan) : "This plan has written nothing.")];
+  const news = plan ? found(plan) : planned > 0 && `${count(planned)} ${unit} so far`;
+  return [el("ol", phases.map(item)), el("p.muted", news)];
 }
 
 function found({write, unchanged, rejected, missing}) {

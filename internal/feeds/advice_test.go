@@ -1,0 +1,22 @@
+package feeds
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAnErrorsFlagsAreGivenAsKeys(t *testing.T) {
+	const lead = "\nFor the feed at feeds.yaml:7, a flag is a key: "
+	for message, want := range map[string]string{
+		"more than --max-delete 10%; run again with --max-delete 351": "`max-delete: 351`",
+		"if that is meant, give --accept-changes":                     "`accept-changes: true`",
+		"name it with --sheet":                                        "`sheet: VALUE`",
+		`--exec "score --verbose" does not start`:                     "",
+		"run it with --restart":                                       "",
+	} {
+		added, kept := strings.CutPrefix(withKeys(message, "feeds.yaml", 7), message)
+		if !kept || strings.TrimPrefix(added, lead) != want {
+			t.Errorf("%s: added %q, want %q", message, added, want)
+		}
+	}
+}
