@@ -7,4 +7,5 @@ import json
 import sys
 
 for line in sys.stdin:
-    print(len(json.loads(line)["text"].split()))
+    record = json.loads(line)
+    print(json.dumps({"_line": record["_line"], "weight": len(record["text"].split())}))

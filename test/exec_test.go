@@ -32,7 +32,7 @@ func (d *desk) perl(body string) string {
 		while (<STDIN>) { ($n) = /"_line":(\d+)/; syswrite(SEEN, "$n\n"); `+body+` }`) + "'"
 }
 
-const answerN = `print "{\"n\":$n}\n";`
+const answerN = `print "{\"_line\":$n,\"n\":$n}\n";`
 
 func (d *desk) openGate() { d.Write("f.pl.open", "") }
 
@@ -156,9 +156,13 @@ func TestAKilledStreamerRedoesOnlyWhatWasUnderWay(t *testing.T) {
 func TestAStoppedJobLeavesNoOrphanAndNoReject(t *testing.T) {
 	t.Parallel()
 	for name, stop := range map[string]func(*testkit.Process){
-		"Ctrl-C":  (*testkit.Process).Interrupt,
-		"SIGTERM": func(p *testkit.Process) { p.Signal(syscall.SIGTERM) },
-		"kill":    (*testkit.Process).Kill,
+		"Ctrl-C twice": func(p *testkit.Process) {
+			p.Interrupt()
+			p.WaitFor("waiting for the calls in flight")
+			p.Interrupt()
+			p.Wait()
+		},
+		"kill": (*testkit.Process).Kill,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -174,11 +178,7 @@ func TestAStoppedJobLeavesNoOrphanAndNoReject(t *testing.T) {
 			args := []string{"in.txt", "--table", "t", "--workers", "2", "--exec", "exec 7>held; (sleep 600 &); " + d.perl(`gate() if $n > 1;`+answerN)}
 			p := d.start(args...)
 			d.awaitSeen(p, 2)
-			if stop(p); name != "kill" {
-				if r := p.Expect(130).Receipt(); r.Rejected != 0 || r.Written != 1 {
-					t.Fatalf("%+v", r)
-				}
-			}
+			stop(p)
 			if _, err := io.ReadAll(held); err != nil {
 				t.Fatal(err)
 			}

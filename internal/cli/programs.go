@@ -86,10 +86,11 @@ it finishes what it has and leaves.`,
   worker --nats nats://10.0.0.5:4222 --workers 32 --exec 'python3 score.py'`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(checkMember(o.Member), engine.CheckCounts(1, o.Workers, nil)); err != nil {
+			codes, err := o.Codes()
+			if err := errors.Join(err, checkMember(o.Member), engine.CheckCounts(1, o.Workers, nil)); err != nil {
 				return err
 			}
-			pool := worker.NewPool(*cmp.Or(o.Workers, new(runtime.GOMAXPROCS(0))), o.Exec)
+			pool := worker.NewPool(*cmp.Or(o.Workers, new(runtime.GOMAXPROCS(0))), codes)
 			return attend(cmd.Context(), o.Member, newLogger(cmd, cmd.ErrOrStderr()), pool, nil)
 		},
 	}

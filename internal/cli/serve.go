@@ -59,7 +59,7 @@ func serve(cmd *cobra.Command, o options.Serve, path string) error {
 		return err
 	}
 	defer func() { engine.Warn(log, n.Close(false)) }()
-	if attach := n.Attach(""); attach != "" && !o.Once {
+	if attach := n.Attach(job.Code{}); attach != "" && !o.Once {
 		log.Info().Msg(report.HowToAttach(attach))
 	}
 

@@ -84,7 +84,7 @@ func (e Engine) run(ctx context.Context, o options.Job) (receipt job.Receipt, er
 			Warn(e.Log, n.Close(receipt.State == job.Done || unbegun))
 		}()
 	}
-	attach := n.Attach(o.Exec)
+	attach := n.Attach(t.code)
 	status := e.statusOf(t, o, attach)
 	board := func() report.Board { return report.Board{Jobs: []job.Status{status()}} }
 	stopPage, err := ServePage(ctx, o.Page, e.Log, board, n.Conn, t.workers, t.writers)

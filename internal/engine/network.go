@@ -58,15 +58,15 @@ func OpenNetwork(ctx context.Context, o options.Network, name string, log zerolo
 }
 
 // Attach returns the command that attaches a worker to a job, from any folder of this machine.
-func (n *Network) Attach(exec string) string {
+func (n *Network) Attach(code job.Code) string {
 	if n.joinFile == "" {
 		return ""
 	}
 	command := CommandLine("worker", "--join", absolute(n.joinFile))
-	if exec == "" {
+	if code.Kind == "" {
 		return command
 	}
-	return CommandLine("cd", absolute(".")) + " && " + command + " " + CommandLine("--exec", exec)
+	return CommandLine("cd", absolute(".")) + " && " + command + " " + CommandLine(code.Flag(), code.Text)
 }
 
 // Close ends the connection. A join file stays until the work is done, for the run that resumes it.

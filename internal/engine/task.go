@@ -33,6 +33,7 @@ type task struct {
 	job     *streamer.Job
 	db      *db.DB // nil without writers
 	scratch string // a folder to remove at the end
+	code    job.Code
 	workers *worker.Pool
 	writers *writer.Pool
 
@@ -59,6 +60,9 @@ func newTask(ctx context.Context, o options.Job, ownNATS bool) (t *task, err err
 	workers, writers := *cmp.Or(o.Workers, new(0)), *cmp.Or(o.Writers, new(DefaultWriters))
 	if o.Workers == nil && !ownNATS {
 		workers = runtime.GOMAXPROCS(0)
+		if o.InFlight > 0 {
+			workers = 1 // so that the flag gives the whole number
+		}
 	}
 	switch {
 	case o.DB != "" && (writers == 0 || o.Database != ""):
@@ -86,13 +90,13 @@ func newTask(ctx context.Context, o options.Job, ownNATS bool) (t *task, err err
 	if err != nil {
 		return nil, err
 	}
-	t = &task{stopPacing: stopPacing}
+	t = &task{code: spec.Function.Code, stopPacing: stopPacing}
 	if t.job, err = streamer.New(ctx, spec); err != nil {
 		stopPacing()
 		return nil, err
 	}
 	if workers > 0 {
-		t.workers = worker.NewPool(workers, []string{o.Exec})
+		t.workers = worker.NewPool(workers, []job.Code{t.code})
 	}
 	if writers > 0 {
 		if err = t.openDatabase(o); err != nil {
@@ -135,7 +139,7 @@ func (t *task) close() {
 
 // run runs the job, with its own members on the same connection as any others.
 func (t *task) run(ctx context.Context, run streamer.Options) (job.Receipt, error) {
-	run.Run, run.OwnWriter = protocol.NewID(), t.writers != nil
+	run.Run, run.OwnWorkers, run.OwnWriter = protocol.NewID(), t.workers != nil, t.writers != nil
 	var roles []protocol.Role
 	if t.workers != nil {
 		roles = append(roles, t.workers)

@@ -4,27 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/function/call"
 	"github.com/towline/towline/internal/function/formula"
-	"github.com/towline/towline/internal/function/program"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 )
 
-// external is the user's program, with --where before it and --set after it.
-type external struct {
-	program    *program.Program
+// External is the user's code, with --where before it and --set after it. One goroutine uses it.
+type External struct {
+	perGroup   bool
 	where, set *formula.Formula // set is nil without --set
 	weights    *weights
 	weighs     bool // the target is a weights table
 	pointed    pointed
+	encoder    encoder
+	decoder    decoder
 
 	given   []*record.Record
 	rejects []string // of each record that is not given; empty if it is filtered
+	lines   [][]byte
 	rows    []record.Record
 }
 
@@ -35,52 +35,78 @@ func compileAround(spec job.Function, target job.Target) (where, set *formula.Fo
 	return where, set, err
 }
 
-func newExternal(spec job.Function, target job.Target, log zerolog.Logger) (Function, error) {
+// NewExternal returns the function of a spec that is not Pure.
+func NewExternal(spec job.Function, target job.Target) (*External, error) {
 	where, set, err := compileAround(spec, target)
-	if err != nil {
-		return nil, err
-	}
-	return &external{program: program.New(spec, target, log), where: where, set: set, weights: newWeights(), weighs: target.Weights}, nil
+	return &External{
+		perGroup: spec.PerGroup, where: where, set: set, weights: newWeights(), weighs: target.Weights,
+		decoder: decoder{target: target, spelling: spec.Spelling},
+	}, err
 }
 
-func (f *external) Apply(ctx context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
+// Apply has calls answer the records, and then emits as Pure's does.
+func (f *External) Apply(ctx context.Context, calls *call.Item, file string, records []record.Record, emit Emit) error {
 	if err := f.choose(file, records); err != nil {
 		return err
 	}
-	next := 0
-	emitUpTo := func(given *record.Record) error {
-		for ; next < len(records) && &records[next] != given; next++ {
-			if err := emit(&records[next], Answer{Reject: f.rejects[next]}); err != nil {
-				return err
-			}
-		}
-		next++
-		return nil
-	}
-	err := f.program.Run(ctx, file, f.given, func(i int, a Answer) error {
-		from := f.given[i]
-		if err := emitUpTo(from); err != nil {
-			return err
-		}
-		err := f.deliver(file, from, a, emit)
-		if unsettled, ok := errors.AsType[*column.UnsettledError](err); ok && ownPoint(unsettled, from) && ownPoints(a.Rows, from) {
-			f.pointed.settle(a.Rows)
-			err = f.deliver(file, from, a, emit)
-		}
-		doubt, ok := errors.AsType[*column.UnsettledError](err)
-		if ok && (doubt.Open == column.OpenDecimal || doubt.Open == column.OpenCurrency) {
-			return fmt.Errorf("%w\nIf the program computes the value, have it answer a JSON number instead", err)
-		}
-		return err
-	})
+	replies, err := calls.Run(ctx, f.encoder.encode(file, f.given, f.perGroup))
 	if err != nil {
 		return err
 	}
-	return emitUpTo(nil)
+	answers, err := f.decode(replies)
+	for i, next := 0, 0; i < len(records) && err == nil; i++ {
+		if from := &records[i]; next < len(f.given) && from == f.given[next] {
+			err = f.settleAndDeliver(file, from, answers[next], emit)
+			next++
+		} else {
+			err = emit(from, Answer{Reject: f.rejects[i]})
+		}
+	}
+	return err
+}
+
+// decode returns an answer for each record that was given.
+func (f *External) decode(replies []call.Answer) (answers []Answer, err error) {
+	if len(replies) == 0 {
+		return nil, nil
+	}
+	if f.perGroup {
+		answers, err = f.decoder.decodeGroup(replies[0].JSON, f.given)
+	} else {
+		f.lines = f.lines[:0]
+		for _, reply := range replies {
+			f.lines = append(f.lines, reply.JSON)
+		}
+		answers, err = f.decoder.decode(f.lines, f.given)
+	}
+	for i := range answers {
+		if failure := replies[min(i, len(replies)-1)].Failure; failure != "" {
+			answers[i] = Answer{Reject: failure}
+		}
+		answers[i].Refused = answers[i].Reject != ""
+	}
+	return answers, err
+}
+
+func (f *External) settleAndDeliver(file string, from *record.Record, a Answer, emit Emit) error {
+	err := f.deliver(file, from, a, emit)
+	if err == nil {
+		return nil
+	}
+	doubt, ok := errors.AsType[*column.UnsettledError](err)
+	if ok && ownPoint(doubt, from) && ownPoints(a.Rows, from) {
+		f.pointed.settle(a.Rows)
+		err = f.deliver(file, from, a, emit)
+	}
+	doubt, ok = errors.AsType[*column.UnsettledError](err)
+	if ok && (doubt.Open == column.OpenDecimal || doubt.Open == column.OpenCurrency) {
+		return fmt.Errorf("%w\nIf the program computes the value, have it answer a JSON number instead", err)
+	}
+	return err
 }
 
 // choose picks the records that the program gets.
-func (f *external) choose(file string, records []record.Record) error {
+func (f *External) choose(file string, records []record.Record) error {
 	f.given, f.rejects = f.given[:0], f.rejects[:0]
 	for i := range records {
 		from := &records[i]
@@ -93,7 +119,7 @@ func (f *external) choose(file string, records []record.Record) error {
 					return err
 				}
 				reject = a.Reject
-			} else if reject = program.Unfit(from); reject == "" {
+			} else if reject = unfit(from); reject == "" {
 				f.given = append(f.given, from)
 			}
 		}
@@ -102,7 +128,7 @@ func (f *external) choose(file string, records []record.Record) error {
 	return nil
 }
 
-func (f *external) deliver(file string, from *record.Record, a Answer, emit func(*record.Record, Answer) error) error {
+func (f *External) deliver(file string, from *record.Record, a Answer, emit Emit) error {
 	a, err := f.complete(file, from, a)
 	if err != nil {
 		return err
@@ -111,7 +137,7 @@ func (f *external) deliver(file string, from *record.Record, a Answer, emit func
 }
 
 // complete makes the target's rows of the program's.
-func (f *external) complete(file string, from *record.Record, a Answer) (_ Answer, err error) {
+func (f *External) complete(file string, from *record.Record, a Answer) (_ Answer, err error) {
 	if len(a.Rows) == 0 {
 		return a, nil
 	}
@@ -135,6 +161,3 @@ func (f *external) complete(file string, from *record.Record, a Answer) (_ Answe
 	}
 	return a, err
 }
-
-func (f *external) Overhead() time.Duration { return f.program.Overhead() }
-func (f *external) Close() error            { return f.program.Close() }

@@ -11,15 +11,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
-
-	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
@@ -46,6 +42,7 @@ const (
 	flushing = `$| = 1`
 	readsAll = `$all = 1; @all = <STDIN>`
 	answerN  = `print "{\"n\":$n}\n";`
+	echoN    = `print "{\"_line\":$n,\"n\":$n}\n";`
 )
 
 var manners = map[string]string{"flushing": flushing, "buffering": "", "reading all": readsAll}
@@ -59,33 +56,61 @@ func (s script) seen(t *testing.T) (starts int, lines []string) {
 	return bytes.Count(notes, []byte("start")), strings.Fields(strings.ReplaceAll(string(notes), "start", ""))
 }
 
-func run(t testing.TB, command string) function.Function {
+func run(t testing.TB, command string) *worker {
 	t.Helper()
-	return start(t, job.Function{Exec: command}, job.Target{})
+	return start(t, job.Function{Code: shell(command)}, job.Target{})
 }
 
 func TestEachRecordIsSeenOnce(t *testing.T) {
-	for name, setup := range manners {
+	for name, c := range map[string]struct {
+		setup, answer   string
+		records, starts int
+	}{
+		"flushing":             {flushing, echoN, 9000, 1},
+		"buffering":            {"", echoN, 9000, 1},
+		"reading all":          {readsAll, echoN, 9000, 500},
+		"flushing, no echo":    {flushing, answerN, 3000, 500},
+		"buffering, no echo":   {"", answerN, 3000, 500},
+		"reading all, no echo": {readsAll, answerN, 30, 30},
+	} {
 		t.Run(name, func(t *testing.T) {
-			s := perl(t, setup, answerN)
-			f, records := run(t, s.command), numbered(9000)
-			expect(t, f, records[:3], 1, each(3, "n=%d")...)
-			expect(t, f, records[3:], 1500, each(9000, "n=%d")[3:]...)
-			starts, lines := s.seen(t)
-			if !slices.Equal(lines, each(9000, "%d")) {
-				t.Errorf("the program saw %d records", len(lines))
-			}
-			if most := map[string]int{"flushing": 1, "buffering": 2, "reading all": 9}[name]; starts > most && runtime.GOOS == "linux" {
-				t.Errorf("%d starts, want at most %d", starts, most)
+			s := perl(t, c.setup, c.answer)
+			expect(t, run(t, s.command), numbered(c.records), 1500, each(c.records, "n=%d")...)
+			if starts, lines := s.seen(t); !slices.Equal(lines, each(c.records, "%d")) || starts > c.starts {
+				t.Errorf("the program saw %d records in %d starts", len(lines), starts)
 			}
 		})
 	}
 }
 
-func TestSlowProgramIsNotRestartedForEver(t *testing.T) {
-	s := perl(t, flushing, `select(undef, undef, undef, 1.6);`+answerN)
-	expect(t, run(t, s.command), numbered(4), 1, each(4, "n=%d")...)
-	if starts, _ := s.seen(t); starts > 3 {
+func TestASlowProgramIsRestartedOnlyOnce(t *testing.T) {
+	s := perl(t, flushing, `sleep 4 if $n < 3;`+echoN)
+	f := run(t, s.command)
+	expect(t, f, numbered(20), 20, each(20, "n=%d")...)
+	if starts, _ := s.seen(t); starts > 3 || !strings.Contains(f.log.String(), "--in-flight") {
+		t.Errorf("%d starts; log: %s", starts, &f.log)
+	}
+}
+
+func TestASlowStartIsNoSilence(t *testing.T) {
+	s := perl(t, `sleep 3`, echoN)
+	expect(t, run(t, s.command), numbered(10), 10, each(10, "n=%d")...)
+	if starts, _ := s.seen(t); starts != 1 {
+		t.Errorf("%d starts", starts)
+	}
+}
+
+func TestAProgramThatCollectsRecordsIsToldOfBatch(t *testing.T) {
+	f := run(t, perl(t, readsAll, answerN).command)
+	if expect(t, f, numbered(10), 10, each(10, "n=%d")...); strings.Count(f.log.String(), "--batch") != 1 {
+		t.Errorf("log: %s", &f.log)
+	}
+}
+
+func TestAModelThatWarmsUpIsLoadedOnce(t *testing.T) {
+	s := perl(t, flushing, `vec($model, 200e6, 8) = 1 if $n == 300;`+echoN)
+	expect(t, run(t, s.command), numbered(3000), 100, each(3000, "n=%d")...)
+	if starts, _ := s.seen(t); starts != 1 {
 		t.Errorf("%d starts", starts)
 	}
 }
@@ -102,7 +127,7 @@ func TestValuesCrossUnchanged(t *testing.T) {
 
 func TestWhereComesBeforeTheProgramAndSetAfter(t *testing.T) {
 	s := perl(t, flushing, `print "[{\"n\":$n},{\"n\":0}]\n"`)
-	spec := job.Function{Exec: s.command, Where: "4 / (text - 1) == 4", Set: sets("m=n + text")}
+	spec := job.Function{Code: shell(s.command), Where: "4 / (text - 1) == 4", Set: sets("m=n + text")}
 	expect(t, start(t, spec, job.Target{}), numbered(3), 3, "reject: division by zero", "n=2 m=4 + n=0 m=2", "filtered")
 	if _, lines := s.seen(t); !slices.Equal(lines, []string{"2"}) {
 		t.Errorf("the program saw %v", lines)
@@ -113,7 +138,7 @@ func TestDiscardTakesAnyOutput(t *testing.T) {
 	for name, body := range map[string]string{"silent": "", "a line": `print "sent\n"`, "chatty": `print "sending\nsent\n"`, "null": `print "null\n"`} {
 		t.Run(name, func(t *testing.T) {
 			s := perl(t, flushing, body)
-			expect(t, start(t, job.Function{Exec: s.command}, job.Target{Discard: true}), numbered(12), 3, slices.Repeat([]string{"used"}, 12)...)
+			expect(t, start(t, job.Function{Code: shell(s.command)}, job.Target{Discard: true}), numbered(12), 3, slices.Repeat([]string{"used"}, 12)...)
 			if _, lines := s.seen(t); !slices.Equal(lines, each(12, "%d")) {
 				t.Errorf("the program saw %v", lines)
 			}
@@ -121,28 +146,48 @@ func TestDiscardTakesAnyOutput(t *testing.T) {
 	}
 }
 
+func TestDiscardRepeatsNoEffectBeforeACrash(t *testing.T) {
+	s := perl(t, flushing, `die "boom\n" if $n == 6; print $n == 3 ? "{\"_reject\":\"bounced\"}\n" : "sent\n"`)
+	want := slices.Repeat([]string{"used"}, 8)
+	want[2], want[5] = "reject: bounced", "reject: boom"
+	expect(t, start(t, job.Function{Code: shell(s.command)}, job.Target{Discard: true}), numbered(8), 8, want...)
+	if _, lines := s.seen(t); !slices.Equal(slices.Compact(lines), each(8, "%d")) {
+		t.Errorf("the program saw %v", lines)
+	}
+}
+
 func TestPerGroup(t *testing.T) {
 	s := perl(t, `END { print "{\"sum\":$sum}\n{\"sum\":0}" if $sum < 20 }`, `die "boom\n" if $n == 5; $sum += $n`)
-	expect(t, start(t, job.Function{Exec: s.command, PerGroup: true}, job.Target{}), numbered(9), 3,
+	expect(t, start(t, job.Function{Code: shell(s.command), PerGroup: true}, job.Target{}), numbered(9), 3,
 		"sum=6 + sum=0", "used", "used", "reject: boom", "reject: boom", "reject: boom", "filtered", "filtered", "filtered")
 }
 
 func TestRestartAfter(t *testing.T) {
-	s := perl(t, flushing, `print "{\"k\":", ++$k, "}\n"`)
-	expect(t, start(t, job.Function{Exec: s.command, RestartAfter: 3}, job.Target{}), numbered(9), 5, slices.Repeat(each(3, "k=%d"), 3)...)
+	s := perl(t, flushing, `print "{\"_line\":$n,\"k\":", ++$k, "}\n"`)
+	expect(t, start(t, job.Function{Code: shell(s.command), RestartAfter: 3}, job.Target{}), numbered(9), 5, slices.Repeat(each(3, "k=%d"), 3)...)
 }
 
 func TestProgramThatEndsByItself(t *testing.T) {
-	s := perl(t, flushing, answerN+`exit if ++$k == 3`)
-	expect(t, run(t, s.command), numbered(20), 4, each(20, "n=%d")...)
+	for name, answer := range map[string]string{"echo": echoN, "no echo": answerN} {
+		t.Run(name, func(t *testing.T) {
+			s := perl(t, flushing, answer+`exit if ++$k == 3`)
+			expect(t, run(t, s.command), numbered(20), 10, each(20, "n=%d")...)
+			if _, lines := s.seen(t); !slices.Equal(lines, each(20, "%d")) {
+				t.Errorf("the program saw %v", lines)
+			}
+		})
+	}
 }
 
 func TestLeakIsBounded(t *testing.T) {
 	for name, limit := range map[string]int64{"default": 0, "stated": 40 << 20} {
 		t.Run(name, func(t *testing.T) {
-			most := map[string]string{"default": "1500", "stated": "450"}[name]
-			s := perl(t, flushing, `push @leak, "x" x 1e5 . $n; print @leak > `+most+` ? "null\n" : "{\"n\":$n}\n"`)
-			expect(t, start(t, job.Function{Exec: s.command + " | cat", MaxMemory: limit}, job.Target{}), numbered(3000), 3000, each(3000, "n=%d")...)
+			most := map[string]string{"default": "3500", "stated": "750"}[name]
+			s := perl(t, flushing, `push @leak, "x" x 1e5 . $n; print("null\n"), next if @leak > `+most+`;`+echoN)
+			f := start(t, job.Function{Code: shell(s.command + " | cat"), MaxMemory: limit}, job.Target{})
+			if expect(t, f, numbered(4000), 100, each(4000, "n=%d")...); !strings.Contains(f.log.String(), "has grown to") {
+				t.Errorf("log: %s", &f.log)
+			}
 		})
 	}
 }
@@ -150,26 +195,16 @@ func TestLeakIsBounded(t *testing.T) {
 func TestEnvironmentAndStandardError(t *testing.T) {
 	t.Setenv("TOWLINE_DB", "secret")
 	t.Setenv("OTHER", "kept")
-	var log bytes.Buffer
-	command := `echo "[$TOWLINE_DB|$OTHER]" >&2; cat`
-	f, err := function.New(job.Function{Exec: command}, job.Target{}, zerolog.New(&log))
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := run(t, `echo "[$TOWLINE_DB|$OTHER]" >&2; cat`)
 	expect(t, f, numbered(1), 1, "text=1")
-	if err := f.Close(); err != nil || !strings.Contains(log.String(), "[|kept]") {
-		t.Fatalf("log %s, error %v", &log, err)
+	if err := f.Close(); err != nil || !strings.Contains(f.log.String(), "[|kept]") {
+		t.Fatalf("log %s, error %v", &f.log, err)
 	}
 }
 
 func TestProgramIsOutOfReachOfCtrlC(t *testing.T) {
 	s := perl(t, flushing, `print "{\"shared\":", getpgrp() == `+strconv.Itoa(syscall.Getpgrp())+` ? 1 : 0, "}\n"`)
 	expect(t, run(t, s.command), numbered(1), 1, "shared=0")
-}
-
-func TestProgramThatCannotBeWatched(t *testing.T) {
-	s := perl(t, `$all = 1; vec($in, 0, 1) = 1; $text .= $more while select($r = $in, undef, undef, undef) && sysread(STDIN, $more, 999); @all = split /^/, $text`, answerN)
-	expect(t, run(t, s.command), numbered(12), 2, each(12, "n=%d")...)
 }
 
 // holder returns a command whose processes hold a FIFO open, and a function that returns once they
@@ -204,6 +239,9 @@ func TestCancellingKillsTheProgramAndRejectsNothing(t *testing.T) {
 	}()
 	fifo := started()
 	cancel()
+	if err := f.Close(); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := io.ReadAll(fifo); err != nil {
 		t.Fatal(err)
 	}
@@ -236,9 +274,11 @@ func TestExamples(t *testing.T) {
 	const dir = "../../examples/"
 	expect(t, run(t, "python3 "+dir+"score.py"), table("text", "https://example.org/a/b", "", "nonsense"), 2,
 		"url=https://example.org/a/b host=example.org depth=2", "filtered", "reject: not a URL")
-	expect(t, start(t, job.Function{Exec: "python3 " + dir + "weight.py"}, weights), table("text", "to be or"), 1,
+	expect(t, start(t, job.Function{Code: shell("python3 " + dir + "weight.py")}, weights), table("text", "to be or"), 1,
 		"file=in.txt line=1 weight=3")
-	expect(t, start(t, job.Function{Exec: "python3 " + dir + "day_total.py", PerGroup: true}, job.Target{}),
+	expect(t, start(t, job.Function{Code: job.Code{Kind: job.Python, Text: dir + "slug.py:slug"}}, job.Target{}),
+		table("sku;name", "007;Crème brûlée", "008;"), 2, "sku=007 slug=creme-brulee", "filtered")
+	expect(t, start(t, job.Function{Code: shell("python3 " + dir + "day_total.py"), PerGroup: true}, job.Target{}),
 		table("day;amount", "2026-01-02;0.10", "2026-01-02;0.20"), 2, "day=2026-01-02 orders=2 total=0.30", "used")
 	expect(t, run(t, "php "+dir+"tags.php"), table("sku;tags", "007;red | new", "008;"), 2, "sku=007 tag=red + sku=007 tag=new", "filtered")
 	expect(t, run(t, "jq -c -f "+dir+"domain.jq"), table("email", "", "a@Example.org", "b@example.com"), 1,
@@ -250,8 +290,8 @@ const pythonLoop = "python3 -c 'import json, sys, time\nfor line in sys.stdin:\n
 func BenchmarkExec(b *testing.B) {
 	for name, command := range map[string]string{
 		"cat":    "cat",
-		"jq":     "jq -c '{sku, cost}'",
-		"python": pythonLoop + `  print(json.dumps({"sku": r["sku"], "cost": r["cost"]}))'`,
+		"jq":     "jq -c '{_line, sku, cost}'",
+		"python": pythonLoop + `  print(json.dumps({"_line": r["_line"], "sku": r["sku"], "cost": r["cost"]}))'`,
 	} {
 		b.Run(name, func(b *testing.B) {
 			f := run(b, command)
@@ -261,28 +301,4 @@ func BenchmarkExec(b *testing.B) {
 			benchmark(b, f)
 		})
 	}
-}
-
-// BenchmarkSleepers reports the rate of 256 workers that have started, as a share of the ideal.
-func BenchmarkSleepers(b *testing.B) {
-	functions := make([]function.Function, 256)
-	all := func(records int) {
-		var workers sync.WaitGroup
-		for _, f := range functions {
-			workers.Go(func() {
-				if _, err := apply(b, f, numbered(records), 1); err != nil {
-					b.Error(err)
-				}
-			})
-		}
-		workers.Wait()
-	}
-	for i := range functions {
-		functions[i] = run(b, pythonLoop+`  time.sleep(0.1); print("{}")'`)
-	}
-	all(1)
-	for b.Loop() {
-		all(30)
-	}
-	b.ReportMetric(100*3*float64(b.N)/b.Elapsed().Seconds(), "%ideal")
 }

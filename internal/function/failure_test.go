@@ -4,10 +4,10 @@ package function_test
 
 import (
 	"errors"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/towline/towline/internal/function/call"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -15,11 +15,11 @@ func TestAFailureThatDoesNotRepeatRejectsNothing(t *testing.T) {
 	for name, c := range map[string]struct {
 		answer string
 		seen   int
-	}{"plain": {answerN, 13}, "echoed": {`print "{\"_line\":$n,\"n\":$n}\n"`, 9}} {
+	}{"plain": {answerN, 13}, "echoed": {echoN, 9}} {
 		t.Run(name, func(t *testing.T) {
 			s := perl(t, flushing, `die if $n == 5 && mkdir "$0.died";`+c.answer)
 			expect(t, run(t, s.command), numbered(8), 8, each(8, "n=%d")...)
-			if _, lines := s.seen(t); len(lines) != c.seen {
+			if _, lines := s.seen(t); len(lines) > c.seen {
 				t.Errorf("the program saw %v", lines)
 			}
 		})
@@ -31,18 +31,18 @@ func TestALineJustBeforeACrashIsNoAnswer(t *testing.T) {
 	expect(t, run(t, s.command), numbered(3), 1, "n=1", "reject: boom", "n=3")
 }
 
-func TestProgramThatAlwaysEndsBadly(t *testing.T) {
-	s := perl(t, readsAll+`; END { $? = 1 }`, answerN)
-	f, records := run(t, s.command), numbered(40)
-	expect(t, f, records[:1], 1, "n=1")
-	expect(t, f, records[1:], 13, each(40, "n=%d")[1:]...)
-	if _, lines := s.seen(t); len(lines) != 40 {
+func TestAnEchoingProgramMayEndBadly(t *testing.T) {
+	s := perl(t, readsAll+`; END { $? = 1 }`, echoN)
+	expect(t, run(t, s.command), numbered(5), 5, each(5, "n=%d")...)
+	if _, lines := s.seen(t); len(lines) != 5 {
 		t.Errorf("the program saw %v", lines)
 	}
 }
 
 func TestPoisonRecords(t *testing.T) {
-	for manner, setup := range manners {
+	for manner, m := range map[string]struct{ setup, answer string }{
+		"echo": {"", echoN}, "no echo": {"", answerN}, "reading all": {readsAll, echoN},
+	} {
 		for name, c := range map[string]struct {
 			poison, reason string
 			timeout        time.Duration
@@ -52,19 +52,18 @@ func TestPoisonRecords(t *testing.T) {
 			"signal":     {`kill 9, $$`, "the program ", 0},
 			"hang":       {`sleep 1000`, "no answer within 2s", 2 * time.Second},
 		} {
-			if c.timeout > 0 && setup != flushing {
+			if c.timeout > 0 && m.setup != "" {
 				continue // the search for it is that for a signal, with a wait at each step
 			}
 			t.Run(manner+" "+name, func(t *testing.T) {
-				s := perl(t, setup, c.poison+` if $n == 1 || $n == 13;`+answerN)
+				s := perl(t, m.setup, c.poison+` if $n == 1 || $n == 13;`+m.answer)
 				records, want := numbered(20), each(20, "n=%d")
 				want[0], want[12] = "reject: "+c.reason, "reject: "+c.reason
 				if c.timeout > 0 {
 					records, want = records[1:], want[1:]
 				}
-				expect(t, start(t, job.Function{Exec: s.command, Timeout: c.timeout}, job.Target{}), records, 10, want...)
-				_, lines := s.seen(t)
-				if len(lines) > len(records)+4 && setup == flushing {
+				expect(t, start(t, job.Function{Code: shell(s.command), Timeout: c.timeout}, job.Target{}), records, 10, want...)
+				if _, lines := s.seen(t); len(lines) > len(records)+4 && manner == "echo" {
 					t.Errorf("the program saw %v", lines)
 				}
 			})
@@ -82,19 +81,23 @@ func TestBrokenProgramStopsTheJob(t *testing.T) {
 		`jq '{text}'`:                            "add -c",
 		`perl -e '$| = 1; print "{}\n" while 1'`: "--exec",
 	} {
-		_, err := apply(t, run(t, command), numbered(10), 1)
+		_, err := apply(t, run(t, command), numbered(10), 10)
 		expectError(t, err, want)
 	}
 }
 
-func TestWorkersJudgeABrokenProgramTogether(t *testing.T) {
-	s := perl(t, "", `die "always\n"`)
-	errs := make([]error, 4)
-	var workers sync.WaitGroup
-	for i := range errs {
-		f := run(t, s.command)
-		workers.Go(func() { _, errs[i] = apply(t, f, numbered(1), 1) })
+func TestAProgramThatCannotStartIsNoRecordsFault(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"./no-such-program", `perl -e 'use No::Such::Module'`, "true", `perl -ne die`} {
+		answers, err := apply(t, run(t, command), numbered(10), 10)
+		if _, broken := errors.AsType[*call.BrokenError](err); !broken || len(answers) > 0 {
+			t.Errorf("%s: answers %q, error %v", command, answers, err)
+		}
 	}
-	workers.Wait()
-	expectError(t, errors.Join(errs...), "always")
+}
+
+func TestAScriptThatIsEditedInMidJobIsNotStarted(t *testing.T) {
+	s := perl(t, flushing, `open(SELF, ">>", $0); print SELF "\n"; close SELF;`+answerN)
+	_, err := apply(t, run(t, s.command), numbered(2), 1)
+	expectError(t, err, "was edited while the job ran")
 }

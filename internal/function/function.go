@@ -1,5 +1,5 @@
 // Package function is what a worker does to a record: the line's weight, expressions, or the
-// user's program. It may import job, record, column, formula and program.
+// user's own code. It may import call, column, formula, job, program, record, source and json.
 package function
 
 import (
@@ -7,50 +7,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/function/formula"
-	"github.com/towline/towline/internal/function/program"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 )
 
-// Function turns records into rows. One goroutine uses it.
-type Function interface {
-	// Apply calls emit once for each record, in order. Rows hold only during that call.
-	// An error stops the job, and what was emitted before it must not land.
-	Apply(ctx context.Context, file string, records []record.Record, emit func(from *record.Record, a Answer) error) error
-	// Overhead is the part of the last Apply that did not depend on the number of records, such
-	// as starting a program. An item should take several times as long.
-	Overhead() time.Duration
-	// Close lets a program end. It is an error if that prints more than its answers.
-	Close() error
-}
-
 // Answer is what became of one record: Rows, a Reject, or neither. With neither it was filtered,
-// unless it is Used: it went into its group's rows, or a program was run on it for its effects.
-type Answer = program.Answer
-
-// New returns the function for one worker of a run. It starts no program before the first Apply.
-func New(spec job.Function, target job.Target, log zerolog.Logger) (Function, error) {
-	if spec.Exec != "" {
-		return newExternal(spec, target, log)
-	}
-	f, err := newPure(spec, target)
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
+// unless it is Used.
+type Answer struct {
+	Rows []record.Record
+	// Partial is a rejected record with those results of --set that could be computed.
+	Partial *record.Record
+	Reject  string
+	Refused bool // the user's code gave that reject
+	Weight  bool // its one row was a bare number
+	Used    bool // it has no rows, but went into its group's or was run for its effects
 }
+
+// Emit takes each record's answer, in order. Rows hold only during the call.
+type Emit func(from *record.Record, a Answer) error
 
 // Check finds what is wrong with a function before the job starts, and returns the header of its
 // rows, or nil if only a program's answers can tell. With open, records name their own fields,
 // so more may come than in has.
 func Check(spec job.Function, target job.Target, in *record.Header, open bool) (*record.Header, error) {
-	if spec.Exec != "" {
+	if !spec.Pure() {
 		where, _, err := compileAround(spec, target)
 		if err == nil {
 			err = where.Check(open, in)
@@ -58,9 +41,9 @@ func Check(spec job.Function, target job.Target, in *record.Header, open bool) (
 		return nil, err
 	}
 	if spec.PerGroup {
-		return nil, job.Usagef("--per-group gives each group to a program: name one with --exec")
+		return nil, job.Usagef("--per-group gives each group to a program: name one with --exec or --python")
 	}
-	f, err := newPure(spec, target)
+	f, err := New(spec, target)
 	if err != nil {
 		return nil, err
 	}
@@ -77,16 +60,17 @@ func Check(spec job.Function, target job.Target, in *record.Header, open bool) (
 	return f.formula.Header(row), nil
 }
 
-// pure is any function that is not a program.
-type pure struct {
+// Pure is any function without code of the user's. One goroutine uses it.
+type Pure struct {
 	weights *weights         // nil if a record is its own row
 	formula *formula.Formula // nil without --where and --set
 	row     [1]record.Record
 	sync    bool // a rejected record still needs its key
 }
 
-func newPure(spec job.Function, target job.Target) (f *pure, err error) {
-	f = &pure{sync: target.Mode == job.Sync}
+// New returns the function of a spec that is Pure.
+func New(spec job.Function, target job.Target) (f *Pure, err error) {
+	f = &Pure{sync: target.Mode == job.Sync}
 	if target.Weights {
 		f.weights = newWeights()
 	}
@@ -96,7 +80,8 @@ func newPure(spec job.Function, target job.Target) (f *pure, err error) {
 	return f, err
 }
 
-func (f *pure) Apply(ctx context.Context, file string, records []record.Record, emit func(*record.Record, Answer) error) error {
+// Apply emits an answer for each record. An error stops the job, and what was emitted before it must not land.
+func (f *Pure) Apply(ctx context.Context, file string, records []record.Record, emit Emit) error {
 	for i := range records {
 		from := &records[i]
 		a, err := Answer{Reject: from.Reject}, error(nil)
@@ -123,7 +108,7 @@ func (f *pure) Apply(ctx context.Context, file string, records []record.Record, 
 	return nil
 }
 
-func (f *pure) compute(file string, from, row *record.Record) (Answer, error) {
+func (f *Pure) compute(file string, from, row *record.Record) (Answer, error) {
 	f.formula.Begin(file, from)
 	keep, err := f.formula.Keep(row)
 	if err != nil || !keep {
@@ -147,9 +132,6 @@ func rejection(file string, from *record.Record, err error) (Answer, error) {
 	return Answer{Reject: err.Error()}, nil
 }
 
-func (*pure) Overhead() time.Duration { return 0 }
-func (*pure) Close() error            { return nil }
-
 // Reads returns the names by which --where and --set use fields. It returns none for expressions
 // that Check refuses.
 func Reads(spec job.Function, target job.Target) []string {
@@ -164,7 +146,7 @@ func Reads(spec job.Function, target job.Target) []string {
 // program would get it.
 func TextOf(file string, r *record.Record) []byte {
 	if r.Raw == nil && len(r.Values) > 0 {
-		return program.AsJSON(file, r)
+		return new(encoder).encode(file, []*record.Record{r}, false)[0].JSON
 	}
 	return bytes.Clone(r.Raw)
 }

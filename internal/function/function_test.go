@@ -155,7 +155,7 @@ func TestPureFunctionsDoNotAllocate(t *testing.T) {
 	}
 }
 
-func benchmark(b *testing.B, f function.Function) {
+func benchmark(b *testing.B, f *worker) {
 	b.Helper()
 	records := feed(5000)
 	b.ReportAllocs()

@@ -1,14 +1,17 @@
 package function_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/function/call"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 )
@@ -47,15 +50,59 @@ func sets(pairs ...string) (all []job.Pair) {
 	return all
 }
 
-func start(t testing.TB, spec job.Function, target job.Target) function.Function {
+// worker is a function as one worker runs it.
+type worker struct {
+	Apply func(ctx context.Context, file string, records []record.Record, emit function.Emit) error
+	Close func() error
+	log   syncBuffer // with the advice
+}
+
+type syncBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+func start(t testing.TB, spec job.Function, target job.Target) *worker {
 	t.Helper()
-	f, err := function.New(spec, target, zerolog.Nop())
+	w := &worker{}
+	if spec.Pure() {
+		f, err := function.New(spec, target)
+		if err != nil {
+			t.Fatal(err)
+		}
+		w.Apply = f.Apply
+		return w
+	}
+	f, err := function.NewExternal(spec, target)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = f.Close() })
-	return f
+	spec.Scripts, _ = function.Scripts(spec.Code)
+	calls := call.NewPool(context.Background(), call.Options{
+		Spec: spec, Copies: 1, Share: func(_ context.Context, work func()) { work() },
+		New: function.Copies(spec, target, 1, zerolog.New(&w.log), func(advice string) { fmt.Fprintln(&w.log, advice) }),
+	})
+	w.Apply = func(ctx context.Context, file string, records []record.Record, emit function.Emit) error {
+		return f.Apply(ctx, calls.NewItem(false), file, records, emit)
+	}
+	w.Close = sync.OnceValue(calls.Close)
+	t.Cleanup(func() { _ = w.Close() })
+	return w
 }
+
+func shell(command string) job.Code { return job.Code{Kind: job.Exec, Text: command} }
 
 func show(a function.Answer) string {
 	switch {
@@ -83,7 +130,7 @@ func show(a function.Answer) string {
 }
 
 // apply gives a function the records in items of a size, and shows what it emits.
-func apply(t testing.TB, f function.Function, records []record.Record, size int) (answers []string, err error) {
+func apply(t testing.TB, f *worker, records []record.Record, size int) (answers []string, err error) {
 	t.Helper()
 	for item := range slices.Chunk(records, size) {
 		err := f.Apply(t.Context(), "in.txt", item, func(from *record.Record, a function.Answer) error {
@@ -101,7 +148,7 @@ func apply(t testing.TB, f function.Function, records []record.Record, size int)
 }
 
 // expect checks the answers. A wanted reject need only be part of the real one.
-func expect(t testing.TB, f function.Function, records []record.Record, size int, want ...string) {
+func expect(t testing.TB, f *worker, records []record.Record, size int, want ...string) {
 	t.Helper()
 	got, err := apply(t, f, records, size)
 	if err != nil || len(got) != len(want) {

@@ -84,18 +84,22 @@ type Pair struct {
 
 // Function says what workers do to each record.
 type Function struct {
-	Set          []Pair          `json:"set,omitempty"`
-	Where        string          `json:"where,omitempty"`
-	Exec         string          `json:"exec,omitempty"`
+	Set   []Pair `json:"set,omitempty"`
+	Where string `json:"where,omitempty"`
+
+	// The rest is for the user's code.
+	Code         Code            `json:"code,omitzero"`
+	Scripts      string          `json:"scripts,omitempty"`      // a digest of those that it names, if they are known
 	PerGroup     bool            `json:"perGroup,omitempty"`     // an item is one whole group
-	Timeout      time.Duration   `json:"timeout,omitempty"`      // for one record of Exec
+	InFlight     int             `json:"inFlight,omitempty"`     // records; 0 leaves it to Towline
+	Batch        int             `json:"batch,omitempty"`        // records; 0 gives each by itself
+	Retries      int             `json:"retries,omitempty"`      // of a record, while others succeed
+	Remember     bool            `json:"remember,omitempty"`     // answers outlast the job
+	Timeout      time.Duration   `json:"timeout,omitempty"`      // for one record or batch
 	RestartAfter int64           `json:"restartAfter,omitempty"` // records; 0 is never
 	MaxMemory    int64           `json:"maxMemory,omitempty"`    // bytes; 0 picks the default
-	Spelling     record.Spelling `json:"spelling,omitzero"`      // as in Reading, for Exec's answers
+	Spelling     record.Spelling `json:"spelling,omitzero"`      // as in Reading, for its answers
 }
-
-// Pure reports whether running the function twice on a record does no harm.
-func (f Function) Pure() bool { return f.Exec == "" }
 
 // Mode says how rows meet those that the target already has.
 type Mode string

@@ -15,6 +15,8 @@ const (
 	OnWorkers Bottleneck = "workers"
 	NoWorkers Bottleneck = "no workers"
 	SlowItem  Bottleneck = "slow item"
+	OnRetries Bottleneck = "retries"
+	Outage    Bottleneck = "outage"
 	OnRate    Bottleneck = "rate"
 	OnTarget  Bottleneck = "database"
 	NoWriter  Bottleneck = "no writer"
@@ -48,6 +50,9 @@ type Status struct {
 	Counts        Counts  `json:"counts"`        // committed
 	StoredRejects int64   `json:"storedRejects"` // with those of the runs that this one resumed
 	Fraction      float64 `json:"fraction"`      // committed, from 0 to 1; negative if the total is unknown
+
+	Calls    CallCounts `json:"calls,omitzero"`
+	InFlight int        `json:"inFlight,omitempty"` // records that the user's code is working on
 
 	Phase Phase `json:"phase,omitempty"` // empty for a run that commits as it goes
 	// Planned counts the records that the phase has passed, while the run plans or compares.
@@ -95,10 +100,11 @@ type Receipt struct {
 	State   State   `json:"state"`
 	Seconds float64 `json:"seconds"`
 	Counts
-	Source  string   `json:"source"`
-	Target  string   `json:"target"`
-	Rejects int64    `json:"stored_rejects"` // with those of the runs that this one resumed
-	DryRun  bool     `json:"dry_run,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
-	Error   string   `json:"error,omitempty"`
+	Calls   CallCounts `json:"calls,omitzero"`
+	Source  string     `json:"source"`
+	Target  string     `json:"target"`
+	Rejects int64      `json:"stored_rejects"` // with those of the runs that this one resumed
+	DryRun  bool       `json:"dry_run,omitempty"`
+	Notes   []string   `json:"notes,omitempty"`
+	Error   string     `json:"error,omitempty"`
 }

@@ -75,6 +75,7 @@ var jobTables = []string{
 		number BIGINT NOT NULL,
 		data MEDIUMBLOB,
 		PRIMARY KEY (owner, run, number))`,
+	callsTable,
 }
 
 const formatTable = `towline_ledger (id INT NOT NULL PRIMARY KEY, format INT NOT NULL)`

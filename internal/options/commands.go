@@ -122,6 +122,8 @@ type Worker struct {
 	Workers *int `envconfig:"TOWLINE_WORKERS"`
 	// a `COMMAND` that jobs may have this worker run, exactly as they spell it (repeats)
 	Exec List `envconfig:"TOWLINE_EXEC"`
+	// a Python function that jobs may have this worker run, exactly as they spell it: `FILE:FUNCTION` (repeats)
+	Python List `envconfig:"TOWLINE_PYTHON"`
 	Member
 }
 

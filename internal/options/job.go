@@ -91,7 +91,7 @@ type Job struct {
 	Overlap *time.Duration `envconfig:"TOWLINE_OVERLAP"`
 	// `SQL` to run for each row of --query, with the --arg values and then that row as parameters
 	Each string `envconfig:"TOWLINE_EACH" feed:"code"`
-	// give one --exec program a whole group, and take its answer at the end
+	// give the program a whole group, and take its answer at the end
 	PerGroup bool `envconfig:"TOWLINE_PER_GROUP"`
 	// the `VALUE` of a ? in the queries (repeats)
 	Arg List `envconfig:"TOWLINE_ARG"`
@@ -102,13 +102,23 @@ type Job struct {
 	Where string `envconfig:"TOWLINE_WHERE" feed:"code"`
 	// a `COMMAND` that answers each line of JSON with one line of JSON
 	Exec string `envconfig:"TOWLINE_EXEC" feed:"code"`
+	// a plain or async Python function that makes rows of a record: `FILE:FUNCTION`
+	Python string `envconfig:"TOWLINE_PYTHON" feed:"code"`
+	// each copy of the program works on up to `N` records at once
+	InFlight int `envconfig:"TOWLINE_IN_FLIGHT"`
+	// give the program lists of up to `N` records, and take a list of answers
+	Batch int `envconfig:"TOWLINE_BATCH"`
+	// reject a record after `N` retries that failed while other records succeeded (default 10)
+	Retries *int `envconfig:"TOWLINE_RETRIES"`
+	// keep answers from run to run, and call the program only for a changed record or program
+	Remember bool `envconfig:"TOWLINE_REMEMBER"`
 	// run the function for its effects, and keep no rows
 	Discard bool `envconfig:"TOWLINE_DISCARD"`
-	// how long --exec may take over one record (default 10m)
+	// how long the program may take over one record or batch (default 10m)
 	Timeout time.Duration `envconfig:"TOWLINE_TIMEOUT"`
-	// restart each --exec process after `N` records
+	// restart each process of the program after `N` records
 	RestartAfter int64 `envconfig:"TOWLINE_RESTART_AFTER"`
-	// restart an --exec process past this size (default: once it has grown by 128MiB, less with many workers)
+	// restart a process of the program past this size (default: when it keeps growing)
 	MaxMemory Size `envconfig:"TOWLINE_MAX_MEMORY"`
 	// at most `N` records a second, across all workers
 	Rate float64 `envconfig:"TOWLINE_RATE"`
@@ -126,7 +136,7 @@ type Job struct {
 	// take a file whose shape differs from the last good run's
 	AcceptChanges bool `envconfig:"TOWLINE_ACCEPT_CHANGES"`
 
-	// run `N` workers in this process (default: one for each core; none with --nats)
+	// run `N` workers in this process (default: one for each core; 1 with --in-flight; none with --nats)
 	Workers *int `envconfig:"TOWLINE_WORKERS" group:"Cluster"`
 	// run `N` writers in this process (default 3; with --nats, only if --db is given)
 	Writers *int `envconfig:"TOWLINE_WRITERS"`

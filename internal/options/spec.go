@@ -38,7 +38,7 @@ func (o Job) Spec() (spec job.Spec, err error) {
 			},
 		},
 		Function: job.Function{
-			Set: o.Set.pairs("set", &err), Where: o.Where, Exec: o.Exec, PerGroup: o.PerGroup, Timeout: o.Timeout,
+			Set: o.Set.pairs("set", &err), Where: o.Where, PerGroup: o.PerGroup, Timeout: o.Timeout,
 			RestartAfter: o.RestartAfter, MaxMemory: int64(o.MaxMemory), Spelling: spelling,
 		},
 		Target: job.Target{
@@ -47,12 +47,13 @@ func (o Job) Spec() (spec job.Spec, err error) {
 			MaxDelete: o.MaxDelete, MaxRejects: o.MaxRejects,
 		},
 	}
+	err = cmp.Or(err, o.addCode(&spec.Function))
 	reading, target := &spec.Reading, &spec.Target
 	if o.Mode == "" && len(target.Key) > 0 {
 		target.Mode = job.Upsert
 	}
 	// With a program, --key and --map speak of its answers.
-	reading.Fields = reading.DescribesTable() || o.Exec == "" && len(target.Key)+len(target.Map) > 0
+	reading.Fields = reading.DescribesTable() || spec.Function.Pure() && len(target.Key)+len(target.Map) > 0
 	for _, p := range target.Map {
 		reading.Paths = append(reading.Paths, p.Value)
 	}
@@ -84,9 +85,7 @@ func checkSpec(spec job.Spec) error {
 			"--since reads only some rows, so it needs --key or --mode update, and cannot append, sync or replace"},
 		{query.Overlap < 0 || query.Since == "" && query.Overlap != defaultOverlap && query.Overlap != 0,
 			"--overlap needs --since, and cannot be negative"},
-		{query.PerGroup && (query.Each == "" || function.Exec == ""), "--per-group needs --each and --exec"},
-		{function.Exec == "" && (function.Timeout != 0 || function.RestartAfter != 0 || function.MaxMemory != 0),
-			"--timeout, --restart-after and --max-memory need --exec"},
+		{query.PerGroup && (query.Each == "" || function.Pure()), "--per-group needs --each, and --exec or --python"},
 		{function.Timeout < 0 || function.RestartAfter < 0 || !(spec.Rate >= 0),
 			"--timeout, --restart-after and --rate cannot be negative"},
 		{spec.Limit < 0, "--limit cannot be negative"},

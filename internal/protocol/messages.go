@@ -31,6 +31,9 @@ type Message struct {
 	Batch *Batch `json:"batch,omitempty"`
 	Call  *Call  `json:"call,omitempty"`
 
+	// From a worker to the streamer, and back with the answers that were found.
+	Round *Round `json:"round,omitempty"`
+
 	// From a writer to the streamer, and back with the texts filled in.
 	Quote *Quote `json:"quote,omitempty"`
 
@@ -46,10 +49,12 @@ type Beat struct {
 	Run     string `json:"run"`
 	Label   string `json:"label"` // for people
 
-	Exec      string       `json:"exec,omitempty"` // from SpellCommand, as is the Setup's
+	Code      job.Code     `json:"code,omitzero"` // from SpellCode, as is the Setup's
 	Position  job.Position `json:"position"`
-	Committed int64        `json:"committed"` // the last item that nobody need keep
-	Epoch     int64        `json:"epoch"`     // batches handed out in an earlier one were taken back
+	Committed int64        `json:"committed"`        // the last item that nobody need keep
+	Epoch     int64        `json:"epoch"`            // batches handed out in an earlier one were taken back
+	Slowed    float64      `json:"slowed,omitempty"` // the share of its calls in flight that each worker is to give up
+	Halted    bool         `json:"halted,omitempty"` // no more calls are to start
 	Ended     bool         `json:"ended,omitempty"`
 	Last      bool         `json:"last,omitempty"` // no run will ever follow on this NATS server
 }
@@ -58,6 +63,7 @@ type Beat struct {
 type Refusal struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
+	Broken bool   `json:"broken,omitempty"` // it has the run's code, and that failed
 }
 
 // Setup is what members must know of a run. It is sent to each whose Request shows an older one.
@@ -67,6 +73,8 @@ type Setup struct {
 	Function job.Function `json:"function"`
 	Table    job.Table    `json:"table"`
 	Database string       `json:"database"` // the identity of the one that the run was opened in
+	// KeepsCalls says that the ledger takes workers' finished calls.
+	KeepsCalls bool `json:"keepsCalls,omitempty"`
 }
 
 // Request is a member's request-next, and its heartbeat.
@@ -92,16 +100,31 @@ type Request struct {
 type WorkerRequest struct {
 	Request
 	Done []Done `json:"done,omitempty"`
+
+	Halted  bool            `json:"halted,omitempty"`  // it has heard that the run is halted
+	Idle    bool            `json:"idle,omitempty"`    // and has done all that it will
+	Scripts *string         `json:"scripts,omitempty"` // its own digest of the scripts of the run's code
+	Calls   *job.CallStatus `json:"calls,omitempty"`
+}
+
+// Round carries a worker's requests about finished calls, from job.EncodeCallOps, in the message's body.
+// It is repeated until it comes back.
+type Round struct {
+	Member string `json:"member"`
+	Number int64  `json:"number"`
 }
 
 // Done reports an item's result, which the worker keeps until it is committed.
 type Done struct {
-	Item     int64         `json:"item"`
-	Rows     int           `json:"rows"`
-	Bytes    int           `json:"bytes"`
-	Took     time.Duration `json:"took"`
-	Overhead time.Duration `json:"overhead,omitempty"` // the part of Took that a larger item would not add to
-	Unused   []string      `json:"unused,omitempty"`   // fields with no column
+	Item    int64         `json:"item"`
+	Rows    int           `json:"rows"`
+	Bytes   int           `json:"bytes"`
+	Took    time.Duration `json:"took"`
+	Cost    time.Duration `json:"cost"` // the time for which it kept one slot from other items
+	Records int           `json:"records"`
+	Reused  int           `json:"reused,omitempty"`  // records that needed no call
+	Rejects int           `json:"rejects,omitempty"` // that the user's code gave
+	Unused  []string      `json:"unused,omitempty"`  // fields with no column
 	// While there is no table for the rows, Survey describes them, and they take Kept bytes more.
 	Survey *mapping.Survey `json:"survey,omitempty"`
 	Kept   int             `json:"kept,omitempty"`
@@ -139,6 +162,7 @@ type Item struct {
 	Ticket  int64          `json:"ticket"`
 	Number  int64          `json:"number"` // from 1, in source order
 	Try     int            `json:"try,omitempty"`
+	Repeat  bool           `json:"repeat,omitempty"` // the ledger may have some of its calls
 	Source  string         `json:"source"`
 	Layout  *source.Layout `json:"layout"`
 	Line    int64          `json:"line"`
@@ -203,8 +227,15 @@ type Call struct {
 	Stale    *Stale           `json:"stale,omitempty"`
 	Mark     *Mark            `json:"mark,omitempty"`
 	Delete   *Delete          `json:"delete,omitempty"`
+	Calls    *Calls           `json:"calls,omitempty"`
 	Finish   *job.Finish      `json:"finish,omitempty"`
 	Stop     *job.Stop        `json:"stop,omitempty"`
+}
+
+// Calls asks for a task on the job's finished calls. The reply has an Answer.
+type Calls struct {
+	Task job.CallsTask `json:"task"`
+	Ops  row.List      `json:"-"`
 }
 
 // Create asks for the missing table: with these columns, or with none like --like.

@@ -7,28 +7,28 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/secret"
 )
 
-// SpellCommand returns a run's --exec as it crosses NATS, where every member hears it. A worker runs only
-// its own copy, so a command that holds a secret is masked, and known by a digest.
-func SpellCommand(run, command string) string {
-	masked := secret.MaskFlag("exec", command)
-	if masked == command {
-		return command
+// SpellCode returns a run's code as it crosses NATS, where every member hears it. A worker runs only its own
+// copy, so a command that holds a secret is masked, and known by a digest.
+func SpellCode(run string, code job.Code) job.Code {
+	if masked := secret.MaskFlag(string(code.Kind), code.Text); masked != code.Text {
+		code.Text = masked + commandDigest(run, code.Text)
 	}
-	return masked + commandDigest(run, command)
+	return code
 }
 
-// FindCommand returns the one of a worker's commands that SpellCommand spelled so.
-func FindCommand(run, spelled string, commands []string) (command string, found bool) {
-	i := slices.IndexFunc(commands, func(own string) bool {
-		return own == spelled || strings.HasSuffix(spelled, commandDigest(run, own))
+// FindCode returns the one of a worker's codes that SpellCode spelled so.
+func FindCode(run string, spelled job.Code, codes []job.Code) (code job.Code, found bool) {
+	i := slices.IndexFunc(codes, func(own job.Code) bool {
+		return own == spelled || own.Kind == spelled.Kind && strings.HasSuffix(spelled.Text, commandDigest(run, own.Text))
 	})
 	if i < 0 {
-		return "", spelled == ""
+		return job.Code{}, spelled == job.Code{}
 	}
-	return commands[i], true
+	return codes[i], true
 }
 
 func commandDigest(run, command string) string {

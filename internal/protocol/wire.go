@@ -73,6 +73,7 @@ func (m Message) sound() bool {
 		(m.Worker == nil || validID(m.Worker.Member)) &&
 		(m.Writer == nil || validID(m.Writer.Member)) &&
 		(m.Quote == nil || validID(m.Quote.Member)) &&
+		(m.Round == nil || validID(m.Round.Member)) &&
 		(m.Send == nil || validID(m.Send.Writer)) &&
 		(m.Item == nil || m.Item.Layout != nil) &&
 		(m.Batch == nil || m.Batch.First > 0 && m.Batch.First <= m.Batch.Last && m.Batch.Last-m.Batch.First < maxBatchItems)

@@ -49,17 +49,26 @@ var limits = map[job.Bottleneck]limit{
 	job.OnWorkers: {
 		Cause: "waiting on workers",
 		Advice: "The function is the slow part. " +
-			"Raise --workers if it mostly waits, or attach workers on other machines if it computes.",
+			"Raise --in-flight or --workers if it mostly waits, or attach workers on other machines if it computes.",
 	},
 	job.NoWorkers: {
 		Cause:  "no workers",
-		Advice: "Attach a worker. For a job with a program, start it with the same --exec text.",
+		Advice: "Attach a worker. For a job with a program, start it with the same --exec or --python, and the same script.",
 		Stall:  true,
 	},
 	job.SlowItem: {
 		Cause: "waiting on one slow item",
 		Advice: "Records commit in order, so more workers would not help. " +
 			"Look at the straggler, or at the record that it is stuck on.",
+	},
+	job.OnRetries: {
+		Cause:  "slowed by retries",
+		Advice: "Most calls asked for a retry, so fewer are in flight. Their number rises again as they succeed.",
+	},
+	job.Outage: {
+		Cause:  "waiting for calls to succeed",
+		Advice: "Every call asks for a retry. Nothing is rejected for that, and the job goes on by itself when one succeeds.",
+		Stall:  true,
 	},
 	job.OnRate: {
 		Cause:  "held to --rate",

@@ -25,7 +25,7 @@ func Receipt(w io.Writer, r job.Receipt, commands job.Commands) {
 	fmt.Fprintf(&b, "%s  %s %s %s\n", Outcome(r.State, r.Counts), Printable(route), took, span(r.Seconds))
 
 	var lines []string
-	for _, group := range []figures{recordFigures(r.Counts), changeFigures(r.Counts)} {
+	for _, group := range []figures{recordFigures(r.Counts), changeFigures(r.Counts), callFigures(r.Calls, 0)} {
 		if len(group) > 0 {
 			lines = append(lines, group.String())
 		}
@@ -107,5 +107,16 @@ func changeFigures(c job.Counts) (f figures) {
 	f.addIfAny("repeated keys", c.Repeated)
 	f.addIfAny("skipped deletes", c.SkippedDeletes)
 	f.warnIfAny(c.SkippedDeletes)
+	return f
+}
+
+// callFigures says how the records got their answers from a program.
+func callFigures(c job.CallCounts, inFlight int) (f figures) {
+	if c != (job.CallCounts{}) {
+		f.add("calls made", c.Made)
+		f.add("calls reused", c.Reused)
+		f.add("calls retried", c.Retried)
+	}
+	f.addIfAny("in flight", int64(inFlight))
 	return f
 }

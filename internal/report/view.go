@@ -78,7 +78,7 @@ type rejectView struct {
 func newJobView(s job.Status, t *track) jobView {
 	j := jobView{
 		Status: s, Verdict: verdictOf(s.State, s.Counts, s.StoredRejects),
-		Figures: slices.Concat(recordFigures(s.Counts), changeFigures(s.Counts)),
+		Figures: slices.Concat(recordFigures(s.Counts), changeFigures(s.Counts), callFigures(s.Calls, s.InFlight)),
 		Seconds: t.seconds, History: slices.Clone(t.points), Spent: maps.Clone(t.spent),
 	}
 	for _, r := range s.Rejects {

@@ -37,6 +37,8 @@ func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, err
 	var body []byte
 	if call.Question != nil {
 		body = call.Question.Data
+	} else if call.Calls != nil {
+		body = call.Calls.Ops
 	}
 	var reply *protocol.Reply
 	var sent time.Time

@@ -38,6 +38,8 @@ type hub struct {
 	members map[string]bool // all that were heard
 	writers writers
 	calls   calls
+	callers callers
+	relay   relay
 
 	survey    mapping.Survey               // of the rows that wait for a table
 	unsettled map[*window.Source]unsettled // sources that need a survey, with the value that showed it
@@ -53,6 +55,9 @@ func (h *hub) start(ctx context.Context) (end func(last bool), err error) {
 	h.members, h.said, h.unsettled = map[string]bool{}, map[string]bool{}, map[*window.Source]unsettled{}
 
 	h.calls.replies = map[int64]*protocol.Reply{}
+	h.callers = callers{refused: map[string]bool{}, tallies: map[string]tally{}}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	h.relay = newRelay(ctx)
 
 	var stops []func()
 	stop := func() {
@@ -71,12 +76,12 @@ func (h *hub) start(ctx context.Context) (end func(last bool), err error) {
 		unsubscribe, err := subscribe()
 		if err != nil {
 			stop()
+			cancel()
 			return nil, err
 		}
 		stops = append(stops, unsubscribe)
 	}
 
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var clock sync.WaitGroup
 	clock.Go(func() { h.keepTime(ctx) })
 	return func(last bool) {
@@ -105,6 +110,7 @@ func (h *hub) keepTime(ctx context.Context) {
 				h.window.Tick(elapsed)
 			}
 			if n%int(protocol.Heartbeat/tick) == 0 {
+				h.beat.Slowed = h.window.Calls().Slowed
 				h.announce()
 			}
 		})
@@ -125,8 +131,8 @@ func (h *hub) update(change func()) {
 	defer h.mu.Unlock()
 	change()
 	position, committed, epoch := h.window.Progress()
-	if committed != h.beat.Committed || epoch != h.beat.Epoch {
-		h.beat.Position, h.beat.Committed, h.beat.Epoch = position, committed, epoch
+	if committed != h.beat.Committed || epoch != h.beat.Epoch || h.window.Halted() != h.beat.Halted {
+		h.beat.Position, h.beat.Committed, h.beat.Epoch, h.beat.Halted = position, committed, epoch, h.window.Halted()
 		h.announce()
 	}
 	for _, out := range h.window.Outbox() {
@@ -187,9 +193,13 @@ func (h *hub) hear(m protocol.Message) {
 	switch {
 	case m.Worker != nil:
 		h.hearMember(m.Worker.Request)
-		for _, done := range h.window.HearWorker(m.Worker) {
+		news := h.window.HearWorker(m.Worker)
+		for _, done := range news {
 			h.hearDone(done)
 		}
+		h.hearCaller(m.Worker, news)
+	case m.Round != nil:
+		h.hearRound(*m.Round, m.Body)
 	case m.Writer != nil:
 		h.hearMember(m.Writer.Request)
 		h.writers.hear(m.Writer)
@@ -203,9 +213,9 @@ func (h *hub) hear(m protocol.Message) {
 		h.window.HearResults(m.Results, m.Body)
 	case m.Quote != nil:
 		go h.quote(m.Quote, h.window.Cuts(m.Quote.Batch))
-	case m.Refusal != nil:
-		h.meter.refusal = m.Refusal.Reason
-		h.warn(fmt.Sprintf("%s cannot serve this job: %s", m.Refusal.Name, m.Refusal.Reason))
+	}
+	if m.Refusal != nil {
+		h.hearRefusal(m.Refusal)
 	}
 }
 

@@ -169,7 +169,7 @@ func weighs(spec job.Spec) bool {
 	if len(target.Map)+len(target.Key) > 0 || target.Sharded() {
 		return false
 	}
-	if spec.Function.Exec != "" {
+	if !spec.Function.Pure() {
 		return cmp.Or(table, target.Table, weightsTable) == weightsTable
 	}
 	return !slices.ContainsFunc(spec.Function.Set, func(p job.Pair) bool { return record.Fold(p.Column) != "weight" })
@@ -184,13 +184,13 @@ func stem(name string) string {
 	return strings.Join(words, "_")
 }
 
-// recipe is a digest of all that decides which rows a record gives, and what they do to the
+// recipeDigest is a digest of all that decides which rows a record gives, and what they do to the
 // table. Ledgers keep it, so the same job must give the same digest in every release.
 //
 // The encoding and spellings are left out, since a message may ask for them in mid-job; each
 // source's watermark covers them, and its format. A mode other than append also depends on which
 // sources it has, and on their order.
-func (j *Job) recipe() string {
+func (j *Job) recipeDigest(code string) string {
 	reading, function, target := j.spec.Reading, j.spec.Function, j.spec.Target
 	firstSheet := "" // the others are sources of their own
 	if len(reading.Sheets) > 0 {
@@ -198,7 +198,7 @@ func (j *Job) recipe() string {
 	}
 	parts := []string{
 		string(target.Mode), strings.Join(target.Key, ","), encode(target.Map),
-		fmt.Sprintf("%q", function.Set), function.Where, function.Exec, fmt.Sprint(function.PerGroup),
+		fmt.Sprintf("%q", function.Set), function.Where, code, fmt.Sprint(function.PerGroup),
 		reading.Delimiter, reading.Columns, reading.Record, firstSheet,
 	}
 	// --quote always changes no record: it only lets the job go on where it would stop.

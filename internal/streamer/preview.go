@@ -131,11 +131,10 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 	if err != nil {
 		return err
 	}
-	f, err := function.New(r.spec.Function, r.spec.Target, r.options.Log)
+	f, err := function.New(r.spec.Function, r.spec.Target)
 	if err != nil {
 		return err
 	}
-	defer f.Close()
 	var encoded []byte
 	var fills []string
 	err = f.Apply(ctx, in.name, records, func(from *record.Record, a function.Answer) (err error) {

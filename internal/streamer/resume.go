@@ -65,6 +65,11 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 			begin.Afresh = r.outdated(*opened)
 		}
 	}
+	if !begin.Afresh {
+		if err := r.checkVersion(*opened); err != nil {
+			return begin, err
+		}
+	}
 	for _, in := range r.inputs {
 		if begin.Afresh {
 			in.from, in.complete = job.Watermark{Moved: in.from.Moved}, false
@@ -179,7 +184,7 @@ func (r *run) checkRecipe(stored job.Progress, recipe string) error {
 	mark, flags := stored.Watermark, r.spec.Reading.Spelling
 	// An append also minds rows that a stopped run of another mode left in place.
 	hasRows := mark.Records > 0 || r.spec.Target.Mode == job.Append && !mark.Done && stored.Recipe != ""
-	differs := stored.Recipe != recipe
+	differs := compareRecipes(stored.Recipe, recipe).otherwise
 	for _, s := range mark.Spellings {
 		differs = differs || flags.Contradicts(s)
 	}
@@ -201,6 +206,9 @@ func (r *run) mayTakeOver(ctx context.Context, open job.Open) error {
 		if err := r.checkRecipe(stored, r.recipe()); err != nil && !reply.Opened.Emptied {
 			return r.refusal(err)
 		}
+	}
+	if err == nil && !reply.Opened.Emptied {
+		_, err = r.otherVersion(reply.Opened)
 	}
 	return err
 }

@@ -117,7 +117,7 @@ func (r *run) retryFinished(ctx context.Context, begin *job.Begin) (bool, error)
 	for i := 0; i < len(r.inputs) && err == nil; i++ {
 		in := r.inputs[i]
 		in.from = in.committed()
-		err = r.checkRecipe(job.Progress{Watermark: in.from, Recipe: in.stored.Recipe}, begin.Recipe)
+		err = r.checkRetried(in, begin.Recipe)
 		begin.Resumed += in.from.Records
 	}
 	if err == nil {

@@ -18,7 +18,7 @@ import (
 // worker would, but calls no program: it takes those of the records that the program gets. The ledger
 // guards a job whose program has answered with others.
 type laterKeys struct {
-	function   function.Function
+	function   *function.Pure
 	mapper     *mapping.Mapper
 	identities *plan.Identities
 	// doubted says that a record which was not rejected may all the same have given no row.
@@ -37,7 +37,7 @@ func (r *run) newLaterKeys(ctx context.Context) (_ *laterKeys, err error) {
 		spec = job.Function{Where: spec.Where}
 		l.doubted = slices.ContainsFunc(r.inputs, func(in *input) bool { return in.stored.Doubted })
 	}
-	if l.function, err = function.New(spec, target, r.options.Log); err != nil {
+	if l.function, err = function.New(spec, target); err != nil {
 		return nil, err
 	}
 	if l.mapper, err = mapping.New(target, r.table); err != nil {

@@ -43,14 +43,15 @@ const (
 
 // Options says where a run's members are.
 type Options struct {
-	Run       string // its id, from protocol.NewID
-	Conn      *bus.Conn
-	Log       zerolog.Logger
-	Window    int64  // bytes
-	OwnWriter bool   // this process has writers, and their database is the job's
-	Database  string // otherwise, which database if writers point at several
-	Attach    string // the command that attaches a worker
-	Last      bool   // once the job is done, attached members have nothing to wait for
+	Run        string // its id, from protocol.NewID
+	Conn       *bus.Conn
+	Log        zerolog.Logger
+	Window     int64  // bytes
+	OwnWorkers bool   // this process has workers
+	OwnWriter  bool   // this process has writers, and their database is the job's
+	Database   string // otherwise, which database if writers point at several
+	Attach     string // the command that attaches a worker
+	Last       bool   // once the job is done, attached members have nothing to wait for
 	// Show receives what a dry run found.
 	Show func(job.Preview)
 }
@@ -64,6 +65,8 @@ type run struct {
 	table   job.Table
 	ddl     string // that made the table, or would
 	opened  bool
+	// keepsCalls says that the ledger takes finished calls.
+	keepsCalls bool
 
 	read    int64         // records that were cut
 	limited bool          // it has stopped cutting at --limit
@@ -121,10 +124,12 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 		}
 		finished = r.stop(ctx, job.Stop{State: receipt.State, Reason: secret.Mask(receipt.Error)})
 	}
+	r.closeCalls(ctx, receipt.State)
 	end(options.Last && receipt.State == job.Done)
 
 	receipt.Counts = finished.Counts
 	receipt.Rejects = max(finished.Counts.Rejected, finished.Rejects) + finished.Uncommitted
+	receipt.Calls = r.Status().Calls
 	receipt.Notes = append(r.hub.allNotes(), finished.Notes...)
 	r.hub.update(func() {
 		if latest := r.hub.writers.latestRejects(); len(latest) > 0 && err == nil {
@@ -153,10 +158,11 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 			Bytes: options.Window, BatchRows: rows, BatchBytes: batchBytes,
 			FarRows: farBatches * batchRows, FarBytes: farBatches * batchBytes,
 			Pure: j.spec.Function.Pure(), Rate: j.spec.Rate,
+			InFlight: j.spec.Function.InFlight, Batch: j.spec.Function.Batch,
 		}),
 		beat: protocol.Beat{
 			Version: protocol.Version, Run: id.ID, Label: secret.Mask(j.Label),
-			Exec: protocol.SpellCommand(id.ID, j.spec.Function.Exec),
+			Code: protocol.SpellCode(id.ID, j.spec.Function.Code),
 		},
 		writers: writers{own: options.OwnWriter, name: options.Database},
 		meter: meter{phase: job.Starting, attach: options.Attach, details: map[job.Bottleneck]string{}, status: job.Status{
@@ -168,6 +174,9 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 
 // attempt takes the job from its ledger entry to its finish. alive outlasts ctx in an interruption.
 func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
+	if err := r.findScripts(ctx); err != nil {
+		return job.Finished{}, err
+	}
 	opened, err := r.open(ctx)
 	if err != nil {
 		return job.Finished{}, err
@@ -187,7 +196,10 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if err != nil {
 		return job.Finished{}, err
 	}
-	err = r.ensureTable(ctx)
+	err = r.openCalls(ctx, opened)
+	if err == nil {
+		err = r.ensureTable(ctx)
+	}
 	if err == nil {
 		err = r.checkAhead(ctx)
 	}

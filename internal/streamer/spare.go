@@ -33,11 +33,10 @@ func (r *run) sparedKeys(ctx context.Context, in *input, leftOut []record.Record
 	if !r.spec.Function.Pure() {
 		return keys, nil
 	}
-	f, err := function.New(r.spec.Function, r.spec.Target, r.options.Log)
+	f, err := function.New(r.spec.Function, r.spec.Target)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
 	// An expression that fails on a title or a total must not stop the job.
 	_ = f.Apply(ctx, in.name, leftOut, func(_ *record.Record, a function.Answer) error {
 		spare(a.Rows)

@@ -61,6 +61,10 @@ func (j *Job) Status() job.Status {
 		}
 	}
 	status.Phase = h.phase()
+	calls := h.window.Calls()
+	if status.Calls = calls.CallCounts; status.State == job.Running {
+		status.InFlight = calls.InFlight
+	}
 	status.Workers, status.Writers = h.window.Members()
 	status.Rejects = h.writers.latestRejects()
 	return status
@@ -162,7 +166,7 @@ func (h *hub) bottleneck() (cause job.Bottleneck, detail string) {
 	case h.meter.phase != "":
 		cause = h.meter.phase
 	default:
-		cause, detail = h.window.Bottleneck()
+		cause, detail = h.callsBottleneck(h.window.Bottleneck())
 	}
 	if cause == job.NoWorkers || cause == job.NoWriter {
 		detail = h.meter.refusal
@@ -193,6 +197,10 @@ func (h *hub) measure(elapsed time.Duration) {
 		return
 	}
 	switch {
+	case cause == job.Outage && h.once(string(cause)):
+		h.log.Warn().Msg("waiting, since every call asks for a retry: " + detail)
+	case cause == job.NoWorkers && h.callers.broken != nil:
+		h.fail(h.callers.broken)
 	case cause == job.NoWorkers:
 		h.warn("no workers serve this job yet; start some with: " + m.attach)
 	case cause == job.NoWriter:

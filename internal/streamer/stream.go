@@ -11,7 +11,7 @@ import (
 	"github.com/towline/towline/internal/streamer/window"
 )
 
-// haltWithin bounds how long a run that must stop waits for what workers have begun.
+// haltWithin bounds how long a run that must stop waits for finished work to land.
 const haltWithin = 5 * time.Second
 
 // stream cuts the sources as the window wants, and returns once all of it is committed.
@@ -31,7 +31,7 @@ func (r *run) stream(ctx, alive context.Context) error {
 func (r *run) serve(alive context.Context) (stop func()) {
 	h := r.hub
 	setup := protocol.Setup{Run: r.id, Function: r.spec.Function, Table: r.withBackfill(r.table)}
-	setup.Function.Exec = protocol.SpellCommand(r.id.ID, setup.Function.Exec)
+	setup.Function.Code, setup.KeepsCalls = protocol.SpellCode(r.id.ID, setup.Function.Code), r.keepsCalls
 	h.adopt(setup)
 	h.enter("")
 
@@ -45,6 +45,7 @@ func (r *run) serve(alive context.Context) (stop func()) {
 	return func() {
 		cancel()
 		tending.Wait()
+		h.update(h.noteSuspect)
 	}
 }
 
@@ -56,6 +57,7 @@ func (h *hub) drain(ctx, alive context.Context, err error) error {
 	}
 	if err != nil {
 		h.update(h.window.Halt)
+		h.awaitCalls(alive)
 		grace, cancel := context.WithTimeout(alive, haltWithin)
 		defer cancel()
 		_ = h.await(grace, func() bool { return h.window.Drained() || len(h.writers.present()) == 0 })

@@ -81,11 +81,10 @@ func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) 
 	repeats := make([]map[string]bool, len(parts))
 	var visitors []func([]record.Record) error
 	for i := range parts {
-		f, err := function.New(r.spec.Function, r.spec.Target, r.options.Log)
+		f, err := function.New(r.spec.Function, r.spec.Target)
 		if err != nil {
 			return survey, nil, err
 		}
-		defer f.Close()
 		repeats[i] = map[string]bool{}
 		visitors = append(visitors, func(records []record.Record) error {
 			if in.source.Traits().Repeats {

@@ -208,6 +208,7 @@ type Receipt struct {
 	Job, State, Error string
 	Seconds           float64
 	Counts
+	Calls         struct{ Made, Reused, Retried int64 }
 	StoredRejects int64 `json:"stored_rejects"`
 	Notes         []string
 }

@@ -2,11 +2,13 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/towline/towline/internal/function/call"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 )
 
@@ -19,7 +21,17 @@ type member struct {
 	setup   *protocol.Setup
 	tickets protocol.Tickets
 	leaving bool
+	halted  bool // the run is stopping
 	failure *protocol.Failure
+	refusal *protocol.Refusal
+
+	// These are for a run with code of the user's.
+	code        job.Code
+	scripts     *string // their digest, once the code is known
+	lacksScript bool
+	calls       *call.Pool
+	ledger      *callLedger
+	advice      atomic.Pointer[string]
 
 	share     share
 	stations  stations
@@ -32,7 +44,7 @@ type member struct {
 
 func newMember(pool *Pool, link *protocol.Link) *member {
 	return &member{
-		pool: pool, link: link,
+		pool: pool, link: link, stations: stations{attached: !link.Own},
 		working: map[int64]bool{}, results: map[int64]*result{}, finished: make(chan *result),
 	}
 }
@@ -45,14 +57,25 @@ func (m *member) serve(ctx context.Context) {
 		away.Away = true
 		m.link.Tell(protocol.Message{Worker: away})
 		m.tasks.Wait()
-		m.stations.close(m.link.Log)
+		if m.calls == nil {
+			return
+		}
+		if err := m.calls.Close(); err != nil {
+			m.link.Log.Warn().Msg(err.Error())
+		}
 	}()
 
 	heartbeat := time.NewTicker(protocol.Heartbeat)
 	defer heartbeat.Stop()
 	m.ask(true)
-	for leave := m.link.Leave; !m.leaving || len(m.working)+len(m.results) > 0; {
+	for leave := m.link.Leave; !m.leaving || m.refusal == nil && len(m.working)+len(m.results) > 0; {
+		var changed <-chan struct{}
+		if m.calls != nil {
+			changed = m.calls.Changed()
+		}
 		select {
+		case <-changed:
+			m.ask(m.halted)
 		case message := <-m.link.Inbox:
 			m.hear(ctx, message)
 		case r := <-m.finished:
@@ -70,17 +93,23 @@ func (m *member) serve(ctx context.Context) {
 
 func (m *member) request(heartbeat bool) *protocol.WorkerRequest {
 	r := &protocol.WorkerRequest{Request: m.link.Request(m.pool.size, m.setup, &m.tickets, heartbeat)}
-	r.Leaving, r.Failure = m.leaving, m.failure
+	r.Leaving, r.Failure, r.Away = m.leaving, m.failure, m.refusal != nil
+	r.Halted, r.Idle = m.halted, m.halted && len(m.working) == 0
+	r.Scripts, r.Calls = m.scripts, m.callStatus()
 	return r
 }
 
 // ask sends a request-next if there is anything to say.
 func (m *member) ask(heartbeat bool, done ...protocol.Done) {
-	asked := m.setup != nil && !m.leaving && m.failure == nil && m.tickets.Ask(m.pool.size, len(m.working))
-	if asked || heartbeat || len(done) > 0 {
+	inHand := len(m.working)
+	if m.calls != nil {
+		inHand = m.calls.Occupied()
+	}
+	wants := m.setup != nil && !m.leaving && !m.halted && m.failure == nil && m.refusal == nil
+	if asked := wants && m.tickets.Ask(m.pool.size, inHand); asked || heartbeat || len(done) > 0 {
 		r := m.request(heartbeat)
 		r.Done = done
-		m.link.Tell(protocol.Message{Worker: r})
+		m.link.Tell(protocol.Message{Worker: r, Refusal: m.refusal})
 	}
 }
 
@@ -93,13 +122,15 @@ func (m *member) fail(err error) {
 
 func (m *member) hear(ctx context.Context, message protocol.Message) {
 	switch {
-	case message.Beat != nil && message.Beat.Committed > m.committed:
-		m.committed = message.Beat.Committed
-		maps.DeleteFunc(m.results, func(item int64, _ *result) bool { return item <= m.committed })
+	case m.refusal != nil:
+	case message.Beat != nil:
+		m.hearBeat(message.Beat)
 	case message.Setup != nil:
-		m.adopt(message.Setup)
+		m.adopt(ctx, message.Setup)
 	case message.Item != nil && m.tickets.Take(message.Item.Ticket):
 		m.start(ctx, message.Item, message.Body)
+	case message.Round != nil && m.ledger != nil:
+		m.ledger.hear(message)
 	case message.Send != nil:
 		m.send(ctx, message.Send)
 	case message.Echo != nil:
@@ -108,17 +139,44 @@ func (m *member) hear(ctx context.Context, message protocol.Message) {
 	}
 }
 
-func (m *member) adopt(setup *protocol.Setup) {
+func (m *member) hearBeat(beat *protocol.Beat) {
+	if beat.Committed > m.committed {
+		m.committed = beat.Committed
+		maps.DeleteFunc(m.results, func(_ int64, r *result) bool { return m.forget(r) })
+	}
+	news := beat.Halted && !m.halted || m.scripts == nil && beat.Code.Kind != "" && m.findCode(beat.Code)
+	m.halted = m.halted || beat.Halted
+	if m.calls != nil {
+		m.calls.Heed(m.halted, beat.Slowed)
+	}
+	if news {
+		m.ask(true)
+	}
+}
+
+// forget reports whether a result is committed, and then has the ledger let go of its calls.
+func (m *member) forget(r *result) bool {
+	if r.done.Item > m.committed {
+		return false
+	}
+	if m.ledger != nil && len(r.calls) > 0 {
+		m.ledger.Apply(opsFor(job.DropCall, r.calls))
+	}
+	return true
+}
+
+func (m *member) adopt(ctx context.Context, setup *protocol.Setup) {
 	if m.setup != nil && setup.Number <= m.setup.Number {
 		return
 	}
-	// The beat was checked too, but only the setup's command would be run.
-	command, refusal := m.pool.command(m.link.Run, setup.Function.Exec)
-	if refusal != "" {
-		m.fail(errors.New(refusal))
+	// The beat was checked too, but only the setup's code would be run.
+	if !m.findCode(setup.Function.Code) {
 		return
 	}
-	setup.Function.Exec = command
+	setup.Function.Code = m.code
+	if m.calls == nil && !setup.Function.Pure() {
+		m.startCalls(ctx, setup)
+	}
 	m.setup = setup
 	m.ask(false)
 }
@@ -144,10 +202,17 @@ func (m *member) start(ctx context.Context, item *protocol.Item, data []byte) {
 		return
 	}
 	m.working[item.Number] = true
-	setup, turn := m.setup, m.pool.slots.queue(&m.share)
+	setup := m.setup
+	if m.calls != nil {
+		calls := m.calls.NewItem(item.Repeat) // its calls take the slots, and it only waits for them
+		calls.Anew = item.Layout.Parsed       // these are rejects that are tried again
+		m.tasks.Go(func() { m.comeBack(ctx, m.stations.run(ctx, setup, item, data, calls)) })
+		return
+	}
+	turn := m.pool.slots.queue(&m.share)
 	m.tasks.Go(func() {
 		var r *result
-		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, setup, item, data, m.link.Log) })
+		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, setup, item, data, nil) })
 		m.comeBack(ctx, r)
 	})
 }
@@ -165,15 +230,16 @@ func (m *member) comeBack(ctx context.Context, r *result) {
 func (m *member) finish(r *result) {
 	delete(m.working, r.done.Item)
 	if r.err != nil {
-		m.fail(r.err)
+		m.heedError(r.err)
+		m.ask(m.halted)
 		return
 	}
-	if r.done.Item > m.committed {
+	if !m.forget(r) {
 		m.results[r.done.Item] = r
 	}
 	m.pool.items.Add(1)
 	m.pool.records.Add(r.result.Counts.Read)
-	m.tickets.Worked(r.done.Took)
+	m.tickets.Worked(r.done.Cost)
 	m.ask(false, r.done)
 }
 

@@ -20,7 +20,9 @@ type result struct {
 	rows   []byte
 	err    error
 
-	sync, keyed, program bool
+	calls []job.CallKey // that the ledger keeps until it is committed
+
+	sync, keyed, program, attached bool
 
 	// kept holds a program's first answers, which wait for the table that is made for them.
 	kept   []keptAnswer
@@ -32,11 +34,11 @@ type keptAnswer struct {
 	answer function.Answer
 }
 
-func newResult(setup *protocol.Setup, item *protocol.Item) *result {
+func newResult(setup *protocol.Setup, item *protocol.Item, attached bool) *result {
 	return &result{
-		sync: setup.Run.Target.Mode == job.Sync, program: !setup.Function.Pure(),
+		sync: setup.Run.Target.Mode == job.Sync, program: !setup.Function.Pure(), attached: attached,
 		keyed:  setup.Run.Target.Keyed() && !setup.Run.Target.Weights,
-		done:   protocol.Done{Item: item.Number},
+		done:   protocol.Done{Item: item.Number, Records: item.Records},
 		result: protocol.Result{Item: item.Number, Source: item.Source, Counts: job.Counts{Read: int64(item.Records)}},
 	}
 }
@@ -44,6 +46,9 @@ func newResult(setup *protocol.Setup, item *protocol.Item) *result {
 // add accounts for one record: its rows, its reject or its being filtered.
 func (r *result) add(mapper *mapping.Mapper, from *record.Record, a function.Answer) (err error) {
 	reject := a.Reject
+	if a.Refused && r.attached {
+		reject += " (on " + protocol.Name() + ")"
+	}
 	if reject == "" && len(a.Rows) > 0 {
 		if a.Weight && r.result.Rows == 0 {
 			if err := mapper.CheckWeight(a.Rows[0].Header); err != nil {

@@ -8,10 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/function/call"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
@@ -19,10 +18,11 @@ import (
 	"github.com/towline/towline/internal/source/formats"
 )
 
-// station is what one worker keeps between the items of a run: its function, which may be a live
-// process, and the parser and mapper that it used last.
+// station is what one item needs, and leaves for a later one: the function, and the parser and mapper that it
+// used last.
 type station struct {
-	function function.Function
+	pure     *function.Pure
+	external *function.External
 	layout   *source.Layout
 	parser   source.Parser
 	mapper   *mapping.Mapper // nil while there is no table
@@ -31,33 +31,48 @@ type station struct {
 
 // stations holds a run's idle stations. There are never more than have been busy at once.
 type stations struct {
+	attached bool // the process is not the streamer's
+
 	mu   sync.Mutex
 	idle []*station
 }
 
-// run does one item on an idle station, or on a new one.
-func (ss *stations) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, log zerolog.Logger) *result {
-	r := newResult(setup, item)
+// run does one item on an idle station, or on a new one. calls is nil for a pure function.
+func (ss *stations) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, calls *call.Item) *result {
+	r := newResult(setup, item, ss.attached)
 	s := ss.take()
 	if s == nil {
-		f, err := function.New(setup.Function, setup.Run.Target, log)
-		if err != nil {
-			r.err = err
+		if s, r.err = newStation(setup); r.err != nil {
 			return r
 		}
-		s = &station{function: f}
 	}
-	defer ss.put(s)
-
 	start := time.Now()
-	r.err = s.run(ctx, setup, item, data, r)
-	r.done.Took, r.done.Overhead = time.Since(start), s.function.Overhead()
+	r.err = s.run(ctx, setup, item, data, calls, r)
+	r.done.Took = time.Since(start)
+	r.done.Cost = r.done.Took
+	if r.err == nil { // after an error, calls may still hold its records
+		ss.put(s)
+	}
+	if calls != nil && r.err == nil {
+		r.done.Cost += calls.Cost - calls.Waited
+		r.done.Reused, r.calls = calls.Reused, calls.Keys
+	}
 
 	// Once the streamer has settled the spelling, a pure function can have the item again.
 	if _, unsettled := errors.AsType[*column.UnsettledError](r.err); unsettled && setup.Function.Pure() {
 		return &result{done: protocol.Done{Item: item.Number, Try: item.Try, Unsettled: r.err.Error()}}
 	}
 	return r
+}
+
+func newStation(setup *protocol.Setup) (s *station, err error) {
+	s = &station{}
+	if setup.Function.Pure() {
+		s.pure, err = function.New(setup.Function, setup.Run.Target)
+	} else {
+		s.external, err = function.NewExternal(setup.Function, setup.Run.Target)
+	}
+	return s, err
 }
 
 func (ss *stations) take() *station {
@@ -78,20 +93,7 @@ func (ss *stations) put(s *station) {
 	ss.idle = append(ss.idle, s)
 }
 
-// close ends the functions, all at once since each may wait for its program. None may be busy.
-func (ss *stations) close(log zerolog.Logger) {
-	var closing sync.WaitGroup
-	for _, s := range ss.idle {
-		closing.Go(func() {
-			if err := s.function.Close(); err != nil {
-				log.Warn().Msg(err.Error())
-			}
-		})
-	}
-	closing.Wait()
-}
-
-func (s *station) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, r *result) (err error) {
+func (s *station) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, calls *call.Item, r *result) (err error) {
 	if !reflect.DeepEqual(s.layout, item.Layout) {
 		if s.parser, err = formats.NewParser(*item.Layout); err != nil {
 			return err
@@ -111,16 +113,30 @@ func (s *station) run(ctx context.Context, setup *protocol.Setup, item *protocol
 		return fmt.Errorf("%s:%d: %d records were cut here and %d parsed; this is a fault in Towline", item.Source, item.Line, item.Records, len(records))
 	}
 
+	apply := func(emit function.Emit) error {
+		if calls != nil {
+			return s.external.Apply(ctx, calls, item.Source, records, func(from *record.Record, a function.Answer) error {
+				if a.Refused {
+					r.done.Rejects++
+				}
+				return emit(from, a)
+			})
+		}
+		return s.pure.Apply(ctx, item.Source, records, emit)
+	}
 	if s.mapper == nil {
 		r.done.Survey = new(mapping.Survey)
-		return s.function.Apply(ctx, item.Source, records, r.keep)
+		return apply(r.keep)
 	}
 	r.rows = make([]byte, 0, (s.yield+s.yield/16)*len(records))
-	err = s.function.Apply(ctx, item.Source, records, func(from *record.Record, a function.Answer) error {
+	err = apply(func(from *record.Record, a function.Answer) error {
 		return r.add(s.mapper, from, a)
 	})
 	s.yield = min(len(r.rows)/len(records)+1, maxGuessedYield)
 	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), s.mapper.Unused()
+	if err == nil && calls != nil {
+		err = calls.Forget(ctx, r.result.Rejects)
+	}
 	return err
 }
 

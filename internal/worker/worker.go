@@ -1,7 +1,7 @@
 // Package worker is the role that asks streamers for items, runs the function over their records
 // and publishes the rows to writers. It never sees a database.
 //
-// It may import column, function, job, mapping, protocol, record, report, row, secret, source and formats,
+// It may import call, column, function, job, mapping, protocol, record, report, row, secret, source and formats,
 // and never another role.
 package worker
 
@@ -10,37 +10,38 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/report"
 )
 
 // Pool is a process's workers. They serve every run that the process hears of.
 type Pool struct {
-	size     int
-	commands []string
-	slots    *slots
+	size  int
+	codes []job.Code
+	slots *slots
 
 	runs, items, records atomic.Int64
 }
 
-// NewPool returns size workers, which may run the given commands and no others.
-func NewPool(size int, commands []string) *Pool {
-	return &Pool{size: size, commands: commands, slots: newSlots(size)}
+// NewPool returns size workers, which may run the given code and no other.
+func NewPool(size int, codes []job.Code) *Pool {
+	return &Pool{size: size, codes: codes, slots: newSlots(size)}
 }
 
 // Refuse implements protocol.Role.
 func (p *Pool) Refuse(beat protocol.Beat) string {
-	_, refusal := p.command(beat.Run, beat.Exec)
+	_, refusal := p.code(beat.Run, beat.Code)
 	return refusal
 }
 
-// command returns the pool's own copy of a run's command, or else why it refuses the run.
-func (p *Pool) command(run, spelled string) (command, refusal string) {
-	command, found := protocol.FindCommand(run, spelled, p.commands)
+// code returns the pool's own copy of a run's code, or else why it refuses the run.
+func (p *Pool) code(run string, spelled job.Code) (code job.Code, refusal string) {
+	code, found := protocol.FindCode(run, spelled, p.codes)
 	if !found {
-		refusal = fmt.Sprintf("the job runs %q, and the worker was not started with that --exec", spelled)
+		refusal = fmt.Sprintf("the job runs %q, and the worker was not started with that %s", spelled.Text, spelled.Flag())
 	}
-	return command, refusal
+	return code, refusal
 }
 
 // Serve implements protocol.Role.

@@ -54,6 +54,9 @@ func (m *member) answer(ctx context.Context, c *protocol.Call, body []byte) {
 	if c.Stop != nil {
 		m.queue.abandon()
 	}
+	if c.Calls != nil {
+		c.Calls.Ops = body
+	}
 	if q := c.Question; q != nil {
 		q.Data = body
 		if m.calls.inspector == nil || m.calls.inspected != len(q.Table.Columns) {
@@ -111,6 +114,8 @@ func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *pr
 		reply.Mark, err = l.Mark(ctx, c.Run, c.Mark.Forget)
 	case c.Delete != nil:
 		reply.Deletion, err = l.Delete(ctx, c.Run, c.Delete.Table, c.Delete.Last, c.Delete.Keys)
+	case c.Calls != nil:
+		reply.Answer, err = l.Calls(ctx, c.Run, c.Calls.Task, c.Calls.Ops)
 	case c.Finish != nil:
 		reply.Finished, err = l.Finish(ctx, c.Run, *c.Finish)
 	case c.Stop != nil:

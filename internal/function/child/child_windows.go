@@ -5,18 +5,15 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
-func shell(command string) *exec.Cmd {
+// Shell returns a command that the system's shell runs.
+func Shell(command string) *exec.Cmd {
 	cmd := exec.Command("cmd.exe")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		CmdLine:       `cmd.exe /d /s /c "` + command + `"`,
-		CreationFlags: windows.CREATE_NEW_PROCESS_GROUP, // out of reach of Ctrl-C
-	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /d /s /c "` + command + `"`}
 	return cmd
 }
 
@@ -24,6 +21,10 @@ func shell(command string) *exec.Cmd {
 type group struct{ job windows.Handle }
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.CreationFlags = windows.CREATE_NEW_PROCESS_GROUP // out of reach of Ctrl-C
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -64,51 +65,13 @@ func (c *Child) Memory() int64 {
 	return int64(limits.PeakJobMemoryUsed)
 }
 
-// output reads in a goroutine, since a pipe has no deadlines here.
-type output struct {
-	file   *os.File
-	chunks chan []byte
-	rest   []byte
-}
+// MachineMemory returns the bytes that this process and its children can have. Here it is that
+// of a small laptop.
+func MachineMemory() int64 { return 8 << 30 }
 
-func newOutput(bool) (*output, *os.File, error) {
-	ours, theirs, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	o := &output{file: ours, chunks: make(chan []byte, 1)}
-	go func() {
-		defer close(o.chunks)
-		buffer := make([]byte, 64<<10)
-		for {
-			n, err := ours.Read(buffer)
-			if err != nil {
-				return
-			}
-			o.chunks <- append([]byte(nil), buffer[:n]...)
-		}
-	}()
-	return o, theirs, nil
-}
+func openOutput(bool) (ours, theirs *os.File, err error) { return os.Pipe() }
 
-func (o *output) read(p []byte, wait time.Duration) (n int, eof bool) {
-	if len(o.rest) == 0 {
-		select {
-		case chunk, open := <-o.chunks:
-			o.rest, eof = chunk, !open
-		case <-time.After(max(wait, time.Millisecond)):
-		}
-	}
-	n = copy(p, o.rest)
-	o.rest = o.rest[n:]
-	return n, eof
-}
+// unread is 0, since looking into a pipe would wait for the child's own read to end.
+func unread(*os.File) int64 { return 0 }
 
-// unpoll has nothing to do, since Windows has no poller for pipes.
-func (*output) unpoll() {}
-
-func (o *output) close() {
-	_ = o.file.Close()
-	for range o.chunks {
-	}
-}
+func interruptWrite(_, readEnd *os.File) { _ = readEnd.Close() }

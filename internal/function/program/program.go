@@ -1,126 +1,143 @@
-// Package program runs the user's program over records: one JSON object in, one line out. It may
-// import job, record, column, phrase, source and child.
+// Package program runs the user's code in processes: an --exec command, or a --python function
+// under a small runner. Each gets a line of JSON for each record or batch, and prints one.
+//
+// An answer finds its record in one of two ways. If it echoes _line, the process stays alive and may
+// hold many records. If not, the process gets one record at a time and is ended after each group, since
+// only its end shows that it printed no line too many.
+//
+// It may import call, child, column, job and phrase.
 package program
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"os/exec"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
+	"github.com/towline/towline/internal/function/call"
 	"github.com/towline/towline/internal/function/child"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/record"
 )
 
 const (
 	// defaultTimeout is long, since a record that is cut off is run again and may have effects.
 	defaultTimeout = 10 * time.Minute
-	// attempts is how often a record or a group fails by itself before it is rejected, and how
-	// often a program that has worked may fail to start.
-	attempts = 2
+	// A silent program's input is closed after firstPatience at the earliest, in case it waits for the
+	// end. One that echoes gets longer, since only that would restart it.
+	firstPatience = 2 * time.Second
+	echoPatience  = 10 * time.Second
+	// adviseAfter keeps jobs that are over in a moment from being told how to be faster.
+	adviseAfter = 2 * time.Second
+
+	addEcho = `add the record's "_line" to each answer, as in {"_line": 7, "weight": 42}`
 )
 
-// Answer is what the program made of one record. The zero Answer means that it gave no rows.
-type Answer struct {
-	Rows []record.Record
-	// Partial is a rejected record with those results of --set that could be computed.
-	Partial *record.Record
-	Reject  string
-	Weight  bool // its one row was a bare number
-	Used    bool // it has no rows, but went into its group's or was run for its effects
+// Options describes a Program.
+type Options struct {
+	Spec    job.Function
+	Discard bool
+	Copies  int // how many may run at once
+	Log     zerolog.Logger
+	Advise  func(string) // hears how the program could be faster
 }
 
-// Emit takes the answer for the record at a position. The rows hold only during the call.
-type Emit func(position int, a Answer) error
-
-// Program is one worker's copy of the user's program. One goroutine uses it.
+// Program is what the copies of the user's code in one worker process share.
 type Program struct {
-	spec   job.Function
-	target job.Target
-	log    zerolog.Logger
-	stderr *stderrLog
-	health *health
+	Options
+	python bool
+	// declared says that a flag promises answers while the input is open, so silence never closes it.
+	declared bool
+	born     time.Time
+	advised  sync.Once
 
-	child   *child.Child // nil between processes
-	served  int64        // records that child has answered
-	habits  habits
-	leak    leak
-	encoder encoder
-	decoder decoder
-	output  transcript
-
-	file     string
-	overhead time.Duration
+	mu     sync.Mutex
+	traits traits
 }
 
-// New returns a Program, which starts no process until it has a record.
-func New(spec job.Function, target job.Target, log zerolog.Logger) *Program {
+// traits is what the program's answers have shown. Only echoes bears on where an answer goes.
+type traits struct {
+	answered bool
+	echoes   bool
+	streams  bool          // it has answered with its input open
+	waited   time.Duration // the latest silence that ended only once its input was closed
+	holds    bool          // it answers only at the end of its input
+	chatty   bool          // under --discard, it does not print one line for each record
+	patience time.Duration
+	setup    time.Duration // of a process, as last measured
+	restarts int           // after groups, for want of an echo or a flush
+}
+
+// New returns a Program, which starts no process until a copy has a record.
+func New(options Options) *Program {
+	spec := &options.Spec
 	spec.Timeout = cmp.Or(spec.Timeout, defaultTimeout)
-	p := &Program{spec: spec, target: target, log: log, health: join(spec.Exec), habits: habits{patience: firstPatience}}
-	p.stderr = &stderrLog{log: log}
-	p.decoder.target, p.decoder.spelling = target, spec.Spelling
-	if spec.PerGroup {
-		p.habits.closeAlways()
+	python := spec.Code.Kind == job.Python
+	return &Program{
+		Options: options, python: python, declared: python || spec.InFlight > 0 || spec.Batch > 0,
+		born: time.Now(), traits: traits{echoes: python, patience: firstPatience},
 	}
-	return p
 }
 
-// Overhead is the part of the last Run that went into starting the program and learning its habits.
-func (p *Program) Overhead() time.Duration { return p.overhead }
-
-// Run gives records that are not Unfit to the program, and emits an answer for each, in order.
-func (p *Program) Run(ctx context.Context, file string, records []*record.Record, emit Emit) error {
-	p.file, p.overhead = file, 0
-	if len(records) == 0 {
-		return nil
-	}
-	p.health.enter()
-	err := (&course{Program: p, records: records, emit: emit}).run(ctx)
-	verdict := p.health.leave(ctx, err == nil)
-	if err != nil && p.child != nil {
-		p.kill()
-	}
-	return cmp.Or(err, verdict)
+// NewCopy returns one copy of the program, which has one process at a time.
+func (p *Program) NewCopy() call.Function {
+	return &copyOf{Program: p, stderr: &stderrLog{log: p.Log}, stopped: make(chan struct{})}
 }
 
-func (p *Program) place(r *record.Record) string { return fmt.Sprintf("%s:%d", p.file, r.Line) }
-
-func (p *Program) kill() {
-	p.child.Kill()
-	p.child = nil
-	p.stderr.flush()
+func (p *Program) known() traits {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.traits
 }
 
-// exitGrace is how long a program has to finish up once its input is closed for good.
-const exitGrace = 5 * time.Second
-
-// retire lets the process end in its own way. Output at this point answers no record.
-func (p *Program) retire(ctx context.Context) error {
-	if p.child == nil {
-		return nil
-	}
-	p.output.reset()
-	ended := p.drain(ctx, exitGrace)
-	p.kill()
-	if !ended && ctx.Err() == nil {
-		p.log.Warn().Msgf("the program was killed, as it had not ended %s after its input did", exitGrace)
-	}
-	if len(p.output.lines) > 0 && !p.target.Discard {
-		return p.surplus("after its last answer", p.output.line(0))
-	}
-	return nil
+func (p *Program) learn(change func(*traits)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.traits)
 }
 
-// Close ends the process. It is an error if that had more to say than its answers.
-func (p *Program) Close() error {
-	if p.health == nil {
-		return nil
+// command returns what starts a process, if the scripts are as they were.
+func (p *Program) command() (*exec.Cmd, error) {
+	if scripts, _ := Scripts(p.Spec.Code); scripts != p.Spec.Scripts {
+		return nil, &call.BrokenError{Reason: fmt.Sprintf("the script of %s was edited while the job ran", p.Spec.Code)}
 	}
-	err := p.retire(context.Background())
-	p.health.part()
-	p.health = nil
-	return err
+	if p.python {
+		return pythonCommand(p.Spec)
+	}
+	return child.Shell(p.Spec.Code.Text), nil
+}
+
+// heldBack learns from a process whose first answer came only after its input was closed: it had been
+// silent for waited, and then took each for a record. It holds its answers back if waiting should have
+// been enough. Otherwise it may only be slow, and gets longer.
+func (t *traits) heldBack(waited, each time.Duration) {
+	t.waited = max(t.waited, waited)
+	if t.holds = !t.streams && 2*each < t.waited; !t.holds {
+		t.patience = max(t.patience, 2*(waited+each))
+	}
+}
+
+// restarted notes a process that had to end with its group, and says how to avoid that.
+func (p *Program) restarted() {
+	p.learn(func(t *traits) { t.restarts++ })
+	t := p.known()
+	if t.restarts < 2 || time.Since(p.born) < adviseAfter {
+		return
+	}
+	advice := "the program gets one record at a time and is started again for every few, since its answers do not " +
+		"say whose they are; to be faster, " + addEcho
+	switch {
+	case p.Discard && !t.echoes:
+		advice = `the program is started again for every few records, since only its end shows that they are done; ` +
+			`to keep it running, print {"_line": N} after each`
+	case t.holds && t.echoes:
+		advice = "the program answers only at the end of its input, so it is started again for every few records; " +
+			"to be faster, answer each line at once, and give --batch N if it needs several"
+	case t.holds:
+		advice = "the program answers only at the end of its input and does not say whose each answer is, so it is " +
+			"started for each record; to be faster, give --batch N and answer each array at once, or " + addEcho
+	}
+	p.advised.Do(func() { p.Advise(advice) })
 }

@@ -4,7 +4,7 @@ import {el, sized} from "./dom.js";
 const blame = {
   "source": "source",
   "survey": "checks", "planning": "checks", "comparing": "checks",
-  "workers": "workers", "no workers": "workers", "slow item": "workers",
+  "workers": "workers", "no workers": "workers", "slow item": "workers", "retries": "workers", "outage": "workers",
   "database": "database", "no writer": "database", "replica": "replica",
 };
 

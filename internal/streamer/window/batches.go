@@ -58,7 +58,7 @@ func (w *Window) ripen() {
 func (w *Window) mayRipen() bool {
 	it := w.unripe()
 	if w.halted {
-		return it != nil && len(it.grants) > 0
+		return it != nil && len(it.grants) > 0 && !it.grants[0].worker.idle
 	}
 	return it != nil || !w.closed && (!w.full() || len(w.batches) > 0)
 }

@@ -30,6 +30,7 @@ type item struct {
 	layout   *source.Layout // that of this try; nil before it is handed out
 
 	grants []*grant
+	handed int // how often it was handed out
 
 	finished    bool
 	holder      *member // keeps the result; nil if the item has no records
@@ -55,6 +56,12 @@ type grant struct {
 // HearWorker takes in a worker's request-next. It returns the reports that were news.
 func (w *Window) HearWorker(r *protocol.WorkerRequest) (news []protocol.Done) {
 	m, latest := w.workers.hear(r.Request, w.now)
+	if latest {
+		m.halted, m.idle = r.Halted, r.Idle
+	}
+	if latest && r.Calls != nil {
+		m.calls = *r.Calls
+	}
 	if latest && r.Away {
 		w.dropWorker(m)
 	}
@@ -97,7 +104,10 @@ func (w *Window) finish(m *member, done protocol.Done) bool {
 	it.rows, it.bytes, it.kept = done.Rows, done.Bytes, done.Kept
 	w.bytes += it.weight()
 	m.records += int64(it.cut.Records)
-	m.cost = blend(m.cost, done.Took.Seconds()/float64(it.cut.Records))
+	m.cost = blend(m.cost, done.Cost.Seconds()/float64(it.cut.Records))
+	if w.rate() > 0 {
+		w.allowance += float64(done.Reused) // the rate is for calls
+	}
 	w.sizer.observe(it.cut.Records, done)
 	return true
 }
@@ -226,6 +236,7 @@ func (w *Window) grantItem(it *item, except *member) bool {
 	m.grants[ticket] = g
 	it.layout = cmp.Or(it.layout, it.source.Layout)
 	it.grants = append(it.grants, g)
+	it.handed++
 	w.sendItem(g)
 	return true
 }
@@ -233,7 +244,7 @@ func (w *Window) grantItem(it *item, except *member) bool {
 func (w *Window) sendItem(g *grant) {
 	it := g.item
 	w.tell(g.worker, protocol.Message{Body: it.cut.Data, Item: &protocol.Item{
-		Ticket: g.ticket, Number: it.number, Try: it.try,
+		Ticket: g.ticket, Number: it.number, Try: it.try, Repeat: w.repeats || it.handed > 1,
 		Source: it.source.Name, Layout: it.layout, Line: it.cut.Line, Records: it.cut.Records,
 	}})
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 )
 
@@ -22,6 +23,9 @@ type member struct {
 
 	grants  map[int64]*grant // a worker's unfinished items, by ticket
 	returns int              // how often a writer handed back its batches
+	calls   job.CallStatus
+	halted  bool // a worker starts no more calls
+	idle    bool // and has done all that it will
 	records int64
 	cost    float64 // a worker's seconds for each record, lately
 }

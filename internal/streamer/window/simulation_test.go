@@ -191,7 +191,8 @@ func (s *simulation) checkAnswer(member string, ticket, number int64) {
 func (s *simulation) reports(m *simMember, items ...int64) (done []protocol.Done) {
 	for _, item := range items {
 		if r, have := m.results[item]; have {
-			done = append(done, protocol.Done{Item: item, Rows: int(r[1]), Bytes: int(r[1]), Took: time.Duration(r[1]) * s.cost * m.slow})
+			took := time.Duration(r[1]) * s.cost * m.slow
+			done = append(done, protocol.Done{Item: item, Rows: int(r[1]), Bytes: int(r[1]), Took: took, Cost: took})
 		}
 	}
 	return done

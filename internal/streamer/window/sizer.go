@@ -10,10 +10,6 @@ import (
 const (
 	// itemTime is long enough that messages cost nothing, and short enough to spread work evenly.
 	itemTime = 50 * time.Millisecond
-	// A function with a fixed cost for each item gets items of overheadFactor times that cost,
-	// up to maxItemTime.
-	overheadFactor = 30
-	maxItemTime    = 2 * time.Second
 	// Larger items than these gain no speed, and would only coarsen batches.
 	maxItemRecords = 5000
 	maxItemBytes   = 512 << 10
@@ -22,31 +18,32 @@ const (
 	// fullItems is how many items of those sizes one process may work on at once, since a record
 	// at work takes many times its bytes. More workers in a process share that much.
 	fullItems = 32
+	// firstItems is how many items fill a program that has many records in flight, before its pace is known.
+	firstItems = 8
 	// growth bounds how far one item's timing is trusted.
 	growth = 4
 )
 
 // sizer sizes items from what earlier ones cost.
 type sizer struct {
-	proven   int     // the most records that an item may have
-	cost     float64 // seconds for each record
-	overhead float64 // seconds for each item
-	yield    float64 // result bytes for each record
-	took     float64 // seconds that items take
+	least  int     // the records that an item has at least, if they fit
+	proven int     // the most records that an item may have
+	cost   float64 // seconds for each record
+	yield  float64 // result bytes for each record
+	took   float64 // seconds that items take
 }
 
-// newSizer starts a user's program on single records, since one may take minutes.
-func newSizer(pure bool) sizer {
-	if pure {
+// newSizer starts the user's code on few records, since one may take minutes.
+func newSizer(config Config) sizer {
+	if config.Pure {
 		return sizer{proven: maxItemRecords}
 	}
-	return sizer{proven: 1}
+	return sizer{proven: max(config.InFlight/firstItems, 1), least: min(config.Batch, maxItemRecords)}
 }
 
 func (s *sizer) observe(records int, done protocol.Done) {
 	s.proven = min(max(s.proven, growth*records), maxItemRecords)
-	s.cost = blend(s.cost, (done.Took-done.Overhead).Seconds()/float64(records))
-	s.overhead = blend(s.overhead, done.Overhead.Seconds())
+	s.cost = blend(s.cost, done.Cost.Seconds()/float64(records))
 	s.yield = blend(s.yield, float64(done.Bytes)/float64(records))
 	s.took = blend(s.took, done.Took.Seconds())
 }
@@ -58,8 +55,7 @@ func (s *sizer) limit(rate float64, slots int) source.Limit {
 	share := fullItems / float64(max(slots, fullItems))
 	records := min(float64(s.proven), share*maxItemRecords)
 	if s.cost > 0 {
-		seconds := min(max(itemTime.Seconds(), overheadFactor*s.overhead), maxItemTime.Seconds())
-		records = min(records, seconds/s.cost)
+		records = min(records, itemTime.Seconds()/s.cost)
 	}
 	if s.yield > 0 {
 		records = min(records, share*maxResultBytes/s.yield)
@@ -67,7 +63,7 @@ func (s *sizer) limit(rate float64, slots int) source.Limit {
 	if rate > 0 {
 		records = min(records, rate*itemTime.Seconds())
 	}
-	return source.Limit{Records: max(int(records), 1), Bytes: int(share * maxItemBytes)}
+	return source.Limit{Records: max(int(records), s.least, 1), Bytes: int(share * maxItemBytes)}
 }
 
 // blend moves an average towards a new value.

@@ -32,13 +32,14 @@ const (
 
 // Config sets a window's bounds.
 type Config struct {
-	Bytes      int64 // of items and their results
-	BatchRows  int   // a batch is full at this many rows or records,
-	BatchBytes int   // or at this many bytes;
-	FarRows    int   // and at these instead while the database is far
-	FarBytes   int
-	Pure       bool    // an item may be run twice to beat a straggler
-	Rate       float64 // records a second; 0 is unlimited
+	Bytes           int64 // of items and their results
+	BatchRows       int   // a batch is full at this many rows or records,
+	BatchBytes      int   // or at this many bytes;
+	FarRows         int   // and at these instead while the database is far
+	FarBytes        int
+	Pure            bool    // an item may be run twice to beat a straggler
+	InFlight, Batch int     // see job.Function
+	Rate            float64 // records a second; 0 is unlimited
 }
 
 // Source is what the items of one source share.
@@ -70,6 +71,7 @@ type Window struct {
 	parked    []*item // items that wait for their source's spellings
 	closed    bool    // no more items will come
 	halted    bool    // no more items will be handed out
+	repeats   bool    // a stopped run may have made calls for any item
 	sizer     sizer
 	allowance float64 // records that the rate permits; negative after a large item
 
@@ -90,7 +92,7 @@ type Window struct {
 
 // New returns an empty window.
 func New(config Config) *Window {
-	return &Window{config: config, sizer: newSizer(config.Pure)}
+	return &Window{config: config, sizer: newSizer(config)}
 }
 
 // Outbox returns the messages caused since the last call.
@@ -172,7 +174,7 @@ func (w *Window) Halt() {
 // Drained reports whether the window is closed and has committed all that it will.
 func (w *Window) Drained() bool {
 	if w.halted {
-		return len(w.batches) == 0 && w.ripe.items == 0 && !w.mayRipen()
+		return len(w.batches) == 0 && w.ripe.items == 0 && !w.mayRipen() && (w.config.Pure || w.idle())
 	}
 	return w.closed && len(w.items) == 0
 }

@@ -145,10 +145,10 @@ func TestRateCapsRecordsASecond(t *testing.T) {
 
 func TestItemsSizeThemselvesToTheFunction(t *testing.T) {
 	for cost, want := range map[time.Duration]int{time.Microsecond: maxItemRecords, time.Millisecond: 50, 3 * time.Second: 1} {
-		s := newSizer(false)
+		s := newSizer(Config{})
 		for range 20 {
 			records := s.limit(0, 1).Records
-			s.observe(records, protocol.Done{Took: time.Duration(records) * cost})
+			s.observe(records, protocol.Done{Cost: time.Duration(records) * cost})
 		}
 		if got := s.limit(0, 1).Records; got < want-1 || got > want {
 			t.Errorf("at %s a record, items have %d records, want %d", cost, got, want)

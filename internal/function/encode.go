@@ -1,7 +1,6 @@
-package program
+package function
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -10,17 +9,19 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/towline/towline/internal/function/call"
 	"github.com/towline/towline/internal/record"
 )
 
 // The names that the protocol keeps for itself, beside those of a record's place.
 const (
 	rejectName = "_reject"
+	retryName  = "_retry"
 	base64Name = "_base64"
 )
 
-// Unfit returns why a record cannot be given to a program, or "".
-func Unfit(r *record.Record) string {
+// unfit returns why a record cannot be given to a program, or "".
+func unfit(r *record.Record) string {
 	for i, v := range r.Values {
 		if v.Kind == record.Text && !utf8.Valid(v.Data) {
 			return fmt.Sprintf("%s is not UTF-8, which a program needs: name the source's encoding with --encoding",
@@ -35,15 +36,13 @@ type encoder struct {
 	header *record.Header
 	names  [][]byte // `"name":` for each field; nil for one that is left out
 	data   []byte
+	ends   []int
+	inputs []call.Input
 }
 
-// AsJSON returns a record as a program would get it, which is the text of one that has no other.
-func AsJSON(file string, r *record.Record) []byte {
-	return bytes.TrimSuffix(new(encoder).encode(file, []*record.Record{r}), []byte("\n"))
-}
-
-// encode returns lines that hold until the next call.
-func (e *encoder) encode(file string, records []*record.Record) []byte {
+// encode returns an input for each record, or one for them all. They hold until the next call.
+func (e *encoder) encode(file string, records []*record.Record, together bool) []call.Input {
+	e.ends, e.inputs = e.ends[:0], e.inputs[:0]
 	place := append(quote([]byte(`"`+record.FileField+`":`), []byte(file)), `,"`+record.LineField+`":`...)
 	out := e.data[:0]
 	for _, r := range records {
@@ -57,9 +56,18 @@ func (e *encoder) encode(file string, records []*record.Record) []byte {
 			}
 		}
 		out = append(strconv.AppendInt(append(out, place...), r.Line, 10), '}', '\n')
+		e.ends = append(e.ends, len(out))
 	}
 	e.data = out
-	return out
+	if together && len(records) > 0 {
+		return append(e.inputs, call.Input{File: file, Line: records[0].Line, JSON: out[:len(out)-1]})
+	}
+	start := 0
+	for i, end := range e.ends {
+		e.inputs = append(e.inputs, call.Input{File: file, Line: records[i].Line, JSON: out[start : end-1]})
+		start = end
+	}
+	return e.inputs
 }
 
 func (e *encoder) learn(h *record.Header) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const fionread = 0x4004667f
+
 // Memory returns the resident bytes of the child and its descendants.
 func (c *Child) Memory() (total int64) {
 	listing, _ := exec.Command("ps", "-o", "rss=", "-g", strconv.Itoa(c.group.leader.Process.Pid)).Output()
@@ -17,3 +19,7 @@ func (c *Child) Memory() (total int64) {
 	}
 	return total
 }
+
+// MachineMemory returns the bytes that this process and its children can have. Here it is that
+// of a small laptop.
+func MachineMemory() int64 { return 8 << 30 }

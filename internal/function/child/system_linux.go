@@ -11,33 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The bytes that a pipe holds at first, and the most that anyone may ask for.
-const pipeRoom, widestPipe = 64 << 10, 1 << 20
-
-// widenInput makes room for a large Send, so that we are not woken for each of the child's reads.
-func (c *Child) widenInput(size int) {
-	conn, err := c.input.SyscallConn()
-	if err != nil || c.wide || size <= pipeRoom {
-		return
-	}
-	select {
-	case widePipes <- struct{}{}:
-		c.wide = true
-		_ = conn.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, widestPipe) }) // a refusal only costs time
-	default:
-	}
-}
-
-// unread returns how many bytes wait in the child's input, or 0 once that is closed.
-func (c *Child) unread() (n int) {
-	if conn, err := c.input.SyscallConn(); err == nil {
-		_ = conn.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
-	}
-	return n
-}
+const fionread = unix.TIOCINQ
 
 // readSmall returns the start of a file under /proc or /sys, or nothing if it has gone. It makes
-// a third of the system calls of os.ReadFile, and runs for each item.
+// a third of the system calls of os.ReadFile, and runs several times a second for each child.
 func readSmall(name string) string {
 	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -71,45 +48,6 @@ func tree(pid string) (threads []string) {
 }
 
 func isMain(thread string) bool { return path.Base(path.Dir(path.Dir(thread))) == path.Base(thread) }
-
-// Activity returns what the child and its descendants are doing at this instant.
-func (c *Child) Activity() Activity {
-	if c.unread() > 0 {
-		return Working
-	}
-	var reading, sideReader, working, parked bool
-	for _, thread := range tree(strconv.Itoa(c.cmd.Process.Pid)) {
-		switch place := readSmall(thread + "/wchan"); {
-		case strings.Contains(place, "pipe_read"):
-			reading = true
-			sideReader = sideReader || !isMain(thread)
-		case strings.Contains(place, "futex") && !isMain(thread):
-			parked = true
-		case place == "do_wait":
-		case strings.Contains(place, "nanosleep"):
-			working = true
-		default:
-			stat := readSmall(thread + "/stat")
-			if state := stat[strings.LastIndexByte(stat, ')')+1:]; strings.HasPrefix(state, " S") && place != "0" {
-				return Unknown // a lock, a socket or a poll: it may wait for input, or for anything else
-			} else if strings.HasPrefix(state, " S") && readSmall(thread+"/wchan") == "0" {
-				return Unknown // this kernel does not tell
-			}
-			working = true
-		}
-	}
-	switch {
-	case reading && working, parked && (sideReader || working):
-		return Unknown
-	case reading && parked:
-		return Reading
-	case reading:
-		return Starved
-	case working || c.Exited():
-		return Working
-	}
-	return Unknown
-}
 
 // Memory returns the resident bytes of the child and its descendants.
 func (c *Child) Memory() (total int64) {

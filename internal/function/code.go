@@ -1,0 +1,31 @@
+package function
+
+import (
+	"fmt"
+
+	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/function/call"
+	"github.com/towline/towline/internal/function/program"
+	"github.com/towline/towline/internal/job"
+)
+
+// Scripts returns a digest of the scripts that the code names, as this machine has them, or "" if it has
+// none. complete is false if one seems to be missing.
+func Scripts(code job.Code) (digest string, complete bool) { return program.Scripts(code) }
+
+// Version names all that decides what the code answers for a record: the code, its scripts' content and the
+// job's constants.
+func Version(spec job.Function, target job.Target) string {
+	text := spec.Code.Text
+	if spec.Code.Kind == job.Python && spec.Scripts != "" {
+		_, text = spec.Code.PythonFunction() // the file may be named from anywhere
+	}
+	return fmt.Sprintf("%q %q %q %q %t %t", spec.Code.Kind, text, spec.Scripts, target.Scope, spec.PerGroup, target.Discard)
+}
+
+// Copies returns what makes the copies of a job's code, of which so many may run at once. advise hears how
+// the code could be faster.
+func Copies(spec job.Function, target job.Target, copies int, log zerolog.Logger, advise func(string)) func() call.Function {
+	return program.New(program.Options{Spec: spec, Discard: target.Discard, Copies: copies, Log: log, Advise: advise}).NewCopy
+}
