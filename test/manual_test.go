@@ -121,6 +121,8 @@ func (r *reader) follow(page string) {
 			r.address = testkit.FreeAddress(r.t)
 			server = r.paste(text)
 			server.WaitUntil("it to serve", r.serving)
+		case language == "sql" && mark != "":
+			r.database(mark).Run(r.t, text)
 		case language == "yaml" && mark != "":
 			r.Write(mark, text)
 		case language == "", mark != "" && info != "sh illustration":
@@ -144,6 +146,11 @@ func TestTheManualsCommandsWork(t *testing.T) {
 			{"towline.db", "SELECT square FROM squares WHERE number = 100000", "10000000000"},
 			{"towline.db", "SELECT COUNT(*) FROM weights WHERE file LIKE 'logs/%'", "14"},
 			{"db/shop", "SELECT COUNT(*) FROM weights", "100000"},
+		},
+		"docs/embeddings.md": {
+			{"towline.db", "SELECT COUNT(*) FROM trial", "3"},
+			{"db/shop", "SELECT SUM(VECTOR_DIM(embedding)) FROM review_vectors", "12"},
+			{"db/shop", "SELECT COUNT(*) FROM towline_calls", "4"},
 		},
 		"docs/checks.md": {
 			{"towline.db", "SELECT GROUP_CONCAT(sku) FROM products", "A-1,B-2,C-3"},
