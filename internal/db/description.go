@@ -44,6 +44,9 @@ type Storage struct {
 	ParsedJSON    bool // it keeps neither spaces, the order of names nor how a fraction was spelled
 	Numeric       bool // text that looks like a number turns into one
 	Real          bool // and that number is always a float
+	// Default is the text of the column's default, if that is a FixedDefault: one value, and not NULL.
+	Default      string
+	FixedDefault bool
 }
 
 // Index is a unique index.

@@ -14,6 +14,7 @@ type NewTable struct {
 	Name    Name
 	Columns []column.Column // with the room that their values would like; Seen says what they need
 	Key     []int           // its primary key, if it has one
+	Unique  [][]int         // its other indexes
 	// Sequential says that rows will come in the order of the key.
 	Sequential bool
 	Guessed    bool // it gets GuessedMark
@@ -27,10 +28,16 @@ func (t NewTable) Definitions(s *Syntax, declare func(c column.Column, inKey boo
 		if err != nil {
 			return nil, fmt.Errorf("cannot make the column %q: %w", c.Name, err)
 		}
+		if c.AutoIncrement {
+			declared = s.Serial
+		}
 		lines = append(lines, strings.TrimSpace(s.Quote(c.Name)+" "+declared))
 	}
 	if t.Key != nil {
 		lines = append(lines, "PRIMARY KEY ("+s.List(t.Columns, t.Key)+")")
+	}
+	for _, index := range t.Unique {
+		lines = append(lines, "UNIQUE ("+s.List(t.Columns, index)+")")
 	}
 	return lines, nil
 }

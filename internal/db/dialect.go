@@ -46,9 +46,17 @@ type Catalog interface {
 	ViewText(ctx context.Context, name Name) (string, error)
 	// Referenced reports whether another table's foreign key points at the table.
 	Referenced(ctx context.Context, name Name) (bool, error)
+	// Cascades lists the foreign keys by which deleting a row of the table changes other rows.
+	Cascades(ctx context.Context, q Querier, name Name) ([]Cascade, error)
 	// CheckPrivileges returns a Denied error if the user may not read the table and do these things to it.
 	// It changes nothing. column is one that can be written.
 	CheckPrivileges(ctx context.Context, name Name, column string, needs Privileges) error
+}
+
+// Cascade is a foreign key of a table. It deletes that table's rows, or else clears their reference.
+type Cascade struct {
+	Table   Name
+	Deletes bool
 }
 
 // Privileges is what a job does to its table beside reading it.
@@ -131,6 +139,7 @@ type Reader interface {
 type Syntax struct {
 	NameQuote string // stands around an identifier
 	Now       string // the clock, in milliseconds since 1970
+	Serial    string // declares a new table's primary key, which the database numbers
 	// ForUpdate ends a SELECT that locks its rows, and SkipLocked one that passes by those of others.
 	ForUpdate, SkipLocked string
 

@@ -57,6 +57,20 @@ func (d *dialect) ViewText(ctx context.Context, name db.Name) (text string, err 
 	return text, err
 }
 
+// Cascades reads the whole catalog, which leaves out the tables that the user may not see.
+func (d *dialect) Cascades(ctx context.Context, q db.Querier, name db.Name) (all []db.Cascade, err error) {
+	const query = `SELECT DISTINCT CONSTRAINT_SCHEMA, TABLE_NAME, DELETE_RULE = 'CASCADE'
+		FROM information_schema.REFERENTIAL_CONSTRAINTS
+		WHERE UNIQUE_CONSTRAINT_SCHEMA = ? AND REFERENCED_TABLE_NAME = ? AND DELETE_RULE IN ('CASCADE', 'SET NULL')`
+	var c db.Cascade
+	args := []any{d.db.Qualified(name).Schema, name.Table}
+	err = db.EachRow(ctx, q, query, args, []any{&c.Table.Schema, &c.Table.Table, &c.Deletes}, func() error {
+		all = append(all, c)
+		return nil
+	})
+	return all, err
+}
+
 // Referenced reads the whole catalog.
 func (d *dialect) Referenced(ctx context.Context, name db.Name) (referenced bool, err error) {
 	err = d.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"encoding/hex"
 	"fmt"
 	"strings"
 
@@ -107,11 +108,11 @@ func (c *catalog) columns() section {
 		fields: []string{
 			"COLUMN_NAME", "LOWER(EXTRA)", "COALESCE(CHARACTER_SET_NAME, '')", "COALESCE(COLLATION_NAME, '')",
 			"IS_NULLABLE = 'YES'", defaulted, "GENERATION_EXPRESSION <=> 'ROW END'",
-			"COLUMN_COMMENT <=> '" + db.UnpaddedMark + "'", "COLUMN_TYPE",
+			"COLUMN_COMMENT <=> '" + db.UnpaddedMark + "'", "COALESCE(HEX(COLUMN_DEFAULT), '')", "COLUMN_TYPE",
 		},
 		from: "information_schema.COLUMNS" + ofTable, order: "X'', ORDINAL_POSITION",
 		read: func(f []string) {
-			name, extra, charset, declared := f[0], f[1], f[2], f[8]
+			name, extra, charset, declared := f[0], f[1], f[2], f[9]
 			if f[6] == "1" {
 				c.rowEnd = name
 			}
@@ -121,14 +122,31 @@ func (c *catalog) columns() section {
 			}
 			t.Unpadded = f[7] == "1" && t.Kind == column.Integer
 			auto := strings.Contains(extra, "auto_increment")
+			storage := db.Storage{
+				AutoIncrement: auto, Stamped: strings.Contains(extra, "on update"), ParsedJSON: t.Kind == column.JSON,
+			}
+			if f[5] == "1" && !strings.Contains(extra, "default_generated") {
+				storage.Default, storage.FixedDefault = c.fixedDefault(t.Kind, f[8])
+			}
 			c.AddColumn(column.Column{
 				Name: name, Type: t, Nullable: f[4] == "1", Default: f[5] == "1" || auto,
 				Generated: strings.Contains(extra, " generated"), ZeroFill: db.ZeroFill(declared, t),
-			}, db.Storage{
-				AutoIncrement: auto, Stamped: strings.Contains(extra, "on update"), ParsedJSON: t.Kind == column.JSON,
-			})
+			}, storage)
 		},
 	}
+}
+
+// escaped undoes MariaDB's backslashes.
+var escaped = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
+
+// fixedDefault reads a column's default. MariaDB spells it as SQL, and MySQL only its bits. Neither keeps all bytes.
+func (c *catalog) fixedDefault(kind column.Kind, inHex string) (text string, ok bool) {
+	spelled, err := hex.DecodeString(inHex)
+	if text, ok = string(spelled), true; c.server.mariaDB || kind == column.Bit {
+		text, ok = db.Literal(text)
+		text = escaped.Replace(text)
+	}
+	return text, ok && err == nil && !kind.IsBytes()
 }
 
 func (c *catalog) checks() section {

@@ -30,6 +30,7 @@ var syntax = db.Syntax{
 	NameQuote: "`", // it means the same in every sql_mode
 	// NOW() is ambiguous when clocks go back.
 	Now:        "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)",
+	Serial:     "BIGINT NOT NULL AUTO_INCREMENT",
 	ForUpdate:  " FOR UPDATE",
 	SkipLocked: " FOR UPDATE SKIP LOCKED",
 

@@ -48,17 +48,19 @@ func (c *catalog) kind(ctx context.Context) error {
 
 func (c *catalog) columns(ctx context.Context) error {
 	var (
-		name, declared                        string
+		name, declared, fallback              string
 		nullable, defaulted, generated, rowid bool
 		inKey                                 bool
 	)
 	// A primary key without an index is the rowid. SQLite lets others hold NULL, but no key of a job may.
 	return c.each(ctx, `SELECT name, type, NOT "notnull" AND NOT pk, coalesce(upper(dflt_value) <> 'NULL', 0),
-			hidden > 0, pk > 0, pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
+			hidden > 0, pk > 0, pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk'),
+			coalesce(dflt_value, '')
 		FROM pragma_table_xinfo(?1) ORDER BY cid`,
-		[]any{&name, &declared, &nullable, &defaulted, &generated, &inKey, &rowid}, func() {
+		[]any{&name, &declared, &nullable, &defaulted, &generated, &inKey, &rowid, &fallback}, func() {
 			storage := affinity(declared)
 			storage.AutoIncrement = rowid
+			storage.Default, storage.FixedDefault = db.Literal(fallback)
 			if rowid {
 				c.Unique = []db.Index{{
 					Name: "PRIMARY", Primary: true, Columns: []int{len(c.Columns)}, Collations: []string{"BINARY"},
@@ -130,6 +132,18 @@ func (d *dialect) Referenced(ctx context.Context, name db.Name) (referenced bool
 	err = d.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
 		WHERE s.type = 'table' AND f."table" = ? COLLATE NOCASE)`, name.Table).Scan(&referenced)
 	return referenced, err
+}
+
+func (*dialect) Cascades(ctx context.Context, q db.Querier, name db.Name) (all []db.Cascade, err error) {
+	const query = `SELECT DISTINCT s.name, f.on_delete = 'CASCADE'
+		FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
+		WHERE s.type = 'table' AND f."table" = ? COLLATE NOCASE AND f.on_delete NOT IN ('RESTRICT', 'NO ACTION')`
+	var c db.Cascade
+	err = db.EachRow(ctx, q, query, []any{name.Table}, []any{&c.Table.Table, &c.Deletes}, func() error {
+		all = append(all, c)
+		return nil
+	})
+	return all, err
 }
 
 func (*dialect) CheckPrivileges(context.Context, db.Name, string, db.Privileges) error { return nil }

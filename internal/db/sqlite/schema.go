@@ -67,7 +67,8 @@ func (*dialect) Design(_ context.Context, t db.NewTable) (string, []column.Colum
 	statement += "\n  " + strings.Join(lines, ",\n  ") + "\n)"
 	// Storing rows by their key saves an index where keys come in order, as lines and ids do.
 	// Shuffled keys would make each batch rewrite most of the table.
-	if t.Sequential || len(t.Key) == 1 && t.Columns[t.Key[0]].Type.Kind == column.Integer {
+	byID := len(t.Key) == 1 && t.Columns[t.Key[0]].Type.Kind == column.Integer && !t.Columns[t.Key[0]].AutoIncrement
+	if t.Sequential || byID {
 		statement += " WITHOUT ROWID"
 	}
 	return statement, t.Columns, err

@@ -20,6 +20,7 @@ var _ db.Untyped = (*dialect)(nil)
 var syntax = db.Syntax{
 	NameQuote: "`", // SQLite never takes it for a string
 	Now:       "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+	Serial:    "INTEGER", // the rowid
 
 	ByIndex:     "%[1]s",
 	UnionPart:   "%s",
