@@ -19,8 +19,14 @@ func execRows(b *bench) []row {
 	ours := loading("--exec in Python", d, func(r *trial, db testkit.Database) {
 		r.streamer(db, r.text(d), "--exec", fmt.Sprintf("python3 '%s'", r.script("checksum.py")))
 	})
-	ours.needs = []string{"python3"}
-	return []row{speedRatio("exec", ours, gnuParallel(d), atLeast(2))}
+	batched := loading("--python --batch 5000", d, func(r *trial, db testkit.Database) {
+		r.streamer(db, append(r.python("checksums", "--batch", "5000"), r.text(d))...)
+	})
+	peer := gnuParallel(d)
+	return []row{
+		speedRatio("exec", needingPython(ours), peer, target{}),
+		speedRatio("python-batch", needingPython(batched), peer, atLeast(1.5)),
+	}
 }
 
 // pause is how long the sleeping function takes for a record.

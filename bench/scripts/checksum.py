@@ -4,4 +4,5 @@ import sys
 import zlib
 
 for line in sys.stdin:
-    print(zlib.crc32(json.loads(line)["text"].encode()))
+    record = json.loads(line)
+    sys.stdout.write(f'{{"_line":{record["_line"]},"weight":{zlib.crc32(record["text"].encode())}}}\n')

@@ -10,5 +10,6 @@ while (my $record = <STDIN>) {
     }
     select(undef, undef, undef, $pause);
     my ($text) = $record =~ /"text": ?"([^"]*)"/ or die "no text in $record";
-    print length($text), "\n";
+    my ($line) = $record =~ /"_line": ?(\d+)/;
+    print '{"_line":', $line, ',"weight":', length($text), "}\n";
 }
