@@ -67,6 +67,25 @@ func TestSinceComputesOnlyWhatChanged(t *testing.T) {
 	})
 }
 
+func TestSinceTriesARejectUntilItLands(t *testing.T) {
+	eachDesk(t, func(t *testing.T, d *desk) {
+		sinceDesk(t, d).db.Run(t, "DROP TABLE labels",
+			"CREATE TABLE labels (id INT PRIMARY KEY, a INT CHECK (a <> 1), b INT)")
+		args := backfillOf(d.db.URL, "--table", "labels", "--query", "SELECT * FROM t", "--since", "moved")
+		d.run(3, args...)
+		d.run(3, args...)
+		if got := len(d.calls()); got != 6 {
+			t.Fatalf("%d calls, want one for each of 5 rows and another for the reject", got)
+		}
+		d.db.Run(t, "UPDATE t SET a = 11, moved = '2020-01-01 09:00:00' WHERE id = 1",
+			"UPDATE t SET a = 30, moved = '2020-01-01 12:05:00' WHERE id = 3")
+		d.run(1, append(args, "--exec", "false")...)
+		d.calling("1 3", args...)
+		d.calling("", args...)
+		d.expect("SELECT a FROM labels WHERE id = 1", "11")
+	})
+}
+
 func TestRetryingRejectsLeavesTheMarkOfSince(t *testing.T) {
 	d := sinceDesk(t, sqliteDesk(t))
 	args := backfillOf(d.db.URL, "--table", "labels", "--query", "SELECT * FROM t", "--since", "moved")

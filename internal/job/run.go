@@ -92,6 +92,8 @@ type Progress struct {
 	Rejects  int64      `json:"rejects,omitempty"` // stored below the one or the other
 	// Doubted says that some record was filtered, or given another key by a program.
 	Doubted bool `json:"doubted,omitempty"`
+	// Rejected holds, in a mark of --since, a hash of the key of each row that its run rejected.
+	Rejected []uint64 `json:"rejected,omitempty"`
 }
 
 // Begin readies the target and the ledger for a run's first batch. Repeating it changes nothing.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"slices"
 
@@ -25,27 +26,35 @@ type storedRejects struct {
 
 type rowID [16]byte
 
+func (id rowID) hash() uint64 { return binary.BigEndian.Uint64(id[:]) }
+
 func (r *run) storedRejects(ctx context.Context, s *retrySource) (*storedRejects, error) {
 	stored := &storedRejects{byContent: r.spec.Reading.Query.SQL != "", rows: map[rowID][]int64{}, key: s.layout.Key}
-	list := job.ListRejects{Source: s.name, Texts: stored.byContent}
-	for s.stored.Rejects > 0 {
+	if s.stored.Rejects == 0 {
+		return stored, nil
+	}
+	return stored, r.eachReject(ctx, job.ListRejects{Source: s.name, Texts: stored.byContent}, stored.add)
+}
+
+// eachReject visits a source's stored rejects, by line.
+func (r *run) eachReject(ctx context.Context, list job.ListRejects, visit func(job.Reject)) error {
+	for {
 		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Rejects: &list})
 		if err != nil || len(reply.Rejects) == 0 {
-			return stored, err
+			return err
 		}
 		for _, reject := range reply.Rejects {
-			stored.add(reject)
+			visit(reject)
 			list.After = reject.Line
 		}
 	}
-	return stored, nil
 }
 
 func (s *storedRejects) add(reject job.Reject) {
 	s.left++
 	if !s.byContent {
 		s.lines = append(s.lines, reject.Line)
-	} else if id, whole := s.identify(reject.Text); whole {
+	} else if id, whole := identify(reject.Text, s.key); whole {
 		s.rows[id] = append(s.rows[id], reject.Line)
 	}
 }
@@ -61,7 +70,7 @@ func (s *storedRejects) take(r *record.Record) (line int64, found bool) {
 	if s.left == 0 {
 		return 0, false
 	}
-	id, _ := s.identify(function.TextOf("", r))
+	id, _ := identify(function.TextOf("", r), s.key)
 	lines := s.rows[id]
 	if len(lines) == 0 {
 		return 0, false
@@ -71,16 +80,17 @@ func (s *storedRejects) take(r *record.Record) (line int64, found bool) {
 	return lines[0], true
 }
 
-// identify takes a query's row as JSON. It fails if the stored text is cut short of what it needs.
-func (s *storedRejects) identify(text []byte) (id rowID, whole bool) {
-	if len(s.key) == 0 {
+// identify takes a query's row as JSON, and its key's fields.
+// It fails if the stored text is cut short of what it needs.
+func identify(text []byte, fields []string) (id rowID, whole bool) {
+	if len(fields) == 0 {
 		values := bytes.LastIndex(text, []byte(`"`+record.FileField+`":`))
 		sum := sha256.Sum256(text[:max(values, 0)])
 		return rowID(sum[:]), values >= 0
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	_, _ = decoder.Token() // the opening brace; an error comes again below
-	key := make([][]byte, len(s.key))
+	key := make([][]byte, len(fields))
 	for missing := len(key); missing > 0; {
 		token, err := decoder.Token()
 		var value json.RawMessage
@@ -88,7 +98,7 @@ func (s *storedRejects) identify(text []byte) (id rowID, whole bool) {
 			return id, false
 		}
 		name, _ := token.(string)
-		if at := slices.Index(s.key, name); at >= 0 {
+		if at := slices.Index(fields, name); at >= 0 {
 			key[at] = value
 			missing--
 		}

@@ -72,7 +72,8 @@ type run struct {
 	limited bool          // it has stopped cutting at --limit
 	reached job.Watermark // of the last cut
 
-	markSpoiled bool // that of --since
+	markSpoiled bool          // that of --since
+	retriedMark *job.Progress // the one whose rejects are being tried again
 
 	retry *retry // nil unless it tries stored rejects again
 
@@ -278,7 +279,10 @@ func (r *run) names() (names []string) {
 // finish ends a run whose batches are all committed.
 func (r *run) finish(ctx context.Context) (_ job.Finished, err error) {
 	r.hub.enter(job.Finishing)
-	finish := job.Finish{Table: r.table, Shape: r.shape, Mark: r.nextMark()}
+	finish := job.Finish{Table: r.table, Shape: r.shape}
+	if finish.Mark, err = r.nextMark(ctx); err != nil {
+		return job.Finished{}, err
+	}
 	r.hub.update(func() { finish.Last, _, _ = r.hub.window.Progress() })
 	if r.spec.Target.Mode == job.Sync {
 		if finish.SkippedDeletes, err = r.deleteMissing(ctx, finish.Last); err != nil {

@@ -2,21 +2,27 @@ package streamer
 
 import (
 	"context"
+	"slices"
 
+	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source/query"
 )
 
 // recallMark gives a query by --since its mark, if the table holds this function's rows up to there.
 func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
-	// The rejects of a finished run lie before the mark that it left.
-	if r.spec.Reading.Query.Since == "" || r.spec.RetryRejects && opened.Finished {
+	if r.spec.Reading.Query.Since == "" {
 		return nil
 	}
 	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Mark: &protocol.Mark{}})
 	if err != nil || reply.Mark == nil {
 		return err
+	}
+	if r.spec.RetryRejects && opened.Finished { // its rejects lie before the mark that it left
+		r.retriedMark = reply.Mark
+		return nil
 	}
 	empty := opened.Emptied || !r.table.Exists
 	if !empty {
@@ -36,7 +42,7 @@ func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
 	case r.markSpoiled, reply.Mark.Recipe != r.recipe():
 		r.hub.note("the function has changed, so --since reads every row")
 	default:
-		query.Since(r.inputs[0].source, reply.Mark.Watermark)
+		query.Since(r.inputs[0].source, reply.Mark.Watermark, among(reply.Mark.Rejected))
 	}
 	return nil
 }
@@ -50,14 +56,46 @@ func (r *run) forgetMark(ctx context.Context) error {
 	return err
 }
 
-// nextMark returns the mark that a run leaves when it completes, or nil if it leaves none.
-func (r *run) nextMark() *job.Progress {
-	if r.spec.Reading.Query.Since == "" || r.spec.RetryRejects {
+// among returns a test for the rows with these sorted hashes, or nil if there are none.
+func among(hashes []uint64) query.RowTest {
+	if len(hashes) == 0 {
 		return nil
 	}
-	end := r.reached
-	if r.inputs[0].complete {
-		end = r.inputs[0].from
+	return func(row *record.Record, key []string) bool {
+		id, _ := identify(function.TextOf("", row), key)
+		_, found := slices.BinarySearch(hashes, id.hash())
+		return found
 	}
-	return &job.Progress{Recipe: r.recipe(), Watermark: job.Watermark{State: end.State, Kept: end.Kept}}
+}
+
+// nextMark returns the mark that a run leaves when it completes, or nil if it leaves none. The mark
+// lists the rejected rows, which would else lie behind it for good.
+func (r *run) nextMark(ctx context.Context) (*job.Progress, error) {
+	in, end := r.inputs[0], r.reached
+	if in.complete {
+		end = in.from
+	}
+	mark := &job.Progress{Recipe: r.recipe(), Watermark: job.Watermark{State: end.State, Kept: end.Kept}}
+	key := in.layout.Key
+	switch {
+	case r.spec.Reading.Query.Since == "" || r.spec.DryRun || r.spec.RetryRejects && r.retriedMark == nil:
+		return nil, nil
+	case r.spec.RetryRejects:
+		mark, key = r.retriedMark, r.retry.sources[0].layout.Key
+		mark.Rejected = nil
+	}
+	listed := true
+	err := r.eachReject(ctx, job.ListRejects{Source: in.name, Texts: true}, func(reject job.Reject) {
+		id, whole := identify(reject.Text, key)
+		if listed = listed && whole && len(mark.Rejected) < job.MaxRetried; listed {
+			mark.Rejected = append(mark.Rejected, id.hash())
+		}
+	})
+	if !listed {
+		r.hub.note("the mark of --since stays, since the rejects are too many or too long to list; " +
+			"the next run reads all these rows again")
+		return nil, err
+	}
+	slices.Sort(mark.Rejected)
+	return mark, err
 }

@@ -59,6 +59,8 @@ func (l *lane) judgeReceipt(j *job, r run) string {
 	return ""
 }
 
+var unreachable = regexp.MustCompile("cannot use the database|cannot reach")
+
 // excuse says why a run was right to fail, if it was. An early one failed as it read the database
 // to find out what to do, which is not retried.
 func (l *lane) excuse(j *job, r run, failure string, early bool) string {
@@ -69,7 +71,7 @@ func (l *lane) excuse(j *job, r run, failure string, early bool) string {
 		return endRefused
 	case lostCommits.MatchString(failure) && l.failovers.Load() > r.failovers:
 		return endBehind
-	case (early || strings.Contains(failure, "cannot use the database")) && l.harmedSince(r):
+	case (early || unreachable.MatchString(failure)) && l.harmedSince(r):
 		l.log.printf("%s: %s", l.streamer.name, failure)
 		return endUnreachable
 	}

@@ -40,8 +40,10 @@ type query struct {
 	args   []driver.Value
 	groups atomic.Int64
 	writes writing
-	mark   *job.Watermark       // of --since, if a run has completed
-	latest atomic.Pointer[plan] // of the last reader
+	mark   *job.Watermark // of --since, if a run has completed
+	// rejected knows the rows that it rejected, if there were any.
+	rejected RowTest
+	latest   atomic.Pointer[plan] // of the last reader
 
 	primary   *db.DB // the target, once a query on its replica has read rows again there
 	waitedFor int    // the try for which that replica was last given time

@@ -46,10 +46,22 @@ type since struct {
 	hashed []int    // the fields by which a row is known to be unchanged
 	done   []uint64 // the sorted hashes of the rows that the last run read in its overlap
 	stored int      // how much of this run's list the last watermark had
+
+	// If the last run had rejects, all rows are fetched, since those may have any time.
+	rejected RowTest
+	row      record.Record
+	key      []string
 }
 
-// Since gives a query, before it is opened, the last watermark of the last run that completed.
-func Since(s source.Source, mark job.Watermark) { s.(*query).mark = &mark }
+// RowTest reports something of a row. key names the fields that tell it from others, if any do.
+type RowTest func(row *record.Record, key []string) bool
+
+// Since gives a query, before it is opened, the last watermark of the last run that completed. rejected
+// knows the rows which that run rejected, and is nil if there were none.
+func Since(s source.Source, mark job.Watermark, rejected RowTest) {
+	q := s.(*query)
+	q.mark, q.rejected = &mark, rejected
+}
 
 // readySince fixes which rows a run by --since reads.
 func (q *query) readySince(ctx context.Context, s *session, r *reader, from job.Watermark) (err error) {
@@ -64,7 +76,11 @@ func (q *query) readySince(ctx context.Context, s *session, r *reader, from job.
 	case !p.paged:
 		return job.Usagef("--since reads in pages, and the query has no key; name unique columns with --by")
 	}
-	p.since = &since{field: p.fields[at], at: at}
+	p.since = &since{field: p.fields[at], at: at, rejected: q.rejected, key: p.layout().Key}
+	p.since.row.Header = &record.Header{}
+	for _, f := range p.fields {
+		p.since.row.Header.Fields = append(p.since.row.Header.Fields, record.Field{Name: f.Name})
+	}
 	var last state
 	if q.mark != nil {
 		if err := json.Unmarshal(q.mark.State, &last); err != nil {
@@ -154,7 +170,7 @@ func (w *writing) hashFields(p *plan) {
 
 // moved adds the condition that a row's time has moved, or is not known.
 func (p *plan) moved(q *command) {
-	if p.since == nil || p.since.floor == "" {
+	if p.since == nil || p.since.floor == "" || p.since.rejected != nil {
 		return
 	}
 	f := p.since.field
@@ -166,7 +182,7 @@ func (p *plan) moved(q *command) {
 	q.add(")")
 }
 
-// isDone reports whether the last run read a row as it is. It lists one that the next run may read again.
+// isDone reports whether a row has landed as it is. It lists one that the next run may read again.
 func (r *reader) isDone(values []record.Value) bool {
 	s := r.plan.since
 	if s == nil {
@@ -177,6 +193,14 @@ func (r *reader) isDone(values []record.Value) bool {
 	overlaps := moment.Kind == record.Null || bytes.Compare(moment.Data, s.next) >= 0
 	if overlaps && len(r.read) < maxOverlapRows*hashSize {
 		r.read = binary.BigEndian.AppendUint64(r.read, hash)
+	}
+	if s.row.Values = values; s.rejected != nil {
+		if s.rejected(&s.row, s.key) {
+			return false
+		}
+		if moment.Kind != record.Null && string(moment.Data) <= s.floor {
+			return true
+		}
 	}
 	_, done := slices.BinarySearch(s.done, hash)
 	if done {
@@ -197,6 +221,9 @@ func (r *reader) endSince(cut *source.Cut) {
 	if cut.Watermark.Done && at.Floor != "" {
 		cut.Notes = append(cut.Notes, fmt.Sprintf("read the rows whose %s is after %s, "+
 			"and left out %d that the last run had read as they are", s.field.Name, at.Floor, at.Skipped))
+	}
+	if cut.Watermark.Done && s.rejected != nil {
+		cut.Notes = append(cut.Notes, "the rows that the last run rejected were tried again")
 	}
 	if cut.Watermark.Done && len(r.read) >= maxOverlapRows*hashSize {
 		cut.Notes = append(cut.Notes, fmt.Sprintf("the overlap has over %d rows, "+
