@@ -18,7 +18,7 @@ func committed(t *testing.T, name, content string) job.Watermark {
 	got := Read(t, SourceOf(t, name, content, job.Reading{}), job.Watermark{}, WholeCuts)
 	Must(t, got.Err)
 	mark := got.Last()
-	mark.Format = string(got.Layout.Format)
+	mark.Format = got.Layout.Format
 	return mark
 }
 

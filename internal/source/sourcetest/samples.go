@@ -46,7 +46,7 @@ func Zipped(t testing.TB, members ...string) string {
 func NamesOf(sources []source.Source) []string {
 	var names []string
 	for _, src := range sources {
-		names = append(names, src.ID().Name+" "+string(src.Traits().Name))
+		names = append(names, src.ID().Name+" "+src.Traits().Name)
 	}
 	return names
 }
