@@ -121,7 +121,7 @@ func TestEachCallerGetsItsOwnAnswer(t *testing.T) {
 }
 
 func TestAFrozenWriterIsNotWaitedFor(t *testing.T) {
-	p, options := startWriter(t, testkit.NewDatabase(t, testkit.MySQL))
+	p, options := startWriter(t, testkit.NewDatabase(t, testkit.AnyServer))
 	p.Freeze()
 	options.Timeout = 20 * time.Millisecond
 	if route, err := newClient(t, options).Send(t.Context(), update("1", "a", 1, 1)); route != client.Direct {

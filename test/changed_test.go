@@ -166,7 +166,7 @@ func TestAJobRecoversFromAProgramsPassingTrouble(t *testing.T) {
 
 func TestSQLitesExpressionsGetTheWidestTypeOfTheirKind(t *testing.T) {
 	t.Parallel()
-	from, d := sqliteDesk(t).withSource().db, newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	from, d := sqliteDesk(t).withSource().db, newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	const selection = "SELECT count(*) a, avg(id) b, iif(g = 5, 0.5, 1) c, x'ff' d, '007' e, iif(g = 5, 'x', 1) f FROM src "
 	d.run(0, "--from", from.URL, "--table", "whole", "--query", selection+"GROUP BY g")
 	d.run(0, "--from", from.URL, "--table", "grouped", "--query", "SELECT DISTINCT g FROM src", "--each", selection+"WHERE g = ?")

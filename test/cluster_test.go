@@ -44,7 +44,7 @@ func (d *desk) log() string { return read(d.t, filepath.Join(d.Dir, "log")) }
 
 func TestARunningJobTakesAWorkerAndAWriter(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	job := d.tap("--db", d.db.URL)
 	job.flows()
 	join := printedJoinFile(job.Process)
@@ -182,7 +182,7 @@ func TestProgramsStartInAnyOrder(t *testing.T) {
 	}
 	t.Run("NATS and the database last", func(t *testing.T) {
 		t.Parallel()
-		c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
+		c := newCluster(t, testkit.NewDatabase(t, testkit.AnyServer))
 		c.nats.Kill()
 		database := testkit.NewProxy(t, c.db.URL)
 		database.Refuse()
@@ -202,7 +202,7 @@ func TestProgramsStartInAnyOrder(t *testing.T) {
 
 func TestJobsShareWorkersFairly(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
+	c := newCluster(t, testkit.NewDatabase(t, testkit.AnyServer))
 	c.Write("long.txt", someLines(1, 10_000))
 	c.Write("short.txt", someLines(2, 300))
 	slow, quick := c.logged("slow", 0.2), c.logged("quick", 0.01)
@@ -245,7 +245,7 @@ func TestAnotherProtocolVersionIsNamedOnBothSides(t *testing.T) {
 
 func TestAJobOutlivesANodeOfItsNATSCluster(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	var routes, urls []string
 	for range 3 {
 		routes = append(routes, "nats://"+testkit.FreeAddress(t))

@@ -144,6 +144,7 @@ func (c *compose) secrets() (all []string) {
 
 func TestComposeRunsAsProcesses(t *testing.T) {
 	t.Parallel()
+	testkit.Need(t, "docker-compose")
 	nats := testkit.FreeAddress(t)
 	c := &compose{
 		desk: newDesk(t, testkit.Database{}), image: buildImage(t), running: map[string][]*container{},

@@ -39,6 +39,7 @@ type manifest struct {
 
 func TestKubernetesPodsRunAsProcesses(t *testing.T) {
 	t.Parallel()
+	testkit.Need(t, "kustomize")
 	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
 	text, nats := someLines(1, 1000), testkit.FreeAddress(t)
 	sample := d.Write("sample.txt", text)
@@ -81,7 +82,7 @@ func TestKubernetesPodsRunAsProcesses(t *testing.T) {
 
 func TestSystemdUnitsRunAsProcesses(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	text := someLines(1, 1000)
 	source := d.Write("a.txt", text)
 	d.Write("etc/feeds.yaml", `feeds: {a: {source: "`+source+`", schedule: "@every 1h", workers: 0}}`)

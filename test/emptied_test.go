@@ -39,7 +39,7 @@ func TestATableThatIsEmptiedOrSwappedUnderAJobFailsIt(t *testing.T) {
 
 func TestSeparateWritersNoticeATruncate(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
+	c := newCluster(t, testkit.NewDatabase(t, testkit.AnyServer))
 	files := map[string]string{"a.txt": someLines(1, 20_000)}
 	c.Write("a.txt", files["a.txt"])
 	c.worker()

@@ -115,7 +115,7 @@ func (d *desk) serveSFTP(password string) (address string) {
 func TestFeedsOverHTTPAndSFTPAndTheWebhook(t *testing.T) {
 	t.Parallel()
 	const password, token = "p@ss/w0rd", "t0ken-t0ken"
-	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	d.Write("prices.csv", "sku,price\na,1.50\nb,2.50\n")
 	var requests atomic.Int64
 	hooks := make(chan string, 10)

@@ -18,7 +18,7 @@ import (
 
 func TestLiveStartsAndTakesUpdatesWhileTheDatabaseIsDown(t *testing.T) {
 	t.Parallel()
-	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	proxy := testkit.NewProxy(t, d.db.URL)
 	w := d.startLive(versionedLive, "--db", proxy.URL)
 	proxy.Refuse()
@@ -82,7 +82,7 @@ func (w *liveWriter) client() *client.Client {
 func TestLiveLosesNoAcknowledgedUpdateUnderRandomKills(t *testing.T) {
 	t.Parallel()
 	const rounds, perRound, days = 10, 300, 3
-	server := testkit.StartServer(t, testkit.MySQL)
+	server := testkit.StartServer(t, testkit.AnyServer)
 	d := inventoryDesk(t, server.NewDatabase(t))
 	w := d.startLive(versionedLive + " --flush 150ms")
 	updates := w.client()

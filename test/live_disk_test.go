@@ -24,7 +24,7 @@ func TestLiveLosesNothingToAFullDiskAndSaysWhyItRefuses(t *testing.T) {
 	for _, end := range []string{"room is made", "it is killed"} {
 		t.Run(end, func(t *testing.T) {
 			t.Parallel()
-			d := inventoryDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+			d := inventoryDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 			w := d.startLive("--table inventory")
 			w.commit(`{"sku":"0","stock":0,"version":0}`)
 			w.limitFiles(300_000) // within a page, so that the last write is torn

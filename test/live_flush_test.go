@@ -104,7 +104,7 @@ func TestLiveLockedOrBrokenTableHoldsUpNoOther(t *testing.T) {
 
 func TestLiveFlushesAtASizeLimitAndWhenStopped(t *testing.T) {
 	t.Parallel()
-	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	w := d.startLive(versionedLive + " --flush 1h")
 	var lines []string
 	for i := range 5000 {

@@ -18,7 +18,7 @@ import (
 
 func TestLiveRefusesBadUpdatesAndTakesTheRest(t *testing.T) {
 	t.Parallel()
-	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	d.db.Run(t, "ALTER TABLE inventory ADD details JSON, ADD note TEXT")
 	w := d.startLive(versionedLive + " --columns stock,details")
 	const rest = `"day":"2026-03-01","details":null,`
@@ -96,7 +96,7 @@ func TestLiveJournalIsBoundedAndFair(t *testing.T) {
 
 func TestLiveOverNATSWithAGeneratedToken(t *testing.T) {
 	t.Parallel()
-	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	server := testkit.StartNATS(t)
 	p := d.Start("writer", words("live --journal j --flush 20ms --nats "+server.URL+" --db "+d.db.URL+" "+versionedLive)...)
 	p.WaitFor("taking updates from NATS subject=towline.live")
@@ -125,7 +125,7 @@ func TestLiveOverNATSWithAGeneratedToken(t *testing.T) {
 
 func TestLiveExamples(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	examples := filepath.Join(testkit.Root(t), "examples", "live")
 	schema, err := os.ReadFile(filepath.Join(examples, "schema.sql"))
 	if err != nil {

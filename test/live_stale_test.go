@@ -34,7 +34,7 @@ func TestLiveTellsEachCallerOfItsOwnStaleUpdates(t *testing.T) {
 
 func TestLiveUpdateIsNotStaleForALostAnswerToItsCommit(t *testing.T) {
 	t.Parallel()
-	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	proxy := testkit.NewProxy(t, d.db.URL)
 	w := d.startLive(versionedLive + " --db " + proxy.URL)
 	w.commit(stockUpdate(1, "a", 1, 5))

@@ -49,7 +49,7 @@ func TestThePageFollowsARealJob(t *testing.T) {
 
 func TestThePageFollowsASyncThroughAnOutage(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	d.db.Run(t, "CREATE TABLE stock (sku INT PRIMARY KEY, n INT)", "INSERT INTO stock VALUES (1, 1), (2, 2), (3, 3)")
 	d.Write("stock.csv", "sku,n\n1,1\n2,20\nthree,3\n")
 	proxy := testkit.NewProxy(t, d.db.URL)
@@ -159,16 +159,16 @@ func TestTheNamedBottleneckIsRight(t *testing.T) {
 	// Each stage starts a job that lasts, with the flags that it is given.
 	for want, stage := range map[string]func(t *testing.T, flags []string) (*desk, *testkit.Process){
 		"source": func(t *testing.T, flags []string) (*desk, *testkit.Process) {
-			d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+			d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 			return d, d.tap(append(flags, "--db", d.db.URL)...).Process
 		},
 		"workers": func(t *testing.T, flags []string) (*desk, *testkit.Process) {
-			d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+			d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 			d.Write("a.txt", someLines(1, 100_000))
 			return d, d.start(append(flags, "a.txt", "--exec", d.logged("a", 0.02))...)
 		},
 		"database": func(t *testing.T, flags []string) (*desk, *testkit.Process) {
-			d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+			d := newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 			d.db.Run(t, "CREATE TABLE weights (file VARCHAR(99), line BIGINT, weight BIGINT, PRIMARY KEY (file, line))",
 				"CREATE TRIGGER slow BEFORE INSERT ON weights FOR EACH ROW DO IF(NEW.line % 1000 = 0, SLEEP(0.1), 0)")
 			d.Write("a.txt", strings.Repeat("a\n", 2_000_000))

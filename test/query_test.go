@@ -141,7 +141,7 @@ func TestAQueryLosesAndDoublesNothing(t *testing.T) {
 		for _, fault := range []string{"kill", "cut"} {
 			t.Run(name+" "+fault, func(t *testing.T) {
 				t.Parallel()
-				from, d := gatedSource(t), newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+				from, d := gatedSource(t), newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 				proxy := testkit.NewProxy(t, from.URL)
 				d.db.Run(t, "CREATE TABLE copy (id INT, n INT)")
 				args := slices.Concat(query, []string{"--from", proxy.URL, "--table", "copy", "--set", "n=_line"})
@@ -199,7 +199,7 @@ func TestAJobThatWritesToItsOwnSourceEnds(t *testing.T) {
 }
 
 func TestTheReceiptNamesEmptyGroups(t *testing.T) {
-	from, d := testkit.NewDatabase(t, testkit.SQLite), newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	from, d := testkit.NewDatabase(t, testkit.SQLite), newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	from.Run(t, "CREATE TABLE addresses (mail TEXT PRIMARY KEY, server TEXT, born DATE)",
 		"INSERT INTO addresses VALUES ('a@x', 'x', '1995-01-01'), ('A@x', 'x', '1996-01-01'), ('b@x', 'x', '1980-01-01'), ('c', NULL, '1995-01-01')")
 	r := d.run(0, "--from", from.URL, "--arg", "1990-01-01", "--table", "young",

@@ -85,7 +85,7 @@ func TestMariaDBsOwnTypes(t *testing.T) {
 
 func TestCopiesKeepZerosAndEmptyMembers(t *testing.T) {
 	t.Parallel()
-	from := testkit.NewDatabase(t, testkit.MySQL)
+	from := testkit.NewDatabase(t, testkit.AnyServer)
 	from.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, zip INT(5) ZEROFILL, fee DECIMAL(5,2) ZEROFILL, state ENUM('new'))",
 		"INSERT IGNORE INTO t VALUES (1, 501, 1.5, 'new'), (2, 502, 2.5, 'no member')")
 	eachDesk(t, func(t *testing.T, d *desk) {

@@ -53,7 +53,7 @@ func TestARunThatAFailoverLostFailsThoughItsWritersAreNew(t *testing.T) {
 
 func TestAWriterThatLostItsDatabaseHoldsUpNoJob(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
+	c := newCluster(t, testkit.NewDatabase(t, testkit.AnyServer))
 	text := someLines(1, 50_000)
 	c.Write("a.txt", text)
 	proxy := testkit.NewProxy(t, c.db.URL)
@@ -73,7 +73,7 @@ func TestAWriterThatLostItsDatabaseHoldsUpNoJob(t *testing.T) {
 
 func TestAJobNeverGoesElsewhereBecauseItsDatabaseIsDown(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
+	c := newCluster(t, testkit.NewDatabase(t, testkit.AnyServer))
 	c.Write("a.txt", "1\n")
 	c.worker()
 	c.writer("mysql://app@" + testkit.FreeAddress(t) + "/prod").WaitFor("ready")
@@ -84,8 +84,8 @@ func TestAJobNeverGoesElsewhereBecauseItsDatabaseIsDown(t *testing.T) {
 
 func TestWritersAtDifferentDatabasesNeverMixAJob(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, testkit.NewDatabase(t, testkit.MySQL))
-	other := testkit.NewDatabase(t, testkit.MySQL)
+	c := newCluster(t, testkit.NewDatabase(t, testkit.AnyServer))
+	other := testkit.NewDatabase(t, testkit.AnyServer)
 	files := map[string]string{"a.txt": someLines(1, 45_000), "b.txt": someLines(2, 45_000), "c.txt": someLines(3, 45_000)}
 	for name, text := range files {
 		c.Write(name, text)

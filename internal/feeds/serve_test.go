@@ -289,7 +289,7 @@ func TestAChangedScheduleAndOldHistory(t *testing.T) {
 }
 
 func TestOnceOutlastsAShortOutage(t *testing.T) {
-	proxy := testkit.NewProxy(t, testkit.NewDatabase(t, testkit.MySQL).URL)
+	proxy := testkit.NewProxy(t, testkit.NewDatabase(t, testkit.AnyServer).URL)
 	complained := make(chan struct{}, 1)
 	in := instance(t, proxy.URL, "feeds: {a: {source: a.csv, schedule: '@daily'}}", true, func(context.Context, string, []string) error {
 		proxy.Refuse()

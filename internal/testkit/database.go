@@ -46,6 +46,7 @@ func NewDatabase(t TB, kind string) Database {
 	if kind == SQLite {
 		return OpenSQLite(t, filepath.Join(t.TempDir(), "test.db"))
 	}
+	Need(t, kind)
 	variable, ok := sharedServers[kind]
 	if !ok {
 		t.Fatalf("testkit: no kind of database is called %q", kind)

@@ -19,8 +19,8 @@ func TestRowsAreTheStoredTextInOrder(t *testing.T) {
 
 func TestDatabaseIsDroppedAfterItsTest(t *testing.T) {
 	var name string
-	t.Run("owner", func(t *testing.T) { name = NewDatabase(t, MySQL).Name })
-	if left := NewDatabase(t, MySQL).Rows(t, "SHOW DATABASES LIKE '"+name+"'"); left != nil {
+	t.Run("owner", func(t *testing.T) { name = NewDatabase(t, AnyServer).Name })
+	if left := NewDatabase(t, AnyServer).Rows(t, "SHOW DATABASES LIKE '"+name+"'"); left != nil {
 		t.Errorf("%s is still there", name)
 	}
 }

@@ -64,6 +64,7 @@ const s3KeyID = "towline"
 // StartS3 starts SeaweedFS, which takes a few seconds.
 func StartS3(t TB) *S3 {
 	t.Helper()
+	Need(t, "weed")
 	s, dir := &S3{Address: FreeAddress(t), Secret: "s3-Secret-9Kd4Xw"}, t.TempDir()
 	identities := fmt.Sprintf(`{"identities": [{"name": "towline", "actions": ["Admin", "Read", "List", "Write"],
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, s3KeyID, s.Secret)

@@ -15,6 +15,7 @@ import (
 // serverProgram finds the server that scripts/test installed for a kind.
 func serverProgram(t TB, kind string) string {
 	t.Helper()
+	Need(t, kind)
 	places := map[string][]string{
 		MySQL:       {filepath.Join(Cache, "mysql-9", "bin", "mysqld")},
 		MySQLInsert: {filepath.Join(Cache, "mysql-8", "bin", "mysqld")},

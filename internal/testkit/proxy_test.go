@@ -9,11 +9,11 @@ import (
 )
 
 func proxied(t *testing.T) (direct, through Database, proxy *Proxy) {
-	direct = NewDatabase(t, MySQL)
+	direct = NewDatabase(t, AnyServer)
 	proxy = NewProxy(t, direct.URL)
 	address, err := url.Parse(proxy.URL)
 	check(t, err)
-	return direct, openDatabase(t, MySQL, address, direct.Name), proxy
+	return direct, openDatabase(t, AnyServer, address, direct.Name), proxy
 }
 
 func TestSwallowedCommitHappensButFails(t *testing.T) {

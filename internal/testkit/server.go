@@ -128,6 +128,9 @@ func StartSharedServers(t TB) (variables []string) {
 	t.Helper()
 	var servers []*Server
 	for kind, variable := range sharedServers {
+		if slices.Contains(leftOut, kind) {
+			continue
+		}
 		s := launchServer(t, kind, memoryFolder(), []string{"--skip-log-bin", "--innodb-buffer-pool-size=512M"})
 		servers = append(servers, s)
 		variables = append(variables, variable+"="+s.URL)

@@ -16,6 +16,7 @@ func TestEveryKindOfJobSurvivesFaults(t *testing.T) {
 	for i, database := range []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB} {
 		t.Run(database, func(t *testing.T) {
 			t.Parallel()
+			testkit.Need(t, database)
 			var kinds []string
 			for k, kind := range jobKinds {
 				if k%3 != i {

@@ -155,7 +155,7 @@ func TestTheConnectionOnlyReads(t *testing.T) {
 }
 
 func TestNames(t *testing.T) {
-	db, other := testkit.NewDatabase(t, testkit.MySQL), testkit.NewDatabase(t, testkit.MySQL)
+	db, other := testkit.NewDatabase(t, testkit.AnyServer), testkit.NewDatabase(t, testkit.AnyServer)
 	name := func(spec job.Query) string {
 		s, err := New(t.Context(), spec)
 		if err != nil {
