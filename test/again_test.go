@@ -220,7 +220,7 @@ func TestARunWithNothingNewRepeatsTheLastOutcome(t *testing.T) {
 				}
 			}
 		}
-		mustSay(t, d.Run("streamer", "status", "--json", "--db", d.db.URL).Expect(0), `"stored_rejects":2`)
+		mustSay(t, d.Run("streamer", "status", "--json", "--db", d.db.URL).Expect(3), `"stored_rejects":2`)
 		d.expect("SELECT COUNT(*) FROM t", "3")
 	})
 }

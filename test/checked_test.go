@@ -56,7 +56,7 @@ func TestARefusedJobHasWrittenNothing(t *testing.T) {
 			d.Write("p.csv", strings.Replace(clean, "1000.50", "1", 1)+"X,a\nY,b\nZ,c\n")
 			d.untouched(into(mode, "p.csv", "--max-rejects", "2"), "3 of 1003")
 			mustSay(t, d.Run("streamer", "rejects", "p", "--db", d.db.URL).Expect(0), "Z,c")
-			mustSay(t, d.Run("streamer", "status", "--db", d.db.URL).Expect(0), "3 of 1003")
+			mustSay(t, d.Run("streamer", "status", "--db", d.db.URL).Expect(1), "3 of 1003")
 		}
 
 		d.Write("other.csv", strings.ReplaceAll(clean, "\nS", "\nT"))
@@ -153,7 +153,7 @@ func TestARejectKeepsItsRowAndNoOther(t *testing.T) {
 		if r := p.Receipt(); r.Deleted != 0 || r.SkippedDeletes != 1 {
 			t.Fatalf("%+v", r)
 		}
-		mustSay(t, d.Run("streamer", "status", "--db", d.db.URL).Expect(0), "done, deletes skipped", "no rows were deleted")
+		mustSay(t, d.Run("streamer", "status", "--db", d.db.URL).Expect(3), "done, deletes skipped", "no rows were deleted")
 	})
 }
 

@@ -225,7 +225,7 @@ func TestDiscardResumesFromAnyFolder(t *testing.T) {
 		t.Fatalf("another folder's file of that name: %+v", r)
 	}
 	d.Script("TOWLINE_EXEC=cat streamer run a/in.txt --table t").Expect(0)
-	mustSay(t, d.Run("streamer", "status").Expect(0), "nowhere", " t ")
+	mustSay(t, d.Run("streamer", "status").Expect(3), "nowhere", " t ")
 	if listed := d.Run("streamer", "rejects").Expect(0).Stdout(); strings.Count(listed, "in.txt:3: bounced") != 2 {
 		t.Fatal(listed)
 	}

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/pkg/sftp"
@@ -50,7 +51,7 @@ func TestServeRunsEachClientsFeedOnceAndOneFailureHoldsUpNone(t *testing.T) {
 		d.expect("SELECT client, sku, price FROM products ORDER BY client, sku", "1|a|1.16", "1|b|2.31", "3|a|11.11")
 		d.Run("streamer", "serve", "feeds.yaml", "--once").Wait()
 
-		mustSay(t, d.Run("streamer", "status").Expect(0), "prices-1", "prices-2", "missing.csv", "NEXT RUN")
+		mustSay(t, d.Run("streamer", "status").Expect(1), "prices-1", "prices-2", "missing.csv", "NEXT RUN")
 		var status struct {
 			Feeds []struct{ History []struct{ State string } }
 		}
@@ -59,6 +60,58 @@ func TestServeRunsEachClientsFeedOnceAndOneFailureHoldsUpNone(t *testing.T) {
 			len(status.Feeds[0].History) != 1 || status.Feeds[0].History[0].State != "done" {
 			t.Fatal(p)
 		}
+	})
+}
+
+func TestAFeedIsTriedReloadedPausedAndRunByHand(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		const file = `defaults: {table: products, key: sku}
+feeds:
+  acme: {source: a.csv, mode: sync, schedule: "@every 24h"}
+`
+		streamer := func(status int, args string) *testkit.Process {
+			return d.Run("streamer", words(args)...).Expect(status)
+		}
+		d.Env = append(d.Env, "TOWLINE_DB="+d.db.URL)
+		d.Write("feeds.yaml", file)
+		d.Write("a.csv", "sku,price\na,1\nb,2\nc,3\n")
+		mustSay(t, streamer(0, "serve feeds.yaml --dry-run"), "== acme", "written 3")
+		mustSay(t, streamer(2, "serve feeds.yaml --dry-run other"), `no feed named "other"`)
+		streamer(1, "feed run acme")
+		streamer(2, "feed stop acme")
+
+		serve := d.Start("streamer", "serve", "feeds.yaml")
+		runs := func(n int) {
+			serve.WaitUntil("a run's end", func() bool {
+				return strings.Count(serve.Stderr(), "INF done")+strings.Count(serve.Stderr(), "ERR failed") == n
+			})
+		}
+		runs(1)
+		d.Write("feeds.yaml", file+"  total: {source: a.csv, tabel: totals, after: acme}\n")
+		serve.Signal(syscall.SIGHUP)
+		serve.WaitFor("the old one stays in force: feeds.yaml:4")
+
+		mustSay(t, streamer(0, "feed pause acme"), "paused")
+		d.Write("a.csv", "sku,price\n")
+		streamer(0, "feed run acme")
+		runs(2)
+		mustSay(t, streamer(0, "status"), "paused", "streamer feed run acme --max-delete 3")
+		streamer(0, "feed resume acme")
+		streamer(1, "status")
+
+		d.Write("a.csv", "sku,price\na,1\nb,x\n")
+		d.Write("feeds.yaml", file+"  total: {source: b.csv, table: totals, after: acme}\n")
+		d.Write("b.csv", "sku,price\nz,9\n")
+		serve.Signal(syscall.SIGHUP)
+		serve.WaitFor("reloaded the feeds file")
+		streamer(0, "feed run acme --max-delete 100% --accept-changes")
+		runs(4)
+		d.expect("SELECT sku FROM products UNION SELECT sku FROM totals ORDER BY sku", "a", "b", "z")
+		streamer(3, "status")
+		streamer(0, "status total")
+		serve.Signal(syscall.SIGTERM)
+		serve.Expect(0)
 	})
 }
 
@@ -163,7 +216,7 @@ feeds:
 	if !strings.Contains(hook, `"feed":"locked"`) || !strings.Contains(hook, "401") {
 		t.Error(hook)
 	}
-	if said := hook + p.Output() + d.Run("streamer", "status").Expect(0).Output(); strings.Contains(said, token) || strings.Contains(said, "w0rd") {
+	if said := hook + p.Output() + d.Run("streamer", "status").Expect(1).Output(); strings.Contains(said, token) || strings.Contains(said, "w0rd") {
 		t.Errorf("a secret in %s", said)
 	}
 }

@@ -233,7 +233,8 @@ feeds:
 	for _, command := range []string{
 		"status", "status --json", "rejects", "rejects --json", "rejects --csv", "rejects --records",
 	} {
-		seen[command] = d.Run("streamer", append(words(command), "--db", d.db.URL)...).Expect(0).Output()
+		status := map[string]int{"status": 1}[words(command)[0]]
+		seen[command] = d.Run("streamer", append(words(command), "--db", d.db.URL)...).Expect(status).Output()
 	}
 	leave(worker, stranger, writer)
 	seen["worker"], seen["other worker"], seen["writer"] = worker.Output(), stranger.Output(), writer.Output()

@@ -35,7 +35,7 @@ func TestJobsWithSecretsGoOnFromFormat1(t *testing.T) {
 			"status --json": "API_KEY=***", "rejects": "2,no such page /***/a.csv",
 			"run --dry-run " + first + "a.log": "/***/a.log",
 		} {
-			p := d.Run("streamer", words(command)...).Expect(0)
+			p := d.Run("streamer", words(command)...).Expect(map[string]int{"status --json": 1}[command])
 			mustSay(t, p, proof)
 			mustNotSay(t, p, secret)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/towline/towline/internal/engine"
+	"github.com/towline/towline/internal/feeds"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/protocol"
@@ -82,6 +83,8 @@ func exitStatus(err error) int {
 	switch {
 	case job.IsUsage(err):
 		return exitUsage
+	case errors.Is(err, feeds.ErrRejects):
+		return exitRejects
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
 	default:

@@ -30,7 +30,7 @@ runs a job, with workers and writers inside it or attached to it.`,
   streamer run prices.csv --db mysql://app:secret@127.0.0.1/shop --table products --key sku
   streamer status`,
 	}
-	root.AddCommand(runCommand(), statusCommand(), rejectsCommand(), serveCommand())
+	root.AddCommand(runCommand(), statusCommand(), rejectsCommand(), serveCommand(), feedCommand())
 	return program(root)
 }
 

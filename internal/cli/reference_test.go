@@ -40,7 +40,7 @@ func writeFlags(b *strings.Builder, flags *pflag.FlagSet) {
 }
 
 func writeCommand(b *strings.Builder, cmd *cobra.Command) {
-	if cmd.Runnable() && cmd.Name() != "health" {
+	if cmd.Runnable() && cmd.Name() != "health" && cmd.Name() != "feed" {
 		about := strings.TrimSuffix(cmd.Long, "\n\n"+environmentHelp)
 		fmt.Fprintf(b, "\n## %s\n\n```\n%s\n```\n\n%s\n", cmd.CommandPath(), cmd.UseLine(), about)
 		writeFlags(b, cmd.Flags())

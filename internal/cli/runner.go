@@ -21,6 +21,7 @@ type feedRunner struct {
 	options options.Serve
 	network *engine.Network
 	log     zerolog.Logger
+	preview func(job.Preview)
 
 	mu      sync.Mutex
 	running []*func() job.Status
@@ -41,7 +42,7 @@ func (r *feedRunner) Check(o options.Job) error { return engine.Check(r.withData
 // Run implements feeds.Runner.
 func (r *feedRunner) Run(ctx context.Context, o options.Job) (job.Receipt, error) {
 	log := r.log.With().Str("feed", o.Name).Logger()
-	return engine.Engine{Log: log, Network: r.network, Watch: r.show}.Run(ctx, r.withDatabase(o))
+	return engine.Engine{Log: log, Network: r.network, Watch: r.show, Show: r.preview}.Run(ctx, r.withDatabase(o))
 }
 
 // show puts a job on the page, and returns what to call when it has ended.

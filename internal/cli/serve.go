@@ -1,16 +1,21 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/feeds"
 	"github.com/towline/towline/internal/job"
@@ -21,29 +26,66 @@ import (
 func serveCommand() *cobra.Command {
 	var o options.Serve
 	return withOptions(&cobra.Command{
-		Use:   "serve FEEDS.yaml",
+		Use:   "serve FEEDS.yaml [--dry-run [FEED...]]",
 		Short: "Run named feeds on their schedules",
 		Long: `Run the feeds in a file on their schedules. Any number of instances may share
 one file and one database: a due feed runs on exactly one, and another resumes
-it if that one dies.`,
+it if that one dies. On SIGHUP the file is read again.
+
+Exit status of --once and --dry-run: 0 all landed, 1 a feed failed or is
+overdue, 2 a wrong file, 3 a feed finished with rejects.`,
 		Example: `  streamer serve feeds.yaml --db mysql://app@db/shop --http :8080
-  streamer serve feeds.yaml --db mysql://app@db/shop --once`,
+  streamer serve feeds.yaml --db mysql://app@db/shop --once
+  streamer serve feeds.yaml --db mysql://app@db/shop --dry-run acme`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
+			o.DB = cmp.Or(o.DB, engine.DefaultDatabase)
+			if len(args) == 0 || len(args) > 1 && !o.DryRun {
 				return job.Usagef("name one feeds file")
 			}
-			return serve(cmd, o, args[0])
+			hidden := hiddenVariables{}
+			file, err := feeds.Load(args[0], hidden.lookUp)
+			if err != nil {
+				return err
+			}
+			common := feeds.Options{File: file, Adopt: hidden.hide, Log: newLogger(cmd, cmd.ErrOrStderr()), Once: o.Once}
+			if o.DryRun {
+				return dryRunFeeds(cmd, o, common, args[1:])
+			}
+			return serve(cmd.Context(), o, common, args[0])
 		},
 	}, &o)
 }
 
-func serve(cmd *cobra.Command, o options.Serve, path string) error {
-	ctx, log := cmd.Context(), newLogger(cmd, cmd.ErrOrStderr())
-	file, err := loadFeeds(path)
+func dryRunFeeds(cmd *cobra.Command, o options.Serve, common feeds.Options, names []string) (err error) {
+	if common.DB, err = dialects.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile, ReadOnly: true}); err != nil {
+		return err
+	}
+	defer common.DB.Close()
+	n, err := engine.OpenNetwork(cmd.Context(), o.Network, "", common.Log)
 	if err != nil {
 		return err
 	}
-	o.DB = cmp.Or(o.DB, engine.DefaultDatabase)
+	defer func() { engine.Warn(common.Log, n.Close(false)) }()
+	var preview bytes.Buffer
+	common.Runner = &feedRunner{options: o, network: n, log: common.Log, preview: func(p job.Preview) {
+		engine.Warn(common.Log, report.Preview(&preview, p))
+	}}
+	return feeds.New(common).DryRun(cmd.Context(), names, func(feed string, receipt job.Receipt) {
+		receipt.DryRun = true
+		report.Receipt(&preview, receipt, job.Commands{})
+		fmt.Fprintf(cmd.OutOrStdout(), "== %s\n%s\n", report.Printable(feed), &preview)
+		preview.Reset()
+	})
+}
+
+func serve(ctx context.Context, o options.Serve, common feeds.Options, path string) error {
+	log := common.Log
+	if !o.Once {
+		hangUps := make(chan os.Signal, 1)
+		signal.Notify(hangUps, syscall.SIGHUP)
+		defer signal.Stop(hangUps)
+		common.Reload = hangUps
+	}
 	database, err := engine.OpenTarget(ctx, o.DB, o.DBPasswordFile, log)
 	if err != nil {
 		return err
@@ -60,11 +102,12 @@ func serve(cmd *cobra.Command, o options.Serve, path string) error {
 	}
 	defer func() { engine.Warn(log, n.Close(false)) }()
 	if attach := n.Attach(job.Code{}); attach != "" && !o.Once {
-		log.Info().Msg(report.HowToAttach(attach))
+		engine.Announce(log, attach)
 	}
 
 	runner := &feedRunner{options: o, network: n, log: log}
-	instance := feeds.New(feeds.Options{File: file, DB: database, Runner: runner, Log: log, Once: o.Once})
+	common.DB, common.Runner = database, runner
+	instance := feeds.New(common)
 	board := func() report.Board {
 		b := report.Board{Service: true, Jobs: runner.statuses(), Feeds: instance.Feeds()}
 		b.Outage, b.Faults = instance.Trouble()
@@ -83,21 +126,25 @@ func serve(cmd *cobra.Command, o options.Serve, path string) error {
 	return err
 }
 
-// loadFeeds reads a feeds file, and takes its credentials out of the environment that programs inherit.
-func loadFeeds(path string) (*feeds.File, error) {
-	taken := map[string]string{}
-	file, err := feeds.Load(path, func(name string) (string, bool) {
-		if value, ok := taken[name]; ok {
-			return value, true
-		}
-		return os.LookupEnv(name)
-	})
-	if err != nil {
-		return nil, err
+// hiddenVariables are a feeds file's credentials, taken out of the environment that programs inherit.
+type hiddenVariables map[string]string
+
+func (h hiddenVariables) lookUp(name string) (string, bool) {
+	if value, ok := h[name]; ok {
+		return value, true
 	}
+	return os.LookupEnv(name)
+}
+
+// hide takes out a file's credentials, and puts back those that its programs name.
+func (h hiddenVariables) hide(file *feeds.File) {
 	for _, name := range file.Private() {
-		taken[name] = os.Getenv(name)
-		err = errors.Join(err, os.Unsetenv(name))
+		h[name], _ = h.lookUp(name)
+		_ = os.Unsetenv(name) // the name is valid, since it is set
 	}
-	return file, err
+	for name, value := range h {
+		if file.ExecNames(name) {
+			_ = os.Setenv(name, value)
+		}
+	}
 }

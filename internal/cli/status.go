@@ -25,9 +25,10 @@ const jobHelp = "JOB is the start of a job's id, its --name, its table or one of
 func statusCommand() *cobra.Command {
 	var o options.Status
 	return withOptions(&cobra.Command{
-		Use:     "status [JOB]",
-		Short:   "Show the jobs and feeds in a database's ledger",
-		Long:    "Show the jobs and feeds in a database's ledger, latest first.\n" + jobHelp,
+		Use:   "status [JOB]",
+		Short: "Show the jobs and feeds in a database's ledger",
+		Long: "Show the jobs and feeds in a database's ledger, latest first.\n" + jobHelp + "\n\n" +
+			"Exit status: 0 no trouble, 1 a job or feed failed or a feed is overdue, 3 one has\nrejects.",
 		Example: "  streamer status\n  streamer status prices.csv --db mysql://app@db/shop --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -52,14 +53,44 @@ func statusCommand() *cobra.Command {
 			}
 			slices.SortStableFunc(jobs, func(a, b ledger.Job) int { return b.Updated.Compare(a.Updated) })
 			if o.JSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
+				err = json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
 					Jobs  []ledger.Job `json:"jobs"`
 					Feeds []job.Feed   `json:"feeds"`
 				}{append([]ledger.Job{}, jobs...), append([]job.Feed{}, feeds...)})
+			} else {
+				err = errors.Join(printJobs(cmd.OutOrStdout(), jobs), printFeeds(cmd.OutOrStdout(), feeds))
 			}
-			return errors.Join(printJobs(cmd.OutOrStdout(), jobs), printFeeds(cmd.OutOrStdout(), feeds))
+			return cmp.Or(err, worstTrouble(jobs, feeds))
 		},
 	}, &o)
+}
+
+// worstTrouble returns the exit status for jobs, latest first, and feeds. A job no longer counts once a later
+// one of its name has gone into its table, a feed stands for its jobs, and a paused feed is no trouble.
+func worstTrouble(jobs []ledger.Job, feeds []job.Feed) error {
+	var failed, rejects bool
+	isFeed, seen := map[string]bool{}, map[[2]string]bool{}
+	for _, f := range feeds {
+		if isFeed[f.Name] = true; f.Paused {
+			continue
+		}
+		failed = failed || f.Failures > 0 || f.Overdue
+		last := slices.IndexFunc(f.History, func(r job.FeedRun) bool { return r.State == job.Done })
+		rejects = rejects || last >= 0 && f.History[last].Trouble() != ""
+	}
+	for _, j := range jobs {
+		if key := [2]string{j.Name, j.Target}; !isFeed[j.Name] && !seen[key] {
+			seen[key] = true
+			failed, rejects = failed || j.State == job.Failed, rejects || j.Rejects > 0
+		}
+	}
+	switch {
+	case failed:
+		return exitError(exitFailed)
+	case rejects:
+		return exitError(exitRejects)
+	}
+	return nil
 }
 
 func printJobs(w io.Writer, jobs []ledger.Job) error {
@@ -93,14 +124,24 @@ func printFeeds(w io.Writer, feeds []job.Feed) error {
 		if len(f.History) > 0 {
 			last, started = f.History[0], humanize.Time(f.History[0].Started)
 		}
-		next := "-"
+		var next string
 		switch {
 		case f.Holder != "":
 			next = "running on " + f.Holder
-		case !f.Next.IsZero():
+		case f.Requested:
+			next = "requested"
+		case f.Paused:
+			next = "paused"
+		case f.Overdue:
+			next = "overdue"
+		case f.Next.IsZero():
+			next = f.Schedule
+		default:
 			next = f.Next.Local().Format("2006-01-02 15:04 MST")
 		}
-		t.add([]string{last.Error}, f.Name, started, report.Outcome(last.State, last.Counts), humanize.Comma(last.Counts.Read), humanize.Comma(last.Counts.Written),
+		remarks := append(strings.Split(last.Error, "\n"), last.Notes...)
+		t.add(remarks, f.Name, started, report.Outcome(last.State, last.Counts),
+			humanize.Comma(last.Counts.Read), humanize.Comma(last.Counts.Written),
 			humanize.Comma(last.Counts.Deleted), humanize.Comma(last.Counts.Rejected), next)
 	}
 	return t.print(w, terminalWidth(), "DELETED", "WRITTEN", "READ", "LAST RUN")

@@ -96,6 +96,6 @@ func OpenTarget(ctx context.Context, url, passwordFile string, log zerolog.Logge
 // Warn logs an error, if there is one, that need not stop the work.
 func Warn(log zerolog.Logger, err error) {
 	if err != nil {
-		log.Warn().Msg(err.Error())
+		log.Warn().Err(err).Msg("going on after an error")
 	}
 }

@@ -101,7 +101,7 @@ func (e Engine) run(ctx context.Context, o options.Job) (receipt job.Receipt, er
 		if t.workers == nil || !n.passing {
 			after = 0
 		}
-		defer time.AfterFunc(after, func() { e.Log.Info().Msg(report.HowToAttach(attach)) }).Stop()
+		defer time.AfterFunc(after, func() { Announce(e.Log, attach) }).Stop()
 	}
 	return t.run(ctx, streamer.Options{
 		Conn: n.Conn, Log: e.Log, Attach: attach, Last: e.Network == nil && n.passing && n.server != nil,

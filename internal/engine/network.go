@@ -11,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
+	"github.com/towline/towline/internal/report"
 )
 
 // Network is a streamer's connection to NATS: the user's, or a server of its own.
@@ -37,7 +38,7 @@ func OpenNetwork(ctx context.Context, o options.Network, name string, log zerolo
 	} else if n.passing {
 		if n.joinFile, err = StatePath(name + ".join"); err != nil {
 			n.joinFile = ""
-			log.Warn().Msgf("no join file can be written (%v); to attach workers, give --join-file", err)
+			log.Warn().Err(err).Msg("to attach workers, give --join-file, since the default one cannot be written")
 		}
 	}
 
@@ -67,6 +68,11 @@ func (n *Network) Attach(code job.Code) string {
 		return command
 	}
 	return CommandLine("cd", absolute(".")) + " && " + command + " " + CommandLine(code.Flag(), code.Text)
+}
+
+// Announce logs the command that attaches a worker.
+func Announce(log zerolog.Logger, attach string) {
+	log.Info().Str("command", attach).Msg(report.HowToAttach(attach))
 }
 
 // Close ends the connection. A join file stays until the work is done, for the run that resumes it.

@@ -4,41 +4,80 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"sync"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/secret"
 )
 
-// check refuses an entry that gives no feed that could run. One bad row among good ones is left to
-// fail by itself, so that one client's data cannot keep the others' feeds from running.
-func (in *Instance) check(ctx context.Context) error {
-	// Plain entries come first, since they are checked without a database.
-	for _, plain := range []bool{true, false} {
-		for _, e := range in.File.entries {
-			if plain != (len(e.forEach().Values) == 0) {
-				continue
-			}
-			if err := in.checkEntry(ctx, e); err != nil {
-				return err
-			}
-		}
-		if plain {
-			if err := in.await(ctx); err != nil {
-				return err
-			}
-		}
+// adopt puts a file in force, unless it is wrong.
+func (in *Instance) adopt(ctx context.Context, file *File) error {
+	l, err := in.check(ctx, file, func() error { return in.await(ctx, file) })
+	if err != nil {
+		return err
 	}
+	in.File = file
+	in.Adopt(file)
+	in.trouble.update(func() { clear(in.trouble.entries) })
+	in.setLineup(ctx, l)
 	return nil
 }
 
+// reload reads the file again. Runs under way go on as they began.
+func (in *Instance) reload(ctx context.Context) {
+	file, err := Load(in.File.path, in.File.env)
+	if err == nil {
+		err = in.adopt(ctx, file)
+	}
+	if err != nil {
+		const refused = "the feeds file is not reloaded, and the old one stays in force"
+		in.trouble.noteFault(refused, err)
+		in.Log.Error().Err(err).Msg(refused)
+		return
+	}
+	in.Log.Info().Int("feeds", len(in.feeds)).Msg("reloaded the feeds file")
+}
+
+// check refuses a file with an entry that gives no feed that could run. One bad row among good ones is
+// left to fail by itself, so that one client's data cannot keep the others' feeds from running. It calls
+// connect once it has checked all that needs no database.
+func (in *Instance) check(ctx context.Context, file *File, connect func() error) (lineup, error) {
+	for _, e := range file.entries {
+		if len(e.forEach().Values) == 0 {
+			f, _ := file.feed(e, nil) // Load has made it before
+			if _, err := in.checked(&f); err != nil {
+				return lineup{}, err
+			}
+		}
+	}
+	if err := connect(); err != nil {
+		return lineup{}, err
+	}
+	l := file.lineUp(ctx, in.DB)
+	faults, good := maps.Clone(l.faults), map[string]bool{}
+	for _, f := range l.feeds {
+		if !good[f.entry] {
+			_, err := in.checked(f)
+			faults[f.entry], good[f.entry] = cmp.Or(faults[f.entry], err), err == nil
+		}
+	}
+	for _, e := range file.entries {
+		if faults[e.name] != nil && !good[e.name] {
+			return l, faults[e.name]
+		}
+	}
+	return l, nil
+}
+
 // await returns once the ledger answers. Without Once it waits for a database that is not up yet.
-func (in *Instance) await(ctx context.Context) error {
+func (in *Instance) await(ctx context.Context, file *File) error {
 	// This may upgrade the ledger, which masks the secrets that are held as well as those that it recognises.
 	var secrets secret.Set
-	for _, e := range in.File.entries {
-		if f, err := in.File.feed(e, nil); err == nil {
+	for _, e := range file.entries {
+		if f, err := file.feed(e, nil); err == nil {
 			secrets = append(secrets, f.secrets()...)
 		}
 	}
@@ -56,64 +95,41 @@ func (in *Instance) await(ctx context.Context) error {
 	}, read)
 }
 
-func (in *Instance) checkEntry(ctx context.Context, e entry) error {
-	feeds, failure := in.File.feeds(ctx, in.DB, e)
-	for _, f := range feeds {
-		_, err := in.checked(f)
-		if err == nil {
-			return nil
-		}
-		failure = cmp.Or(failure, err)
-	}
-	return failure
-}
-
 // checked returns a feed's job, or why it cannot run.
-func (in *Instance) checked(f feed) (options.Job, error) {
+func (in *Instance) checked(f *feed) (options.Job, error) {
 	if f.broken != nil {
 		return options.Job{}, f.broken
 	}
 	o, err := f.jobOptions()
 	if err == nil {
-		err = in.Runner.Check(o)
+		if err = in.Runner.Check(o); err != nil {
+			err = errors.New(f.withKeys(err.Error()))
+		}
 	}
 	if err != nil {
-		return o, placed(in.File.path, f.line, f.masked(err))
+		return o, placed(f.path, f.line, f.masked(err))
 	}
 	return o, nil
 }
 
-// expand reads every for_each again. An entry whose query fails has no feeds until it works.
-func (in *Instance) expand(ctx context.Context) {
-	in.feeds = nil
-	positions := map[string]int{}
+// setLineup takes the feeds as they are now, and tells of an entry's fault as it comes and goes.
+func (in *Instance) setLineup(ctx context.Context, l lineup) {
+	in.lineup, in.queue = l, nil
 	for _, e := range in.File.entries {
-		feeds, err := in.File.feeds(ctx, in.DB, e)
-		if ctx.Err() == nil {
-			in.report(ctx, e, err)
+		fault := l.faults[e.name]
+		if ctx.Err() != nil || !in.trouble.noteFault(e.name, fault) {
+			continue
 		}
-		for _, f := range feeds {
-			if i, ok := positions[f.name]; ok {
-				in.feeds[i].broken = placed(in.File.path, e.line,
-					errors.New("two feeds have this name; put columns in the name that tell the rows of for_each apart"))
-				continue
+		told := alert{Event: recovered}
+		if fault != nil {
+			told = alert{Event: failed, Error: fault.Error()}
+			in.Log.Error().Str("feed", e.name).Err(fault).Msg("for_each failed")
+			if in.Once {
+				in.tally.add(e.name, job.FeedRun{State: job.Failed})
 			}
-			positions[f.name] = len(in.feeds)
-			in.feeds = append(in.feeds, f)
 		}
-	}
-}
-
-// report tells of an entry's fault when it first appears.
-func (in *Instance) report(ctx context.Context, e entry, fault error) {
-	if !in.trouble.noteFault(e.name, fault) {
-		return
-	}
-	in.Log.Error().Str("feed", e.name).Msg(fault.Error())
-	if in.Once {
-		in.failed = append(in.failed, e.name)
-	}
-	if f, err := in.File.feed(e, nil); err == nil {
-		in.background.Go(func() { in.notify(ctx, f, failure{Feed: e.name, Error: fault.Error()}) })
+		if f, err := in.File.feed(e, nil); err == nil {
+			in.notify(ctx, &f, told)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 )
@@ -71,7 +72,7 @@ func (f *File) feed(e entry, columns row) (feed, error) {
 	}
 	// A broken feed with no schedule of its own is tried again daily.
 	made := feed{
-		name: name, job: name, line: e.line, filled: x,
+		name: name, job: name, entry: e.name, path: f.path, line: e.line, filled: x, overdue: job.OverdueAfter,
 		schedule: schedule{text: "@every 24h", cron: cron.Every(24 * time.Hour), zone: time.UTC},
 	}
 	for _, p := range x.placeholders {
@@ -101,7 +102,9 @@ func (f *feed) fill(x *expander, settings []Option) (fault error) {
 			fault = cmp.Or(fault, o.Errorf("%s", err))
 		}
 	}
-	if !given["schedule"] {
+	if !given["schedule"] && given["after"] {
+		f.schedule.text, f.schedule.cron = "after "+strings.Join(f.after, ", "), nil
+	} else if !given["schedule"] {
 		fault = cmp.Or(fault, fmt.Errorf(`the feed %s has no schedule; give it one such as "30 2 * * *", or put one under defaults`, f.name))
 	}
 	if !given["source"] && !given["query"] {
@@ -112,7 +115,8 @@ func (f *feed) fill(x *expander, settings []Option) (fault error) {
 
 // set takes a setting that is the feed's own, or keeps it as an option of its job.
 func (f *feed) set(o Option) (err error) {
-	if len(o.Values) > 1 && slices.Contains([]string{"schedule", "timezone", "on_failure", "for_each"}, o.Name) {
+	single := []string{"schedule", "timezone", "on_failure", "for_each", "overdue"}
+	if len(o.Values) > 1 && slices.Contains(single, o.Name) {
 		return fmt.Errorf("%s takes one value", o.Name)
 	}
 	switch value := o.Values[0]; o.Name {
@@ -145,6 +149,12 @@ func (f *feed) set(o Option) (err error) {
 			return errors.New("on_failure must be an http or https URL")
 		}
 		f.webhook = value
+	case "overdue":
+		if f.overdue, err = time.ParseDuration(value); err != nil || f.overdue <= 0 {
+			return errors.New("overdue takes a time with its unit, such as 3h")
+		}
+	case "after":
+		f.after = o.Values
 	case "for_each":
 	case "name":
 		return errors.New("a feed's name is its key under feeds")

@@ -2,7 +2,7 @@
 // what is due, and shares the work with other instances through the ledger's leases. Its Runner
 // runs the jobs.
 //
-// It may import job, database, ledger, options and secret.
+// It may import job, database, ledger, options, phrase and secret.
 package feeds
 
 import (
@@ -13,6 +13,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -64,7 +65,11 @@ func placed(path string, line int, err error) error {
 type feed struct {
 	name     string // as it is shown and stored, with no variable's secret
 	job      string // its --name
+	entry    string // its name as the file has it
+	path     string // of the feeds file
 	line     int
+	overdue  time.Duration
+	after    []string // the feeds whose success it waits for
 	sources  []string
 	options  []Option
 	schedule schedule

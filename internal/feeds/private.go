@@ -11,11 +11,9 @@ var ordinary = []string{"HOME", "USER", "PWD", "TMPDIR"}
 // Private returns the variables that the file uses as credentials, in a header or a URL, and that
 // no exec names. The feeds' programs must not inherit them.
 func (f *File) Private() (names []string) {
-	var commands []string
 	for _, e := range f.entries {
 		for _, o := range e.settings {
 			if o.Name == "exec" {
-				commands = append(commands, o.Values...)
 				continue
 			}
 			for _, text := range o.Values {
@@ -31,8 +29,15 @@ func (f *File) Private() (names []string) {
 	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		return slices.Contains(ordinary, name) || slices.ContainsFunc(commands, func(command string) bool {
-			return strings.Contains(command, "${"+name+"}")
+		return slices.Contains(ordinary, name) || f.ExecNames(name)
+	})
+}
+
+// ExecNames reports whether an exec of the file names a variable.
+func (f *File) ExecNames(variable string) bool {
+	return slices.ContainsFunc(f.entries, func(e entry) bool {
+		return slices.ContainsFunc(e.settings, func(o Option) bool {
+			return o.Name == "exec" && strings.Contains(strings.Join(o.Values, " "), "${"+variable+"}")
 		})
 	})
 }

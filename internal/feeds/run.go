@@ -15,8 +15,8 @@ import (
 // lease runs out by itself.
 const releaseWithin = 10 * time.Second
 
-// run does one run of a feed under its lease, and reports whether it did not fail.
-func (in *Instance) run(ctx context.Context, f feed, lease ledger.Lease) bool {
+// run does one run of a feed under its lease, and returns how it went, or nothing if it lost the lease.
+func (in *Instance) run(ctx context.Context, f *feed, lease ledger.Lease) job.FeedRun {
 	defer secret.Hold(f.secrets())()
 	log := in.Log.With().Str("feed", f.name).Logger()
 	log.Info().Msg("started")
@@ -27,33 +27,33 @@ func (in *Instance) run(ctx context.Context, f feed, lease ledger.Lease) bool {
 		in.renew(running, lease)
 		stop()
 	}()
-	result := in.attempt(running, f, lease)
+	result, cause := in.attempt(running, f, lease)
 	stop()
 	<-renewed
 
 	releasing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(releaseWithin, cancel) })()
-	failed := failure{Feed: f.name, Error: result.Error, Counts: result.Counts}
+	told := alert{Event: eventOf(result, cause, lease.State), Error: result.Error, Counts: result.Counts}
 	err := in.ledger.Release(releasing, lease, result, func(now time.Time, failures int) time.Time {
-		failed.Failures, failed.Next = failures, f.schedule.next(now, failures)
-		return failed.Next
+		told.Failures, told.Next = failures, f.schedule.next(now, failures)
+		return told.Next
 	})
 	if err != nil {
 		log.Warn().Err(err).Msg("the run is not recorded")
 	}
-	switch {
+	switch c := result.Counts; {
 	case errors.Is(err, ledger.ErrLeaseLost):
+		return job.FeedRun{}
 	case result.State == job.Failed:
-		log.Error().Int("failures", failed.Failures).Time("next", failed.Next).Msg(result.Error)
-		in.background.Go(func() { in.notify(ctx, f, failed) })
-		return false
+		log.Error().Int("failures", told.Failures).Time("next", told.Next).Str("detail", result.Error).Msg("failed")
 	default:
-		c := result.Counts
 		log.Info().Int64("read", c.Read).Int64("written", c.Written).Int64("unchanged", c.Unchanged).
 			Int64("deleted", c.Deleted).Int64("rejected", c.Rejected).Msg(string(result.State))
 	}
-	return true
+	told.Notes = result.Notes
+	in.notify(ctx, f, told)
+	return result
 }
 
 // renew keeps a lease until ctx ends or another instance has the feed. While the database is away
@@ -73,16 +73,24 @@ func (in *Instance) renew(ctx context.Context, lease ledger.Lease) {
 	}
 }
 
-func (in *Instance) attempt(ctx context.Context, f feed, lease ledger.Lease) job.FeedRun {
+// attempt returns how a run went, and the error behind a failure.
+func (in *Instance) attempt(ctx context.Context, f *feed, lease ledger.Lease) (job.FeedRun, error) {
 	if lease.Completed != nil {
-		return job.FeedRun{State: job.Done, Counts: *lease.Completed}
+		return job.FeedRun{State: job.Done, Counts: *lease.Completed}, nil
 	}
 	o, err := in.checked(f)
 	if err != nil {
-		return job.FeedRun{State: job.Failed, Error: err.Error()}
+		return job.FeedRun{State: job.Failed, Error: err.Error()}, err
+	}
+	if request := lease.State.Request; request != nil {
+		o.MaxDelete, o.AcceptChanges = cmp.Or(request.MaxDelete, o.MaxDelete), o.AcceptChanges || request.AcceptChanges
 	}
 	receipt, err := in.Runner.Run(ctx, o)
-	result := job.FeedRun{State: job.Failed, Counts: receipt.Counts}
+	return f.outcome(ctx, receipt, err), err
+}
+
+func (f *feed) outcome(ctx context.Context, receipt job.Receipt, err error) job.FeedRun {
+	result := job.FeedRun{State: job.Failed, Counts: receipt.Counts, Notes: receipt.Notes}
 	result.Counts.Rejected = max(receipt.Rejected, receipt.Rejects) // a run with nothing new repeats the last outcome
 	switch {
 	case err == nil && receipt.State == job.Done:
@@ -90,7 +98,7 @@ func (in *Instance) attempt(ctx context.Context, f feed, lease ledger.Lease) job
 	case ctx.Err() != nil:
 		result.State = job.Interrupted
 	case err != nil:
-		result.Error = withKeys(err.Error(), in.File.path, f.line)
+		result.Error = f.withKeys(err.Error())
 	default:
 		result.Error = cmp.Or(receipt.Error, "the job was "+string(receipt.State))
 	}

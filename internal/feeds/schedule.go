@@ -9,6 +9,8 @@ import (
 	_ "time/tzdata" // Windows and small containers have no zone database
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/towline/towline/internal/ledger"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // schedule says when a feed may start. It is a plain value that is told the time.
 type schedule struct {
 	text    string
-	cron    cron.Schedule
+	cron    cron.Schedule // nil if the feed only follows others
 	zone    *time.Location
 	windows []window // none allows any time of day
 }
@@ -109,6 +111,9 @@ func (s schedule) next(now time.Time, failures int) time.Time {
 	if retry := now.Add(backoff(failures)); failures > 0 && retry.Before(due) {
 		due = retry
 	}
+	if due.Equal(ledger.Never) {
+		return due
+	}
 	return s.opening(due)
 }
 
@@ -123,6 +128,9 @@ func backoff(failures int) time.Duration {
 // at the change of the clocks if they skip it, and the first time round if they repeat it.
 // A schedule for every hour just follows the hours as they pass.
 func (s schedule) slot(now time.Time) time.Time {
+	if s.cron == nil {
+		return ledger.Never
+	}
 	if spec, ok := s.cron.(*cron.SpecSchedule); !ok || spec.Hour&everyHour == everyHour {
 		return s.cron.Next(now.In(s.zone))
 	}

@@ -1,6 +1,7 @@
 package feeds
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -82,14 +83,57 @@ func TestWhatIsDue(t *testing.T) {
 		"deadly":  {Holder: "h", LeaseEnd: now.Add(-time.Second), Failures: 1},
 		"peak":    {Due: now.Add(-time.Hour)},
 	}}
-	feeds := []feed{scheduled(t, "@daily", "UTC", "22:00-06:00")}
-	feeds[0].name = "peak"
-	for _, name := range []string{"now", "early", "running", "dead", "deadly", "late", "unknown"} {
+	l := lineup{byName: map[string]*feed{}}
+	for _, name := range []string{"peak", "now", "early", "running", "dead", "deadly", "late", "unknown"} {
 		f := scheduled(t, "@daily", "UTC")
+		if name == "peak" {
+			f = scheduled(t, "@daily", "UTC", "22:00-06:00")
+		}
 		f.name = name
-		feeds = append(feeds, f)
+		l.feeds, l.byName[name] = append(l.feeds, &f), &f
 	}
-	names, running := due(feeds, roster)
-	equal(t, names, "[late dead now]")
-	equal(t, running, 1)
+	equal(t, dueNames(l, roster), "[late dead now]")
+	equal(t, l.running(roster), 1)
+}
+
+func dueNames(l lineup, roster ledger.Roster) (names []string) {
+	for _, f := range l.due(l.feeds, roster) {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+func TestAfterWaitsForSuccess(t *testing.T) {
+	file, err := parse("f", []byte(`defaults: {source: x, schedule: "@daily"}
+feeds: {c: {after: b}, b: {after: a, schedule: null}, a: {}}`), env)
+	ok(t, err)
+	l := file.lineUp(t.Context(), nil)
+	now := at("2027-01-02T00:10:00Z")
+	midnight, lately, yesterday := now.Add(-10*time.Minute), now.Add(-time.Minute), now.Add(-24*time.Hour)
+	good := func(ran, due time.Time) ledger.Feed {
+		return ledger.Feed{Runs: 1, Due: due, FeedState: ledger.FeedState{GoodStart: ran, GoodEnd: ran.Add(time.Second)}}
+	}
+	tomorrow := midnight.Add(24 * time.Hour)
+	aDone, bOld := good(midnight, tomorrow), good(yesterday.Add(time.Minute), ledger.Never)
+	failing, paused, asked := aDone, good(yesterday, midnight), bOld
+	failing.Failures, paused.Paused, asked.Request = 1, true, &ledger.Request{}
+	for name, c := range map[string]struct {
+		a, b ledger.Feed
+		want string
+	}{
+		"nothing has run":      {ledger.Feed{Due: midnight}, ledger.Feed{Due: midnight}, "[a]"},
+		"all are due":          {good(yesterday, midnight), bOld, "[a]"},
+		"the first is done":    {aDone, bOld, "[b]"},
+		"the second is done":   {aDone, good(lately, ledger.Never), "[c]"},
+		"the first failed":     {failing, bOld, "[]"},
+		"the first is paused":  {paused, bOld, "[]"},
+		"the first is weekly":  {good(yesterday, tomorrow), bOld, "[c]"},
+		"the first is due yet": {good(midnight, lately), good(lately, ledger.Never), "[c a]"},
+		"a request":            {failing, asked, "[b]"},
+	} {
+		roster := ledger.Roster{Now: now, Feeds: map[string]ledger.Feed{"a": c.a, "b": c.b, "c": good(yesterday, midnight)}}
+		if got := fmt.Sprint(dueNames(l, roster)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
 }

@@ -42,7 +42,7 @@ func instance(t *testing.T, url, text string, once bool, r runner) *Instance {
 	database, err := dialects.Open(db.Options{URL: url})
 	ok(t, err)
 	t.Cleanup(func() { _ = database.Close() })
-	in := New(Options{File: file, DB: database, Runner: r, Log: zerolog.Nop(), Once: once})
+	in := New(Options{File: file, DB: database, Runner: r, Log: zerolog.Nop(), Once: once, Adopt: func(*File) {}})
 	// No lease runs out by itself, however slow the machine.
 	in.tick, in.term = 50*time.Millisecond, time.Hour
 	return in
@@ -161,10 +161,10 @@ func TestSixtyFeedsCompleteOnce(t *testing.T) {
 func TestOnceReportsFailures(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, database testkit.Database) {
 		t.Parallel()
-		calls := make(chan failure, 10)
+		calls := make(chan alert, 10)
 		var requests atomic.Int32
 		hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			var f failure
+			var f alert
 			if requests.Add(1) == 1 || json.NewDecoder(r.Body).Decode(&f) != nil {
 				w.WriteHeader(http.StatusBadGateway)
 				return
@@ -218,8 +218,11 @@ feeds:
 func TestServeRefusesAWrongFile(t *testing.T) {
 	database := testkit.NewDatabase(t, testkit.SQLite)
 	for text, want := range map[string]string{
-		oneFeed + "    colour: red\n": `f:5: a feed has no option "colour"`,
-		clients:                       "f:4: for_each: ",
+		oneFeed + "    colour: red\n":                            `f:5: a feed has no option "colour"`,
+		oneFeed + "    after: b\n":                               `f:2: after names "b", and there is no such feed`,
+		oneFeed + "    after: b\n  b: {source: b, after: a}":     "f:2: after goes in a circle: a after b after a",
+		oneFeed + "    after: a\n":                               "f:2: after goes in a circle: a after a",
+		clients:                                                  "f:4: for_each: ",
 		strings.Replace(clients, "id FROM clients", "1 AS k", 1): `f:3: for_each gives no column "id"; it gives k`,
 	} {
 		err := instance(t, database.URL, text, false, nil).Serve(t.Context())

@@ -17,7 +17,7 @@ const pingWithin = 5 * time.Second
 type trouble struct {
 	mu         sync.Mutex
 	ping, look error
-	entries    map[string]error // whose for_each gives no feeds, by name
+	entries    map[string]error // whose for_each gives no feeds, by name; and a refused reload
 }
 
 func (t *trouble) update(change func()) {
@@ -26,16 +26,16 @@ func (t *trouble) update(change func()) {
 	change()
 }
 
-// noteFault keeps an entry's fault, or forgets it if that is nil. It reports whether one has just appeared.
-func (t *trouble) noteFault(entry string, fault error) (appeared bool) {
+// noteFault keeps an entry's fault, or forgets it if that is nil. It reports whether one has just come or gone.
+func (t *trouble) noteFault(entry string, fault error) (changed bool) {
 	t.update(func() {
-		appeared = fault != nil && t.entries[entry] == nil
+		changed = (fault == nil) != (t.entries[entry] == nil)
 		t.entries[entry] = fault
 		if fault == nil {
 			delete(t.entries, entry)
 		}
 	})
-	return appeared
+	return changed
 }
 
 // Trouble says why the instance can run no feed at all, if so, and which entries of its file give none.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/secret"
 )
 
@@ -21,36 +22,44 @@ const (
 	webhookTimeout  = 10 * time.Second
 )
 
-// failure is the body of a webhook's request.
-type failure struct {
+// alert is the body of a webhook's request.
+type alert struct {
 	Text     string     `json:"text"` // what chat services show
+	Event    event      `json:"event"`
 	Feed     string     `json:"feed"`
 	Error    string     `json:"error"`
 	Failures int        `json:"failures"` // in a row
 	Next     time.Time  `json:"next,omitzero"`
 	Counts   job.Counts `json:"counts"`
+	Notes    []string   `json:"notes,omitempty"`
 }
 
 // chatText keeps a record's text, which an error may quote, from being read as a mention or a link.
 var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func (in *Instance) notify(ctx context.Context, f feed, failed failure) {
-	if f.webhook == "" {
+// notify calls the feed's webhook in the background, if it has one and there is an event.
+func (in *Instance) notify(ctx context.Context, f *feed, told alert) {
+	if f.webhook == "" || told.Event == "" {
 		return
 	}
-	defer secret.Hold(f.secrets())()
-	failed.Error = secret.Mask(failed.Error)
-	failed.Text = chatText.Replace(fmt.Sprintf("The feed %s failed: %s", failed.Feed, failed.Error))
-	body, err := json.Marshal(failed)
-	for attempt := 1; body != nil; attempt++ {
-		if err = post(context.WithoutCancel(ctx), f.webhook, body); err == nil || attempt == webhookAttempts || ctx.Err() != nil {
-			break
+	in.background.Go(func() {
+		defer secret.Hold(f.secrets())()
+		if told.Feed = f.name; told.Next.Equal(ledger.Never) {
+			told.Next = time.Time{}
 		}
-		time.Sleep(in.tick)
-	}
-	if err != nil {
-		in.Log.Warn().Str("feed", f.name).Msg("on_failure: " + err.Error())
-	}
+		told = secret.MaskAll(told)
+		told.Text = chatText.Replace(told.sentence())
+		body, err := json.Marshal(told)
+		for attempt := 1; body != nil; attempt++ {
+			err = post(context.WithoutCancel(ctx), f.webhook, body)
+			if err == nil || attempt == webhookAttempts || job.Sleep(ctx, in.tick) != nil {
+				break
+			}
+		}
+		if err != nil {
+			in.Log.Warn().Str("feed", f.name).Err(err).Msg("on_failure could not be called")
+		}
+	})
 }
 
 // post returns errors without the URL, which is often the secret.

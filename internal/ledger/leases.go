@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/towline/towline/internal/job"
@@ -23,6 +22,12 @@ const (
 
 // feedTables are created by the first feed, so that a plain job does not wait for them.
 var feedTables = []string{
+	`towline_feed_states (feed VARCHAR(190) NOT NULL PRIMARY KEY, state TEXT NOT NULL)`,
+	`towline_feed_notes (
+		feed VARCHAR(190) NOT NULL,
+		number BIGINT NOT NULL,
+		notes TEXT NOT NULL,
+		PRIMARY KEY (feed, number))`,
 	`towline_feeds (
 		name VARCHAR(190) NOT NULL PRIMARY KEY,
 		due BIGINT NOT NULL,
@@ -57,6 +62,7 @@ type Feed struct {
 	// Holder is the instance that has its lease, or had it when it died.
 	Holder   string
 	LeaseEnd time.Time
+	FeedState
 }
 
 // Roster is every feed at one moment.
@@ -67,8 +73,10 @@ type Roster struct {
 
 // Lease is the right to do one run of a feed.
 type Lease struct {
-	Feed   string
-	number int64
+	Feed    string
+	State   FeedState // as it was claimed
+	number  int64
+	started time.Time
 	// Completed is set if the instance that died had finished the job, which leaves only its
 	// counts to record.
 	Completed *job.Counts
@@ -96,29 +104,39 @@ func (c conn) clock(ctx context.Context) (time.Time, error) {
 	return time.UnixMilli(now), err
 }
 
-// roster reads every feed or, if among names some, those and the ones that are held.
-func (c conn) roster(ctx context.Context, among []string) (Roster, error) {
-	query := "SELECT name, schedule, target, settings, due, number, failures, holder, lease_end FROM towline_feeds"
-	var args []any
+// amongOrHeld returns the condition for some feeds and those that are held, or none for all feeds.
+func amongOrHeld(among []string) (where string, args []any) {
 	for _, name := range among {
 		args = append(args, name)
 	}
 	if args != nil {
-		query += " WHERE holder <> '' OR name IN (?" + strings.Repeat(", ?", len(args)-1) + ")"
+		where = " WHERE holder <> '' OR name IN " + marks(len(args))
 	}
+	return where, args
+}
+
+// roster reads every feed or, if among names some, those and the ones that are held. If it is the
+// table of states that is missing, the rest is still returned.
+func (c conn) roster(ctx context.Context, among []string) (Roster, error) {
+	const query = "SELECT name, schedule, target, settings, due, number, failures, holder, lease_end FROM towline_feeds"
+	where, args := amongOrHeld(among)
 	now, err := c.clock(ctx)
 	if err != nil {
 		return Roster{}, err
 	}
 	roster := Roster{Now: now, Feeds: map[string]Feed{}}
-	return roster, c.each(ctx, func(rows *sql.Rows) error {
+	err = c.each(ctx, func(rows *sql.Rows) error {
 		var f Feed
 		var due, leaseEnd int64
 		err := rows.Scan(&f.Name, &f.Schedule, &f.Target, &f.Settings, &due, &f.Runs, &f.Failures, &f.Holder, &leaseEnd)
 		f.Due, f.LeaseEnd = time.UnixMilli(due), time.UnixMilli(leaseEnd)
 		roster.Feeds[f.Name] = f
 		return err
-	}, query, args...)
+	}, query+where, args...)
+	if err != nil {
+		return roster, err
+	}
+	return roster, c.readStates(ctx, roster, among)
 }
 
 func (l *Ledger) exclusively(ctx context.Context, f func(conn) error) error {
@@ -151,9 +169,11 @@ func (l *Ledger) Enroll(ctx context.Context, feeds []Feed) error {
 			return err
 		}
 		oldest := now.Add(-keepFeeds).UnixMilli()
-		err = c.exec(ctx, "DELETE FROM towline_feed_runs WHERE feed IN (SELECT name FROM towline_feeds WHERE enrolled < ?)", oldest)
-		if err != nil {
-			return err
+		for _, table := range []string{"towline_feed_runs", "towline_feed_notes", "towline_feed_states"} {
+			const expired = " WHERE feed IN (SELECT name FROM towline_feeds WHERE enrolled < ?)"
+			if err := c.exec(ctx, "DELETE FROM "+table+expired, oldest); err != nil {
+				return err
+			}
 		}
 		return c.exec(ctx, "DELETE FROM towline_feeds WHERE enrolled < ?", oldest)
 	})
@@ -188,7 +208,7 @@ func (l *Ledger) Claim(ctx context.Context, holder string, term time.Duration, a
 }
 
 func (c conn) claim(ctx context.Context, f Feed, holder string, now time.Time, term time.Duration) (Lease, bool, error) {
-	lease := Lease{Feed: f.Name, number: f.Runs + 1}
+	lease := Lease{Feed: f.Name, State: f.FeedState, number: f.Runs + 1, started: now}
 	// An instance that died counts as a failure, in case the feed is what killed it. The
 	// condition fails if the old holder has renewed or released its lease since the roster was read.
 	if f.Holder != "" {
@@ -265,8 +285,8 @@ func (l *Ledger) Renew(ctx context.Context, lease Lease, term time.Duration) err
 	})
 }
 
-// Release ends a lease, and records the run's State, Counts and Error. next says when the feed is
-// due again; it is not asked after an interrupted run, which leaves the feed due.
+// Release ends a lease, and records the run's State, Counts, Error and Notes. next says when the feed
+// is due again; it is not asked after an interrupted run, which leaves the feed due.
 func (l *Ledger) Release(ctx context.Context, lease Lease, run job.FeedRun, next func(now time.Time, failures int) time.Time) error {
 	return l.leased(ctx, lease, func(c conn, failures int) error {
 		now, err := c.clock(ctx)
@@ -287,6 +307,9 @@ func (l *Ledger) Release(ctx context.Context, lease Lease, run job.FeedRun, next
 		}
 		err = c.exec(ctx, "UPDATE towline_feed_runs SET ended = ?, state = ?, counts = ?, remark = ? WHERE feed = ? AND number = ?",
 			now.UnixMilli(), string(run.State), encodeCounts(run.Counts), clip(run.Error), lease.Feed, lease.number)
+		if err == nil {
+			err = c.settle(ctx, lease, run, now)
+		}
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,10 @@
 package options
 
-import "time"
+import (
+	"time"
+
+	"github.com/towline/towline/internal/job"
+)
 
 // Replicas names the replicas that a process's writers must not outrun.
 type Replicas struct {
@@ -72,8 +76,27 @@ type Serve struct {
 	DBPasswordFile string `envconfig:"TOWLINE_DB_PASSWORD_FILE"`
 	// run what is due and exit, for cron
 	Once bool `envconfig:"TOWLINE_ONCE"`
+	// show what each feed, or each FEED named, would do if it ran now; write nothing
+	DryRun bool `envconfig:"TOWLINE_DRY_RUN"`
 	Page
 	Network
+}
+
+// Feed is for streamer feed pause and resume.
+type Feed struct {
+	// the `DATABASE` that streamer serve was given (default towline.db)
+	DB string `envconfig:"TOWLINE_DB"`
+	// a `FILE` that holds the password of --db
+	DBPasswordFile string `envconfig:"TOWLINE_DB_PASSWORD_FILE"`
+}
+
+// FeedRun is for streamer feed run.
+type FeedRun struct {
+	Feed
+	// in this run only, the most rows that a sync may delete, or by which a replace may shrink the table
+	MaxDelete job.Limit `envconfig:"TOWLINE_MAX_DELETE"`
+	// in this run only, take a file whose shape differs from the last good run's
+	AcceptChanges bool `envconfig:"TOWLINE_ACCEPT_CHANGES"`
 }
 
 // Ledger is for the commands that look into a ledger.

@@ -143,7 +143,7 @@ type Job struct {
 	// without --db, which database to use if writers point at several: its `NAME`, or host/name
 	Database string `envconfig:"TOWLINE_DATABASE" feed:"no"`
 	// how much may be under way between the source and the commit (default 32MiB)
-	Window  Size `envconfig:"TOWLINE_WINDOW"`
+	Window  Size `envconfig:"TOWLINE_WINDOW" feed:"no"`
 	Network `feed:"no"`
 	Page    `feed:"no" group:"Output"`
 }

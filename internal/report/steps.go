@@ -29,8 +29,8 @@ func (s step) String() string {
 	return s.Text + ": " + s.Command
 }
 
-// HowToAttach words the command that attaches a worker, for a log.
-func HowToAttach(command string) string { return attachStep(command).String() }
+// HowToAttach returns the words that go before the command that attaches a worker, for a log.
+func HowToAttach(command string) string { return attachStep(command).Text }
 
 func attachStep(command string) step { return commandStep("to attach a worker", command) }
 

@@ -41,7 +41,7 @@ func (l *lane) asFeed(t testkit.TB, shell *testkit.Shell, j *job) []string {
 // judgeFeed is judge for an instance. One that another took the feed from also ends with status 0.
 func (l *lane) judgeFeed(j *job, r run) string {
 	switch status := r.Wait(); {
-	case status == 0 && strings.Contains(r.Stderr(), `"message":"done"`):
+	case (status == 0 || status == 3) && strings.Contains(r.Stderr(), `"message":"done"`):
 		return endDone
 	case status == 0 && (l.started.Load() > 1 || l.harmedSince(r)):
 		return endLeaseLost

@@ -1,0 +1,113 @@
+package feeds
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/ledger"
+)
+
+const (
+	// enrollEvery is how often an instance tells the ledger that its feeds still exist.
+	enrollEvery = 24 * time.Hour
+	// claimAmong is how many queued feeds a claim reads. Reading thousands for each run would take
+	// longer than small runs do.
+	claimAmong = 100
+)
+
+// step starts as many due feeds as there is room for. It looks for them only if the queue has run out.
+func (in *Instance) step(ctx context.Context) error {
+	if err := in.startQueued(ctx); err != nil || len(in.queue) > 0 {
+		return err
+	}
+	roster, err := in.enroll(ctx)
+	if err != nil {
+		return err
+	}
+	in.queue = in.startable(in.feeds, roster)
+	if err := in.tellOverdue(ctx, roster); err != nil {
+		return err
+	}
+	if in.room(roster) > 0 { // a claim locks the other instances out
+		if err := in.startQueued(ctx); err != nil {
+			return err
+		}
+	}
+	return in.list(ctx)
+}
+
+func (in *Instance) startable(among []*feed, roster ledger.Roster) []*feed {
+	return slices.DeleteFunc(in.due(among, roster), func(f *feed) bool { return in.running[f.name] || in.tried[f.name] })
+}
+
+// room returns how many more feeds may run, on all instances together.
+func (in *Instance) room(roster ledger.Roster) int {
+	return max(in.File.concurrency-max(in.lineup.running(roster), len(in.running)), 0)
+}
+
+// startQueued claims and starts feeds from the head of the queue, until it is empty or there is no room.
+// It drops those that another instance has run meanwhile.
+func (in *Instance) startQueued(ctx context.Context) error {
+	for len(in.queue) > 0 {
+		head := in.queue[:min(len(in.queue), claimAmong)]
+		var waiting []*feed
+		leases, err := in.ledger.Claim(ctx, in.name, in.term, in.needs(head), func(roster ledger.Roster) (names []string) {
+			due := in.startable(head, roster)
+			room := min(len(due), in.room(roster))
+			for _, f := range due[:room] {
+				names = append(names, f.name)
+			}
+			waiting = due[room:]
+			return names
+		})
+		if err != nil {
+			return err
+		}
+		for _, lease := range leases {
+			f := in.byName[lease.Feed]
+			in.running[f.name], in.tried[f.name] = true, in.Once
+			go func() { in.ended <- ending{feed: f.name, run: in.run(ctx, f, lease)} }()
+		}
+		if in.queue = slices.Concat(waiting, in.queue[len(head):]); len(waiting) > 0 {
+			break
+		}
+	}
+	return nil
+}
+
+// enroll gives the ledger the feeds that it lacks or has otherwise, and returns the roster.
+func (in *Instance) enroll(ctx context.Context) (ledger.Roster, error) {
+	roster, err := in.ledger.Roster(ctx)
+	if err != nil {
+		return roster, err
+	}
+	all := roster.Now.Sub(in.enrolled) > enrollEvery
+	var changed []ledger.Feed
+	for _, f := range in.feeds {
+		if stored := roster.Feeds[f.name]; all || stored.Schedule != f.schedule.String() || stored.Settings != f.digest() {
+			changed = append(changed, enrollment(f, roster))
+		}
+	}
+	if len(changed) == 0 {
+		return roster, nil
+	}
+	if err := in.ledger.Enroll(ctx, changed); err != nil {
+		return roster, err
+	}
+	if all {
+		in.enrolled = roster.Now
+	}
+	return in.ledger.Roster(ctx)
+}
+
+func (in *Instance) list(ctx context.Context) error {
+	listing, err := in.ledger.Feeds(ctx)
+	if err != nil {
+		return err
+	}
+	listing = slices.DeleteFunc(listing, func(f job.Feed) bool { return in.byName[f.Name] == nil })
+	in.listing.Store(&listing)
+	return nil
+}
