@@ -5,7 +5,7 @@ import {count, from, moment, plural, span} from "./format.js";
 const sparkRuns = 14;
 
 // toneOf says how much attention a feed needs: "bad", "warn" or less.
-export const toneOf = feed => feed.failures ? "bad" : lastEnded(feed)?.verdict.tone;
+export const toneOf = feed => feed.failures || feed.overdue ? "bad" : lastEnded(feed)?.verdict.tone;
 
 const lastEnded = ({history}) => history.find(run => run.state !== "running");
 
@@ -40,7 +40,10 @@ const error = run => el("p.error.bad", run.error);
 const counts = run =>
   el("p.counts", run.figures.map(f => el("span." + (f.tone ?? ""), `${f.name} ${count(f.count)}`)));
 
-function nextRun({next}, now) {
+function nextRun({next, paused, requested, overdue}, now) {
+  if (requested) return el("span", "requested");
+  if (paused) return el("span.muted", "paused");
+  if (overdue) return badge({text: "overdue", tone: "bad"});
   if (!next) return el("span.muted", "none");
   return set(el("span", new Date(next) <= new Date(now) ? "due now" : "next " + from(now, next)), {title: moment(next)});
 }
@@ -58,5 +61,6 @@ function spark(history) {
 function run(r) {
   return el("li",
     el("div", moment(r.started), " ", badge(r.verdict), " ", el("span.muted", span(r.seconds))),
-    el("div", r.state !== "running" && counts(r), r.error && error(r)));
+    el("div", r.state !== "running" && counts(r), r.error && error(r),
+      (r.notes ?? []).map(note => el("p.muted", note))));
 }
