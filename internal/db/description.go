@@ -21,8 +21,9 @@ type Description struct {
 	Storage       []Storage // for each of Columns
 	Unique        []Index   // the primary key first
 	ForeignKeys   bool
-	SelfReferring bool // one of them points at the table itself
-	Checks        bool // it may have CHECK constraints, or partitions that refuse a row
+	References    []ForeignKey // those keys
+	SelfReferring bool         // one of them points at the table itself
+	Checks        bool         // it may have CHECK constraints, or partitions that refuse a row
 	Triggers      bool
 	// Blind says that the table may have triggers all the same, which this user may not see.
 	Blind   bool

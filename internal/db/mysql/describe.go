@@ -186,10 +186,14 @@ func (c *catalog) indexes() section {
 
 func (c *catalog) foreignKeys() section {
 	return section{
-		fields: []string{"REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME"}, order: anyOrder,
-		from: "information_schema.KEY_COLUMN_USAGE" + ofTable + " AND REFERENCED_TABLE_NAME IS NOT NULL",
+		fields: []string{
+			"REFERENCED_TABLE_SCHEMA", "REFERENCED_TABLE_NAME", "CONSTRAINT_NAME", "COLUMN_NAME",
+			"REFERENCED_COLUMN_NAME",
+		},
+		order: "CAST(CONSTRAINT_NAME AS BINARY), ORDINAL_POSITION",
+		from:  "information_schema.KEY_COLUMN_USAGE" + ofTable + " AND REFERENCED_TABLE_NAME IS NOT NULL",
 		read: func(f []string) {
-			c.ForeignKeys = true
+			c.AddToForeignKey(f[2], f[3], db.Name{Schema: f[0], Table: f[1]}, f[4])
 			c.SelfReferring = c.SelfReferring || strings.EqualFold(f[0], c.schema) && strings.EqualFold(f[1], c.table)
 		},
 	}

@@ -104,8 +104,12 @@ func (c *catalog) indexes(ctx context.Context) error {
 }
 
 func (c *catalog) foreignKeys(ctx context.Context) error {
-	return c.each(ctx, `SELECT max("table" = ?1 COLLATE NOCASE) FROM pragma_foreign_key_list(?1) HAVING count(*)`,
-		[]any{&c.SelfReferring}, func() { c.ForeignKeys = true })
+	const query = `SELECT id, "from", "table", coalesce("to", '') FROM pragma_foreign_key_list(?1) ORDER BY id, seq`
+	var id, from, table, to string
+	return c.each(ctx, query, []any{&id, &from, &table, &to}, func() {
+		c.AddToForeignKey(id, from, db.Name{Table: table}, to)
+		c.SelfReferring = c.SelfReferring || strings.EqualFold(table, c.table)
+	})
 }
 
 func (d *dialect) ReadDefinitions(ctx context.Context, _ []db.Name, each func(db.Name, string)) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"database/sql/driver"
 	"strings"
 
 	"github.com/towline/towline/internal/db"
@@ -68,9 +69,17 @@ func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (int64,
 	return 0, nil
 }
 
-func (*dialect) Collation(_ context.Context, _ *db.Statement, _ *db.Table, k *db.Key, at int) (bool, bool, error) {
-	name := k.Collations[at]
-	return strings.EqualFold(name, "NOCASE"), strings.EqualFold(name, "RTRIM"), nil
+func (*dialect) Collation(ctx context.Context, s *db.Statement, t *db.Table, k *db.Key, at int) (
+	weighted, padded bool, err error,
+) {
+	if name, indexed := k.Collations[at]; indexed {
+		return strings.EqualFold(name, "NOCASE"), strings.EqualFold(name, "RTRIM"), nil
+	}
+	// The catalog does not tell a column's own collation, but a compound query takes that of its first part.
+	s.Start(t, "SELECT x = 'A', x = 'a ' FROM (SELECT ", t.Quoted[at], " AS x FROM ", t.Name,
+		" WHERE 0 UNION ALL SELECT 'a')")
+	err = s.Read(ctx, func(values []driver.Value) { weighted, padded = values[0] == int64(1), values[1] == int64(1) })
+	return weighted, padded, err
 }
 
 // Weigh folds texts as NOCASE does.
