@@ -36,7 +36,7 @@ func TestNewestFileOfAGlob(t *testing.T) {
 			d := sqliteDesk(t)
 			d.Env = append(d.Env, "SSL_CERT_FILE="+server.Cert)
 			job := glob + " --table t --key sku "
-			p := d.refuse(1, words(job+"--max-age 36h"), "prices_b.csv: the source is stale", "50h ago",
+			p := d.refuse(1, words(job+"--max-age 36h"), "prices_b.csv: the source is stale", ", 50h",
 				"--max-age is 36h")
 			mustNotSay(t, p, server.Password)
 			d.refuse(1, words(job+"--newest --max-age 90m"), "prices_a.csv: the source is stale")
