@@ -82,6 +82,7 @@ linters:
           deny:
             - {pkg: github.com/go-sql-driver/mysql, desc: &seam ask db.Dialect}
             - {pkg: modernc.org/sqlite, desc: *seam}
+            - {pkg: github.com/jackc/pgx, desc: *seam}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
         feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *ledger, *secret]}

@@ -44,7 +44,7 @@ func AppendCell(dst []byte, t *Type, v record.Value, s *record.Spelling) (cell [
 		if v.Kind == record.Text && len(bytes.TrimSpace(v.Data)) == 0 {
 			return dst, true, nil
 		}
-		cell, err = document(dst, v)
+		cell, err = t.document(dst, v)
 	default:
 		if v.Kind == record.Text && Blank(v.Data) {
 			return dst, true, nil
@@ -59,7 +59,18 @@ func AppendCell(dst []byte, t *Type, v record.Value, s *record.Spelling) (cell [
 
 // parsed serves the kinds that have no use for an empty value.
 func (t *Type) parsed(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
+	if t.Infinite && len(v.Data) > 0 && !isDigit(v.Data[len(v.Data)-1]) {
+		if word := t.infinity(v.Data); word != "" {
+			return append(dst, word...), nil
+		}
+	}
 	switch t.Kind {
+	case Boolean:
+		return boolean(dst, v, s)
+	case UUID:
+		return uuid(dst, v)
+	case Array:
+		return t.array(dst, v)
 	case Integer, Bit, Year:
 		return t.integer(dst, v, s)
 	case Decimal:

@@ -23,7 +23,7 @@ type Kind string
 // The kinds of column. Beside each stands the form of its cells.
 const (
 	Integer   Kind = "integer"   // decimal digits, with a sign if negative
-	Decimal   Kind = "decimal"   // exactly Scale digits after the point
+	Decimal   Kind = "decimal"   // exactly Scale digits after the point or, with no Precision, as many as it had
 	Float     Kind = "float"     // the shortest text that gives the same float64: see AppendFloat
 	Bit       Kind = "bit"       // an unsigned decimal integer
 	Text      Kind = "text"      // UTF-8
@@ -38,6 +38,9 @@ const (
 	Year      Kind = "year"      // four digits
 	Geometry  Kind = "geometry"  // MySQL's own bytes: the SRID, then WKB
 	Vector    Kind = "vector"    // MySQL's own bytes: 32-bit floats, little-endian
+	Boolean   Kind = "boolean"   // 1 or 0
+	UUID      Kind = "uuid"      // 36 characters, in lower case
+	Array     Kind = "array"     // JSON without spaces, whose elements are the cells of Element
 	Any       Kind = "any"       // an SQLite column that declares no type: the value as it is
 	Unknown   Kind = "unknown"   // a server's type that Towline does not know: nothing may fill it
 )
@@ -68,8 +71,16 @@ type Type struct {
 	// Unpadded marks an Integer key that was made from numbers with no leading zeros. 0123 is then
 	// another key than 123, and does not fit.
 	Unpadded bool `json:"unpadded,omitempty"`
-	// Declared is the server's name for an Unknown type.
+	// Declared is the server's name for a type that the rest does not describe in full: an Unknown one,
+	// an Enum that has a name, or Text that the server parses, such as an address or a range.
 	Declared string `json:"declared,omitempty"`
+	Element  *Type  `json:"element,omitempty"` // of an Array
+	// Infinite says that a number may be NaN or Infinity, and a date infinity. A Timestamp may then have any year.
+	Infinite bool `json:"infinite,omitempty"`
+	OfDay    bool `json:"ofDay,omitempty"` // a Time is from 00:00:00 to 24:00:00
+	NoNUL    bool `json:"noNUL,omitempty"` // Text cannot hold that character
+	// ExactNumbers says that JSON keeps every digit of a number.
+	ExactNumbers bool `json:"exactNumbers,omitempty"`
 }
 
 // Column is one column of a target or of a query's result.

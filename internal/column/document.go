@@ -25,7 +25,7 @@ var documentReaders = sync.Pool{New: func() any { return new(documentReader) }}
 
 // document accepts the JSON that MySQL keeps whole. It would drop a repeated name, and round a
 // number that is neither a 64-bit integer nor a float64.
-func document(dst []byte, v record.Value) ([]byte, error) {
+func (t *Type) document(dst []byte, v record.Value) ([]byte, error) {
 	if v.Kind == record.Time {
 		return strconv.AppendQuote(dst, string(v.Data)), nil
 	}
@@ -36,7 +36,7 @@ func document(dst []byte, v record.Value) ([]byte, error) {
 	r.decoder.Reset(&r.input)
 	for {
 		var err error
-		if r.decoder.PeekKind() == '0' {
+		if r.decoder.PeekKind() == '0' && !t.ExactNumbers {
 			var number jsontext.Value
 			if number, err = r.decoder.ReadValue(); err == nil && !keptInDocument(number) {
 				return nil, refuse(v.Data, "has the number %s, which a JSON column would round: quote it, or use a text column", Show(number))

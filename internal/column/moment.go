@@ -155,7 +155,7 @@ func (t *Type) date(dst []byte, v record.Value, s *record.Spelling) ([]byte, err
 		if err := t.checkZeroDate(&m, v); err != nil {
 			return nil, err
 		}
-	case t.Kind == Timestamp:
+	case t.Kind == Timestamp && !t.Infinite:
 		if seconds := m.instant().Unix(); seconds < 1 || seconds >= 1<<31 {
 			return nil, refuse(v.Data, "is outside a TIMESTAMP's range, 1970 to January 2038")
 		}
@@ -204,6 +204,8 @@ func (t *Type) duration(dst, text []byte) ([]byte, error) {
 	switch {
 	case !c.clock(&k) || len(c.rest) > 0:
 		return nil, refuse(text, "is not a time")
+	case t.OfDay && (negative || k.hour >= 24 && k != clock{hour: 24}):
+		return nil, refuse(text, "is not a time of day")
 	case k.hour > maxHours || k.hour == maxHours && k.minute == 59 && k.second == 59 && k.decimals > 0:
 		return nil, refuse(text, "is outside a TIME's range, -838:59:59 to 838:59:59")
 	case k.decimals > t.Scale:

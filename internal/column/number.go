@@ -66,6 +66,29 @@ func (t *Type) integer(dst []byte, v record.Value, s *record.Spelling) ([]byte, 
 	return d.append(dst, 0), nil
 }
 
+// boolean takes the words of a flag, 0 and 1.
+func boolean(dst []byte, v record.Value, s *record.Spelling) ([]byte, error) {
+	cell, err := (&Type{Kind: Bit, Bits: 1}).integer(dst, v, s)
+	if err != nil {
+		return nil, refuse(v.Data, "is neither true nor false")
+	}
+	return cell, nil
+}
+
+// infinity returns the cell of a word for a value that is not finite, or "" for any other text.
+func (t *Type) infinity(text []byte) string {
+	words := []string{"infinity", "-infinity"}
+	if t.Kind == Decimal || t.Kind == Float {
+		words = []string{"Infinity", "-Infinity", "NaN"}
+	}
+	for _, word := range words {
+		if bytes.EqualFold(text, []byte(word)) {
+			return word
+		}
+	}
+	return ""
+}
+
 // isCell reports whether text is in range and needs no rewriting, as nearly every integer is.
 func (t *Type) isCell(text []byte) bool {
 	const most = 19 // digits that cannot overflow
@@ -161,6 +184,9 @@ func (t *Type) decimal(dst []byte, v record.Value, s *record.Spelling) ([]byte, 
 		return nil, refuse(v.Data, "is negative, and the column is unsigned")
 	case t.Precision > 0 && len(d.whole) > t.Precision-t.Scale:
 		return nil, refuse(v.Data, "is too large: the column holds %d digits before the point", t.Precision-t.Scale)
+	case scale == anyScale: // the column keeps the zeros that end 12.50
+		_, fraction, err := Size(v, s)
+		return d.append(dst, fraction), err
 	}
 	return d.append(dst, t.Scale), nil
 }

@@ -17,6 +17,9 @@ func (t *Type) text(dst, text []byte) ([]byte, error) {
 	if chars < 0 {
 		return nil, refuse(text, "is not valid UTF-8")
 	}
+	if t.NoNUL && bytes.IndexByte(text, 0) >= 0 {
+		return nil, refuse(text, "has a NUL character, which this database's text cannot hold")
+	}
 	if t.Charset != "" && t.Charset != "utf8mb4" {
 		var missing rune
 		if size, missing = encodedSize(t.Charset, text, chars); size < 0 {

@@ -25,6 +25,7 @@ type Description struct {
 	SelfReferring bool         // one of them points at the table itself
 	Checks        bool         // it may have CHECK constraints, or partitions that refuse a row
 	Triggers      bool
+	Policies      bool // row-level security limits this user's rows
 	// Blind says that the table may have triggers all the same, which this user may not see.
 	Blind   bool
 	Guessed bool // it carries GuessedMark
@@ -48,6 +49,11 @@ type Storage struct {
 	// Default is the text of the column's default, if that is a FixedDefault: one value, and not NULL.
 	Default      string
 	FixedDefault bool
+
+	// These are SQL, for a dialect that needs them.
+	Cast     string // the column's type, with no length
+	Sequence string // the sequence that numbers it
+	Weight   string // turns a text v into one that is equal where the column's values are
 }
 
 // Index is a unique index.
@@ -59,7 +65,7 @@ type Index struct {
 	Hidden  bool  // the server checks it, but lets no statement search by it
 	// Lax says that a query may still find two rows equal in its columns.
 	Lax bool
-	// Collations holds what each column is compared by, where an index may choose.
+	// Collations holds what each column is compared by, where an index may choose. Empty is the column's own.
 	Collations []string
 }
 

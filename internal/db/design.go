@@ -97,3 +97,23 @@ func sized(t column.Type, length int64, short, long string) string {
 	}
 	return "LONG" + long
 }
+
+// Portable returns the type, of those that DeclareType can spell, that best holds the values of another.
+func Portable(t column.Type) column.Type {
+	switch {
+	case t.Kind == column.Boolean:
+		return column.Type{Kind: column.Integer, Bits: 8}
+	case t.Kind == column.UUID:
+		return column.Type{Kind: column.Text, Chars: 36, Fixed: true}
+	case t.Kind == column.Array, t.Kind == column.JSON:
+		return column.Type{Kind: column.JSON}
+	case t.Kind == column.Timestamp && t.Infinite: // a TIMESTAMP ends in 2038
+		t.Kind = column.DateTime
+	case t.Kind == column.Decimal && t.Precision == 0:
+		t.Precision, t.Scale = column.MaxPrecision, column.MaxScale
+	case t.Kind == column.Decimal && t.Infinite:
+		t.Precision, t.Scale = min(t.Precision, column.MaxPrecision), min(t.Scale, column.MaxScale)
+	}
+	t.Infinite, t.OfDay, t.NoNUL = false, false, false
+	return t
+}

@@ -3,7 +3,9 @@ package db
 import (
 	"context"
 	"database/sql/driver"
+	"fmt"
 	"regexp"
+	"time"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/record"
@@ -11,7 +13,7 @@ import (
 )
 
 // Dialect is what one kind of database does in its own way. The tests of this package hold each to its contract.
-// A dialect may also be an Upserter or a Replicator, and Deferring, Zoned or Untyped.
+// A dialect may also be an Upserter, a Lister or a Replicator, and Deferring, Zoned, Expanding or Untyped.
 type Dialect interface {
 	Connection
 	Catalog
@@ -80,6 +82,18 @@ type Schema interface {
 	SwappedIndexes(ctx context.Context, q Querier, name Name) ([]string, error)
 }
 
+// Limits of Schema.Alter.
+const (
+	// AlterPatience is how long it waits for other sessions to let go of a table.
+	AlterPatience = time.Minute
+	// AlterPause lets through the queries that queued up behind it.
+	AlterPause = 250 * time.Millisecond
+)
+
+// ErrInUse ends a Schema.Alter that has run out of patience.
+var ErrInUse = fmt.Errorf("another session has kept the table in use for %s; end its query or transaction, "+
+	"then run the same command again", AlterPatience)
+
 // Swap names the tables of one swap. If Retired is left, it has the old rows and shows that the swap has happened.
 type Swap struct{ Table, Staged, Retired Name }
 
@@ -113,6 +127,12 @@ type Upserter interface {
 	Merge(ctx context.Context, s *Statement, w Write) (stale int64, err error)
 }
 
+// Lister is a dialect that has a faster way than IN to ask for many keys.
+type Lister interface {
+	// AddList adds the condition that some parts of an index have the values of one of keys.
+	AddList(s *Statement, k *Key, parts []int, keys []row.Cells)
+}
+
 // Deferring is a dialect that cannot be made to check every constraint at the end of its statement.
 type Deferring interface {
 	// Violation returns what COMMIT would refuse.
@@ -142,6 +162,9 @@ type Syntax struct {
 	Serial    string // declares a new table's primary key, which the database numbers
 	// ForUpdate ends a SELECT that locks its rows, and SkipLocked one that passes by those of others.
 	ForUpdate, SkipLocked string
+	// NullsFirst and NullsLast follow a term of ORDER BY, where NULL is not the lowest value anyway. No
+	// ordinary index then gives the order.
+	NullsFirst, NullsLast string
 
 	// These are formats for fmt.Sprintf.
 	ByIndex   string // a table, to be read by an index
@@ -154,6 +177,7 @@ type Syntax struct {
 
 	MaxArguments int // in one statement
 	MaxListed    int // keys in one statement's condition
+	MaxNameBytes int // in a table's name, where that may be fewer than column.MaxName
 
 	TupleLists       bool // (a, b) IN (…) uses an index
 	TupleRanges      bool // (a, b) > (…) uses an index
@@ -162,6 +186,8 @@ type Syntax struct {
 	UndoesStatements bool
 	// StacksSavepoints says that a savepoint does not replace an earlier one of its name.
 	StacksSavepoints bool
+	// LowersNames says that a name without quotes stands for its lower case.
+	LowersNames bool
 
 	// Tokens splits a user's query. Its first group is what the database skips.
 	Tokens *regexp.Regexp

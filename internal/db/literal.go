@@ -8,7 +8,7 @@ import (
 
 // literalForm matches a number, a truth, bits or text, with any brackets and casts that a catalog puts around it.
 var literalForm = regexp.MustCompile(
-	`(?is)^\(*(?:([-+]?[\d.]+(?:e[-+]?\d+)?)|(true|false)|b'([01]+)'|'((?:[^']|'')*)')\)*(?:::[\w ."(,)]+)*$`)
+	`(?is)^\(*(?:([-+]?[\d.]+(?:e[-+]?\d+)?)|(true|false)|b'([01]+)'|'((?:[^']|'')*)')\)*(?:::[\w ."(,)[\]]+)*$`)
 
 // Literal returns the text of a value that a catalog spells as SQL, with a truth as 1 or 0. It reports false for
 // any other expression.

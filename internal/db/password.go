@@ -3,6 +3,7 @@ package db
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"sync"
@@ -42,4 +43,12 @@ func (f *PasswordFile) Current() string {
 		f.last = cmp.Or(password, f.last)
 	}
 	return f.last
+}
+
+// Unescape decodes the %XX of a URL's user or password. Text with any other % was not escaped, and stands as it is.
+func Unescape(text string) string {
+	if decoded, err := url.PathUnescape(text); err == nil {
+		return decoded
+	}
+	return text
 }

@@ -36,7 +36,7 @@ var Dialer = &net.Dialer{
 // Setup readies a new connection, and returns it or a wrapper of it.
 type Setup func(ctx context.Context, conn driver.Conn) (driver.Conn, error)
 
-// NewPool returns a pool whose connections have been through setup.
+// NewPool returns a pool whose connections have been through setup, unless that is nil.
 func NewPool(c driver.Connector, setup Setup) *sql.DB {
 	pool := sql.OpenDB(connector{Connector: c, setup: setup})
 	pool.SetMaxIdleConns(maxIdle)
@@ -62,8 +62,8 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 
 func (c connector) connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
-	if err != nil {
-		return nil, err
+	if err != nil || c.setup == nil {
+		return conn, err
 	}
 	ready, err := c.setup(ctx, conn)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"iter"
 
 	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/record"
 )
 
 // Session is one connection for users' queries, made when it is needed. Any error ends the connection, which may be
@@ -60,9 +61,10 @@ func (s *Session) Query(ctx context.Context, query string, args []driver.Value, 
 		if err != nil {
 			return err
 		}
+		_, zoned := s.DB.Dialect.(Zoned)
 		named := make([]driver.NamedValue, len(args))
 		for i, arg := range args {
-			if utc, ok := arg.(Instant); ok {
+			if utc, ok := arg.(Instant); ok && zoned {
 				arg = string(s.Zone.Offset.AppendLocal(nil, utc))
 			}
 			named[i] = driver.NamedValue{Ordinal: i + 1, Value: arg}
@@ -93,6 +95,8 @@ type Field struct {
 	Table  *Description // that table
 	// Select is a format for the SQL that reads it exactly. It is empty if its name does.
 	Select string
+	// Decode, unless it is nil, returns the value of what the driver gave as bytes.
+	Decode func(data []byte) record.Value
 
 	Textual   bool // its numbers go back to the database as text, so that no digit is lost
 	Dynamic   bool // each of its values has a type of its own, so bytes are never text
@@ -114,6 +118,12 @@ type Origin struct {
 type RepeatedError struct{ Name string }
 
 func (e *RepeatedError) Error() string { return "two columns are named " + e.Name }
+
+// Expanding is a dialect in which a function in a select list can turn one row into several.
+type Expanding interface {
+	// Expands reports whether any of some names may be that of such a function.
+	Expands(ctx context.Context, names []string) (bool, error)
+}
 
 // Untyped is a dialect in which a Field may be Untyped.
 type Untyped interface {

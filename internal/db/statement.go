@@ -141,6 +141,23 @@ func (s *Statement) Into(columns []int, rows []row.Cells) int {
 	return n
 }
 
+// AddUpdate adds an UPDATE of some columns of one row, by its key.
+func (s *Statement) AddUpdate(verb string, set []int, line row.Cells) {
+	t, cells := s.Table, s.Split(line)
+	s.Add(verb, " ", t.Name, " SET ")
+	for i, at := range set {
+		s.Between(i, ",")
+		s.Add(t.Quoted[at], "=")
+		s.Value(at, cells[at])
+	}
+	s.Add(" WHERE ")
+	for part, at := range t.Key.Columns {
+		s.Between(part, " AND ")
+		s.Add(t.Key.Terms[part], "=")
+		s.Value(at, cells[at])
+	}
+}
+
 // By adds the table, to be read by an index. A scan would be slow, and would wait for every lock.
 func (s *Statement) By(k *Key) { s.Text = fmt.Appendf(s.Text, s.Tx.db.ByIndex, s.Table.Name, k.Name) }
 
@@ -185,6 +202,10 @@ func (s *Statement) Where(k *Key, keys []row.Cells) {
 		return
 	}
 	s.Between(len(fixed), " AND ")
+	if lister, ok := s.Tx.db.Dialect.(Lister); ok {
+		lister.AddList(s, k, varying, keys)
+		return
+	}
 	if len(varying) == 1 || s.Tx.db.TupleLists {
 		s.in(k, varying, keys)
 		return

@@ -26,6 +26,7 @@ type Table struct {
 
 	Computes bool // it has generated columns
 	Triggers bool
+	Policies bool // see Description
 	Blind    bool // it may have triggers that the user cannot see
 	// Ordered says that writing one row can affect another, so that rows must go strictly in source order.
 	Ordered bool

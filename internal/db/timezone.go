@@ -37,7 +37,7 @@ type Zone struct {
 	Offset Offset `json:"offset,omitempty"`
 }
 
-// Instant is an argument that is a TIMESTAMP in UTC. A Session spells it in its own zone.
+// Instant is an argument that is a TIMESTAMP in UTC. A Zoned dialect gets it in its session's zone.
 type Instant []byte
 
 // Zoned is a dialect whose sessions show instants as local times.

@@ -134,5 +134,6 @@ const maxRemark = 4000
 func clip(text string) string { return fit(secret.Mask(text)) }
 
 func fit(text string) string {
-	return strings.ToValidUTF8(phrase.Clip(text, maxRemark), "\uFFFD")
+	const unknown = "\uFFFD"
+	return strings.ReplaceAll(strings.ToValidUTF8(phrase.Clip(text, maxRemark), unknown), "\x00", "?")
 }

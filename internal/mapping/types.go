@@ -56,7 +56,7 @@ func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column
 		t.Unpadded = key && t.Kind == column.Integer
 		return t, exact
 	case sawBool:
-		return column.Type{Kind: column.Integer, Bits: 8}, true
+		return column.Type{Kind: column.Boolean}, true
 	case sawDate:
 		if p.Seen&sawTimed == 0 {
 			return column.Type{Kind: column.Date}, p.Seen&sawSureDate != 0 || named(dateName)

@@ -77,7 +77,7 @@ func open(url, passwordFile string) (*replica, error) {
 		return nil, err
 	}
 	if _, replicates := database.Dialect.(db.Replicator); !replicates {
-		return nil, errors.Join(job.Usagef("a replica is mysql://user:password@host:3306"), database.Close())
+		return nil, errors.Join(job.Usagef("a replica is a server, named by its URL"), database.Close())
 	}
 	return &replica{db: database}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -129,7 +130,7 @@ func (t *table) changedColumn(read row.Cells, stored []row.Cell) string {
 		case cell.State == row.Absent:
 		case cell.State != stored[at].State:
 			return t.Columns[at].Name
-		case len(cell.Data) > 0 && !sameValue(&t.Columns[at].Type, cell.Data[1:], stored[at].Data):
+		case len(cell.Data) > 0 && !sameValue(&t.Columns[at].Type, cell.Data, stored[at].Data):
 			return t.Columns[at].Name
 		}
 	}
@@ -138,7 +139,8 @@ func (t *table) changedColumn(read row.Cells, stored []row.Cell) string {
 
 // sameValue reports whether a value as a query gave it is that of a stored cell. The two spell a few
 // kinds differently.
-func sameValue(t *column.Type, read, stored []byte) bool {
+func sameValue(t *column.Type, kindAndData, stored []byte) bool {
+	kind, read := record.Kind(kindAndData[0]), kindAndData[1:]
 	if bytes.Equal(read, stored) {
 		return true
 	}
@@ -148,8 +150,9 @@ func sameValue(t *column.Type, read, stored []byte) bool {
 		return a == b || t.Bits == 32 && float32(a) == float32(b)
 	case column.Decimal:
 		return bytes.Equal(withoutZeros(read), withoutZeros(stored))
-	case column.Vector:
-		return bytes.Equal(read, column.VectorValue(nil, stored).Data)
+	case column.Vector, column.Boolean, column.DateTime, column.Timestamp, column.Time:
+		cell, _, err := t.Cell(nil, record.Value{Kind: kind, Data: read}, record.Spelling{})
+		return err == nil && bytes.Equal(cell, stored)
 	default:
 		return false
 	}

@@ -54,7 +54,7 @@ func (ts *tableSet) describe(ctx context.Context, q db.Querier, name db.Name) (*
 	}
 	t := &table{seed: ts.seed, salt: maphash.String(ts.seed, name.Table), absent: absent, Table: db.Table{
 		Name: ts.db.SQL(name), Columns: ts.target.Columns, Version: -1, Contested: make([]bool, len(ts.target.Columns)),
-		Triggers: d.Triggers, Blind: d.Blind, Ordered: d.Triggers || d.SelfReferring,
+		Triggers: d.Triggers, Policies: d.Policies, Blind: d.Blind, Ordered: d.Triggers || d.SelfReferring,
 		Computes: slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated }),
 	}}
 	cellOf := slices.Repeat([]int{-1}, len(d.Columns)) // for each of the table's own columns
@@ -117,7 +117,7 @@ func (t *table) addIndex(syntax *db.Syntax, index db.Index, cellOf, key []int) {
 			continue
 		}
 		k.Columns = append(k.Columns, at)
-		if usable && index.Collations != nil {
+		if usable && index.Collations != nil && index.Collations[i] != "" {
 			k.Collations[at] = index.Collations[i]
 		}
 	}

@@ -167,7 +167,8 @@ func (ts *tableSet) open(ctx context.Context, shard string, tx *db.Tx) (*table, 
 	}
 	if ts.spec.Sharded() && (shard != "" || !ts.readOnly) { // an inspector's shard without a name is the model
 		pattern, err := shardPattern(name)
-		if err != nil || !pattern.MatchString(shard) || len(shard) > column.MaxName || job.IsOwnTable(shard) {
+		long := len(shard) > cmp.Or(ts.db.MaxNameBytes, column.MaxName)
+		if err != nil || !pattern.MatchString(shard) || long || job.IsOwnTable(shard) {
 			return nil, err
 		}
 		name.Table = shard

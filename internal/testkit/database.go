@@ -21,6 +21,8 @@ const (
 	MySQLInsert = "mysql-insert" // MySQL 8.4 as it comes, with local_infile off
 	MariaDB     = "mariadb"
 	SQLite      = "sqlite"
+	Postgres    = "postgres"    // PostgreSQL 18 with pgvector
+	Postgres15  = "postgres-15" // only for StartServer
 )
 
 // sharedServers names the variable that holds each kind's server URL.
@@ -28,10 +30,12 @@ var sharedServers = map[string]string{
 	MySQL:       "TOWLINE_TEST_MYSQL",
 	MySQLInsert: "TOWLINE_TEST_MYSQL_INSERT",
 	MariaDB:     "TOWLINE_TEST_MARIADB",
+	Postgres:    "TOWLINE_TEST_POSTGRES",
 }
 
 // Database is one database and a pool of connections to it, whose sessions
-// use UTC and utf8mb4.
+// use UTC and utf8mb4. On PostgreSQL they also take the usual words of MySQL:
+// see inPostgres.
 type Database struct {
 	Kind string
 	URL  string // what --db takes
@@ -61,7 +65,11 @@ func NewDatabase(t TB, kind string) Database {
 		_ = db.Close()
 		admin := connect(t, server, "")
 		defer admin.Close()
-		if _, err := admin.Exec("DROP DATABASE IF EXISTS " + db.Name); err != nil {
+		drop := "DROP DATABASE IF EXISTS " + db.Name
+		if kind == Postgres {
+			drop += " WITH (FORCE)"
+		}
+		if _, err := admin.Exec(drop); err != nil {
 			t.Fatalf("testkit: dropping %s: %v", db.Name, err)
 		}
 	})
@@ -89,6 +97,15 @@ func EachServer(t *testing.T, f func(t *testing.T, db Database)) {
 	t.Helper()
 	each(t, f, MySQL, MySQLInsert, MariaDB)
 }
+
+// EachMySQL is EachServer for what only MySQL and MariaDB have.
+func EachMySQL(t *testing.T, f func(t *testing.T, db Database)) {
+	t.Helper()
+	each(t, f, MySQL, MySQLInsert, MariaDB)
+}
+
+// IsMySQL reports whether a kind is MySQL or MariaDB.
+func IsMySQL(kind string) bool { return kind == MySQL || kind == MySQLInsert || kind == MariaDB }
 
 func each(t *testing.T, f func(*testing.T, Database), kinds ...string) {
 	t.Helper()
@@ -129,6 +146,9 @@ func (d Database) Value(t TB, query string) string {
 }
 
 func (d Database) rows(query string) ([][]string, error) {
+	if d.Kind == Postgres {
+		return d.postgresRows(query)
+	}
 	rows, err := d.Query(query)
 	if err != nil {
 		return nil, err
@@ -185,11 +205,19 @@ func createDatabase(t TB, kind string, server *url.URL) Database {
 	name := "test_" + strings.ToLower(rand.Text()[:12])
 	admin := connect(t, server, "")
 	defer admin.Close()
-	_, err := admin.Exec("CREATE DATABASE " + name + " CHARACTER SET utf8mb4")
-	if err != nil {
+	create := "CREATE DATABASE " + name + " CHARACTER SET utf8mb4"
+	if kind == Postgres {
+		create = "CREATE DATABASE " + name + " STRATEGY FILE_COPY"
+	}
+	if _, err := admin.Exec(create); err != nil {
 		t.Fatalf("testkit: creating a database on %s: %v", server.Host, err)
 	}
-	return openDatabase(t, kind, server, name)
+	db := openDatabase(t, kind, server, name)
+	if kind == Postgres { // a schema of the database's name, so that name.table means what it does in MySQL
+		Database{DB: admin}.Run(t, "ALTER DATABASE "+name+" SET search_path = "+name+", public")
+		db.Run(t, "CREATE SCHEMA "+name)
+	}
+	return db
 }
 
 func openDatabase(t TB, kind string, server *url.URL, name string) Database {
@@ -203,6 +231,9 @@ func openDatabase(t TB, kind string, server *url.URL, name string) Database {
 
 func connect(t TB, server *url.URL, name string) *sql.DB {
 	t.Helper()
+	if server.Scheme == Postgres {
+		return connectPostgres(t, server, name)
+	}
 	config := mysql.NewConfig()
 	config.Net, config.Addr, config.DBName = "tcp", server.Host, name
 	config.User = server.User.Username()

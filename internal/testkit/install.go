@@ -20,6 +20,8 @@ func serverProgram(t TB, kind string) string {
 		MySQL:       {filepath.Join(Cache, "mysql-9", "bin", "mysqld")},
 		MySQLInsert: {filepath.Join(Cache, "mysql-8", "bin", "mysqld")},
 		MariaDB:     {"mariadbd", "/usr/sbin/mariadbd"},
+		Postgres:    {filepath.Join(Cache, "postgres-18", "bin", "postgres")},
+		Postgres15:  {filepath.Join(Cache, "postgres-15", "bin", "postgres")},
 	}
 	for _, place := range places[kind] {
 		if path, err := exec.LookPath(place); err == nil {
@@ -53,6 +55,10 @@ func emptyData(t TB, kind, program string) string {
 		partial := dir + ".partial"
 		if err := os.RemoveAll(partial); err != nil {
 			return err
+		}
+		if kind == Postgres || kind == Postgres15 {
+			initPostgres(t, program, partial)
+			return os.Rename(partial, dir)
 		}
 		flags := append(baseFlags(), "--datadir="+partial)
 		// A small redo log makes a small copy; a server grows its own.

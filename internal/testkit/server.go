@@ -13,7 +13,7 @@ import (
 	"syscall"
 )
 
-// Server is a MySQL or MariaDB server of a test's own, which it may kill,
+// Server is a database server of a test's own, which it may kill,
 // freeze and restart.
 type Server struct {
 	*Process
@@ -43,8 +43,15 @@ func launchServer(t TB, kind, parent string, flags []string) *Server {
 	check(t, os.CopyFS(data, os.DirFS(emptyData(t, kind, program))))
 
 	s := &Server{Kind: kind, Addr: FreeAddress(t), Socket: filepath.Join(dir, "socket")}
+	if kind == Postgres15 {
+		s.Kind = Postgres
+	}
 	s.URL = s.url().String()
-	s.Root = openDatabase(t, kind, s.url(), "")
+	s.Root = openDatabase(t, s.Kind, s.url(), "")
+	if s.Kind == Postgres {
+		s.launchPostgres(t, program, data, flags)
+		return s
+	}
 	own := []string{
 		"--datadir=" + data, "--tmpdir=" + dir, "--socket=" + s.Socket, "--pid-file=" + filepath.Join(dir, "pid"),
 		"--bind-address=127.0.0.1", "--port=" + port(s.Addr), "--server-id=" + port(s.Addr),
@@ -63,6 +70,9 @@ func launchServer(t TB, kind, parent string, flags []string) *Server {
 }
 
 func (s *Server) url() *url.URL {
+	if s.Kind == Postgres {
+		return &url.URL{Scheme: Postgres, User: url.User("root"), Host: s.Addr, Path: "/"}
+	}
 	return &url.URL{Scheme: "mysql", User: url.User("root"), Host: s.Addr, Path: "/"}
 }
 
@@ -76,7 +86,11 @@ func (s *Server) waitReady() {
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
-	s.Process = Start(s.t, exec.Command(s.cmd.Path, s.cmd.Args[1:]...))
+	cmd := exec.Command(s.cmd.Path, s.cmd.Args[1:]...)
+	if s.Kind == Postgres {
+		cmd = unprivileged(s.t, s.cmd.Path, s.cmd.Args[1:]...)
+	}
+	s.Process = Start(s.t, cmd)
 	s.waitReady()
 }
 
@@ -97,6 +111,9 @@ func (s *Server) Open(t TB, name string) Database {
 // and returns once it has caught up.
 func (s *Server) StartReplica(t TB, flags ...string) *Server {
 	t.Helper()
+	if s.Kind == Postgres {
+		return s.startStandby(t, flags)
+	}
 	replica := StartServer(t, s.Kind, flags...)
 	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='root', SOURCE_CONNECT_RETRY=1, SOURCE_RETRY_COUNT=3600"
 	if s.Kind == MariaDB {
@@ -110,6 +127,11 @@ func (s *Server) StartReplica(t TB, flags ...string) *Server {
 // CatchUp waits until s, a replica, has applied all that source has committed.
 func (s *Server) CatchUp(t TB, source *Server) {
 	t.Helper()
+	if s.Kind == Postgres {
+		reached := "SELECT pg_last_wal_replay_lsn() >= '" + source.Root.Value(t, "SELECT pg_current_wal_lsn()") + "'"
+		s.WaitUntil("the standby caught up", func() bool { return s.Root.Value(t, reached) == "1" })
+		return
+	}
 	status, wait := "SHOW BINARY LOG STATUS", "SELECT SOURCE_POS_WAIT(?, ?, ?)"
 	if s.Kind == MariaDB {
 		status, wait = "SHOW MASTER STATUS", "SELECT MASTER_POS_WAIT(?, ?, ?)"
@@ -131,7 +153,11 @@ func StartSharedServers(t TB) (variables []string) {
 		if slices.Contains(leftOut, kind) {
 			continue
 		}
-		s := launchServer(t, kind, memoryFolder(), []string{"--skip-log-bin", "--innodb-buffer-pool-size=512M"})
+		flags := []string{"--skip-log-bin", "--innodb-buffer-pool-size=512M"}
+		if kind == Postgres {
+			flags = []string{"--wal-level=minimal", "--max-wal-senders=0", "--max-wal-size=256MB"}
+		}
+		s := launchServer(t, kind, memoryFolder(), flags)
 		servers = append(servers, s)
 		variables = append(variables, variable+"="+s.URL)
 	}

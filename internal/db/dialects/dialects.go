@@ -7,16 +7,21 @@ import (
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/mysql"
+	"github.com/towline/towline/internal/db/postgres"
 	"github.com/towline/towline/internal/db/sqlite"
 	"github.com/towline/towline/internal/job"
 )
 
 // schemes holds the function that opens what follows each scheme's ://.
 var schemes = map[string]func(address string, o db.Options) (*db.DB, error){
-	"mysql":    mysql.Open,
-	"mariadb":  mysql.Open,
-	fileScheme: sqlite.Open,
+	"mysql":      mysql.Open,
+	"mariadb":    mysql.Open,
+	"postgres":   postgres.Open,
+	"postgresql": postgres.Open,
+	fileScheme:   sqlite.Open,
 }
+
+const urlForms = mysql.URLForm + ", " + postgres.URLForm
 
 // fileScheme is that of a URL which has none.
 const fileScheme = "sqlite"
@@ -38,10 +43,10 @@ func Open(o db.Options) (*db.DB, error) {
 	case found && open != nil:
 		return open(address, o)
 	case found, o.URL == "", connectionString.MatchString(o.URL):
-		return nil, job.Usagef("a database is %s, or the path of an SQLite file", mysql.URLForm)
+		return nil, job.Usagef("a database is %s, or the path of an SQLite file", urlForms)
 	case dataFile.MatchString(o.URL):
 		return nil, job.Usagef("a name that ends in %s is no database: write %s, "+
-			"or the path of an SQLite file such as out.db", dataFile.FindString(o.URL), mysql.URLForm)
+			"or the path of an SQLite file such as out.db", dataFile.FindString(o.URL), urlForms)
 	}
 	return schemes[fileScheme](o.URL, o)
 }

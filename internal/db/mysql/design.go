@@ -17,7 +17,8 @@ func (d *dialect) Design(ctx context.Context, t db.NewTable) (string, []column.C
 	}
 	s := d.server.Load()
 	for i := range t.Columns { // a copied column may have what only its own database has
-		switch c := &t.Columns[i].Type; {
+		c := &t.Columns[i].Type
+		switch *c = db.Portable(*c); {
 		case c.Kind == column.Vector && (s.mariaDB || s.before(9)):
 			*c = column.Type{Kind: column.JSON}
 		case !slices.Contains(collations, c.Collation):

@@ -16,7 +16,7 @@ func FuzzPasswordInURL(f *testing.F) {
 	f.Add("", "db:port/")
 	f.Fuzz(func(t *testing.T, password, rest string) {
 		const mark = "S3CR3T"
-		if strings.Contains(rest, "@") || strings.Contains(unescape(rest), mark) || strings.Contains(unescape(rest), "tls-") { // those read files
+		if strings.Contains(rest, "@") || strings.Contains(db.Unescape(rest), mark) || strings.Contains(db.Unescape(rest), "tls-") { // those read files
 			return
 		}
 		config, err := parseURL("app:"+mark+strings.ReplaceAll(password, "%", "%25")+"@"+rest, false)

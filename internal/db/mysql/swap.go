@@ -4,17 +4,9 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
-	"fmt"
 	"time"
 
 	"github.com/towline/towline/internal/db"
-)
-
-const (
-	// alterPatience is how long a change of tables waits for other sessions to let go of them.
-	alterPatience = time.Minute
-	// alterPause lets through the queries that queued up behind a change of tables.
-	alterPause = 250 * time.Millisecond
 )
 
 // Alter waits for a table a second at a time, since every later query on it queues behind the statement.
@@ -26,7 +18,7 @@ func (d *dialect) Alter(ctx context.Context, statements ...string) error {
 	// The session's changed setting must not go back into the pool.
 	defer func() { _ = session.Raw(func(any) error { return driver.ErrBadConn }) }()
 	statements = append([]string{"SET SESSION lock_wait_timeout = 1"}, statements...)
-	for deadline := time.Now().Add(alterPatience); len(statements) > 0; {
+	for deadline := time.Now().Add(db.AlterPatience); len(statements) > 0; {
 		_, err := session.ExecContext(ctx, statements[0])
 		switch err := d.db.Translate(err); {
 		case err == nil:
@@ -34,10 +26,9 @@ func (d *dialect) Alter(ctx context.Context, statements ...string) error {
 		case db.Classify(err) != db.Redo || db.IsReadOnly(err) || session.PingContext(ctx) != nil:
 			return err
 		case time.Now().After(deadline):
-			return fmt.Errorf("another session has kept the table in use for %s; end its query or transaction, "+
-				"then run the same command again", alterPatience)
+			return db.ErrInUse
 		default:
-			time.Sleep(alterPause)
+			time.Sleep(db.AlterPause)
 		}
 	}
 	return nil

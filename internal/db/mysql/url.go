@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -23,7 +24,7 @@ func parseURL(text string, wholeServer bool) (*mysql.Config, error) {
 	config := mysql.NewConfig()
 	at := strings.LastIndexByte(text, '@')
 	user, password, _ := strings.Cut(text[:max(at, 0)], ":")
-	config.User, config.Passwd = unescape(user), unescape(password)
+	config.User, config.Passwd = db.Unescape(user), db.Unescape(password)
 	u, err := url.Parse("mysql://" + text[at+1:])
 	if err != nil || user == "" || u.Fragment != "" {
 		return nil, job.Usagef("the database's URL is not of the form %s", URLForm)
@@ -49,12 +50,4 @@ func parseURL(text string, wholeServer bool) (*mysql.Config, error) {
 		config.Net, config.Addr = "unix", socket
 	}
 	return config, setTLS(config, host, options)
-}
-
-// unescape decodes %XX. Text with any other % was not escaped, and stands as it is.
-func unescape(text string) string {
-	if decoded, err := url.PathUnescape(text); err == nil {
-		return decoded
-	}
-	return text
 }

@@ -42,6 +42,10 @@ func parseType(declared string) column.Type {
 func (*dialect) Design(_ context.Context, t db.NewTable) (string, []column.Column, error) {
 	for i := range t.Columns {
 		c := &t.Columns[i].Type
+		if c.Kind == column.Decimal && c.Precision == 0 { // which keeps any digits as they are
+			*c = column.Type{Kind: column.Text}
+		}
+		*c = db.Portable(*c)
 		c.Charset, c.Collation = "", ""
 		if c.Kind == column.Vector {
 			*c = column.Type{Kind: column.JSON}

@@ -49,19 +49,8 @@ func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (int64,
 		if len(set) == 0 {
 			continue
 		}
-		cells := s.Split(w.Rows[i])
-		s.Start(t, "UPDATE OR ABORT ", t.Name, " SET ")
-		for j, at := range set {
-			s.Between(j, ",")
-			s.Add(t.Quoted[at], "=")
-			s.Value(at, cells[at])
-		}
-		s.Add(" WHERE ")
-		for part, at := range t.Key.Columns {
-			s.Between(part, " AND ")
-			s.Add(t.Key.Terms[part], "=")
-			s.Value(at, cells[at])
-		}
+		s.Start(t)
+		s.AddUpdate("UPDATE OR ABORT", set, w.Rows[i])
 		if _, err := s.Run(ctx); err != nil {
 			return 0, err
 		}

@@ -98,7 +98,7 @@ func storedType(e *format.SchemaElement) valueType {
 	t := valueType{column.Type{Kind: column.Binary}, spellAs(record.Bytes)}
 	switch e.Type.V {
 	case format.Boolean:
-		t = valueType{column.Type{Kind: column.Integer, Bits: 8}, spellBool}
+		t = valueType{column.Type{Kind: column.Boolean}, spellBool}
 	case format.Int32:
 		t = integerType(32, true)
 	case format.Int64:

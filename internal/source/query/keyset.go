@@ -1,6 +1,7 @@
 package query
 
 import (
+	"context"
 	"database/sql/driver"
 	"slices"
 	"strings"
@@ -28,12 +29,51 @@ func (p *plan) pick(fields []field, row []byte) (key, error) {
 	return source.AppendRow(nil, picked), nil
 }
 
-func (p *plan) keyList(direction string) string {
+func (p *plan) keyList() string { return p.keyTerms("", "") }
+
+// ascending returns the clause that sorts by the key, with NULL as the lowest value. descending is its reverse.
+func (p *plan) ascending() string  { return " ORDER BY " + p.keyTerms("", p.syntax.NullsFirst) }
+func (p *plan) descending() string { return " ORDER BY " + p.keyTerms(" DESC", p.syntax.NullsLast) }
+
+func (p *plan) keyTerms(direction, nulls string) string {
 	terms := make([]string, len(p.key))
 	for i, f := range p.key {
-		terms[i] = p.ref(f) + direction
+		if terms[i] = p.ref(f) + direction; f.Nullable && !p.nullFree {
+			terms[i] += nulls
+		}
 	}
 	return strings.Join(terms, ", ")
+}
+
+// findNulls asks whether a key that may be NULL ever is, where sorting NULL first would cost each page its index.
+func (p *plan) findNulls(ctx context.Context, s *session, args []driver.Value) error {
+	if !p.paged || p.syntax.NullsFirst == "" || p.flag == eachFlag || p.anyNull() == "" {
+		return nil
+	}
+	q, found := p.selecting(p.key, args), false
+	q.add(" WHERE " + p.anyNull() + " LIMIT 1")
+	err := s.each(ctx, q, p.key, func([]byte) error { found = true; return nil })
+	p.nullFree = !found
+	return err
+}
+
+// anyNull returns the condition that a part of the key is NULL, or "" if none can be.
+func (p *plan) anyNull() string {
+	var tests []string
+	for _, f := range p.key {
+		if f.Nullable {
+			tests = append(tests, p.ref(f)+" IS NULL")
+		}
+	}
+	return strings.Join(tests, " OR ")
+}
+
+// where starts a WHERE clause. A NULL that turns up in a key which had none counts as passed.
+func (p *plan) where() string {
+	if p.nullFree {
+		return " WHERE NOT (" + p.anyNull() + ")"
+	}
+	return " WHERE 1 = 1"
 }
 
 // sorted returns the query for all rows in the key's order.
@@ -42,28 +82,28 @@ func (p *plan) sorted(args []driver.Value) command {
 		return p.whole(args)
 	}
 	q := p.selecting(p.fields, args)
-	q.add(" ORDER BY " + p.keyList(""))
+	q.add(p.ascending())
 	return q
 }
 
 // highest returns the query for the last key.
 func (p *plan) highest(args []driver.Value) command {
 	q := p.selecting(p.key, args)
-	q.add(" ORDER BY " + p.keyList(" DESC") + " LIMIT 1")
+	q.add(p.where() + p.descending() + " LIMIT 1")
 	return q
 }
 
 // page returns the query for the first rows past one key, up to and with another. Either may be nil.
 func (p *plan) page(args []driver.Value, after, until key, rows int64) (command, error) {
 	q, err := p.between(p.fields, args, after, until)
-	q.add(" ORDER BY "+p.keyList("")+" LIMIT ?", rows)
+	q.add(p.ascending()+" LIMIT ?", rows)
 	return q, err
 }
 
 // between returns the query for some fields of all such rows, in any order.
 func (p *plan) between(fields []field, args []driver.Value, after, until key) (command, error) {
 	q := p.selecting(fields, args)
-	q.add(" WHERE 1 = 1")
+	q.add(p.where())
 	p.moved(&q)
 	for _, bound := range []struct {
 		key  key
@@ -108,7 +148,7 @@ func (p *plan) among(args []driver.Value, fields []field, keys []key) (command, 
 // the database uses an index. NULL sorts first.
 func (p *plan) past(q *command, values []record.Value) {
 	if p.syntax.TupleRanges && !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind == record.Null }) {
-		q.add("(" + p.keyList("") + ") > (?" + strings.Repeat(", ?", len(values)-1) + ")")
+		q.add("(" + p.keyList() + ") > (?" + strings.Repeat(", ?", len(values)-1) + ")")
 		for i, f := range p.key {
 			q.add("", parameter(&f, values[i]))
 		}

@@ -104,7 +104,7 @@ func (r *reader) recentKeys(ctx context.Context, s *session, q *query, listed bo
 	if err != nil {
 		return nil, err
 	}
-	ask.add(" ORDER BY "+p.keyList(" DESC")+" LIMIT ?", limit)
+	ask.add(p.descending()+" LIMIT ?", limit)
 	read := make(map[uint64]bool, len(r.read)/hashSize)
 	for hash := range slices.Chunk(r.read, hashSize) {
 		read[binary.BigEndian.Uint64(hash)] = true
@@ -188,7 +188,7 @@ func (f *fetcher) fetchLate(ctx context.Context, p *part) error {
 		if err != nil {
 			return err
 		}
-		q.add(" ORDER BY " + f.plan.keyList(""))
+		q.add(f.plan.ascending())
 		err = retry(ctx, func() error {
 			f.queue.retract(p)
 			return f.session.each(ctx, q, f.plan.fields, func(row []byte) error { return f.queue.add(p, row) })

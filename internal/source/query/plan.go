@@ -19,12 +19,13 @@ const maxKeyBytes = column.MaxKeyBytes
 // plan says how the rows of a query, or of each group, are read.
 type plan struct {
 	*result
-	unique  []field // no two rows are equal in these; nil if no such columns are known
-	key     []field // rows come in this order; nil leaves it to the statement
-	paged   bool    // key is unique, so reading can go on after any row
-	onePage bool    // all rows are fetched before the first is let go
-	list    *list   // nil without --each
-	since   *since  // nil without --since
+	unique   []field // no two rows are equal in these; nil if no such columns are known
+	key      []field // rows come in this order; nil leaves it to the statement
+	paged    bool    // key is unique, so reading can go on after any row
+	nullFree bool    // the key was found to have no NULL, though it may
+	onePage  bool    // all rows are fetched before the first is let go
+	list     *list   // nil without --each
+	since    *since  // nil without --since
 
 	readsTarget bool // the query may read what its job writes
 	backfill    *job.Backfill
@@ -67,7 +68,7 @@ func newPlan(ctx context.Context, s *session, r *result, by []string, args []dri
 		}
 	}
 	p.paged = true
-	return p, nil
+	return p, p.findNulls(ctx, s, args)
 }
 
 // tableKeys returns the unique keys of a plain statement's table that the result has, the
@@ -135,7 +136,7 @@ func (p *plan) take(by []string) error {
 // checkUnique reads the whole result to prove what no index does.
 func (p *plan) checkUnique(ctx context.Context, s *session, args []driver.Value) error {
 	q := p.selecting(p.key, args)
-	q.add(" GROUP BY " + p.keyList("") + " HAVING COUNT(*) > 1")
+	q.add(" GROUP BY " + p.keyList() + " HAVING COUNT(*) > 1")
 	for _, f := range p.key {
 		if f.Long {
 			q.add(fmt.Sprintf(" OR MAX(LENGTH(%s)) > %d", p.ref(f), maxKeyBytes))

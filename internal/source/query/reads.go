@@ -21,6 +21,8 @@ func (s *statement) named(text string) (names []db.Name) {
 			inFrom[t.depth], next = true, true
 		case t.is(clauses...):
 			inFrom[t.depth], next = false, false
+		case next && t.is("ONLY") && i+1 < len(tokens) && tokens[i+1].name(s.syntax) != "" && !tokens[i+1].is(clauses...):
+			names = append(names, db.Name{Table: t.text}) // it is a table's name, or stands before one
 		case t.is("("):
 			inFrom[t.depth+1] = next
 		case next:

@@ -39,8 +39,28 @@ func describe(ctx context.Context, s *session, st *statement, args []driver.Valu
 	if err != nil {
 		return nil, err
 	}
+	if at := slices.IndexFunc(fields, func(f field) bool { return f.Type.Kind == column.Unknown }); at >= 0 {
+		return nil, st.unknownType(fields[at].Name, fields[at].Type)
+	}
 	r := &result{statement: st, db: s.DB, fields: fields}
 	return r, r.settleZone(ctx, s)
+}
+
+func (s *statement) unknownType(name string, t column.Type) error {
+	return job.Usagef("%s gives the column %s, whose type %s Towline does not know; "+
+		"cast it to text or a number, or leave it out", s.flag, name, t.Declared)
+}
+
+// expands reports whether a function in the select list may give several rows for one of the table's.
+func (r *result) expands(ctx context.Context) (bool, error) {
+	var names []string
+	for _, it := range r.items {
+		names = append(names, it.uses...)
+	}
+	if expanding, ok := r.db.Dialect.(db.Expanding); ok && names != nil {
+		return expanding.Expands(ctx, names)
+	}
+	return false, nil
 }
 
 // askCatalog gives each field that is a table's column that column's exact type.
@@ -51,6 +71,13 @@ func (r *result) askCatalog(ctx context.Context) error {
 		if tables[i], err = r.db.Describe(ctx, ref.name); err != nil {
 			return err
 		}
+	}
+	expands, err := r.expands(ctx)
+	if err != nil {
+		return err
+	}
+	if expands {
+		r.plain = false
 	}
 	if r.described = tables; r.plain {
 		r.table = tables[0]
@@ -69,8 +96,7 @@ func (r *result) askCatalog(ctx context.Context) error {
 		if len(found) != 1 {
 			found = []db.Origin{{}}
 		} else if t := found[0].Column.Type; t.Kind == column.Unknown {
-			return job.Usagef("%s gives the column %s, whose type %s Towline does not know; "+
-				"cast it to CHAR, or leave it out", r.flag, f.Name, t.Declared)
+			return r.unknownType(f.Name, t)
 		}
 		bits := f.Type.Kind == column.Bit
 		r.db.Refine(f, found[0])

@@ -54,7 +54,9 @@ func parse(flag, text string, syntax *db.Syntax) (*statement, error) {
 	if len(tokens) == 0 || !tokens[0].is("SELECT", "WITH", "VALUES", "TABLE", "(") || has(tokens, ";", "INTO") {
 		return nil, job.Usagef("%s takes one SELECT, which only reads", flag)
 	}
-	named := func(t token) bool { return len(t.text) > 1 && strings.Contains(syntax.ParameterSigns, t.text[:1]) }
+	named := func(t token) bool { // and not $$text$$
+		return len(t.text) > 1 && strings.Contains(syntax.ParameterSigns, t.text[:1]) && !strings.HasSuffix(t.text, "$")
+	}
 	if slices.ContainsFunc(tokens, named) {
 		return nil, job.Usagef("%s has a parameter with a name or a number; write a plain ? for each value", flag)
 	}
@@ -63,7 +65,8 @@ func parse(flag, text string, syntax *db.Syntax) (*statement, error) {
 	s.counts = has(tokens, "@") && has(tokens, ":") || has(tokens, "ROWNUM")
 
 	outer := slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return t.depth > 0 })
-	s.limited = has(outer, "LIMIT", "FETCH") || has(clause(outer, "ORDER"), "OFFSET")
+	s.limited = has(outer, "LIMIT", "FETCH") || has(clause(outer, "ORDER"), "OFFSET") ||
+		len(outer) > 2 && outer[len(outer)-2].is("OFFSET") && !db.BareName.MatchString(outer[len(outer)-1].text)
 	hidden := slices.ContainsFunc(outer, func(t token) bool { return strings.HasPrefix(t.text, "/*") })
 	if tokens[0].is("SELECT") && !hidden && !has(outer, "UNION", "INTERSECT", "EXCEPT") {
 		s.readItems(clause(outer, "SELECT"), tokens)

@@ -3,6 +3,7 @@ package query
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/towline/towline/internal/db"
 )
@@ -22,16 +23,26 @@ func tokenize(text string, syntax *db.Syntax) []token {
 			continue
 		}
 		t := token{text: text[at[0]:at[1]], end: at[1]}
-		if t.text == ")" {
+		if syntax.LowersNames && db.BareName.MatchString(t.text) {
+			t.text = strings.Map(lowerASCII, t.text)
+		}
+		if t.is(")", "]") {
 			depth--
 		}
 		t.depth = depth
-		if t.text == "(" {
+		if t.is("(", "[") {
 			depth++
 		}
 		tokens = append(tokens, t)
 	}
 	return tokens
+}
+
+func lowerASCII(r rune) rune {
+	if r > unicode.MaxASCII {
+		return r
+	}
+	return unicode.ToLower(r)
 }
 
 // is reports whether the token is one of these keywords or signs.

@@ -56,6 +56,8 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 			room = appendFloat(room, cell)
 		case float32:
 			room = appendFloat(room, source.Widen(cell))
+		case bool:
+			room, kind = strconv.AppendBool(room, cell), record.Bool
 		case string:
 			room = append(room, cell...)
 			kind = kindOfText(f, room)
@@ -65,6 +67,9 @@ func (e *encoder) encode(cells []driver.Value) ([]byte, error) {
 				kind = kindOfBytes(f)
 			}
 			switch {
+			case f.Decode != nil:
+				e.values[i] = f.Decode(cell)
+				continue
 			case kind == record.Number:
 				room = appendNumber(f, room, cell)
 			case f.Type.Kind == column.Vector:

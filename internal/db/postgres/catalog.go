@@ -1,0 +1,94 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/job"
+)
+
+// checkNames refuses a name that the server would silently cut short.
+func checkNames(names ...string) error {
+	for _, name := range names {
+		if len(name) > syntax.MaxNameBytes {
+			return job.Usagef("the name %q is longer than PostgreSQL's %d bytes", name, syntax.MaxNameBytes)
+		}
+	}
+	return nil
+}
+
+// readDefinitions also finds a table that lies further along the search_path than the first schema.
+const readDefinitions = `SELECT s, t, fact FROM unnest(?::text[], ?::text[]) named(s, t),
+	COALESCE(to_regclass(format('%I.%I', s, t)), CASE WHEN s = current_schema() THEN to_regclass(quote_ident(t)) END) r,
+	LATERAL (
+		SELECT concat_ws(',', attnum, attname, atttypid, atttypmod, attnotnull, attcollation, attidentity, attgenerated,
+			atthasdef, (SELECT array_agg(enumlabel ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid))
+			FROM pg_attribute WHERE attrelid = r AND attnum > 0 AND NOT attisdropped
+		UNION ALL SELECT concat(indexrelid, indisvalid) FROM pg_index WHERE indrelid = r AND indisunique
+		UNION ALL SELECT oid::text FROM pg_constraint WHERE conrelid = r
+		UNION ALL SELECT concat(oid, tgenabled) FROM pg_trigger WHERE tgrelid = r AND NOT tgisinternal
+	) facts(fact)`
+
+func (d *dialect) ReadDefinitions(ctx context.Context, names []db.Name, each func(db.Name, string)) error {
+	var schemas, tables []string
+	for _, name := range names {
+		schemas, tables = append(schemas, name.Schema), append(tables, name.Table)
+	}
+	var name db.Name
+	var fact string
+	args, dest := []any{textArray(schemas), textArray(tables)}, []any{&name.Schema, &name.Table, &fact}
+	return db.EachRow(ctx, d.db, readDefinitions, args, dest, func() error {
+		each(name, fact)
+		return nil
+	})
+}
+
+func (*dialect) TablesLike(ctx context.Context, q db.Querier, pattern db.Name) ([]string, error) {
+	return db.Texts(ctx, q, `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p') AND relname LIKE ? ESCAPE '!' AND (nspname = ? OR ? AND pg_table_is_visible(c.oid))`,
+		pattern.Table, pattern.Schema, pattern.Schema == "")
+}
+
+func (d *dialect) ViewText(ctx context.Context, name db.Name) (text string, err error) {
+	err = d.db.QueryRowContext(ctx, "SELECT pg_get_viewdef(oid) FROM pg_class WHERE oid = to_regclass(?) AND relkind = 'v'",
+		syntax.SQL(name)).Scan(&text)
+	return text, err
+}
+
+func (d *dialect) Referenced(ctx context.Context, name db.Name) (referenced bool, err error) {
+	err = d.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM pg_constraint WHERE confrelid = to_regclass(?))",
+		syntax.SQL(name)).Scan(&referenced)
+	return referenced, err
+}
+
+func (*dialect) Cascades(ctx context.Context, q db.Querier, name db.Name) (all []db.Cascade, err error) {
+	const query = `SELECT DISTINCT nspname, relname, confdeltype = 'c' FROM pg_constraint
+		JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE confrelid = to_regclass(?) AND conparentid = 0 AND confdeltype IN ('c', 'n', 'd')`
+	var c db.Cascade
+	err = db.EachRow(ctx, q, query, []any{syntax.SQL(name)}, []any{&c.Table.Schema, &c.Table.Table, &c.Deletes},
+		func() error {
+			all = append(all, c)
+			return nil
+		})
+	return all, err
+}
+
+// CheckPrivileges passes a user who has a privilege on some columns, who may have it on all that the job needs.
+func (d *dialect) CheckPrivileges(ctx context.Context, name db.Name, _ string, needs db.Privileges) error {
+	var lacks, user string
+	err := d.db.QueryRowContext(ctx, `SELECT quote_ident(current_user), concat_ws(', ',
+		CASE WHEN NOT has_any_column_privilege(t, 'SELECT') THEN 'SELECT' END,
+		CASE WHEN ? AND NOT has_any_column_privilege(t, 'INSERT') THEN 'INSERT' END,
+		CASE WHEN ? AND NOT has_any_column_privilege(t, 'UPDATE') THEN 'UPDATE' END,
+		CASE WHEN ? AND NOT has_table_privilege(t, 'DELETE') THEN 'DELETE' END) FROM to_regclass(?) t`,
+		needs.Insert, needs.Update, needs.Delete, syntax.SQL(name)).Scan(&user, &lacks)
+	if err != nil || lacks == "" {
+		return err
+	}
+	return &db.Error{
+		Kind: db.Denied, Message: "permission denied",
+		Step: fmt.Sprintf("ask for it with GRANT %s ON %s TO %s", lacks, syntax.SQL(name), user),
+	}
+}

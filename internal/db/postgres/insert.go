@@ -1,0 +1,145 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"database/sql/driver"
+	"strings"
+
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/row"
+)
+
+const (
+	// minCopyRows is where COPY starts to be faster than INSERT.
+	minCopyRows = 50
+	// copyBytes is where a COPY ends, which bounds its buffer.
+	copyBytes = 4 << 20
+)
+
+// Insert skips no rows.
+func (*dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
+	switch t := w.Table; {
+	case w.OnRefusal == db.Replace: // the caller takes it back, and only asks whether the table then has the key
+		s.Start(t)
+		addInsert(s, w.Columns, w.Rows)
+		s.Add(" ON CONFLICT (", list(t, t.Key.Columns), ") DO NOTHING")
+		_, err = s.Run(ctx)
+		return 0, err
+	case t.Ordered, len(w.Columns) == 0: // foreign keys and some triggers wait for the end of a statement
+		err = oneByOne(ctx, s, w, true, func(i int) { addInsert(s, w.Columns, w.Rows[i:i+1]) })
+	case len(w.Rows) < minCopyRows, t.Policies: // COPY is refused under row-level security
+		err = inParts(s, w, func(part db.Write) error {
+			addInsert(s, w.Columns, part.Rows)
+			_, err := s.Run(ctx)
+			return err
+		})
+	default:
+		err = copyRows(ctx, s, w)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return 0, advanceSequences(ctx, s, w)
+}
+
+// list returns the names of some columns.
+func list(t *db.Table, columns []int) string {
+	names := make([]string, len(columns))
+	for i, at := range columns {
+		names[i] = t.Quoted[at]
+	}
+	return strings.Join(names, ",")
+}
+
+// addInsert adds an INSERT into the table t.
+func addInsert(s *db.Statement, columns []int, rows []row.Cells) {
+	s.Add("INSERT INTO ", s.Table.Name, " AS t ")
+	if len(columns) == 0 {
+		s.Add("DEFAULT VALUES")
+		return
+	}
+	s.Add("(", list(s.Table, columns), ") OVERRIDING SYSTEM VALUE VALUES ")
+	for i := range rows {
+		s.Between(i, ",")
+		s.Add("(")
+		cells := s.Split(rows[i])
+		for j, at := range columns {
+			s.Between(j, ",")
+			s.Value(at, cells[at])
+		}
+		s.Add(")")
+	}
+}
+
+// inParts starts a statement for each part of a write that fits into one.
+func inParts(s *db.Statement, w db.Write, f func(part db.Write) error) error {
+	for len(w.Rows) > 0 {
+		n := s.Fitting(len(w.Rows), func(i int) int { return len(w.Rows[i]) + 3*len(w.Columns) })
+		s.Start(w.Table)
+		if err := f(w.Part(0, n)); err != nil {
+			return err
+		}
+		w = w.Part(n, len(w.Rows))
+	}
+	return nil
+}
+
+// oneByOne runs the statement that add gives for each row, many in a round trip. With counted, a row that
+// a trigger leaves out fails the write.
+func oneByOne(ctx context.Context, s *db.Statement, w db.Write, counted bool, add func(i int)) error {
+	for i := 0; i < len(w.Rows); {
+		for s.Start(w.Table); i < len(w.Rows) && len(s.Text) < db.StatementBytes; i++ {
+			add(i)
+			s.Add(";")
+		}
+		err := s.Tx.Raw(ctx, func(raw driver.Conn) error {
+			tags, err := raw.(*conn).run(ctx, string(s.Text))
+			for _, tag := range tags {
+				if err == nil && counted && tag.RowsAffected() == 0 {
+					return db.ErrSkipped
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copyRows sends text, which the server checks against each column's type. The binary form has no types.
+func copyRows(ctx context.Context, s *db.Statement, w db.Write) error {
+	statement := "COPY " + w.Table.Name + " (" + list(w.Table, w.Columns) + ") FROM STDIN"
+	var room []byte
+	for rows := w.Rows; len(rows) > 0; {
+		for s.Start(w.Table); len(rows) > 0 && len(s.Text) < copyBytes; rows = rows[1:] {
+			addLine(s, w.Columns, rows[0], &room)
+		}
+		err := s.Tx.Raw(ctx, func(raw driver.Conn) error {
+			c := raw.(*conn)
+			c.start()
+			_, err := c.pg.CopyFrom(ctx, bytes.NewReader(s.Text), statement)
+			return c.failure(ctx, err)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addLine(s *db.Statement, columns []int, line row.Cells, room *[]byte) {
+	cells, text := s.Split(line), s.Text
+	for _, at := range columns {
+		if cells[at].State == row.Present {
+			text = appendEscaped(text, input(room, &s.Table.Columns[at].Type, cells[at].Data), &fieldEscapes)
+		} else {
+			text = append(text, `\N`...)
+		}
+		text = append(text, '\t')
+	}
+	text[len(text)-1] = '\n'
+	s.Text = text
+}

@@ -1,0 +1,137 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/row"
+)
+
+// Update skips no rows.
+func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
+	set := w.Changed()
+	switch {
+	case len(set) == 0:
+		return 0, nil
+	case w.InOrder, w.Table.Ordered:
+		err = oneByOne(ctx, s, w, false, func(i int) {
+			if set := w.Part(i, i+1).Changed(); len(set) > 0 {
+				s.AddUpdate("UPDATE", set, w.Rows[i])
+			}
+		})
+	default:
+		err = inParts(s, w, func(part db.Write) error {
+			addUpdate(s, set, part.Rows)
+			_, err := s.Run(ctx)
+			return err
+		})
+	}
+	if err != nil {
+		return 0, err
+	}
+	w.Columns = set
+	return 0, advanceSequences(ctx, s, w)
+}
+
+// addUpdate adds an UPDATE of the table t from the rows v.
+func addUpdate(s *db.Statement, set []int, rows []row.Cells) {
+	t := s.Table
+	s.Add("UPDATE ", t.Name, " AS t SET ")
+	for i, at := range set {
+		s.Between(i, ",")
+		s.Add(t.Quoted[at], "=", given(t, at))
+	}
+	s.Add(" FROM ")
+	columns := slices.Concat(t.Key.Columns, set)
+	addRows(s, columns, rows, columns)
+	s.Add(" WHERE ")
+	for part, at := range t.Key.Columns {
+		s.Between(part, " AND ")
+		s.Add("t.", t.Key.Terms[part], "=", given(t, at))
+	}
+}
+
+// Overwrite inserts nothing, since its caller takes all back unless every row changed a stored one.
+func (*dialect) Overwrite(ctx context.Context, s *db.Statement, w db.Write) (allChanged bool, err error) {
+	t := w.Table
+	set := slices.DeleteFunc(slices.Clone(w.Columns), t.InKey)
+	if len(set) == 0 {
+		return false, nil
+	}
+	changed := 0
+	for _, round := range rounds(s, w) {
+		err := inParts(s, round, func(part db.Write) error {
+			addUpdate(s, set, part.Rows)
+			s.Add(" AND (")
+			for i, at := range set { // as text, since json has no equality and others hold different values equal
+				s.Between(i, " OR ")
+				s.Add("t.", t.Quoted[at], `::text COLLATE "C" IS DISTINCT FROM `, given(t, at), "::text")
+			}
+			s.Add(")")
+			n, err := s.Run(ctx)
+			changed += int(n)
+			return err
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	w.Columns = set
+	return changed == len(w.Rows), advanceSequences(ctx, s, w)
+}
+
+// rounds divides rows so that a key's next one comes in the next round. A statement changes a row only once.
+func rounds(s *db.Statement, w db.Write) (rounds []db.Write) {
+	seen := make(map[string]int, len(w.Rows))
+	var key row.Cells
+	for _, cells := range w.Rows {
+		key, _ = w.Table.Key.Append(key[:0], s.Head(cells, w.Table.Key.Columns))
+		n := seen[string(key)]
+		if seen[string(key)]++; n == len(rounds) {
+			rounds = append(rounds, db.Write{Table: w.Table, Columns: w.Columns})
+		}
+		rounds[n].Rows = append(rounds[n].Rows, cells)
+	}
+	return rounds
+}
+
+// errCannotMerge sends rows the ordinary way.
+var errCannotMerge = &db.Error{Kind: db.Refused, Message: "the rows cannot be merged in one statement"}
+
+func (*dialect) Merge(ctx context.Context, s *db.Statement, w db.Write) (stale int64, err error) {
+	t := w.Table
+	set := slices.DeleteFunc(slices.Clone(w.Columns), t.InKey)
+	err = s.Tx.Try(ctx, func() error {
+		return inParts(s, w, func(part db.Write) error {
+			addInsert(s, w.Columns, part.Rows)
+			s.Add(" ON CONFLICT (", list(t, t.Key.Columns), ") DO ")
+			if len(set) == 0 {
+				s.Add("NOTHING")
+			} else {
+				s.Add("UPDATE SET ")
+			}
+			for i, at := range set {
+				s.Between(i, ",")
+				s.Add(t.Quoted[at], "=excluded.", t.Quoted[at])
+			}
+			if t.Version >= 0 {
+				version := t.Quoted[t.Version]
+				s.Add(" WHERE excluded.", version, " IS NOT NULL AND (excluded.", version, " <= t.", version, ") IS NOT TRUE")
+			}
+			written, err := s.Run(ctx)
+			if t.Version >= 0 {
+				stale += int64(len(part.Rows)) - written
+			}
+			// Two spellings of one key, or a key whose constraint is deferrable.
+			if code(err) == "21000" || code(err) == "55000" {
+				return errCannotMerge
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return 0, err
+	}
+	return stale, advanceSequences(ctx, s, w)
+}
