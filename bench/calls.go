@@ -61,7 +61,8 @@ func rememberRows(b *bench) []row {
 	d := products("feed", b.scaled(feedSize))
 	database, runs := loaded(d), 0
 	refresh := func(r *trial, db testkit.Database, d dataset) testkit.Receipt {
-		return r.streamer(db, keyed(r.feed(d), r.python("same", "--batch", "1000", "--remember", "--name", "nightly")...)...)
+		flags := r.python("same", "--batch", "1000", "--remember", "--name", "nightly")
+		return r.streamer(db, keyed(r.feed(d), flags...)...)
 	}
 	ours := needingPython(&side{name: "--remember, 2% changed", run: func(r *trial) {
 		db := database(r)

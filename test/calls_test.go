@@ -50,7 +50,8 @@ async def label(record):
 `
 
 func (d *desk) paidAPI(records int) *paidAPI {
-	api := &paidAPI{paid: map[int]int{}, held: map[int]bool{}, gate: make(chan struct{}), refuse: func(int) int { return 0 }}
+	api := &paidAPI{paid: map[int]int{}, held: map[int]bool{}, gate: make(chan struct{})}
+	api.refuse = func(int) int { return 0 }
 	server := httptest.NewServer(api)
 	d.t.Cleanup(server.Close)
 	d.t.Cleanup(server.CloseClientConnections)
@@ -124,7 +125,8 @@ func (d *desk) expectLabels(api *paidAPI, records, repeats int) {
 	d.expect("SELECT COUNT(*), COUNT(DISTINCT n) FROM t WHERE label = 7 * n", fmt.Sprintf("%d|%[1]d", records))
 	api.with(func() {
 		if len(api.paid) != records || api.calls > records+repeats {
-			d.t.Fatalf("%d calls for %d records, want %d records and at most %d repeats", api.calls, len(api.paid), records, repeats)
+			d.t.Fatalf("%d calls for %d records, want %d records and at most %d repeats",
+				api.calls, len(api.paid), records, repeats)
 		}
 	})
 }
@@ -225,7 +227,9 @@ func TestKeptCallsGoAsTheirRowsLand(t *testing.T) {
 	api.hold(300, 300)
 	p := d.start(labelling("--in-flight 8")...)
 	d.awaitTable(p, "t", 250)
-	p.WaitUntil("their calls to go", func() bool { return d.db.Value(t, "SELECT COUNT(*) < 50 FROM towline_calls") == "1" })
+	p.WaitUntil("their calls to go", func() bool {
+		return len(d.db.Rows(t, "SELECT id FROM towline_calls")) < 50
+	})
 	api.release()
 	p.Expect(0)
 }
@@ -267,7 +271,9 @@ func TestTheExampleOfAnAPIRetriesAndBoundsItsRetries(t *testing.T) {
 	api.refuse = func(n int) int { return map[int]int{2: http.StatusBadRequest, 3: http.StatusInternalServerError}[n] }
 	d.Write("r.csv", "id,text\n1,1\n2,2\n3,3\n4,4\n")
 	function := testkit.Root(t) + "/examples/classify.py:classify"
-	p := d.refuse(3, words("r.csv --table t --key id --in-flight 2 --retries 1 --python "+function), "calls made 5   calls reused 0   calls retried 2")
+	p := d.refuse(3, words("r.csv --table t --key id --in-flight 2 --retries 1 --python "+function),
+		"calls made 5   calls reused 0   calls retried 2")
 	d.expect("SELECT id, label FROM t ORDER BY id", "1|7", "4|28")
-	mustSay(t, d.Run("streamer", "rejects", p.Receipt().Job, "--db", d.db.URL).Expect(0), "HTTP Error 400", "HTTP 500 (tried 2 times")
+	mustSay(t, d.Run("streamer", "rejects", p.Receipt().Job, "--db", d.db.URL).Expect(0),
+		"HTTP Error 400", "HTTP 500 (tried 2 times")
 }

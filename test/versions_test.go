@@ -69,7 +69,8 @@ func TestAJobWhoseProgramStartsNowhereFails(t *testing.T) {
 	c.Write("f.py", "import nowhere")
 	c.refuse(1, words("in.txt --table t --python gone.py:f"), "does not start", "gone.py")
 	c.worker("--python", "f.py:f")
-	mustSay(t, c.streamer(words("in.txt --table t --python f.py:f --db "+c.db.URL)...).Expect(1), "No module named 'nowhere'", "(on ")
+	mustSay(t, c.streamer(words("in.txt --table t --python f.py:f --db "+c.db.URL)...).Expect(1),
+		"No module named 'nowhere'", "(on ")
 }
 
 func TestAWorkerThatGivesNearlyAllRejectsIsNamed(t *testing.T) {
@@ -77,7 +78,8 @@ func TestAWorkerThatGivesNearlyAllRejectsIsNamed(t *testing.T) {
 	d := sqliteDesk(t)
 	d.count("in.txt", 100)
 	// The streamer's worker is held at the 41st record until the attached one has had the last.
-	command := d.perl(`print("{\"_line\":$n,\"_reject\":\"401\"}\n"), next if $ENV{WRONG_KEY}; gate() if $n > 40;` + answerN)
+	command := d.perl(`print("{\"_line\":$n,\"_reject\":\"401\"}\n"), next if $ENV{WRONG_KEY};
+		gate() if $n > 40;` + answerN)
 	p := d.start("in.txt", "--table", "t", "--workers", "1", "--rate", "39", "--max-rejects", "100%", "--exec", command)
 	d.awaitSeen(p, 41)
 	join := printedJoinFile(p)

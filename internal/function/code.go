@@ -21,11 +21,13 @@ func Version(spec job.Function, target job.Target) string {
 	if spec.Code.Kind == job.Python && spec.Scripts != "" {
 		_, text = spec.Code.PythonFunction() // the file may be named from anywhere
 	}
-	return fmt.Sprintf("%q %q %q %q %t %t", spec.Code.Kind, text, spec.Scripts, target.Scope, spec.PerGroup, target.Discard)
+	return fmt.Sprintf("%q %q %q %q %t %t",
+		spec.Code.Kind, text, spec.Scripts, target.Scope, spec.PerGroup, target.Discard)
 }
 
-// Copies returns what makes the copies of a job's code, of which so many may run at once. advise hears how
+// Copies returns what makes the copies of a job's code, of which n may run at once. advise hears how
 // the code could be faster.
-func Copies(spec job.Function, target job.Target, copies int, log zerolog.Logger, advise func(string)) func() call.Function {
-	return program.New(program.Options{Spec: spec, Discard: target.Discard, Copies: copies, Log: log, Advise: advise}).NewCopy
+func Copies(spec job.Function, target job.Target, n int, log zerolog.Logger, advise func(string)) func() call.Function {
+	options := program.Options{Spec: spec, Discard: target.Discard, Copies: n, Log: log, Advise: advise}
+	return program.New(options).NewCopy
 }

@@ -45,8 +45,6 @@ const (
 	echoN    = `print "{\"_line\":$n,\"n\":$n}\n";`
 )
 
-var manners = map[string]string{"flushing": flushing, "buffering": "", "reading all": readsAll}
-
 func (s script) seen(t *testing.T) (starts int, lines []string) {
 	t.Helper()
 	notes, err := os.ReadFile(s.notes)
@@ -68,9 +66,9 @@ func TestEachRecordIsSeenOnce(t *testing.T) {
 	}{
 		"flushing":             {flushing, echoN, 9000, 1},
 		"buffering":            {"", echoN, 9000, 1},
-		"reading all":          {readsAll, echoN, 9000, 500},
-		"flushing, no echo":    {flushing, answerN, 3000, 500},
-		"buffering, no echo":   {"", answerN, 3000, 500},
+		"reading all":          {readsAll, echoN, 9000, 4500},
+		"flushing, no echo":    {flushing, answerN, 3000, 1500},
+		"buffering, no echo":   {"", answerN, 3000, 1500},
 		"reading all, no echo": {readsAll, answerN, 30, 30},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -119,9 +117,11 @@ func TestValuesCrossUnchanged(t *testing.T) {
 	t.Parallel()
 	records := table("n;bytes;doc;text", "12345678901234567890.10;\x00\xff;[1,\n2];\"é\\\n", "1;;[];\xe9")
 	for i := range records {
-		records[i].Values[0].Kind, records[i].Values[1].Kind, records[i].Values[2].Kind = record.Number, record.Bytes, record.JSON
+		v := records[i].Values
+		v[0].Kind, v[1].Kind, v[2].Kind = record.Number, record.Bytes, record.JSON
 	}
-	expect(t, run(t, "cat"), records, 2, "n=12345678901234567890.10 bytes=\x00\xff doc=[1,2] text=\"é\\\n", "reject: --encoding")
+	expect(t, run(t, "cat"), records, 2,
+		"n=12345678901234567890.10 bytes=\x00\xff doc=[1,2] text=\"é\\\n", "reject: --encoding")
 	expect(t, run(t, `perl -ne 'print "{\"a\":\"\xe9\"}\n"'`), numbered(1), 1, "reject: UTF-8")
 }
 
@@ -135,10 +135,13 @@ func TestWhereComesBeforeTheProgramAndSetAfter(t *testing.T) {
 }
 
 func TestDiscardTakesAnyOutput(t *testing.T) {
-	for name, body := range map[string]string{"silent": "", "a line": `print "sent\n"`, "chatty": `print "sending\nsent\n"`, "null": `print "null\n"`} {
+	for name, body := range map[string]string{
+		"silent": "", "a line": `print "sent\n"`, "chatty": `print "sending\nsent\n"`, "null": `print "null\n"`,
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := perl(t, flushing, body)
-			expect(t, start(t, job.Function{Code: shell(s.command)}, job.Target{Discard: true}), numbered(12), 3, slices.Repeat([]string{"used"}, 12)...)
+			expect(t, start(t, job.Function{Code: shell(s.command)}, job.Target{Discard: true}), numbered(12), 3,
+				slices.Repeat([]string{"used"}, 12)...)
 			if _, lines := s.seen(t); !slices.Equal(lines, each(12, "%d")) {
 				t.Errorf("the program saw %v", lines)
 			}
@@ -164,7 +167,8 @@ func TestPerGroup(t *testing.T) {
 
 func TestRestartAfter(t *testing.T) {
 	s := perl(t, flushing, `print "{\"_line\":$n,\"k\":", ++$k, "}\n"`)
-	expect(t, start(t, job.Function{Code: shell(s.command), RestartAfter: 3}, job.Target{}), numbered(9), 5, slices.Repeat(each(3, "k=%d"), 3)...)
+	expect(t, start(t, job.Function{Code: shell(s.command), RestartAfter: 3}, job.Target{}), numbered(9), 5,
+		slices.Repeat(each(3, "k=%d"), 3)...)
 }
 
 func TestProgramThatEndsByItself(t *testing.T) {
@@ -235,7 +239,9 @@ func TestCancellingKillsTheProgramAndRejectsNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	f, done := run(t, command), make(chan error)
 	go func() {
-		done <- f.Apply(ctx, "in.txt", numbered(1), func(*record.Record, function.Answer) error { return errors.New("emitted") })
+		done <- f.Apply(ctx, "in.txt", numbered(1), func(*record.Record, function.Answer) error {
+			return errors.New("emitted")
+		})
 	}()
 	fifo := started()
 	cancel()
@@ -280,7 +286,8 @@ func TestExamples(t *testing.T) {
 		table("sku;name", "007;Crème brûlée", "008;"), 2, "sku=007 slug=creme-brulee", "filtered")
 	expect(t, start(t, job.Function{Code: shell("python3 " + dir + "day_total.py"), PerGroup: true}, job.Target{}),
 		table("day;amount", "2026-01-02;0.10", "2026-01-02;0.20"), 2, "day=2026-01-02 orders=2 total=0.30", "used")
-	expect(t, run(t, "php "+dir+"tags.php"), table("sku;tags", "007;red | new", "008;"), 2, "sku=007 tag=red + sku=007 tag=new", "filtered")
+	expect(t, run(t, "php "+dir+"tags.php"), table("sku;tags", "007;red | new", "008;"), 2,
+		"sku=007 tag=red + sku=007 tag=new", "filtered")
 	expect(t, run(t, "jq -c -f "+dir+"domain.jq"), table("email", "", "a@Example.org", "b@example.com"), 1,
 		"filtered", "email=a@Example.org domain=example.org", "email=b@example.com domain=example.com")
 }

@@ -14,8 +14,9 @@ import (
 func TestMisplacedAnswersStopTheJob(t *testing.T) {
 	const skipped = "null for a record that gives no row"
 	for name, c := range map[string]struct{ body, want string }{
-		"surplus":                 {answerN + `print "{}\n" if $n == 2`, "a line too many"},
-		"late surplus":            {`if ($n == 3) { print "{}\n"; select(undef, undef, undef, 0.3) }` + answerN, "a line too many"},
+		"surplus": {answerN + `print "{}\n" if $n == 2`, "a line too many"},
+		"late surplus": {`if ($n == 3) { print "{}\n"; select(undef, undef, undef, 0.3) }` + answerN,
+			"a line too many"},
 		"missing":                 {`next if $n == 2;` + answerN, skipped},
 		"missing, then a crash":   {`next if $n == 2; die if $n == 4;` + answerN, skipped},
 		"surplus, then a crash":   {`print "{}\n" if $n == 2; die if $n == 3;` + answerN, "a line too many"},
@@ -60,7 +61,8 @@ func TestAProgramThatEchoesMayAnswerInAnyOrder(t *testing.T) {
 				print("{\"_line\":$n,\"_reject\":\"no\"}\n"), next if $n == 8;`+echoN)
 			want := each(2000, "n=%d")
 			want[6], want[7] = "filtered", "reject: no"
-			expect(t, start(t, job.Function{Code: shell(s.command), InFlight: inFlight}, job.Target{}), numbered(2000), 2000, want...)
+			expect(t, start(t, job.Function{Code: shell(s.command), InFlight: inFlight}, job.Target{}),
+				numbered(2000), 2000, want...)
 			if starts, _ := s.seen(t); starts != 1 {
 				t.Errorf("%d starts", starts)
 			}

@@ -100,9 +100,10 @@ func TestABadRecordAmongOthersCostsOnlyItself(t *testing.T) {
 	}{
 		"an exception in a batch": {job.Function{Batch: 16}, "raise KeyError('x')", "KeyError"},
 		"a crash in a batch":      {job.Function{Batch: 16, InFlight: 32}, "os._exit(9)", "status 9"},
-		"a retry in a batch":      {job.Function{Batch: 16, Retries: 2}, "raise Retry('500', after=0.01)", "500 (tried 3 times"},
-		"a crash in flight":       {job.Function{InFlight: 16}, "os._exit(9)", "status 9"},
-		"a hang in flight":        {job.Function{InFlight: 16, Timeout: 2 * time.Second}, "time.sleep(600)", "--timeout"},
+		"a retry in a batch": {job.Function{Batch: 16, Retries: 2}, "raise Retry('500', after=0.01)",
+			"500 (tried 3 times"},
+		"a crash in flight": {job.Function{InFlight: 16}, "os._exit(9)", "status 9"},
+		"a hang in flight":  {job.Function{InFlight: 16, Timeout: 2 * time.Second}, "time.sleep(600)", "--timeout"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := python(t, c.spec, `

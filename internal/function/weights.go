@@ -44,7 +44,8 @@ func (w *weights) ofLine(file string, from *record.Record) []record.Record {
 func (w *weights) ofAnswer(file string, from *record.Record, rows []record.Record) ([]record.Record, error) {
 	weight := weightOf(&rows[0])
 	if weight.Kind == record.Absent || len(rows) > 1 {
-		return nil, fmt.Errorf("%s:%d: the program's answer is not a weight: answer an integer, or name a table for its rows with --table",
+		return nil, fmt.Errorf("%s:%d: the program's answer is not a weight: answer an integer, "+
+			"or name a table for its rows with --table",
 			file, from.Line)
 	}
 	return w.with(file, from, weight), nil

@@ -36,7 +36,8 @@ const (
 )
 
 // Calls does a task on a job's finished calls. ops is for job.ApplyCallOps.
-func (l *Ledger) Calls(ctx context.Context, run job.Run, task job.CallsTask, ops row.List) (answer job.Answer, err error) {
+func (l *Ledger) Calls(ctx context.Context, run job.Run, task job.CallsTask, ops row.List) (job.Answer, error) {
+	var answer job.Answer
 	at, err := l.locate(ctx, run)
 	if err != nil {
 		return answer, err

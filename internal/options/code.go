@@ -17,7 +17,8 @@ const (
 // addCode gives a function the user's code, and refuses options that do not go with it.
 func (o Job) addCode(f *job.Function) error {
 	codes, err := Worker{Exec: List{o.Exec}, Python: List{o.Python}}.Codes()
-	f.InFlight, f.Batch, f.Retries, f.Remember = o.InFlight, o.Batch, *cmp.Or(o.Retries, new(defaultRetries)), o.Remember
+	f.InFlight, f.Batch, f.Remember = o.InFlight, o.Batch, o.Remember
+	f.Retries = *cmp.Or(o.Retries, new(defaultRetries))
 	needsCode := o.InFlight != 0 || o.Batch != 0 || o.Retries != nil || o.Remember ||
 		o.Timeout != 0 || o.RestartAfter != 0 || o.MaxMemory != 0
 	switch {
@@ -36,7 +37,8 @@ func (o Job) addCode(f *job.Function) error {
 	case f.Retries < 0:
 		return job.Usagef("--retries cannot be negative")
 	case o.PerGroup && (f.Batch > 0 || f.InFlight > 0 && o.Exec != ""):
-		return job.Usagef("--per-group gives a process one group, so it takes no --batch, and --in-flight only with --python")
+		return job.Usagef("--per-group gives a process one group, so it takes no --batch, " +
+			"and --in-flight only with --python")
 	case f.InFlight > 0 && f.InFlight < f.Batch:
 		return job.Usagef("--in-flight counts records, so it must be at least --batch; %d allows %d batches at once",
 			f.InFlight*f.Batch, f.InFlight)

@@ -78,7 +78,7 @@ func (h *hub) noteSuspect() {
 		others := tally{all.records - t.records, all.rejects - t.rejects}
 		if t.rejects >= suspectRejects && float64(t.rejects) >= suspectShare*float64(all.rejects) &&
 			others.records >= suspectRejects && t.rejects*others.records > suspectFactor*others.rejects*t.records {
-			h.keep(fmt.Sprintf("the worker %s gave %s of the function's %s rejects, so the fault may lie with that worker",
+			h.keep(fmt.Sprintf("the worker %s gave %s of the function's %s rejects, so the fault may lie with it",
 				name, humanize.Comma(t.rejects), humanize.Comma(all.rejects)), false)
 		}
 	}

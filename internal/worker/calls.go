@@ -39,8 +39,8 @@ func (m *member) startCalls(ctx context.Context, setup *protocol.Setup) {
 		return
 	}
 	if spec.Scripts = *m.scripts; spec.Remember && m.lacksScript {
-		m.advice.Store(new("the script of " + spec.Code.Flag() + " was not found, so --remember will not notice an edit; " +
-			"name it by its path from the working folder"))
+		m.advice.Store(new("the script of " + spec.Code.Flag() + " was not found, so --remember " +
+			"will not notice an edit; name it by its path from the working folder"))
 	}
 	options := call.Options{
 		Spec: spec, Copies: m.pool.size, Version: function.Version(spec, target),

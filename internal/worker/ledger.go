@@ -113,7 +113,8 @@ func (l *callLedger) run(ctx context.Context) {
 
 // exchange sends a round until it is answered, and reports whether ctx outlasted that.
 func (l *callLedger) exchange(ctx context.Context, number int64, r *round) bool {
-	request := protocol.Message{Round: &protocol.Round{Member: l.link.Member, Number: number}, Body: job.EncodeCallOps(r.ops)}
+	id := &protocol.Round{Member: l.link.Member, Number: number}
+	request := protocol.Message{Round: id, Body: job.EncodeCallOps(r.ops)}
 	resend := time.NewTimer(0)
 	defer resend.Stop()
 	for wait := firstResend; ; {

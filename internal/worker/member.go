@@ -202,17 +202,17 @@ func (m *member) start(ctx context.Context, item *protocol.Item, data []byte) {
 		return
 	}
 	m.working[item.Number] = true
-	setup := m.setup
+	t := task{setup: m.setup, item: item, data: data}
 	if m.calls != nil {
-		calls := m.calls.NewItem(item.Repeat) // its calls take the slots, and it only waits for them
-		calls.Anew = item.Layout.Parsed       // these are rejects that are tried again
-		m.tasks.Go(func() { m.comeBack(ctx, m.stations.run(ctx, setup, item, data, calls)) })
+		t.calls = m.calls.NewItem(item.Repeat) // its calls take the slots, and it only waits for them
+		t.calls.Anew = item.Layout.Parsed      // these are rejects that are tried again
+		m.tasks.Go(func() { m.comeBack(ctx, m.stations.run(ctx, t)) })
 		return
 	}
 	turn := m.pool.slots.queue(&m.share)
 	m.tasks.Go(func() {
 		var r *result
-		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, setup, item, data, nil) })
+		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, t) })
 		m.comeBack(ctx, r)
 	})
 }

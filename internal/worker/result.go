@@ -107,7 +107,8 @@ const keptRecord, keptRow, keptValue = 192, 96, 48
 
 // keep copies an answer that cannot be encoded yet.
 func (r *result) keep(from *record.Record, a function.Answer) error {
-	kept := keptAnswer{from: record.Record{Line: from.Line, Raw: function.TextOf(r.result.Source, from), Header: &record.Header{}}, answer: a}
+	text := function.TextOf(r.result.Source, from)
+	kept := keptAnswer{from: record.Record{Line: from.Line, Raw: text, Header: &record.Header{}}, answer: a}
 	kept.answer.Rows = slices.Clone(a.Rows)
 	for i := range kept.answer.Rows {
 		row := &kept.answer.Rows[i]

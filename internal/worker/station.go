@@ -37,8 +37,17 @@ type stations struct {
 	idle []*station
 }
 
-// run does one item on an idle station, or on a new one. calls is nil for a pure function.
-func (ss *stations) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, calls *call.Item) *result {
+// task is an item with what it takes to do it.
+type task struct {
+	setup *protocol.Setup
+	item  *protocol.Item
+	data  []byte
+	calls *call.Item // nil for a pure function
+}
+
+// run does one item on an idle station, or on a new one.
+func (ss *stations) run(ctx context.Context, t task) *result {
+	setup, item, calls := t.setup, t.item, t.calls
 	r := newResult(setup, item, ss.attached)
 	s := ss.take()
 	if s == nil {
@@ -47,7 +56,7 @@ func (ss *stations) run(ctx context.Context, setup *protocol.Setup, item *protoc
 		}
 	}
 	start := time.Now()
-	r.err = s.run(ctx, setup, item, data, calls, r)
+	r.err = s.run(ctx, t, r)
 	r.done.Took = time.Since(start)
 	r.done.Cost = r.done.Took
 	if r.err == nil { // after an error, calls may still hold its records
@@ -93,7 +102,8 @@ func (ss *stations) put(s *station) {
 	ss.idle = append(ss.idle, s)
 }
 
-func (s *station) run(ctx context.Context, setup *protocol.Setup, item *protocol.Item, data []byte, calls *call.Item, r *result) (err error) {
+func (s *station) run(ctx context.Context, t task, r *result) (err error) {
+	item, calls := t.item, t.calls
 	if !reflect.DeepEqual(s.layout, item.Layout) {
 		if s.parser, err = formats.NewParser(*item.Layout); err != nil {
 			return err
@@ -101,28 +111,29 @@ func (s *station) run(ctx context.Context, setup *protocol.Setup, item *protocol
 		s.layout = item.Layout
 	}
 	if s.mapper == nil {
-		if s.mapper, err = newMapper(setup); err != nil {
+		if s.mapper, err = newMapper(t.setup); err != nil {
 			return err
 		}
 	}
-	records, err := s.parser.Parse(data, item.Line)
+	records, err := s.parser.Parse(t.data, item.Line)
 	if err != nil {
 		return fmt.Errorf("%s: %w", item.Source, err)
 	}
 	if len(records) != item.Records {
-		return fmt.Errorf("%s:%d: %d records were cut here and %d parsed; this is a fault in Towline", item.Source, item.Line, item.Records, len(records))
+		return fmt.Errorf("%s:%d: %d records were cut here and %d parsed; this is a fault in Towline",
+			item.Source, item.Line, item.Records, len(records))
 	}
 
 	apply := func(emit function.Emit) error {
-		if calls != nil {
-			return s.external.Apply(ctx, calls, item.Source, records, func(from *record.Record, a function.Answer) error {
-				if a.Refused {
-					r.done.Rejects++
-				}
-				return emit(from, a)
-			})
+		if calls == nil {
+			return s.pure.Apply(ctx, item.Source, records, emit)
 		}
-		return s.pure.Apply(ctx, item.Source, records, emit)
+		return s.external.Apply(ctx, calls, item.Source, records, func(from *record.Record, a function.Answer) error {
+			if a.Refused {
+				r.done.Rejects++
+			}
+			return emit(from, a)
+		})
 	}
 	if s.mapper == nil {
 		r.done.Survey = new(mapping.Survey)

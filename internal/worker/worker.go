@@ -39,7 +39,8 @@ func (p *Pool) Refuse(beat protocol.Beat) string {
 func (p *Pool) code(run string, spelled job.Code) (code job.Code, refusal string) {
 	code, found := protocol.FindCode(run, spelled, p.codes)
 	if !found {
-		refusal = fmt.Sprintf("the job runs %q, and the worker was not started with that %s", spelled.Text, spelled.Flag())
+		refusal = fmt.Sprintf("the job runs %q, and the worker was not started with that %s",
+			spelled.Text, spelled.Flag())
 	}
 	return code, refusal
 }

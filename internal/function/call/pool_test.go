@@ -104,7 +104,8 @@ type trial struct {
 // run feeds the pool with items as it wants them.
 func (tr *trial) run(t *testing.T) *trial {
 	t.Helper()
-	tr.service = &service{answer: tr.answer, began: time.Now(), random: rand.New(rand.NewPCG(1, 2)), tries: map[int64]int{}}
+	random := rand.New(rand.NewPCG(1, 2))
+	tr.service = &service{answer: tr.answer, began: time.Now(), random: random, tries: map[int64]int{}}
 	tr.rejects = map[int64]string{}
 	p := NewPool(t.Context(), Options{
 		Spec: tr.spec, Copies: 1, Ledger: tr.ledger, New: func() Function { return tr.service },
@@ -160,7 +161,8 @@ func TestInFlightIsReachedAndNeverPassed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var work time.Duration
 		tr := (&trial{
-			spec: job.Function{InFlight: 500}, records: 20_000, itemSize: 15, ledger: &memoryLedger{delay: 10 * time.Millisecond},
+			spec: job.Function{InFlight: 500}, records: 20_000, itemSize: 15,
+			ledger: &memoryLedger{delay: 10 * time.Millisecond},
 			answer: func(s *service, _ int64) (time.Duration, Answer) {
 				took := 200*time.Millisecond + time.Duration(s.random.Int64N(int64(2800*time.Millisecond)))
 				work += took

@@ -128,7 +128,7 @@ func (c *copyOf) hear(p *process, line []byte, now time.Time) {
 		return
 	case c.Spec.PerGroup && !c.python:
 		p.group = append(p.group, line)
-		if p.bytes += int64(len(line)); p.bytes > maxOutput {
+		if p.groupBytes += len(line); p.groupBytes > maxOutput {
 			c.fail(c.tooMuch())
 		}
 		return

@@ -82,9 +82,10 @@ func (c *copyOf) succeed(p *process, held []*request) {
 	all := slices.Concat(p.unproven, held)
 	if c.Discard && p.lines != p.given && !p.echoes && len(all) > 0 && !c.Spec.PerGroup {
 		c.learn(func(t *traits) { t.chatty = !c.declared })
-		rejected := slices.IndexFunc(p.unproven, func(r *request) bool { return r.answers[0].Rejected || r.answers[0].Retry != "" })
+		rejected := slices.IndexFunc(p.unproven, func(r *request) bool { return refuses(r.answers[0]) })
 		if rejected >= 0 && len(all) > 1 {
-			c.fail(fmt.Errorf(`%s: %s printed %s, but %d lines for the %d records from here: add the record's "_line" to it`,
+			c.fail(fmt.Errorf(`%s: %s printed %s, but %d lines for the %d records from here: `+
+				`add the record's "_line" to it`,
 				all[0].place(), c.Spec.Code, p.unproven[rejected].answers[0].JSON, p.lines, len(all)))
 			return
 		}
@@ -103,10 +104,12 @@ func (c *copyOf) succeed(p *process, held []*request) {
 	}
 }
 
+func refuses(a call.Answer) bool { return a.Rejected || a.Retry != "" }
+
 // groupAnswer makes one answer of any number of lines.
 func (c *copyOf) groupAnswer(lines [][]byte) call.Answer {
 	for _, line := range lines {
-		if reply := c.scanner.reply(line, false); reply.fault == "" && (reply.parts[0].Rejected || reply.parts[0].Retry != "") {
+		if reply := c.scanner.reply(line, false); reply.fault == "" && refuses(reply.parts[0].Answer) {
 			return reply.parts[0].Answer
 		}
 	}

@@ -20,15 +20,16 @@ type process struct {
 	bytes   int64
 	lines   int64 // answers
 
-	echoes   bool
-	held     map[int64]*request // with no answer yet, by what an echo names
-	holding  int
-	company  int        // the least of the held requests'
-	inOrder  []*request // the held ones, as long as answers have come in order
-	shuffled bool       // they have not
-	bare     bool       // an answer without an echo has been placed by its position
-	unproven []*request
-	group    [][]byte // with --per-group, the lines so far
+	echoes     bool
+	held       map[int64]*request // with no answer yet, by what an echo names
+	holding    int
+	company    int        // the least of the held requests'
+	inOrder    []*request // the held ones, as long as answers have come in order
+	shuffled   bool       // they have not
+	bare       bool       // an answer without an echo has been placed by its position
+	unproven   []*request
+	group      [][]byte // with --per-group, the lines so far
+	groupBytes int
 
 	closesAtOnce bool
 	retiring     bool // it gets no more requests
@@ -46,7 +47,8 @@ type process struct {
 
 func newProcess(c *child.Child, closesAtOnce bool) *process {
 	return &process{
-		Child: c, ended: make(chan struct{}), held: map[int64]*request{}, closesAtOnce: closesAtOnce, started: time.Now(),
+		Child: c, ended: make(chan struct{}), held: map[int64]*request{},
+		closesAtOnce: closesAtOnce, started: time.Now(),
 	}
 }
 

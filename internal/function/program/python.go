@@ -22,9 +22,10 @@ func pythonCommand(spec job.Function) (*exec.Cmd, error) {
 		names = []string{"python"} // environments have no python3 there, and that name opens the store
 	}
 	file, function := spec.Code.PythonFunction()
+	args := []string{"-c", runner, file, function, strconv.Itoa(spec.Batch), strconv.Itoa(spec.Concurrency())}
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
-			return exec.Command(path, "-c", runner, file, function, strconv.Itoa(spec.Batch), strconv.Itoa(spec.Concurrency())), nil
+			return exec.Command(path, args...), nil
 		}
 	}
 	return nil, &call.BrokenError{Reason: fmt.Sprintf("%s needs %s on the PATH", spec.Code, names[0])}

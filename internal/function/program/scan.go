@@ -199,8 +199,8 @@ func byLine(parts []part, inputs []call.Input) (answers []call.Answer, fault str
 	for _, in := range inputs {
 		a, has := found[in.Line]
 		if !has {
-			return nil, fmt.Sprintf(`answered the batch from here in another order, with no "_line" of its own for %s:%d: `+
-				`keep the order of the records`, in.File, in.Line)
+			return nil, fmt.Sprintf(`answered the batch from here in another order, `+
+				`with no "_line" of its own for %s:%d: keep the order of the records`, in.File, in.Line)
 		}
 		delete(found, in.Line)
 		answers = append(answers, a)

@@ -29,7 +29,8 @@ func isAnswer(text []byte) bool {
 // Whatever a program prints, only answers are taken, and a batch's are its elements.
 func FuzzAnswers(f *testing.F) {
 	for _, seed := range []string{
-		"42", "-1.5e3", "null", "[]", "007", `{"_line":1,"a":"\u00e9\n"}`, `[{"_line":2.0,"a":null}, {"_line":2,"b":[1, {}]}]`,
+		"42", "-1.5e3", "null", "[]", "007", `{"_line":1,"a":"\u00e9\n"}`,
+		`[{"_line":2.0,"a":null}, {"_line":2,"b":[1, {}]}]`,
 		`{"_reject":"why"}`, `{"_retry":true,"after":"1"}`, "\ufeff\x1b[1;39m{\x1b[0m\"a\":true}", "{\"a\":\"\xe9\"}",
 		"[{},1]", "[{}] x", "{", "[", `[null, [{"a":1}], 3]`, `[{"_line":1},{"_line":2}]`, `[1,`, `{"a"}`,
 	} {

@@ -16,7 +16,8 @@ const maxScript = 4 << 20
 
 var (
 	commandWord = regexp.MustCompile(`'[^']*'|"[^"]*"|[^\s;|&<>()='"]+`)
-	scriptName  = regexp.MustCompile(`(?i)[^/\\.]\.(py|[cm]?js|ts|rb|pl|php|(ba|z)?sh|jq|awk|sed|lua|r|jl|ps1|bat|cmd)$`)
+	scriptName  = regexp.MustCompile(
+		`(?i)[^/\\.]\.(py|[cm]?js|ts|rb|pl|php|(ba|z)?sh|jq|awk|sed|lua|r|jl|ps1|bat|cmd)$`)
 )
 
 // Scripts returns a digest of the content of the scripts that the code names, or "" if it names none that is

@@ -80,8 +80,8 @@ func (c *copyOf) checkClocks(p *process, now time.Time) {
 	}
 	if c.declared && !c.python && p.lines == 0 && silence > warnAfter {
 		c.advised.Do(func() {
-			c.Advise(fmt.Sprintf("the program has not answered in %s; with --batch or --in-flight its input stays open, "+
-				"so it must answer each line without waiting for more", warnAfter))
+			c.Advise(fmt.Sprintf("the program has not answered in %s; with --batch or --in-flight "+
+				"its input stays open, so it must answer each line without waiting for more", warnAfter))
 		})
 	}
 }
