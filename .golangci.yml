@@ -17,7 +17,7 @@ linters:
       # What each package may import of Towline's, as its comment says. Tests may import more.
       rules:
         product: &product
-          files: ["**/internal/**", "!**/internal/db/dialects/*.go", "!**/internal/testkit/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/db/dialects/*.go", "!**/internal/testkit/**", "!**/sourcetest/**", "!$test"]
           list-mode: lax
           deny: &ours
             - pkg: github.com/towline/towline/
@@ -27,9 +27,11 @@ linters:
             - &column github.com/towline/towline/internal/column$
             - &db github.com/towline/towline/internal/db$
             - &dialects github.com/towline/towline/internal/db/dialects$
+            - &engine github.com/towline/towline/internal/engine$
             - &extsort github.com/towline/towline/internal/extsort$
             - &feeds github.com/towline/towline/internal/feeds$
             - &function github.com/towline/towline/internal/function$
+            - &call github.com/towline/towline/internal/function/call$
             - &child github.com/towline/towline/internal/function/child$
             - &formula github.com/towline/towline/internal/function/formula$
             - &program github.com/towline/towline/internal/function/program$
@@ -37,6 +39,7 @@ linters:
             - &ledger github.com/towline/towline/internal/ledger$
             - &live github.com/towline/towline/internal/live$
             - &mapping github.com/towline/towline/internal/mapping$
+            - &options github.com/towline/towline/internal/options$
             - &phrase github.com/towline/towline/internal/phrase$
             - &plan github.com/towline/towline/internal/plan$
             - &protocol github.com/towline/towline/internal/protocol$
@@ -46,10 +49,21 @@ linters:
             - &row github.com/towline/towline/internal/row$
             - &secret github.com/towline/towline/internal/secret$
             - &source github.com/towline/towline/internal/source$
-            - &markup github.com/towline/towline/internal/source/markup$
+            - &csv github.com/towline/towline/internal/source/csv$
+            - &cutter github.com/towline/towline/internal/source/cutter$
+            - &document github.com/towline/towline/internal/source/document$
+            - &files github.com/towline/towline/internal/source/files$
+            - &formats github.com/towline/towline/internal/source/formats$
+            - &header github.com/towline/towline/internal/source/header$
+            - &json github.com/towline/towline/internal/source/json$
+            - &lines github.com/towline/towline/internal/source/lines$
+            - &parquet github.com/towline/towline/internal/source/parquet$
+            - &xlsx github.com/towline/towline/internal/source/xlsx$
+            - &xml github.com/towline/towline/internal/source/xml$
+            - &xmltoken github.com/towline/towline/internal/source/xmltoken$
             - &query github.com/towline/towline/internal/source/query$
             - &remote github.com/towline/towline/internal/source/remote$
-            - &workbook github.com/towline/towline/internal/source/workbook$
+            - &workbook github.com/towline/towline/internal/source/xlsx/workbook$
             - &spool github.com/towline/towline/internal/spool$
             - &streamer github.com/towline/towline/internal/streamer$
             - &window github.com/towline/towline/internal/streamer/window$
@@ -65,7 +79,7 @@ linters:
             - "**/internal/record/*.go"
             - "**/internal/row/*.go"
             - "**/internal/secret/*.go"
-            - "**/internal/source/markup/*.go"
+            - "**/internal/source/xmltoken/*.go"
             - "**/internal/spool/*.go"
             - "**/internal/trust/*.go"
             - "**/internal/testkit/*.go"
@@ -78,32 +92,46 @@ linters:
         dialect: {<<: *product, files: ["**/internal/db/*/*.go", "!**/internal/db/dialects/*.go", "!$test"], allow: [*column, *db, *job, *record, *row, *trust]}
         # Nothing outside db asks which database it has. The journal of live updates is a file of its own.
         drivers:
-          files: ["**/internal/**", "!**/internal/db/*/*.go", "!**/internal/live/journal.go", "!**/internal/testkit/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/db/*/*.go", "!**/internal/live/journal.go", "!**/internal/testkit/**", "!**/sourcetest/**", "!$test"]
           deny:
             - {pkg: github.com/go-sql-driver/mysql, desc: &seam ask db.Dialect}
             - {pkg: modernc.org/sqlite, desc: *seam}
             - {pkg: github.com/jackc/pgx, desc: *seam}
+        options: {<<: *product, files: ["**/internal/options/*.go", "!$test"], allow: [*column, *formats, *job, *record]}
+        engine: {<<: *product, files: ["**/internal/engine/*.go", "!$test"], allow: [*bus, *db, *dialects, *job, *options, *phrase, *protocol, *replica, *report, *secret, *streamer, *trust, *worker, *writer]}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
         feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *ledger, *secret]}
-        function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *formula, *program, *job, *record]}
+        function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *call, *formula, *program, *job, *record, *source, *json]}
+        call: {<<: *product, files: ["**/internal/function/call/*.go", "!$test"], allow: [*job, *record, *secret]}
         formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
-        program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *child, *job, *phrase, *record, *source]}
+        program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *call, *child, *job, *phrase]}
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*phrase, *column, *record, *row, *secret]}
         ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *row, *spool, *target, *secret]}
-        live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *record, *row, *source, *target, *trust]}
+        live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *record, *row, *source, *target, *trust, *json]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*row, *bus, *column, *job, *mapping, *source, *secret]}
         replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*db, *dialects, *job]}
         report: {<<: *product, files: ["**/internal/report/*.go", "!$test"], allow: [*job, *trust, *secret]}
-        source: {<<: *product, files: ["**/internal/source/*.go", "!$test"], allow: [*column, *job, *record, *markup, *remote, *workbook, *spool]}
+        source: {<<: *product, files: ["**/internal/source/*.go", "!$test"], allow: [*column, *job, *record]}
+        cutter: {<<: *product, files: ["**/internal/source/cutter/*.go", "!$test"], allow: [*job, *source]}
+        header: {<<: *product, files: ["**/internal/source/header/*.go", "!$test"], allow: [*column, *job, *record, *source]}
+        document: {<<: *product, files: ["**/internal/source/document/*.go", "!$test"], allow: [*cutter, *record, *source]}
+        lines: {<<: *product, files: ["**/internal/source/lines/*.go", "!$test"], allow: [*csv, *cutter, *job, *record, *source]}
+        csv: {<<: *product, files: ["**/internal/source/csv/*.go", "!$test"], allow: [*cutter, *header, *job, *record, *source]}
+        json: {<<: *product, files: ["**/internal/source/json/*.go", "!$test"], allow: [*cutter, *document, *job, *record, *source]}
+        xml: {<<: *product, files: ["**/internal/source/xml/*.go", "!$test"], allow: [*cutter, *document, *job, *record, *source, *xmltoken]}
+        xlsx: {<<: *product, files: ["**/internal/source/xlsx/*.go", "!$test"], allow: [*cutter, *header, *job, *record, *source, *workbook]}
+        parquet: {<<: *product, files: ["**/internal/source/parquet/*.go", "!$test"], allow: [*column, *document, *job, *json, *record, *source]}
+        formats: {<<: *product, files: ["**/internal/source/formats/*.go", "!$test"], allow: [*csv, *job, *json, *lines, *parquet, *source, *xlsx, *xml]}
+        files: {<<: *product, files: ["**/internal/source/files/*.go", "!$test"], allow: [*cutter, *formats, *job, *remote, *source, *spool]}
         query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *db, *dialects, *job, *record, *row, *source, *spool]}
         remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job, *secret]}
-        workbook: {<<: *product, files: ["**/internal/source/workbook/*.go", "!$test"], allow: [*record, *markup, *spool]}
-        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool]}
+        workbook: {<<: *product, files: ["**/internal/source/xlsx/workbook/*.go", "!$test"], allow: [*record, *xmltoken, *spool]}
+        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool, *files, *formats]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
         target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *job, *record, *row]}
-        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret]}
+        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret, *formats]}
         writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *db, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:
