@@ -17,7 +17,8 @@ import (
 func TestDescribe(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE brands (id BIGINT PRIMARY KEY)", "CREATE VIEW seen AS SELECT id FROM brands",
-			`CREATE TABLE products (sku VARCHAR(20) NOT NULL PRIMARY KEY, price DECIMAL(8,2) NOT NULL DEFAULT 0 CHECK (price >= 0),
+			`CREATE TABLE products (sku VARCHAR(20) NOT NULL
+				PRIMARY KEY, price DECIMAL(8,2) NOT NULL DEFAULT 0 CHECK (price >= 0),
 				stock TINYINT UNSIGNED, brand BIGINT, doc JSON, at DATETIME(3), twice INT AS (stock * 2),
 				UNIQUE (brand, stock), FOREIGN KEY (brand) REFERENCES brands (id))`)
 		database := open(t, db.Options{URL: d.URL})
@@ -27,18 +28,22 @@ func TestDescribe(t *testing.T) {
 		}
 		var columns []string
 		for _, c := range got.Columns {
-			columns = append(columns, fmt.Sprint(c.Name, " ", c.Type.Kind, " ", c.Type.Scale, c.Type.Unsigned, c.Nullable, c.Default, c.Generated))
+			columns = append(columns, fmt.Sprint(c.Name, " ", c.Type.Kind, " ", c.Type.Scale, c.Type.Unsigned,
+				c.Nullable, c.Default, c.Generated))
 		}
 		want := []string{
-			"sku text 0 false false false false", "price decimal 2 false false true false", "stock integer 0 true true false false",
-			"brand integer 0 false true false false", "doc json 0 false true false false", "at datetime 3 false true false false",
+			"sku text 0 false false false false", "price decimal 2 false false true false", "stock integer 0 true " +
+				"true false false",
+			"brand integer 0 false true false false", "doc json 0 false true false false", "at datetime 3 false true " +
+				"false false",
 			"twice integer 0 false true false true",
 		}
 		if !reflect.DeepEqual(columns, want) {
 			t.Errorf("columns: %q", columns)
 		}
 		if got.NoRollback != "" || !got.Checks || got.Triggers || len(got.Unique) != 2 || !got.Unique[0].Primary ||
-			!reflect.DeepEqual(got.Unique[1].Columns, []int{3, 2}) || !got.ForeignKeys || got.SelfReferring || got.Blind {
+			!reflect.DeepEqual(got.Unique[1].Columns, []int{3, 2}) || !got.ForeignKeys || got.SelfReferring ||
+			got.Blind {
 			t.Errorf("got %+v", got)
 		}
 		if view, err := database.Describe(t.Context(), db.Name{Table: "seen"}); err != nil || !view.View {
@@ -66,12 +71,15 @@ func TestADefinitionChangesWithItsTableAlone(t *testing.T) {
 			}
 			return definitions
 		}
-		changes := []string{"CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(6,2))", "ALTER TABLE t ADD note TEXT", "CREATE UNIQUE INDEX v ON t (v)"}
+		changes := []string{"CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(6,2))", "ALTER TABLE t ADD note TEXT",
+			"CREATE UNIQUE INDEX v ON t (v)"}
 		if d.Kind == testkit.SQLite {
 			changes = append(changes, "CREATE TRIGGER noted AFTER INSERT ON t BEGIN SELECT 1; END")
 		} else {
-			changes = append(changes, "CREATE TRIGGER noted BEFORE INSERT ON t FOR EACH ROW SET NEW.note = 'x'", "ALTER TABLE t MODIFY v DECIMAL(6,1)",
-				"ALTER TABLE t MODIFY note TEXT CHARACTER SET latin1", "ALTER TABLE t ADD CHECK (v > 0)", "ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES other (id)")
+			changes = append(changes, "CREATE TRIGGER noted BEFORE INSERT ON t FOR EACH ROW SET NEW.note = 'x'",
+				"ALTER TABLE t MODIFY v DECIMAL(6,1)",
+				"ALTER TABLE t MODIFY note TEXT CHARACTER SET latin1", "ALTER TABLE t ADD CHECK (v > 0)", "ALTER "+
+					"TABLE t ADD FOREIGN KEY (id) REFERENCES other (id)")
 		}
 		before := read()
 		if before[0] == 0 || before[1] != 0 {
@@ -113,7 +121,8 @@ func TestASwapKeepsTheTablesViewsAndIndexes(t *testing.T) {
 		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT)", "CREATE UNIQUE INDEX one ON t (n)",
 			"CREATE VIEW seen AS SELECT * FROM t", "INSERT INTO t VALUES (1, 1), (2, 2)")
 		ctx, database := t.Context(), connected(t, d)
-		swap := db.Swap{Table: db.Name{Table: "t"}, Staged: db.Name{Table: "staged"}, Retired: db.Name{Table: "retired"}}
+		swap := db.Swap{Table: db.Name{Table: "t"}, Staged: db.Name{Table: "staged"},
+			Retired: db.Name{Table: "retired"}}
 		like, err := database.DesignLike(ctx, swap.Staged, swap.Table)
 		must(t, err)
 		must(t, database.Alter(ctx, like...))

@@ -40,7 +40,8 @@ func newWritten(t *testing.T, d testkit.Database) written {
 		table.Key.Collations = map[int]string{0: primary.Collations[0]}
 	}
 	database.Adapt(table)
-	return written{T: t, Statement: begin(t, database, "DELETE FROM t WHERE 1 = 0").Statement(), db: database, table: table}
+	return written{T: t, Statement: begin(t, database, "DELETE FROM t WHERE 1 = 0").Statement(), db: database,
+		table: table}
 }
 
 // rowsOf makes a row of each text, whose cells are parted by |.
@@ -103,7 +104,8 @@ func TestADesignedTableGivesBackWhatWasWritten(t *testing.T) {
 		must(t, err)
 		d.Run(t, statement, statement)
 		w := newWritten(t, d)
-		const values = "%d|123456789012345678901234567890.10|007 '?\\\t🙂|0.30000000000000004|2026-03-29 02:30:00.120|\x00\xFF"
+		const values = "%d|123456789012345678901234567890.10|007 '?\\\t🙂|0.30000000000000004|2026-03-29 " +
+			"02:30:00.120|\x00\xFF"
 		var before, after []string
 		for id := range 300 {
 			before, after = append(before, fmt.Sprintf(values, id)), append(after, fmt.Sprint(id, "|NULL|x|NULL|NULL|"))
@@ -218,7 +220,8 @@ func TestAQueryIsDescribedAndPagedByItsFields(t *testing.T) {
 			t.Errorf("two of one name: %v", err)
 		}
 		fields, err := database.Fields(ctx, s, "SELECT id, name FROM t WHERE name <> ?", []driver.Value{"x"})
-		if err != nil || len(fields) != 2 || fields[0].Type.Kind != column.Integer || fields[1].Type.Kind != column.Text {
+		if err != nil || len(fields) != 2 || fields[0].Type.Kind != column.Integer ||
+			fields[1].Type.Kind != column.Text {
 			t.Fatalf("got %+v, %v", fields, err)
 		}
 		past, _ := database.Compare(&fields[0], "id", ">", record.Value{Kind: record.Number, Data: []byte("1")})

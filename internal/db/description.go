@@ -145,3 +145,25 @@ func (db *DB) Definitions(ctx context.Context, names []Name) ([]Definition, erro
 	}
 	return definitions, nil
 }
+
+// HasRows reports whether a table exists and has a row.
+func (db *DB) HasRows(ctx context.Context, q Querier, name Name) (bool, error) {
+	var some []string
+	err := q.Try(ctx, func() (err error) {
+		some, err = Texts(ctx, q, "SELECT 1 FROM "+db.SQL(name)+" LIMIT 1")
+		return err
+	})
+	if IsMissingTable(err) {
+		return false, nil
+	}
+	return len(some) > 0, err
+}
+
+// TablesAround lists the tables in the schema of another whose names are the pieces with anything in between.
+func (db *DB) TablesAround(ctx context.Context, q Querier, beside Name, pieces ...string) ([]string, error) {
+	escape := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+	for i, piece := range pieces {
+		pieces[i] = escape.Replace(piece)
+	}
+	return db.TablesLike(ctx, q, beside.Beside(strings.Join(pieces, "%")))
+}

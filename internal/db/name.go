@@ -52,6 +52,9 @@ func CheckName(name string) error {
 	return nil
 }
 
+// Beside names another table in the same schema.
+func (n Name) Beside(table string) Name { return Name{Schema: n.Schema, Table: table} }
+
 // String returns the name as ParseName reads it.
 func (n Name) String() string {
 	part := func(s string) string {

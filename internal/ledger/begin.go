@@ -9,7 +9,8 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-var errChangedMeanwhile = errors.New("the table or its ledger changed while the job was starting; run the same command again")
+var errChangedMeanwhile = errors.New("the table or its ledger changed while the job was starting; " +
+	"run the same command again")
 
 // Begin readies the target and the ledger for the run's first batch. Sources that start again
 // are first marked as gone and only then cleared, so that a crash leaves no watermark that
@@ -28,7 +29,7 @@ func (l *Ledger) Begin(ctx context.Context, run job.Run, begin job.Begin) error 
 	return nil
 }
 
-func (at *place) begin(ctx context.Context, begin job.Begin) error {
+func (at *runScope) begin(ctx context.Context, begin job.Begin) error {
 	var weights lineTable
 	var err error
 	if len(begin.Retracted) > 0 && at.clearsWeights() {
@@ -57,7 +58,8 @@ func (at *place) begin(ctx context.Context, begin job.Begin) error {
 		if ready {
 			return start(c, r, sources)
 		}
-		return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?", int(clearing), r.pass, at.run.ID)
+		return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?", int(clearing), r.pass,
+			at.run.ID)
 	})
 	if err != nil || ready {
 		return err
@@ -88,7 +90,7 @@ func (r runRow) mayBegin() error {
 }
 
 // beginning runs f on the run's row and sources, exclusively, if it has yet to begin.
-func (at *place) beginning(ctx context.Context, f func(conn, runRow, []sourceRow) error) error {
+func (at *runScope) beginning(ctx context.Context, f func(conn, runRow, []sourceRow) error) error {
 	return at.exclusively(ctx, func(c conn) error {
 		r, err := c.lockRun(ctx, at.run.ID)
 		if err != nil {
@@ -111,7 +113,9 @@ const otherMode = "other"
 
 // markGone marks the sources that start again, in the ledger and in the slice, and returns the
 // run's pass.
-func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) (string, error) {
+func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) (
+	string, error,
+) {
 	st, err := at.assess(ctx, c, sources, r.pass)
 	if err != nil {
 		return "", err
@@ -146,7 +150,8 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 	if st.pass != "" && !begin.Afresh {
 		return st.pass, nil
 	}
-	// A new pass ends the area's unfinished one, and so does any other use of one of its sources.
+	// A stopped sync or replace of these rows can no longer be resumed once another starts, or once any job
+	// reads one of its sources.
 	if !st.whole && !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.pass != "" }) {
 		return "", nil
 	}
@@ -155,7 +160,8 @@ func (at *place) markGone(ctx context.Context, c conn, r runRow, begin job.Begin
 
 // dropPass forgets an area's unfinished pass, if it has one.
 func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
-	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE target = ? AND area = ? AND pass <> ''", targetID, areaID)
+	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE target = ? AND area = ? AND pass <> ''", targetID,
+		areaID)
 	if err != nil {
 		return err
 	}
@@ -169,7 +175,7 @@ func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
 }
 
 // start forgets the watermarks that are gone, and lets the run commit batches.
-func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) error {
+func (at *runScope) start(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) error {
 	again := filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
 	keeping := filter(again, func(s sourceRow) bool { return s.flags&hasKept != 0 })
 	err := c.inLists(sourceIDs(keeping), func(list string, args []any) error {
@@ -182,7 +188,8 @@ func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, s
 	if err != nil {
 		return err
 	}
-	err = c.exec(ctx, "UPDATE towline_sources SET job = ?, pass = ?, path = opened_path, exceeded = '' WHERE holder = ?", at.run.Job, r.pass, at.run.ID)
+	err = c.exec(ctx, "UPDATE towline_sources SET job = ?, pass = ?, path = opened_path, "+
+		"exceeded = '' WHERE holder = ?", at.run.Job, r.pass, at.run.ID)
 	if err != nil {
 		return err
 	}
@@ -195,12 +202,14 @@ func (at *place) start(ctx context.Context, c conn, r runRow, begin job.Begin, s
 	if err := at.supersede(ctx, c); err != nil {
 		return err
 	}
-	return c.exec(ctx, `UPDATE towline_runs SET phase = ?, pass = ?, recipe = ?, resumed = ?, prior_records = ?, prior_rejects = ?
+	return c.exec(ctx,
+		`UPDATE towline_runs SET phase = ?, pass = ?, recipe = ?, resumed = ?, prior_records = ?, prior_rejects = ?
 		WHERE run = ?`, int(loading), r.pass, begin.Recipe, begin.Resumed, records, rejects, at.run.ID)
 }
 
 // supersede makes the run the one that stands for its job.
-func (at *place) supersede(ctx context.Context, c conn) error {
-	return c.exec(ctx, "UPDATE towline_runs SET superseded = 1, expires = "+c.db.Now+" + ? WHERE job = ? AND superseded = 0 AND run <> ?",
+func (at *runScope) supersede(ctx context.Context, c conn) error {
+	return c.exec(ctx, "UPDATE towline_runs SET superseded = 1, expires = "+c.db.Now+
+		" + ? WHERE job = ? AND superseded = 0 AND run <> ?",
 		keepRuns.Milliseconds(), at.run.Job, at.run.ID)
 }

@@ -55,7 +55,7 @@ func (l *Ledger) Calls(ctx context.Context, run job.Run, task job.CallsTask, ops
 	return answer, err
 }
 
-func (at *place) callOwner(remembered bool) int64 {
+func (at *runScope) callOwner(remembered bool) int64 {
 	if remembered {
 		return 0
 	}
@@ -63,7 +63,7 @@ func (at *place) callOwner(remembered bool) int64 {
 	return int64(id)
 }
 
-func (at *place) tendCalls(ctx context.Context, task job.CallsTask) (found int64, err error) {
+func (at *runScope) tendCalls(ctx context.Context, task job.CallsTask) (found int64, err error) {
 	own := "job = " + strconv.FormatInt(at.callOwner(false), 10)
 	switch task {
 	case job.ClearCallRejects:
@@ -82,7 +82,7 @@ func (at *place) tendCalls(ctx context.Context, task job.CallsTask) (found int64
 }
 
 // removeCalls deletes the calls that meet a condition, a page at a time. most is 0 for all of them.
-func (at *place) removeCalls(ctx context.Context, condition string, most int) error {
+func (at *runScope) removeCalls(ctx context.Context, condition string, most int) error {
 	for removed := 0; most == 0 || removed < most; removed += callsPage {
 		page, found := callIDs{}, 0
 		err := at.reader().each(ctx, func(rows *sql.Rows) error {
@@ -131,7 +131,7 @@ func (ids callIDs) change(ctx context.Context, c conn, statement string) error {
 
 // applyCallOps returns the answers that it was to find. An answer too large for a statement is not kept. It needs
 // no fence, since an answer holds whichever run got it.
-func (at *place) applyCallOps(ctx context.Context, list row.List) (row.List, error) {
+func (at *runScope) applyCallOps(ctx context.Context, list row.List) (row.List, error) {
 	ops, err := job.DecodeCallOps(list)
 	if err != nil {
 		return nil, err
@@ -194,7 +194,7 @@ func (c conn) keepCalls(ctx context.Context, kept map[[2]int64]job.CallOp) error
 }
 
 // findCalls returns an answer or nothing for each key, and the calls that are due to be renewed.
-func (at *place) findCalls(ctx context.Context, keys []job.CallKey) (found row.List, aging callIDs, err error) {
+func (at *runScope) findCalls(ctx context.Context, keys []job.CallKey) (found row.List, aging callIDs, err error) {
 	sought, aging := callIDs{}, callIDs{}
 	for _, key := range keys {
 		owner := at.callOwner(key.Remembered)

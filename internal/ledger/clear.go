@@ -18,10 +18,10 @@ const maxClearLines = 20_000
 
 // clearsWeights reports whether starting a source again removes its rows. The keyed modes need
 // them: to update, or to count against --max-delete.
-func (at *place) clearsWeights() bool { return at.run.Target.Weights && at.mode == job.Append }
+func (at *runScope) clearsWeights() bool { return at.run.Target.Weights && at.mode == job.Append }
 
 // clear removes what earlier runs left of the sources, and readies a replace's staging table.
-func (at *place) clear(ctx context.Context, sources []sourceRow) error {
+func (at *runScope) clear(ctx context.Context, sources []sourceRow) error {
 	transact := func(ctx context.Context, f func(conn) error) error {
 		if err := at.pace(ctx); err != nil {
 			return err
@@ -58,8 +58,8 @@ func (at *place) clear(ctx context.Context, sources []sourceRow) error {
 }
 
 // weightsTable returns the target, within the job's scope.
-func (at *place) weightsTable(ctx context.Context) (lineTable, error) {
-	weights := lineTable{name: at.quote(at.table.Table), source: "file"}
+func (at *runScope) weightsTable(ctx context.Context) (lineTable, error) {
+	weights := lineTable{name: at.db.SQL(at.table), source: "file"}
 	if len(at.run.Target.Scope) == 0 {
 		return weights, nil
 	}
@@ -101,7 +101,9 @@ func (t lineTable) within(c conn, sources []any) (text string, args []any, err e
 var storedRejects = lineTable{name: "towline_rejects", source: "source"}
 
 // clear deletes the sources' rows in short transactions.
-func (t lineTable) clear(ctx context.Context, s store, sources []string, transact func(context.Context, func(conn) error) error) error {
+func (t lineTable) clear(
+	ctx context.Context, s store, sources []string, transact func(context.Context, func(conn) error) error,
+) error {
 	return s.inLists(sources, func(_ string, names []any) error {
 		spans, err := t.spans(ctx, s, names)
 		if err != nil {
@@ -157,7 +159,8 @@ func inRanges(spans []span, remove func(sources []any, first, last int64) error)
 				return err
 			}
 		}
-		if short, lines = append(short, span.source), lines+span.last-span.first+1; lines >= maxClearLines || i == len(spans)-1 {
+		short, lines = append(short, span.source), lines+span.last-span.first+1
+		if lines >= maxClearLines || i == len(spans)-1 {
 			if err := remove(short, math.MinInt64, math.MaxInt64); err != nil {
 				return err
 			}

@@ -31,17 +31,17 @@ func (e *emptiedError) Error() string {
 }
 
 // watchesRows reports whether the run's rows go straight into one table.
-func (at *place) watchesRows() bool {
+func (at *runScope) watchesRows() bool {
 	return !at.run.Target.Discard && !at.run.Target.Sharded() && at.mode != job.Replace
 }
 
 // countUpTo is a query for the number of the target's rows, up to a limit.
-func (at *place) countUpTo(limit int) string {
-	return fmt.Sprintf("SELECT COUNT(*) FROM (SELECT 1 FROM %s LIMIT %d) few", at.quote(at.table.Table), limit)
+func (at *runScope) countUpTo(limit int) string {
+	return fmt.Sprintf("SELECT COUNT(*) FROM (SELECT 1 FROM %s LIMIT %d) few", at.db.SQL(at.table), limit)
 }
 
 // rowsAtOpen returns a table's job.Table.Rows.
-func (at *place) rowsAtOpen(ctx context.Context, table job.Table) (rows int64, err error) {
+func (at *runScope) rowsAtOpen(ctx context.Context, table job.Table) (rows int64, err error) {
 	if table.Exists && at.watchesRows() {
 		err = at.reader().row(ctx, at.countUpTo(leastShare*enoughRows)).Scan(&rows)
 	}
@@ -54,7 +54,7 @@ func (at *place) rowsAtOpen(ctx context.Context, table job.Table) (rows int64, e
 // A transaction that starts with this keeps TRUNCATE and RENAME waiting until it ends, and so no
 // batch can fill an emptied table unnoticed. The run's counts are read in the same statement, since
 // an earlier batch may commit while it waits for the table.
-func (at *place) checkRows(ctx context.Context, c conn, table job.Table, planned int64) error {
+func (at *runScope) checkRows(ctx context.Context, c conn, table job.Table, planned int64) error {
 	if !table.Exists || !at.watchesRows() {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (at *place) checkRows(ctx context.Context, c conn, table job.Table, planned
 
 // noteEmptied returns a run's failure. If that is an emptiedError, it first ends the run and voids the
 // table's watermarks, since the next run may find the table with rows again.
-func (at *place) noteEmptied(ctx context.Context, failure error) error {
+func (at *runScope) noteEmptied(ctx context.Context, failure error) error {
 	emptied, is := errors.AsType[*emptiedError](failure)
 	if !is {
 		return failure
@@ -98,7 +98,7 @@ func (at *place) noteEmptied(ctx context.Context, failure error) error {
 
 // disown records that the target has lost every row, so that no watermark goes on claiming one.
 // Other runs that count on those rows are fenced.
-func (at *place) disown(ctx context.Context, c conn, why string) error {
+func (at *runScope) disown(ctx context.Context, c conn, why string) error {
 	holders, err := c.texts(ctx, `SELECT run FROM towline_runs WHERE target = ? AND state = 'running' AND run <> ?
 		AND run IN (SELECT holder FROM towline_sources WHERE target = ? AND rows_in = 1)`,
 		at.targetID, at.run.ID, at.targetID)

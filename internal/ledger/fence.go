@@ -142,14 +142,17 @@ func (f *fence) swap(ctx context.Context, c conn, moved []sourceRow, counts job.
 
 // swapFrom is the compare-and-swap. Batches wait in line for this statement and the COMMIT, so where the
 // database allows it also stores the watermark when there is only one.
-func (f *fence) swapFrom(ctx context.Context, c conn, r runRow, moved []sourceRow, counts job.Counts) (runRow, bool, error) {
+func (f *fence) swapFrom(ctx context.Context, c conn, r runRow, moved []sourceRow, counts job.Counts) (
+	runRow, bool, error,
+) {
 	rows, err := watermarkRows(moved, r.recipe)
 	if err != nil {
 		return r, false, err
 	}
 	before := r.position
 	r.position = job.Position{Batch: f.batch.Number, Counts: before.Counts.Plus(counts)}
-	set, values := "batch = ?, counts = ?, updated = "+c.db.Now, []any{r.position.Batch, encodeCounts(r.position.Counts)}
+	set := "batch = ?, counts = ?, updated = " + c.db.Now
+	values := []any{r.position.Batch, encodeCounts(r.position.Counts)}
 	where := " WHERE run = ? AND state = 'running' AND phase = ? AND batch = ? AND counts = ?"
 	expected := []any{f.session.run.ID, int(loading), before.Batch, encodeCounts(before.Counts)}
 	if len(rows) == 1 && c.db.MultiTableUpdate {
@@ -194,7 +197,8 @@ func (f *fence) countUnmoved(ctx context.Context, c conn, rejects []job.Reject) 
 		delete(rejected, w.Source)
 	}
 	for source, n := range rejected {
-		if err := c.exec(ctx, "UPDATE towline_sources SET rejected = rejected + ? WHERE id = ?", n, f.session.at.sourceID(source)); err != nil {
+		if err := c.exec(ctx, "UPDATE towline_sources SET rejected = rejected + ? WHERE id = ?", n,
+			f.session.at.sourceID(source)); err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func (l *Ledger) Finish(ctx context.Context, run job.Run, finish job.Finish) (jo
 	return finished, nil
 }
 
-func (at *place) finish(ctx context.Context) error {
+func (at *runScope) finish(ctx context.Context) error {
 	err := at.afterLastBatch(ctx, at.ending.Last, func(c conn, r runRow) error {
 		if err := at.checkRows(ctx, c, at.ending.Table, 0); err != nil {
 			return err
@@ -72,7 +72,7 @@ func (at *place) finish(ctx context.Context) error {
 }
 
 // done records that the run finished. Its row must be locked.
-func (at *place) done(ctx context.Context, c conn) error {
+func (at *runScope) done(ctx context.Context, c conn) error {
 	if _, err := at.carry(ctx, c); err != nil {
 		return err
 	}
@@ -85,20 +85,22 @@ func (at *place) done(ctx context.Context, c conn) error {
 	if err := at.saveShape(ctx, c, at.ending.Shape); err != nil {
 		return err
 	}
-	return c.exec(ctx, `UPDATE towline_sources SET finished = 1, pass = '', rows_in = CASE rows_in WHEN 2 THEN 1 ELSE rows_in END
+	return c.exec(ctx,
+		`UPDATE towline_sources SET finished = 1, pass = '', rows_in = CASE rows_in WHEN 2 THEN 1 ELSE rows_in END
 		WHERE holder = ?`, at.run.ID)
 }
 
-func (at *place) end(ctx context.Context, c conn, state job.State, remark string, r report) error {
+func (at *runScope) end(ctx context.Context, c conn, state job.State, remark string, r report) error {
 	if err := at.addToReport(ctx, c, r); err != nil {
 		return err
 	}
-	return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ?, updated = "+c.db.Now+", expires = "+c.db.Now+" + ? WHERE run = ?",
+	return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ?, updated = "+c.db.Now+", expires = "+c.db.Now+
+		" + ? WHERE run = ?",
 		string(state), clip(remark), keepJobs.Milliseconds(), at.run.ID)
 }
 
 // addCounts counts what happens after the last batch. The run's row must be locked.
-func (at *place) addCounts(ctx context.Context, c conn, r runRow, counts job.Counts) error {
+func (at *runScope) addCounts(ctx context.Context, c conn, r runRow, counts job.Counts) error {
 	return c.exec(ctx, "UPDATE towline_runs SET counts = ?, updated = "+c.db.Now+" WHERE run = ?",
 		encodeCounts(r.position.Counts.Plus(counts)), at.run.ID)
 }

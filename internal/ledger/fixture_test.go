@@ -22,7 +22,8 @@ func TestFormat1(t *testing.T) {
 
 		jobs, err := b.Jobs(b.Context(), "log")
 		b.ok(err)
-		b.equal([]any{len(jobs), jobs[0].State, jobs[0].Counts}, []any{1, job.Done, job.Counts{Read: 2, Written: 1, Rejected: 1}})
+		b.equal([]any{len(jobs), jobs[0].State, jobs[0].Counts},
+			[]any{1, job.Done, job.Counts{Read: 2, Written: 1, Rejected: 1}})
 		b.equal(b.places(""), "[a.csv:2]")
 		feeds, err := b.Feeds(b.Context())
 		b.ok(err)
@@ -30,7 +31,8 @@ func TestFormat1(t *testing.T) {
 
 		appended := b.open(job.Target{Table: "log", Mode: job.Append}, "moved.csv@/data/a.csv")
 		mark := appended.opened.Sources[0].Watermark
-		b.equal([]any{appended.opened.Finished, mark.Source, mark.Records, mark.Done, string(mark.State), string(mark.Kept)},
+		b.equal([]any{appended.opened.Finished, mark.Source, mark.Records, mark.Done, string(mark.State),
+			string(mark.Kept)},
 			`[true a.csv 2 true {"at":1} groups]`)
 
 		b.start(deleting(job.Sync, "1"), "f").write("f", "c=3.").finish()

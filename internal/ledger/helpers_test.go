@@ -118,7 +118,8 @@ type attempt struct {
 // unopened returns a run of sources that has not been opened. A source is "name" or "name@path".
 func (b bench) unopened(spec job.Target, sources ...string) *attempt {
 	a := &attempt{bench: b, records: map[string]int64{}, open: job.Open{Label: strings.Join(sources, " ")}}
-	a.run = job.Run{Job: digest(spec.Table, fmt.Sprint(spec.Scope), a.open.Label)[:16], ID: digest(rand.Text())[:16], Target: spec}
+	a.run = job.Run{Job: digest(spec.Table, fmt.Sprint(spec.Scope), a.open.Label)[:16], ID: digest(rand.Text())[:16],
+		Target: spec}
 	for _, s := range sources {
 		name, path, _ := strings.Cut(s, "@")
 		a.open.Sources = append(a.open.Sources, job.Source{Name: name, Path: path})
@@ -190,7 +191,8 @@ func (a *attempt) batch(source, records string) job.Batch {
 		line := a.records[source] + batch.Counts.Read
 		key, rejected := strings.CutSuffix(text, "!")
 		if !rejected {
-			batch.Rows = append(batch.Rows, row.Row{Source: source, Line: line, Cells: cells(strings.Split(text, "=")...)})
+			batch.Rows = append(batch.Rows,
+				row.Row{Source: source, Line: line, Cells: cells(strings.Split(text, "=")...)})
 			continue
 		}
 		reject := job.Reject{Source: source, Line: line, Text: []byte(text), Reason: "it is bad"}
@@ -199,7 +201,8 @@ func (a *attempt) batch(source, records string) job.Batch {
 		}
 		batch.Rejects = append(batch.Rejects, reject)
 	}
-	batch.Watermarks = []job.Watermark{{Source: source, Records: a.records[source] + batch.Counts.Read, Done: done, State: json.RawMessage(`{"at":1}`)}}
+	batch.Watermarks = []job.Watermark{{Source: source, Records: a.records[source] + batch.Counts.Read, Done: done,
+		State: json.RawMessage(`{"at":1}`)}}
 	return batch
 }
 
@@ -255,7 +258,9 @@ func (a *attempt) deleteMissing(missing *plan.Missing) error {
 	if err := a.run.Target.CheckDeletes(table.Label, missing.Count, missing.Stored); err != nil {
 		return err
 	}
-	return missing.Delete(table.Label, func(keys row.List) (job.Deletion, error) { return a.Delete(ctx, a.run, table, a.position, keys) })
+	return missing.Delete(table.Label, func(keys row.List) (job.Deletion, error) {
+		return a.Delete(ctx, a.run, table, a.position, keys)
+	})
 }
 
 func (a *attempt) finish() job.Finished {

@@ -2,9 +2,12 @@
 // asks of a database: opening a job, committing its batches exactly once, and finishing it.
 // Any call may be repeated, late, or made by two writers at once.
 //
+// An area is the rows of one table within one --scope. A pass is one reading of all the sources of a sync or
+// a replace, which may take several runs.
+//
 // Transactions lock in one order: the format row, then runs, then sources.
 //
-// It may import job, record, row, column, database, target, phrase and secret.
+// It may import job, record, row, column, db, replace, target, phrase and secret.
 package ledger
 
 import (
@@ -20,6 +23,7 @@ import (
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/replace"
 	"github.com/towline/towline/internal/target"
 )
 
@@ -88,8 +92,8 @@ func (l *Ledger) Holds(ctx context.Context, run job.Run) (bool, error) {
 	return err == nil && r.phase != unopened && r.state != takenOver && !r.superseded, err
 }
 
-// place is a run together with the keys under which the ledger files it.
-type place struct {
+// runScope is a run with its database, and the ids under which the ledger files its table and its area.
+type runScope struct {
 	store
 	pace  func(context.Context) error
 	run   job.Run
@@ -97,15 +101,16 @@ type place struct {
 	table db.Name  // without a schema if it is the connection's own
 	// targetID stands for the table and areaID for the rows of its scope.
 	targetID, areaID string
-	ending           job.Finish // while the run finishes
+	swapped          replace.Tables // those of a replace
+	ending           job.Finish     // while the run finishes
 }
 
-func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
+func (l *Ledger) locate(ctx context.Context, run job.Run) (*runScope, error) {
 	s, err := l.store(ctx)
 	if err != nil {
 		return nil, err
 	}
-	at := &place{store: s, pace: l.pace, run: run, mode: job.Append}
+	at := &runScope{store: s, pace: l.pace, run: run, mode: job.Append}
 	if !run.Target.Discard {
 		at.mode = run.Target.Mode
 		if at.table, err = db.ParseName(run.Target.Table); err != nil {
@@ -122,6 +127,7 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
 		at.table.Schema = ""
 	}
 	at.targetID = digest(fold(at.table.Schema), fold(at.table.Table))
+	at.swapped = replace.New(at.db, at.table, run.Target.Table, at.targetID, run.ID)
 	scope := []string{at.targetID}
 	for _, pair := range run.Target.Scope {
 		scope = append(scope, record.Fold(pair.Column)+"="+pair.Value)
@@ -132,11 +138,11 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*place, error) {
 }
 
 // whole reports whether the run's sources stand for all the rows of its area.
-func (at *place) whole() bool { return at.mode == job.Sync || at.mode == job.Replace }
+func (at *runScope) whole() bool { return at.mode == job.Sync || at.mode == job.Replace }
 
-func (at *place) sourceID(name string) string { return digest(at.areaID, at.run.Name, "name", name) }
+func (at *runScope) sourceID(name string) string { return digest(at.areaID, at.run.Name, "name", name) }
 
-func (at *place) pathID(path string) string {
+func (at *runScope) pathID(path string) string {
 	if path == "" {
 		return ""
 	}

@@ -17,13 +17,13 @@ type overLimit struct {
 }
 
 // limits is a digest of the run's limits.
-func (at *place) limits() string {
+func (at *runScope) limits() string {
 	return digest(at.run.Target.MaxRejects.String(), at.run.Target.MaxDelete.String())
 }
 
 // noteExceeded returns a run's failure. If that is an overLimit, it first stores what the user and the
 // next run must know of it. sources are the watermarks of the batch that failed.
-func (at *place) noteExceeded(ctx context.Context, failure error, sources ...job.Watermark) error {
+func (at *runScope) noteExceeded(ctx context.Context, failure error, sources ...job.Watermark) error {
 	over, is := errors.AsType[*overLimit](failure)
 	if !is {
 		return failure
@@ -40,6 +40,6 @@ func (at *place) noteExceeded(ctx context.Context, failure error, sources ...job
 	}))
 }
 
-func (at *place) markExceeded(ctx context.Context, c conn) error {
+func (at *runScope) markExceeded(ctx context.Context, c conn) error {
 	return c.exec(ctx, "UPDATE towline_sources SET exceeded = ? WHERE holder = ?", at.limits(), at.run.ID)
 }

@@ -38,8 +38,8 @@ func (l *Ledger) OpenLive(ctx context.Context, journal, name string) (*Live, err
 		return s.exclusively(ctx, func(c conn) error {
 			// Rejects lists the sources that count any. A live one is never settled, so it always does.
 			return c.exec(ctx, "INSERT INTO towline_sources (id, name, rejected) SELECT ?, ?, 1 "+
-				"FROM (SELECT COUNT(*) FROM towline_live WHERE 1 = 0) AS present WHERE 1 = 1"+c.onDuplicate("id", "rejected = 1"),
-				v.source, []byte(name))
+				"FROM (SELECT COUNT(*) FROM towline_live WHERE 1 = 0) AS present WHERE 1 = 1"+
+				c.onDuplicate("id", "rejected = 1"), v.source, []byte(name))
 		})
 	})
 }
@@ -47,7 +47,8 @@ func (l *Ledger) OpenLive(ctx context.Context, journal, name string) (*Live, err
 // Applied returns the number of a table's last committed update, or 0. It first waits for any
 // transaction that may yet commit a later one.
 func (v *Live) Applied(ctx context.Context, tx *db.Tx, shard string) (number int64, err error) {
-	err = conn{v.store, tx}.row(ctx, "SELECT applied FROM towline_live WHERE journal = ? AND shard = ?"+v.db.ForUpdate, v.journal, shard).Scan(&number)
+	err = conn{v.store, tx}.row(ctx, "SELECT applied FROM towline_live WHERE journal = ? AND shard = ?"+v.db.ForUpdate,
+		v.journal, shard).Scan(&number)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
@@ -62,7 +63,8 @@ func (v *Live) Seal(ctx context.Context, tx *db.Tx, applied map[string]int64, re
 	for _, r := range rejects {
 		rows = append(rows, []any{v.source, r.Line, v.journal, 0, liveJob(time.Now()), clip(r.Reason), v.rejectText(r)})
 	}
-	err := c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows, c.onDuplicate(rejectKey, "number = 0"))
+	err := c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows,
+		c.onDuplicate(rejectKey, "number = 0"))
 	if err != nil {
 		return err
 	}
@@ -70,7 +72,8 @@ func (v *Live) Seal(ctx context.Context, tx *db.Tx, applied map[string]int64, re
 	for _, shard := range slices.Sorted(maps.Keys(applied)) {
 		rows = append(rows, []any{v.journal, shard, applied[shard]})
 	}
-	return c.insert(ctx, "INSERT INTO towline_live (journal, shard, applied)", rows, c.onDuplicate("journal, shard", "applied = new(applied)"))
+	return c.insert(ctx, "INSERT INTO towline_live (journal, shard, applied)", rows,
+		c.onDuplicate("journal, shard", "applied = new(applied)"))
 }
 
 // liveJob stands in for the job of live rejects, which have none. It dates them, and sorts by date.
@@ -85,7 +88,8 @@ func (v *Live) Expire(ctx context.Context) error {
 	before := liveJob(time.Now().Add(-keepJobs))
 	for from := int64(0); ; {
 		var last sql.NullInt64
-		err := v.reader().row(ctx, "SELECT MAX(line) FROM (SELECT line"+old+" ORDER BY line LIMIT ?) AS page", v.source, before, from, maxExpiredRejects).Scan(&last)
+		err := v.reader().row(ctx, "SELECT MAX(line) FROM (SELECT line"+old+" ORDER BY line LIMIT ?) AS page", v.source,
+			before, from, maxExpiredRejects).Scan(&last)
 		if err != nil || !last.Valid {
 			return err
 		}

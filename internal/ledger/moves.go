@@ -52,7 +52,7 @@ func (l *Ledger) Search(ctx context.Context, run job.Run, search job.Search) ([]
 }
 
 // pathOf returns the path of which a source's row has the digest, or "" if it cannot be told.
-func (at *place) pathOf(s sourceRow, folder string) string {
+func (at *runScope) pathOf(s sourceRow, folder string) string {
 	typed := filepath.FromSlash(strings.TrimPrefix(s.name, at.run.Name+"/")) // a weights job puts --name first
 	paths := []string{s.watermark.Path, s.name, typed, filepath.Join(folder, s.name), filepath.Join(folder, typed)}
 	for _, path := range paths {
@@ -65,7 +65,7 @@ func (at *place) pathOf(s sourceRow, folder string) string {
 
 // hasOthers reports whether some of the sources are new files while the area has files that are
 // not among them.
-func (at *place) hasOthers(ctx context.Context, c conn, sources []sourceRow) (bool, error) {
+func (at *runScope) hasOthers(ctx context.Context, c conn, sources []sourceRow) (bool, error) {
 	if !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.path != "" && s.watermark.Records == 0 }) {
 		return false, nil
 	}
@@ -84,7 +84,7 @@ const generation = "#"
 // nameAnew gives the sources that have no id the names they have, if no source had them before,
 // and otherwise the next of name#2, name#3 and so on. Names that only an Open has used are free,
 // so a repeated one chooses the same.
-func (at *place) nameAnew(ctx context.Context, c conn, sources []sourceRow) error {
+func (at *runScope) nameAnew(ctx context.Context, c conn, sources []sourceRow) error {
 	last := map[string]int{}
 	for _, s := range sources {
 		if s.id == "" {
@@ -127,7 +127,7 @@ func (at *place) nameAnew(ctx context.Context, c conn, sources []sourceRow) erro
 }
 
 // release makes these the run's only sources. Others that it held are nowhere once it begins.
-func (at *place) release(ctx context.Context, c conn, sources []sourceRow) error {
+func (at *runScope) release(ctx context.Context, c conn, sources []sourceRow) error {
 	held, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE holder = ?", at.run.ID)
 	if err != nil {
 		return err

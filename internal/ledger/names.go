@@ -36,7 +36,7 @@ func storedName(id, name string) string {
 
 // unmask gives the sources whose stored names are masked their real ones, which are among names.
 // Watermarks and the rows of a weights table go by those.
-func (at *place) unmask(sources []sourceRow, names []string) error {
+func (at *runScope) unmask(sources []sourceRow, names []string) error {
 	masked := func(s sourceRow) bool { return strings.HasSuffix(s.name, tag(s.id)) }
 	if !slices.ContainsFunc(sources, masked) {
 		return nil
@@ -49,7 +49,8 @@ func (at *place) unmask(sources []sourceRow, names []string) error {
 		if name, ok := byID[s.id]; ok {
 			sources[i].name = name
 		} else if masked(s) {
-			return job.Usagef("a source was loaded before as %s, and the ledger does not keep the secret in that name; "+
+			return job.Usagef("a source was loaded before as %s, "+
+				"and the ledger does not keep the secret in that name; "+
 				"name it as it was named then, or give the job a new --name", strings.TrimSuffix(s.name, tag(s.id)))
 		}
 	}

@@ -64,21 +64,23 @@ func refuseReadOnly(err error) error {
 	return err
 }
 
-func (at *place) checkMode(ctx context.Context) error {
+func (at *runScope) checkMode(ctx context.Context) error {
 	spec := at.run.Target
 	switch {
 	case at.whole() && spec.Sharded():
-		return job.Usagef("--mode %s works on one table, and %s stands for many; use --mode upsert", at.mode, spec.Table)
+		return job.Usagef("--mode %s works on one table, and %s stands for many; use --mode upsert", at.mode,
+			spec.Table)
 	case at.mode != job.Replace:
 		return nil
 	case len(spec.Scope) > 0:
-		return job.Usagef("--mode replace swaps the whole table, so it would drop the rows outside --scope; use --mode sync")
+		return job.Usagef("--mode replace swaps the whole table, so it would drop the rows outside --scope; " +
+			"use --mode sync")
 	}
-	return at.checkSwap(ctx)
+	return at.swapped.CheckTarget(ctx)
 }
 
 // preview answers a dry run.
-func (at *place) preview(ctx context.Context, open job.Open, table job.Table) (job.Opened, error) {
+func (at *runScope) preview(ctx context.Context, open job.Open, table job.Table) (job.Opened, error) {
 	c := at.reader()
 	var sources []sourceRow
 	err := c.checkFormat(ctx, false)
@@ -97,7 +99,7 @@ func (at *place) preview(ctx context.Context, open job.Open, table job.Table) (j
 	return at.answer(ctx, c, open, sources, table)
 }
 
-func (at *place) open(ctx context.Context, c conn, open job.Open, table job.Table) (job.Opened, error) {
+func (at *runScope) open(ctx context.Context, c conn, open job.Open, table job.Table) (job.Opened, error) {
 	// Read before the sources, so that every run that can still move them is among these.
 	running, err := at.running(ctx, c)
 	if err != nil {
@@ -136,7 +138,7 @@ type rival struct {
 	mode          job.Mode
 }
 
-func (at *place) running(ctx context.Context, c conn) ([]rival, error) {
+func (at *runScope) running(ctx context.Context, c conn) ([]rival, error) {
 	var running []rival
 	err := c.each(ctx, func(rows *sql.Rows) error {
 		var r rival
@@ -150,11 +152,14 @@ func (at *place) running(ctx context.Context, c conn) ([]rival, error) {
 
 // take fences the runs that are in this one's way and makes it the holder of its sources. It
 // returns the sources as the fenced runs left them.
-func (at *place) take(ctx context.Context, c conn, open job.Open, table job.Table, running []rival, sources []sourceRow) ([]sourceRow, error) {
+func (at *runScope) take(
+	ctx context.Context, c conn, open job.Open, table job.Table, running []rival, sources []sourceRow,
+) ([]sourceRow, error) {
 	var fenced []string
 	for _, other := range running {
 		sameRows := at.whole() && other.area == at.areaID && (other.mode == job.Sync || other.mode == job.Replace)
-		if other.job == at.run.Job || sameRows || slices.ContainsFunc(sources, func(s sourceRow) bool { return s.holder == other.id }) {
+		if other.job == at.run.Job || sameRows ||
+			slices.ContainsFunc(sources, func(s sourceRow) bool { return s.holder == other.id }) {
 			fenced = append(fenced, other.id)
 		}
 	}
@@ -197,7 +202,7 @@ func (at *place) take(ctx context.Context, c conn, open job.Open, table job.Tabl
 const passPrefix = 16
 
 // newPass names the pass that the run would start. It is empty unless it syncs or replaces.
-func (at *place) newPass(sources []sourceRow) string {
+func (at *runScope) newPass(sources []sourceRow) string {
 	if !at.whole() {
 		return ""
 	}
@@ -205,7 +210,9 @@ func (at *place) newPass(sources []sourceRow) string {
 	return digest(append([]string{string(at.mode), key}, sourceIDs(sources)...)...)[:passPrefix] + at.run.ID
 }
 
-func (at *place) answer(ctx context.Context, c conn, open job.Open, sources []sourceRow, table job.Table) (job.Opened, error) {
+func (at *runScope) answer(ctx context.Context, c conn, open job.Open, sources []sourceRow, table job.Table) (
+	job.Opened, error,
+) {
 	if err := at.unmask(sources, namesOf(open.Sources)); err != nil {
 		return job.Opened{}, err
 	}

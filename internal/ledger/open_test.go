@@ -104,7 +104,8 @@ func TestRacingRunsCreateOneLedgerAndLeaveOneHolder(t *testing.T) {
 			group.Go(rival.unopened(appending, "shared", fmt.Sprint(i%2)).tryOpen)
 		}
 		b.ok(group.Wait())
-		b.equal(b.sql.Rows(b, "SELECT state, COUNT(*) FROM towline_runs GROUP BY 1 ORDER BY 1"), "[[running 1] [taken over 3]]")
+		b.equal(b.sql.Rows(b, "SELECT state, COUNT(*) FROM towline_runs GROUP BY 1 ORDER BY 1"),
+			"[[running 1] [taken over 3]]")
 	})
 }
 
@@ -176,9 +177,11 @@ func TestAnEmptiedTableVoidsEveryWatermark(t *testing.T) {
 
 func TestAfreshRemovesAFilesWeights(t *testing.T) {
 	eachDialect(t, func(b bench) {
-		b.sql.Run(b, "CREATE TABLE w (file VARCHAR(40) NOT NULL, line BIGINT NOT NULL, weight BIGINT, PRIMARY KEY (file, line))")
+		b.sql.Run(b, "CREATE TABLE w (file VARCHAR(40) NOT NULL, line BIGINT NOT NULL, weight BIGINT, "+
+			"PRIMARY KEY (file, line))")
 		weights := job.Target{Table: "w", Mode: job.Append, Weights: true, Key: []string{"file", "line"}}
-		b.start(weights, "a", "b", "c").write("a", "a=1=7 a=20000=7 a=20001=7 a=70000=7.").write("b", "b=1=7.").write("c", "c=1=7.").finish()
+		b.start(weights, "a", "b", "c").write("a", "a=1=7 a=20000=7 a=20001=7 a=70000=7.").write("b",
+			"b=1=7.").write("c", "c=1=7.").finish()
 
 		// A run that dies while it deletes leaves no watermark behind.
 		dying := b.open(weights, "a", "b")
@@ -195,7 +198,8 @@ func TestAfreshRemovesAFilesWeights(t *testing.T) {
 
 func TestAfreshSparesAFileThatDiffersInCase(t *testing.T) {
 	eachDialect(t, func(b bench) {
-		b.sql.Run(b, "CREATE TABLE w (file VARCHAR(40) COLLATE "+caseless(b.sql)+", line BIGINT, weight BIGINT, PRIMARY KEY (file, line))")
+		b.sql.Run(b, "CREATE TABLE w (file VARCHAR(40) COLLATE "+caseless(b.sql)+
+			", line BIGINT, weight BIGINT, PRIMARY KEY (file, line))")
 		weights := job.Target{Table: "w", Mode: job.Append, Weights: true, Key: []string{"file", "line"}}
 		b.start(weights, "A", "a").write("A", "A=1=7.").write("a", "a=2=7.").finish()
 		b.open(weights, "a").begin(true)
@@ -224,7 +228,8 @@ func TestDiscardNeedsNoTable(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		discard := job.Target{Discard: true, Mode: job.Append}
 		a := b.start(discard, "a")
-		b.ok(a.commit(job.Batch{Number: 1, Counts: job.Counts{Read: 2, Filtered: 2}, Watermarks: []job.Watermark{{Source: "a", Records: 2}}}))
+		b.ok(a.commit(job.Batch{Number: 1, Counts: job.Counts{Read: 2, Filtered: 2},
+			Watermarks: []job.Watermark{{Source: "a", Records: 2}}}))
 		b.equal(b.start(discard, "a").finish().Counts, job.Counts{Read: 2, Resumed: 2})
 	})
 }

@@ -14,7 +14,7 @@ func (r runRow) rejects() int64 { return r.priorRejects + r.position.Counts.Reje
 // carry settles which rejects of earlier runs belong to the outcome of a run that ends, and returns its
 // row. They are those of the runs that it resumed, or after a retry all that are left. One that had
 // nothing new repeats the last outcome, so that starting a job again never turns its status to 0.
-func (at *place) carry(ctx context.Context, c conn) (runRow, error) {
+func (at *runScope) carry(ctx context.Context, c conn) (runRow, error) {
 	r, err := c.lockRun(ctx, at.run.ID)
 	if err != nil || r.resumed == 0 && !at.run.Retry {
 		return r, err
@@ -44,14 +44,14 @@ func (at *place) carry(ctx context.Context, c conn) (runRow, error) {
 }
 
 // countRejects counts the stored rejects of the run's sources.
-func (at *place) countRejects(ctx context.Context, c conn) (rejects int64, err error) {
+func (at *runScope) countRejects(ctx context.Context, c conn) (rejects int64, err error) {
 	err = c.row(ctx, `SELECT COUNT(*) FROM towline_sources s JOIN towline_rejects r ON r.source = s.id
 		WHERE s.holder = ? AND s.rejected > 0`, at.run.ID).Scan(&rejects)
 	return rejects, err
 }
 
 // lastDone returns the job's last run that finished, if the ledger still has it.
-func (at *place) lastDone(ctx context.Context, c conn) (r runRow, found bool, err error) {
+func (at *runScope) lastDone(ctx context.Context, c conn) (r runRow, found bool, err error) {
 	var id string
 	err = c.row(ctx, "SELECT run FROM towline_runs WHERE job = ? AND state = 'done' ORDER BY started DESC LIMIT 1",
 		at.run.Job).Scan(&id)

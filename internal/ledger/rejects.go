@@ -15,7 +15,7 @@ const insertRejects = "INSERT INTO towline_rejects (source, line, run, number, j
 // checkRejects returns an error if the run, with those that it resumes, has too many rejects. They
 // are judged against all the records of its plan, if it has one. latest are those of a batch that is
 // then not committed.
-func (at *place) checkRejects(r runRow, planned int64, ended bool, latest []job.Reject) error {
+func (at *runScope) checkRejects(r runRow, planned int64, ended bool, latest []job.Reject) error {
 	counts := r.position.Counts // a retried record was judged when it was first read
 	rejected := max(r.priorRejects+counts.Rejected-counts.Retried, int64(len(latest)))
 	read := r.priorRecords + counts.Read - counts.Retried
@@ -37,7 +37,7 @@ func (at *place) checkRejects(r runRow, planned int64, ended bool, latest []job.
 }
 
 // saveRejects stores rejects, numbered within the run from first.
-func (at *place) saveRejects(ctx context.Context, c conn, first int64, rejects []job.Reject) error {
+func (at *runScope) saveRejects(ctx context.Context, c conn, first int64, rejects []job.Reject) error {
 	rows := make([][]any, len(rejects))
 	var name, id string
 	for i, r := range rejects {

@@ -45,7 +45,7 @@ func TestReplaceSurvivesACrashAfterItsSwap(t *testing.T) {
 		at, err := b.locate(b.Context(), a.run)
 		b.ok(err)
 		b.sql.Run(b, fmt.Sprintf("UPDATE towline_runs SET phase = %d WHERE run = '%s'", finishing, a.run.ID),
-			"RENAME TABLE t TO "+at.retired()+", "+at.staging()+" TO t")
+			"RENAME TABLE t TO "+at.swapped.Retired()+", "+at.swapped.Staging()+" TO t")
 		return a
 	}
 	swapAndDie("a=1.").finish()
@@ -62,7 +62,7 @@ func TestReplaceSurvivesACrashAfterItsSwap(t *testing.T) {
 
 func TestReplaceFollowsAStagingTableThatAFencedRunRenamed(t *testing.T) {
 	eachDialect(t, func(b bench) {
-		place := func(a *attempt) *place {
+		place := func(a *attempt) *runScope {
 			at, err := b.locate(b.Context(), a.run)
 			b.ok(err)
 			return at
@@ -71,8 +71,8 @@ func TestReplaceFollowsAStagingTableThatAFencedRunRenamed(t *testing.T) {
 		fenced := place(b.start(into(job.Replace), "f"))
 		last := b.start(into(job.Replace), "f")
 		at := place(last)
-		b.sql.Run(b, "ALTER TABLE "+at.staging()+" RENAME TO "+fenced.staging())
-		b.ok(at.stageAmong(b.Context(), []string{first.staging()}))
+		b.sql.Run(b, "ALTER TABLE "+at.swapped.Staging()+" RENAME TO "+fenced.swapped.Staging())
+		b.ok(at.stageAmong(b.Context(), []string{first.swapped.Staging()}))
 		last.write("f", "b=2.").finish()
 		b.holds("a=1 b=2")
 		b.equal(b.leftovers(), 0)
@@ -123,14 +123,16 @@ func TestReplaceRefusesWhatASwapWouldBreak(t *testing.T) {
 		b.sql.Run(b, trigger, "CREATE TABLE parent (id INT PRIMARY KEY)",
 			"CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id))")
 		loading.refused("triggers")
-		for table, want := range map[string]string{"t": "triggers", "parent": "foreign keys", "child": "foreign keys", "t_{k}": "many"} {
+		for table, want := range map[string]string{"t": "triggers", "parent": "foreign keys", "child": "foreign keys",
+			"t_{k}": "many"} {
 			b.fails(b.unopened(job.Target{Table: table, Mode: job.Replace}, "f").tryOpen(), want)
 		}
 		if b.sql.Kind == testkit.MariaDB {
 			b.sql.Run(b, "CREATE TABLE kept (id INT) WITH SYSTEM VERSIONING")
 			b.fails(b.unopened(job.Target{Table: "kept", Mode: job.Replace}, "f").tryOpen(), "history")
 		}
-		b.fails(b.unopened(job.Target{Table: "t", Mode: job.Replace, Scope: []job.Pair{{Column: "v", Value: "1"}}}, "f").tryOpen(), "--scope")
+		b.fails(b.unopened(job.Target{Table: "t", Mode: job.Replace, Scope: []job.Pair{{Column: "v", Value: "1"}}},
+			"f").tryOpen(), "--scope")
 	})
 }
 

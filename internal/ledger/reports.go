@@ -22,7 +22,7 @@ type report struct {
 }
 
 // addToReport adds to the run's report. The run's row must be locked.
-func (at *place) addToReport(ctx context.Context, c conn, more report) error {
+func (at *runScope) addToReport(ctx context.Context, c conn, more report) error {
 	if len(more.Notes)+len(more.Rejects) == 0 && !more.Emptied {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (c conn) report(ctx context.Context, run string) (r report, err error) {
 
 // shapeOwner is the owner in towline_blobs of the shape that the run's sources should have. Tonight's
 // file for a sync or replace may have another name than last night's.
-func (at *place) shapeOwner() string {
+func (at *runScope) shapeOwner() string {
 	if at.whole() {
 		return digest("shape", at.areaID)
 	}
@@ -79,7 +79,7 @@ func (at *place) shapeOwner() string {
 }
 
 // shape returns nil if no run has left one.
-func (at *place) shape(ctx context.Context, c conn) (shape *job.Shape, err error) {
+func (at *runScope) shape(ctx context.Context, c conn) (shape *job.Shape, err error) {
 	if at.mode == job.Append {
 		return nil, nil
 	}
@@ -93,7 +93,7 @@ func (at *place) shape(ctx context.Context, c conn) (shape *job.Shape, err error
 	return shape, err
 }
 
-func (at *place) saveShape(ctx context.Context, c conn, shape *job.Shape) error {
+func (at *runScope) saveShape(ctx context.Context, c conn, shape *job.Shape) error {
 	if shape == nil {
 		return nil
 	}

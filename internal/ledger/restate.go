@@ -38,7 +38,7 @@ func storable(mark job.Watermark) job.Watermark {
 
 // restate replaces the watermarks that begin gives, and removes what the records that it takes
 // back have left. It is part of the transaction that lets the run commit batches, so it happens once.
-func (at *place) restate(ctx context.Context, c conn, begin job.Begin, weights lineTable) error {
+func (at *runScope) restate(ctx context.Context, c conn, begin job.Begin, weights lineTable) error {
 	rows := make([][]any, len(begin.Restated))
 	for i, mark := range begin.Restated {
 		text, err := encodeWatermark(mark)
@@ -56,7 +56,7 @@ func (at *place) restate(ctx context.Context, c conn, begin job.Begin, weights l
 }
 
 // retract removes the reject, or the row in a weights table, of a source's last record.
-func (at *place) retract(ctx context.Context, c conn, record job.Retraction, weights lineTable) error {
+func (at *runScope) retract(ctx context.Context, c conn, record job.Retraction, weights lineTable) error {
 	id := at.sourceID(record.Source)
 	rejects, err := c.change(ctx, "DELETE FROM towline_rejects WHERE source = ? AND line >= ?", id, record.Line)
 	if err != nil {

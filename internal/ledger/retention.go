@@ -18,9 +18,9 @@ const (
 )
 
 // tidy removes what a finished run and expired ones have left.
-func (at *place) tidy(ctx context.Context) error {
+func (at *runScope) tidy(ctx context.Context) error {
 	if at.mode == job.Replace {
-		if err := at.db.Alter(ctx, "DROP TABLE IF EXISTS "+at.quote(at.retired())); err != nil {
+		if err := at.swapped.Drop(ctx, at.swapped.Retired()); err != nil {
 			return err
 		}
 	}
@@ -30,7 +30,8 @@ func (at *place) tidy(ctx context.Context) error {
 		err := rows.Scan(&r.id, &r.target, &r.area)
 		expired = append(expired, r)
 		return err
-	}, "SELECT run, target, area FROM towline_runs WHERE expires < "+at.db.Now+" AND updated < "+at.db.Now+" - ? LIMIT ?",
+	}, "SELECT run, target, area FROM towline_runs WHERE expires < "+at.db.Now+" AND updated < "+at.db.Now+
+		" - ? LIMIT ?",
 		keepRuns.Milliseconds(), maxExpired)
 	for i := 0; i < len(expired) && err == nil; i++ {
 		err = at.expire(ctx, expired[i])

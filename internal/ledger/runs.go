@@ -92,7 +92,7 @@ func (r runRow) counts() job.Counts {
 }
 
 // fenced runs f in a transaction that commits only while the run may write.
-func (at *place) fenced(ctx context.Context, f func(conn, runRow) error) error {
+func (at *runScope) fenced(ctx context.Context, f func(conn, runRow) error) error {
 	return at.transact(ctx, func(c conn) error {
 		r, err := c.lockRun(ctx, at.run.ID)
 		if err != nil {
@@ -106,11 +106,12 @@ func (at *place) fenced(ctx context.Context, f func(conn, runRow) error) error {
 }
 
 // insertRun adds the run's row.
-func (at *place) insertRun(ctx context.Context, c conn, r runRow, source, table string) error {
+func (at *runScope) insertRun(ctx context.Context, c conn, r runRow, source, table string) error {
 	return c.exec(ctx, `INSERT INTO towline_runs (run, job, target, area, mode, state, phase, pass, last_source,
 		name, source_label, target_label, remark, started, updated, expires)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', `+c.db.Now+`, `+c.db.Now+`, `+c.db.Now+` + ?)`,
-		at.run.ID, at.run.Job, at.targetID, at.areaID, string(at.mode), string(r.state), int(r.phase), r.pass, r.lastSource,
+		at.run.ID, at.run.Job, at.targetID, at.areaID, string(at.mode), string(r.state), int(r.phase),
+		r.pass, r.lastSource,
 		fit(secret.MaskRecord(at.run.Name)), clip(secretsOf(source).Mask(source)), clip(table), keepJobs.Milliseconds())
 }
 

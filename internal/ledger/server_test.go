@@ -28,7 +28,8 @@ func TestReplaceRefusesWhereTriggersAreHidden(t *testing.T) {
 		db.Run(t, "DROP TRIGGER nothing")
 		if db.Kind != testkit.MariaDB {
 			role, user := db.Name+"_role", db.Name+"@'127.0.0.1'"
-			db.Run(t, "CREATE ROLE "+role, "GRANT TRIGGER ON "+db.Name+".* TO "+role, "GRANT "+role+" TO "+user, "SET DEFAULT ROLE ALL TO "+user)
+			db.Run(t, "CREATE ROLE "+role, "GRANT TRIGGER ON "+db.Name+".* TO "+role, "GRANT "+role+" TO "+user,
+				"SET DEFAULT ROLE ALL TO "+user)
 			defer db.Run(t, "DROP ROLE "+role)
 			b = b.as("SELECT")
 		}
@@ -57,7 +58,8 @@ func TestSmallPacketsAndReadOnly(t *testing.T) {
 	b := newBench(t, server.NewDatabase(t)).as("SELECT, INSERT, UPDATE, DELETE, CREATE")
 	spec := into(job.Sync)
 	spec.MaxRejects = limit("100%")
-	finished := b.start(spec, "f").write("f", series("k%d=1", 5000)+series("r%d!", 2000)+"huge="+strings.Repeat("'", 70_000)+".").finish()
+	finished := b.start(spec, "f").write("f",
+		series("k%d=1", 5000)+series("r%d!", 2000)+"huge="+strings.Repeat("'", 70_000)+".").finish()
 	b.equal([]int64{finished.Counts.Written, finished.Counts.Rejected}, []int{5000, 2001})
 
 	b.start(into(job.Append), "g").write("g", "a=1")

@@ -17,7 +17,7 @@ type Session struct {
 	wait   func(error)
 
 	mu        sync.Mutex
-	at        *place         // nil until the database has answered once
+	at        *runScope      // nil until the database has answered once
 	loader    *target.Loader // nil with at
 	committed job.Position
 	// last is the run's row as this session last read or wrote it. It is a guess that saves
@@ -107,10 +107,10 @@ func (s *Session) connect(ctx context.Context) error {
 }
 
 // loaded returns the target that the run's batches are written to.
-func (at *place) loaded() job.Target {
+func (at *runScope) loaded() job.Target {
 	spec := at.run.Target
 	if at.mode == job.Replace {
-		spec.Table, spec.Like = at.beside(at.staging()).String(), ""
+		spec.Table, spec.Like = at.table.Beside(at.swapped.Staging()).String(), ""
 	}
 	return spec
 }

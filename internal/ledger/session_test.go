@@ -37,7 +37,8 @@ func TestExactlyOnceWithTwoWriters(t *testing.T) {
 		}
 		b.ok(group.Wait())
 		a.position.Batch = batches
-		b.equal(a.finish().Counts, job.Counts{Read: 3 * batches, Written: 2 * batches, New: 2 * batches, Rejected: batches})
+		b.equal(a.finish().Counts,
+			job.Counts{Read: 3 * batches, Written: 2 * batches, New: 2 * batches, Rejected: batches})
 		b.equal(b.sql.Value(b, "SELECT COUNT(*) FROM t"), 2*batches)
 		b.equal(len(b.places("a")), batches)
 	})
@@ -89,7 +90,8 @@ func TestMaxRejects(t *testing.T) {
 			return b.start(spec, source)
 		}
 		wrong := start("wrong", "")
-		b.fails(wrong.commit(wrong.batch("wrong", "a=1 "+strings.Repeat("! ", 101))), "101 of 102", "wrong:2: it is bad", "--max-rejects")
+		b.fails(wrong.commit(wrong.batch("wrong", "a=1 "+strings.Repeat("! ", 101))), "101 of 102",
+			"wrong:2: it is bad", "--max-rejects")
 		b.equal(wrong.stop(), job.Finished{Uncommitted: 101})
 		b.holds("")
 		b.equal(len(b.places("")), 101)
@@ -128,23 +130,27 @@ func TestJobsAndRejects(t *testing.T) {
 		for i := range batch.Rejects {
 			batch.Rejects[i].Line = 7 // as in a file of one line
 		}
-		batch.Rejects[0].Text, batch.Rejects[0].Reason = make([]byte, job.MaxRejectText+1), strings.Repeat("é\xff", maxRemark)
+		batch.Rejects[0].Text, batch.Rejects[0].Reason = make([]byte, job.MaxRejectText+1), strings.Repeat("é\xff",
+			maxRemark)
 		b.ok(one.commit(batch))
 		one.write("b.csv", "a=1 a=2.").finish()
 		b.start(spec, "c.csv").write("c.csv", "!").stop()
 
-		for filter, want := range map[string]int{"": 2, "t": 2, "nightly": 1, one.run.Job[:6]: 1, "./b.csv": 1, "other": 0} {
+		for filter, want := range map[string]int{"": 2, "t": 2, "nightly": 1, one.run.Job[:6]: 1, "./b.csv": 1,
+			"other": 0} {
 			jobs, err := b.Jobs(b.Context(), filter)
 			b.ok(err)
 			b.equal(len(jobs), want)
 		}
 		jobs, err = b.Jobs(b.Context(), "c.csv")
 		b.ok(err)
-		b.equal([]any{jobs[0].State, jobs[0].Error, jobs[0].Counts}, []any{job.Failed, "it was stopped", job.Counts{Read: 1, Rejected: 1}})
+		b.equal([]any{jobs[0].State, jobs[0].Error, jobs[0].Counts},
+			[]any{job.Failed, "it was stopped", job.Counts{Read: 1, Rejected: 1}})
 		b.equal(len(b.places("nightly")), rejectsPage+3)
 		b.equal(b.places("b.csv"), "[b.csv:2]")
 		b.fails(b.Rejects(b.Context(), "other", nil), "no job", "streamer status")
-		b.fails(b.Rejects(b.Context(), "a.csv", func(r job.Reject) error { return fmt.Errorf("%d bytes", len(r.Text)) }), "65536 bytes")
+		b.fails(b.Rejects(b.Context(), "a.csv",
+			func(r job.Reject) error { return fmt.Errorf("%d bytes", len(r.Text)) }), "65536 bytes")
 	})
 }
 
@@ -152,7 +158,8 @@ func TestRetentionKeepsWatermarks(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		b.start(appending, "old").write("old", "a=1 !.").finish()
 		b.start(into(job.Sync), "abandoned").write("abandoned", "b=2")
-		b.sql.Run(b, fmt.Sprintf("UPDATE towline_runs SET updated = updated - %[1]d, expires = expires - %[1]d", keepJobs.Milliseconds()+1))
+		b.sql.Run(b, fmt.Sprintf("UPDATE towline_runs SET updated = updated - %[1]d, expires = expires - %[1]d",
+			keepJobs.Milliseconds()+1))
 		b.equal(b.start(appending, "new").write("new", "!.").finish().Notes, []string{})
 		b.equal(b.places(""), "[new:1]")
 		b.equal(b.sql.Value(b, "SELECT (SELECT COUNT(*) FROM towline_runs) + (SELECT COUNT(*) FROM towline_blobs)"), 1)

@@ -11,7 +11,7 @@ import (
 // The mark of a job by --since is the last watermark of its last run that completed. It is kept apart
 // from the source's own, which each run starts afresh.
 
-func (at *place) markOwner() string { return digest("since", at.run.Job) }
+func (at *runScope) markOwner() string { return digest("since", at.run.Job) }
 
 // Mark returns a job's mark, or nil. With forget, it removes it first.
 func (l *Ledger) Mark(ctx context.Context, run job.Run, forget bool) (mark *job.Progress, err error) {
@@ -35,11 +35,11 @@ func (l *Ledger) Mark(ctx context.Context, run job.Run, forget bool) (mark *job.
 	return mark, err
 }
 
-func (at *place) forgetMark(ctx context.Context, c conn) error {
+func (at *runScope) forgetMark(ctx context.Context, c conn) error {
 	return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", at.markOwner())
 }
 
-func (at *place) saveMark(ctx context.Context, c conn, mark *job.Progress) error {
+func (at *runScope) saveMark(ctx context.Context, c conn, mark *job.Progress) error {
 	if mark == nil {
 		return nil
 	}

@@ -71,7 +71,7 @@ func (c conn) eachSource(ctx context.Context, f func(sourceRow), where string, a
 
 // find returns a row for each source: the one that it moved from, else the one with its path, else
 // the one with its name, else a new one.
-func (at *place) find(ctx context.Context, c conn, open job.Open) ([]sourceRow, error) {
+func (at *runScope) find(ctx context.Context, c conn, open job.Open) ([]sourceRow, error) {
 	found := make([]sourceRow, len(open.Sources))
 	for i, s := range open.Sources {
 		found[i] = sourceRow{id: at.sourceID(s.Name), name: s.Name, path: at.pathID(s.Path)}
@@ -143,7 +143,7 @@ func (c conn) lookUp(ctx context.Context, wanted []sourceRow) (byPath, byID map[
 	return byPath, byID, nil
 }
 
-func (at *place) saveKept(ctx context.Context, c conn, source string, kept []byte) error {
+func (at *runScope) saveKept(ctx context.Context, c conn, source string, kept []byte) error {
 	if len(kept) == 0 {
 		return nil
 	}
@@ -154,7 +154,7 @@ func (at *place) saveKept(ctx context.Context, c conn, source string, kept []byt
 }
 
 // saveBlob stores data in parts, numbered from first.
-func (at *place) saveBlob(ctx context.Context, c conn, owner string, first int64, data []byte) error {
+func (at *runScope) saveBlob(ctx context.Context, c conn, owner string, first int64, data []byte) error {
 	var rows [][]any
 	for part := range slices.Chunk(data, at.room) {
 		rows = append(rows, []any{owner, at.run.ID, first + int64(len(rows)), part})

@@ -17,7 +17,7 @@ import (
 // stalePage is how many stale records a streamer gets at a time.
 const stalePage = 2000
 
-func (at *place) staleOwner(source string) string { return digest(at.sourceID(source), "stale") }
+func (at *runScope) staleOwner(source string) string { return digest(at.sourceID(source), "stale") }
 
 // saveStale brings the stale records up to date with a backfill's batch. It returns the batch's
 // outcome, in which a record counts as read only once it is settled.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -17,7 +16,7 @@ type standing struct {
 	emptied     bool   // some source has rows in the target, and the target has none
 }
 
-func (at *place) assess(ctx context.Context, c conn, sources []sourceRow, newPass string) (standing, error) {
+func (at *runScope) assess(ctx context.Context, c conn, sources []sourceRow, newPass string) (standing, error) {
 	st := standing{whole: at.whole()}
 	if at.run.Target.Discard {
 		return st, nil
@@ -35,11 +34,12 @@ func (at *place) assess(ctx context.Context, c conn, sources []sourceRow, newPas
 	}
 	pass := sources[0].pass
 	if !strings.HasPrefix(pass, newPass[:passPrefix]) ||
-		slices.ContainsFunc(sources, func(s sourceRow) bool { return s.pass != pass || s.rowsIn == gone || st.lost(s) }) {
+		slices.ContainsFunc(sources,
+			func(s sourceRow) bool { return s.pass != pass || s.rowsIn == gone || st.lost(s) }) {
 		return st, nil
 	}
 	if slices.ContainsFunc(sources, func(s sourceRow) bool { return s.rowsIn == inStaging }) {
-		tables, err := at.leftovers(ctx, c)
+		tables, err := at.swapped.Leftovers(ctx, c.q)
 		if err != nil {
 			return st, err
 		}
@@ -47,7 +47,7 @@ func (at *place) assess(ctx context.Context, c conn, sources []sourceRow, newPas
 		if st.stagingLost = staged == ""; st.stagingLost || err != nil {
 			return st, err
 		}
-		if fits, err := at.fits(ctx, c, staged); err != nil || !fits {
+		if fits, err := at.swapped.Fits(ctx, c.q, staged); err != nil || !fits {
 			return st, err
 		}
 	}
@@ -69,50 +69,21 @@ func (st standing) goesOn(s sourceRow) bool {
 }
 
 // targetEmpty reports whether the target, or each of its shards, is gone or empty.
-func (at *place) targetEmpty(ctx context.Context, c conn) (bool, error) {
+func (at *runScope) targetEmpty(ctx context.Context, c conn) (bool, error) {
 	tables := []string{at.table.Table}
 	if at.run.Target.Sharded() {
 		texts, _, err := job.SplitFields(at.table.Table)
 		if err == nil {
-			tables, err = at.tablesLike(ctx, c, texts...)
+			tables, err = at.db.TablesAround(ctx, c.q, at.table, texts...)
 		}
 		if err != nil {
 			return false, err
 		}
 	}
 	for _, table := range tables {
-		if some, err := at.hasRows(ctx, c, table); some || err != nil {
+		if some, err := at.db.HasRows(ctx, c.q, at.table.Beside(table)); some || err != nil {
 			return false, err
 		}
 	}
 	return true, nil
-}
-
-// beside names a table in the target's schema.
-func (at *place) beside(table string) db.Name {
-	return db.Name{Schema: at.table.Schema, Table: table}
-}
-
-func (at *place) quote(table string) string { return at.db.SQL(at.beside(table)) }
-
-func (at *place) hasRows(ctx context.Context, c conn, table string) (bool, error) {
-	var some []string
-	err := c.q.Try(ctx, func() (err error) {
-		some, err = c.texts(ctx, "SELECT 1 FROM "+at.quote(table)+" LIMIT 1")
-		return err
-	})
-	if db.IsMissingTable(err) {
-		return false, nil
-	}
-	return len(some) > 0, err
-}
-
-// tablesLike lists the tables in the target's schema whose names are the pieces with anything
-// in between.
-func (at *place) tablesLike(ctx context.Context, c conn, pieces ...string) ([]string, error) {
-	escape := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-	for i, piece := range pieces {
-		pieces[i] = escape.Replace(piece)
-	}
-	return at.db.TablesLike(ctx, c.q, at.beside(strings.Join(pieces, "%")))
 }

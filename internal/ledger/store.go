@@ -53,7 +53,8 @@ var newValue = regexp.MustCompile(`new\((\w+)\)`)
 // onDuplicate turns an INSERT into an upsert by the columns of a key. In assignments, new(x) is the inserted
 // value of x, and its stored value needs the table's name in front.
 func (s store) onDuplicate(key, assignments string) string {
-	return fmt.Sprintf(s.db.OnDuplicate, key, newValue.ReplaceAllString(assignments, fmt.Sprintf(s.db.Inserted, "${1}")))
+	return fmt.Sprintf(s.db.OnDuplicate, key,
+		newValue.ReplaceAllString(assignments, fmt.Sprintf(s.db.Inserted, "${1}")))
 }
 
 func (s store) maxValues() int { return min(s.db.MaxArguments, s.room/valueBytes) }

@@ -22,7 +22,9 @@ const (
 )
 
 // saveSeen stores the keys of a batch's rows and rejects.
-func (at *place) saveSeen(ctx context.Context, c conn, table job.Table, batch *job.Batch, rejects []job.Reject) error {
+func (at *runScope) saveSeen(
+	ctx context.Context, c conn, table job.Table, batch *job.Batch, rejects []job.Reject,
+) error {
 	var seen job.Seen
 	for _, r := range rejects {
 		seen.AddReject(r)
@@ -55,7 +57,9 @@ func (at *place) saveSeen(ctx context.Context, c conn, table job.Table, batch *j
 
 // Seen returns the page that follows another, of what the run and those that it resumes have seen.
 // last is the run's last batch, or nil before it has begun.
-func (l *Ledger) Seen(ctx context.Context, run job.Run, last *job.Position, after job.SeenPage) (page job.SeenPage, err error) {
+func (l *Ledger) Seen(ctx context.Context, run job.Run, last *job.Position, after job.SeenPage) (
+	page job.SeenPage, err error,
+) {
 	at, err := l.locate(ctx, run)
 	if err != nil {
 		return page, err
@@ -63,8 +67,10 @@ func (l *Ledger) Seen(ctx context.Context, run job.Run, last *job.Position, afte
 	read := func(c conn, _ runRow) error {
 		page = job.SeenPage{}
 		var data []byte
-		err := c.row(ctx, `SELECT run, number, data FROM towline_blobs WHERE owner = ? AND run >= ? AND (run > ? OR number > ?)
-			ORDER BY run, number LIMIT 1`, at.areaID, after.Run, after.Run, after.Number).Scan(&page.Run, &page.Number, &data)
+		err := c.row(ctx,
+			`SELECT run, number, data FROM towline_blobs WHERE owner = ? AND run >= ? AND (run > ? OR number > ?)
+			ORDER BY run, number LIMIT 1`,
+			at.areaID, after.Run, after.Run, after.Number).Scan(&page.Run, &page.Number, &data)
 		switch {
 		case errors.Is(err, sql.ErrNoRows):
 			return nil
@@ -82,7 +88,8 @@ func (l *Ledger) Seen(ctx context.Context, run job.Run, last *job.Position, afte
 				err := rows.Scan(&page.Number, &data)
 				page.Keys = append(page.Keys, data...)
 				return err
-			}, "SELECT number, data FROM towline_blobs WHERE owner = ? AND run = ? AND number > ? AND number < ? ORDER BY number",
+			}, "SELECT number, data FROM towline_blobs WHERE owner = ? AND run = ? AND number > ? AND number < ? "+
+				"ORDER BY number",
 				at.areaID, page.Run, page.Number, page.Number+seenParts)
 		}
 		return nil
@@ -96,7 +103,9 @@ func (l *Ledger) Seen(ctx context.Context, run job.Run, last *job.Position, afte
 }
 
 // Delete deletes the rows of keys in one transaction, and counts them. last is the run's last batch.
-func (l *Ledger) Delete(ctx context.Context, run job.Run, table job.Table, last job.Position, list row.List) (d job.Deletion, err error) {
+func (l *Ledger) Delete(ctx context.Context, run job.Run, table job.Table, last job.Position, list row.List) (
+	d job.Deletion, err error,
+) {
 	keys, err := list.Elements()
 	if err != nil {
 		return d, err
@@ -121,7 +130,7 @@ func (l *Ledger) Delete(ctx context.Context, run job.Run, table job.Table, last 
 }
 
 // afterLastBatch is fenced, for a run whose batches must all be in the database.
-func (at *place) afterLastBatch(ctx context.Context, last job.Position, f func(conn, runRow) error) error {
+func (at *runScope) afterLastBatch(ctx context.Context, last job.Position, f func(conn, runRow) error) error {
 	return at.fenced(ctx, func(c conn, r runRow) error {
 		if r.phase < loading || r.position.Batch != last.Batch {
 			return ErrBehind

@@ -41,7 +41,8 @@ func TestSync(t *testing.T) {
 		b.open(into(job.Sync), "f").begin(true).write("f", "a=1 b=9")
 		b.start(into(job.Sync), "f").write("f", "c! x=1.").refused("lacks 2 of the 6 rows", "10%")
 		b.holds("a=1 b=9 c=3 d=4 e=5 x=1")
-		b.equal(b.start(deleting(job.Sync, "2"), "f").finishTwice(), job.Finished{Counts: job.Counts{Read: 4, Resumed: 4, Deleted: 2}, Rejects: 1})
+		b.equal(b.start(deleting(job.Sync, "2"), "f").finishTwice(),
+			job.Finished{Counts: job.Counts{Read: 4, Resumed: 4, Deleted: 2}, Rejects: 1})
 		b.holds("a=1 b=9 c=3 x=1")
 
 		blind := b.open(deleting(job.Sync, "100%"), "f")
@@ -70,9 +71,11 @@ func TestEachTransactionOfASyncsDeletesIsPaced(t *testing.T) {
 
 func TestSyncKeepsToItsScope(t *testing.T) {
 	eachDialect(t, func(b bench) {
-		b.sql.Run(b, "CREATE TABLE s (client INT NOT NULL, k INT NOT NULL, PRIMARY KEY (client, k))", "INSERT INTO s VALUES (1, -1), (2, -1)")
+		b.sql.Run(b, "CREATE TABLE s (client INT NOT NULL, k INT NOT NULL, PRIMARY KEY (client, k))",
+			"INSERT INTO s VALUES (1, -1), (2, -1)")
 		scoped := func(client string) job.Target {
-			return job.Target{Table: "s", Mode: job.Sync, Key: []string{"k"}, Scope: []job.Pair{{Column: "client", Value: client}}, MaxDelete: limit("100%")}
+			return job.Target{Table: "s", Mode: job.Sync, Key: []string{"k"},
+				Scope: []job.Pair{{Column: "client", Value: client}}, MaxDelete: limit("100%")}
 		}
 		one, two := b.start(scoped("1"), "f"), b.start(scoped("2"), "f")
 		two.write("f", "2=-1 2=7")
@@ -89,7 +92,8 @@ func TestSyncDeletesAllThatTheDatabaseLetsGo(t *testing.T) {
 		if b.sql.Kind == testkit.SQLite {
 			deferred = " DEFERRABLE INITIALLY DEFERRED"
 		}
-		b.sql.Run(b, "DROP TABLE t", "CREATE TABLE t (k INT PRIMARY KEY, v INT, FOREIGN KEY (v) REFERENCES t (k)"+deferred+")",
+		b.sql.Run(b, "DROP TABLE t",
+			"CREATE TABLE t (k INT PRIMARY KEY, v INT, FOREIGN KEY (v) REFERENCES t (k)"+deferred+")",
 			"INSERT INTO t VALUES (1, 1), (2, NULL), (3, 2), (4, 3), (5, NULL), (6, 5)")
 		spec := into(job.Sync)
 		spec.MaxDelete = limit("100%")

@@ -11,9 +11,11 @@ import (
 const textsPage = 2000
 
 // FillTexts gives stored rejects their records' texts, which a planned run no longer has when the
-// database refuses a row. names are the run's sources, and filled is the last answer, with the texts. It returns the next rejects
-// that lack one: all of one source, by line.
-func (l *Ledger) FillTexts(ctx context.Context, run job.Run, names []string, filled []job.Reject) (next []job.Reject, err error) {
+// database refuses a row. names are the run's sources, and filled is the last answer, with the texts. It returns the
+// next rejects that lack one: all of one source, by line.
+func (l *Ledger) FillTexts(ctx context.Context, run job.Run, names []string, filled []job.Reject) (
+	next []job.Reject, err error,
+) {
 	at, err := l.locate(ctx, run)
 	if err != nil {
 		return nil, err
@@ -42,7 +44,8 @@ func (l *Ledger) FillTexts(ctx context.Context, run job.Run, names []string, fil
 			err = c.each(ctx, func(rows *sql.Rows) error {
 				next = append(next, job.Reject{Source: byID[s.id]})
 				return rows.Scan(&next[len(next)-1].Line)
-			}, "SELECT line FROM towline_rejects WHERE source = ? AND line > ? AND record IS NULL ORDER BY line LIMIT ?", s.id, line, textsPage)
+			}, "SELECT line FROM towline_rejects WHERE source = ? AND line > ? AND record IS NULL ORDER BY line "+
+				"LIMIT ?", s.id, line, textsPage)
 		}
 		return err
 	})

@@ -55,7 +55,8 @@ func TestAnUpgradeMayBeStoppedRepeatedAndRaced(t *testing.T) {
 				t.Errorf("towline_%s has a secret: %.2000s", table, text)
 			}
 		}
-		b.equal(b.places("http://files.example.test/***/a.csv#da39b9"), "[http://files.example.test/***/a.csv#da39b9:3]")
+		b.equal(b.places("http://files.example.test/***/a.csv#da39b9"),
+			"[http://files.example.test/***/a.csv#da39b9:3]")
 		b.equal(b.places("http://s3cret@files.example.test/b.csv"), "[http://***@files.example.test/b.csv#a45215:3]")
 	})
 }

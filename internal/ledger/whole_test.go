@@ -40,7 +40,7 @@ func (b bench) leftovers() int {
 	b.Helper()
 	at, err := b.locate(b.Context(), job.Run{Target: appending})
 	b.ok(err)
-	tables, err := at.leftovers(b.Context(), at.reader())
+	tables, err := at.swapped.Leftovers(b.Context(), at.db)
 	b.ok(err)
 	return len(tables) + len(b.sql.Rows(b, "SELECT owner FROM towline_blobs WHERE owner <> '"+reportOwner+"'"))
 }

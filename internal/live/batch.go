@@ -146,7 +146,8 @@ func (w *Writer) read(q *queue) (*batch, error) {
 				return nil
 			})
 			if err != nil && q.schema != q.model && q.model.read(line, func(*row.Row) error { return nil }) == nil {
-				return nil, &tableError{fmt.Errorf("%w, though its model %s has: alter it likewise", err, w.Target.Like), q}
+				return nil, &tableError{fmt.Errorf("%w, though its model %s has: alter it likewise", err,
+					w.Target.Like), q}
 			}
 			if err != nil {
 				b.rejects = append(b.rejects, job.Reject{Line: number, Text: line, Reason: err.Error()})
@@ -177,7 +178,9 @@ func (w *Writer) apply(ctx context.Context, tx *db.Tx, b *batch) error {
 	}
 	out, err := w.merge(ctx, tx, b, rows)
 	for i, r := range out.Rejects {
-		at, _ := slices.BinarySearchFunc(b.rows, r.Line, func(r row.Row, line int64) int { return cmp.Compare(r.Line, line) })
+		at, _ := slices.BinarySearchFunc(b.rows, r.Line, func(r row.Row, line int64) int {
+			return cmp.Compare(r.Line, line)
+		})
 		out.Rejects[i].Text = b.texts[at]
 	}
 	if b.rejects, b.written = append(b.rejects, out.Rejects...), out.Written; w.Target.Version != "" {

@@ -80,7 +80,8 @@ func (w *Writer) flush(ctx context.Context) error {
 	}
 	defer w.flushAside(ctx)
 	due := w.due()
-	if len(due) == 0 && time.Since(w.looked) >= lookAfter { // updates may be being refused for a column that is there now
+	// The table may have gained a column for which updates are being refused.
+	if len(due) == 0 && time.Since(w.looked) >= lookAfter {
 		if _, err := w.look(ctx, nil); err != nil {
 			return err
 		}

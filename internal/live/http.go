@@ -26,7 +26,8 @@ const (
 func (w *Writer) Handler() http.Handler {
 	return http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
 		switch {
-		case http.NewResponseController(reply).SetReadDeadline(time.Now().Add(clientWithin)) != nil: // the connection is gone
+		case http.NewResponseController(reply).SetReadDeadline(time.Now().Add(clientWithin)) != nil:
+			// The connection is gone.
 		case r.Method == http.MethodPost && r.URL.Path == "/v1/updates":
 			send(reply, w.post(reply, r))
 		case r.Method != http.MethodGet || r.URL.Path != "/v1/status":
@@ -39,7 +40,8 @@ func (w *Writer) Handler() http.Handler {
 	})
 }
 
-var notFound = failure(http.StatusNotFound, "this writer has no page; it serves POST /v1/updates, and GET /v1/status, /metrics and /healthz")
+var notFound = failure(http.StatusNotFound,
+	"this writer has no page; it serves POST /v1/updates, and GET /v1/status, /metrics and /healthz")
 
 func (w *Writer) post(reply http.ResponseWriter, r *http.Request) *answer {
 	size := r.ContentLength

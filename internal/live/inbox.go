@@ -78,7 +78,8 @@ func (j *journal) fileInbox() error {
 				if i < len(byShard[shard])-1 && !c.load().fills(batchLimit) {
 					continue
 				}
-				if _, err := j.db.Exec("INSERT INTO updates VALUES (?, ?, ?, ?)", shard, p.last, c.count, c.lines); err != nil {
+				if _, err := j.db.Exec("INSERT INTO updates VALUES (?, ?, ?, ?)", shard, p.last, c.count,
+					c.lines); err != nil {
 					return err
 				}
 				c = chunk{lines: c.lines[:0]}

@@ -55,10 +55,11 @@ func failure(status int, format string, args ...any) *answer {
 
 var (
 	unauthorized = failure(http.StatusUnauthorized, "send the token as Authorization: Bearer TOKEN")
-	tooLarge     = failure(http.StatusRequestEntityTooLarge, "a request holds at most %d bytes and %d lines; send several", maxBody, maxLines)
-	overloaded   = failure(http.StatusServiceUnavailable, "too many requests are in progress")
-	stopping     = failure(http.StatusServiceUnavailable, "the writer is stopping")
-	badWait      = failure(http.StatusBadRequest, "wait takes only the value commit")
+	tooLarge     = failure(http.StatusRequestEntityTooLarge,
+		"a request holds at most %d bytes and %d lines; send several", maxBody, maxLines)
+	overloaded = failure(http.StatusServiceUnavailable, "too many requests are in progress")
+	stopping   = failure(http.StatusServiceUnavailable, "the writer is stopping")
+	badWait    = failure(http.StatusBadRequest, "wait takes only the value commit")
 )
 
 // request is the updates of one message. Once it is submitted, Writer.mu guards it.
@@ -162,7 +163,8 @@ func (r *request) sort(s *schema, body []byte) (parts []*part) {
 				p = &part{chunk: chunk{shard: update.Shard}, request: r}
 				byShard[p.shard], parts = p, append(parts, p)
 			}
-			p.lines, p.count, p.places = append(append(slices.Grow(p.lines, len(line)+1), line...), '\n'), p.count+1, append(p.places, place)
+			p.lines = append(append(slices.Grow(p.lines, len(line)+1), line...), '\n')
+			p.count, p.places = p.count+1, append(p.places, place)
 			return nil
 		})
 		if err != nil {

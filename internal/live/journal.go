@@ -80,7 +80,8 @@ func openJournal(dir string, filed func([]*part)) (*journal, error) {
 	}
 	_ = j.db.Close() // nothing was written
 	if e, ok := errors.AsType[*sqlite.Error](err); ok && e.Code()&0xFF == sqlite3.SQLITE_BUSY {
-		return nil, fmt.Errorf("another process is using the journal %s: stop it, or give this one a --journal of its own", j.path)
+		return nil, fmt.Errorf("another process is using the journal %s: stop it, "+
+			"or give this one a --journal of its own", j.path)
 	}
 	return nil, j.failed(err)
 }
@@ -92,8 +93,10 @@ func (j *journal) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	if e, ok := errors.AsType[*sqlite.Error](err); ok && (e.Code() == sqlite3.SQLITE_FULL || e.Code()&0xFF == sqlite3.SQLITE_IOERR) {
-		return journalError{fmt.Errorf("the journal %s: %w; its disk is full or failing: make room there, and keep the journal's files", j.path, err)}
+	if e, ok := errors.AsType[*sqlite.Error](err); ok &&
+		(e.Code() == sqlite3.SQLITE_FULL || e.Code()&0xFF == sqlite3.SQLITE_IOERR) {
+		return journalError{fmt.Errorf("the journal %s: %w; its disk is full or failing: make room there, "+
+			"and keep the journal's files", j.path, err)}
 	}
 	return journalError{fmt.Errorf("the journal %s: %w", j.path, err)}
 }
@@ -118,7 +121,8 @@ func (j *journal) prepare() error {
 			return err
 		}
 		if format > journalFormat {
-			return fmt.Errorf("it has format %d, and this release of Towline knows only format %d; upgrade Towline", format, journalFormat)
+			return fmt.Errorf("it has format %d, and this release of Towline knows only format %d; upgrade Towline",
+				format, journalFormat)
 		}
 		if format == 0 {
 			if _, err := j.db.Exec(journalSchema); err != nil {
@@ -178,7 +182,8 @@ func (j *journal) oldest(shard string) ([]chunk, error) {
 func (j *journal) trim(batches []*batch) error {
 	return j.failed(j.transact(func() error {
 		for _, b := range batches {
-			if _, err := j.db.Exec("DELETE FROM updates WHERE shard = ? AND last <= ?", b.queue.shard, b.last); err != nil {
+			if _, err := j.db.Exec("DELETE FROM updates WHERE shard = ? AND last <= ?", b.queue.shard,
+				b.last); err != nil {
 				return err
 			}
 		}
@@ -212,7 +217,8 @@ type description struct {
 // recall returns the target that the journal's updates are for, and its last description.
 func (j *journal) recall() (target string, d description, err error) {
 	var text []byte
-	if err = j.db.QueryRow("SELECT target, description FROM journal").Scan(&target, &text); err == nil && len(text) > 0 {
+	if err = j.db.QueryRow("SELECT target, description FROM journal").Scan(&target, &text); err == nil &&
+		len(text) > 0 {
 		err = json.Unmarshal(text, &d)
 	}
 	return target, d, j.failed(err)

@@ -38,12 +38,14 @@ func format1(t testing.TB) string {
 
 func TestAJournalOfFormat1IsReplayed(t *testing.T) {
 	d := testkit.OpenSQLite(t, filepath.Join(t.TempDir(), "shop.db"))
-	d.Run(t, "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, stock INT NOT NULL, version BIGINT NOT NULL)")
+	d.Run(t, "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, stock INT NOT NULL, "+
+		"version BIGINT NOT NULL)")
 	database, err := dialects.Open(db.Options{URL: d.URL})
 	must(t, err)
 	defer database.Close()
 	w, err := Open(t.Context(), Options{
-		DB: database, Target: job.Target{Table: "inventory_{day}", Like: "inventory", Mode: job.Upsert, Version: "version"},
+		DB: database, Target: job.Target{Table: "inventory_{day}", Like: "inventory", Mode: job.Upsert,
+			Version: "version"},
 		Journal: format1(t), MaxJournal: 1 << 30, Flush: time.Hour, Log: zerolog.Nop(),
 	})
 	must(t, err)
@@ -80,7 +82,8 @@ func TestATrimmedJournalShrinksAndNumbersOn(t *testing.T) {
 	j, err := openJournal(dir, func([]*part) {})
 	must(t, err)
 	for range chunks {
-		must(t, j.add([]*part{{chunk: chunk{count: 2, lines: bytes.Repeat([]byte(strings.Repeat(" ", maxBody/2)+"{}\n"), 2)}}}, func([]*part) {}))
+		must(t, j.add([]*part{{chunk: chunk{count: 2,
+			lines: bytes.Repeat([]byte(strings.Repeat(" ", maxBody/2)+"{}\n"), 2)}}}, func([]*part) {}))
 		must(t, j.file())
 	}
 	for n := range int64(chunks) {
@@ -106,7 +109,8 @@ func FuzzAcceptedUpdatesReadAgain(f *testing.F) {
 	must(f, j.close())
 	s, err := newSchema(known, nil)
 	must(f, err)
-	f.Add([]byte(`{"day":"2026-03-04","sku":"a","stock":1,"version":1}` + "\r\n\n" + `{"Day":7,"SKU":"b","stock":"2","version":1}` + "\n{}"))
+	f.Add([]byte(`{"day":"2026-03-04","sku":"a","stock":1,"version":1}` + "\r\n\n" +
+		`{"Day":7,"SKU":"b","stock":"2","version":1}` + "\n{}"))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		r := new(request)
 		parts, fates := r.sort(s, body), map[int]int{}

@@ -102,7 +102,8 @@ func (w *Writer) open(ctx context.Context) (err error) {
 		return err
 	}
 	if len(backlog) > 0 && bound != w.destination() {
-		return job.Usagef("%s still holds updates for %s: flush them with that --db and --table, or choose another --journal", w.journal.path, bound)
+		return job.Usagef("%s still holds updates for %s: flush them with that --db and --table, "+
+			"or choose another --journal", w.journal.path, bound)
 	}
 	for shard, waiting := range backlog {
 		w.queues[shard] = &queue{shard: shard, waiting: waiting, room: waiting.bytes, doubt: w.journal.next - 1}

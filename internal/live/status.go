@@ -36,7 +36,8 @@ type Status struct {
 func (w *Writer) Status() Status {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := Status{Counts: w.counts, JournalBytes: w.room, Waiting: w.stall, Detail: w.detail, Troubles: map[string]string{}}
+	s := Status{Counts: w.counts, JournalBytes: w.room, Waiting: w.stall, Detail: w.detail,
+		Troubles: map[string]string{}}
 	for _, q := range w.queues {
 		if s.Pending += q.waiting.updates; q.trouble != "" {
 			s.Troubles[w.tableName(q)] = q.trouble
@@ -93,13 +94,16 @@ func (*Writer) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (w *Writer) Collect(out chan<- prometheus.Metric) {
 	emit := func(kind prometheus.ValueType, name, help string, value int64, labels prometheus.Labels) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("towline_live_"+name, help, nil, labels), kind, float64(value))
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("towline_live_"+name, help, nil, labels), kind,
+			float64(value))
 	}
 	s := w.Status()
 	for fate, n := range map[string]int64{
-		"accepted": s.Accepted, "refused": s.Refused, "written": s.Written, "merged": s.Merged, "stale": s.Stale, "rejected": s.Rejected,
+		"accepted": s.Accepted, "refused": s.Refused, "written": s.Written,
+		"merged": s.Merged, "stale": s.Stale, "rejected": s.Rejected,
 	} {
-		emit(prometheus.CounterValue, "updates_total", "Updates, by what became of them.", n, prometheus.Labels{"fate": fate})
+		emit(prometheus.CounterValue, "updates_total", "Updates, by what became of them.", n,
+			prometheus.Labels{"fate": fate})
 	}
 	emit(prometheus.CounterValue, "transactions_total", "Flushes committed.", s.Transactions, nil)
 	emit(prometheus.GaugeValue, "pending_updates", "Updates in the journal.", s.Pending, nil)
@@ -110,6 +114,7 @@ func (w *Writer) Collect(out chan<- prometheus.Metric) {
 		if s.Waiting == cause {
 			waiting = 1
 		}
-		emit(prometheus.GaugeValue, "waiting", "1 while flushes wait on this cause.", waiting, prometheus.Labels{"cause": string(cause)})
+		emit(prometheus.GaugeValue, "waiting", "1 while flushes wait on this cause.", waiting,
+			prometheus.Labels{"cause": string(cause)})
 	}
 }

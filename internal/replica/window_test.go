@@ -62,7 +62,8 @@ func TestLagStaysUnderTheLimitAndTheReplicaBusy(t *testing.T) {
 }
 
 func TestPositionsFollowTheLogsFiles(t *testing.T) {
-	early, late := db.LogPositions{"": {File: "log.999999", Offset: 900}}, db.LogPositions{"": {File: "log.1000000", Offset: 4}}
+	early, late := db.LogPositions{"": {File: "log.999999", Offset: 900}}, db.LogPositions{"": {File: "log.1000000",
+		Offset: 4}}
 	if early.Reach(late) || !late.Reach(early) || !late.Reach(late) {
 		t.Error("a later file is not later")
 	}

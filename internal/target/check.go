@@ -56,7 +56,8 @@ func (c tableCheck) column(flag, name string) (int, error) {
 		return 0, job.Usagef("%s: %s has no column %q; it has %s", flag, c.label, name, c.list(everyColumn(c.Columns)))
 	}
 	if c.Columns[at].Generated {
-		return 0, job.Usagef("%s: the database computes %s.%s, so name the columns that it comes from", flag, c.label, name)
+		return 0, job.Usagef("%s: the database computes %s.%s, so name the columns that it comes from", flag, c.label,
+			name)
 	}
 	return at, nil
 }
@@ -104,11 +105,13 @@ func (c tableCheck) key() ([]int, error) {
 	case !keyed(c.spec):
 		return nil, nil
 	case len(c.Unique) == 0 || !c.Unique[0].Primary:
-		return nil, job.Usagef("--mode %s needs a key, and %s has no primary key: name the columns with --key", c.spec.Mode, c.label)
+		return nil, job.Usagef("--mode %s needs a key, and %s has no primary key: name the columns with --key",
+			c.spec.Mode, c.label)
 	default:
 		for _, at := range c.Unique[0].Columns {
 			if c.Columns[at].Generated {
-				return nil, job.Usagef("--mode %s needs a key, and the database computes %s.%s of the primary one: name another with --key",
+				return nil, job.Usagef("--mode %s needs a key, and the database computes %s.%s of the primary one: "+
+					"name another with --key",
 					c.spec.Mode, c.label, c.Columns[at].Name)
 			}
 			add(at)
@@ -129,10 +132,12 @@ func (c tableCheck) noIndex(key []int) error {
 			continue
 		}
 		if !index.Partial {
-			return job.Usagef("the unique index %s of %s is invisible or ignored, so rows cannot be found by it: change that with ALTER TABLE %s ALTER INDEX",
+			return job.Usagef("the unique index %s of %s is invisible or ignored, so rows cannot be found by it: "+
+				"change that with ALTER TABLE %s ALTER INDEX",
 				index.Name, c.label, table)
 		}
-		return job.Usagef("the unique index %s of %s covers only part of (%s), so it cannot tell all keys apart: add a whole one with %s",
+		return job.Usagef("the unique index %s of %s covers only part of (%s), so it cannot tell all keys apart: "+
+			"add a whole one with %s",
 			index.Name, c.label, c.list(key), add)
 	}
 	return job.Usagef("%s has no unique index on exactly (%s), so a key could match several rows: add one with %s",
@@ -142,12 +147,15 @@ func (c tableCheck) noIndex(key []int) error {
 func (c tableCheck) checkWeights() error {
 	for _, name := range []string{"file", "line", "weight"} {
 		if column.Position(c.Columns, name) < 0 {
-			return job.Usagef("%s has no column %s, and the weights of lines need file, line and weight: name another table with --table, or read fields with --format",
+			return job.Usagef("%s has no column %s, and the weights of lines need file, line and weight: "+
+				"name another table with --table, or read fields with --format",
 				c.label, name)
 		}
 	}
-	if t := c.Columns[column.Position(c.Columns, "file")].Type; t.Kind != column.Text && t.Kind != column.Binary && t.Kind != column.Any {
-		return job.Usagef("%s.file is of the kind %s and cannot hold a path: make it a VARCHAR, or name another table with --table", c.label, t.Kind)
+	t := c.Columns[column.Position(c.Columns, "file")].Type
+	if t.Kind != column.Text && t.Kind != column.Binary && t.Kind != column.Any {
+		return job.Usagef("%s.file is of the kind %s and cannot hold a path: make it a VARCHAR, "+
+			"or name another table with --table", c.label, t.Kind)
 	}
 	return nil
 }
@@ -157,9 +165,11 @@ func (c tableCheck) checkVersion(key []int) error {
 	if err != nil {
 		return err
 	}
-	ranked := []column.Kind{column.Integer, column.Decimal, column.Float, column.Date, column.DateTime, column.Timestamp}
+	ranked := []column.Kind{column.Integer, column.Decimal, column.Float, column.Date, column.DateTime,
+		column.Timestamp}
 	if !keyed(c.spec) || slices.Contains(key, at) || !slices.Contains(ranked, c.Columns[at].Type.Kind) {
-		return job.Usagef("--version-column: %s.%s must be a number or a date outside the key, in a mode that updates rows", c.label, c.spec.Version)
+		return job.Usagef("--version-column: %s.%s must be a number or a date outside the key, "+
+			"in a mode that updates rows", c.label, c.spec.Version)
 	}
 	return nil
 }

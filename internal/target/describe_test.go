@@ -13,8 +13,10 @@ import (
 
 func TestDescribeNamesTheNextStep(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (client INT, sku VARCHAR(20), note VARCHAR(20), UNIQUE (sku))", "CREATE VIEW v AS SELECT * FROM t")
-		scoped := job.Target{Table: "t", Mode: job.Upsert, Key: []string{"sku"}, Scope: []job.Pair{{Column: "Client", Value: "7"}}}
+		d.Run(t, "CREATE TABLE t (client INT, sku VARCHAR(20), note VARCHAR(20), UNIQUE (sku))",
+			"CREATE VIEW v AS SELECT * FROM t")
+		scoped := job.Target{Table: "t", Mode: job.Upsert, Key: []string{"sku"},
+			Scope: []job.Pair{{Column: "Client", Value: "7"}}}
 		cases := map[string]job.Target{
 			"is a view":                      {Table: "v", Mode: job.Append},
 			"has no primary key":             {Table: "t", Mode: job.Upsert},
@@ -28,7 +30,8 @@ func TestDescribeNamesTheNextStep(t *testing.T) {
 			"a number or a date outside the": {Table: "t", Mode: job.Upsert, Key: []string{"sku"}, Version: "note"},
 		}
 		if d.Kind != "sqlite" {
-			d.Run(t, "CREATE TABLE old (id INT) ENGINE=MyISAM", "CREATE TABLE prefix (sku VARCHAR(20), UNIQUE (sku(5)))")
+			d.Run(t, "CREATE TABLE old (id INT) ENGINE=MyISAM",
+				"CREATE TABLE prefix (sku VARCHAR(20), UNIQUE (sku(5)))")
 			cases["ENGINE=InnoDB"] = job.Target{Table: "old", Mode: job.Append}
 			cases["covers only part"] = job.Target{Table: "prefix", Mode: job.Upsert, Key: []string{"sku"}}
 		}
@@ -55,14 +58,16 @@ func TestLeastPrivileges(t *testing.T) {
 		}
 		name := address.Path[max(len(address.Path)-16, 1):]
 		user := "'" + name + "'@'127.0.0.1'"
-		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT)", "CREATE USER "+user+" IDENTIFIED BY '"+password+"'", "GRANT SELECT, INSERT ON t TO "+user)
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT)", "CREATE USER "+user+" IDENTIFIED BY '"+password+"'",
+			"GRANT SELECT, INSERT ON t TO "+user)
 		defer d.Run(t, "DROP USER "+user)
 		limited := d
 		limited.URL = "mysql://" + name + ":" + password + "@" + address.Host + address.Path
 		_, err = Describe(t.Context(), open(t, limited.URL), job.Target{Table: "t", Mode: job.Upsert})
 		wantError(t, err, "UPDATE command denied")
 
-		d.Run(t, "CREATE TABLE turn (id INT PRIMARY KEY, batch BIGINT)", "GRANT SELECT, UPDATE ON turn TO "+user, "GRANT UPDATE (n) ON t TO "+user)
+		d.Run(t, "CREATE TABLE turn (id INT PRIMARY KEY, batch BIGINT)", "GRANT SELECT, UPDATE ON turn TO "+user,
+			"GRANT UPDATE (n) ON t TO "+user)
 		r := newRun(t, limited, job.Target{Table: "t", Mode: job.Upsert})
 		wantOutcome(t, r.write(rowsOf(numbered(0, minLoadRows, "%d|1")...)), minLoadRows, 0, 0)
 		wantOutcome(t, r.write(rowsOf("1|1", "2|2")), 1, 1, 0)
@@ -72,10 +77,12 @@ func TestLeastPrivileges(t *testing.T) {
 func TestCreateIsSafeToRace(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
 		integer := column.Type{Kind: column.Integer, Bits: 64}
-		columns := []column.Column{{Name: "file", Type: column.Type{Kind: column.Text}}, {Name: "line", Type: integer}, {Name: "weight", Type: integer}}
+		columns := []column.Column{{Name: "file", Type: column.Type{Kind: column.Text}}, {Name: "line", Type: integer},
+			{Name: "weight", Type: integer}}
 		spec := job.Target{Table: "weights", Mode: job.Append, Key: []string{"file", "line"}, Weights: true}
 		dry, err := Create(t.Context(), open(t, d.URL), spec, columns, true)
-		if err != nil || dry.Table.Exists || len(dry.Table.Key) != 2 || !strings.Contains(dry.DDL, "PRIMARY KEY (`file`, `line`)") {
+		if err != nil || dry.Table.Exists || len(dry.Table.Key) != 2 ||
+			!strings.Contains(dry.DDL, "PRIMARY KEY (`file`, `line`)") {
 			t.Fatalf("a dry run: %+v, %v", dry, err)
 		}
 		var wg sync.WaitGroup

@@ -69,7 +69,8 @@ func (p *pass) groups(writes []rowWrite) []*group {
 			cells := p.s.Split(w.cells)
 			shape, last = w.t.appendShape(shape[:0], cells, inserts), w.cells
 			if g = byKind[kind{w.t, inserts, w.inOrder, string(shape)}]; g == nil {
-				g = &group{t: w.t, inserts: inserts, inOrder: w.inOrder, named: make([]bool, len(cells)), writes: writes}
+				g = &group{t: w.t, inserts: inserts, inOrder: w.inOrder, named: make([]bool, len(cells)),
+					writes: writes}
 				g.members, room = room, nil // most often it is the only one
 				byKind[kind{w.t, inserts, w.inOrder, string(shape)}] = g
 				if g.inOrder {
@@ -131,7 +132,8 @@ func (p *pass) sort(g *group) {
 		by = t.primary
 	}
 	unnamed := func(at int) bool { return !g.named[at] }
-	if g.inOrder || t.Ordered || g.inserts && p.set.spec.Weights || slices.ContainsFunc(by, unnamed) { // lines come sorted
+	// The rows of a weights table come sorted.
+	if g.inOrder || t.Ordered || g.inserts && p.set.spec.Weights || slices.ContainsFunc(by, unnamed) {
 		return
 	}
 	sortRows(p.s, t, by, g.members, func(i int) row.Cells { return g.writes[i].cells })

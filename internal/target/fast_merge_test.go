@@ -36,7 +36,8 @@ func TestMergeEndsAsApplyDoes(t *testing.T) {
 		for _, version := range []string{"", "version"} {
 			var runs []*run
 			for _, name := range []string{"merged", "applied"} {
-				d.Run(t, "CREATE TABLE "+name+version+" (version BIGINT, sku "+caseless(d)+" PRIMARY KEY, a INT CHECK (a > 0), b INT)")
+				d.Run(t, "CREATE TABLE "+name+version+" (version BIGINT, sku "+caseless(d)+
+					" PRIMARY KEY, a INT CHECK (a > 0), b INT)")
 				runs = append(runs, newRun(t, d, job.Target{Table: name + version, Mode: job.Upsert, Version: version}))
 			}
 			random := rand.New(rand.NewPCG(1, 2))
@@ -47,12 +48,14 @@ func TestMergeEndsAsApplyDoes(t *testing.T) {
 					if version == "" && batch%4 == 0 && random.IntN(2) == 0 {
 						b = absent
 					}
-					texts = append(texts, fmt.Sprintf("%d|%c|%d|%s", 1<<60+(batch+random.IntN(9))<<5+i, "aAbBcdef"[random.IntN(8)], random.IntN(40), b))
+					texts = append(texts, fmt.Sprintf("%d|%c|%d|%s", 1<<60+(batch+random.IntN(9))<<5+i,
+						"aAbBcdef"[random.IntN(8)], random.IntN(40), b))
 				}
 				runs[0].commit(true, rowsOf(texts...))
 				runs[1].commit(false, rowsOf(texts...))
 				const query = "SELECT LOWER(sku), version, a, b FROM %s%s ORDER BY sku"
-				if got, want := d.Rows(t, fmt.Sprintf(query, "merged", version)), d.Rows(t, fmt.Sprintf(query, "applied", version)); !reflect.DeepEqual(got, want) {
+				if got, want := d.Rows(t, fmt.Sprintf(query, "merged", version)), d.Rows(t,
+					fmt.Sprintf(query, "applied", version)); !reflect.DeepEqual(got, want) {
 					t.Fatalf("after %q\n got %q\nwant %q", texts, got, want)
 				}
 			}
@@ -107,9 +110,11 @@ func TestMergeUndoesItsEarlierStatementsBeforeItLooksForAReject(t *testing.T) {
 
 func TestMergeLooksCloselyAtAShardThatDiffersFromItsModel(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(6,2))", "CREATE TABLE t_1 (id INT PRIMARY KEY, price DECIMAL(6,1))")
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(6,2))",
+			"CREATE TABLE t_1 (id INT PRIMARY KEY, price DECIMAL(6,1))")
 		rows := rowsOf("1|1.50", "2|1.55")
 		rows[0].Shard, rows[1].Shard = "t_1", "t_1"
-		wantOutcome(t, newRun(t, d, job.Target{Table: "t_{n}", Like: "t", Mode: job.Upsert}).commit(true, rows), 1, 0, 0, 2)
+		wantOutcome(t, newRun(t, d, job.Target{Table: "t_{n}", Like: "t", Mode: job.Upsert}).commit(true, rows), 1, 0,
+			0, 2)
 	})
 }

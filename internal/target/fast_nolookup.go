@@ -62,7 +62,8 @@ func (ts *tableSet) expectsAllChanged(h *hints, in input) bool {
 
 // overwriteAll upserts every row in source order. It does not learn how the table spells their keys.
 func (p *pass) overwriteAll(ctx context.Context) error {
-	w := db.Write{Table: &p.tables[0].Table, Columns: named(p.rows[0].Cells), Rows: roomFor(&p.buffers.cells, len(p.rows))}
+	w := db.Write{Table: &p.tables[0].Table, Columns: named(p.rows[0].Cells)}
+	w.Rows = roomFor(&p.buffers.cells, len(p.rows))
 	for i := range p.rows {
 		w.Rows, p.planner.fates[i] = append(w.Rows, p.rows[i].Cells), updated
 	}

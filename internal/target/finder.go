@@ -82,7 +82,9 @@ func (f *finder) match(ctx context.Context, keys []row.Cells, each func(stored [
 }
 
 // storedKeys is match for the index's own cells, which hold only during the call.
-func storedKeys(ctx context.Context, s *db.Statement, t *table, k *db.Key, keys []row.Cells, each func(row.Cells)) error {
+func storedKeys(
+	ctx context.Context, s *db.Statement, t *table, k *db.Key, keys []row.Cells, each func(row.Cells),
+) error {
 	var key row.Cells
 	return newFinder(s, t, k, k.Columns).match(ctx, keys, func(stored []row.Cell) {
 		key, _ = k.Append(key[:0], stored)

@@ -15,9 +15,11 @@ import (
 
 func TestAnUpsertNeverTouchesAnotherKeysRow(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (client INT NOT NULL, sku VARCHAR(9) NOT NULL, ean INT UNIQUE, name VARCHAR(9) NOT NULL, UNIQUE (sku, client))",
+		d.Run(t, "CREATE TABLE t (client INT NOT NULL, sku VARCHAR(9) NOT NULL, ean INT UNIQUE, "+
+			"name VARCHAR(9) NOT NULL, UNIQUE (sku, client))",
 			"INSERT INTO t VALUES (7, 'a', 1, 'old'), (8, 'a', 2, 'theirs')")
-		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert, Key: []string{"SKU"}, Scope: []job.Pair{{Column: "client", Value: "7"}}})
+		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert, Key: []string{"SKU"},
+			Scope: []job.Pair{{Column: "client", Value: "7"}}})
 		out := r.write(rowsOf("7|b|2|thief", "7|a|3|"+absent, "7|c|4|"+absent, "7|d|1|new", "7|NULL|5|x"))
 		wantOutcome(t, out, 2, 0, 0, 1, 3, 5)
 		wantRows(t, d, "SELECT * FROM t ORDER BY ean", "7|d|1|new", "8|a|2|theirs", "7|a|3|old")
@@ -29,16 +31,19 @@ func TestAnUpsertNeverTouchesAnotherKeysRow(t *testing.T) {
 
 func TestRejectsThatOnlyTheDatabaseFinds(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
-		trigger := "CREATE TRIGGER picky BEFORE INSERT ON t FOR EACH ROW IF NEW.id = 13 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'unlucky'; END IF"
+		trigger := "CREATE TRIGGER picky BEFORE INSERT ON t FOR EACH ROW IF NEW.id = 13 THEN SIGNAL SQLSTATE '45000' " +
+			"SET MESSAGE_TEXT = 'unlucky'; END IF"
 		if d.Kind == "sqlite" {
-			trigger = "CREATE TRIGGER picky BEFORE INSERT ON t WHEN NEW.id = 13 BEGIN SELECT RAISE(FAIL, 'unlucky'); END"
+			trigger = "CREATE TRIGGER picky BEFORE INSERT ON t WHEN NEW.id = 13 BEGIN SELECT RAISE(FAIL, 'unlucky'); " +
+				"END"
 		}
 		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES t (id))", trigger)
 		rows := rowsOf("9|NULL", "1|9", "13|NULL", "2|77", "3|1", "+4|3", "+9|1", "5|1")
 		out := newRun(t, d, job.Target{Table: "t", Mode: job.Append}).write(rows)
 		wantOutcome(t, out, 3, 0, 0, 3, 4, 5)
 		wantRows(t, d, "SELECT id FROM t ORDER BY id", "1", "5", "9")
-		if r := out.Rejects; r[0].Reason != "unlucky" || !strings.Contains(strings.ToLower(r[1].Reason), "foreign key") {
+		if r := out.Rejects; r[0].Reason != "unlucky" ||
+			!strings.Contains(strings.ToLower(r[1].Reason), "foreign key") {
 			t.Errorf("got %+v", r)
 		}
 	})
@@ -57,15 +62,18 @@ func TestDuplicatesAreRejectedWithoutTryingEach(t *testing.T) {
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Append})
 		r.write(rowsOf(numbered(0, 3000, "%d")...))
 		out := r.write(rowsOf(numbered(1, 3001, "%d")...))
-		if out.Written != 1 || len(out.Rejects) != 2999 || r.hints.gap.Load() != 0 || !strings.Contains(out.Rejects[0].Reason, `id "1"`) {
-			t.Fatalf("%d written, %d rejects, %d rows between refusals", out.Written, len(out.Rejects), r.hints.gap.Load())
+		if out.Written != 1 || len(out.Rejects) != 2999 || r.hints.gap.Load() != 0 ||
+			!strings.Contains(out.Rejects[0].Reason, `id "1"`) {
+			t.Fatalf("%d written, %d rejects, %d rows between refusals", out.Written, len(out.Rejects),
+				r.hints.gap.Load())
 		}
 	})
 }
 
 func TestRefreshByRangeStaysExact(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (client INT, sku "+caseless(d)+", v CHAR(1), PRIMARY KEY (client, sku))", "INSERT INTO t VALUES (8, 'k0', 'X')")
+		d.Run(t, "CREATE TABLE t (client INT, sku "+caseless(d)+", v CHAR(1), PRIMARY KEY (client, sku))",
+			"INSERT INTO t VALUES (8, 'k0', 'X')")
 		spec := job.Target{Table: "t", Mode: job.Sync, Scope: []job.Pair{{Column: "client", Value: "7"}}}
 		all := numbered(0, 3*minRangeRows, "7|k%04d|A")
 		newRun(t, d, spec).write(rowsOf(all...))
@@ -80,13 +88,15 @@ func TestRefreshByRangeStaysExact(t *testing.T) {
 		// The range holds the later row of this key, which must undo the earlier.
 		last := slices.Insert(slices.Clone(all[2*minRangeRows:]), 1, "7|K1400|B")
 		wantOutcome(t, r.write(rowsOf(last...)), 2, minRangeRows-1, 0)
-		wantRows(t, d, "SELECT client, v, COUNT(*) FROM t GROUP BY 1, 2 ORDER BY 1", fmt.Sprint("7|A|", len(all)), "8|X|1")
+		wantRows(t, d, "SELECT client, v, COUNT(*) FROM t GROUP BY 1, 2 ORDER BY 1", fmt.Sprint("7|A|", len(all)),
+			"8|X|1")
 	})
 }
 
 func TestAStampThatTheSourceNamesIsKept(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT, at DATETIME ON UPDATE CURRENT_TIMESTAMP)", "INSERT INTO t VALUES (1, 1, '2020-01-01')")
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT, at DATETIME ON UPDATE CURRENT_TIMESTAMP)",
+			"INSERT INTO t VALUES (1, 1, '2020-01-01')")
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Update})
 		wantOutcome(t, r.write(rowsOf("1|2|2020-01-01 00:00:00", "2|2|NULL")), 1, 0, 1)
 		wantRows(t, d, "SELECT * FROM t", "1|2|2020-01-01 00:00:00")
@@ -126,7 +136,8 @@ func TestTheHighestVersionWins(t *testing.T) {
 
 func TestShardsAppearOnDemand(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE `the model` (id INT NOT NULL, n INT CHECK (n > 0))", "CREATE UNIQUE INDEX one ON `the model` (id)")
+		d.Run(t, "CREATE TABLE `the model` (id INT NOT NULL, n INT CHECK (n > 0))",
+			"CREATE UNIQUE INDEX one ON `the model` (id)")
 		r := newRun(t, d, job.Target{Table: "day_{day}", Like: "the model", Mode: job.Upsert, Key: []string{"id"}})
 		rows := rowsOf("1|1", "1|2", "1|3", "2|1", "+2|0", "3|1", "4|1")
 		for i, shard := range []string{"day_1", "day_2", "day_1", "day_1", "day_2", "turn", "day_1`; DROP TABLE turn"} {
@@ -156,7 +167,8 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 		}
 		d.Run(t, "CREATE TABLE t (client INT, size "+size+", sku "+caseless(d)+", UNIQUE (client, size, sku))",
 			"INSERT INTO t VALUES (8, 'small', 'k1'), (7, 'small', NULL)")
-		spec := job.Target{Table: "t", Mode: job.Sync, Key: []string{"sku", "size"}, Scope: []job.Pair{{Column: "client", Value: "07"}}}
+		spec := job.Target{Table: "t", Mode: job.Sync, Key: []string{"sku", "size"},
+			Scope: []job.Pair{{Column: "client", Value: "07"}}}
 		r := newRun(t, d, spec)
 		r.write(rowsOf(append(numbered(0, pageKeys+5, "7|small|k%d"), numbered(0, 5, "7|large|k%d")...)...))
 		ask := func(q job.Question) ([]row.Cells, []byte) {
@@ -173,7 +185,8 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 			t.Fatalf("%d scanned", len(scanned))
 		}
 		asked := row.List{}.Append(cellsOf("7", "K1", "small")).Append(cellsOf("7", "x", "large")).Append(nil)
-		if stored, _ := ask(job.Question{Kind: job.AskStored, Data: asked}); len(stored) != 1 || string(stored[0]) != string(cellsOf("7", "k1", "small")) {
+		if stored, _ := ask(job.Question{Kind: job.AskStored, Data: asked}); len(stored) != 1 ||
+			string(stored[0]) != string(cellsOf("7", "k1", "small")) {
 			t.Fatalf("stored keys %q", stored)
 		}
 		err := r.db.Transact(t.Context(), func(tx *db.Tx) error {
@@ -193,11 +206,13 @@ func TestKeysAreScannedFoundAndDeleted(t *testing.T) {
 func TestTroublesomeRowsDoNotSpoilTheirBatch(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE brands (id INT PRIMARY KEY)", "INSERT INTO brands VALUES (1), (2)",
-			"CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, sku INT UNIQUE, brand INT CHECK (brand < 2), FOREIGN KEY (brand) REFERENCES brands (id))")
+			"CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, sku INT UNIQUE, brand INT CHECK (brand < 2), "+
+				"FOREIGN KEY (brand) REFERENCES brands (id))")
 		texts := numbered(0, 2*minLoadRows, absent+"|%d|1")
 		texts[10], texts[20], texts[30], texts[40] = absent+"|10|0", absent+"|5|1", absent+"|30|2", absent+"|10|1"
 		r := newRun(t, d, appendToT)
-		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.hints.allNew.needed != 0 || r.keysVary.Load() {
+		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.hints.allNew.needed != 0 ||
+			r.keysVary.Load() {
 			t.Error("the batch was written twice")
 		}
 	})

@@ -191,7 +191,8 @@ func (pl *writePlan) add(w rowWrite) {
 		w.barrier = w.barrier || w.t != last.t || w.inOrder != last.inOrder || !w.cells.SameShape(last.cells)
 	}
 	if w.inOrder {
-		w.barrier = w.barrier || pl.lastInOrder > pl.lastBarrier && !w.cells.SameShape(pl.writes[pl.lastInOrder-1].cells)
+		otherShape := pl.lastInOrder > pl.lastBarrier && !w.cells.SameShape(pl.writes[pl.lastInOrder-1].cells)
+		w.barrier = w.barrier || otherShape
 		pl.lastInOrder, pl.entangled = n+1, true
 	}
 	if w.barrier {

@@ -109,7 +109,8 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 		guards += ", UNIQUE (code)"
 	}
 	d.Run(t, "DROP TABLE IF EXISTS t",
-		"CREATE TABLE t (sku "+caseless(d)+" NOT NULL PRIMARY KEY, stock INT NOT NULL, code INT, note VARCHAR(9)"+guards+")")
+		"CREATE TABLE t (sku "+caseless(d)+" NOT NULL PRIMARY KEY, stock INT NOT NULL, code INT, note VARCHAR(9)"+
+			guards+")")
 	keys := []int{6, 60, 600}[seed%3]
 	if firstLoad {
 		keys = 1000
@@ -129,10 +130,12 @@ func checkSerial(t *testing.T, d testkit.Database, seed uint64) {
 				}
 				for j := range rows {
 					if rows[j] = randomRow(r, keys); plain && r.IntN(40) > 0 {
-						rows[j][0], rows[j][1] = strings.ToLower(rows[j][0]), strings.Replace(rows[j][1], absent, "3", 1)
+						rows[j][0], rows[j][1] = strings.ToLower(rows[j][0]), strings.Replace(rows[j][1], absent, "3",
+							1)
 					}
 					if firstLoad {
-						rows[j] = [4]string{rows[j][0], strings.Replace(rows[j][1], absent, "3", 1), fmt.Sprint(r.IntN(keys / 4)), "a"}
+						rows[j] = [4]string{rows[j][0], strings.Replace(rows[j][1], absent, "3", 1),
+							fmt.Sprint(r.IntN(keys / 4)), "a"}
 					}
 					batches[i] = append(batches[i], row.Row{Line: line, More: j > 0, Cells: cellsOf(rows[j][:]...)})
 				}

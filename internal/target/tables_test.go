@@ -52,7 +52,8 @@ func TestASyncStopsWhereATriggerRewritesKeys(t *testing.T) {
 
 func TestASyncStopsWhereATriggerRewritesAKeyOntoAnother(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (sku VARCHAR(9), ean INT, UNIQUE (ean), UNIQUE (sku))", "INSERT INTO t VALUES ('a', 1)",
+		d.Run(t, "CREATE TABLE t (sku VARCHAR(9), ean INT, UNIQUE (ean), UNIQUE (sku))",
+			"INSERT INTO t VALUES ('a', 1)",
 			"CREATE TRIGGER tidy BEFORE INSERT ON t FOR EACH ROW SET NEW.sku = TRIM(NEW.sku)")
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Sync, Key: []string{"sku"}})
 		wantOutcome(t, r.write(rowsOf("b|2", "c|2")), 1, 0, 0, 2)

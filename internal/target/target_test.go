@@ -73,7 +73,8 @@ type run struct {
 
 func newRun(t testing.TB, d testkit.Database, spec job.Target) *run {
 	t.Helper()
-	d.Run(t, "CREATE TABLE IF NOT EXISTS turn (id INT PRIMARY KEY, batch BIGINT)", "DELETE FROM turn", "INSERT INTO turn VALUES (1, 0)")
+	d.Run(t, "CREATE TABLE IF NOT EXISTS turn (id INT PRIMARY KEY, batch BIGINT)", "DELETE FROM turn",
+		"INSERT INTO turn VALUES (1, 0)")
 	database := open(t, d.URL)
 	table, err := Describe(t.Context(), database, spec)
 	if err != nil {
@@ -153,7 +154,8 @@ func (r *run) writeAll(batches [][]row.Row, writers int, others ...*Loader) (sum
 	}
 	for i := range batches {
 		out := r.outcomes[first+int64(i)]
-		sum.Written, sum.Unchanged, sum.Unmatched = sum.Written+out.Written, sum.Unchanged+out.Unchanged, sum.Unmatched+out.Unmatched
+		sum.Written, sum.Unchanged, sum.Unmatched = sum.Written+out.Written, sum.Unchanged+out.Unchanged, sum.Unmatched+
+			out.Unmatched
 		sum.Rejects = append(sum.Rejects, out.Rejects...)
 	}
 	return sum
@@ -168,13 +170,15 @@ func lines(rejects []job.Reject) (numbers []int64) {
 
 func wantOutcome(t testing.TB, got Outcome, written, unchanged, unmatched int64, rejected ...int64) {
 	t.Helper()
-	if got.Written != written || got.Unchanged != unchanged || got.Unmatched != unmatched || !reflect.DeepEqual(lines(got.Rejects), rejected) {
+	if got.Written != written || got.Unchanged != unchanged || got.Unmatched != unmatched ||
+		!reflect.DeepEqual(lines(got.Rejects), rejected) {
 		reason := ""
 		if len(got.Rejects) > 0 {
 			reason = got.Rejects[0].Reason
 		}
 		t.Fatalf("got %d written, %d unchanged, %d unmatched, rejects %v (%s); want %d, %d, %d, %v",
-			got.Written, got.Unchanged, got.Unmatched, lines(got.Rejects), reason, written, unchanged, unmatched, rejected)
+			got.Written, got.Unchanged, got.Unmatched, lines(got.Rejects), reason,
+			written, unchanged, unmatched, rejected)
 	}
 }
 

@@ -14,13 +14,15 @@ const statementsOf = "SELECT COUNT(DISTINCT at) FROM t WHERE at IS NOT NULL"
 func TestChangedUniqueValuesGoInBulkAndInSourceOrder(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
 		const n = 10 * caseRows
-		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, ean "+caseless(d)+" UNIQUE, at DATETIME(6) ON UPDATE CURRENT_TIMESTAMP(6))")
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, ean "+caseless(d)+
+			" UNIQUE, at DATETIME(6) ON UPDATE CURRENT_TIMESTAMP(6))")
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
 		r.write(rowsOf(numbered(0, n, "%[1]d|e%[1]d|"+absent)...))
 		// Each row takes the value that the row before it frees, against the order of the key.
 		var texts []string
 		for id := n - 1; id >= 0; id-- {
-			texts = append(texts, fmt.Sprintf("%d|E%d|%s", id, id+1, absent), fmt.Sprintf("%d|new%[1]d|%s", n+id, absent))
+			texts = append(texts, fmt.Sprintf("%d|E%d|%s", id, id+1, absent),
+				fmt.Sprintf("%d|new%[1]d|%s", n+id, absent))
 		}
 		wantOutcome(t, r.write(rowsOf(texts...)), 2*n, 0, 0)
 		wantRows(t, d, "SELECT COUNT(*) FROM t WHERE ean = CONCAT('e', id + 1)", fmt.Sprint(n))
@@ -39,8 +41,10 @@ func TestChangedUniqueValuesGoInBulkAndInSourceOrder(t *testing.T) {
 
 func TestTriggersSeeBulkUpdatesInSourceOrder(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (a INT, b INT, n INT, at DATETIME(6) ON UPDATE CURRENT_TIMESTAMP(6), PRIMARY KEY (a, b))",
-			"INSERT INTO t (a, b) VALUES (1, 1), (1, 2), (2, 1), (2, 2)", "CREATE TABLE log (id INT AUTO_INCREMENT PRIMARY KEY, n INT)",
+		d.Run(t, "CREATE TABLE t (a INT, b INT, n INT, at DATETIME(6) ON UPDATE CURRENT_TIMESTAMP(6), "+
+			"PRIMARY KEY (a, b))",
+			"INSERT INTO t (a, b) VALUES (1, 1), (1, 2), (2, 1), (2, "+
+				"2)", "CREATE TABLE log (id INT AUTO_INCREMENT PRIMARY KEY, n INT)",
 			"CREATE TRIGGER changed AFTER UPDATE ON t FOR EACH ROW INSERT INTO log (n) VALUES (NEW.n)",
 			"CREATE TRIGGER added AFTER INSERT ON t FOR EACH ROW INSERT INTO log (n) VALUES (NEW.n)")
 		texts := []string{"2|1|1", "1|2|2", "2|2|3", "3|3|4", "1|1|5"}
@@ -57,7 +61,8 @@ func TestRefusedUpdatesDoNotSpoilTheirBatch(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
 		const n = 3 * caseRows
 		d.Run(t, "CREATE TABLE brands (id INT PRIMARY KEY)", "INSERT INTO brands VALUES (1), (2), (3)",
-			"CREATE TABLE t (id INT PRIMARY KEY, brand INT CHECK (brand < 3), name VARCHAR(3), FOREIGN KEY (brand) REFERENCES brands (id))")
+			"CREATE TABLE t (id INT PRIMARY KEY, brand INT CHECK (brand < 3), name VARCHAR(3), "+
+				"FOREIGN KEY (brand) REFERENCES brands (id))")
 		newRun(t, d, appendToT).write(rowsOf(numbered(0, n, "%d|1|old")...))
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
 		texts := numbered(0, n, "%d|2|new")

@@ -33,7 +33,8 @@ var samples = []struct {
 }{
 	{column.Type{Kind: column.Integer, Bits: 64}, "-9223372036854775808", "9223372036854775807"},
 	{column.Type{Kind: column.Integer, Bits: 64, Unsigned: true}, "18446744073709551615", "0"},
-	{column.Type{Kind: column.Decimal, Precision: 65, Scale: 30}, strings.Repeat("9", 35) + "." + strings.Repeat("1", 30), "-0." + strings.Repeat("0", 29) + "1"},
+	{column.Type{Kind: column.Decimal, Precision: 65, Scale: 30},
+		strings.Repeat("9", 35) + "." + strings.Repeat("1", 30), "-0." + strings.Repeat("0", 29) + "1"},
 	{column.Type{Kind: column.Decimal, Precision: 8, Scale: 2}, "12.50", "7.00"},
 	{column.Type{Kind: column.Float, Bits: 32}, "1.2345677614212036", "16777216"},
 	{column.Type{Kind: column.Float, Bits: 64}, "0.30000000000000004", "1.7976931348623157e308"},
@@ -92,13 +93,15 @@ func TestEveryKindSurvivesEveryWayOfWriting(t *testing.T) {
 			wantOutcome(t, r.write(batch(10, 300, 1)), 290, 0, 0)
 			wantOutcome(t, r.write(batch(0, 300, 1)), 0, 300, 0)
 			wantRows(t, d, "SELECT `c``1`, `c``2`, `c``7`, `c``8`, HEX(`c``10`) FROM "+name+" WHERE id = 299",
-				strings.Join([]string{samples[1].a, samples[2].a, samples[7].a, "00123", fmt.Sprintf("%X", everyByte())}, "|"))
+				strings.Join([]string{samples[1].a, samples[2].a, samples[7].a, "00123",
+					fmt.Sprintf("%X", everyByte())}, "|"))
 		}
 	})
 }
 
 func TestLoadDataIsUsedUntilItIsRefused(t *testing.T) {
-	server := testkit.StartServer(t, "mariadb", "--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES,EMPTY_STRING_IS_NULL", "--binlog-format=STATEMENT")
+	server := testkit.StartServer(t, "mariadb", "--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES,EMPTY_STRING_IS_NULL",
+		"--binlog-format=STATEMENT")
 	d := server.NewDatabase(t)
 	d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(4))")
 	r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
@@ -118,25 +121,29 @@ func TestLoadDataIsUsedUntilItIsRefused(t *testing.T) {
 
 func TestNothingChangesSilently(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(8,2), name VARCHAR(3) CHARACTER SET latin1, n TINYINT NOT NULL)")
+		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(8,2), name VARCHAR(3) CHARACTER SET latin1, "+
+			"n TINYINT NOT NULL)")
 		var texts []string
 		for id := range 2 * minLoadRows {
 			texts = append(texts, fmt.Sprint(id, "|1.00|abc|1"))
 		}
-		texts[10], texts[20], texts[30], texts[40] = "10|1.005|abc|1", "20|1.00|abcd|1", "30|1.00|🙂|1", "40|1.00|abc|300"
+		texts[10], texts[20] = "10|1.005|abc|1", "20|1.00|abcd|1"
+		texts[30], texts[40] = "30|1.00|🙂|1", "40|1.00|abc|300"
 		texts[50], texts[60] = "50|1.00|abc|NULL", "60|1.00|abc|1),(9999,1,1,1"
 		out := newRun(t, d, job.Target{Table: "t", Mode: job.Append}).write(rowsOf(texts...))
 		wantOutcome(t, out, 2*minLoadRows-6, 0, 0, 11, 21, 31, 41, 51, 61)
 		if r := out.Rejects[0]; !strings.Contains(r.Reason, "price") {
 			t.Error(r.Reason)
 		}
-		wantRows(t, d, "SELECT price, name, n, COUNT(*) FROM t GROUP BY 1, 2, 3", fmt.Sprint("1.00|abc|1|", 2*minLoadRows-6))
+		wantRows(t, d, "SELECT price, name, n, COUNT(*) FROM t GROUP BY 1, 2, 3",
+			fmt.Sprint("1.00|abc|1|", 2*minLoadRows-6))
 	})
 }
 
 func TestSQLiteAffinityAltersNothing(t *testing.T) {
 	d := testkit.NewDatabase(t, "sqlite")
-	d.Run(t, "CREATE TABLE t (id INTEGER PRIMARY KEY ON CONFLICT REPLACE, d DECIMAL(30,2), s STRING, u BIGINT UNSIGNED, n NUMERIC, a)")
+	d.Run(t, "CREATE TABLE t (id INTEGER PRIMARY KEY ON CONFLICT REPLACE, d DECIMAL(30,2), s STRING, "+
+		"u BIGINT UNSIGNED, n NUMERIC, a)")
 	out := newRun(t, d, job.Target{Table: "t", Mode: job.Append}).write(rowsOf(
 		"1|12345678901234567.00|123|9223372036854775807|12.50|007",
 		"2|12345678901234567.89|x|1|1|1",
@@ -151,10 +158,12 @@ func TestSQLiteAffinityAltersNothing(t *testing.T) {
 
 func TestWideTablesAndLongValues(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
-		columns := []column.Column{{Name: "k", Type: column.Type{Kind: column.Text}}, {Name: "long", Type: column.Type{Kind: column.Text}}}
+		columns := []column.Column{{Name: "k", Type: column.Type{Kind: column.Text}},
+			{Name: "long", Type: column.Type{Kind: column.Text}}}
 		for i := range 298 {
 			columns = append(columns, column.Column{Name: fmt.Sprint("c", i), Type: []column.Type{
-				{Kind: column.Text, Chars: 255}, {Kind: column.Text, Chars: 50}, {Kind: column.Integer, Bits: 32}, {Kind: column.Integer, Bits: 32},
+				{Kind: column.Text, Chars: 255}, {Kind: column.Text, Chars: 50}, {Kind: column.Integer,
+					Bits: 32}, {Kind: column.Integer, Bits: 32},
 			}[i%4]})
 		}
 		spec := job.Target{Table: "t", Mode: job.Upsert, Key: []string{"k"}}
@@ -172,7 +181,8 @@ func TestWideTablesAndLongValues(t *testing.T) {
 		}
 		wantRows(t, d, "SELECT MAX(LENGTH(`long`)), SUM(c295) FROM t", fmt.Sprint(3<<20, "|600"))
 		if d.Kind == "mariadb" {
-			out := r.write(rowsOf("a|"+strings.Repeat("x", 16<<20)+strings.Repeat("|1", 298), "b"+strings.Repeat("|1", 299)))
+			out := r.write(rowsOf("a|"+strings.Repeat("x", 16<<20)+strings.Repeat("|1", 298),
+				"b"+strings.Repeat("|1", 299)))
 			if wantOutcome(t, out, 1, 0, 0, 1); !strings.Contains(out.Rejects[0].Reason, "max_allowed_packet") {
 				t.Error(out.Rejects[0].Reason)
 			}

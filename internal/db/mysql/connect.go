@@ -94,7 +94,8 @@ func (d *dialect) setUpWriting(ctx context.Context, conn driver.Conn) (driver.Co
 	if err != nil {
 		return nil, err
 	}
-	c := &writingConn{primaryConn: primaryConn{serverConn: conn.(serverConn), dialect: d, checked: d.writersMade.Add(1)}}
+	c := &writingConn{}
+	c.primaryConn = primaryConn{serverConn: conn.(serverConn), dialect: d, checked: d.writersMade.Add(1)}
 	began := time.Now()
 	// Spelled just so, ProxySQL answers with the number that its own KILL takes.
 	c.id, err = selectValue(ctx, c, "SELECT CONNECTION_ID()")

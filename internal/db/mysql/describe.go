@@ -34,8 +34,8 @@ func (d *dialect) ReadTable(ctx context.Context, q db.Querier, name db.Name) (db
 	c := catalog{q: q, server: d.server.Load(), schema: d.db.Qualified(name).Schema, table: name.Table}
 	err := c.read(ctx)
 	if c.engine != "" {
-		c.NoRollback = fmt.Sprintf("uses the engine %s, which cannot roll back, so a stopped job could land rows twice: "+
-			"run ALTER TABLE %s ENGINE=InnoDB", c.engine, syntax.SQL(name))
+		c.NoRollback = fmt.Sprintf("uses the engine %s, which cannot roll back, "+
+			"so a stopped job could land rows twice: run ALTER TABLE %s ENGINE=InnoDB", c.engine, syntax.SQL(name))
 	}
 	return c.Description, err
 }
@@ -83,7 +83,8 @@ func (c *catalog) kind() section {
 		from:  "information_schema.TABLES t LEFT JOIN information_schema.ENGINES e ON e.ENGINE = t.ENGINE" + ofTable,
 		order: anyOrder,
 		read: func(f []string) {
-			c.Exists, c.View, c.Checks, c.Guessed, c.Versioned = true, f[0] == "1", f[3] == "1", f[4] == "1", f[5] == "1"
+			c.Exists, c.View, c.Checks = true, f[0] == "1", f[3] == "1"
+			c.Guessed, c.Versioned = f[4] == "1", f[5] == "1"
 			if f[2] != "1" && !c.View {
 				c.engine = cmp.Or(f[1], "that it has")
 			}
@@ -152,7 +153,8 @@ func (c *catalog) fixedDefault(kind column.Kind, inHex string) (text string, ok 
 func (c *catalog) checks() section {
 	clause, from := "''", "information_schema.TABLE_CONSTRAINTS"+ofTable+" AND CONSTRAINT_TYPE = 'CHECK'"
 	if c.server.mariaDB {
-		clause, from = "CHECK_CLAUSE", "information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ? AND TABLE_NAME = ?"
+		clause = "CHECK_CLAUSE"
+		from = "information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ? AND TABLE_NAME = ?"
 	}
 	return section{fields: []string{clause}, from: from, order: anyOrder, read: func(f []string) {
 		c.Checks = true

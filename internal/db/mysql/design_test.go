@@ -61,7 +61,8 @@ func TestColumnsKeepAllTheRoomThatFits(t *testing.T) {
 			{times(3, declaredText(300)), 3, "VARCHAR(256) COLLATE"},
 			{[]column.Column{declaredText(0), declaredText(700)}, 2, "VARCHAR(700) COLLATE"},
 		} {
-			created, err := target.Create(t.Context(), database, nameColumns(fmt.Sprint("t", i), c.columns, c.keys), c.columns, false)
+			created, err := target.Create(t.Context(), database, nameColumns(fmt.Sprint("t", i), c.columns, c.keys),
+				c.columns, false)
 			_, last, _ := strings.Cut(created.DDL, fmt.Sprintf("`c%d` ", len(c.columns)-1))
 			if !strings.HasPrefix(last, c.want) && (err == nil || !strings.Contains(err.Error(), c.want)) {
 				t.Errorf("table %d: got %.50q, %v, want %s", i, last, err, c.want)
@@ -105,15 +106,18 @@ func TestACreatedTimestampDoesNotOverwriteItself(t *testing.T) {
 			{Name: "second", Type: column.Type{Kind: column.Timestamp, Scale: 3}},
 			{Name: "n", Type: column.Type{Kind: column.Integer, Bits: 32}},
 		}
-		created, err := target.Create(t.Context(), open(t, db.Options{URL: d.URL}), job.Target{Table: "t", Mode: job.Append}, columns, true)
+		created, err := target.Create(t.Context(), open(t, db.Options{URL: d.URL}),
+			job.Target{Table: "t", Mode: job.Append}, columns, true)
 		if err != nil {
 			t.Fatal(err)
 		}
 		d.SetMaxOpenConns(1)
-		d.Run(t, "SET explicit_defaults_for_timestamp = 0", created.DDL, "ALTER TABLE t ADD m INT", "CREATE TABLE u LIKE t")
+		d.Run(t, "SET explicit_defaults_for_timestamp = 0", created.DDL, "ALTER TABLE t ADD m INT",
+			"CREATE TABLE u LIKE t")
 		for _, table := range []string{"t", "u"} {
 			d.Run(t, "INSERT INTO "+table+" VALUES ('2020-01-02', '2020-01-03', 1, 1)", "UPDATE "+table+" SET n = 2")
-			if got := d.Value(t, "SELECT CONCAT(DATE(first), DATE(second)) FROM "+table); got != "2020-01-022020-01-03" {
+			if got := d.Value(t,
+				"SELECT CONCAT(DATE(first), DATE(second)) FROM "+table); got != "2020-01-022020-01-03" {
 				t.Errorf("%s has %s", table, got)
 			}
 		}

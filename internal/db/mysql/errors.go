@@ -46,7 +46,8 @@ func meaningOfDriver(err error) *db.Error {
 	case misnamed:
 		return &db.Error{
 			Kind: db.Failed,
-			Step: "use a host that the certificate names, or check only its authority with tls=verify-ca and tls-ca=FILE",
+			Step: "use a host that the certificate names, " +
+				"or check only its authority with tls=verify-ca and tls-ca=FILE",
 		}
 	case untrusted:
 		return &db.Error{
@@ -101,7 +102,8 @@ func nextStep(number uint16, kind db.Kind) string {
 	case 3098:
 		return "Group Replication writes only to InnoDB tables with a primary key: add one"
 	case groupRefused:
-		return "Group Replication has stopped on this server, or a batch exceeds group_replication_transaction_size_limit"
+		return "Group Replication has stopped on this server, " +
+			"or a batch exceeds group_replication_transaction_size_limit"
 	case 3, 1021, 1030, 1114, 3675:
 		return db.StepMakeRoom
 	}

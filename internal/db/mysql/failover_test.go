@@ -24,7 +24,8 @@ func TestNoReadGoesToAFormerPrimary(t *testing.T) {
 	if err := older.Commit(); err != nil {
 		t.Fatal(err)
 	}
-	for name, q := range map[string]db.Querier{"outside a transaction": database, "in one": begin(t, database, "DO 1")} {
+	for name, q := range map[string]db.Querier{"outside a transaction": database,
+		"in one": begin(t, database, "DO 1")} {
 		var port string
 		err := q.QueryRowContext(t.Context(), "SELECT @@port").Scan(&port)
 		if err != nil || port != next.Root.Value(t, "SELECT @@port") {

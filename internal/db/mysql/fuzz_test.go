@@ -16,14 +16,17 @@ func FuzzPasswordInURL(f *testing.F) {
 	f.Add("", "db:port/")
 	f.Fuzz(func(t *testing.T, password, rest string) {
 		const mark = "S3CR3T"
-		if strings.Contains(rest, "@") || strings.Contains(db.Unescape(rest), mark) || strings.Contains(db.Unescape(rest), "tls-") { // those read files
+		// The options of TLS read files.
+		if strings.Contains(rest, "@") || strings.Contains(db.Unescape(rest), mark) ||
+			strings.Contains(db.Unescape(rest), "tls-") {
 			return
 		}
 		config, err := parseURL("app:"+mark+strings.ReplaceAll(password, "%", "%25")+"@"+rest, false)
 		if err != nil && strings.Contains(err.Error(), mark) {
 			t.Fatal(err)
 		}
-		if err == nil && (config.User != "app" || config.Passwd != mark+password || strings.Contains(config.Addr+config.DBName, mark)) {
+		if err == nil && (config.User != "app" || config.Passwd != mark+password ||
+			strings.Contains(config.Addr+config.DBName, mark)) {
 			t.Fatalf("got %+v", config)
 		}
 	})

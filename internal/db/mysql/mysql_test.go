@@ -42,7 +42,8 @@ func TestDescribeReadsMembers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if e := got.Columns[0].Type; e.Kind != column.Enum || !reflect.DeepEqual(e.Members, []string{"it's", "a,b", `C:\x`, "Unsigned", ""}) {
+		if e := got.Columns[0].Type; e.Kind != column.Enum ||
+			!reflect.DeepEqual(e.Members, []string{"it's", "a,b", `C:\x`, "Unsigned", ""}) {
 			t.Fatalf("got %+v", e)
 		}
 	})
@@ -51,10 +52,12 @@ func TestDescribeReadsMembers(t *testing.T) {
 func TestServerExplainsItsErrors(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
 		for url, want := range map[string]string{
-			strings.Replace(d.URL, "@", ":hunter2@", 1): "check the user and the password", d.URL + "_missing": "CREATE DATABASE",
+			strings.Replace(d.URL, "@", ":hunter2@",
+				1): "check the user and the password", d.URL + "_missing": "CREATE DATABASE",
 		} {
 			_, err := open(t, db.Options{URL: url}).Server(t.Context())
-			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || db.Classify(err) != db.Stop {
+			if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") ||
+				db.Classify(err) != db.Stop {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
@@ -72,7 +75,8 @@ func TestCancellingFreesLocks(t *testing.T) {
 			done <- err
 		}()
 		testkit.Eventually(t, "the statement runs", func() bool {
-			return d.Value(t, "SELECT COUNT(INFO) FROM information_schema.PROCESSLIST WHERE ID = "+tx.Conn().(*writingConn).id) == "1"
+			return d.Value(t, "SELECT COUNT(INFO) FROM information_schema.PROCESSLIST WHERE ID = "+
+				tx.Conn().(*writingConn).id) == "1"
 		})
 		cancel()
 		if err := <-done; !errors.Is(err, context.Canceled) {

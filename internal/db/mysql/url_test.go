@@ -13,7 +13,8 @@ func TestPasswordsNeedNoEscapes(t *testing.T) {
 		"p@ss/w:o?r#d": "p@ss/w:o?r#d", "100%": "100%", "a%40b": "a@b", "a+b c": "a+b c", "": "",
 	} {
 		config, err := parseURL("app:"+typed+"@[::1]/shop?tls=preferred", false)
-		if err != nil || config.Passwd != want || config.User != "app" || config.Addr != "[::1]:3306" || config.DBName != "shop" {
+		if err != nil || config.Passwd != want || config.User != "app" || config.Addr != "[::1]:3306" ||
+			config.DBName != "shop" {
 			t.Errorf("%q: got %+v, %v", typed, config, err)
 		}
 	}

@@ -69,7 +69,8 @@ func (*dialect) CheckResult(ctx context.Context, s *db.Session, query string) (f
 		err := db.EachRow(ctx, q, list, nil, []any{&level, &code, &message}, func() error {
 			first, listed = cmp.Or(first, message), listed+1
 			if slices.Contains(cutShort, code) {
-				return fmt.Errorf("the database cut the result short: %q; raise that limit on the server, or ask for less",
+				return fmt.Errorf("the database cut the result short: %q; raise that limit on the server, "+
+					"or ask for less",
 					message)
 			}
 			return nil

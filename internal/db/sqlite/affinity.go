@@ -26,8 +26,10 @@ func (*dialect) Adapt(t *db.Table) {
 	}
 	t.Screen = func(cells []row.Cell) string {
 		for at, storage := range t.Storage {
-			if storage.Numeric && cells[at].State == row.Present && altered(t.Columns[at].Type.Kind, storage, cells[at].Data) {
-				return fmt.Sprintf("%s %.100q would be altered by SQLite, which makes a number of it: declare the column TEXT",
+			if storage.Numeric && cells[at].State == row.Present &&
+				altered(t.Columns[at].Type.Kind, storage, cells[at].Data) {
+				return fmt.Sprintf("%s %.100q would be altered by SQLite, which makes a number of it: "+
+					"declare the column TEXT",
 					t.Columns[at].Name, cells[at].Data)
 			}
 		}

@@ -32,7 +32,8 @@ func FuzzAffinity(f *testing.F) {
 			return
 		}
 		var stored any
-		if err := d.QueryRowContext(t.Context(), "REPLACE INTO t VALUES (1, ?) RETURNING +v", bound(kind, true, []byte(text))).Scan(&stored); err != nil {
+		if err := d.QueryRowContext(t.Context(), "REPLACE INTO t VALUES (1, ?) RETURNING +v",
+			bound(kind, true, []byte(text))).Scan(&stored); err != nil {
 			t.Fatal(err)
 		}
 		got := string(db.Decode(&column.Type{Kind: kind}, stored, nil).Data)
@@ -70,12 +71,14 @@ func FuzzLikeInSQLite(f *testing.F) {
 			}
 		}
 		quoted := syntax.SQL(model)
-		run("CREATE TABLE " + quoted + " /* ( */ (a, b); CREATE UNIQUE INDEX " + syntax.Quote("i"+index) + " on" + quoted + "(b)")
+		run("CREATE TABLE " + quoted + " /* ( */ (a, b); CREATE UNIQUE INDEX " + syntax.Quote("i"+index) + " on" +
+			quoted + "(b)")
 		defer run("DROP TABLE " + quoted + "; DROP TABLE IF EXISTS copied")
 		if err := target.CreateLike(t.Context(), database, copied, model.String()); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := database.Describe(t.Context(), copied); err != nil || len(got.Columns) != 2 || len(got.Unique) != 1 {
+		if got, err := database.Describe(t.Context(), copied); err != nil || len(got.Columns) != 2 ||
+			len(got.Unique) != 1 {
 			t.Fatalf("got %+v: %v", got, err)
 		}
 	})
