@@ -46,9 +46,10 @@ type process struct {
 }
 
 func newProcess(c *child.Child, closesAtOnce bool) *process {
+	now := time.Now()
 	return &process{
 		Child: c, ended: make(chan struct{}), held: map[int64]*request{},
-		closesAtOnce: closesAtOnce, started: time.Now(),
+		closesAtOnce: closesAtOnce, started: now, memory: memory{measured: now},
 	}
 }
 

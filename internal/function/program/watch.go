@@ -27,8 +27,9 @@ const (
 	// within these bounds, or by half its size if that is more.
 	leastGrowth = 8 << 20
 	mostGrowth  = 128 << 20
-	// measureRecords is after how many records a quick process's memory is measured between the looks.
+	// The memory of a process that keeps answering is measured after this many records, or this long.
 	measureRecords = 64
+	measureEvery   = 2 * time.Second
 )
 
 // watch holds a process to its limits until it has ended.
@@ -42,7 +43,10 @@ func (c *copyOf) watch(p *process) {
 		c.update(func() {
 			if now := time.Now(); c.process == p && c.err == nil {
 				c.checkClocks(p, now)
-				c.checkMemory(p)
+				stuck := p.holding > 0 && now.Sub(p.heard) >= rarestLook
+				if stuck || now.Sub(p.memory.measured) >= measureEvery || p.lines > 0 && p.memory.base == 0 {
+					c.checkMemory(p)
+				}
 			}
 		})
 	}
@@ -132,15 +136,16 @@ func (c *copyOf) checkEach(p *process, now time.Time) {
 
 // memory follows the size of a process.
 type memory struct {
-	base    int64 // from which its growth counts; 0 before its first answer
-	warm    bool  // it has had its one spurt, as a model has that warms up
-	records int64 // that it had been given when it was last measured
+	base     int64 // from which its growth counts; 0 before its first answer
+	warm     bool  // it has had its one spurt, as a model has that warms up
+	records  int64 // that it had been given when it was last measured
+	measured time.Time
 }
 
 // checkMemory retires a process that has grown too much, and kills one that cannot be left to finish.
 func (c *copyOf) checkMemory(p *process) {
 	size, m := p.Memory(), &p.memory
-	m.records = p.records
+	m.records, m.measured = p.records, time.Now()
 	runaway := child.MachineMemory() / 4 * 3
 	if c.Spec.MaxMemory > 0 {
 		runaway = max(2*c.Spec.MaxMemory, c.Spec.MaxMemory+mostGrowth)
