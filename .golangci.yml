@@ -131,7 +131,7 @@ linters:
         streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool, *files, *formats]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
         target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *job, *record, *row]}
-        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret, *formats]}
+        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*call, *column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret, *formats]}
         writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *db, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:
