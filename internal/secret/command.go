@@ -13,6 +13,8 @@ var (
 	assignment = regexp.MustCompile(`(?:^|[\s;&|('"])((?:--([\w-]+) +|-{0,2}([A-Za-z_][\w.-]*)=))` + valueForm)
 	// quotedHeader is as curl takes one.
 	quotedHeader = regexp.MustCompile(`['"]([\w-]+: *[^'"]+)['"]`)
+	// member is a string in a JSON object, whose quotes may be escaped.
+	member = regexp.MustCompile(`(\\?"([\w.-]+)\\?" *: *\\?")([^"\\]+)`)
 	// login matches curl's -u user:password, and mysql's -ppassword.
 	login = regexp.MustCompile(`(\s(?:-u|--user)[ =]?['"]?[^\s:'"]+:)([^\s'"]+)|` +
 		`\b(?:mysql|mariadb)\b[^;|&]*?(\s-p['"]?)([^\s'"]+)`)
@@ -30,6 +32,11 @@ func inCommand(command string) (found []finding) {
 	for _, m := range quotedHeader.FindAllStringSubmatch(command, -1) {
 		if name, value, _ := strings.Cut(m[1], ":"); byNameAndValue(name, value) > possible {
 			all = append(all, inHeader(m[1])...)
+		}
+	}
+	for _, m := range member.FindAllStringSubmatch(command, -1) {
+		if byName(m[2]) == certain {
+			all = add(all, finding{m[1], m[3], "", certain})
 		}
 	}
 	for _, m := range login.FindAllStringSubmatch(command, -1) {
@@ -76,7 +83,7 @@ func inHeader(header string) (found []finding) {
 	if publicHeader.MatchString(name) {
 		return nil
 	}
-	c := max(byName(name), likely)
+	c := min(byName(name)+1, certain) // in a header, a key is no table's
 	found = add(found, finding{header[:strings.LastIndex(header, value)], value, "", c})
 	parts := strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == ';' || r == ',' })
 	for i, part := range parts {

@@ -75,7 +75,8 @@ func unescape(text string) string {
 // setOf returns every pattern by which the findings are known.
 func setOf(findings []finding, shown string) (set Set) {
 	for _, f := range findings {
-		anywhere := f.certainty > possible && isUnusual(unescape(f.value), f.certainty)
+		unusual := isUnusual(unescape(f.value), f.certainty)
+		anywhere := unusual && f.certainty > possible
 		for _, form := range slices.Compact([]finding{f, f.spelled(unescape)}) {
 			for _, spell := range spellings {
 				spelled := form.spelled(spell)
@@ -83,7 +84,7 @@ func setOf(findings []finding, shown string) (set Set) {
 					set = set.with(finding{value: spelled.value}.pattern(shown, f.certainty == certain))
 				}
 				if f.before+f.after != "" {
-					set = set.with(spelled.pattern(shown, anywhere))
+					set = set.with(spelled.pattern(shown, unusual))
 				}
 			}
 		}

@@ -61,6 +61,7 @@ var typed = [][2]string{
 	{"query", "SELECT * FROM t WHERE token = 'a' AND password=b"},
 	{"exec", "API_KEY=[a] STRIPE_KEY='[b c]' MAX_TOKENS=5 TOKEN_FILE=t SSH_KEY=~/id python3 score.py --key sku"},
 	{"exec", `score --api-key [a] --token="[b]" --model all-MiniLM-L6-v2 [` + token + "]"},
+	{"exec", `score '{"model": "small", "api_key": "[a]"}' "{\"token\":\"[b]\"}"`},
 	{"exec", "sh -c 'PASSWORD=[a] score'"},
 	{"exec", "curl -H 'X-Api-Key: [a]' -H 'Accept: text/csv' -u ann:[b] 'https://h/v1?key=[c]' | mysql -p[d] shop"},
 	{"exec", "get http://[a]:[s3cret]@b @c"},
@@ -130,6 +131,11 @@ func TestARecordLosesOnlyWhatIsCertain(t *testing.T) {
 	set := InFlag("", "https://h/"+token+"/a.csv?token=s3cret&shop=1")
 	const data = token + ",https://h/" + token + "/b.jpg?shop=1&sig=2,"
 	equal(t, set.MaskRecord(data+"s3cret,/"+token+"/a.csv"), data+"***,/***/a.csv")
+}
+
+func TestARecordThatRepeatsARequestLosesItsSecrets(t *testing.T) {
+	set := append(InFlag("", "https://ann:pw@h/a.csv?shop=a1b2c3d4"), InFlag("header", "X-Key: k3y-k3y")...)
+	equal(t, set.MaskRecord("/a.csv?shop=a1b2c3d4,k3y-k3y,YW5uOnB3"), "/a.csv?shop=***,***,***")
 }
 
 func TestAPlaceholderIsASecretByItsNameFormOrPlace(t *testing.T) {

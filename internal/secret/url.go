@@ -124,7 +124,7 @@ func inUser(scheme, start, account, after string) (found []finding) {
 	}
 	if len(found) > 0 && strings.HasPrefix(scheme, "http") {
 		basic := base64.StdEncoding.EncodeToString([]byte(unescape(user) + ":" + unescape(password)))
-		found = append(found, finding{"Basic ", basic, "", possible})
+		found = append(found, finding{"Basic ", basic, "", certain})
 	}
 	return found
 }
