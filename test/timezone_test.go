@@ -120,6 +120,12 @@ func checkQueriesInZone(d *desk, zone string) {
 	query("halves", halves, "--each", "SELECT UNIX_TIMESTAMP(?) AS seconds")
 	d.expect("SELECT ROUND(seconds) FROM halves ORDER BY 1", "1761438600", "1761442200")
 
+	if zone != "+09:00" {
+		d.run(2, "--from", d.db.URL, "--table", "hours", "--query", "SELECT at, HOUR(at) AS h FROM ticks")
+	}
+	query("hours", "SELECT at, HOUR(CONVERT_TZ(at, @@time_zone, @@global.time_zone)) AS h FROM ticks")
+	d.expect("SELECT MIN(h = HOUR(CONVERT_TZ(at, '+00:00', '"+zone+"'))) FROM hours", "1")
+
 	// A result without a TIMESTAMP has the whole zone, and not only its current offset.
 	query("seasons", "SELECT FROM_UNIXTIME(1735689600) AS winter, FROM_UNIXTIME(1751328000) AS summer")
 	d.expect(fmt.Sprintf(`SELECT winter = CONVERT_TZ('2025-01-01', '+00:00', '%s'),

@@ -42,6 +42,7 @@ type Instant []byte
 
 // Zoned is a dialect whose sessions show instants as local times.
 type Zoned interface {
-	// HoldOffset swaps a session's zone for its current offset, and returns that.
-	HoldOffset(ctx context.Context, q Querier) (Offset, error)
+	// HoldOffset swaps a session's zone for its current offset, and returns that. seasonal says that the
+	// zone has another offset for a part of the year.
+	HoldOffset(ctx context.Context, q Querier) (offset Offset, seasonal bool, err error)
 }

@@ -25,11 +25,13 @@ func assignment(o db.Offset) string {
 	return fmt.Sprintf("time_zone = '%s%02d:%02d'", sign, minutes/60, minutes%60)
 }
 
-func (*dialect) HoldOffset(ctx context.Context, q db.Querier) (offset db.Offset, err error) {
-	if err = q.QueryRowContext(ctx, selectOffset).Scan(&offset); err == nil {
+func (*dialect) HoldOffset(ctx context.Context, q db.Querier) (offset db.Offset, seasonal bool, err error) {
+	const query = selectOffset + `,
+		(UNIX_TIMESTAMP(MAKEDATE(YEAR(NOW()), 183)) - UNIX_TIMESTAMP(MAKEDATE(YEAR(NOW()), 1))) % 86400 <> 0`
+	if err = q.QueryRowContext(ctx, query).Scan(&offset, &seasonal); err == nil {
 		_, err = q.ExecContext(ctx, "SET "+assignment(offset))
 	}
-	return offset, err
+	return offset, seasonal, err
 }
 
 // sessionZone is what a writing connection has learned of its time zone.

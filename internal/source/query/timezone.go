@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
@@ -76,16 +77,46 @@ func (r *result) settleZone(ctx context.Context, s *session) error {
 	if !ok {
 		return nil
 	}
-	err := r.markInstants(ctx)
+	err, seasonal := r.markInstants(ctx), false
 	if err == nil && s.Zone.Server && slices.ContainsFunc(r.fields, func(f field) bool { return f.Instant }) {
-		err = s.Use(ctx, func(q db.Querier) error {
-			offset, err := zoned.HoldOffset(ctx, q)
-			if err == nil {
+		err = s.Use(ctx, func(q db.Querier) (err error) {
+			var offset db.Offset
+			if offset, seasonal, err = zoned.HoldOffset(ctx, q); err == nil {
 				s.Zone = db.Zone{Offset: offset}
 			}
 			return err
 		})
 	}
 	r.zone = s.Zone
+	if err == nil && seasonal {
+		return r.refuseLocalTimes(ctx)
+	}
 	return err
+}
+
+// calendarFunctions take the day or the time of day of an instant in the session's zone.
+var calendarFunctions = strings.Fields(`DATE TIME HOUR DAY DAYNAME DAYOFMONTH DAYOFWEEK DAYOFYEAR WEEK WEEKDAY
+	WEEKOFYEAR YEARWEEK MONTH MONTHNAME QUARTER YEAR LAST_DAY TO_DAYS DATEDIFF DATE_FORMAT TIME_FORMAT EXTRACT CAST`)
+
+// refuseLocalTimes stops a query that would compute the other season's dates at this season's offset.
+func (r *result) refuseLocalTimes(ctx context.Context) error {
+	for _, f := range r.fields {
+		uses := r.origin(f.Name).uses
+		calendar := slices.ContainsFunc(uses, func(name string) bool { return containsFold(calendarFunctions, name) })
+		if f.Instant || f.Table != nil || !calendar || containsFold(uses, "CONVERT_TZ") {
+			continue
+		}
+		local, err := r.localNames(ctx)
+		if err != nil {
+			return err
+		}
+		for _, name := range local[len(localClocks):] {
+			if containsFold(uses, name) {
+				return job.Usagef("%s is computed from the TIMESTAMP %s, and would be an hour off in the other season, "+
+					"since a query that selects a TIMESTAMP runs at the zone's current offset; "+
+					"in that expression write CONVERT_TZ(%[2]s, @@time_zone, @@global.time_zone)", f.Name, name)
+			}
+		}
+	}
+	return nil
 }
