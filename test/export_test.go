@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/xuri/excelize/v2"
+
+	"github.com/towline/towline/internal/testkit"
 )
 
 func (d *desk) exportRecords(status int, filter ...string) (records, advice string) {
@@ -58,6 +60,19 @@ func TestExportedRejectsLoadAsTheyAre(t *testing.T) {
 			d.expect("SELECT * FROM t ORDER BY k", "a|1", "b, c|2", "d|2")
 		})
 	}
+}
+
+func TestAQuerysExportKeepsBytesAndDocuments(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d.db.Run(t, "CREATE TABLE s (k INT PRIMARY KEY, v TEXT, b BLOB, j JSON)",
+		"CREATE TABLE t (k INT PRIMARY KEY, v INT, b BLOB, j JSON)",
+		`INSERT INTO s VALUES (1, 'bad', x'00FF', '"123"'), (2, 'bad', '', 'null'), (3, 'bad', NULL, '"a"'),
+			(4, 'bad', 'x', '[1]'), (5, 'bad', 'x', NULL), (6, '1', 'x', '5')`)
+	d.run(3, "--from", d.db.URL, "--query", "SELECT * FROM s", "--table", "t", "--max-rejects", "5")
+	records, _ := d.exportRecords(0)
+	d.run(0, d.Write("mended.jsonl", strings.ReplaceAll(records, "bad", "2")), "--table", "t")
+	d.expect("SELECT COUNT(*) FROM s JOIN t USING (k) WHERE s.b <=> t.b AND s.j <=> t.j", "6")
 }
 
 func TestTheRejectsOfSeveralSourcesShareAFileOnlyIfTheyAreAlike(t *testing.T) {

@@ -183,10 +183,10 @@ func TestABackfillNamesWhatItCannotProtect(t *testing.T) {
 	d := backfillDesk(t, sqliteDesk(t))
 	d.db.Run(t, "CREATE VIEW v AS SELECT * FROM t", "CREATE TABLE u (id INT PRIMARY KEY, a INT)")
 	for query, want := range map[string]string{
-		"SELECT id, a + 1 AS b FROM t WHERE g > 0":            "if others change g, a meanwhile",
+		"SELECT id, a + 1 AS b FROM t WHERE g > 0":            "if others change g, a, b meanwhile",
 		"SELECT t.id, u.a AS b FROM t LEFT JOIN u USING (id)": "the rows that it joins or looks up",
 		"SELECT * FROM v":                                       "select id from the table itself",
-		"SELECT id, a, a + 1 AS b FROM t":                       "",
+		"SELECT id, a, a + 1 AS b FROM t":                       "if others change b meanwhile",
 		"SELECT * FROM u WHERE id NOT IN (SELECT id FROM t)":    "",
 		"SELECT t.id, t.a AS old, t.a + 2 AS a FROM t LIMIT 99": "",
 	} {

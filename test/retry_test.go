@@ -198,6 +198,17 @@ func TestABackfillsRetryComputesEachRowOnce(t *testing.T) {
 	})
 }
 
+func TestABackfillIsNotAppliedAgainOnceItsTableIsWider(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	d.db.Run(t, "CREATE TABLE t (k INT PRIMARY KEY, v TINYINT)", "INSERT INTO t VALUES (1, 10), (2, 100)")
+	job := append(words("--table t --mode update --set v=v*2 --from"), d.db.URL, "--query", "SELECT * FROM t")
+	d.run(3, job...)
+	d.db.Run(t, "ALTER TABLE t MODIFY v INT")
+	d.run(0, job...)
+	d.expect(keysAndValues, "1|20", "2|200")
+}
+
 func TestAKilledRetryLandsEachRejectOnce(t *testing.T) {
 	t.Parallel()
 	eachDesk(t, func(t *testing.T, d *desk) {

@@ -27,7 +27,7 @@ func AppendCell(dst []byte, t *Type, v record.Value, s *record.Spelling) (cell [
 		}
 		cell, err = t.text(dst, v.Data)
 	case Binary:
-		cell, err = t.binary(dst, v.Data)
+		cell, err = t.binary(dst, v.UnwrapBytes().Data)
 	case Any:
 		cell = append(dst, v.Data...)
 	case Set:

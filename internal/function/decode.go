@@ -2,7 +2,6 @@ package function
 
 import (
 	"bytes"
-	"encoding/base64"
 	"maps"
 	"slices"
 	"strings"
@@ -138,9 +137,7 @@ func (d *decoder) answer(rows []record.Record, from *record.Record) (a Answer) {
 		for j, v := range row.Values {
 			switch place := d.places[j]; {
 			case place >= 0:
-				if v.Kind == record.JSON {
-					v = unwrapBytes(v)
-				}
+				v = v.UnwrapBytes()
 				row.Values[place], kept, filled = v, place+1, filled || v.Kind != record.Absent
 			case v.Kind == record.Absent || v.Kind == record.Null:
 			case place == roleLine:
@@ -184,26 +181,6 @@ func reason(v record.Value) string {
 		return "rejected by the program"
 	}
 	return strings.ToValidUTF8(string(v.Data[:min(len(v.Data), maxReason)]), "")
-}
-
-// unwrapBytes returns the bytes that {"_base64": "…"} stands for, and any other value as it is.
-func unwrapBytes(v record.Value) record.Value {
-	rest := v.Data
-	for _, token := range [...]string{"{", `"` + base64Name + `"`, ":"} {
-		var found bool
-		if rest, found = bytes.CutPrefix(bytes.TrimSpace(rest), []byte(token)); !found {
-			return v
-		}
-	}
-	text, err := jsontext.AppendUnquote(nil, bytes.TrimSpace(rest[:len(rest)-1]))
-	if err != nil {
-		return v
-	}
-	data, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err != nil {
-		return v
-	}
-	return record.Value{Kind: record.Bytes, Data: data}
 }
 
 // decodeGroup makes one answer of all of a group's lines. The rows go with its first record.

@@ -17,7 +17,6 @@ import (
 const (
 	rejectName = "_reject"
 	retryName  = "_retry"
-	base64Name = "_base64"
 )
 
 // unfit returns why a record cannot be given to a program, or "".
@@ -98,7 +97,7 @@ func appendValue(dst []byte, v record.Value) []byte {
 	case record.JSON:
 		return appendOnOneLine(dst, v.Data)
 	case record.Bytes:
-		dst = append(dst, `{"`+base64Name+`":"`...)
+		dst = append(dst, `{"`+record.Base64Field+`":"`...)
 		return append(base64.StdEncoding.AppendEncode(dst, v.Data), `"}`...)
 	default:
 		return quote(dst, v.Data)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/function/formula"
@@ -143,10 +144,17 @@ func Reads(spec job.Function, target job.Target) []string {
 }
 
 // TextOf copies a record's text for its reject. A query's row has none, and is spelled as a
-// program would get it.
+// program would get it. A JSON document that is a bare value is spelled as text, or it would load as another.
 func TextOf(file string, r *record.Record) []byte {
-	if r.Raw == nil && len(r.Values) > 0 {
-		return new(encoder).encode(file, []*record.Record{r}, false)[0].JSON
+	if r.Raw != nil || len(r.Values) == 0 {
+		return bytes.Clone(r.Raw)
 	}
-	return bytes.Clone(r.Raw)
+	row := *r
+	row.Values = slices.Clone(r.Values)
+	for i, v := range row.Values {
+		if v.Kind == record.JSON && !bytes.HasPrefix(v.Data, []byte("{")) && !bytes.HasPrefix(v.Data, []byte("[")) {
+			row.Values[i].Kind = record.Text
+		}
+	}
+	return new(encoder).encode(file, []*record.Record{&row}, false)[0].JSON
 }

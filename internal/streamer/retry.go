@@ -9,6 +9,7 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/source/query"
 )
 
 // A retry puts a job's stored rejects through its function again, ahead of any new record. This file
@@ -48,7 +49,7 @@ func (r *run) sameColumns() bool {
 }
 
 // wantsRetry reports whether the run should try the stored rejects again, if it goes on from the watermarks.
-func (r *run) wantsRetry(opened job.Opened) bool {
+func (r *run) wantsRetry(ctx context.Context, opened job.Opened) bool {
 	switch {
 	case r.spec.RetryRejects:
 		return true
@@ -58,9 +59,21 @@ func (r *run) wantsRetry(opened job.Opened) bool {
 		return true
 	case opened.Finished:
 		// It would start afresh. That is worth sparing a program, and right if the source is the same.
-		return !r.spec.Function.Pure() && r.spec.Reading.Query.SQL == "" && r.sameColumns()
+		return !r.spec.Function.Pure() && r.spec.Reading.Query.SQL == "" && r.sameColumns() || r.wouldRedoOwnRows(ctx)
 	}
 	return !r.planned()
+}
+
+// wouldRedoOwnRows reports whether starting afresh would put the job's own results through its function.
+func (r *run) wouldRedoOwnRows(ctx context.Context) bool {
+	in := r.inputs[0]
+	if r.spec.Reading.Query.SQL == "" || r.spec.Reading.Query.Since != "" {
+		return false
+	}
+	if reader, err := in.source.Open(ctx, job.Watermark{}); err == nil { // an error comes again when it is read
+		_ = reader.Close()
+	}
+	return query.ReadsTarget(in.source)
 }
 
 // considerRetry gives the run a retry if it should have one.
@@ -68,7 +81,7 @@ func (r *run) considerRetry(ctx context.Context, opened job.Opened) error {
 	if r.spec.RetryRejects && r.spec.Restart {
 		return job.Usagef("--restart reads every record, and --retry-rejects only the rejected ones; give one of them")
 	}
-	if !r.wantsRetry(opened) {
+	if !r.wantsRetry(ctx, opened) {
 		return nil
 	}
 	if obstacle := r.retryObstacle(opened); obstacle != "" {

@@ -110,6 +110,8 @@ func (r *run) noteRetry() {
 		}
 	}
 	switch {
+	case !r.spec.RetryRejects && t.only:
+		r.hub.note("the table has changed, so the stored rejects were tried again, and no other record")
 	case !r.spec.RetryRejects:
 		r.hub.note("the table has changed, so the stored rejects were tried again")
 	case t.count(tried)+t.count(overtaken)+t.count(held)+t.lost == 0:

@@ -191,10 +191,15 @@ func (o *ownTable) unprotected(checked bool) (hints []string) {
 			"the table itself and write it as it is", strings.Join(key, ", "))}
 	}
 	var unseen []string
-	for _, at := range o.columnsNamed(p.mentioned(p.tables[o.place].alias)) {
-		if o.fields[at] < 0 {
-			unseen = append(unseen, o.Table.Columns[at].Name)
+	mentioned := p.mentioned(p.tables[o.place].alias)
+	for at, c := range o.Table.Columns {
+		written := pairFor(o.function.Set, c.Name) >= 0 || o.filler(p, at) >= 0
+		if o.fields[at] < 0 && (written || containsFold(mentioned, c.Name)) {
+			unseen = append(unseen, c.Name)
 		}
+	}
+	if !o.function.Pure() && slices.Contains(o.fields, -1) {
+		unseen = append(unseen, "a column that only the program sets")
 	}
 	if len(unseen) > 0 {
 		hints = append(hints, fmt.Sprintf(lead+"does not notice if others change %s meanwhile; to protect a column, "+
