@@ -189,7 +189,7 @@ func TestLeakIsBounded(t *testing.T) {
 			most := map[string]string{"default": "3500", "stated": "750"}[name]
 			s := perl(t, flushing, `push @leak, "x" x 1e5 . $n; print("null\n"), next if @leak > `+most+`;`+echoN)
 			f := start(t, job.Function{Code: shell(s.command + " | cat"), MaxMemory: limit}, job.Target{})
-			if expect(t, f, numbered(4000), 100, each(4000, "n=%d")...); !strings.Contains(f.log.String(), "has grown to") {
+			if expect(t, f, numbered(4000), 100, each(4000, "n=%d")...); !strings.Contains(f.log.String(), "has grown too large") {
 				t.Errorf("log: %s", &f.log)
 			}
 		})

@@ -10,9 +10,6 @@ import (
 	"github.com/towline/towline/internal/source/query"
 )
 
-// backfillRows is batchRows for a backfill, whose locks the application waits for.
-const backfillRows = 4000
-
 // introduce tells a job's query what the job writes.
 func (r *run) introduce() {
 	to := query.Destination{Run: r.id.ID, Table: r.table, Ask: r.ask}
@@ -45,7 +42,7 @@ func (r *run) readyBackfill(ctx context.Context, begin *job.Begin) error {
 		return nil
 	}
 	r.reached = r.inputs[0].from
-	r.hub.update(func() { r.hub.window.LimitBatches(backfillRows) })
+	r.hub.update(r.hub.window.SizeForBackfill)
 	if begin.Resumed == 0 {
 		return nil
 	}

@@ -90,7 +90,7 @@ func (r *run) settleRetry(ctx context.Context, s *retrySource) error {
 			lines = append(lines, each.line)
 		}
 	}
-	for some := range slices.Chunk(lines, batchRows) {
+	for some := range slices.Chunk(lines, window.BatchRows) {
 		settle := job.Settle{Source: s.name, Overtaken: some}
 		if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Settle: &settle}); err != nil {
 			return err

@@ -25,15 +25,6 @@ import (
 const (
 	// DefaultWindow bounds the bytes of items and results between the source and the commit.
 	DefaultWindow = 32 << 20
-	// batchRows and batchBytes make a transaction long enough that its commit costs little, and
-	// short enough that others never wait long for its locks.
-	batchRows  = 20_000
-	batchBytes = 3 << 19
-	// appendRows is batchRows for an append, which locks no stored row and keeps less for each new one.
-	appendRows = 30_000
-	// farBatches is how many times larger batches are for a far database. More would save further
-	// round trips, but each step costs about 45 MB.
-	farBatches = 2
 	// stopWithin bounds the wait for the ledger to record that a run stopped. Nothing depends on
 	// that but the receipt's last counts.
 	stopWithin = 3 * time.Second
@@ -149,15 +140,10 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 		sent = append(sent, in.id.Name)
 	}
 	id.Secrets = secret.Within(strings.Join(sent, "\n"))
-	rows := batchRows
-	if j.spec.Target.Mode == job.Append {
-		rows = appendRows
-	}
 	return &run{Job: j, options: options, id: id, hub: &hub{
 		conn: options.Conn, log: options.Log, fail: fail, read: fieldsRead(j.spec),
 		window: window.New(window.Config{
-			Bytes: options.Window, BatchRows: rows, BatchBytes: batchBytes,
-			FarRows: farBatches * batchRows, FarBytes: farBatches * batchBytes,
+			Bytes: options.Window, BatchSizes: window.BatchSizesFor(j.spec.Target.Mode),
 			Pure: j.spec.Function.Pure(), Rate: j.spec.Rate,
 			InFlight: j.spec.Function.InFlight, Batch: j.spec.Function.Batch,
 		}),

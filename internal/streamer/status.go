@@ -198,7 +198,7 @@ func (h *hub) measure(elapsed time.Duration) {
 	}
 	switch {
 	case cause == job.Outage && h.once(string(cause)):
-		h.log.Warn().Msg("waiting, since every call asks for a retry: " + detail)
+		h.log.Warn().Str("detail", detail).Msg("waiting, since every call asks for a retry")
 	case cause == job.NoWorkers && h.callers.broken != nil:
 		h.fail(h.callers.broken)
 	case cause == job.NoWorkers:

@@ -76,7 +76,7 @@ func (m *member) refuse(reason string, broken bool) {
 	}
 	m.refusal = &protocol.Refusal{Name: protocol.Name(), Reason: secret.Mask(reason), Broken: broken}
 	if !m.link.Own {
-		m.link.Log.Warn().Msg("cannot serve this job: " + reason)
+		m.link.Log.Warn().Str("detail", reason).Msg("cannot serve this job")
 	}
 	m.ask(true)
 }

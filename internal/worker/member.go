@@ -61,7 +61,7 @@ func (m *member) serve(ctx context.Context) {
 			return
 		}
 		if err := m.calls.Close(); err != nil {
-			m.link.Log.Warn().Msg(err.Error())
+			m.link.Log.Warn().Err(err).Msg("the program did not end well")
 		}
 	}()
 

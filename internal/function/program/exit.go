@@ -61,7 +61,7 @@ func (c *copyOf) conclude(p *process, exit child.Exit) {
 	case !failed && !p.closed && p.echoes && p.lines > 0:
 		c.waiting = slices.Concat(p.unproven, held, c.waiting) // it has done its share
 	case len(held)+len(p.unproven) == 0:
-		c.Log.Warn().Msg("with no record at hand, the program " + failure)
+		c.Log.Warn().Str("detail", "it "+failure).Msg("the program ended with no record at hand")
 	case c.counted(p) && !p.closesAtOnce || p.given == 1:
 		c.blameLast(p, held, failure)
 	default:
@@ -136,8 +136,8 @@ func (c *copyOf) measure(p *process, open []*request) {
 	case c.counted(p) || t.holds:
 		c.restarted()
 	case p.silence > 0:
-		c.Log.Info().Msgf("the program was silent for %s, so its input was closed, and it starts again; "+
-			"--in-flight N says that it answers as it goes", p.silence.Round(time.Second))
+		c.Log.Info().Stringer("silence", p.silence.Round(time.Second)).Msg("the program was silent, so its input " +
+			"was closed, and it starts again; --in-flight N says that it answers as it goes")
 	}
 	if len(open) == 0 || t.holds && c.counted(p) && !c.Discard {
 		return

@@ -61,12 +61,12 @@ func (s *stderrLog) endLine() {
 		s.dropped++
 		return
 	}
-	s.log.Info().Msg("program: " + line)
+	s.log.Info().Str("detail", line).Msg("program")
 }
 
 func (s *stderrLog) reportDropped() {
 	if s.dropped > 0 {
-		s.log.Warn().Msgf("program: %d more lines of standard error were left out", s.dropped)
+		s.log.Warn().Int("lines", s.dropped).Msg("more of the program's standard error was left out")
 		s.dropped = 0
 	}
 }

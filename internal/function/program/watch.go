@@ -164,7 +164,6 @@ func (c *copyOf) checkMemory(p *process) {
 		m.warm, m.base = true, size
 	default:
 		p.retiring = true
-		c.Log.Info().Msgf("the program has grown to %s, so it starts again; --max-memory sets that size",
-			humanize.IBytes(uint64(size)))
+		c.Log.Info().Int64("bytes", size).Msg("the program has grown too large, so it starts again; see --max-memory")
 	}
 }

@@ -32,11 +32,8 @@ const (
 
 // Config sets a window's bounds.
 type Config struct {
-	Bytes           int64 // of items and their results
-	BatchRows       int   // a batch is full at this many rows or records,
-	BatchBytes      int   // or at this many bytes;
-	FarRows         int   // and at these instead while the database is far
-	FarBytes        int
+	Bytes int64 // of items and their results
+	BatchSizes
 	Pure            bool    // an item may be run twice to beat a straggler
 	InFlight, Batch int     // see job.Function
 	Rate            float64 // records a second; 0 is unlimited
@@ -134,14 +131,6 @@ func (w *Window) full() bool { return w.bytes >= w.config.Bytes }
 
 // backedUp reports whether a whole batch is ready.
 func (w *Window) backedUp() bool { return w.fills(w.ripe.rows, w.ripe.bytes) }
-
-// fills reports whether so many rows, of so many bytes, are a whole batch.
-func (w *Window) fills(rows, bytes int) bool {
-	if w.far {
-		return rows >= w.config.FarRows || bytes >= w.config.FarBytes
-	}
-	return rows >= w.config.BatchRows || bytes >= w.config.BatchBytes
-}
 
 // Add takes the next cut. fraction is how much of the job is done once it is committed.
 func (w *Window) Add(from *Source, cut source.Cut, fraction float64) {

@@ -10,7 +10,7 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-var small = Config{Bytes: 20_000, BatchRows: 500, BatchBytes: 1 << 20, FarRows: 1000, FarBytes: 2 << 20}
+var small = Config{Bytes: 20_000, BatchSizes: BatchSizes{BatchSize{500, 1 << 20}, BatchSize{1000, 2 << 20}}}
 
 func pure(c Config) Config {
 	c.Pure = true
@@ -94,7 +94,7 @@ func TestNoItemLeavesWithoutARequest(t *testing.T) {
 
 // timed simulates a job of 30 s on 16 workers in calm weather, with a change to the first worker.
 func timed(t *testing.T, config Config, change func(*simulation, *simMember)) time.Duration {
-	config.Bytes, config.BatchRows = 32<<20, 20_000
+	config.Bytes, config.Near.Rows = 32<<20, BatchRows
 	s := newSimulation(t, 1, config, weather{})
 	s.records, s.cost = 48_000, 10*time.Millisecond
 	for range 16 {
