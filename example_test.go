@@ -2,10 +2,14 @@ package towline_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/towline/towline"
 )
@@ -56,4 +60,65 @@ func ExampleRunner_Run() {
 		log.Fatal(err)
 	}
 	fmt.Println(receipt.Deleted, "deleted,", receipt.Rejects, "rejected")
+}
+
+func ExampleFunc() {
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	reviews := filepath.Join(dir, "reviews.csv")
+	if err := os.WriteFile(reviews, []byte("id,text\n1,Holds well\n2,\n3,Rusted in a week\n"), 0o600); err != nil {
+		log.Fatal(err)
+	}
+
+	type review struct {
+		ID   int    `json:"id,string"`
+		Text string `json:"text"`
+	}
+	type row struct {
+		ID    int `json:"id"`
+		Words int `json:"words"`
+	}
+	count := towline.Func("count", "1", func(_ context.Context, r review) (row, error) {
+		if r.Text == "" {
+			return row{}, errors.New("the review is empty")
+		}
+		return row{ID: r.ID, Words: len(strings.Fields(r.Text))}, nil
+	})
+
+	receipt, err := towline.Runner{Functions: []towline.Function{count}}.Run(context.Background(), towline.Job{
+		Sources: []string{reviews}, Function: "count", DB: filepath.Join(dir, "shop.db"), Table: "lengths",
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("written", receipt.Written, "rejected", receipt.Rejected)
+	// Output: written 2 rejected 1
+}
+
+// Start this program with --nats URL on each machine, and then:
+//
+//	streamer run urls.jsonl --nats URL --db … --table pages --function fetch --in-flight 200
+func ExampleWorker() {
+	type page struct {
+		URL    string `json:"url"`
+		Status int    `json:"status"`
+	}
+	towline.Worker(towline.Func("fetch", "1", func(ctx context.Context, p page) (page, error) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodHead, p.URL, nil)
+		if err != nil {
+			return p, err
+		}
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return p, towline.Retry(err, 0)
+		}
+		defer response.Body.Close()
+		if p.Status = response.StatusCode; p.Status == http.StatusTooManyRequests {
+			return p, towline.Retry(errors.New(response.Status), 30*time.Second)
+		}
+		return p, nil
+	}))
 }

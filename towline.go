@@ -2,13 +2,17 @@
 // the rows landing in a table exactly once.
 //
 // A [Job] has a field for each flag of `streamer run`, and is the same job as that command: either
-// resumes what the other began. To send single updates to `writer live`, see the package client.
+// resumes what the other began. [Func] and [BatchFunc] make Go functions for jobs, which a [Runner] runs in
+// its own process and [Worker] serves to a cluster.
+//
+// To send single updates to `writer live`, see the package client.
 package towline
 
 import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/rs/zerolog"
 
@@ -60,6 +64,8 @@ func Run(ctx context.Context, j Job) (Receipt, error) { return Runner{}.Run(ctx,
 
 // Runner runs jobs, any number at once.
 type Runner struct {
+	// Functions are those that a job's Function may name.
+	Functions []Function
 	// Log, if set, gets a line of JSON for each event, such as a database that is waited for.
 	Log io.Writer
 	// Preview, if set, gets what a job with DryRun found, as text.
@@ -73,7 +79,15 @@ type Runner struct {
 // both, and in the log.
 func (r Runner) Run(ctx context.Context, j Job) (Receipt, error) {
 	defer secret.Hold(engine.JobSecrets(j))()
-	var e engine.Engine
+	functions, err := codesOf(r.Functions)
+	known := slices.ContainsFunc(functions, func(c job.Code) bool { return c.Text == j.Function })
+	if err == nil && j.Function != "" && !known && j.Workers == nil && j.NATS == "" {
+		err = job.Usagef("the Runner has no function %q; to wait for workers that have it, set Workers to 0", j.Function)
+	}
+	if err != nil {
+		return Receipt{State: Failed, Error: err.Error()}, err
+	}
+	e := engine.Engine{Functions: functions}
 	if r.Log != nil {
 		masked := zerolog.SyncWriter(secret.JSONWriter{Out: r.Log})
 		e.Log = zerolog.New(masked).Level(zerolog.InfoLevel).With().Timestamp().Logger()

@@ -16,6 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	beWorker()
 	state, err := os.MkdirTemp("", "state") // for join files
 	if err != nil || os.Setenv("XDG_STATE_HOME", state) != nil {
 		panic(err)

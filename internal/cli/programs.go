@@ -74,8 +74,8 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-// Worker returns the worker program.
-func Worker() *cobra.Command {
+// Worker returns the worker program, which also serves the given Go functions.
+func Worker(functions ...job.Code) *cobra.Command {
 	var o options.Worker
 	root := &cobra.Command{
 		Use: "worker (--join FILE | --nats URL)",
@@ -90,7 +90,7 @@ it finishes what it has and leaves.`,
 			if err := errors.Join(err, checkMember(o.Member), engine.CheckCounts(1, o.Workers, nil)); err != nil {
 				return err
 			}
-			pool := worker.NewPool(*cmp.Or(o.Workers, new(runtime.GOMAXPROCS(0))), codes)
+			pool := worker.NewPool(*cmp.Or(o.Workers, new(runtime.GOMAXPROCS(0))), append(codes, functions...))
 			return attend(cmd.Context(), o.Member, newLogger(cmd, cmd.ErrOrStderr()), pool, nil)
 		},
 	}

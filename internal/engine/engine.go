@@ -34,6 +34,8 @@ type Engine struct {
 	Watch func(status func() job.Status) (ended func())
 	// Show gets what a dry run found.
 	Show func(job.Preview)
+	// Functions are the Go functions that this process has.
+	Functions []job.Code
 	// Resume spells the command that resumes a job which ended so.
 	Resume func(job.Receipt) string
 }
@@ -69,7 +71,7 @@ func (e Engine) Run(ctx context.Context, o options.Job) (job.Receipt, error) {
 
 func (e Engine) run(ctx context.Context, o options.Job) (receipt job.Receipt, err error) {
 	n := e.Network
-	t, err := newTask(ctx, o, o.NATS != "" || n != nil && n.server == nil)
+	t, err := newTask(ctx, o, e.Functions, o.NATS != "" || n != nil && n.server == nil)
 	if err != nil {
 		return receipt, err
 	}

@@ -64,7 +64,7 @@ func (n *Network) Attach(code job.Code) string {
 		return ""
 	}
 	command := CommandLine("worker", "--join", absolute(n.joinFile))
-	if code.Kind == "" {
+	if code.Kind == "" || code.Kind == job.Go { // whose worker has it built in
 		return command
 	}
 	return CommandLine("cd", absolute(".")) + " && " + command + " " + CommandLine(code.Flag(), code.Text)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/towline/towline/internal/db"
@@ -52,7 +53,7 @@ func CheckCounts(least int, workers, writers *int) error {
 }
 
 // newTask finds the job's sources. On the user's own NATS, its members are expected to be there.
-func newTask(ctx context.Context, o options.Job, ownNATS bool) (t *task, err error) {
+func newTask(ctx context.Context, o options.Job, functions []job.Code, ownNATS bool) (t *task, err error) {
 	spec, err := o.Spec()
 	if err = errors.Join(err, CheckCounts(0, o.Workers, o.Writers)); err != nil {
 		return nil, err
@@ -63,6 +64,16 @@ func newTask(ctx context.Context, o options.Job, ownNATS bool) (t *task, err err
 		if o.InFlight > 0 {
 			workers = 1 // so that the flag gives the whole number
 		}
+	}
+	if at := slices.IndexFunc(functions, func(c job.Code) bool { return c.Text == o.Function }); at >= 0 {
+		spec.Function.Code = functions[at]
+	} else if o.Function != "" {
+		// A dry run writes no join file, so no worker could come for the records of --limit.
+		if o.Workers != nil && workers > 0 || o.DryRun && o.Limit > 0 && !ownNATS {
+			return nil, job.Usagef("this process lacks the Go function %q, so it can run no workers; "+
+				"attach workers that are built with it", o.Function)
+		}
+		workers = 0
 	}
 	switch {
 	case o.DB != "" && (writers == 0 || o.Database != ""):

@@ -1,8 +1,10 @@
 package job
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // CodeKind is a way to run the user's code, named as its flag is.
@@ -12,13 +14,27 @@ type CodeKind string
 const (
 	Exec   CodeKind = "exec"
 	Python CodeKind = "python"
+	Go     CodeKind = "function"
 )
+
+// DefaultTimeout is long, since a record that is cut off is run again and may have effects.
+const DefaultTimeout = 10 * time.Minute
 
 // Code names the user's code: a flag and its value. The code itself never crosses the network, so a worker
 // must be started with the same.
 type Code struct {
 	Kind CodeKind `json:"kind"`
 	Text string   `json:"text"`
+	// Go is set in a process that has the Go function of that name.
+	Go *GoFunction `json:"-"`
+}
+
+// GoFunction is a function that is compiled into this process.
+type GoFunction struct {
+	Version      string
+	TakesBatches bool
+	// Call takes records as JSON, and returns a result for each.
+	Call func(ctx context.Context, records [][]byte) ([]any, error)
 }
 
 // Flag returns the flag that names such code.

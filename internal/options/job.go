@@ -104,6 +104,8 @@ type Job struct {
 	Exec string `envconfig:"TOWLINE_EXEC" feed:"code"`
 	// a plain or async Python function that makes rows of a record: `FILE:FUNCTION`
 	Python string `envconfig:"TOWLINE_PYTHON" feed:"code"`
+	// the `NAME` of a Go function, which only workers that are built with it can run
+	Function string `envconfig:"TOWLINE_FUNCTION"`
 	// each copy of the program works on up to `N` records at once
 	InFlight int `envconfig:"TOWLINE_IN_FLIGHT"`
 	// give the program lists of up to `N` records, and take a list of answers

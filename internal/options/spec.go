@@ -85,7 +85,7 @@ func checkSpec(spec job.Spec) error {
 			"--since reads only some rows, so it needs --key or --mode update, and cannot append, sync or replace"},
 		{query.Overlap < 0 || query.Since == "" && query.Overlap != defaultOverlap && query.Overlap != 0,
 			"--overlap needs --since, and cannot be negative"},
-		{query.PerGroup && (query.Each == "" || function.Pure()), "--per-group needs --each, and --exec or --python"},
+		{query.PerGroup && (query.Each == "" || function.Pure()), "--per-group needs --each, and --exec, --python or --function"},
 		{function.Timeout < 0 || function.RestartAfter < 0 || !(spec.Rate >= 0),
 			"--timeout, --restart-after and --rate cannot be negative"},
 		{spec.Limit < 0, "--limit cannot be negative"},

@@ -23,7 +23,8 @@ func SpellCode(run string, code job.Code) job.Code {
 // FindCode returns the one of a worker's codes that SpellCode spelled so.
 func FindCode(run string, spelled job.Code, codes []job.Code) (code job.Code, found bool) {
 	i := slices.IndexFunc(codes, func(own job.Code) bool {
-		return own == spelled || own.Kind == spelled.Kind && strings.HasSuffix(spelled.Text, commandDigest(run, own.Text))
+		return own.Kind == spelled.Kind &&
+			(own.Text == spelled.Text || strings.HasSuffix(spelled.Text, commandDigest(run, own.Text)))
 	})
 	if i < 0 {
 		return job.Code{}, spelled == job.Code{}

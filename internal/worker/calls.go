@@ -31,6 +31,9 @@ func (m *member) startCalls(ctx context.Context, setup *protocol.Setup) {
 	spec, target := setup.Function, setup.Run.Target
 	switch {
 	case spec.Scripts == "" || spec.Scripts == *m.scripts:
+	case spec.Code.Kind == job.Go:
+		m.refuse(fmt.Sprintf("its version of %s differs from the job's; give it the same build", spec.Code), false)
+		return
 	case m.lacksScript:
 		m.refuse(fmt.Sprintf("it lacks the script of %s; start it in the folder that has the script", spec.Code), false)
 		return

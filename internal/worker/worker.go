@@ -38,7 +38,9 @@ func (p *Pool) Refuse(beat protocol.Beat) string {
 // code returns the pool's own copy of a run's code, or else why it refuses the run.
 func (p *Pool) code(run string, spelled job.Code) (code job.Code, refusal string) {
 	code, found := protocol.FindCode(run, spelled, p.codes)
-	if !found {
+	if !found && spelled.Kind == job.Go {
+		refusal = fmt.Sprintf("the job runs the Go function %q, and the worker was not built with it", spelled.Text)
+	} else if !found {
 		refusal = fmt.Sprintf("the job runs %q, and the worker was not started with that %s",
 			spelled.Text, spelled.Flag())
 	}

@@ -23,8 +23,6 @@ import (
 )
 
 const (
-	// defaultTimeout is long, since a record that is cut off is run again and may have effects.
-	defaultTimeout = 10 * time.Minute
 	// A silent program's input is closed after firstPatience at the earliest, in case it waits for the
 	// end. One that echoes gets longer, since only that would restart it.
 	firstPatience = 2 * time.Second
@@ -73,7 +71,7 @@ type traits struct {
 // New returns a Program, which starts no process until a copy has a record.
 func New(options Options) *Program {
 	spec := &options.Spec
-	spec.Timeout = cmp.Or(spec.Timeout, defaultTimeout)
+	spec.Timeout = cmp.Or(spec.Timeout, job.DefaultTimeout)
 	python := spec.Code.Kind == job.Python
 	return &Program{
 		Options: options, python: python, declared: python || spec.InFlight > 0 || spec.Batch > 0,
