@@ -158,7 +158,8 @@ func TestAFunctionThatCannotWorkStopsTheJob(t *testing.T) {
 		`has no function "f"`: nil,
 	} {
 		job := towline.Job{Sources: numbers(t, 1), Function: "f", DB: filepath.Join(t.TempDir(), "a.db")}
-		if _, err := (towline.Runner{Functions: functions}).Run(t.Context(), job); !strings.Contains(fmt.Sprint(err), want) {
+		_, err := towline.Runner{Functions: functions}.Run(t.Context(), job)
+		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

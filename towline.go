@@ -82,7 +82,8 @@ func (r Runner) Run(ctx context.Context, j Job) (Receipt, error) {
 	functions, err := codesOf(r.Functions)
 	known := slices.ContainsFunc(functions, func(c job.Code) bool { return c.Text == j.Function })
 	if err == nil && j.Function != "" && !known && j.Workers == nil && j.NATS == "" {
-		err = job.Usagef("the Runner has no function %q; to wait for workers that have it, set Workers to 0", j.Function)
+		err = job.Usagef("the Runner has no function %q; to wait for workers that have it, set Workers to 0",
+			j.Function)
 	}
 	if err != nil {
 		return Receipt{State: Failed, Error: err.Error()}, err

@@ -45,9 +45,11 @@ func TestAJobIsPreviewedTriedAndResumed(t *testing.T) {
 		var got []string
 		for _, j := range []towline.Job{dry, trial, job} {
 			r, err := towline.Runner{Preview: &preview}.Run(t.Context(), j)
-			got = append(got, fmt.Sprintf("%s %d %v %s", r.State, r.Rejects, err, database.Value(t, "SELECT COUNT(*) FROM t")))
+			got = append(got, fmt.Sprintf("%s %d %v %s", r.State, r.Rejects, err,
+				database.Value(t, "SELECT COUNT(*) FROM t")))
 		}
-		if want := "[limited 0 <nil> 2 done 1 <nil> 3]"; fmt.Sprint(got[1:]) != want || !strings.HasSuffix(got[0], "<nil> 0") {
+		if want := "[limited 0 <nil> 2 done 1 <nil> 3]"; fmt.Sprint(got[1:]) != want ||
+			!strings.HasSuffix(got[0], "<nil> 0") {
 			t.Errorf("got %v, want %s", got, want)
 		}
 		if !strings.Contains(preview.String(), "a.csv") {

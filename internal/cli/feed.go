@@ -19,8 +19,9 @@ import (
 
 func feedCommand() *cobra.Command {
 	var o options.FeedRun
+	type action func(ctx context.Context, l *ledger.Ledger, feed string) error
 	// control makes a command that changes one feed in the ledger, where every instance sees it.
-	control := func(name, short, long, done string, change func(context.Context, *ledger.Ledger, string) error) *cobra.Command {
+	control := func(name, short, long, done string, change action) *cobra.Command {
 		return &cobra.Command{
 			Use: name + " NAME", Short: short, Long: short + ".\n" + long, Args: cobra.ExactArgs(1),
 			Example: "  streamer feed " + name + " acme --db mysql://app@db/shop",
@@ -37,7 +38,7 @@ func feedCommand() *cobra.Command {
 			},
 		}
 	}
-	pause := func(paused bool) func(context.Context, *ledger.Ledger, string) error {
+	pause := func(paused bool) action {
 		return func(ctx context.Context, l *ledger.Ledger, name string) error { return l.Pause(ctx, name, paused) }
 	}
 	run := func(ctx context.Context, l *ledger.Ledger, name string) error {

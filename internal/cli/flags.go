@@ -27,7 +27,8 @@ func addFlags(cmd *cobra.Command, flags *pflag.FlagSet, declared any) {
 		}
 		if len(f.Choices) > 0 {
 			// It fails only for a flag that already has its choices.
-			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(f.Choices, cobra.ShellCompDirectiveNoFileComp))
+			_ = cmd.RegisterFlagCompletionFunc(f.Name,
+				cobra.FixedCompletions(f.Choices, cobra.ShellCompDirectiveNoFileComp))
 		}
 		if f.Group != "" {
 			cmd.SetUsageFunc(groupedUsage)

@@ -85,8 +85,10 @@ func runLive(ctx context.Context, o options.Live, log zerolog.Logger) (err error
 	}
 	defer stopPacing()
 	w, err := live.Open(ctx, live.Options{
-		Target: job.Target{Table: o.Table[0], Like: o.Like, Mode: job.Upsert, Key: o.Key.Names(), Version: o.VersionColumn},
-		DB:     database, Pace: pace, Log: log, Columns: o.Columns.Names(), Token: o.Token,
+		Target: job.Target{
+			Table: o.Table[0], Like: o.Like, Mode: job.Upsert, Key: o.Key.Names(), Version: o.VersionColumn,
+		},
+		DB: database, Pace: pace, Log: log, Columns: o.Columns.Names(), Token: o.Token,
 		Journal: o.Journal, MaxJournal: int64(o.MaxJournal), Flush: o.Flush,
 	})
 	if err != nil {

@@ -102,7 +102,8 @@ func program(root *cobra.Command) *cobra.Command {
 	root.Long += "\n\n" + environmentHelp
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(explainFlag)
-	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", helpWidth())))
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ",
+		fmt.Sprintf(".FlagUsagesWrapped %d ", helpWidth())))
 	root.AddCommand(healthCommand())
 	addFlags(root, root.PersistentFlags(), &options.Logging{LogFormat: "text", LogLevel: "info"})
 	return root

@@ -45,7 +45,9 @@ func checkMember(o options.Member) error {
 }
 
 // attend serves every job that it hears of, with one of the two pools, until ctx ends.
-func attend(ctx context.Context, o options.Member, log zerolog.Logger, workers *worker.Pool, writers *writer.Pool) error {
+func attend(
+	ctx context.Context, o options.Member, log zerolog.Logger, workers *worker.Pool, writers *writer.Pool,
+) error {
 	conn, err := bus.Connect(ctx, engine.Access(o.Broker, o.Join), log)
 	if err != nil {
 		return unlessStopped(ctx, err)

@@ -26,11 +26,12 @@ const listedText = 200
 func rejectsCommand() *cobra.Command {
 	var o options.Rejects
 	return withOptions(&cobra.Command{
-		Use:     "rejects [JOB]",
-		Short:   "List or export the records that could not become rows",
-		Long:    "List or export the records that could not become rows, each with its place and reason.\n" + jobHelp,
-		Example: "  streamer rejects prices.csv --db mysql://app@db/shop\n  streamer rejects products --csv > rejects.csv",
-		Args:    cobra.MaximumNArgs(1),
+		Use:   "rejects [JOB]",
+		Short: "List or export the records that could not become rows",
+		Long:  "List or export the records that could not become rows, each with its place and reason.\n" + jobHelp,
+		Example: "  streamer rejects prices.csv --db mysql://app@db/shop\n" +
+			"  streamer rejects products --csv > rejects.csv",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			filter, write := strings.Join(args, ""), listReject(out)
@@ -86,7 +87,8 @@ func exportRecords(cmd *cobra.Command, o options.Ledger, filter string, out io.W
 func listReject(w io.Writer) func(job.Reject) error {
 	return func(r job.Reject) error {
 		text := phrase.Clip(r.Text, listedText)
-		_, err := fmt.Fprintf(w, "%s:%d: %s\n    %s\n", report.Printable(r.Source), r.Line, report.Printable(r.Reason), report.Printable(text))
+		_, err := fmt.Fprintf(w, "%s:%d: %s\n    %s\n",
+			report.Printable(r.Source), r.Line, report.Printable(r.Reason), report.Printable(text))
 		return err
 	}
 }
@@ -108,7 +110,8 @@ func csvReject(w io.Writer) func(job.Reject) error {
 	out := csv.NewWriter(w)
 	rows := [][]string{{"source", "line", "reason", "text"}}
 	return func(r job.Reject) error {
-		err := out.WriteAll(append(rows, []string{inert(r.Source), strconv.FormatInt(r.Line, 10), inert(r.Reason), inert(string(r.Text))}))
+		err := out.WriteAll(append(rows, []string{inert(r.Source), strconv.FormatInt(r.Line, 10),
+			inert(r.Reason), inert(string(r.Text))}))
 		rows = nil
 		return err
 	}

@@ -88,7 +88,9 @@ func runJob(cmd *cobra.Command, o options.Job) (job.Receipt, job.Commands, error
 func again(o options.Job, receipt job.Receipt) string {
 	args := append([]string{"streamer"}, os.Args[1:]...)
 	if o.Restart && receipt.Read > 0 { // before that, the ledger may still show the earlier run
-		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--restart" || strings.HasPrefix(arg, "--restart=") })
+		args = slices.DeleteFunc(args, func(arg string) bool {
+			return arg == "--restart" || strings.HasPrefix(arg, "--restart=")
+		})
 		if os.Getenv("TOWLINE_RESTART") != "" {
 			args = slices.Insert(args, slices.Index(args, "run")+1, "--restart=false")
 		}

@@ -47,7 +47,8 @@ overdue, 2 a wrong file, 3 a feed finished with rejects.`,
 			if err != nil {
 				return err
 			}
-			common := feeds.Options{File: file, Adopt: hidden.hide, Log: newLogger(cmd, cmd.ErrOrStderr()), Once: o.Once}
+			log := newLogger(cmd, cmd.ErrOrStderr())
+			common := feeds.Options{File: file, Adopt: hidden.hide, Log: log, Once: o.Once}
 			if o.DryRun {
 				return dryRunFeeds(cmd, o, common, args[1:])
 			}
@@ -57,7 +58,8 @@ overdue, 2 a wrong file, 3 a feed finished with rejects.`,
 }
 
 func dryRunFeeds(cmd *cobra.Command, o options.Serve, common feeds.Options, names []string) (err error) {
-	if common.DB, err = dialects.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile, ReadOnly: true}); err != nil {
+	common.DB, err = dialects.Open(db.Options{URL: o.DB, PasswordFile: o.DBPasswordFile, ReadOnly: true})
+	if err != nil {
 		return err
 	}
 	defer common.DB.Close()

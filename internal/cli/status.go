@@ -42,9 +42,11 @@ func statusCommand() *cobra.Command {
 				}
 				all, err := ledger.New(database).Feeds(cmd.Context())
 				jobs = append(jobs, found...)
-				feeds = append(feeds, slices.DeleteFunc(all, func(f job.Feed) bool { return filter != "" && f.Name != filter })...)
+				all = slices.DeleteFunc(all, func(f job.Feed) bool { return filter != "" && f.Name != filter })
+				feeds = append(feeds, all...)
 				if err == nil && len(jobs)+len(feeds) == 0 && filter != "" {
-					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all", database.Label(), filter)
+					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all",
+						database.Label(), filter)
 				}
 				return err
 			})
@@ -101,13 +103,15 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 	var t table
 	t.add(nil, "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
 	for _, j := range jobs {
-		t.add(append([]string{j.Error}, j.Notes...), j.ID, cmp.Or(j.Name, "-"), report.Outcome(j.State, j.Counts), j.Source, j.Target, string(j.Mode),
+		t.add(append([]string{j.Error}, j.Notes...), j.ID, cmp.Or(j.Name, "-"), report.Outcome(j.State, j.Counts),
+			j.Source, j.Target, string(j.Mode),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Rejects),
 			humanize.Time(j.Updated))
 	}
 	err := t.print(w, terminalWidth(), "MODE", "NAME", "WRITTEN", "SOURCE", "UPDATED", "READ")
 	if err == nil && len(jobs) >= ledger.MaxJobs {
-		_, err = fmt.Fprintf(w, "only the latest %s jobs are listed; to see an older one: streamer status JOB\n", humanize.Comma(ledger.MaxJobs))
+		_, err = fmt.Fprintf(w, "only the latest %s jobs are listed; to see an older one: streamer status JOB\n",
+			humanize.Comma(ledger.MaxJobs))
 	}
 	return err
 }

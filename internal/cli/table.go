@@ -37,7 +37,8 @@ func (t *table) add(notes []string, cells ...string) {
 func (t *table) print(w io.Writer, width int, spare ...string) error {
 	lines := t.lines()
 	for _, title := range spare {
-		if width == 0 || !slices.ContainsFunc(lines, func(line string) bool { return utf8.RuneCountInString(line) > width }) {
+		tooWide := func(line string) bool { return utf8.RuneCountInString(line) > width }
+		if width == 0 || !slices.ContainsFunc(lines, tooWide) {
 			break
 		}
 		at := slices.Index(t.rows[0], title)

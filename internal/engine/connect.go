@@ -69,7 +69,8 @@ func OpenReplicas(ctx context.Context, o options.Replicas) (pace writer.Pace, st
 		}
 		return nil, func() {}, nil
 	}
-	guard, err := replica.Open(ctx, replica.Options{URLs: o.Replica, PasswordFile: o.ReplicaPasswordFile, MaxLag: maxLag})
+	guard, err := replica.Open(ctx,
+		replica.Options{URLs: o.Replica, PasswordFile: o.ReplicaPasswordFile, MaxLag: maxLag})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -95,7 +95,8 @@ func newTask(ctx context.Context, o options.Job, functions []job.Code, ownNATS b
 	spec.Reading.Query.Target.URL, spec.Reading.Query.Target.PasswordFile = o.DB, o.DBPasswordFile
 
 	if writers == 0 && len(o.Replica) > 0 {
-		return nil, job.Usagef("--replica slows the writers of its own process, and this one has none: give it to each writer")
+		return nil, job.Usagef("--replica slows the writers of its own process, and this one has none: " +
+			"give it to each writer")
 	}
 	pace, stopPacing, err := OpenReplicas(ctx, o.Replicas)
 	if err != nil {

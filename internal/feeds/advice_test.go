@@ -10,11 +10,11 @@ func TestAnErrorsFlagsAreGivenAsKeys(t *testing.T) {
 	const once = "\nFor one run only: streamer feed run 'a b' "
 	f := feed{name: "a b", path: "feeds.yaml", line: 7}
 	for message, want := range map[string]string{
-		"more than --max-delete 10%; run again with --max-delete 351": "`max-delete: 351`" + once + "--max-delete 351",
-		"if that is meant, give --accept-changes":                     "`accept-changes: true`" + once + "--accept-changes",
-		"name it with --sheet":                                        "`sheet: VALUE`",
-		`--exec "score --verbose" does not start`:                     "",
-		"run it with --restart":                                       "",
+		"more than --max-delete 10%; give --max-delete 351": "`max-delete: 351`" + once + "--max-delete 351",
+		"give --accept-changes":                             "`accept-changes: true`" + once + "--accept-changes",
+		"name it with --sheet":                              "`sheet: VALUE`",
+		`--exec "score --verbose" does not start`:           "",
+		"run it with --restart":                             "",
 	} {
 		added, kept := strings.CutPrefix(f.withKeys(message), message)
 		if !kept || strings.TrimPrefix(added, lead) != want {

@@ -68,7 +68,8 @@ func (f *File) feed(e entry, columns row) (feed, error) {
 	}
 	if name != strings.TrimSpace(name) || name == "" || !utf8.ValidString(name) ||
 		utf8.RuneCountInString(name) > ledger.MaxFeedName || strings.ContainsFunc(name, unicode.IsControl) {
-		return feed{}, fmt.Errorf("%.200q cannot name a feed: use up to %d printable characters, with no space at either end", name, ledger.MaxFeedName)
+		return feed{}, fmt.Errorf("%.200q cannot name a feed: use up to %d printable characters, "+
+			"with no space at either end", name, ledger.MaxFeedName)
 	}
 	// A broken feed with no schedule of its own is tried again daily.
 	made := feed{
@@ -105,7 +106,9 @@ func (f *feed) fill(x *expander, settings []Option) (fault error) {
 	if !given["schedule"] && given["after"] {
 		f.schedule.text, f.schedule.cron = "after "+strings.Join(f.after, ", "), nil
 	} else if !given["schedule"] {
-		fault = cmp.Or(fault, fmt.Errorf(`the feed %s has no schedule; give it one such as "30 2 * * *", or put one under defaults`, f.name))
+		fault = cmp.Or(fault,
+			fmt.Errorf(`the feed %s has no schedule; give it one such as "30 2 * * *", or put one under defaults`,
+				f.name))
 	}
 	if !given["source"] && !given["query"] {
 		fault = cmp.Or(fault, fmt.Errorf("the feed %s has no source and no query", f.name))

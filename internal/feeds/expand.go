@@ -33,7 +33,8 @@ var (
 )
 
 func usesRow(text string) bool {
-	return slices.ContainsFunc(placeholder.FindAllString(text, -1), func(p string) bool { return strings.HasPrefix(p, "${row.") })
+	return slices.ContainsFunc(placeholder.FindAllString(text, -1),
+		func(p string) bool { return strings.HasPrefix(p, "${row.") })
 }
 
 // expander fills in placeholders in one pass, so that no value is ever read as one.
@@ -122,7 +123,8 @@ func (x *expander) lookUp(written string) (string, error) {
 	}
 	value, ok := x.row[strings.ToLower(column)]
 	if !ok {
-		return "", fmt.Errorf("for_each gives no column %q; it gives %s", column, strings.Join(slices.Sorted(maps.Keys(x.row)), ", "))
+		return "", fmt.Errorf("for_each gives no column %q; it gives %s",
+			column, strings.Join(slices.Sorted(maps.Keys(x.row)), ", "))
 	}
 	if !value.Valid {
 		return "", fmt.Errorf("the column %s %w", column, errNull)

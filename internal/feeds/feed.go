@@ -93,7 +93,8 @@ func (f feed) jobOptions() (options.Job, error) {
 		field := fields[o.Name]
 		if field == nil {
 			hint := options.Suggest(slices.Sorted(maps.Keys(fields)), o.Name, "")
-			return made, o.Errorf("a feed has no option %q%s", o.Name, cmp.Or(hint, "; `streamer run --help` lists them"))
+			return made, o.Errorf("a feed has no option %q%s", o.Name,
+				cmp.Or(hint, "; `streamer run --help` lists them"))
 		}
 		if !field.Repeats() && len(o.Values) > 1 {
 			return made, o.Errorf("%s takes one value", o.Name)

@@ -159,8 +159,10 @@ func readValues(o Option, node *yaml.Node) ([]string, error) {
 	var values []string
 	add := func(prefix string, value *yaml.Node) error {
 		// In YAML, {day} is a pair with no value.
-		if value = resolved(value); value.Kind != yaml.ScalarNode || node.Style == yaml.FlowStyle && value.Tag == "!!null" && value.Value == "" {
-			return errorAt(value.Line, "%s takes a value, a list of values, or pairs; put quotes around a value with { or [", o.Name)
+		if value = resolved(value); value.Kind != yaml.ScalarNode ||
+			node.Style == yaml.FlowStyle && value.Tag == "!!null" && value.Value == "" {
+			return errorAt(value.Line, "%s takes a value, a list of values, or pairs; "+
+				"put quotes around a value with { or [", o.Name)
 		}
 		values = append(values, prefix+value.Value)
 		return nil

@@ -27,7 +27,8 @@ func (f *File) lineUp(ctx context.Context, database *db.DB) lineup {
 		for _, made := range feeds {
 			if twin := l.byName[made.name]; twin != nil {
 				twin.broken = placed(f.path, e.line,
-					errors.New("two feeds have this name; put columns in the name that tell the rows of for_each apart"))
+					errors.New("two feeds have this name; "+
+						"put columns in the name that tell the rows of for_each apart"))
 				continue
 			}
 			l.feeds, l.byName[made.name] = append(l.feeds, &made), &made

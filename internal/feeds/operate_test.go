@@ -52,15 +52,18 @@ func TestTheWebhookTellsOfTroubleAndRecovery(t *testing.T) {
 			{told: "[]", ended: "<nil>"},
 			{counts: job.Counts{Rejected: 2}, told: "[a rejects]", ended: "finished with rejects: a"},
 			{counts: job.Counts{Rejected: 2}, told: "[]", ended: "finished with rejects: a"},
-			{counts: job.Counts{Rejected: 2, SkippedDeletes: 5}, told: "[a skipped_deletes]", ended: "finished with rejects: a"},
+			{counts: job.Counts{Rejected: 2, SkippedDeletes: 5}, told: "[a skipped_deletes]",
+				ended: "finished with rejects: a"},
 			{err: fmt.Errorf("a.csv: %w", job.ErrStale), told: "[a stale]", ended: "failed: a"},
 			{err: errors.New("no"), told: "[a failed]", ended: "failed: a"},
 			{told: "[a recovered]", ended: "<nil>"},
 			{told: "[]", ended: "<nil>"},
 		} {
-			in := instance(t, database.URL, oneFeed+"    on_failure: "+url+"\n    header: 'Key: ${SUPPLIER_TOKEN}'", true, nil)
+			in := instance(t, database.URL, oneFeed+"    on_failure: "+url+"\n    header: 'Key: ${SUPPLIER_TOKEN}'",
+				true, nil)
 			in.Runner = scripted(func(context.Context, options.Job) (job.Receipt, error) {
-				return job.Receipt{State: job.Done, Counts: night.counts, Notes: []string{"one\nnote", "hunter2"}}, night.err
+				return job.Receipt{State: job.Done, Counts: night.counts,
+					Notes: []string{"one\nnote", "hunter2"}}, night.err
 			})
 			ended := fmt.Sprint(in.Serve(t.Context()))
 			equal(t, ended[:min(len(ended), len(night.ended))], night.ended)

@@ -39,7 +39,8 @@ func (in *Instance) step(ctx context.Context) error {
 }
 
 func (in *Instance) startable(among []*feed, roster ledger.Roster) []*feed {
-	return slices.DeleteFunc(in.due(among, roster), func(f *feed) bool { return in.running[f.name] || in.tried[f.name] })
+	return slices.DeleteFunc(in.due(among, roster),
+		func(f *feed) bool { return in.running[f.name] || in.tried[f.name] })
 }
 
 // room returns how many more feeds may run, on all instances together.
@@ -53,7 +54,7 @@ func (in *Instance) startQueued(ctx context.Context) error {
 	for len(in.queue) > 0 {
 		head := in.queue[:min(len(in.queue), claimAmong)]
 		var waiting []*feed
-		leases, err := in.ledger.Claim(ctx, in.name, in.term, in.needs(head), func(roster ledger.Roster) (names []string) {
+		choose := func(roster ledger.Roster) (names []string) {
 			due := in.startable(head, roster)
 			room := min(len(due), in.room(roster))
 			for _, f := range due[:room] {
@@ -61,7 +62,8 @@ func (in *Instance) startQueued(ctx context.Context) error {
 			}
 			waiting = due[room:]
 			return names
-		})
+		}
+		leases, err := in.ledger.Claim(ctx, in.name, in.term, in.needs(head), choose)
 		if err != nil {
 			return err
 		}
@@ -86,7 +88,8 @@ func (in *Instance) enroll(ctx context.Context) (ledger.Roster, error) {
 	all := roster.Now.Sub(in.enrolled) > enrollEvery
 	var changed []ledger.Feed
 	for _, f := range in.feeds {
-		if stored := roster.Feeds[f.name]; all || stored.Schedule != f.schedule.String() || stored.Settings != f.digest() {
+		stored := roster.Feeds[f.name]
+		if all || stored.Schedule != f.schedule.String() || stored.Settings != f.digest() {
 			changed = append(changed, enrollment(f, roster))
 		}
 	}

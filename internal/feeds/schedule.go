@@ -40,7 +40,8 @@ func parseCron(text string) (cron.Schedule, error) {
 	if pause, ok := strings.CutPrefix(text, "@every "); ok {
 		every, err := time.ParseDuration(pause)
 		if err != nil || every < time.Second {
-			return nil, fmt.Errorf("the schedule %q is not a time in hours, minutes or seconds, such as @every 90m", text)
+			return nil, fmt.Errorf("the schedule %q is not a time in hours, minutes or seconds, such as @every 90m",
+				text)
 		}
 		return cron.Every(every), nil
 	}

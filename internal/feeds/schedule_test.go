@@ -111,7 +111,8 @@ feeds: {c: {after: b}, b: {after: a, schedule: null}, a: {}}`), env)
 	now := at("2027-01-02T00:10:00Z")
 	midnight, lately, yesterday := now.Add(-10*time.Minute), now.Add(-time.Minute), now.Add(-24*time.Hour)
 	good := func(ran, due time.Time) ledger.Feed {
-		return ledger.Feed{Runs: 1, Due: due, FeedState: ledger.FeedState{GoodStart: ran, GoodEnd: ran.Add(time.Second)}}
+		return ledger.Feed{Runs: 1, Due: due,
+			FeedState: ledger.FeedState{GoodStart: ran, GoodEnd: ran.Add(time.Second)}}
 	}
 	tomorrow := midnight.Add(24 * time.Hour)
 	aDone, bOld := good(midnight, tomorrow), good(yesterday.Add(time.Minute), ledger.Never)
@@ -131,7 +132,8 @@ feeds: {c: {after: b}, b: {after: a, schedule: null}, a: {}}`), env)
 		"the first is due yet": {good(midnight, lately), good(lately, ledger.Never), "[c a]"},
 		"a request":            {failing, asked, "[b]"},
 	} {
-		roster := ledger.Roster{Now: now, Feeds: map[string]ledger.Feed{"a": c.a, "b": c.b, "c": good(yesterday, midnight)}}
+		roster := ledger.Roster{Now: now,
+			Feeds: map[string]ledger.Feed{"a": c.a, "b": c.b, "c": good(yesterday, midnight)}}
 		if got := fmt.Sprint(dueNames(l, roster)); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}

@@ -48,7 +48,8 @@ func (l *Ledger) Feeds(ctx context.Context) ([]job.Feed, error) {
 			feed.Holder = f.Holder
 		} else if f.Holder != "" && len(feed.History) > 0 {
 			last := &feed.History[0]
-			last.State, last.Error, last.Seconds = job.Interrupted, stoppedAnswering(f), f.LeaseEnd.Sub(last.Started).Seconds()
+			last.State, last.Error = job.Interrupted, stoppedAnswering(f)
+			last.Seconds = f.LeaseEnd.Sub(last.Started).Seconds()
 		}
 		feeds = append(feeds, feed)
 	}

@@ -27,8 +27,8 @@ func ReadEnvironment(fields []*Field) error {
 	for _, f := range fields {
 		if text, set := os.LookupEnv(f.Variable); set && (f.given || text == "") {
 			// envconfig takes every variable that it finds, so these are hidden from it.
-			_ = os.Unsetenv(f.Variable)       // its name is valid
-			defer os.Setenv(f.Variable, text) //nolint:errcheck // and so is its value
+			_ = os.Unsetenv(f.Variable) // its name is valid
+			defer os.Setenv(f.Variable, text)
 		} else if set {
 			read, owners = append(read, f), append(owners, f.owner)
 		}

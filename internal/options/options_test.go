@@ -42,7 +42,8 @@ func TestVariablesFillWhatFlagsLeave(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := fmt.Sprintf("%s %v %q %v %q %v %q %s %d %s %s %d %s %s", o.Table, o.Rate, []string(o.Key), o.Writers, o.Like,
-		o.Sources, []string(o.Set), o.Mode, *o.Workers, *o.MaxLag, o.MaxDelete, o.Window, o.NATSCA, os.Getenv("TOWLINE_RATE"))
+		o.Sources, []string(o.Set), o.Mode, *o.Workers, *o.MaxLag, o.MaxDelete, o.Window, o.NATSCA,
+		os.Getenv("TOWLINE_RATE"))
 	if want := `flag 2 ["flag"] <nil> "" [] ["a=f(1, 2)" "b=3"] sync 0 1m0s 5% 1500000 ca.pem fast`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
