@@ -68,6 +68,9 @@ func (*dialect) Collation(ctx context.Context, s *db.Statement, t *db.Table, k *
 	s.Start(t, "SELECT x = 'A', x = 'a ' FROM (SELECT ", t.Quoted[at], " AS x FROM ", t.Name,
 		" WHERE 0 UNION ALL SELECT 'a')")
 	err = s.Read(ctx, func(values []driver.Value) { weighted, padded = values[0] == int64(1), values[1] == int64(1) })
+	if db.IsMissingTable(err) { // a dry run only designs its table, which compares bytes
+		return false, false, nil
+	}
 	return weighted, padded, err
 }
 
