@@ -32,6 +32,7 @@ linters:
             - &feeds github.com/towline/towline/internal/feeds$
             - &function github.com/towline/towline/internal/function$
             - &call github.com/towline/towline/internal/function/call$
+            - &native github.com/towline/towline/internal/function/native$
             - &child github.com/towline/towline/internal/function/child$
             - &formula github.com/towline/towline/internal/function/formula$
             - &program github.com/towline/towline/internal/function/program$
@@ -101,14 +102,15 @@ linters:
         engine: {<<: *product, files: ["**/internal/engine/*.go", "!$test"], allow: [*bus, *db, *dialects, *job, *options, *phrase, *protocol, *replica, *report, *secret, *streamer, *trust, *worker, *writer]}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
-        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *ledger, *secret]}
-        function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *call, *formula, *program, *job, *record, *source, *json]}
+        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *ledger, *options, *phrase, *secret]}
+        function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *call, *formula, *native, *program, *job, *record, *source, *json]}
+        native: {<<: *product, files: ["**/internal/function/native/*.go", "!$test"], allow: [*call, *job, *phrase]}
         call: {<<: *product, files: ["**/internal/function/call/*.go", "!$test"], allow: [*job, *record, *secret]}
         formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
         program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *call, *child, *job, *phrase]}
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*phrase, *column, *record, *row, *secret]}
         ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *row, *spool, *target, *secret]}
-        live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *record, *row, *source, *target, *trust, *json]}
+        live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *phrase, *record, *row, *source, *target, *trust, *json]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*row, *bus, *column, *job, *mapping, *source, *secret]}
         replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*db, *dialects, *job]}

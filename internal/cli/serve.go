@@ -73,7 +73,7 @@ func dryRunFeeds(cmd *cobra.Command, o options.Serve, common feeds.Options, name
 		engine.Warn(common.Log, report.Preview(&preview, p))
 	}}
 	return feeds.New(common).DryRun(cmd.Context(), names, func(feed string, receipt job.Receipt) {
-		receipt.DryRun = true
+		receipt.DryRun, receipt.Source = true, cmp.Or(receipt.Source, feed)
 		report.Receipt(&preview, receipt, job.Commands{})
 		fmt.Fprintf(cmd.OutOrStdout(), "== %s\n%s\n", report.Printable(feed), &preview)
 		preview.Reset()
