@@ -11,15 +11,15 @@ import (
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/report"
 )
 
 func feedCommand() *cobra.Command {
 	var o options.FeedRun
-	type action func(ctx context.Context, l *ledger.Ledger, feed string) error
+	type action func(ctx context.Context, l *leases.Store, feed string) error
 	// control makes a command that changes one feed in the ledger, where every instance sees it.
 	control := func(name, short, long, done string, change action) *cobra.Command {
 		return &cobra.Command{
@@ -31,7 +31,7 @@ func feedCommand() *cobra.Command {
 					return err
 				}
 				defer database.Close()
-				if err = change(cmd.Context(), ledger.New(database), args[0]); err == nil {
+				if err = change(cmd.Context(), leases.New(database), args[0]); err == nil {
 					fmt.Fprintln(cmd.OutOrStdout(), report.Printable(args[0]), done)
 				}
 				return err
@@ -39,10 +39,10 @@ func feedCommand() *cobra.Command {
 		}
 	}
 	pause := func(paused bool) action {
-		return func(ctx context.Context, l *ledger.Ledger, name string) error { return l.Pause(ctx, name, paused) }
+		return func(ctx context.Context, l *leases.Store, name string) error { return l.Pause(ctx, name, paused) }
 	}
-	run := func(ctx context.Context, l *ledger.Ledger, name string) error {
-		return l.RequestRun(ctx, name, ledger.Request{MaxDelete: o.MaxDelete, AcceptChanges: o.AcceptChanges})
+	run := func(ctx context.Context, l *leases.Store, name string) error {
+		return l.RequestRun(ctx, name, leases.Request{MaxDelete: o.MaxDelete, AcceptChanges: o.AcceptChanges})
 	}
 	cmd := &cobra.Command{
 		Use: "feed", Short: "Run, pause or resume a feed of streamer serve",
@@ -68,7 +68,7 @@ func openFeed(ctx context.Context, o options.Feed, name string) (*db.DB, error) 
 		return nil, err
 	}
 	defer reading.Close()
-	all, err := ledger.New(reading).Feeds(ctx)
+	all, err := leases.New(reading).Feeds(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/report"
 
 	"github.com/dustin/go-humanize"
@@ -40,7 +41,7 @@ func statusCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				all, err := ledger.New(database).Feeds(cmd.Context())
+				all, err := leases.New(database).Feeds(cmd.Context())
 				jobs = append(jobs, found...)
 				all = slices.DeleteFunc(all, func(f job.Feed) bool { return filter != "" && f.Name != filter })
 				feeds = append(feeds, all...)

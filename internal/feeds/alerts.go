@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/phrase"
 )
 
@@ -27,7 +27,7 @@ const (
 
 // eventOf returns what there is to tell of a run, if anything, given the feed's state before it. Each
 // failure is told, since failures back off. Rejects are told when their count changes.
-func eventOf(run job.FeedRun, cause error, before ledger.FeedState) event {
+func eventOf(run job.FeedRun, cause error, before leases.FeedState) event {
 	switch trouble := run.Trouble(); {
 	case run.State == job.Failed && errors.Is(cause, job.ErrStale):
 		return stale
@@ -64,7 +64,7 @@ func (a alert) sentence() string {
 
 // tellOverdue tells, once, of each feed that has been due for too long. Feeds are not judged while they
 // queue for room, unless the queue has been stuck for long.
-func (in *Instance) tellOverdue(ctx context.Context, roster ledger.Roster) error {
+func (in *Instance) tellOverdue(ctx context.Context, roster leases.Roster) error {
 	// Those that fell due while no instance was up first get their chance to run.
 	in.caughtUp = in.caughtUp || len(in.queue)+len(in.running) == 0 || time.Since(in.started) > job.OverdueAfter
 	if !in.caughtUp || len(in.queue) > 0 && (in.room(roster) > 0 || roster.Advancing()) {
@@ -80,7 +80,7 @@ func (in *Instance) tellOverdue(ctx context.Context, roster ledger.Roster) error
 		if state.Overdue {
 			continue
 		}
-		first, err := in.ledger.MarkOverdue(ctx, state)
+		first, err := in.leases.MarkOverdue(ctx, state)
 		if err != nil {
 			return err
 		} else if !first {

@@ -83,7 +83,7 @@ func (in *Instance) await(ctx context.Context, file *File) error {
 	}
 	defer secret.Hold(secrets)()
 	read := func() error {
-		_, err := in.ledger.Roster(ctx)
+		_, err := in.leases.Roster(ctx)
 		return err
 	}
 	if in.Once {

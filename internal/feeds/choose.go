@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/feeds/leases"
 )
 
 // dueSince returns from when a feed wants to run, which may lie ahead.
-func (l lineup) dueSince(f *feed, roster ledger.Roster) time.Time {
+func (l lineup) dueSince(f *feed, roster leases.Roster) time.Time {
 	state := roster.Feeds[f.name]
 	if state.Holder != "" { // it runs, or its instance died
 		return state.LeaseEnd.Add(backoff(state.Failures))
@@ -27,7 +27,7 @@ func (l lineup) dueSince(f *feed, roster ledger.Roster) time.Time {
 
 // awaited returns the feeds of f's after that hold it up, given since when it is due: those that have
 // not succeeded, and those that have yet to do the run that comes before its own.
-func (l lineup) awaited(f *feed, since time.Time, roster ledger.Roster) (names []string) {
+func (l lineup) awaited(f *feed, since time.Time, roster leases.Roster) (names []string) {
 	if f.broken != nil { // it must run to fail
 		return nil
 	}
@@ -44,7 +44,7 @@ func (l lineup) awaited(f *feed, since time.Time, roster ledger.Roster) (names [
 
 // due returns those of some feeds that may start now: the requested first, then the longest waiting.
 // A feed that has just failed so waits behind those that have not.
-func (l lineup) due(among []*feed, roster ledger.Roster) (due []*feed) {
+func (l lineup) due(among []*feed, roster leases.Roster) (due []*feed) {
 	since := map[*feed]time.Time{}
 	for _, f := range among {
 		state, enrolled := roster.Feeds[f.name]
@@ -63,7 +63,7 @@ func (l lineup) due(among []*feed, roster ledger.Roster) (due []*feed) {
 }
 
 // running counts the feeds that run on any instance.
-func (l lineup) running(roster ledger.Roster) (count int) {
+func (l lineup) running(roster leases.Roster) (count int) {
 	for name, state := range roster.Feeds {
 		if l.byName[name] != nil && state.LeaseEnd.After(roster.Now) {
 			count++
@@ -88,11 +88,11 @@ func (l lineup) needs(feeds []*feed) []string {
 
 // enrollment returns a feed as the ledger should have it if it is new or changed. One that has
 // never run is due at once, and so is a failing one, since the change may be the cure.
-func enrollment(f *feed, roster ledger.Roster) ledger.Feed {
+func enrollment(f *feed, roster leases.Roster) leases.Feed {
 	state, now := roster.Feeds[f.name], roster.Now
 	due := f.schedule.opening(now)
 	if state.Runs > 0 && state.Failures == 0 && state.Due.After(now) {
 		due = f.schedule.next(now, 0)
 	}
-	return ledger.Feed{Name: f.name, Schedule: f.schedule.String(), Target: f.target(), Settings: f.digest(), Due: due}
+	return leases.Feed{Name: f.name, Schedule: f.schedule.String(), Target: f.target(), Settings: f.digest(), Due: due}
 }

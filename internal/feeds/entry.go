@@ -13,8 +13,8 @@ import (
 
 	"github.com/robfig/cron/v3"
 
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 )
 
@@ -67,9 +67,9 @@ func (f *File) feed(e entry, columns row) (feed, error) {
 		return feed{}, err
 	}
 	if name != strings.TrimSpace(name) || name == "" || !utf8.ValidString(name) ||
-		utf8.RuneCountInString(name) > ledger.MaxFeedName || strings.ContainsFunc(name, unicode.IsControl) {
+		utf8.RuneCountInString(name) > leases.MaxFeedName || strings.ContainsFunc(name, unicode.IsControl) {
 		return feed{}, fmt.Errorf("%.200q cannot name a feed: use up to %d printable characters, "+
-			"with no space at either end", name, ledger.MaxFeedName)
+			"with no space at either end", name, leases.MaxFeedName)
 	}
 	// A broken feed with no schedule of its own is tried again daily.
 	made := feed{

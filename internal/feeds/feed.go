@@ -2,7 +2,7 @@
 // what is due, and shares the work with other instances through the ledger's leases. Its Runner
 // runs the jobs.
 //
-// It may import job, database, ledger, options, phrase and secret.
+// It may import db, feeds/leases, job, options, phrase and secret.
 package feeds
 
 import (

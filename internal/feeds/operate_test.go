@@ -9,8 +9,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/testkit"
 )
@@ -96,12 +96,12 @@ func TestAFeedThatWaitsTooLongIsOverdueOnce(t *testing.T) {
 		equal(t, []any{order, events()}, "[[a b a b] []]")
 
 		database.Run(t, "UPDATE towline_feeds SET due = 0", "DELETE FROM towline_feed_states")
-		ok(t, in.ledger.Pause(t.Context(), "a", true))
+		ok(t, in.leases.Pause(t.Context(), "a", true))
 		for _, told := range []string{"[b overdue]", "[]"} {
 			equal(t, once(), "overdue: b; `streamer status` says why")
 			equal(t, events(), told)
 		}
-		ok(t, in.ledger.Pause(t.Context(), "a", false))
+		ok(t, in.leases.Pause(t.Context(), "a", false))
 		ok(t, once())
 		equal(t, []any{order, events(), listing(t, in)[1].Overdue}, "[[a b a b a b] [b recovered] false]")
 	})
@@ -128,8 +128,8 @@ func TestARequestsOptionsLastUntilARunHasEndedWithThem(t *testing.T) {
 			return in
 		}
 		once(func(in *Instance, _ func()) {
-			request := ledger.Request{MaxDelete: job.Limit{Given: true, Value: 7}}
-			if err := in.ledger.RequestRun(t.Context(), "a", request); err != nil {
+			request := leases.Request{MaxDelete: job.Limit{Given: true, Value: 7}}
+			if err := in.leases.RequestRun(t.Context(), "a", request); err != nil {
 				t.Error(err)
 			}
 		})
@@ -138,8 +138,8 @@ func TestARequestsOptionsLastUntilARunHasEndedWithThem(t *testing.T) {
 		in := once(nil)
 		equal(t, limits, "[1 7 7]")
 
-		ok(t, in.ledger.RequestRun(t.Context(), "a", ledger.Request{}))
-		ok(t, in.ledger.Pause(t.Context(), "a", true))
+		ok(t, in.leases.RequestRun(t.Context(), "a", leases.Request{}))
+		ok(t, in.leases.Pause(t.Context(), "a", true))
 		once(nil)
 		equal(t, limits, "[1 7 7]")
 	})
@@ -152,7 +152,7 @@ func TestTheFirstReleasesFeedsAreListedAndControlled(t *testing.T) {
 		ok(t, in.Serve(t.Context()))
 		database.Run(t, "DROP TABLE towline_feed_states", "DROP TABLE towline_feed_notes")
 		equal(t, states(listing(t, in)[0]), "[done]")
-		ok(t, in.ledger.Pause(t.Context(), "a", true))
+		ok(t, in.leases.Pause(t.Context(), "a", true))
 		equal(t, listing(t, in)[0].Paused, true)
 	})
 }

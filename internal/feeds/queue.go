@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 )
 
 const (
@@ -38,13 +38,13 @@ func (in *Instance) step(ctx context.Context) error {
 	return in.list(ctx)
 }
 
-func (in *Instance) startable(among []*feed, roster ledger.Roster) []*feed {
+func (in *Instance) startable(among []*feed, roster leases.Roster) []*feed {
 	return slices.DeleteFunc(in.due(among, roster),
 		func(f *feed) bool { return in.running[f.name] || in.tried[f.name] })
 }
 
 // room returns how many more feeds may run, on all instances together.
-func (in *Instance) room(roster ledger.Roster) int {
+func (in *Instance) room(roster leases.Roster) int {
 	return max(in.File.concurrency-max(in.lineup.running(roster), len(in.running)), 0)
 }
 
@@ -54,7 +54,7 @@ func (in *Instance) startQueued(ctx context.Context) error {
 	for len(in.queue) > 0 {
 		head := in.queue[:min(len(in.queue), claimAmong)]
 		var waiting []*feed
-		choose := func(roster ledger.Roster) (names []string) {
+		choose := func(roster leases.Roster) (names []string) {
 			due := in.startable(head, roster)
 			room := min(len(due), in.room(roster))
 			for _, f := range due[:room] {
@@ -63,11 +63,11 @@ func (in *Instance) startQueued(ctx context.Context) error {
 			waiting = due[room:]
 			return names
 		}
-		leases, err := in.ledger.Claim(ctx, in.name, in.term, in.needs(head), choose)
+		claimed, err := in.leases.Claim(ctx, in.name, in.term, in.needs(head), choose)
 		if err != nil {
 			return err
 		}
-		for _, lease := range leases {
+		for _, lease := range claimed {
 			f := in.byName[lease.Feed]
 			in.running[f.name], in.tried[f.name] = true, in.Once
 			go func() { in.ended <- ending{feed: f.name, run: in.run(ctx, f, lease)} }()
@@ -80,13 +80,13 @@ func (in *Instance) startQueued(ctx context.Context) error {
 }
 
 // enroll gives the ledger the feeds that it lacks or has otherwise, and returns the roster.
-func (in *Instance) enroll(ctx context.Context) (ledger.Roster, error) {
-	roster, err := in.ledger.Roster(ctx)
+func (in *Instance) enroll(ctx context.Context) (leases.Roster, error) {
+	roster, err := in.leases.Roster(ctx)
 	if err != nil {
 		return roster, err
 	}
 	all := roster.Now.Sub(in.enrolled) > enrollEvery
-	var changed []ledger.Feed
+	var changed []leases.Feed
 	for _, f := range in.feeds {
 		stored := roster.Feeds[f.name]
 		if all || stored.Schedule != f.schedule.String() || stored.Settings != f.digest() {
@@ -96,17 +96,17 @@ func (in *Instance) enroll(ctx context.Context) (ledger.Roster, error) {
 	if len(changed) == 0 {
 		return roster, nil
 	}
-	if err := in.ledger.Enroll(ctx, changed); err != nil {
+	if err := in.leases.Enroll(ctx, changed); err != nil {
 		return roster, err
 	}
 	if all {
 		in.enrolled = roster.Now
 	}
-	return in.ledger.Roster(ctx)
+	return in.leases.Roster(ctx)
 }
 
 func (in *Instance) list(ctx context.Context) error {
-	listing, err := in.ledger.Feeds(ctx)
+	listing, err := in.leases.Feeds(ctx)
 	if err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/secret"
 )
 
@@ -16,7 +16,7 @@ import (
 const releaseWithin = 10 * time.Second
 
 // run does one run of a feed under its lease, and returns how it went, or nothing if it lost the lease.
-func (in *Instance) run(ctx context.Context, f *feed, lease ledger.Lease) job.FeedRun {
+func (in *Instance) run(ctx context.Context, f *feed, lease leases.Lease) job.FeedRun {
 	defer secret.Hold(f.secrets())()
 	log := in.Log.With().Str("feed", f.name).Logger()
 	log.Info().Msg("started")
@@ -35,7 +35,7 @@ func (in *Instance) run(ctx context.Context, f *feed, lease ledger.Lease) job.Fe
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(releaseWithin, cancel) })()
 	told := alert{Event: eventOf(result, cause, lease.State), Error: result.Error, Counts: result.Counts}
-	err := in.ledger.Release(releasing, lease, result, func(now time.Time, failures int) time.Time {
+	err := in.leases.Release(releasing, lease, result, func(now time.Time, failures int) time.Time {
 		told.Failures, told.Next = failures, f.schedule.next(now, failures)
 		return told.Next
 	})
@@ -43,7 +43,7 @@ func (in *Instance) run(ctx context.Context, f *feed, lease ledger.Lease) job.Fe
 		log.Warn().Err(err).Msg("the run is not recorded")
 	}
 	switch c := result.Counts; {
-	case errors.Is(err, ledger.ErrLeaseLost):
+	case errors.Is(err, leases.ErrLeaseLost):
 		return job.FeedRun{}
 	case result.State == job.Failed:
 		log.Error().Int("failures", told.Failures).Time("next", told.Next).Str("detail", result.Error).Msg("failed")
@@ -58,7 +58,7 @@ func (in *Instance) run(ctx context.Context, f *feed, lease ledger.Lease) job.Fe
 
 // renew keeps a lease until ctx ends or another instance has the feed. While the database is away
 // the run goes on: should another take over, the ledger fences one of the two.
-func (in *Instance) renew(ctx context.Context, lease ledger.Lease) {
+func (in *Instance) renew(ctx context.Context, lease leases.Lease) {
 	ticker := time.NewTicker(in.term / 6)
 	defer ticker.Stop()
 	for {
@@ -67,14 +67,14 @@ func (in *Instance) renew(ctx context.Context, lease ledger.Lease) {
 			return
 		case <-ticker.C:
 		}
-		if errors.Is(in.ledger.Renew(ctx, lease, in.term), ledger.ErrLeaseLost) {
+		if errors.Is(in.leases.Renew(ctx, lease, in.term), leases.ErrLeaseLost) {
 			return
 		}
 	}
 }
 
 // attempt returns how a run went, and the error behind a failure.
-func (in *Instance) attempt(ctx context.Context, f *feed, lease ledger.Lease) (job.FeedRun, error) {
+func (in *Instance) attempt(ctx context.Context, f *feed, lease leases.Lease) (job.FeedRun, error) {
 	if lease.Completed != nil {
 		return job.FeedRun{State: job.Done, Counts: *lease.Completed}, nil
 	}

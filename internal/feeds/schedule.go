@@ -10,7 +10,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/towline/towline/internal/ledger"
+	"github.com/towline/towline/internal/feeds/leases"
 )
 
 const (
@@ -112,7 +112,7 @@ func (s schedule) next(now time.Time, failures int) time.Time {
 	if retry := now.Add(backoff(failures)); failures > 0 && retry.Before(due) {
 		due = retry
 	}
-	if due.Equal(ledger.Never) {
+	if due.Equal(leases.Never) {
 		return due
 	}
 	return s.opening(due)
@@ -130,7 +130,7 @@ func backoff(failures int) time.Duration {
 // A schedule for every hour just follows the hours as they pass.
 func (s schedule) slot(now time.Time) time.Time {
 	if s.cron == nil {
-		return ledger.Never
+		return leases.Never
 	}
 	if spec, ok := s.cron.(*cron.SpecSchedule); !ok || spec.Hour&everyHour == everyHour {
 		return s.cron.Next(now.In(s.zone))

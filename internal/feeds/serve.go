@@ -12,8 +12,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 )
 
 const (
@@ -42,7 +42,7 @@ type Options struct {
 // Instance is one of the processes that share a file's feeds.
 type Instance struct {
 	Options
-	ledger     *ledger.Ledger
+	leases     *leases.Store
 	name       string
 	tick, term time.Duration
 	listing    atomic.Pointer[[]job.Feed]
@@ -76,7 +76,7 @@ type outage struct {
 func New(o Options) *Instance {
 	host, _ := os.Hostname() // the process id will do
 	return &Instance{
-		Options: o, ledger: ledger.New(o.DB), name: fmt.Sprintf("%.200s:%d", host, os.Getpid()),
+		Options: o, leases: leases.New(o.DB), name: fmt.Sprintf("%.200s:%d", host, os.Getpid()),
 		tick: tickEvery, term: leaseTerm, started: time.Now(), trouble: trouble{entries: map[string]error{}},
 		running: map[string]bool{}, tried: map[string]bool{}, ended: make(chan ending),
 	}

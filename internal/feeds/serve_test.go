@@ -20,6 +20,7 @@ import (
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/dialects"
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
@@ -63,7 +64,7 @@ func serve(t *testing.T, in *Instance) (stop func()) {
 
 func listing(t *testing.T, in *Instance) []job.Feed {
 	t.Helper()
-	feeds, err := in.ledger.Feeds(t.Context())
+	feeds, err := in.leases.Feeds(t.Context())
 	ok(t, err)
 	return feeds
 }
@@ -76,8 +77,9 @@ func states(f job.Feed) (states []job.State) {
 }
 
 const (
-	clients = "concurrency: 6\nfeeds:\n  c${row.id}:\n    for_each: SELECT id FROM clients\n    schedule: '@every 24h'\n    source: x\n"
-	victim  = "TOWLINE_TEST_VICTIM"
+	clients = "concurrency: 6\nfeeds:\n  c${row.id}:\n    for_each: SELECT id FROM clients\n    schedule: " +
+		"'@every 24h'\n    source: x\n"
+	victim = "TOWLINE_TEST_VICTIM"
 )
 
 // TestVictim is the process that TestSixtyFeedsCompleteOnce kills, with six feeds in hand. The job
@@ -92,10 +94,10 @@ func TestVictim(t *testing.T) {
 	in = instance(t, url, clients, false, func(ctx context.Context, feed string, _ []string) error {
 		if started.Add(1) == 1 {
 			run := job.Run{Job: "j", ID: "r", Name: feed, Target: job.Target{Discard: true}}
-			_, err := in.ledger.Open(ctx, run, job.Open{})
+			_, err := ledger.New(in.DB).Open(ctx, run, job.Open{})
 			ok(t, err)
-			ok(t, in.ledger.Begin(ctx, run, job.Begin{}))
-			_, err = in.ledger.Finish(ctx, run, job.Finish{})
+			ok(t, ledger.New(in.DB).Begin(ctx, run, job.Begin{}))
+			_, err = ledger.New(in.DB).Finish(ctx, run, job.Finish{})
 			ok(t, err)
 			_, err = in.DB.ExecContext(ctx, "INSERT INTO completed VALUES (?)", feed)
 			ok(t, err)
@@ -114,7 +116,8 @@ func TestSixtyFeedsCompleteOnce(t *testing.T) {
 		for i := range values {
 			values[i] = fmt.Sprintf("(%d)", i)
 		}
-		database.Run(t, "CREATE TABLE clients (id INT)", "CREATE TABLE completed (feed VARCHAR(9))", "INSERT INTO clients VALUES "+strings.Join(values, ","))
+		database.Run(t, "CREATE TABLE clients (id INT)", "CREATE TABLE completed (feed VARCHAR(9))",
+			"INSERT INTO clients VALUES "+strings.Join(values, ","))
 		command := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestVictim$")
 		command.Env = append(os.Environ(), victim+"="+database.URL)
 		process := testkit.Start(t, command)
@@ -173,7 +176,8 @@ func TestOnceReportsFailures(t *testing.T) {
 		}))
 		defer hook.Close()
 		database.Run(t, "CREATE TABLE clients (id VARCHAR(9), zone VARCHAR(9))",
-			"INSERT INTO clients VALUES ('good', NULL), ('down', 'UTC'), ('lost', 'Mars'), ('twin', NULL), ('twin', NULL)")
+			"INSERT INTO clients VALUES ('good', NULL), ('down', 'UTC'), ('lost', 'Mars'), ('twin', NULL), ('twin', "+
+				"NULL)")
 		text := `defaults: {schedule: "@every 24h", on_failure: "` + hook.URL + `"}
 feeds:
   ${row.id}:
@@ -200,11 +204,14 @@ feeds:
 			"twin": "1 The feed twin failed: f:3: two feeds have this name; put columns in th",
 		})
 		feeds := listing(t, in)
-		equal(t, []any{feeds[0].History[0].Error, feeds[1].History[0].Counts.Read}, []any{"https://h/?token=${SUPPLIER_TOKEN} said <no>", 7})
-		equal(t, database.Value(t, "SELECT f.due - r.ended FROM towline_feeds f JOIN towline_feed_runs r ON r.feed = f.name WHERE name = 'down'"), 60000)
+		equal(t, []any{feeds[0].History[0].Error, feeds[1].History[0].Counts.Read},
+			[]any{"https://h/?token=${SUPPLIER_TOKEN} said <no>", 7})
+		equal(t, database.Value(t, "SELECT f.due - r.ended FROM towline_feeds f JOIN towline_feed_runs r ON r.feed = "+
+			"f.name WHERE name = 'down'"), 60000)
 
 		// Of two crons at once, one runs the new row, and one the row that was put right.
-		database.Run(t, "DELETE FROM clients WHERE id <> 'good'", "INSERT INTO clients VALUES ('new', NULL), ('lost', 'CET')")
+		database.Run(t, "DELETE FROM clients WHERE id <> 'good'",
+			"INSERT INTO clients VALUES ('new', NULL), ('lost', 'CET')")
 		var group errgroup.Group
 		for range 2 {
 			in := instance(t, database.URL, text, true, run)
@@ -252,11 +259,15 @@ func TestARunEndsWithItsInstanceOrItsLease(t *testing.T) {
 	defer serve(t, in)()
 	equal(t, <-events, "started")
 	granted := database.Value(t, "SELECT lease_end FROM towline_feeds")
-	testkit.Eventually(t, "a renewal", func() bool { return database.Value(t, "SELECT lease_end FROM towline_feeds") != granted })
+	testkit.Eventually(t, "a renewal", func() bool {
+		return database.Value(t, "SELECT lease_end FROM towline_feeds") != granted
+	})
 	testkit.Eventually(t, "a claim", func() bool {
-		leases, err := in.ledger.Claim(t.Context(), "other", time.Hour, nil, func(ledger.Roster) []string { return []string{"a"} })
+		claimed, err := in.leases.Claim(t.Context(), "other", time.Hour, nil, func(leases.Roster) []string {
+			return []string{"a"}
+		})
 		ok(t, err)
-		return len(leases) == 1
+		return len(claimed) == 1
 	})
 	equal(t, <-events, "ended")
 	f := listing(t, in)[0]
@@ -273,7 +284,8 @@ func TestAChangedScheduleAndOldHistory(t *testing.T) {
 	yearly := strings.Replace(oneFeed, "@daily", "@every 8760h", 1)
 	first := once(yearly)[0]
 	equal(t, once(yearly)[0], first)
-	if changed := once(strings.Replace(oneFeed, "@daily", "@every 1h", 1))[0]; len(changed.History) != 1 || time.Until(changed.Next) > time.Hour {
+	if changed := once(strings.Replace(oneFeed, "@daily", "@every 1h", 1))[0]; len(changed.History) != 1 ||
+		time.Until(changed.Next) > time.Hour {
 		t.Fatalf("after a change of schedule: %+v", changed)
 	}
 
@@ -288,22 +300,24 @@ func TestAChangedScheduleAndOldHistory(t *testing.T) {
 	equal(t, database.Rows(t, "SELECT number FROM towline_feed_runs ORDER BY 1"), "[[2] [101]]")
 	database.Run(t, "UPDATE towline_feeds SET enrolled = 0")
 	once(strings.Replace(yearly, "a:", "b:", 1))
-	equal(t, database.Rows(t, "SELECT name FROM towline_feeds UNION ALL SELECT feed FROM towline_feed_runs"), "[[b] [b]]")
+	equal(t, database.Rows(t, "SELECT name FROM towline_feeds UNION ALL SELECT feed FROM towline_feed_runs"),
+		"[[b] [b]]")
 }
 
 func TestOnceOutlastsAShortOutage(t *testing.T) {
 	proxy := testkit.NewProxy(t, testkit.NewDatabase(t, testkit.AnyServer).URL)
 	complained := make(chan struct{}, 1)
-	in := instance(t, proxy.URL, "feeds: {a: {source: a.csv, schedule: '@daily'}}", true, func(context.Context, string, []string) error {
-		proxy.Refuse()
-		defer proxy.Heal()
-		select {
-		case <-complained:
-			return nil
-		case <-time.After(time.Minute):
-			return errors.New("the instance stopped looking for due feeds")
-		}
-	})
+	in := instance(t, proxy.URL, "feeds: {a: {source: a.csv, schedule: '@daily'}}", true,
+		func(context.Context, string, []string) error {
+			proxy.Refuse()
+			defer proxy.Heal()
+			select {
+			case <-complained:
+				return nil
+			case <-time.After(time.Minute):
+				return errors.New("the instance stopped looking for due feeds")
+			}
+		})
 	in.Log = zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, _ zerolog.Level, message string) {
 		if strings.Contains(message, "trying on") && len(complained) == 0 {
 			complained <- struct{}{}

@@ -60,7 +60,7 @@ func (in *Instance) watchDatabase(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		limited, cancel := context.WithTimeout(ctx, pingWithin)
-		err := in.ledger.CheckWritable(limited)
+		err := in.leases.CheckWritable(limited)
 		if err != nil && limited.Err() != nil {
 			err = fmt.Errorf("it gave no answer in %s", pingWithin)
 		}

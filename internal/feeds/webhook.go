@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/secret"
 )
 
@@ -44,7 +44,7 @@ func (in *Instance) notify(ctx context.Context, f *feed, told alert) {
 	}
 	in.background.Go(func() {
 		defer secret.Hold(f.secrets())()
-		if told.Feed = f.name; told.Next.Equal(ledger.Never) {
+		if told.Feed = f.name; told.Next.Equal(leases.Never) {
 			told.Next = time.Time{}
 		}
 		told = secret.MaskAll(told)

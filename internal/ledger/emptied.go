@@ -68,7 +68,7 @@ func (at *runScope) checkRows(ctx context.Context, c conn, table job.Table, plan
 	if err != nil {
 		return fmt.Errorf("read %s: %w", table.Label, err)
 	}
-	counts, err := decodeCounts(text)
+	counts, err := DecodeCounts(text)
 	// The second may count a row many times, and the first counts other jobs' rows, which they may delete.
 	expected := min(table.Rows+counts.New-counts.Deleted, resumed+counts.Written+counts.Unchanged+planned)
 	if err == nil && left < enoughRows && left*leastShare < expected {

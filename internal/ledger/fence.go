@@ -152,9 +152,9 @@ func (f *fence) swapFrom(ctx context.Context, c conn, r runRow, moved []sourceRo
 	before := r.position
 	r.position = job.Position{Batch: f.batch.Number, Counts: before.Counts.Plus(counts)}
 	set := "batch = ?, counts = ?, updated = " + c.db.Now
-	values := []any{r.position.Batch, encodeCounts(r.position.Counts)}
+	values := []any{r.position.Batch, EncodeCounts(r.position.Counts)}
 	where := " WHERE run = ? AND state = 'running' AND phase = ? AND batch = ? AND counts = ?"
-	expected := []any{f.session.run.ID, int(loading), before.Batch, encodeCounts(before.Counts)}
+	expected := []any{f.session.run.ID, int(loading), before.Batch, EncodeCounts(before.Counts)}
 	if len(rows) == 1 && c.db.MultiTableUpdate {
 		set += ", towline_sources." + newValue.ReplaceAllString(moveSource, "?")
 		changed, err := c.change(ctx, "UPDATE towline_runs, towline_sources SET "+set+where+" AND id = ?",

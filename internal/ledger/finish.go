@@ -96,13 +96,13 @@ func (at *runScope) end(ctx context.Context, c conn, state job.State, remark str
 	}
 	return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ?, updated = "+c.db.Now+", expires = "+c.db.Now+
 		" + ? WHERE run = ?",
-		string(state), clip(remark), keepJobs.Milliseconds(), at.run.ID)
+		string(state), Clip(remark), keepJobs.Milliseconds(), at.run.ID)
 }
 
 // addCounts counts what happens after the last batch. The run's row must be locked.
 func (at *runScope) addCounts(ctx context.Context, c conn, r runRow, counts job.Counts) error {
 	return c.exec(ctx, "UPDATE towline_runs SET counts = ?, updated = "+c.db.Now+" WHERE run = ?",
-		encodeCounts(r.position.Counts.Plus(counts)), at.run.ID)
+		EncodeCounts(r.position.Counts.Plus(counts)), at.run.ID)
 }
 
 // Stop ends a run, so that its counts are final. A run that has ended already stays as it is.

@@ -25,9 +25,6 @@ func TestFormat1(t *testing.T) {
 		b.equal([]any{len(jobs), jobs[0].State, jobs[0].Counts},
 			[]any{1, job.Done, job.Counts{Read: 2, Written: 1, Rejected: 1}})
 		b.equal(b.places(""), "[a.csv:2]")
-		feeds, err := b.Feeds(b.Context())
-		b.ok(err)
-		b.equal([]any{feeds[0].Name, feeds[0].Failures, feeds[0].History[0].Error}, "[nightly 1 no such file]")
 
 		appended := b.open(job.Target{Table: "log", Mode: job.Append}, "moved.csv@/data/a.csv")
 		mark := appended.opened.Sources[0].Watermark

@@ -61,7 +61,7 @@ func (v *Live) Seal(ctx context.Context, tx *db.Tx, applied map[string]int64, re
 	c := conn{v.store, tx}
 	var rows [][]any
 	for _, r := range rejects {
-		rows = append(rows, []any{v.source, r.Line, v.journal, 0, liveJob(time.Now()), clip(r.Reason), v.rejectText(r)})
+		rows = append(rows, []any{v.source, r.Line, v.journal, 0, liveJob(time.Now()), Clip(r.Reason), v.rejectText(r)})
 	}
 	err := c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows,
 		c.onDuplicate(rejectKey, "number = 0"))

@@ -40,7 +40,7 @@ func (at *runScope) carry(ctx context.Context, c conn) (runRow, error) {
 	}
 	r.priorRejects = min(rejects, stored) - counts.Rejected
 	return r, c.exec(ctx, "UPDATE towline_runs SET prior_rejects = ?, counts = ? WHERE run = ?",
-		r.priorRejects, encodeCounts(*counts), at.run.ID)
+		r.priorRejects, EncodeCounts(*counts), at.run.ID)
 }
 
 // countRejects counts the stored rejects of the run's sources.

@@ -48,7 +48,7 @@ func (at *runScope) saveRejects(ctx context.Context, c conn, first int64, reject
 		if r.Text != nil {
 			text = c.rejectText(r)
 		}
-		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, clip(r.Reason), text}
+		rows[i] = []any{id, r.Line, at.run.ID, first + int64(i), at.run.Job, Clip(r.Reason), text}
 	}
 	return c.insert(ctx, insertRejects, rows, "")
 }

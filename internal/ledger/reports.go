@@ -32,13 +32,13 @@ func (at *runScope) addToReport(ctx context.Context, c conn, more report) error 
 	}
 	r.Emptied = r.Emptied || more.Emptied
 	for _, note := range more.Notes {
-		r.Notes = append(r.Notes, clip(note))
+		r.Notes = append(r.Notes, Clip(note))
 	}
 	if r.Rejects == nil {
 		room := job.MaxUncommittedRejects
 		for _, reject := range more.Rejects {
 			reject.Source = storedName(at.sourceID(reject.Source), reject.Source)
-			reject.Reason, reject.Text, reject.Key = clip(reject.Reason), c.rejectText(reject), nil
+			reject.Reason, reject.Text, reject.Key = Clip(reject.Reason), c.rejectText(reject), nil
 			if room -= len(reject.Reason) + len(reject.Text); room >= 0 {
 				r.Rejects = append(r.Rejects, reject)
 			}

@@ -62,7 +62,7 @@ func (c conn) readRun(ctx context.Context, id, lock string) (runRow, error) {
 		return r, ErrBehind
 	}
 	if err == nil {
-		r.position.Counts, err = decodeCounts(counts)
+		r.position.Counts, err = DecodeCounts(counts)
 	}
 	return r, err
 }
@@ -112,19 +112,19 @@ func (at *runScope) insertRun(ctx context.Context, c conn, r runRow, source, tab
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', `+c.db.Now+`, `+c.db.Now+`, `+c.db.Now+` + ?)`,
 		at.run.ID, at.run.Job, at.targetID, at.areaID, string(at.mode), string(r.state), int(r.phase),
 		r.pass, r.lastSource,
-		fit(secret.MaskRecord(at.run.Name)), clip(secretsOf(source).Mask(source)), clip(table), keepJobs.Milliseconds())
+		fit(secret.MaskRecord(at.run.Name)), Clip(secretsOf(source).Mask(source)), Clip(table), keepJobs.Milliseconds())
 }
 
 // fence ends those of the runs that are running. It waits for their transactions in flight.
 func (c conn) fence(ctx context.Context, runs []string, why string) error {
 	return c.inLists(runs, func(list string, args []any) error {
 		return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ? WHERE state = 'running' AND run IN "+list,
-			append([]any{string(takenOver), clip(why)}, args...)...)
+			append([]any{string(takenOver), Clip(why)}, args...)...)
 	})
 }
 
-// encodeCounts gives equal counts equal text, so that a statement can compare them.
-func encodeCounts(counts job.Counts) string {
+// EncodeCounts gives equal counts equal text, so that a statement can compare them.
+func EncodeCounts(counts job.Counts) string {
 	if counts == (job.Counts{}) {
 		return ""
 	}
@@ -132,7 +132,8 @@ func encodeCounts(counts job.Counts) string {
 	return string(text)
 }
 
-func decodeCounts(text string) (counts job.Counts, err error) {
+// DecodeCounts is the reverse of EncodeCounts.
+func DecodeCounts(text string) (counts job.Counts, err error) {
 	if text != "" {
 		err = json.Unmarshal([]byte(text), &counts)
 	}

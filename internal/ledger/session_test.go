@@ -182,7 +182,7 @@ func TestSealGuardsAnEarlyBatch(t *testing.T) {
 			return f.position, err
 		}
 		// Another writer's copy of batch 1 won, with other counts than the session remembers.
-		b.sql.Run(b, "UPDATE towline_runs SET counts = '"+encodeCounts(job.Counts{Read: 1, Unchanged: 1})+"'")
+		b.sql.Run(b, "UPDATE towline_runs SET counts = '"+EncodeCounts(job.Counts{Read: 1, Unchanged: 1})+"'")
 		remembered := a.session.recall()
 		position, err := seal(2)
 		b.ok(err)

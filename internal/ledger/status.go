@@ -72,7 +72,7 @@ func (l *Ledger) existing(ctx context.Context) (conn, bool, error) {
 // masked returns the job without the secrets that a ledger of format 1 may hold.
 func (j Job) masked() Job {
 	secrets := secretsOf(j.Source)
-	j.Name, j.Error = secret.MaskRecord(j.Name), maskStored(j.Error, j.Source)
+	j.Name, j.Error = secret.MaskRecord(j.Name), MaskStored(j.Error, j.Source)
 	j.Source, j.Target = secrets.Mask(j.Source), secrets.Mask(j.Target)
 	return j
 }
@@ -100,7 +100,7 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		if j = j.masked(); !keep(j) {
 			return nil
 		}
-		r.position.Counts, err = decodeCounts(counts)
+		r.position.Counts, err = DecodeCounts(counts)
 		j.Started, j.Updated, j.Counts = time.UnixMilli(started), time.UnixMilli(updated), r.counts()
 		j.Rejects, j.began = r.rejects(), r.phase > opened
 		switch {

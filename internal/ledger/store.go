@@ -131,8 +131,8 @@ func marks(n int) string { return "(" + strings.Repeat(",?", n)[1:] + ")" }
 // maxRemark bounds a stored reason, error or label, in bytes. It fits a TEXT column.
 const maxRemark = 4000
 
-// clip masks a message or a label, and makes it fit a TEXT column.
-func clip(text string) string { return fit(secret.Mask(text)) }
+// Clip masks a message or a label, and makes it fit a TEXT column.
+func Clip(text string) string { return fit(secret.Mask(text)) }
 
 func fit(text string) string {
 	const unknown = "\uFFFD"

@@ -41,8 +41,8 @@ func (at *runScope) saveSeen(
 	}
 	blobs := map[int64][]byte{
 		batch.Number * seenParts:       seen.Keys,
-		-batch.Number:                  []byte(clip(seen.Unknown)),
-		-batch.Number - presumedOffset: []byte(clip(seen.Presumed)),
+		-batch.Number:                  []byte(Clip(seen.Unknown)),
+		-batch.Number - presumedOffset: []byte(Clip(seen.Presumed)),
 	}
 	if batch.Rekeyed {
 		blobs[-batch.Number-rekeyedOffset] = []byte{1}

@@ -78,8 +78,8 @@ func (s store) maskPages(
 	}
 }
 
-// maskStored masks a remark or a label, which may be from before the upgrade.
-func maskStored(text, label string) string {
+// MaskStored masks a remark or a label, which may be from before the upgrade.
+func MaskStored(text, label string) string {
 	return slices.Concat(secretsOf(label), secret.InStored(text)).Mask(text)
 }
 
@@ -112,7 +112,7 @@ func (s store) maskFeedRuns(ctx context.Context) error {
 		func(rows *sql.Rows) ([]update, error) {
 			var old string
 			err := rows.Scan(&feed, &number, &old)
-			remark := maskStored(old, "")
+			remark := MaskStored(old, "")
 			if remark == old {
 				return nil, err
 			}

@@ -33,8 +33,7 @@ func TestAnUpgradeMayBeStoppedRepeatedAndRaced(t *testing.T) {
 		}
 		b := bench{T: t, Ledger: connect(t, url), sql: db}
 		upgrade := func() error {
-			_, err := connect(t, url).Roster(t.Context())
-			return err
+			return connect(t, url).Creating(t.Context(), nil, func() error { return nil })
 		}
 
 		// The first release must still find the real names in a ledger that says that it is of format 1.

@@ -1,4 +1,4 @@
-package ledger
+package leases
 
 import (
 	"context"
@@ -8,21 +8,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/ledger"
 )
 
 // Feeds lists the feeds by name, each with its latest runs. It writes nothing.
-func (l *Ledger) Feeds(ctx context.Context) ([]job.Feed, error) {
-	c, ok, err := l.existing(ctx)
-	if !ok {
+func (s *Store) Feeds(ctx context.Context) ([]job.Feed, error) {
+	if exists, err := s.ledger.Exists(ctx); !exists {
 		return nil, err
 	}
+	c := s.reader()
 	roster, err := c.roster(ctx, nil)
-	if err != nil && !absent(err) { // the first release kept no states
+	if err != nil && !db.IsMissingTable(err) { // the first release kept no states
 		return nil, err
 	}
 	history, err := c.history(ctx, roster.Now)
-	if absent(err) {
+	if db.IsMissingTable(err) {
 		return nil, nil
 	}
 	// An instance marks the feeds that are overdue, so there must be a rule for when none is up.
@@ -60,7 +62,7 @@ func stoppedAnswering(f Feed) string { return f.Holder + " stopped answering" }
 
 func (c conn) history(ctx context.Context, now time.Time) (map[string][]job.FeedRun, error) {
 	notes, err := c.feedNotes(ctx)
-	if err != nil && !absent(err) { // the first release kept no notes
+	if err != nil && !db.IsMissingTable(err) { // the first release kept no notes
 		return nil, err
 	}
 	history := map[string][]job.FeedRun{}
@@ -72,12 +74,12 @@ func (c conn) history(ctx context.Context, now time.Time) (map[string][]job.Feed
 		if err != nil {
 			return err
 		}
-		run.Error, run.Notes = maskStored(run.Error, ""), notes[feedRun{name, number}]
+		run.Error, run.Notes = ledger.MaskStored(run.Error, ""), notes[feedRun{name, number}]
 		if ended == 0 {
 			ended = now.UnixMilli()
 		}
 		run.Started, run.Seconds = time.UnixMilli(started), float64(ended-started)/1000
-		run.Counts, err = decodeCounts(counts)
+		run.Counts, err = ledger.DecodeCounts(counts)
 		history[name] = append(history[name], run)
 		return err
 	}, `SELECT r.feed, r.number, r.started, r.ended, r.state, r.counts, r.remark
@@ -114,7 +116,7 @@ func (c conn) keepNotes(ctx context.Context, lease Lease, notes []string) error 
 	var kept []string
 	var encoded []byte
 	for _, note := range slices.Backward(notes) {
-		kept = slices.Insert(kept, 0, clip(note))
+		kept = slices.Insert(kept, 0, ledger.Clip(note))
 		more, _ := json.Marshal(kept) // strings always encode
 		if len(more) > maxFeedNotes {
 			break

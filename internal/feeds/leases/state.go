@@ -1,4 +1,4 @@
-package ledger
+package leases
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -60,7 +61,7 @@ func (c conn) readStates(ctx context.Context, roster Roster, among []string) err
 
 // changeState changes the state of a feed whose row the transaction has locked.
 func (c conn) changeState(ctx context.Context, feed string, change func(*FeedState)) error {
-	stored, err := c.texts(ctx, "SELECT state FROM towline_feed_states WHERE feed = ?", feed)
+	stored, err := db.Texts(ctx, c.q, "SELECT state FROM towline_feed_states WHERE feed = ?", feed)
 	var state FeedState
 	statement := "INSERT INTO towline_feed_states (state, feed) VALUES (?, ?)"
 	if err == nil && len(stored) > 0 {
@@ -79,15 +80,12 @@ func (c conn) changeState(ctx context.Context, feed string, change func(*FeedSta
 }
 
 // lockFeed calls f in a transaction that has locked a feed's row, with how many runs it has started.
-func (l *Ledger) lockFeed(ctx context.Context, name string, f func(c conn, runs int64) error) error {
-	s, err := l.store(ctx)
-	if err != nil {
-		return err
-	}
-	err = s.creating(ctx, feedTables, func() error {
+func (s *Store) lockFeed(ctx context.Context, name string, f func(c conn, runs int64) error) error {
+	err := s.ledger.Creating(ctx, feedTables, func() error {
 		return s.exclusively(ctx, func(c conn) error {
 			var runs int64
-			err := c.row(ctx, "SELECT number FROM towline_feeds WHERE name = ?"+c.db.ForUpdate, name).Scan(&runs)
+			err := c.q.QueryRowContext(ctx, "SELECT number FROM towline_feeds WHERE name = ?"+c.db.ForUpdate,
+				name).Scan(&runs)
 			if err != nil {
 				return err
 			}
@@ -95,22 +93,22 @@ func (l *Ledger) lockFeed(ctx context.Context, name string, f func(c conn, runs 
 		})
 	})
 	if errors.Is(err, sql.ErrNoRows) {
-		return fmt.Errorf("%s has no feed named %q", l.db.Label(), name)
+		return fmt.Errorf("%s has no feed named %q", s.db.Label(), name)
 	}
 	return err
 }
 
 // RequestRun has the next instance that looks run a feed once, whatever else it would wait for.
-func (l *Ledger) RequestRun(ctx context.Context, name string, request Request) error {
-	return l.lockFeed(ctx, name, func(c conn, runs int64) error {
+func (s *Store) RequestRun(ctx context.Context, name string, request Request) error {
+	return s.lockFeed(ctx, name, func(c conn, runs int64) error {
 		request.After = runs
 		return c.changeState(ctx, name, func(s *FeedState) { s.Request = &request })
 	})
 }
 
 // Pause keeps a feed from starting, and withdraws any request; or else it lets the feed start again.
-func (l *Ledger) Pause(ctx context.Context, name string, paused bool) error {
-	return l.lockFeed(ctx, name, func(c conn, _ int64) error {
+func (s *Store) Pause(ctx context.Context, name string, paused bool) error {
+	return s.lockFeed(ctx, name, func(c conn, _ int64) error {
 		resumed := false
 		err := c.changeState(ctx, name, func(s *FeedState) {
 			resumed, s.Paused = s.Paused && !paused, paused
@@ -133,8 +131,8 @@ func (l *Ledger) Pause(ctx context.Context, name string, paused bool) error {
 
 // MarkOverdue notes that a feed is late, unless it has started since f was read. Of the instances
 // that try, one hears that it was the first.
-func (l *Ledger) MarkOverdue(ctx context.Context, f Feed) (first bool, err error) {
-	err = l.lockFeed(ctx, f.Name, func(c conn, runs int64) error {
+func (s *Store) MarkOverdue(ctx context.Context, f Feed) (first bool, err error) {
+	err = s.lockFeed(ctx, f.Name, func(c conn, runs int64) error {
 		return c.changeState(ctx, f.Name, func(s *FeedState) {
 			first = !s.Overdue && runs == f.Runs
 			s.Overdue = s.Overdue || first
