@@ -69,6 +69,7 @@ linters:
             - &streamer github.com/towline/towline/internal/streamer$
             - &window github.com/towline/towline/internal/streamer/window$
             - &target github.com/towline/towline/internal/target$
+            - &transform github.com/towline/towline/internal/transform$
             - &trust github.com/towline/towline/internal/trust$
             - &worker github.com/towline/towline/internal/worker$
             - &writer github.com/towline/towline/internal/writer$
@@ -130,10 +131,11 @@ linters:
         query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *db, *dialects, *job, *record, *row, *source, *spool]}
         remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job, *secret]}
         workbook: {<<: *product, files: ["**/internal/source/xlsx/workbook/*.go", "!$test"], allow: [*record, *xmltoken, *spool]}
-        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool, *files, *formats]}
+        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*transform, *plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool, *files, *formats]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
         target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *job, *record, *row]}
-        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*call, *column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret, *formats]}
+        transform: {<<: *product, files: ["**/internal/transform/*.go", "!$test"], allow: [*call, *formats, *function, *job, *mapping, *record, *row, *source]}
+        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*transform, *call, *column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret, *formats]}
         writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *db, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:

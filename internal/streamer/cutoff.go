@@ -8,12 +8,12 @@ import (
 	"unicode"
 
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/transform"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
-	"github.com/towline/towline/internal/source/formats"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -32,11 +32,7 @@ func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) 
 	if !r.hasShape() {
 		return nil
 	}
-	parser, err := formats.NewParser(*taken.Source.Layout)
-	if err != nil {
-		return err
-	}
-	records, err := parser.Parse(taken.Cut.Data, taken.Cut.Line)
+	records, err := new(transform.Parser).Parse(taken.Source.Name, taken.Source.Layout, taken.Cut.Data, taken.Cut.Line)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@
 // ask, and finishes the job. It never sees the target.
 //
 // It may import bus, column, function, job, mapping, phrase, plan, protocol, record, row, secret, source,
-// files, formats, query, spool and window, and never another role.
+// files, formats, query, spool, transform and window, and never another role.
 package streamer
 
 import (

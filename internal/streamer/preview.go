@@ -8,9 +8,9 @@ import (
 
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/transform"
 )
 
 // previewRows is how many rows a dry run shows with their fields.
@@ -127,20 +127,16 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 		return nil
 	}
 
-	mapper, err := mapping.New(r.spec.Target, r.table)
-	if err != nil {
-		return err
-	}
-	f, err := function.New(r.spec.Function, r.spec.Target)
+	t, err := transform.New(r.spec.Function, r.spec.Target, r.table)
 	if err != nil {
 		return err
 	}
 	var encoded []byte
 	var fills []string
-	err = f.Apply(ctx, in.name, records, func(from *record.Record, a function.Answer) (err error) {
+	err = t.Apply(ctx, nil, in.name, records, func(from *record.Record, a function.Answer) (err error) {
 		if len(a.Rows) > 0 {
-			encoded, _, _ = mapper.Append(encoded, from, a.Rows) // the plan tells what is wrong with a record
-			fills, err = mapper.Explain(a.Rows[0].Header)
+			encoded, _, _ = t.Mapper.Append(encoded, from, a.Rows) // the plan tells what is wrong with a record
+			fills, err = t.Mapper.Explain(a.Rows[0].Header)
 		}
 		return err
 	})

@@ -10,9 +10,8 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/formats"
 	"github.com/towline/towline/internal/streamer/window"
+	"github.com/towline/towline/internal/transform"
 )
 
 // quote answers a writer with the text of rejected records, which it parses out of their
@@ -25,7 +24,7 @@ func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
 	h.tell(q.Member, protocol.Message{Quote: q})
 }
 
-func findTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
+func findTexts(q *protocol.Quote, cuts []window.Cut) error {
 	wanted := map[string]map[int64]*job.Reject{}
 	for i, r := range q.Rejects {
 		if wanted[r.Source] == nil {
@@ -33,20 +32,13 @@ func findTexts(q *protocol.Quote, cuts []window.Cut) (err error) {
 		}
 		wanted[r.Source][r.Line] = &q.Rejects[i]
 	}
-	var parser source.Parser
-	var layout *source.Layout
+	var parser transform.Parser
 	for _, cut := range cuts {
 		lines := wanted[cut.Name]
 		if len(lines) == 0 {
 			continue
 		}
-		if cut.Layout != layout {
-			if parser, err = formats.NewParser(*cut.Layout); err != nil {
-				return err
-			}
-			layout = cut.Layout
-		}
-		records, err := parser.Parse(cut.Data, cut.Line)
+		records, err := parser.Parse(cut.Name, cut.Layout, cut.Data, cut.Line)
 		if err != nil {
 			return err
 		}

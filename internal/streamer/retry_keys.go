@@ -6,20 +6,17 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/transform"
 )
 
 // laterKeys keeps a retry from overwriting a later record of a reject's key. It computes the keys as a
 // worker would, but calls no program: it takes those of the records that the program gets. The ledger
 // guards a job whose program has answered with others.
 type laterKeys struct {
-	function   *function.Pure
-	mapper     *mapping.Mapper
+	transform  *transform.Transform
 	identities *plan.Identities
 	// doubted says that a record which was not rejected may all the same have given no row.
 	doubted bool
@@ -37,10 +34,7 @@ func (r *run) newLaterKeys(ctx context.Context) (_ *laterKeys, err error) {
 		spec = job.Function{Where: spec.Where}
 		l.doubted = slices.ContainsFunc(r.inputs, func(in *input) bool { return in.stored.Doubted })
 	}
-	if l.function, err = function.New(spec, target); err != nil {
-		return nil, err
-	}
-	if l.mapper, err = mapping.New(target, r.table); err != nil {
+	if l.transform, err = transform.New(spec, target, r.table); err != nil {
 		return nil, err
 	}
 	l.identities, err = plan.NewIdentities(ctx, r.ask, r.table)
@@ -52,15 +46,7 @@ func (l *laterKeys) see(ctx context.Context, file string, records []record.Recor
 	if l == nil || len(l.waiting) == 0 && !slices.ContainsFunc(rejects, func(r *rejected) bool { return r != nil }) {
 		return nil
 	}
-	var keys []row.Row
-	err := l.function.Apply(ctx, file, records, func(_ *record.Record, a function.Answer) error {
-		var key row.Row
-		if a.Reject == "" && len(a.Rows) > 0 {
-			key.Cells, key.Shard = l.mapper.Key(&a.Rows[0]), l.mapper.Shard(&a.Rows[0])
-		}
-		keys = append(keys, key)
-		return nil
-	})
+	keys, err := l.transform.Keys(ctx, file, records)
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/formats"
 	"github.com/towline/towline/internal/spool"
+	"github.com/towline/towline/internal/transform"
 )
 
 // retry holds the rejected records of a run's sources. They are read from the sources, since a stored
@@ -88,19 +88,16 @@ func (r *run) findIn(ctx context.Context, in *input, later *laterKeys) error {
 	if in.source.Traits().Repeats {
 		s.layout.Arrays = mapping.Documents(r.spec.Target, r.table)
 	}
-	parser, err := formats.NewParser(s.layout)
-	if err != nil {
-		return err
-	}
+	var parser transform.Parser
 	stored, err := r.storedRejects(ctx, s)
 	if err != nil {
 		return err
 	}
 	r.retry.sources = append(r.retry.sources, s)
 	err = r.readCommitted(ctx, in, reader, func(cut source.Cut) error {
-		records, err := parser.Parse(cut.Data, cut.Line)
+		records, err := parser.Parse(in.name, &s.layout, cut.Data, cut.Line)
 		if err != nil {
-			return fmt.Errorf("%s: %w", in.name, err)
+			return err
 		}
 		found, err := r.retry.pick(s, stored, records)
 		if err != nil {

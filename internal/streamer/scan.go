@@ -3,14 +3,13 @@ package streamer
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/formats"
+	"github.com/towline/towline/internal/transform"
 )
 
 // scanLimit is the size of a survey's cuts.
@@ -35,14 +34,11 @@ func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.S
 	cuts := make(chan source.Cut)
 	for _, visit := range visitors {
 		group.Go(func() error {
-			parser, err := formats.NewParser(layout)
-			if err != nil {
-				return err
-			}
+			var parser transform.Parser
 			for cut := range cuts {
-				records, err := parser.Parse(cut.Data, cut.Line)
+				records, err := parser.Parse(in.name, &layout, cut.Data, cut.Line)
 				if err != nil {
-					return fmt.Errorf("%s: %w", in.name, err)
+					return err
 				}
 				if err := visit(records); err != nil {
 					return err

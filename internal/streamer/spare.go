@@ -2,12 +2,12 @@ package streamer
 
 import (
 	"context"
+	"slices"
 
-	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/transform"
 )
 
 // sparedKeys returns the keys that a sync must not delete, given the rows that a source left out on
@@ -18,29 +18,20 @@ func (r *run) sparedKeys(ctx context.Context, in *input, leftOut []record.Record
 	}
 	var table job.Table
 	r.hub.update(func() { table = r.table })
-	mapper, err := mapping.New(r.spec.Target, table)
+	spec := r.spec.Function
+	if !spec.Pure() {
+		spec = job.Function{}
+	}
+	t, err := transform.New(spec, r.spec.Target, table)
 	if err != nil || len(table.Key) == 0 {
 		return nil, err
 	}
-	spare := func(records []record.Record) {
-		for i := range records {
-			if key := mapper.Key(&records[i]); key != nil {
-				keys = append(keys, key)
-			}
-		}
+	for i := range leftOut {
+		keys = append(keys, t.Mapper.Key(&leftOut[i]))
 	}
-	spare(leftOut)
-	if !r.spec.Function.Pure() {
-		return keys, nil
+	computed, _ := t.Keys(ctx, in.name, leftOut) // an expression that fails on a title must not stop the job
+	for _, key := range computed {
+		keys = append(keys, key.Cells)
 	}
-	f, err := function.New(r.spec.Function, r.spec.Target)
-	if err != nil {
-		return nil, err
-	}
-	// An expression that fails on a title or a total must not stop the job.
-	_ = f.Apply(ctx, in.name, leftOut, func(_ *record.Record, a function.Answer) error {
-		spare(a.Rows)
-		return nil
-	})
-	return keys, nil
+	return slices.DeleteFunc(keys, func(key row.Cells) bool { return key == nil }), nil
 }

@@ -9,10 +9,12 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/transform"
 )
 
 // maxSurveyors is about as many as one reader can feed.
@@ -81,7 +83,7 @@ func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) 
 	repeats := make([]map[string]bool, len(parts))
 	var visitors []func([]record.Record) error
 	for i := range parts {
-		f, err := function.New(r.spec.Function, r.spec.Target)
+		t, err := transform.New(r.spec.Function, r.spec.Target, job.Table{})
 		if err != nil {
 			return survey, nil, err
 		}
@@ -90,7 +92,7 @@ func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) 
 			if in.source.Traits().Repeats {
 				noteArrays(repeats[i], records)
 			}
-			return f.Apply(ctx, in.name, records, func(_ *record.Record, a function.Answer) error {
+			return t.Apply(ctx, nil, in.name, records, func(_ *record.Record, a function.Answer) error {
 				for row := range a.Rows {
 					parts[i].Add(&a.Rows[row])
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/secret"
+	"github.com/towline/towline/internal/transform"
 )
 
 // result is what became of one item.
@@ -134,7 +135,7 @@ func (r *result) encode(setup *protocol.Setup) (ready bool, err error) {
 	if r.kept == nil {
 		return true, nil
 	}
-	mapper, err := newMapper(setup)
+	mapper, err := transform.NewMapper(setup.Function, setup.Run.Target, setup.Table)
 	if err != nil || mapper == nil && r.done.Rows > 0 {
 		return false, err
 	}

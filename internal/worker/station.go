@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"sync"
 	"time"
 
@@ -14,19 +13,13 @@ import (
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
-	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/formats"
+	"github.com/towline/towline/internal/transform"
 )
 
-// station is what one item needs, and leaves for a later one: the function, and the parser and mapper that it
-// used last.
+// station is what one item needs, and leaves for a later one.
 type station struct {
-	pure     *function.Pure
-	external *function.External
-	layout   *source.Layout
-	parser   source.Parser
-	mapper   *mapping.Mapper // nil while there is no table
-	yield    int             // result bytes for each record of the last item
+	*transform.Transform
+	yield int // result bytes for each record of the last item
 }
 
 // stations holds a run's idle stations. There are never more than have been busy at once.
@@ -51,7 +44,8 @@ func (ss *stations) run(ctx context.Context, t task) *result {
 	r := newResult(setup, item, ss.attached)
 	s := ss.take()
 	if s == nil {
-		if s, r.err = newStation(setup); r.err != nil {
+		s = &station{}
+		if s.Transform, r.err = transform.New(setup.Function, setup.Run.Target, setup.Table); r.err != nil {
 			return r
 		}
 	}
@@ -74,16 +68,6 @@ func (ss *stations) run(ctx context.Context, t task) *result {
 	return r
 }
 
-func newStation(setup *protocol.Setup) (s *station, err error) {
-	s = &station{}
-	if setup.Function.Pure() {
-		s.pure, err = function.New(setup.Function, setup.Run.Target)
-	} else {
-		s.external, err = function.NewExternal(setup.Function, setup.Run.Target)
-	}
-	return s, err
-}
-
 func (ss *stations) take() *station {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -104,20 +88,12 @@ func (ss *stations) put(s *station) {
 
 func (s *station) run(ctx context.Context, t task, r *result) (err error) {
 	item, calls := t.item, t.calls
-	if !reflect.DeepEqual(s.layout, item.Layout) {
-		if s.parser, err = formats.NewParser(*item.Layout); err != nil {
-			return err
-		}
-		s.layout = item.Layout
+	if err := s.MapTo(t.setup.Table); err != nil {
+		return err
 	}
-	if s.mapper == nil {
-		if s.mapper, err = newMapper(t.setup); err != nil {
-			return err
-		}
-	}
-	records, err := s.parser.Parse(t.data, item.Line)
+	records, err := s.Parse(item.Source, item.Layout, t.data, item.Line)
 	if err != nil {
-		return fmt.Errorf("%s: %w", item.Source, err)
+		return err
 	}
 	if len(records) != item.Records {
 		return fmt.Errorf("%s:%d: %d records were cut here and %d parsed; this is a fault in Towline",
@@ -126,25 +102,25 @@ func (s *station) run(ctx context.Context, t task, r *result) (err error) {
 
 	apply := func(emit function.Emit) error {
 		if calls == nil {
-			return s.pure.Apply(ctx, item.Source, records, emit)
+			return s.Apply(ctx, nil, item.Source, records, emit)
 		}
-		return s.external.Apply(ctx, calls, item.Source, records, func(from *record.Record, a function.Answer) error {
+		return s.Apply(ctx, calls, item.Source, records, func(from *record.Record, a function.Answer) error {
 			if a.Refused {
 				r.done.Rejects++
 			}
 			return emit(from, a)
 		})
 	}
-	if s.mapper == nil {
+	if s.Mapper == nil {
 		r.done.Survey = new(mapping.Survey)
 		return apply(r.keep)
 	}
 	r.rows = make([]byte, 0, (s.yield+s.yield/16)*len(records))
 	err = apply(func(from *record.Record, a function.Answer) error {
-		return r.add(s.mapper, from, a)
+		return r.add(s.Mapper, from, a)
 	})
 	s.yield = min(len(r.rows)/len(records)+1, maxGuessedYield)
-	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), s.mapper.Unused()
+	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), s.Mapper.Unused()
 	if err == nil && calls != nil {
 		err = calls.Forget(ctx, r.result.Rejects)
 	}
@@ -153,15 +129,3 @@ func (s *station) run(ctx context.Context, t task, r *result) (err error) {
 
 // maxGuessedYield keeps one huge record from sizing the next item's buffer.
 const maxGuessedYield = 2 << 10
-
-// newMapper returns nil if the setup has no table yet.
-func newMapper(setup *protocol.Setup) (*mapping.Mapper, error) {
-	if len(setup.Table.Columns) == 0 && !setup.Run.Target.Discard {
-		return nil, nil
-	}
-	mapper, err := mapping.New(setup.Run.Target, setup.Table)
-	if err == nil && setup.Table.Guessed && !setup.Function.Pure() {
-		mapper.Strict()
-	}
-	return mapper, err
-}
