@@ -44,7 +44,7 @@ func (f *File) check(e entry, names map[string]bool) error {
 		case usesRow && !many:
 			return o.Errorf("%s names a column with ${row.…}, and the feed %s has no for_each", o.Name, e.name)
 		case usesRow && isCode(o.Name):
-			return o.Errorf("a column's text cannot become part of %s; pass it with arg or scope", o.Name)
+			return o.Errorf("a column's text cannot become part of %s; pass it with arg, var or scope", o.Name)
 		}
 	}
 	feed, err := f.feed(e, nil)

@@ -29,8 +29,8 @@ type External struct {
 }
 
 func compileAround(spec job.Function, target job.Target) (where, set *formula.Formula, err error) {
-	if where, err = formula.Compile(spec.Where, nil, target.Map); err == nil && len(spec.Set) > 0 {
-		set, err = formula.Compile("", spec.Set, target.Map)
+	if where, err = formula.Compile(spec.Where, nil, target); err == nil && len(spec.Set) > 0 {
+		set, err = formula.Compile("", spec.Set, target)
 	}
 	return where, set, err
 }

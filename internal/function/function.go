@@ -34,6 +34,9 @@ type Emit func(from *record.Record, a Answer) error
 // rows, or nil if only a program's answers can tell. With open, records name their own fields,
 // so more may come than in has.
 func Check(spec job.Function, target job.Target, in *record.Header, open bool) (*record.Header, error) {
+	if _, err := formula.CompileCheck(target, job.Table{}); err != nil {
+		return nil, err
+	}
 	if !spec.Pure() {
 		where, _, err := compileAround(spec, target)
 		if err == nil {
@@ -76,7 +79,7 @@ func New(spec job.Function, target job.Target) (f *Pure, err error) {
 		f.weights = newWeights()
 	}
 	if spec.Where != "" || len(spec.Set) > 0 {
-		f.formula, err = formula.Compile(spec.Where, spec.Set, target.Map)
+		f.formula, err = formula.Compile(spec.Where, spec.Set, target)
 	}
 	return f, err
 }
@@ -133,12 +136,15 @@ func rejection(file string, from *record.Record, err error) (Answer, error) {
 	return Answer{Reject: err.Error()}, nil
 }
 
-// Reads returns the names by which --where and --set use fields. It returns none for expressions
+// Reads returns the names by which --where, --set and --check use fields. It returns none for expressions
 // that Check refuses.
 func Reads(spec job.Function, target job.Target) []string {
-	f, err := formula.Compile(spec.Where, spec.Set, target.Map)
+	f, err := formula.Compile(spec.Where, spec.Set, target)
 	if err != nil {
 		return nil
+	}
+	if check, _ := formula.CompileCheck(target, job.Table{}); check != nil {
+		return append(f.Reads(), check.Reads()...)
 	}
 	return f.Reads()
 }

@@ -28,6 +28,8 @@ const (
 	AskWeight QuestionKind = "weight" // Data lists texts of Column; gives a list of their collation weights
 	AskKeys   QuestionKind = "keys"   // gives a list of the scope's keys that come After, and Next
 	AskStored QuestionKind = "stored" // Data lists keys; gives a list of the equal keys that the table has
+	// AskCascades gives the other tables in which a delete has rows Deleted, or references Cleared.
+	AskCascades QuestionKind = "cascades"
 	// AskPresent's Data lists rows. It gives their Fates, New or Unchanged, by a unique index that they fill, if any.
 	AskPresent QuestionKind = "present"
 )
@@ -38,7 +40,9 @@ type Answer struct {
 	Count    int64     `json:"count,omitempty"`
 	Fates    []Fate    `json:"fates,omitempty"`
 	Examples []Example `json:"examples,omitempty"` // the first few rows of each fate
-	Next     []byte    `json:"next,omitempty"`     // empty after the last page
+	Deleted  []string  `json:"deleted,omitempty"`
+	Cleared  []string  `json:"cleared,omitempty"`
+	Next     []byte    `json:"next,omitempty"` // empty after the last page
 	Data     []byte    `json:"-"`
 }
 
@@ -83,9 +87,13 @@ func (f Fate) String() string {
 // MaxExamples is how many rows of each fate are shown.
 const MaxExamples = 3
 
+// MaxCompareRejects is how many of the rejects that comparing finds are kept, for a plan that is refused.
+const MaxCompareRejects = 1000
+
 // Example is one row of a Question, with what is known of its fate.
 type Example struct {
 	Row    int       `json:"row"`
 	Stored row.Cells `json:"stored,omitempty"` // the row that it would change; a cell that is not known is absent
+	Cells  row.Cells `json:"cells,omitempty"`  // what would be written, if that may be more than was asked about
 	Reason string    `json:"reason,omitempty"` // why it would be rejected
 }

@@ -33,6 +33,8 @@ type Table struct {
 	Digest string `json:"digest,omitempty"`
 	// Rows is a number of rows that it had at least when the run opened it.
 	Rows int64 `json:"rows,omitempty"`
+	// Marks has one for each pair of Target.OnMissing.
+	Marks []Mark `json:"marks,omitempty"`
 	// Backfill is set by the streamer, for workers and writers.
 	Backfill *Backfill `json:"backfill,omitempty"`
 }

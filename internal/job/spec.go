@@ -130,6 +130,11 @@ type Target struct {
 	Discard    bool     `json:"discard,omitempty"`
 	MaxDelete  Limit    `json:"maxDelete,omitzero"`
 	MaxRejects Limit    `json:"maxRejects,omitzero"`
+
+	Vars      []Pair    `json:"vars,omitempty"`
+	Check     string    `json:"check,omitempty"`
+	OnMissing []Pair    `json:"onMissing,omitempty"`
+	Changes   ChangeLog `json:"changes,omitzero"`
 }
 
 // Sharded reports whether each row's table depends on a field.

@@ -11,6 +11,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -24,6 +25,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/replace"
+	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/target"
 )
 
@@ -110,6 +112,7 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*runScope, error) {
 	if err != nil {
 		return nil, err
 	}
+	run.Target.Changes.Job, run.Target.Changes.Run = cmp.Or(secret.MaskRecord(run.Name), run.Job), run.ID
 	at := &runScope{store: s, pace: l.pace, run: run, mode: job.Append}
 	if !run.Target.Discard {
 		at.mode = run.Target.Mode

@@ -121,7 +121,7 @@ func (l *Ledger) Delete(ctx context.Context, run job.Run, table job.Table, last 
 		if err := at.checkRejects(r, 0, true, nil); err != nil {
 			return err
 		}
-		if d, err = target.DeleteKeys(ctx, c.q.(*db.Tx), run.Target, table, keys); err != nil {
+		if d, err = target.DeleteKeys(ctx, c.q.(*db.Tx), at.run.Target, table, keys); err != nil {
 			return fmt.Errorf("deleting the rows that the source no longer has from %s: %w", table.Label, err)
 		}
 		return at.addCounts(ctx, c, r, job.Counts{Deleted: d.Deleted})

@@ -1,6 +1,6 @@
 // Package mapping decides which field fills which column, turns records into rows, and works out
 // from a source's values how it spells them and what table would hold them. It does no I/O, and
-// may import job, record, column, row and phrase.
+// may import job, record, column, row, formula and phrase.
 package mapping
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/function/formula"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/record"
@@ -24,16 +25,18 @@ type Mapper struct {
 	scoped []int  // the columns that --scope fills
 	shards *pattern
 	strict bool
+	check  *formula.RowCheck // nil without --check
 
 	plans  map[*record.Header]*plan
 	last   *plan
 	named  map[string]bool // unused fields that were already reported
 	unused []string
 
-	from  *record.Record // whose rows are being encoded
-	value []byte
-	cells row.Cells
-	read  row.Cells
+	from   *record.Record // whose rows are being encoded
+	value  []byte
+	cells  row.Cells
+	read   row.Cells
+	fields row.Cells
 
 	useful bool // a backfill's first row was checked for a result with no column
 }
@@ -74,6 +77,9 @@ func New(spec job.Target, table job.Table) (*Mapper, error) {
 		s.mapped = pair.Value
 	}
 	var err error
+	if m.check, err = formula.CompileCheck(spec, table); err != nil {
+		return nil, err
+	}
 	if spec.Sharded() {
 		m.shards, err = parsePattern(spec.Table)
 	}
@@ -132,6 +138,15 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 	return p.unused, m.checkUseful(p, p.unused, h)
 }
 
+// CheckFields returns a usage error if --check names what is no column, and no field of any header. With open,
+// more fields may come.
+func (m *Mapper) CheckFields(open bool, headers ...*record.Header) error {
+	if m.check == nil {
+		return nil
+	}
+	return m.check.CheckFields(open, headers...)
+}
+
 func (m *Mapper) noMatch(h *record.Header) error {
 	return job.Usagef("no field matches a column of %s: pair them with --map COLUMN=FIELD; the fields are %s, and the columns %s",
 		m.table.Label, fieldList(h), phrase.List(m.names.all))
@@ -165,6 +180,10 @@ func (m *Mapper) Append(dst []byte, from *record.Record, rows []record.Record) (
 		encoded := row.Row{Line: from.Line, More: i > 0}
 		if err = m.encode(p, r); err == nil && m.shards != nil {
 			encoded.Shard, err = m.shard(p, r)
+		}
+		if err == nil && m.check != nil {
+			m.fields, err = m.check.AppendFields(m.fields[:0], from, r)
+			encoded.Fields = m.fields
 		}
 		if isUnsettled(err) || errors.Is(err, errOutgrown) || err != nil && job.IsUsage(err) {
 			return dst, "", err

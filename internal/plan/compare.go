@@ -92,7 +92,10 @@ func (p *Plan) Compare(ctx context.Context, done int64, progress func(rows int64
 	return group.Wait()
 }
 
-func (p *Plan) needsComparing() bool { return p.Exact || !p.Empty && !p.Order.Empty }
+// needsComparing is also true of a table with no rows if the plan is to be judged by --check, which writers do.
+func (p *Plan) needsComparing() bool {
+	return p.Exact || !p.Empty && !p.Order.Empty || p.Target.Check != "" && p.Target.Mode != job.Append
+}
 
 // eachRow calls f on the rows that are yet to be applied, in key order. It counts repeated keys.
 func (p *Plan) eachRow(f func(e entry, position int64, repeats bool) error) error {
@@ -229,10 +232,16 @@ func (p *Plan) addExample(fate job.Fate, source string, encoded []byte, e job.Ex
 	}
 	width := len(p.Table.Columns)
 	rows, err := row.Decode(nil, bytes.Clone(encoded), source, width)
+	if err == nil && fate == job.Rejected && len(p.CompareRejects) < job.MaxCompareRejects {
+		p.CompareRejects = append(p.CompareRejects, job.Reject{Source: source, Line: rows[0].Line, Reason: e.Reason})
+	}
 	if shown == job.MaxExamples || err != nil {
 		return
 	}
 	example := Example{Fate: fate, Source: source, Line: rows[0].Line, Cells: rows[0].Cells, Reason: e.Reason}
+	if e.Cells.Holds(width) {
+		example.Cells = e.Cells
+	}
 	if e.Stored.Holds(width) {
 		example.Stored = e.Stored
 	}

@@ -36,13 +36,21 @@ func (id *Identities) Of(ctx context.Context, keys []row.Row) ([]string, error) 
 		for _, cell := range cells {
 			rows[i].Cells = rows[i].Cells.Append(cell)
 		}
+		rows[i].Shard = key.Shard
 	}
+	return id.OfRows(ctx, rows)
+}
+
+// OfRows is Of for rows that have a cell for each column.
+func (id *Identities) OfRows(ctx context.Context, rows []row.Row) ([]string, error) {
+	var cells []row.Cell
 	if err := id.keys.prepare(ctx, rows); err != nil {
 		return nil, err
 	}
-	texts := make([]string, len(keys))
+	texts := make([]string, len(rows))
 	for i := range rows {
-		texts[i] = string(id.keys.append(nil, keys[i].Shard, rows[i].Cells.Split(cells[:0])))
+		cells = rows[i].Cells.Split(cells[:0])
+		texts[i] = string(id.keys.append(nil, rows[i].Shard, cells))
 	}
 	return texts, nil
 }

@@ -62,7 +62,9 @@ type Plan struct {
 	// Counts is what applying the plan would come to, once it is compared.
 	Counts   job.Counts
 	Examples []Example
-	Watched  bool // a row has the key Watch
+	// CompareRejects holds the first of the rejects that comparing found. They lack their texts.
+	CompareRejects []job.Reject
+	Watched        bool // a row has the key Watch
 
 	keys    *keyEncoder
 	rows    *extsort.Sorter // by key

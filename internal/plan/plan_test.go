@@ -1,4 +1,4 @@
-package plan
+package plan_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/target"
 	"github.com/towline/towline/internal/testkit"
@@ -24,7 +25,7 @@ func must(t *testing.T, err error) {
 }
 
 // planOf returns a compared plan for an upsert into t, of rows given as "key|value".
-func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *Plan {
+func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *plan.Plan {
 	t.Helper()
 	database, err := dialects.Open(db.Options{URL: d.URL})
 	must(t, err)
@@ -33,12 +34,12 @@ func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *Plan 
 	table, err := target.Describe(t.Context(), database, spec)
 	must(t, err)
 	inspector := target.NewInspector(database, spec, table)
-	p := New(Options{Target: spec, Sources: []string{"f"}, Ask: func(ctx context.Context, q job.Question) (job.Answer, error) {
+	p := plan.New(plan.Options{Target: spec, Sources: []string{"f"}, Ask: func(ctx context.Context, q job.Question) (job.Answer, error) {
 		return inspector.Answer(ctx, q, nil)
 	}})
 	t.Cleanup(func() { _ = p.Close() })
 	must(t, p.SetTable(t.Context(), table))
-	result := Result{Counts: job.Counts{Read: int64(len(texts))}}
+	result := plan.Result{Counts: job.Counts{Read: int64(len(texts))}}
 	for i, text := range texts {
 		r := row.Row{Line: int64(i + 1)}
 		for cell := range strings.SplitSeq(text, "|") {
@@ -52,9 +53,9 @@ func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *Plan 
 }
 
 // changes returns the lines of the rows that a plan would write, and the sum of its parts' counts.
-func changes(t *testing.T, p *Plan) (lines []int64, counts job.Counts) {
+func changes(t *testing.T, p *plan.Plan) (lines []int64, counts job.Counts) {
 	t.Helper()
-	must(t, p.Parts(math.MaxInt64, func(part Part) error {
+	must(t, p.Parts(math.MaxInt64, func(part plan.Part) error {
 		rows, err := row.Decode(nil, part.Rows, "", 2)
 		for _, r := range rows {
 			lines = append(lines, r.Line)
@@ -116,7 +117,7 @@ func TestOnlyChangesAreKept(t *testing.T) {
 func TestAKeyWithMoreRowsThanAChunkEndsWithItsLast(t *testing.T) {
 	d := testkit.NewDatabase(t, testkit.SQLite)
 	d.Run(t, "CREATE TABLE t (k INT NOT NULL PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 1)")
-	texts := append(strings.Fields(strings.Repeat("1|2 ", 2*chunkRows)), "1|1")
+	texts := append(strings.Fields(strings.Repeat("1|2 ", 2*plan.ChunkRows)), "1|1")
 	if lines, _ := changes(t, planOf(t, d, 0, texts)); len(lines) == 0 || lines[len(lines)-1] != int64(len(texts)) {
 		t.Errorf("%d rows are written, and the last is not among them", len(lines))
 	}

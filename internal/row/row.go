@@ -1,7 +1,7 @@
 // Package row is the one format in which rows travel from workers to writers, whatever the
 // database. It imports nothing of Towline's.
 //
-// A row is its line, its flags, then length-prefixed parts: shard, cells and, in a backfill, what was read.
+// A row is its line, its flags, then length-prefixed parts: shard, cells, and any Read and Fields.
 // It has one cell for each column of the target, in the table's order.
 package row
 
@@ -105,16 +105,19 @@ func (c Cells) SameShape(other Cells) bool {
 func dataSize(head uint64) int { return int(max(head, uint64(Present)) - uint64(Present)) }
 
 // Holds reports whether c is exactly width well-formed cells.
-func (c Cells) Holds(width int) bool {
-	for ; len(c) > 0; width-- {
+func (c Cells) Holds(width int) bool { return c.count() == width }
+
+// count returns the number of cells, or -1 if they are malformed.
+func (c Cells) count() (width int) {
+	for ; len(c) > 0; width++ {
 		head, n := binary.Uvarint(c)
 		size := max(head, uint64(Present)) - uint64(Present)
 		if n <= 0 || size > uint64(len(c)-n) {
-			return false
+			return -1
 		}
 		c = c[n+int(size):]
 	}
-	return width == 0
+	return width
 }
 
 // Row is what lands in the target.
@@ -127,12 +130,15 @@ type Row struct {
 	// Read is, in a backfill, the stored row as the query gave it. A column that was not read is absent,
 	// and a value follows a byte with its record.Kind.
 	Read Cells
+	// Fields holds what --check needs of the record beside the columns.
+	Fields Cells
 }
 
 // The flags of an encoded row.
 const (
 	moreFlag = 1 << iota
 	readFlag
+	fieldsFlag
 	flagBits = iota
 )
 
@@ -157,11 +163,17 @@ func Append(dst []byte, r *Row) []byte {
 	if r.Read != nil {
 		head |= readFlag
 	}
+	if r.Fields != nil {
+		head |= fieldsFlag
+	}
 	dst = binary.AppendUvarint(dst, head)
 	dst = append(binary.AppendUvarint(dst, uint64(len(r.Shard))), r.Shard...)
 	dst = append(binary.AppendUvarint(dst, uint64(len(r.Cells))), r.Cells...)
 	if r.Read != nil {
 		dst = append(binary.AppendUvarint(dst, uint64(len(r.Read))), r.Read...)
+	}
+	if r.Fields != nil {
+		dst = append(binary.AppendUvarint(dst, uint64(len(r.Fields))), r.Fields...)
 	}
 	return dst
 }
@@ -178,10 +190,10 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 			return nil, errMalformed
 		}
 		data = data[n:]
-		var parts [3][]byte
+		var parts [4][]byte
 		for i := range parts {
-			if i == 2 && head&readFlag == 0 {
-				break
+			if i == 2 && head&readFlag == 0 || i == 3 && head&fieldsFlag == 0 {
+				continue
 			}
 			size, n := binary.Uvarint(data)
 			if n <= 0 || size > uint64(len(data)-n) {
@@ -193,12 +205,15 @@ func Decode(dst []Row, data []byte, source string, width int) ([]Row, error) {
 		if !Cells(parts[1]).Holds(width) || parts[2] != nil && !Cells(parts[2]).Holds(width) {
 			return nil, errMalformed
 		}
+		if parts[3] != nil && Cells(parts[3]).count() < 0 {
+			return nil, errMalformed
+		}
 		if shard != string(parts[0]) {
 			shard = string(parts[0])
 		}
 		dst = append(dst, Row{
 			Source: source, Line: int64(head >> flagBits), More: head&moreFlag != 0,
-			Shard: shard, Cells: parts[1], Read: parts[2],
+			Shard: shard, Cells: parts[1], Read: parts[2], Fields: parts[3],
 		})
 	}
 	return dst, nil

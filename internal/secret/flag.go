@@ -20,9 +20,15 @@ func inFlag(name, value string) (found []finding) {
 		return inCommand(value)
 	case "header":
 		return inHeader(value)
-	case "set", "where", "map", "record", "query", "each": // ns:item/@id is no user, password and host
+	case "set", "where", "check", "on-missing", "map", "record", "query", "each":
+		// ns:item/@id is no user, password and host.
 		if at := withScheme.FindStringIndex(value); at == nil || at[0] > 0 {
 			return inURLsOf(value, true)
+		}
+	case "var":
+		name, text, _ := strings.Cut(value, "=")
+		if c := byNameAndValue(name, text); c > possible && !isPath(text) && !strings.Contains(text, "://") {
+			found = add(found, finding{value: text, certainty: c})
 		}
 	case "on_failure": // whoever has a webhook's path can post to it
 		if m := webhookPath.FindStringSubmatch(value); m != nil {

@@ -35,6 +35,9 @@ func (r *run) findMissing(ctx context.Context, last job.Position) error {
 	if err := r.missing.Find(ctx, r.ask, r.table); err != nil || r.missing.Unknown > 0 {
 		return err
 	}
+	if err := r.noteDeletes(ctx); err != nil {
+		return err
+	}
 	err := r.spec.Target.CheckDeletes(r.table.Label, r.missing.Count, r.missing.Stored)
 	r.exceeded = err != nil
 	return err

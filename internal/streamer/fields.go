@@ -103,6 +103,10 @@ func (r *run) checkHeader(ctx context.Context, in *input, table job.Table) error
 		}
 		unused, err = mapper.Check(header)
 	}
+	if err == nil {
+		_, own, _ := in.parseSample() // rowHeader has parsed it
+		err = mapper.CheckFields(in.namesOwnFields(), header, own)
+	}
 	switch {
 	case err == nil:
 		r.hub.update(func() { r.hub.nameUnused(unused) })

@@ -208,6 +208,9 @@ func (j *Job) recipeDigest(code string) string {
 	if year := reading.Spelling.YearsFrom; year != 0 {
 		parts = append(parts, fmt.Sprint("years from ", year))
 	}
+	if len(target.Vars)+len(target.OnMissing) > 0 {
+		parts = append(parts, encode(target.Vars), encode(target.OnMissing))
+	}
 	if target.Mode != job.Append {
 		for _, in := range j.inputs {
 			parts = append(parts, cmp.Or(in.id.Path, in.id.Name))

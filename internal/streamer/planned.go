@@ -222,6 +222,9 @@ func (r *run) judge(ctx context.Context, p *plan.Plan) error {
 	switch {
 	case r.limited:
 	case target.Mode == job.Sync:
+		if err := r.noteDeletes(ctx); err != nil {
+			return err
+		}
 		// Each reject with an unknown key may account for one of the missing rows.
 		return target.CheckDeletes(r.table.Label, r.missing.Count-r.missing.Unknown, r.missing.Stored)
 	case target.Mode == job.Replace && r.table.Exists:
@@ -244,11 +247,7 @@ func (r *run) judgeRejects(p *plan.Plan, read int64, ended bool) error {
 	if err != nil {
 		return err
 	}
-	for _, e := range p.Examples { // those that comparing has found
-		if e.Fate == job.Rejected && e.Cells != nil {
-			rejects = append(rejects, job.Reject{Source: e.Source, Line: e.Line, Reason: e.Reason})
-		}
-	}
+	rejects = append(rejects, p.CompareRejects...)
 	if err := r.spec.Target.CheckRejects(p.Counts.Rejected, read, ended, rejects); err != nil {
 		r.refused = rejects
 		return err

@@ -67,10 +67,10 @@ func ascends(records []record.Record, field string) bool {
 	return slices.IsSortedFunc(values, bytes.Compare) || slices.IsSortedFunc(values, asNumbers)
 }
 
-// needsNoPlan reports whether a keyed job has no rows to protect, and a file that needs no sorting.
+// needsNoPlan reports whether a keyed job has no rows to protect, no --check, and a file that needs no sorting.
 func (r *run) needsNoPlan(ctx context.Context) (bool, error) {
 	in := r.inputs[0]
-	if !r.planned() || len(r.inputs) > 1 || in.complete || in.from.Plan.Digest != "" {
+	if !r.planned() || r.spec.Target.Check != "" || len(r.inputs) > 1 || in.complete || in.from.Plan.Digest != "" {
 		return false, nil
 	}
 	order, err := r.keyOrderOf(ctx, in)

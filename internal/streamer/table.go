@@ -19,7 +19,7 @@ func (r *run) ensureTable(ctx context.Context) (err error) {
 	var columns []column.Column
 	switch {
 	case r.table.Exists || target.Discard || target.Sharded():
-		return nil
+		return r.ensureLog(ctx)
 	case target.Like != "":
 		// What does not fit is refused before there is a table to be left behind.
 		err = r.checkAhead(ctx)

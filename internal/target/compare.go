@@ -1,6 +1,7 @@
 package target
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -27,12 +28,18 @@ func (in *Inspector) compare(ctx context.Context, tx *db.Tx, q job.Question) (a 
 	}
 	p := newPass(in.tableSet, &in.hints, tx, all, in.spec.Version != "")
 	defer p.release()
+	if p.planner.screened, err = in.preview(ctx, tx, all); err == nil {
+		err = p.checkNewRows()
+	}
+	if err != nil {
+		return a, err
+	}
 	defer in.hints.mostlySame.saw(true)
 	held, err := p.readRange(ctx)
 	if err != nil {
 		return a, err
 	}
-	if a.Fates = p.roughFates(held); a.Fates != nil && !q.Exact {
+	if a.Fates = p.roughFates(held); a.Fates != nil && !q.Exact && len(p.planner.screened) == 0 {
 		return a, nil
 	}
 	p.screen()
@@ -86,6 +93,9 @@ func (p *pass) roughFates(held []bool) []job.Fate {
 func (p *planner) dropNetUnchanged(stored []row.Cells) {
 	last := map[*entry][]row.Cell{} // each stored row, after the rows of its key
 	for i, f := range p.fates {
+		if f == rejected && stored[i] != nil { // the plan keeps all the rows of its key
+			last[p.known.entries[i].stored()] = nil
+		}
 		if f != updated || stored[i] == nil {
 			continue
 		}
@@ -130,9 +140,14 @@ func (p *planner) comparison(stored []row.Cells) (a job.Answer) {
 	for i, f := range p.fates {
 		a.Fates[i] = publicFates[f]
 		shown[f]++
-		if shown[f] <= job.MaxExamples {
-			a.Examples = append(a.Examples, job.Example{Row: i, Stored: stored[i], Reason: p.reasons[p.recordStart(i)]})
+		if shown[f] > job.MaxExamples && (f != rejected || shown[f] > job.MaxCompareRejects) {
+			continue
 		}
+		example := job.Example{Row: i, Reason: p.reasons[p.recordStart(i)]}
+		if shown[f] <= job.MaxExamples {
+			example.Stored, example.Cells = stored[i], bytes.Clone(p.rows[i].Cells)
+		}
+		a.Examples = append(a.Examples, example)
 	}
 	return a
 }

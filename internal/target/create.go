@@ -15,8 +15,21 @@ import (
 const pathChars = 760
 
 // Create makes a missing table: like spec.Like if that is given, else from columns, with the scope
-// and the key as its primary key. It is safe to repeat and to race, and leaves an existing table.
+// and the key as its primary key. It then makes a missing change log. It is safe to repeat and to race,
+// and leaves existing tables.
 func Create(ctx context.Context, database *db.DB, spec job.Target, columns []column.Column, dryRun bool) (
+	job.Created, error,
+) {
+	created, err := createTarget(ctx, database, spec, columns, dryRun)
+	if err != nil || spec.Changes.Table == "" {
+		return created, err
+	}
+	ddl, err := createLog(ctx, database, spec, created.Table, dryRun)
+	created.DDL = strings.Trim(created.DDL+";\n"+ddl, ";\n")
+	return created, err
+}
+
+func createTarget(ctx context.Context, database *db.DB, spec job.Target, columns []column.Column, dryRun bool) (
 	job.Created, error,
 ) {
 	target, err := Describe(ctx, database, spec)
@@ -35,6 +48,10 @@ func Create(ctx context.Context, database *db.DB, spec job.Target, columns []col
 		if wanted, err = newTable(database, spec, name, columns); err == nil {
 			target.Key = wanted.Key
 			statements[0], target.Columns, err = database.Design(ctx, wanted)
+		}
+		if err == nil { // what does not suit it is refused before there is a table to be left behind
+			d := db.Description{Columns: target.Columns, Storage: make([]db.Storage, len(target.Columns))}
+			_, err = newTableCheck(database, spec, name, d).review(ctx, target)
 		}
 	}
 	if err != nil {
@@ -58,6 +75,10 @@ func newTable(database *db.DB, spec job.Target, name db.Name, columns []column.C
 		return t, job.Usagef("there is no table %s, and no fields to make it from: create it, or name a model with --like",
 			database.TableLabel(name))
 	}
+	columns, err := withMarkColumns(spec, columns)
+	if err != nil {
+		return t, err
+	}
 	for _, c := range columns {
 		if err := db.CheckName(c.Name); err != nil {
 			return t, fmt.Errorf("cannot make a column: %w; give it another name with --map", err)
@@ -69,7 +90,6 @@ func newTable(database *db.DB, spec job.Target, name db.Name, columns []column.C
 	if at := column.Position(t.Columns, "file"); spec.Weights && at >= 0 {
 		t.Columns[at].Type, t.Columns[at].Seen = column.Type{Kind: column.Text, Chars: pathChars}, nil
 	}
-	var err error
 	t.Key, err = newTableCheck(database, spec, name, db.Description{Columns: t.Columns}).key()
 	for _, at := range t.Key {
 		t.Columns[at].Nullable = false

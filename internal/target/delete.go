@@ -9,7 +9,7 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// DeleteKeys deletes the rows of keys that an Inspector gave. One that the database refuses to delete
+// DeleteKeys deletes, or marks, the rows of keys that an Inspector gave. One that the database refuses
 // costs only itself. One whose key has been respelled since stays, as the caller judged other bytes.
 func DeleteKeys(ctx context.Context, tx *db.Tx, spec job.Target, target job.Table, keys []row.Cells) (
 	d job.Deletion, err error,
@@ -17,7 +17,9 @@ func DeleteKeys(ctx context.Context, tx *db.Tx, spec job.Target, target job.Tabl
 	if spec.Sharded() || len(target.Key) == 0 {
 		return d, job.Usagef("%s must be one table with a key", target.Label)
 	}
-	t, err := newTableSet(tx.DB(), spec, target).table(ctx, "", tx)
+	spec.Mode = job.Update // which is how rows are marked
+	set := newTableSet(tx.DB(), spec, target)
+	t, err := set.table(ctx, "", tx)
 	if err != nil {
 		return d, err
 	}
@@ -29,11 +31,72 @@ func DeleteKeys(ctx context.Context, tx *db.Tx, spec job.Target, target job.Tabl
 		err = storedKeys(ctx, s, t, &t.Key, keys, func(key row.Cells) { stored[string(key)] = true })
 		keys = slices.DeleteFunc(keys, func(key row.Cells) bool { return !stored[string(key)] })
 	}
-	for len(keys) > 0 && err == nil {
-		n := listed(s, keys)
-		err, keys = t.delete(ctx, s, keys[:n], &d), keys[n:]
+	switch {
+	case err != nil:
+	case len(target.Marks) > 0 || spec.Changes.Table != "":
+		err = set.deleteReviewed(ctx, s, t, keys, &d)
+	default:
+		err = t.deleteAll(ctx, s, keys, &d)
 	}
 	return d, err
+}
+
+// deleteReviewed reads and locks the rows first.
+func (ts *tableSet) deleteReviewed(
+	ctx context.Context, s *db.Statement, t *table, keys []row.Cells, d *job.Deletion,
+) error {
+	r, err := ts.newReview(ctx, s.Tx)
+	if err != nil {
+		return err
+	}
+	var in input
+	var arena row.Arena
+	for _, key := range keys {
+		in.rows, in.tables = append(in.rows, row.Row{Cells: arena.Add(t.cellsOfKey(key))}), append(in.tables, t)
+	}
+	err = r.eachSlice(ctx, in, allPlaces(in), in.continues, func(some slice) error {
+		if len(ts.target.Marks) > 0 {
+			return r.mark(ctx, some, d)
+		}
+		var stored []row.Cells
+		kinds := make([]changeKind, len(some.rows))
+		for i, place := range some.places {
+			if some.stored[i] != nil {
+				stored, kinds[i] = append(stored, keys[place]), removed
+			}
+		}
+		if err := t.deleteAll(ctx, s, stored, d); err != nil {
+			return err
+		}
+		return r.logRows(ctx, some, func(i int) changeKind { return kinds[i] })
+	})
+	if err != nil {
+		return err
+	}
+	return r.log.flush(ctx)
+}
+
+func (t *table) deleteAll(ctx context.Context, s *db.Statement, keys []row.Cells, d *job.Deletion) (err error) {
+	for len(keys) > 0 && err == nil {
+		n := listed(s, keys)
+		err, keys = t.delete(ctx, s, keys[:n], d), keys[n:]
+	}
+	return err
+}
+
+// cellsOfKey returns a row that names only a key.
+func (t *table) cellsOfKey(key row.Cells) []row.Cell {
+	cells := make([]row.Cell, len(t.Columns))
+	for i, cell := range key.Split(nil) {
+		cells[t.Key.Columns[i]] = cell
+	}
+	return cells
+}
+
+// refuseDelete notes that the database keeps a row as it is.
+func (t *table) refuseDelete(d *job.Deletion, cells []row.Cell, reason string) {
+	key, _ := t.Key.Append(nil, cells)
+	d.Refused, d.Reason = append(d.Refused, key), t.showKey(&t.Key, cells)+": "+reason
 }
 
 // delete halves a list of keys that the database refuses.
@@ -52,11 +115,7 @@ func (t *table) delete(ctx context.Context, s *db.Statement, keys []row.Cells, d
 	case !db.IsReject(err):
 		return err
 	case len(keys) == 1:
-		cells := make([]row.Cell, len(t.Columns))
-		for i, cell := range s.Split(keys[0]) {
-			cells[t.Key.Columns[i]] = cell
-		}
-		d.Refused, d.Reason = append(d.Refused, keys[0]), t.showKey(&t.Key, cells)+": "+db.Message(err)
+		t.refuseDelete(d, t.cellsOfKey(keys[0]), db.Message(err))
 		return nil
 	}
 	if err := t.delete(ctx, s, keys[:len(keys)/2], d); err != nil {

@@ -2,7 +2,7 @@
 // plans, writes and finds the rejects. A Loader commits one pass for each batch, in order. Each file that is named
 // fast_ holds one way to be faster, which never changes the result.
 //
-// It knows nothing of the ledger, and may import column, db, extsort, job and row.
+// It knows nothing of the ledger, and may import column, db, extsort, formula, job, plan, record and row.
 package target
 
 import (
@@ -56,7 +56,11 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 	target.Columns, target.Guessed = d.Columns, d.Exists && d.Guessed
 	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.ForeignKeys, d.Triggers}) // they always encode
 	target.Digest = fmt.Sprintf("%.8x", sha256.Sum256(rules))
-	target.Key, err = newTableCheck(database, spec, name, d).run()
+	check := newTableCheck(database, spec, name, d)
+	if target.Key, err = check.run(); err != nil {
+		return target, err
+	}
+	target.Marks, err = check.review(ctx, target)
 	return target, err
 }
 
@@ -82,6 +86,6 @@ func checkPrivileges(ctx context.Context, database *db.DB, spec job.Target, name
 	if d.View || at < 0 {
 		return nil
 	}
-	needs := db.Privileges{Insert: spec.Mode != job.Update, Update: keyed(spec), Delete: spec.Mode == job.Sync}
+	needs := db.Privileges{Insert: spec.Mode != job.Update, Update: keyed(spec), Delete: spec.Mode == job.Sync && len(spec.OnMissing) == 0}
 	return database.CheckPrivileges(ctx, name, d.Columns[at].Name, needs)
 }

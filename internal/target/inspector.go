@@ -65,6 +65,8 @@ func (in *Inspector) answer(ctx context.Context, tx *db.Tx, q job.Question) (a j
 		a.Data, err = in.db.Weigh(ctx, s, &t.Table, q.Column, list)
 	case q.Kind == job.AskKeys:
 		a.Data, a.Next, err = in.pageOfKeys(ctx, s, t, q.After)
+	case q.Kind == job.AskCascades:
+		a.Deleted, a.Cleared, err = in.cascades(ctx, tx)
 	case q.Kind == job.AskPresent:
 		a.Fates, err = t.present(ctx, s, list)
 	case q.Kind == job.AskStored:

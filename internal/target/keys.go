@@ -72,7 +72,8 @@ func (ts *tableSet) count(ctx context.Context, s *db.Statement, t *table, limit 
 	return rows, err
 }
 
-// pageOfKeys returns the scope's keys that follow a cursor, as they are stored, except those that hold a NULL.
+// pageOfKeys returns the scope's keys that follow a cursor, as they are stored, except those that hold a NULL
+// and those of marked rows.
 // A cursor is the last row's values as the driver gave them. next is nil after the last page.
 func (ts *tableSet) pageOfKeys(ctx context.Context, s *db.Statement, t *table, cursor []byte) (
 	keys row.List, next []byte, err error,
@@ -86,7 +87,7 @@ func (ts *tableSet) pageOfKeys(ctx context.Context, s *db.Statement, t *table, c
 			return nil, nil, errors.New("a page of keys was asked for from a malformed place")
 		}
 	}
-	f := newFinder(s, t, &t.Key, t.Key.Columns)
+	f := newFinder(s, t, &t.Key, slices.Concat(t.Key.Columns, ts.markColumns()))
 	s.Start(&t.Table, "SELECT ")
 	f.addColumns()
 	ts.addScope(s, t)
@@ -97,10 +98,12 @@ func (ts *tableSet) pageOfKeys(ctx context.Context, s *db.Statement, t *table, c
 	var encoding error
 	count := 0
 	err = s.Read(ctx, func(values []driver.Value) {
-		key, _ = t.Key.Append(key[:0], f.decode(values))
-		keys, count = keys.Append(key), count+1
-		if count == pageKeys {
-			encoding = gob.NewEncoder(&last).Encode(values)
+		if stored := f.decode(values); !ts.marked(t, stored) {
+			key, _ = t.Key.Append(key[:0], stored)
+			keys = keys.Append(key)
+		}
+		if count++; count == pageKeys {
+			encoding = gob.NewEncoder(&last).Encode(values[:len(t.Key.Columns)])
 		}
 	})
 	return keys, last.Bytes(), cmp.Or(err, encoding)

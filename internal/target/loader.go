@@ -78,8 +78,9 @@ func (l *Loader) Apply(ctx context.Context, tx *db.Tx, rows []row.Row) (Outcome,
 type batch struct {
 	*Loader
 	input
-	number int64
-	fence  Fence
+	number   int64
+	fence    Fence
+	outdated int // how many tries have ended in errOutdated
 }
 
 // Write commits a batch after all earlier ones. It retries what can be redone. It returns nil at once if Advance
@@ -143,7 +144,7 @@ func (b *batch) load(ctx context.Context, tx *db.Tx, in input) (*pass, Outcome, 
 	}
 	p := newPass(b.tableSet, b.hints, tx, checked.input, b.spec.Version != "" || checked.locked != nil)
 	p.partial, p.lookup.locked = len(in.rows) < len(b.rows), checked.locked
-	err = p.run(ctx)
+	err = b.run(ctx, p)
 	out := p.planner.outcome(p.rows, b.target.Key)
 	out.Stale = checked.stale
 	out.Unmatched += checked.gone

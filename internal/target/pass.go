@@ -74,6 +74,9 @@ func (p *pass) run(ctx context.Context) error {
 		return nil
 	}
 	p.screen()
+	if err := p.checkNewRows(); err != nil {
+		return err
+	}
 	written, err := p.writeWithoutLooking(ctx)
 	if err == nil && !written {
 		err = p.lookAndWrite(ctx)

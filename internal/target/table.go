@@ -16,6 +16,7 @@ import (
 // table is what writing needs to know of one table. It never changes once made.
 type table struct {
 	db.Table
+	ownName  string   // without quotes and schema
 	unique   []db.Key // the unique indexes in which a row can be looked up
 	primary  []int    // the order of rows on disk
 	keyOrder []int    // the key as its index has it
@@ -57,6 +58,7 @@ func (ts *tableSet) describe(ctx context.Context, q db.Querier, name db.Name) (*
 		Triggers: d.Triggers, Policies: d.Policies, Blind: d.Blind, Ordered: d.Triggers || d.SelfReferring,
 		Computes: slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated }),
 	}}
+	t.ownName = name.Table
 	cellOf := slices.Repeat([]int{-1}, len(d.Columns)) // for each of the table's own columns
 	for i, c := range t.Columns {
 		at := column.Position(d.Columns, c.Name)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
@@ -39,6 +40,11 @@ type tableSet struct {
 	mu      sync.Mutex
 	shards  map[string]*table // an unsharded target's one table is under ""
 	created map[string]bool
+
+	// For a review:
+	inspecting sync.Once
+	inspector  *Inspector
+	log        atomic.Pointer[logTable]
 }
 
 func newTableSet(database *db.DB, spec job.Target, target job.Table) *tableSet {

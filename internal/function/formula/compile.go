@@ -87,6 +87,9 @@ func (c *compiler) step(node ast.Node) step {
 		if env, ok := n.Node.(*ast.IdentifierNode); ok && env.Value == "$env" {
 			return c.namedField(n.Property)
 		}
+		if old, ok := n.Node.(*ast.IdentifierNode); ok && old.Value == oldName && c.check != nil {
+			return c.oldColumn(n.Property)
+		}
 		of, key := c.step(n.Node), c.step(n.Property)
 		return func() value { return m.index(of(), key()) }
 	case *ast.SliceNode:
@@ -293,6 +296,7 @@ func (c *compiler) builtin(table map[string]builtin, name string, nodes []ast.No
 			return c.refuse(`%q is no layout: show how 2 January 2006 at 15:04:05 is written, as in "02/01/2006 15:04"`, layout.Value)
 		}
 	}
+	c.varies = c.varies || name == "now"
 	m, arguments, strict := &c.machine, c.arguments(nodes), len(nodes) > 0 && !takesNil[name]
 	return func() value {
 		args := arguments()

@@ -16,7 +16,9 @@ type reference struct {
 	name     string
 	alias    string      // the field that --map gives this name to
 	fallback *expression // for --where: the --set of this name, used if no field has it
+	scope    value       // of the --scope of this name, used if the record lacks the field
 	quoted   bool        // written as field("name"), which may be one that comes later
+	computed bool        // it means the result of --set, where a field has the same name
 	places   [2]place    // in the row, and in the record that it came from
 }
 
@@ -37,30 +39,45 @@ func (c *compiler) identifier(name string) step {
 	case "null", "NULL":
 		return constant(value{})
 	case record.FileField:
+		f.placed = true
 		return func() value { return ofText(f.file) }
 	case record.LineField:
+		f.placed = true
 		return func() value { return ofNumber(integer(f.from.Line)) }
 	}
 	if name[0] == '#' {
 		return c.refuse("%s is not supported", name)
 	}
-	r := &reference{name: name}
-	if set := f.set(name); set != nil && c.of != f.where {
-		return func() value { return f.evaluate(set) }
-	} else if set != nil {
-		r.fallback = set
+	if name == oldName && c.check != nil {
+		return c.oldRow()
 	}
-	if i := slices.IndexFunc(f.aliases, func(p job.Pair) bool { return sameName(p.Column, name) }); i >= 0 {
-		r.alias = f.aliases[i].Value
+	if cell := c.newColumn(name); cell != nil {
+		return cell
+	}
+	r := &reference{name: name, fallback: f.set(name), computed: c.check != nil}
+	if set := r.fallback; set != nil && c.of != f.where {
+		return func() value { return f.evaluate(set) }
+	}
+	// A source that gains a field must not thereby change what the user has stated.
+	if v, found := constantOf(f.target.Vars, name); found {
+		f.varies = true
+		return constant(v)
+	}
+	r.scope, _ = constantOf(f.target.Scope, name)
+	if i := slices.IndexFunc(f.target.Map, func(p job.Pair) bool { return sameName(p.Column, name) }); i >= 0 {
+		r.alias = f.target.Map[i].Value
 	}
 	return c.field(r)
 }
 
-// namedField compiles field("name"), which only ever means a field.
+// namedField compiles field("name"), which never means a --set or a constant.
 func (c *compiler) namedField(name ast.Node) step {
 	literal, ok := name.(*ast.StringNode)
 	if !ok {
 		return c.refuse(`a field's name goes in quotes: field("Order No.")`)
+	}
+	if cell := c.newColumn(literal.Value); cell != nil {
+		return cell
 	}
 	return c.field(&reference{name: literal.Value, quoted: true})
 }
@@ -68,24 +85,19 @@ func (c *compiler) namedField(name ast.Node) step {
 func (c *compiler) field(r *reference) step {
 	f := c.Formula
 	c.of.references = append(c.of.references, r)
+	if c.check != nil {
+		return c.check.carried(len(c.of.references)-1, r.name)
+	}
 	return func() value {
-		for i, in := range [...]*record.Record{f.row, f.from} {
-			p := &r.places[i]
-			if p.header != in.Header || p.length != len(in.Header.Fields) {
-				*p = r.find(in.Header)
-			}
-			if p.err != nil {
-				return f.fail(p.err)
-			}
-			if p.index < 0 {
-				continue
-			}
-			if v := in.Value(p.index); v.Kind != record.Absent {
-				return f.load(v, &in.Header.Fields[p.index].Spelling)
-			}
+		if v, spelling := f.valueOf(r); v.Kind != record.Absent || f.err != nil {
+			return f.load(v, spelling)
 		}
-		if r.fallback != nil && r.places[0].index < 0 && r.places[1].index < 0 {
+		unknown := r.places[0].index < 0 && r.places[1].index < 0
+		if r.fallback != nil && unknown {
 			return f.evaluate(r.fallback)
+		}
+		if r.scope.kind != null && (unknown || !f.strict) {
+			return r.scope
 		}
 		if f.strict {
 			return f.fail(fmt.Errorf("the record lacks %s", r.name))
@@ -94,11 +106,38 @@ func (c *compiler) field(r *reference) step {
 	}
 }
 
+// valueOf returns a field of the current row, or else of the record that it came from.
+func (f *Formula) valueOf(r *reference) (record.Value, *record.Spelling) {
+	for i, in := range [...]*record.Record{f.row, f.from} {
+		p := &r.places[i]
+		if p.header != in.Header || p.length != len(in.Header.Fields) {
+			*p = r.find(in.Header)
+		}
+		if p.err != nil {
+			f.fail(p.err)
+			break
+		}
+		if p.index < 0 {
+			continue
+		}
+		if v := in.Value(p.index); v.Kind != record.Absent {
+			return v, &in.Header.Fields[p.index].Spelling
+		}
+	}
+	return record.Value{}, nil
+}
+
 func sameName(a, b string) bool { return record.Fold(a) == record.Fold(b) }
 
 // find prefers the alias to the name, and an exact spelling to a folded one.
 func (r *reference) find(h *record.Header) place {
 	p := place{header: h, length: len(h.Fields), index: -1}
+	if r.computed {
+		p.index = slices.IndexFunc(h.Fields, func(f record.Field) bool { return f.Computed && sameName(f.Name, r.name) })
+		if p.index >= 0 {
+			return p
+		}
+	}
 	for _, name := range []string{r.alias, r.name} {
 		if name == "" {
 			continue
@@ -137,7 +176,7 @@ func (f *Formula) Reads() (names []string) {
 func (f *Formula) Check(open bool, headers ...*record.Header) error {
 	for _, e := range append([]*expression{f.where}, f.sets...) {
 		for _, r := range e.references {
-			found := r.fallback != nil || open && r.quoted
+			found := r.fallback != nil || r.scope.kind != null || open && r.quoted
 			var names []string
 			for _, h := range headers {
 				p := r.find(h)

@@ -1,5 +1,5 @@
-// Package formula evaluates --where and --set: expr-lang's syntax, over exact decimals and fields
-// that are numbers, dates or text according to their use. It may import job, record, column and phrase.
+// Package formula evaluates --where, --set, --check and --on-missing: expr-lang's syntax, over exact decimals and
+// fields that are numbers, dates or text according to their use. It may import job, record, row, column and phrase.
 package formula
 
 import (
@@ -21,7 +21,10 @@ type Formula struct {
 	where   *expression
 	sets    []*expression
 	columns []*expression // the last of the sets for each column
-	aliases []job.Pair
+	target  job.Target    // for its constants and its --map
+	check   *RowCheck     // nil unless where is a --check
+	placed  bool          // some expression uses _file or _line
+	varies  bool          // some expression uses now() or a --var
 
 	file      []byte
 	from, row *record.Record
@@ -41,9 +44,9 @@ type expression struct {
 	turn       int64 // when value was computed
 }
 
-// Compile returns a usage error if an expression cannot work. Aliases are the pairs of --map.
-func Compile(where string, sets, aliases []job.Pair) (*Formula, error) {
-	f := &Formula{aliases: aliases, where: &expression{label: "--where '" + where + "'", run: constant(ofBool(true))}}
+// Compile returns a usage error if an expression cannot work.
+func Compile(where string, sets []job.Pair, target job.Target) (*Formula, error) {
+	f := &Formula{target: target, where: &expression{label: "--where '" + where + "'", run: constant(ofBool(true))}}
 	for _, set := range sets {
 		e := &expression{label: "--set '" + set.Column + "=" + set.Value + "'", column: strings.TrimSpace(set.Column)}
 		if err := f.compile(e, set.Value); err != nil {

@@ -1,0 +1,147 @@
+package target
+
+import (
+	"context"
+	"database/sql/driver"
+	"slices"
+	"strconv"
+
+	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/row"
+)
+
+// A slice has at most so many rows, and so many bytes of stored ones. Those may be far larger than the job's own.
+const (
+	maxSliceRows  = 8192
+	maxSliceBytes = 4 << 20
+)
+
+// eachSlice reads the stored rows at some places of an input, and calls f on as many at a time as memory allows.
+// It does not part a row from the one before if that is joined to it.
+func (r *review) eachSlice(
+	ctx context.Context, in input, places []int, joined func(place int) bool, f func(slice) error,
+) error {
+	end := func(n int) int {
+		for n = min(max(n, 1), len(places)); n < len(places) && joined(places[n]); {
+			n++
+		}
+		return n
+	}
+	for len(places) > 0 {
+		s := slice{places: places[:end(r.sliceRows)]}
+		for _, place := range s.places {
+			s.rows, s.tables = append(s.rows, in.rows[place]), append(s.tables, in.tables[place])
+		}
+		var size int
+		var err error
+		mayShrink := len(s.places) > end(1)
+		if s.stored, size, err = r.read(ctx, s.input, mayShrink); err != nil {
+			return err
+		}
+		if size > maxSliceBytes && mayShrink {
+			r.sliceRows = min(r.sliceRows, len(s.places)) / (size / (maxSliceBytes / 2))
+			continue
+		}
+		if err := f(s); err != nil {
+			return err
+		}
+		places = places[len(s.places):]
+	}
+	return nil
+}
+
+// storedRows gathers what one table holds of some keys.
+type storedRows struct {
+	keys   []row.Cells
+	places map[string]int // in keys
+	rows   []row.Cells
+}
+
+// read returns the stored row of each row's key, and their size. Unless the review is a plan's, it locks them. If
+// bounded, it keeps none past maxSliceBytes.
+func (r *review) read(ctx context.Context, in input, bounded bool) (stored []row.Cells, size int, err error) {
+	s := r.tx.Statement()
+	defer s.Release()
+	var arena row.Arena
+	byTable, keyOf := map[*table]*storedRows{}, make([]int, len(in.rows))
+	for i, t := range in.tables {
+		if byTable[t] == nil {
+			byTable[t] = &storedRows{places: map[string]int{}}
+		}
+		of := byTable[t]
+		key, _ := arena.Pick(s.Head(in.rows[i].Cells, r.target.Key), r.target.Key)
+		place, seen := of.places[string(key)]
+		if !seen {
+			place, of.places[string(key)] = len(of.keys), len(of.keys)
+			of.keys, of.rows = append(of.keys, key), append(of.rows, nil)
+		}
+		keyOf[i] = place
+	}
+	delete(byTable, nil)
+	for t, of := range byTable {
+		found := make([]bool, len(of.keys))
+		keep := func(place int, cells []row.Cell) {
+			for _, cell := range cells {
+				size += len(cell.Data) + 1
+			}
+			if found[place] = true; !bounded || size <= maxSliceBytes {
+				of.rows[place] = arena.Add(cells)
+			}
+		}
+		f := newFinder(s, t, &t.Key, r.columns)
+		if !r.readOnly {
+			f.lock = r.db.ForUpdate
+		} else if err := of.readRange(ctx, s, f, in, keep); err != nil {
+			return nil, 0, err
+		}
+		if err := of.readRest(ctx, f, found, keep); err != nil {
+			return nil, 0, err
+		}
+	}
+	stored = make([]row.Cells, len(in.rows))
+	for i, t := range in.tables {
+		if t != nil {
+			stored[i] = byTable[t].rows[keyOf[i]]
+		}
+	}
+	return stored, size, nil
+}
+
+// readRange finds those of a plan's keys that lie close together, as fast_range.go does.
+func (of *storedRows) readRange(
+	ctx context.Context, s *db.Statement, f *finder, in input, keep func(int, []row.Cell),
+) error {
+	t := f.t
+	if len(of.keys) < minRangeRows || t.absent {
+		return nil
+	}
+	first, last := slices.Index(in.tables, t), len(in.tables)-1
+	for in.tables[last] != t {
+		last--
+	}
+	s.Start(&t.Table, "SELECT ")
+	f.addColumns()
+	s.By(&t.Key)
+	t.addRange(s, in.rows[first].Cells.Split(nil), in.rows[last].Cells.Split(nil))
+	s.Add(" LIMIT ", strconv.Itoa(rangeSlack*len(of.keys)))
+	var key row.Cells
+	return s.Read(ctx, func(values []driver.Value) {
+		cells := f.decode(values)
+		key, _ = t.Key.Append(key[:0], cells)
+		if place, wanted := of.places[string(key)]; wanted {
+			keep(place, cells)
+		}
+	})
+}
+
+// readRest looks up the keys that are not yet found.
+func (of *storedRows) readRest(ctx context.Context, f *finder, found []bool, keep func(int, []row.Cell)) error {
+	var keys []row.Cells
+	var places []int
+	for place, key := range of.keys {
+		if !found[place] {
+			keys, places = append(keys, key), append(places, place)
+		}
+	}
+	return f.find(ctx, keys, true, func(i int, cells []row.Cell) { keep(places[i], cells) })
+}
