@@ -2,6 +2,7 @@ package function
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/rs/zerolog"
@@ -31,8 +32,9 @@ func Version(spec job.Function, target job.Target) string {
 	if spec.Code.Kind == job.Python && spec.Scripts != "" {
 		_, text = spec.Code.PythonFunction() // the file may be named from anywhere
 	}
+	constants := slices.Sorted(slices.Values(target.Environment()))
 	return fmt.Sprintf("%q %q %q %q %t %t",
-		spec.Code.Kind, text, spec.Scripts, target.Scope, spec.PerGroup, target.Discard)
+		spec.Code.Kind, text, spec.Scripts, constants, spec.PerGroup, target.Discard)
 }
 
 // Copies returns what makes the copies of a job's code, of which n may run at once. advise hears how
@@ -42,5 +44,6 @@ func Copies(spec job.Function, target job.Target, n int, log zerolog.Logger, adv
 		return func() call.Function { return native.Copy{Spec: spec, Discard: target.Discard, Log: log} }
 	}
 	options := program.Options{Spec: spec, Discard: target.Discard, Copies: n, Log: log, Advise: advise}
+	options.Environment = target.Environment()
 	return program.New(options).NewCopy
 }

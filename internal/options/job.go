@@ -40,6 +40,12 @@ type Job struct {
 	MaxDelete job.Limit `envconfig:"TOWLINE_MAX_DELETE"`
 	// stop past this many rejects (default: only a plainly wrong file is stopped; replace allows none)
 	MaxRejects job.Limit `envconfig:"TOWLINE_MAX_REJECTS"`
+	// reject a record, and keep its stored row, unless this `EXPRESSION` is true; old.COLUMN is the stored value
+	Check string `envconfig:"TOWLINE_CHECK" feed:"code"`
+	// a sync sets this in place of deleting, and a row that returns gets the default: `COLUMN=EXPRESSION` (repeats)
+	OnMissing List `envconfig:"TOWLINE_ON_MISSING" feed:"code"`
+	// log each insert, change and delete in this `TABLE`, with the old row and the new
+	Changes string `envconfig:"TOWLINE_CHANGES"`
 	Replicas
 
 	// the `FORMAT` (default: by extension; else csv if a flag speaks of fields, else lines)
@@ -98,6 +104,8 @@ type Job struct {
 
 	// compute a column: `COLUMN=EXPRESSION` (repeats)
 	Set List `envconfig:"TOWLINE_SET" feed:"code" group:"Function"`
+	// a constant for expressions and programs: `NAME=VALUE` (repeats)
+	Var List `envconfig:"TOWLINE_VAR"`
 	// keep only the records for which this `EXPRESSION` is true
 	Where string `envconfig:"TOWLINE_WHERE" feed:"code"`
 	// a `COMMAND` that answers each line of JSON with one line of JSON

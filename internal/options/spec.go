@@ -57,7 +57,7 @@ func (o Job) Spec() (spec job.Spec, err error) {
 	for _, p := range target.Map {
 		reading.Paths = append(reading.Paths, p.Value)
 	}
-	return spec, cmp.Or(err, checkSpec(spec))
+	return spec, cmp.Or(err, o.addGuards(target), checkSpec(spec))
 }
 
 // checkSpec refuses flags that cannot go together, so that none is ever ignored.

@@ -53,15 +53,16 @@ type record struct {
 
 // schema is what one table of products enforces.
 type schema struct {
-	keyed     bool // sku is unique, whatever its case and accents
-	numbered  bool // sku is an integer
-	scoped    bool // other clients' rows share the table
-	uniqueEAN bool
-	checked   bool // stock >= 0
-	referring bool // stock is a foreign key, to a table of the numbers below stocks
-	audited   bool // triggers note each write in another table
-	created   bool // Towline makes it, and its keys differ by case
-	shardKeys int  // how many consecutive keys share a shard; 0 without shards
+	keyed       bool // sku is unique, whatever its case and accents
+	numbered    bool // sku is an integer
+	scoped      bool // other clients' rows share the table
+	uniqueEAN   bool
+	checked     bool // stock >= 0
+	referring   bool // stock is a foreign key, to a table of the numbers below stocks
+	audited     bool // triggers note each write in another table
+	created     bool // Towline makes it, and its keys differ by case
+	softDeletes bool // a sync sets the column gone
+	shardKeys   int  // how many consecutive keys share a shard; 0 without shards
 }
 
 // shard returns the field that names a key's shard.
@@ -76,6 +77,7 @@ type rules struct {
 	byKey    bool // a known key is updated, not rejected
 	filtered bool // --where leaves out skipped names
 	exec     bool
+	reviewed bool // it has a check and a change log
 	planned  bool // it is judged as a whole before its first write
 }
 
@@ -101,12 +103,13 @@ type model struct {
 	schema
 	stored   map[string]product // by folded sku, or by a serial number without a key
 	owners   map[string]string  // the key that has each ean
+	marked   map[string]bool    // the keys whose rows are gone
 	writes   []product          // what triggers see, in order
 	repeated map[string]bool    // the keys whose records are optional
 }
 
 func newModel(s schema) *model {
-	return &model{schema: s, stored: map[string]product{}, owners: map[string]string{}}
+	return &model{schema: s, stored: map[string]product{}, owners: map[string]string{}, marked: map[string]bool{}}
 }
 
 func fold(key string) string { return strings.ReplaceAll(strings.ToLower(key), "é", "e") }
@@ -151,9 +154,13 @@ func (m *model) load(r rules, records []record) (p pass) {
 	}
 	if r.mode == "sync" && !blind {
 		for key := range m.stored {
-			if !seen[key] {
+			if seen[key] || m.marked[key] {
+				continue
+			}
+			if p.deleted++; m.softDeletes {
+				m.marked[key] = true
+			} else {
 				m.remove(key)
-				p.deleted++
 			}
 		}
 	}
@@ -184,12 +191,12 @@ func (m *model) take(r rules, rec record) (o outcome) {
 		}
 		next := merge(old, known, row)
 		switch {
-		case known && !r.byKey, m.refuses(key, next):
+		case known && !r.byKey, m.refuses(key, next), r.reviewed && !passesCheck(old, known, next):
 			for _, step := range slices.Backward(undo) {
 				step()
 			}
 			return outcome{rejected: 1}
-		case known && next == old:
+		case known && next == old && !m.marked[key]:
 			o.unchanged++
 			continue
 		case known:
@@ -198,6 +205,7 @@ func (m *model) take(r rules, rec record) (o outcome) {
 			undo = append(undo, func() { m.remove(key) })
 		}
 		m.put(key, next)
+		delete(m.marked, key) // a job with marks has one row for each record, so this is never undone
 		writes = append(writes, next)
 		o.written++
 	}

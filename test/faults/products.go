@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,10 @@ func (s *story) tellProducts() {
 
 func (s *story) newProducts() *products {
 	r := s.r
+	reviewedMode := ""
+	if s.kind == reviewedKind {
+		reviewedMode = s.pickReviewed()
+	}
 	p := &products{story: s, rules: rules{mode: s.kind, exec: s.kind == "exec"}, format: pick(r, "csv", "jsonl")}
 	if strings.HasPrefix(s.kind, "query") {
 		p.format = ""
@@ -50,7 +55,8 @@ func (s *story) newProducts() *products {
 	case "serve":
 		p.rules.mode = pick(r, "append", "append", "upsert", "sync", "replace")
 	}
-	mode := p.rules.mode
+	mode := cmp.Or(reviewedMode, p.rules.mode)
+	p.rules.mode, p.rules.reviewed = mode, reviewedMode != ""
 	p.rules.planned = mode != "append" && p.format != "" && !p.rules.exec
 	p.rules.byKey = mode != "append" && (mode != "replace" || chance(r, 0.5))
 	// Without a key, nothing but the ledger stands between a record and its double.
@@ -60,6 +66,8 @@ func (s *story) newProducts() *products {
 		uniqueEAN: keyed && chance(r, 0.5), checked: chance(r, 0.5), referring: mode != "replace" && chance(r, 0.3),
 		audited: mode != "replace" && s.size < largeRecords && chance(r, 0.2),
 	})
+	p.softDeletes = reviewedMode == "sync" && chance(r, 0.7)
+	p.audited = p.audited && !p.softDeletes // marks come in no order that the model knows
 	switch s.kind {
 	case "created":
 		p.schema = schema{keyed: p.rules.byKey, numbered: p.numbered, scoped: true, created: true}
@@ -96,7 +104,7 @@ func (p *products) runNight(night int) {
 	p.records = append(p.records, fresh...)
 	args, places := p.writeSource()
 
-	j := p.newJob(len(fresh), append(args, p.flags()...)...)
+	j := p.newJob(len(fresh), slices.Concat(args, p.flags(), p.reviewFlags(night))...)
 	j.query, j.once = p.format == "", appending && p.kind == "query-each"
 	if p.shardKeys > 0 {
 		j.target += "_{shard}"
@@ -107,6 +115,7 @@ func (p *products) runNight(night int) {
 	if p.writes = nil; p.audited {
 		p.run(p.t, "DELETE FROM audit_"+p.table)
 	}
+	before := p.states()
 	h := p.complete(j)
 	// A run that is stopped after its last batch may be followed by one that reads the source again,
 	// and a second pass can end differently, as when the first has freed a unique value.
@@ -136,6 +145,13 @@ func (p *products) runNight(night int) {
 	}
 	if p.audited {
 		p.compareAudit()
+	}
+	if p.softDeletes {
+		p.compareMarks()
+	}
+	if p.rules.reviewed {
+		p.compareLog(night, before, passes)
+		p.counts.add(jobCounts, reviewedKind, 1)
 	}
 	var rejects []string
 	optional := map[string]bool{}

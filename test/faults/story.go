@@ -14,7 +14,7 @@ import (
 
 var jobKinds = []string{
 	"lines", "append", "upsert", "update", "sync", "replace", "query-by", "query-each", "exec",
-	"serve", "shards", "created", "live", "live-client", "live-nats", "backfill",
+	"serve", "shards", "created", "live", "live-client", "live-nats", "backfill", reviewedKind,
 }
 
 const (

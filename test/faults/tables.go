@@ -25,6 +25,9 @@ func (p *products) createTable() {
 		fmt.Sprint("client INT NOT NULL DEFAULT ", ownClient), "sku " + key + " NOT NULL", fmt.Sprintf("name VARCHAR(%d) NOT NULL", maxName),
 		"price DECIMAL(8,2)", "stock INT NOT NULL DEFAULT " + defaultStock, "ean INT",
 	}
+	if p.softDeletes {
+		parts = append(parts, "gone DATETIME")
+	}
 	if p.scoped {
 		unique = "client, "
 	}
@@ -72,6 +75,9 @@ func (p *products) tableOf(key string) string {
 }
 
 func (p *products) insert(table string, rows []string) {
+	if table == p.table {
+		table += " (client, " + strings.Join(columnNames[:], ", ") + ")"
+	}
 	for some := range slices.Chunk(rows, insertRows) {
 		p.run(p.t, "INSERT INTO "+table+" VALUES "+strings.Join(some, ","))
 	}
@@ -92,6 +98,7 @@ func (p *products) editByHand() {
 			p.run(p.t, "UPDATE "+p.tableOf(key)+" SET name = 'by hand'"+where)
 		} else {
 			p.remove(key)
+			delete(p.marked, key)
 			p.run(p.t, "DELETE FROM "+p.tableOf(key)+where)
 		}
 	}

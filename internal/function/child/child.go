@@ -25,8 +25,8 @@ type Child struct {
 	exited chan struct{}
 }
 
-// Start runs a command. With terminal, its standard output is a terminal if the system has one to
-// spare, which makes most programs flush each line.
+// Start runs a command, whose Env adds to ours. With terminal, its standard output is a terminal if the
+// system has one to spare, which makes most programs flush each line.
 func Start(cmd *exec.Cmd, terminal bool, stderr io.Writer) (*Child, error) {
 	input, err := newInput()
 	if err != nil {
@@ -40,7 +40,7 @@ func Start(cmd *exec.Cmd, terminal bool, stderr io.Writer) (*Child, error) {
 	defer stdout.Close()
 
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = input.theirs, stdout, stderr
-	cmd.Env, cmd.WaitDelay = environment(), strayGrace
+	cmd.Env, cmd.WaitDelay = append(environment(), cmd.Env...), strayGrace
 	c := &Child{cmd: cmd, input: input, output: output, exited: make(chan struct{})}
 	if c.group, err = startGroup(cmd); err != nil {
 		input.stop()

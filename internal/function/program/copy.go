@@ -200,6 +200,7 @@ func (c *copyOf) start() {
 		c.fail(err)
 		return
 	}
+	cmd.Env = c.Environment
 	t := c.known()
 	closesAtOnce := c.Spec.PerGroup && !c.python || t.holds || t.chatty || c.waiting[0].skipped
 	c.stderr.takeTail()

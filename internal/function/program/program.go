@@ -37,9 +37,11 @@ const (
 type Options struct {
 	Spec    job.Function
 	Discard bool
-	Copies  int // how many may run at once
-	Log     zerolog.Logger
-	Advise  func(string) // hears how the program could be faster
+	// Environment holds the job's constants, as variables.
+	Environment []string
+	Copies      int // how many may run at once
+	Log         zerolog.Logger
+	Advise      func(string) // hears how the program could be faster
 }
 
 // Program is what the copies of the user's code in one worker process share.
