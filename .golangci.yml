@@ -37,6 +37,7 @@ linters:
             - &formula github.com/towline/towline/internal/function/formula$
             - &program github.com/towline/towline/internal/function/program$
             - &job github.com/towline/towline/internal/job$
+            - &leases github.com/towline/towline/internal/feeds/leases$
             - &ledger github.com/towline/towline/internal/ledger$
             - &live github.com/towline/towline/internal/live$
             - &mapping github.com/towline/towline/internal/mapping$
@@ -45,6 +46,7 @@ linters:
             - &plan github.com/towline/towline/internal/plan$
             - &protocol github.com/towline/towline/internal/protocol$
             - &record github.com/towline/towline/internal/record$
+            - &replace github.com/towline/towline/internal/replace$
             - &replica github.com/towline/towline/internal/replica$
             - &report github.com/towline/towline/internal/report$
             - &row github.com/towline/towline/internal/row$
@@ -103,17 +105,19 @@ linters:
         engine: {<<: *product, files: ["**/internal/engine/*.go", "!$test"], allow: [*bus, *db, *dialects, *job, *options, *phrase, *protocol, *replica, *report, *secret, *streamer, *trust, *worker, *writer]}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
-        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *ledger, *options, *phrase, *secret]}
+        feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *leases, *ledger, *options, *phrase, *secret]}
+        leases: {<<: *product, files: ["**/internal/feeds/leases/*.go", "!$test"], allow: [*db, *job, *ledger]}
         function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *call, *formula, *native, *program, *job, *record, *source, *json]}
         native: {<<: *product, files: ["**/internal/function/native/*.go", "!$test"], allow: [*call, *job, *phrase]}
         call: {<<: *product, files: ["**/internal/function/call/*.go", "!$test"], allow: [*job, *record, *secret]}
         formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
         program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *call, *child, *job, *phrase]}
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*phrase, *column, *record, *row, *secret]}
-        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *row, *spool, *target, *secret]}
+        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *replace, *row, *spool, *target, *secret]}
         live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *phrase, *record, *row, *source, *target, *trust, *json]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*row, *bus, *column, *job, *mapping, *source, *secret]}
+        replace: {<<: *product, files: ["**/internal/replace/*.go", "!$test"], allow: [*column, *db, *job, *target]}
         replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*db, *dialects, *job]}
         report: {<<: *product, files: ["**/internal/report/*.go", "!$test"], allow: [*job, *trust, *secret]}
         source: {<<: *product, files: ["**/internal/source/*.go", "!$test"], allow: [*column, *job, *record]}

@@ -39,7 +39,7 @@ func compileAround(spec job.Function, target job.Target) (where, set *formula.Fo
 func NewExternal(spec job.Function, target job.Target) (*External, error) {
 	where, set, err := compileAround(spec, target)
 	return &External{
-		perGroup: spec.PerGroup, where: where, set: set, weights: newWeights(), weighs: target.Weights,
+		perGroup: spec.PerGroup, where: where, set: set, weights: newWeights(), weighs: target.ByLine,
 		decoder: decoder{target: target, spelling: spec.Spelling},
 	}, err
 }

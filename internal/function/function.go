@@ -75,7 +75,7 @@ type Pure struct {
 // New returns the function of a spec that is Pure.
 func New(spec job.Function, target job.Target) (f *Pure, err error) {
 	f = &Pure{sync: target.Mode == job.Sync}
-	if target.Weights {
+	if target.ByLine {
 		f.weights = newWeights()
 	}
 	if spec.Where != "" || len(spec.Set) > 0 {

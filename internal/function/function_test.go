@@ -11,7 +11,7 @@ import (
 	"github.com/towline/towline/internal/record"
 )
 
-var weights = job.Target{Weights: true}
+var weights = job.Target{ByLine: true}
 
 func TestWeights(t *testing.T) {
 	records := table("text", "", "abc", "bad")

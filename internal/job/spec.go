@@ -125,7 +125,7 @@ type Target struct {
 	Scope      []Pair   `json:"scope,omitempty"`
 	Map        []Pair   `json:"map,omitempty"`
 	Version    string   `json:"version,omitempty"` // a row replaces another only if this column is higher
-	Weights    bool     `json:"weights,omitempty"` // the main job: file and line are filled in
+	ByLine     bool     `json:"byLine,omitempty"`  // a row for each line, in order, keyed by file and line
 	Guessed    bool     `json:"guessed,omitempty"` // the columns to create come from a program's first answers
 	Discard    bool     `json:"discard,omitempty"`
 	MaxDelete  Limit    `json:"maxDelete,omitzero"`

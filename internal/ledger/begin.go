@@ -30,15 +30,15 @@ func (l *Ledger) Begin(ctx context.Context, run job.Run, begin job.Begin) error 
 }
 
 func (at *runScope) begin(ctx context.Context, begin job.Begin) error {
-	var weights lineTable
+	var byLine lineTable
 	var err error
-	if len(begin.Retracted) > 0 && at.clearsWeights() {
-		if weights, err = at.weightsTable(ctx); err != nil {
+	if len(begin.Retracted) > 0 && at.clearsRows() {
+		if byLine, err = at.rowsByLine(ctx); err != nil {
 			return err
 		}
 	}
 	start := func(c conn, r runRow, sources []sourceRow) error {
-		if err := at.restate(ctx, c, begin, weights); err != nil {
+		if err := at.restate(ctx, c, begin, byLine); err != nil {
 			return err
 		}
 		return at.start(ctx, c, r, begin, sources)
@@ -53,7 +53,7 @@ func (at *runScope) begin(ctx context.Context, begin job.Begin) error {
 		}
 		uncleared = filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
 		ready = at.mode != job.Replace && !slices.ContainsFunc(uncleared, func(s sourceRow) bool {
-			return s.rejected > 0 || at.clearsWeights()
+			return s.rejected > 0 || at.clearsRows()
 		})
 		if ready {
 			return start(c, r, sources)
@@ -64,7 +64,7 @@ func (at *runScope) begin(ctx context.Context, begin job.Begin) error {
 	if err != nil || ready {
 		return err
 	}
-	if at.clearsWeights() {
+	if at.clearsRows() {
 		if err := at.unmask(uncleared, begin.Sources); err != nil {
 			return err
 		}
@@ -131,7 +131,7 @@ func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Be
 		switch {
 		case !begin.Afresh && st.goesOn(s):
 			below += s.watermark.Records + s.watermark.Plan.Records
-		case s.moved || at.clearsWeights():
+		case s.moved || at.clearsRows():
 			sources[i].rowsIn = gone
 			again = append(again, s)
 		}

@@ -16,9 +16,9 @@ import (
 // about as long as a batch does.
 const maxClearLines = 20_000
 
-// clearsWeights reports whether starting a source again removes its rows. The keyed modes need
+// clearsRows reports whether starting a source again removes its rows. The keyed modes need
 // them: to update, or to count against --max-delete.
-func (at *runScope) clearsWeights() bool { return at.run.Target.Weights && at.mode == job.Append }
+func (at *runScope) clearsRows() bool { return at.run.Target.ByLine && at.mode == job.Append }
 
 // clear removes what earlier runs left of the sources, and readies a replace's staging table.
 func (at *runScope) clear(ctx context.Context, sources []sourceRow) error {
@@ -40,10 +40,10 @@ func (at *runScope) clear(ctx context.Context, sources []sourceRow) error {
 	if at.mode == job.Replace {
 		return at.stage(ctx)
 	}
-	if !at.clearsWeights() {
+	if !at.clearsRows() {
 		return nil
 	}
-	weights, err := at.weightsTable(ctx)
+	rows, err := at.rowsByLine(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,27 +51,27 @@ func (at *runScope) clear(ctx context.Context, sources []sourceRow) error {
 	for i, s := range sources {
 		names[i] = s.name
 	}
-	if err := weights.clear(ctx, at.store, names, transact); !db.IsMissingTable(err) {
+	if err := rows.clear(ctx, at.store, names, transact); !db.IsMissingTable(err) {
 		return err
 	}
 	return nil
 }
 
-// weightsTable returns the target, within the job's scope.
-func (at *runScope) weightsTable(ctx context.Context) (lineTable, error) {
-	weights := lineTable{name: at.db.SQL(at.table), source: "file"}
+// rowsByLine returns the target, within the job's scope.
+func (at *runScope) rowsByLine(ctx context.Context) (lineTable, error) {
+	rows := lineTable{name: at.db.SQL(at.table), source: "file"}
 	if len(at.run.Target.Scope) == 0 {
-		return weights, nil
+		return rows, nil
 	}
 	described, err := at.db.Describe(ctx, at.table)
 	for _, pair := range at.run.Target.Scope {
 		if i := column.Position(described.Columns, pair.Column); i >= 0 && err == nil {
 			value := scopeValue{Column: described.Columns[i]}
 			value.cell, err = pair.ScopeCell(&value.Column)
-			weights.scope = append(weights.scope, value)
+			rows.scope = append(rows.scope, value)
 		}
 	}
-	return weights, err
+	return rows, err
 }
 
 type scopeValue struct {

@@ -53,7 +53,7 @@ func (l *Ledger) Search(ctx context.Context, run job.Run, search job.Search) ([]
 
 // pathOf returns the path of which a source's row has the digest, or "" if it cannot be told.
 func (at *runScope) pathOf(s sourceRow, folder string) string {
-	typed := filepath.FromSlash(strings.TrimPrefix(s.name, at.run.Name+"/")) // a weights job puts --name first
+	typed := filepath.FromSlash(strings.TrimPrefix(s.name, at.run.Name+"/")) // a job by line puts --name first
 	paths := []string{s.watermark.Path, s.name, typed, filepath.Join(folder, s.name), filepath.Join(folder, typed)}
 	for _, path := range paths {
 		if at.pathID(path) == s.path {

@@ -35,7 +35,7 @@ func storedName(id, name string) string {
 }
 
 // unmask gives the sources whose stored names are masked their real ones, which are among names.
-// Watermarks and the rows of a weights table go by those.
+// Watermarks and rows by line go by those.
 func (at *runScope) unmask(sources []sourceRow, names []string) error {
 	masked := func(s sourceRow) bool { return strings.HasSuffix(s.name, tag(s.id)) }
 	if !slices.ContainsFunc(sources, masked) {

@@ -179,7 +179,7 @@ func TestAfreshRemovesAFilesWeights(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		b.sql.Run(b, "CREATE TABLE w (file VARCHAR(40) NOT NULL, line BIGINT NOT NULL, weight BIGINT, "+
 			"PRIMARY KEY (file, line))")
-		weights := job.Target{Table: "w", Mode: job.Append, Weights: true, Key: []string{"file", "line"}}
+		weights := job.Target{Table: "w", Mode: job.Append, ByLine: true, Key: []string{"file", "line"}}
 		b.start(weights, "a", "b", "c").write("a", "a=1=7 a=20000=7 a=20001=7 a=70000=7.").write("b",
 			"b=1=7.").write("c", "c=1=7.").finish()
 
@@ -200,7 +200,7 @@ func TestAfreshSparesAFileThatDiffersInCase(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		b.sql.Run(b, "CREATE TABLE w (file VARCHAR(40) COLLATE "+caseless(b.sql)+
 			", line BIGINT, weight BIGINT, PRIMARY KEY (file, line))")
-		weights := job.Target{Table: "w", Mode: job.Append, Weights: true, Key: []string{"file", "line"}}
+		weights := job.Target{Table: "w", Mode: job.Append, ByLine: true, Key: []string{"file", "line"}}
 		b.start(weights, "A", "a").write("A", "A=1=7.").write("a", "a=2=7.").finish()
 		b.open(weights, "a").begin(true)
 		b.equal(b.sql.Rows(b, "SELECT file, line FROM w"), "[[A 1]]")

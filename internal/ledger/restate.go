@@ -38,7 +38,7 @@ func storable(mark job.Watermark) job.Watermark {
 
 // restate replaces the watermarks that begin gives, and removes what the records that it takes
 // back have left. It is part of the transaction that lets the run commit batches, so it happens once.
-func (at *runScope) restate(ctx context.Context, c conn, begin job.Begin, weights lineTable) error {
+func (at *runScope) restate(ctx context.Context, c conn, begin job.Begin, byLine lineTable) error {
 	rows := make([][]any, len(begin.Restated))
 	for i, mark := range begin.Restated {
 		text, err := encodeWatermark(mark)
@@ -50,24 +50,24 @@ func (at *runScope) restate(ctx context.Context, c conn, begin job.Begin, weight
 	err := c.insert(ctx, "INSERT INTO towline_sources (id, watermark)", rows,
 		c.onDuplicate("id", "watermark = new(watermark)"))
 	for i := 0; i < len(begin.Retracted) && err == nil; i++ {
-		err = at.retract(ctx, c, begin.Retracted[i], weights)
+		err = at.retract(ctx, c, begin.Retracted[i], byLine)
 	}
 	return err
 }
 
-// retract removes the reject, or the row in a weights table, of a source's last record.
-func (at *runScope) retract(ctx context.Context, c conn, record job.Retraction, weights lineTable) error {
+// retract removes the reject, or the row by line, of a source's last record.
+func (at *runScope) retract(ctx context.Context, c conn, record job.Retraction, byLine lineTable) error {
 	id := at.sourceID(record.Source)
 	rejects, err := c.change(ctx, "DELETE FROM towline_rejects WHERE source = ? AND line >= ?", id, record.Line)
 	if err != nil {
 		return err
 	}
 	err = c.exec(ctx, "UPDATE towline_sources SET finished = 0, rejected = rejected - ? WHERE id = ?", rejects, id)
-	if err != nil || !at.clearsWeights() {
+	if err != nil || !at.clearsRows() {
 		return err
 	}
 	name := []any{record.Source}
-	err = c.q.Try(ctx, func() error { return weights.remove(ctx, c, name, name, record.Line, math.MaxInt64) })
+	err = c.q.Try(ctx, func() error { return byLine.remove(ctx, c, name, name, record.Line, math.MaxInt64) })
 	if !db.IsMissingTable(err) {
 		return err
 	}

@@ -70,12 +70,15 @@ func (m *Mapper) CheckWeight(h *record.Header) error {
 	return err
 }
 
-// AreWeights reports whether a table has the columns of the main job's, and no others.
-func AreWeights(columns []column.Column) bool {
-	return slices.EqualFunc(columns, Weights(), func(a, b column.Column) bool { return a.Name == b.Name })
+// AllComputed reports whether Towline made all the fields, as it does for a program's bare numbers.
+func (s *Survey) AllComputed() bool {
+	return !slices.ContainsFunc(s.Fields, func(p *profile) bool { return !p.Computed })
 }
 
-// OfBareNumbers reports whether the rows were those that Towline makes of a program's bare numbers.
-func (s *Survey) OfBareNumbers() bool {
-	return slices.EqualFunc(s.Fields, Weights(), func(p *profile, c column.Column) bool { return p.Computed && p.Name == c.Name })
+// Named returns a column without a type for each field.
+func (s *Survey) Named() (columns []column.Column) {
+	for _, p := range s.Fields {
+		columns = append(columns, column.Column{Name: p.Name})
+	}
+	return columns
 }

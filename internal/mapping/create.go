@@ -16,15 +16,6 @@ import (
 // keyCollation keeps keys that differ only in case or accents apart.
 const keyCollation = "utf8mb4_bin"
 
-// Weights returns the columns of the main job's table.
-func Weights() []column.Column {
-	return []column.Column{
-		{Name: "file", Type: column.Type{Kind: column.Text, Chars: 760, Collation: keyCollation}},
-		{Name: "line", Type: column.Type{Kind: column.Integer, Bits: 64}},
-		{Name: "weight", Type: column.Type{Kind: column.Integer, Bits: 64}},
-	}
-}
-
 // Columns returns a table that holds every value seen, with --map and --scope applied. Partial
 // means that only the first rows were seen. Fitting the table to a database's limits is left to the target.
 func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error) {

@@ -248,7 +248,11 @@ func TestKeyOfAReject(t *testing.T) {
 func workloads(t testing.TB) map[string]func() {
 	feed := table("sku:varchar(32):key", "upc:char(13)", "name:varchar(100)", "brand:varchar(40)",
 		"price:decimal(10,2)", "weight:double", "stock:int", "updated:date")
-	weights := job.Table{Columns: mapping.Weights(), Key: []int{0, 1}}
+	integer := column.Type{Kind: column.Integer, Bits: 64}
+	weights := job.Table{Key: []int{0, 1}, Columns: []column.Column{
+		{Name: "file", Type: column.Type{Kind: column.Text, Chars: 760}},
+		{Name: "line", Type: integer}, {Name: "weight", Type: integer},
+	}}
 	appender := func(spec job.Target, table job.Table, fields, values string) func() {
 		m, rows := newMapper(t, spec, table), []record.Record{line(header(fields), values)}
 		var data []byte
@@ -259,7 +263,7 @@ func workloads(t testing.TB) map[string]func() {
 		}
 	}
 	return map[string]func(){
-		"weights": appender(job.Target{Weights: true, Key: []string{"file", "line"}}, weights,
+		"weights": appender(job.Target{ByLine: true, Key: []string{"file", "line"}}, weights,
 			"=file|=line|=weight", "logs/access.log|#1234567|#-4611686018427387905"),
 		"feed": appender(upsert, feed, "sku|upc|name|brand|price|weight|stock|updated",
 			"AB-1234567|0123456789012|Stainless steel hex bolt M8 x 40|Acme Tools|1249.95|0.25|120|2026-12-31"),

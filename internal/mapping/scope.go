@@ -43,7 +43,7 @@ func (m *Mapper) checkScope(p *plan, r *record.Record) error {
 			return explain(err, *f, s.Name)
 		}
 		outside := fmt.Sprintf("%s %s is outside --scope %s=%s", f.Name, column.Show(v.Data), s.Name, s.scope.Data)
-		if m.spec.Weights && f.Computed && f.Name == "file" {
+		if m.spec.ByLine && f.Computed && f.Name == "file" {
 			return job.Usagef("%s: give the scope that name, or give the file another with --name", outside)
 		}
 		return fmt.Errorf("%s: leave such records out with --where or, if the field means something else, add --set %s",

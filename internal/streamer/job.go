@@ -30,10 +30,6 @@ import (
 	"github.com/towline/towline/internal/source/query"
 )
 
-const weightsTable = "weights"
-
-var weightsKey = []string{"file", "line"}
-
 // Job is a spec whose sources have been found and whose defaults are filled in.
 type Job struct {
 	ID    string
@@ -82,12 +78,12 @@ func find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 	return []source.Source{s}, err
 }
 
-// nameSources applies --name to a weights job, whose rows carry their source's name. Elsewhere a
+// nameSources applies --name to a job whose rows carry their source's name. Elsewhere a
 // source keeps its own, which is where its rejects are to be found.
 func (j *Job) nameSources() error {
 	for _, in := range j.inputs {
 		switch name := j.spec.Name; {
-		case name == "" || !j.spec.Target.Weights:
+		case name == "" || !j.spec.Target.ByLine:
 		case len(j.inputs) == 1 && !gathers(j.spec.Reading, in.id):
 			in.id.Name = name
 		default:
@@ -136,18 +132,13 @@ func (j *Job) Close() error {
 	return errors.Join(errs...)
 }
 
-func (j *Job) allLines() bool {
-	return !slices.ContainsFunc(j.inputs, func(in *input) bool { return !in.source.Traits().Plain })
-}
-
-// settleTarget names the table if the user did not, and tells whether this is the main job.
+// settleTarget names the table if the user did not.
 func (j *Job) settleTarget() error {
 	target := &j.spec.Target
 	switch {
 	case target.Discard:
-	case j.allLines() && weighs(j.spec):
-		target.Table = cmp.Or(target.Table, weightsTable)
-		target.Weights, target.Key = true, weightsKey
+	case j.asksForWeights():
+		presetWeights(target)
 	case target.Table != "":
 	case j.spec.Reading.Query.SQL != "":
 		return job.Usagef("a query needs --table, or --discard to keep no rows")
@@ -160,19 +151,6 @@ func (j *Job) settleTarget() error {
 		}
 	}
 	return nil
-}
-
-// weighs reports whether a job over lines is the main job: nothing in it speaks of other columns.
-func weighs(spec job.Spec) bool {
-	target := spec.Target
-	_, table, _ := strings.Cut(target.Table, ".")
-	if len(target.Map)+len(target.Key) > 0 || target.Sharded() {
-		return false
-	}
-	if !spec.Function.Pure() {
-		return cmp.Or(table, target.Table, weightsTable) == weightsTable
-	}
-	return !slices.ContainsFunc(spec.Function.Set, func(p job.Pair) bool { return record.Fold(p.Column) != "weight" })
 }
 
 // stem makes a table's name of a file's: what stands before its extensions, with anything but

@@ -126,7 +126,7 @@ func (r *run) outdated(opened job.Opened) bool {
 // record names the fields. It is empty if there is no table, and in the main job.
 func (r *run) fills(in *input) string {
 	columns := r.table.Columns
-	if len(columns) == 0 || r.spec.Target.Weights {
+	if len(columns) == 0 || r.spec.Target.ByLine {
 		return ""
 	}
 	if r.spec.Function.Pure() && !in.namesOwnFields() {
@@ -216,7 +216,7 @@ func (r *run) mayTakeOver(ctx context.Context, open job.Open) error {
 func (r *run) refusal(cause error) error {
 	restart := "read it from the first record, which would add its rows again"
 	switch target := r.spec.Target; {
-	case target.Weights:
+	case target.ByLine:
 		restart = "remove its rows and read it from the first line"
 	case target.Discard:
 		restart = "run the function again from the first record"

@@ -26,7 +26,7 @@ type laterKeys struct {
 // newLaterKeys returns nil if no record can overwrite another.
 func (r *run) newLaterKeys(ctx context.Context) (_ *laterKeys, err error) {
 	target, spec := r.spec.Target, r.spec.Function
-	if !target.Keyed() || target.Weights || len(r.table.Key) == 0 {
+	if !target.Keyed() || target.ByLine || len(r.table.Key) == 0 {
 		return nil, nil
 	}
 	l := &laterKeys{waiting: map[string][]*rejected{}}

@@ -8,16 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/towline/towline/internal/row"
-
-	"github.com/towline/towline/internal/plan"
-
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/secret"
 	"github.com/towline/towline/internal/streamer/window"
 )
@@ -168,8 +165,8 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if err != nil {
 		return job.Finished{}, err
 	}
-	if r.mayWeigh() && mapping.AreWeights(r.table.Columns) {
-		r.spec.Target.Weights, r.id.Target.Weights = true, true
+	if r.programWeighs(r.table.Columns) {
+		r.spec.Target.ByLine, r.id.Target.ByLine = true, true
 	}
 	if r.spec.Reading.Query.SQL != "" {
 		r.introduce()
@@ -240,7 +237,7 @@ func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished
 }
 
 func (r *run) begin(ctx context.Context, begin job.Begin) error {
-	if r.spec.Target.Weights {
+	if r.spec.Target.ByLine {
 		begin.Sources = r.names()
 	}
 	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin})

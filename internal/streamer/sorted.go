@@ -29,7 +29,7 @@ type keyOrder struct {
 func (r *run) keyOrderOf(ctx context.Context, in *input) (o keyOrder, err error) {
 	target := r.spec.Target
 	steady := r.spec.Function.Pure() && r.spec.Rate == 0 && r.spec.Limit == 0 && !r.spec.DryRun
-	if !steady || target.Weights || !in.isFile() || in.source.Size() < largeSource || len(r.table.Columns) == 0 {
+	if !steady || target.ByLine || !in.isFile() || in.source.Size() < largeSource || len(r.table.Columns) == 0 {
 		return o, nil
 	}
 	answer, err := r.ask(ctx, job.Question{Kind: job.AskOrder, Table: r.table})

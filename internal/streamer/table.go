@@ -23,8 +23,8 @@ func (r *run) ensureTable(ctx context.Context) (err error) {
 	case target.Like != "":
 		// What does not fit is refused before there is a table to be left behind.
 		err = r.checkAhead(ctx)
-	case target.Weights:
-		columns = mapping.Weights()
+	case target.ByLine:
+		columns = weightsColumns()
 	case !r.spec.Function.Pure():
 		return nil
 	case r.spec.Reading.Query.SQL != "":
@@ -58,22 +58,12 @@ func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (
 // createFor creates the table for a program's first answers.
 func (r *run) createFor(ctx context.Context, answers *mapping.Survey) error {
 	id := r.id
-	if id.Target.Guessed = true; r.mayWeigh() && answers.OfBareNumbers() {
-		id.Target.Weights, id.Target.Key = true, weightsKey
+	target, columns, err := r.tableForAnswers(answers)
+	if err != nil {
+		return err
 	}
-	columns, err := answers.Columns(id.Target, true)
-	if err == nil {
-		err = r.create(ctx, id, columns)
-	}
-	return err
-}
-
-// mayWeigh reports whether a program's job is the main job if its table is a weights table. Under
-// --name it is not, since its sources have been named by then.
-func (r *run) mayWeigh() bool {
-	target := r.spec.Target
-	return !r.spec.Function.Pure() && r.spec.Name == "" && r.allLines() && target.Mode == job.Append && !target.Sharded() &&
-		len(target.Key)+len(target.Map)+len(target.Scope) == 0
+	id.Target = target
+	return r.create(ctx, id, columns)
 }
 
 // queryColumns returns a query's own columns and key, with any that --set computes.

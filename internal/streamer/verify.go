@@ -61,7 +61,7 @@ func (r *run) openAtWatermark(ctx context.Context, in *input) error {
 // at line. Other tables than weights do not say which row is whose.
 func (r *run) mayRetract(in *input, line int64) bool {
 	target := r.spec.Target
-	return target.Mode == job.Append && (target.Weights || target.Discard || in.stored.LastReject >= line)
+	return target.Mode == job.Append && (target.ByLine || target.Discard || in.stored.LastReject >= line)
 }
 
 // restate adds to begin the watermarks that the ledger must change before the first batch.

@@ -31,8 +31,8 @@ func (c tableCheck) run() ([]int, error) {
 	if c.NoRollback != "" {
 		return nil, fmt.Errorf("%s %s", c.label, c.NoRollback)
 	}
-	if c.spec.Weights {
-		if err := c.checkWeights(); err != nil {
+	if c.spec.ByLine {
+		if err := c.checkByLine(); err != nil {
 			return nil, err
 		}
 	}
@@ -144,7 +144,7 @@ func (c tableCheck) noIndex(key []int) error {
 		c.label, c.list(key), add)
 }
 
-func (c tableCheck) checkWeights() error {
+func (c tableCheck) checkByLine() error {
 	for _, name := range []string{"file", "line", "weight"} {
 		if column.Position(c.Columns, name) < 0 {
 			return job.Usagef("%s has no column %s, and the weights of lines need file, line and weight: "+

@@ -11,9 +11,6 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// pathChars is the longest path that fits in a key beside a line's number.
-const pathChars = 760
-
 // Create makes a missing table: like spec.Like if that is given, else from columns, with the scope
 // and the key as its primary key. It then makes a missing change log. It is safe to repeat and to race,
 // and leaves existing tables.
@@ -70,7 +67,7 @@ func createTarget(ctx context.Context, database *db.DB, spec job.Target, columns
 
 // newTable returns the table that a job wants for some columns.
 func newTable(database *db.DB, spec job.Target, name db.Name, columns []column.Column) (db.NewTable, error) {
-	t := db.NewTable{Name: name, Sequential: spec.Weights, Guessed: spec.Guessed}
+	t := db.NewTable{Name: name, Sequential: spec.ByLine, Guessed: spec.Guessed}
 	if len(columns) == 0 {
 		return t, job.Usagef("there is no table %s, and no fields to make it from: create it, or name a model with --like",
 			database.TableLabel(name))
@@ -86,9 +83,6 @@ func newTable(database *db.DB, spec job.Target, name db.Name, columns []column.C
 		t.Columns = append(t.Columns, column.Column{
 			Name: c.Name, Type: c.Type, Nullable: c.Nullable || c.Default || c.Generated, ZeroFill: c.ZeroFill, Seen: c.Seen,
 		})
-	}
-	if at := column.Position(t.Columns, "file"); spec.Weights && at >= 0 {
-		t.Columns[at].Type, t.Columns[at].Seen = column.Type{Kind: column.Text, Chars: pathChars}, nil
 	}
 	t.Key, err = newTableCheck(database, spec, name, db.Description{Columns: t.Columns}).key()
 	for _, at := range t.Key {

@@ -22,7 +22,7 @@ func TestDescribeNamesTheNextStep(t *testing.T) {
 			"has no primary key":             {Table: "t", Mode: job.Upsert},
 			"it has client, sku, note":       {Table: "t", Mode: job.Upsert, Key: []string{"ean"}},
 			"on exactly (client, sku)":       scoped,
-			"need file, line and weight":     {Table: "t", Mode: job.Append, Weights: true},
+			"need file, line and weight":     {Table: "t", Mode: job.Append, ByLine: true},
 			"no table":                       {Table: "missing", Mode: job.Update},
 			"that this user may see":         {Table: "missing", Like: "gone", Mode: job.Append},
 			"name one with --like":           {Table: "t_{day}", Mode: job.Append},
@@ -76,10 +76,11 @@ func TestLeastPrivileges(t *testing.T) {
 
 func TestCreateIsSafeToRace(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		const pathChars = 760
 		integer := column.Type{Kind: column.Integer, Bits: 64}
-		columns := []column.Column{{Name: "file", Type: column.Type{Kind: column.Text}}, {Name: "line", Type: integer},
-			{Name: "weight", Type: integer}}
-		spec := job.Target{Table: "weights", Mode: job.Append, Key: []string{"file", "line"}, Weights: true}
+		columns := []column.Column{{Name: "file", Type: column.Type{Kind: column.Text, Chars: pathChars}},
+			{Name: "line", Type: integer}, {Name: "weight", Type: integer}}
+		spec := job.Target{Table: "weights", Mode: job.Append, Key: []string{"file", "line"}, ByLine: true}
 		dry, err := Create(t.Context(), open(t, d.URL), spec, columns, true)
 		if err != nil || dry.Table.Exists || len(dry.Table.Key) != 2 ||
 			!strings.Contains(dry.DDL, "PRIMARY KEY (`file`, `line`)") {

@@ -132,8 +132,8 @@ func (p *pass) sort(g *group) {
 		by = t.primary
 	}
 	unnamed := func(at int) bool { return !g.named[at] }
-	// The rows of a weights table come sorted.
-	if g.inOrder || t.Ordered || g.inserts && p.set.spec.Weights || slices.ContainsFunc(by, unnamed) {
+	// Rows by line come sorted.
+	if g.inOrder || t.Ordered || g.inserts && p.set.spec.ByLine || slices.ContainsFunc(by, unnamed) {
 		return
 	}
 	sortRows(p.s, t, by, g.members, func(i int) row.Cells { return g.writes[i].cells })

@@ -38,7 +38,7 @@ type keptAnswer struct {
 func newResult(setup *protocol.Setup, item *protocol.Item, attached bool) *result {
 	return &result{
 		sync: setup.Run.Target.Mode == job.Sync, program: !setup.Function.Pure(), attached: attached,
-		keyed:  setup.Run.Target.Keyed() && !setup.Run.Target.Weights,
+		keyed:  setup.Run.Target.Keyed() && !setup.Run.Target.ByLine,
 		done:   protocol.Done{Item: item.Number, Records: item.Records},
 		result: protocol.Result{Item: item.Number, Source: item.Source, Counts: job.Counts{Read: int64(item.Records)}},
 	}
