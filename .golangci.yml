@@ -25,6 +25,7 @@ linters:
           allow:
             - &bus github.com/towline/towline/internal/bus$
             - &column github.com/towline/towline/internal/column$
+            - &control github.com/towline/towline/internal/control$
             - &db github.com/towline/towline/internal/db$
             - &dialects github.com/towline/towline/internal/db/dialects$
             - &engine github.com/towline/towline/internal/engine$
@@ -92,6 +93,7 @@ linters:
         cmd: {<<: *product, files: ["**/cmd/*/*.go"], allow: [github.com/towline/towline/internal/cli$]}
         bus: {<<: *product, files: ["**/internal/bus/*.go", "!$test"], allow: [*job, *trust]}
         column: {<<: *product, files: ["**/internal/column/*.go", "!$test"], allow: [*phrase, *record]}
+        control: {<<: *product, files: ["**/internal/control/*.go", "!$test"], allow: [*bus, *db, *job, *leases, *ledger, *protocol, *secret]}
         db: {<<: *product, files: ["**/internal/db/*.go", "!$test"], allow: [*column, *job, *record, *row]}
         dialect: {<<: *product, files: ["**/internal/db/*/*.go", "!**/internal/db/dialects/*.go", "!$test"], allow: [*column, *db, *job, *record, *row, *trust]}
         # Nothing outside db asks which database it has. The journal of live updates is a file of its own.
@@ -102,7 +104,7 @@ linters:
             - {pkg: modernc.org/sqlite, desc: *seam}
             - {pkg: github.com/jackc/pgx, desc: *seam}
         options: {<<: *product, files: ["**/internal/options/*.go", "!$test"], allow: [*column, *formats, *job, *record]}
-        engine: {<<: *product, files: ["**/internal/engine/*.go", "!$test"], allow: [*bus, *db, *dialects, *job, *options, *phrase, *protocol, *replica, *report, *secret, *streamer, *trust, *worker, *writer]}
+        engine: {<<: *product, files: ["**/internal/engine/*.go", "!$test"], allow: [*bus, *control, *db, *dialects, *job, *options, *phrase, *protocol, *replica, *report, *secret, *streamer, *trust, *worker, *writer]}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
         feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *leases, *ledger, *options, *phrase, *secret]}

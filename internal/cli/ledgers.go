@@ -1,57 +1,99 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"slices"
 
+	"github.com/spf13/cobra"
+
+	"github.com/towline/towline/internal/control"
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 )
 
-// eachLedger opens --db for reading. Without it, a job's ledger may be in the working folder or
-// with those of --discard, so it reads each that has such a job, or else the first.
-func eachLedger(ctx context.Context, o options.Ledger, filter string, read func(*db.DB) error) error {
-	urls := []string{o.DB}
-	if o.DB == "" {
-		discards, _ := engine.StatePath(engine.DiscardLedger) // without a state folder there is no such file
-		urls = slices.DeleteFunc([]string{engine.DefaultDatabase, discards}, func(path string) bool {
-			_, err := os.Stat(path)
-			return err != nil
-		})
+// labelledLedger is a ledger, with its database's name for people.
+type labelledLedger struct {
+	control.Ledger
+	label string
+}
+
+// withLedgers calls read with the ledgers that may have a job: that of --db, those of the writers on
+// --nats or --join, or else the working folder's and that of --discard.
+func withLedgers(cmd *cobra.Command, o options.Reading, filter string, read func([]labelledLedger) error) error {
+	var all []labelledLedger
+	var err error
+	// A flag wins over the other's variable.
+	remoteTyped := cmd.Flags().Changed("nats") || cmd.Flags().Changed("join")
+	switch {
+	case remoteTyped && cmd.Flags().Changed("db"):
+		return job.Usagef("give --db to read the database itself, or --nats or --join to ask a writer")
+	case remoteTyped || o.DB == "" && o.Cluster != (options.Cluster{}):
+		var c cluster
+		defer c.close()
+		all, err = c.ledgers(cmd.Context(), o)
+	default:
+		for _, url := range localLedgers(o.DB) {
+			database, err := dialects.Open(db.Options{URL: url, PasswordFile: o.DBPasswordFile, ReadOnly: true})
+			if err != nil {
+				return err
+			}
+			defer database.Close()
+			all = append(all, labelledLedger{control.Local(database), database.Label()})
+		}
 	}
-	if len(urls) == 0 {
-		return fmt.Errorf("there is no %s here; name the job's database with --db", engine.DefaultDatabase)
+	if len(all) == 0 {
+		return cmp.Or(err, fmt.Errorf("there is no %s here; name the job's database with --db", engine.DefaultDatabase))
 	}
-	var all, knowing []*db.DB
-	for _, url := range urls {
-		database, err := dialects.Open(db.Options{URL: url, PasswordFile: o.DBPasswordFile, ReadOnly: true})
+	if all, err = thoseKnowing(cmd.Context(), all, filter); err != nil {
+		return err
+	}
+	return read(all)
+}
+
+func localLedgers(url string) []string {
+	if url != "" {
+		return []string{url}
+	}
+	discards, _ := engine.StatePath(engine.DiscardLedger) // without a state folder there is no such file
+	return slices.DeleteFunc([]string{engine.DefaultDatabase, discards}, func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})
+}
+
+// thoseKnowing returns the ledgers that have such a job or feed, or else the first, which then says so.
+func thoseKnowing(ctx context.Context, all []labelledLedger, filter string) (knowing []labelledLedger, err error) {
+	if len(all) == 1 {
+		return all, nil
+	}
+	for _, l := range all {
+		jobs, feeds, err := l.named(ctx, filter)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		defer database.Close()
-		if all = append(all, database); len(urls) == 1 {
-			break
-		}
-		jobs, err := ledger.New(database).Jobs(ctx, filter)
-		if err != nil {
-			return err
-		}
-		if len(jobs) > 0 {
-			knowing = append(knowing, database)
+		if len(jobs)+len(feeds) > 0 {
+			knowing = append(knowing, l)
 		}
 	}
 	if knowing == nil {
-		knowing = all[:1]
+		return all[:1], nil
 	}
-	for _, database := range knowing {
-		if err := read(database); err != nil {
-			return err
-		}
+	return knowing, nil
+}
+
+// named returns the jobs and the feeds that a filter names.
+func (l labelledLedger) named(ctx context.Context, filter string) ([]ledger.Job, []job.Feed, error) {
+	jobs, err := l.Jobs(ctx, filter)
+	if err != nil {
+		return nil, nil, err
 	}
-	return nil
+	feeds, err := l.Feeds(ctx)
+	return jobs, slices.DeleteFunc(feeds, func(f job.Feed) bool { return filter != "" && f.Name != filter }), err
 }

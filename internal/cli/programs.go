@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/towline/towline/internal/bus"
+	"github.com/towline/towline/internal/control"
 	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
@@ -30,11 +31,12 @@ runs a job, with workers and writers inside it or attached to it.`,
   streamer run prices.csv --db mysql://app:secret@127.0.0.1/shop --table products --key sku
   streamer status`,
 	}
-	root.AddCommand(runCommand(), statusCommand(), rejectsCommand(), serveCommand(), feedCommand())
+	root.AddCommand(runCommand(), jobsCommand(), controlCommand(), statusCommand(), rejectsCommand(),
+		serveCommand(), feedCommand())
 	return program(root)
 }
 
-func checkMember(o options.Member) error {
+func checkCluster(o options.Cluster) error {
 	if (o.NATS == "") == (o.Join == "") {
 		return job.Usagef("give either --join FILE or --nats URL")
 	}
@@ -62,6 +64,11 @@ func attend(
 	var role protocol.Role = workers
 	if writers != nil {
 		role = writers
+		stopLedger, err := control.ServeLedger(conn, writers.Database(), "")
+		if err != nil {
+			return err
+		}
+		defer stopLedger()
 	}
 	log.Info().Msg("ready for jobs")
 	return protocol.Attend(ctx, conn, role, "", log)
@@ -89,7 +96,7 @@ it finishes what it has and leaves.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			codes, err := o.Codes()
-			if err := errors.Join(err, checkMember(o.Member), engine.CheckCounts(1, o.Workers, nil)); err != nil {
+			if err := errors.Join(err, checkCluster(o.Cluster), engine.CheckCounts(1, o.Workers, nil)); err != nil {
 				return err
 			}
 			pool := worker.NewPool(*cmp.Or(o.Workers, new(runtime.GOMAXPROCS(0))), append(codes, functions...))
@@ -111,7 +118,7 @@ several at once.`,
   writer --nats nats://10.0.0.5:4222 --db mysql://app:secret@db/shop --writers 4`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(checkMember(o.Member), engine.CheckCounts(1, nil, &o.Writers)); err != nil {
+			if err := errors.Join(checkCluster(o.Cluster), engine.CheckCounts(1, nil, &o.Writers)); err != nil {
 				return err
 			}
 			log := newLogger(cmd, cmd.ErrOrStderr())

@@ -9,7 +9,7 @@ import (
 )
 
 func TestJoinRefusesAURLWithoutRepeatingIt(t *testing.T) {
-	err := checkMember(options.Member{Join: "nats://secret@127.0.0.1:4222"})
+	err := checkCluster(options.Cluster{Join: "nats://secret@127.0.0.1:4222"})
 	if !job.IsUsage(err) || !strings.Contains(err.Error(), "--nats") || strings.Contains(err.Error(), "secret") {
 		t.Errorf("got %v", err)
 	}

@@ -12,9 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/report"
@@ -42,41 +40,47 @@ func rejectsCommand() *cobra.Command {
 				write = jsonReject(out)
 			case o.CSV:
 				write = csvReject(out)
-			case o.Records:
-				return errors.Join(exportRecords(cmd, o.Ledger, filter, out), out.Flush())
 			}
-			return errors.Join(eachReject(cmd, o.Ledger, filter, write), out.Flush())
+			err := withLedgers(cmd, o.Reading, filter, func(ledgers []labelledLedger) error {
+				if o.Records {
+					return exportRecords(cmd, ledgers, filter, out)
+				}
+				return eachReject(cmd, ledgers, filter, write)
+			})
+			return errors.Join(err, out.Flush())
 		},
 	}, &o)
 }
 
-func eachReject(cmd *cobra.Command, o options.Ledger, filter string, write func(job.Reject) error) error {
+func eachReject(cmd *cobra.Command, ledgers []labelledLedger, filter string, write func(job.Reject) error) error {
 	none := true
-	err := eachLedger(cmd.Context(), o, filter, func(database *db.DB) error {
-		return ledger.New(database).Rejects(cmd.Context(), filter, func(r job.Reject) error {
+	for _, l := range ledgers {
+		err := l.Rejects(cmd.Context(), filter, func(r job.Reject) error {
 			none = false
 			return write(r)
 		})
-	})
-	if err == nil && none {
+		if err != nil {
+			return err
+		}
+	}
+	if none {
 		fmt.Fprintln(cmd.ErrOrStderr(), "no rejects")
 	}
-	return err
+	return nil
 }
 
-func exportRecords(cmd *cobra.Command, o options.Ledger, filter string, out io.Writer) error {
+func exportRecords(cmd *cobra.Command, ledgers []labelledLedger, filter string, out io.Writer) error {
 	var sources []job.Watermark
-	err := eachLedger(cmd.Context(), o, filter, func(database *db.DB) error {
-		found, err := ledger.New(database).Rejecting(cmd.Context(), filter)
+	for _, l := range ledgers {
+		found, err := l.Rejecting(cmd.Context(), filter)
+		if err != nil {
+			return err
+		}
 		sources = append(sources, found...)
-		return err
-	})
-	if err != nil {
-		return err
 	}
 	file, err := newRecordsFile(out, sources)
 	if err == nil {
-		err = eachReject(cmd, o, filter, file.write)
+		err = eachReject(cmd, ledgers, filter, file.write)
 	}
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/towline/towline/internal/control"
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
@@ -106,6 +107,12 @@ func serve(ctx context.Context, o options.Serve, common feeds.Options, path stri
 	if attach := n.Attach(job.Code{}); attach != "" && !o.Once {
 		engine.Announce(log, attach)
 	}
+
+	stopLedger, err := control.ServeLedger(n.Conn, database, "")
+	if err != nil {
+		return err
+	}
+	defer stopLedger()
 
 	runner := &feedRunner{options: o, network: n, log: log}
 	common.DB, common.Runner = database, runner

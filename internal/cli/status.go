@@ -9,19 +9,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/towline/towline/internal/feeds/leases"
-	"github.com/towline/towline/internal/report"
-
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
+	"github.com/towline/towline/internal/report"
 )
 
-const jobHelp = "JOB is the start of a job's id, its --name, its table or one of its sources."
+const jobHelp = "JOB is the start of a job's id, its --name, its table or one of its sources.\n" +
+	"With --join or --nats in place of --db, a writer reads its ledger for you."
 
 func statusCommand() *cobra.Command {
 	var o options.Status
@@ -36,20 +34,19 @@ func statusCommand() *cobra.Command {
 			filter := strings.Join(args, "")
 			var jobs []ledger.Job
 			var feeds []job.Feed
-			err := eachLedger(cmd.Context(), o.Ledger, filter, func(database *db.DB) error {
-				found, err := ledger.New(database).Jobs(cmd.Context(), filter)
-				if err != nil {
-					return err
+			err := withLedgers(cmd, o.Reading, filter, func(ledgers []labelledLedger) error {
+				for _, l := range ledgers {
+					itsJobs, itsFeeds, err := l.named(cmd.Context(), filter)
+					if err != nil {
+						return err
+					}
+					jobs, feeds = append(jobs, itsJobs...), append(feeds, itsFeeds...)
 				}
-				all, err := leases.New(database).Feeds(cmd.Context())
-				jobs = append(jobs, found...)
-				all = slices.DeleteFunc(all, func(f job.Feed) bool { return filter != "" && f.Name != filter })
-				feeds = append(feeds, all...)
-				if err == nil && len(jobs)+len(feeds) == 0 && filter != "" {
+				if len(jobs)+len(feeds) == 0 && filter != "" {
 					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all",
-						database.Label(), filter)
+						ledgers[0].label, filter)
 				}
-				return err
+				return nil
 			})
 			if err != nil {
 				return err

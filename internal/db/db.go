@@ -56,6 +56,9 @@ func New(c Config) *DB {
 // Close closes every connection.
 func (db *DB) Close() error { return errors.Join(db.pool.Close(), db.writing.Close()) }
 
+// InUse counts the connections that are at work, or held by a session.
+func (db *DB) InUse() int { return db.pool.Stats().InUse + db.writing.Stats().InUse }
+
 // Label names the database for people: host/db, or the path.
 func (db *DB) Label() string { return db.label }
 

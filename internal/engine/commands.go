@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,8 +13,16 @@ import (
 )
 
 // statusOf returns what reads a job's status, with the commands that act on the job.
-func (e Engine) statusOf(t *task, o options.Job, attach string) func() job.Status {
-	commands := job.Commands{Attach: attach, Rejects: listRejects(t.job.ID, o), Piped: slices.Contains(o.Sources, "-")}
+func (e Engine) statusOf(t *task, o options.Job, n *Network) func() job.Status {
+	commands := job.Commands{
+		Attach:  n.Attach(t.code),
+		Rejects: withOptions(CommandLine("streamer", "rejects", t.job.ID), t.ledgerOptions(o, n)),
+		Piped:   slices.Contains(o.Sources, "-"),
+	}
+	if reach := n.cluster(); reach != (options.Cluster{}) {
+		resume := CommandLine("streamer", "control", t.job.ID, "resume")
+		commands.Unpause = withOptions(resume, options.Reading{Cluster: reach})
+	}
 	return func() job.Status {
 		status := t.job.Status()
 		status.Commands = commands
@@ -24,22 +33,41 @@ func (e Engine) statusOf(t *task, o options.Job, attach string) func() job.Statu
 	}
 }
 
-// listRejects returns the command that lists a job's rejects, from any folder.
-func listRejects(id string, o options.Job) string {
-	where := options.Ledger{DB: o.DB, DBPasswordFile: absolute(o.DBPasswordFile)}
-	if o.DB == "" && !o.Discard && o.NATS == "" {
-		where.DB = DefaultDatabase
+// ledgerOptions says how another command reaches the job's ledger, from any folder.
+func (t *task) ledgerOptions(o options.Job, n *Network) (reading options.Reading) {
+	switch {
+	case t.db != nil && strings.Contains(o.DB, "://"):
+		reading.DB, reading.DBPasswordFile = o.DB, absolute(o.DBPasswordFile)
+	case t.db != nil && (o.DB != "" || !o.Discard): // the ledger of --discard is found anyway
+		reading.DB = absolute(cmp.Or(o.DB, DefaultDatabase))
+	case t.db == nil && n.server == nil:
+		reading.Cluster, reading.Database = n.cluster(), o.Database
+	case t.db == nil:
+		reading.DB = "DATABASE" // only the attached writers know it
 	}
-	if !strings.Contains(where.DB, "://") {
-		where.DB = absolute(where.DB)
+	return reading
+}
+
+// cluster says how another command reaches the network, from any folder.
+func (n *Network) cluster() options.Cluster {
+	if n.server != nil {
+		return options.Cluster{Join: absolute(n.joinFile)}
 	}
-	words := []string{CommandLine("streamer", "rejects", id)}
-	for _, f := range options.Fields(&where) {
+	b := n.options.Broker
+	for _, path := range []*string{&b.NATSTokenFile, &b.NATSCreds, &b.NATSCA, &b.NATSCert, &b.NATSKey} {
+		*path = absolute(*path)
+	}
+	return options.Cluster{Broker: b}
+}
+
+// withOptions adds the options that are set to a command.
+func withOptions(command string, reading options.Reading) string {
+	for _, f := range options.Fields(&reading) {
 		if value := f.String(); value != "" {
-			words = append(words, spellFlag(f, value))
+			command += " " + spellFlag(f, value)
 		}
 	}
-	return strings.Join(words, " ")
+	return command
 }
 
 // spellFlag spells an option for a shell. One whose secret came from a variable names that variable.

@@ -86,8 +86,8 @@ func (e Engine) run(ctx context.Context, o options.Job) (receipt job.Receipt, er
 			Warn(e.Log, n.Close(receipt.State == job.Done || unbegun))
 		}()
 	}
-	attach := n.Attach(t.code)
-	status := e.statusOf(t, o, attach)
+	status := e.statusOf(t, o, n)
+	attach := status().Commands.Attach
 	board := func() report.Board { return report.Board{Jobs: []job.Status{status()}} }
 	stopPage, err := ServePage(ctx, o.Page, e.Log, board, n.Conn, t.workers, t.writers)
 	if err != nil {

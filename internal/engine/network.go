@@ -17,6 +17,7 @@ import (
 // Network is a streamer's connection to NATS: the user's, or a server of its own.
 type Network struct {
 	Conn      *bus.Conn
+	options   options.Network
 	server    *bus.Server // nil on the user's NATS
 	joinFile  string      // empty if none could be written
 	passing   bool        // the join file is of no use once the work is done
@@ -32,7 +33,7 @@ func OpenNetwork(ctx context.Context, o options.Network, name string, log zerolo
 	case o.NATS == "" && o.Broker != options.Broker{}:
 		return nil, job.Usagef("the --nats-… flags need --nats")
 	}
-	n = &Network{joinFile: o.JoinFile, passing: o.JoinFile == ""}
+	n = &Network{options: o, joinFile: o.JoinFile, passing: o.JoinFile == ""}
 	if name == "" {
 		n.joinFile = ""
 	} else if n.passing {
@@ -60,8 +61,8 @@ func OpenNetwork(ctx context.Context, o options.Network, name string, log zerolo
 
 // Attach returns the command that attaches a worker to a job, from any folder of this machine.
 func (n *Network) Attach(code job.Code) string {
-	if n.joinFile == "" {
-		return ""
+	if n.joinFile == "" || n.options.AttachCommand != "" {
+		return n.options.AttachCommand
 	}
 	command := CommandLine("worker", "--join", absolute(n.joinFile))
 	if code.Kind == "" || code.Kind == job.Go { // whose worker has it built in

@@ -166,5 +166,5 @@ func (t *task) run(ctx context.Context, run streamer.Options) (job.Receipt, erro
 	for _, role := range roles {
 		members.Go(func() { Warn(run.Log, protocol.Attend(attending, run.Conn, role, run.Run, run.Log)) })
 	}
-	return t.job.Run(ctx, run)
+	return t.runControlled(ctx, run)
 }

@@ -97,6 +97,8 @@ func (f *feed) outcome(ctx context.Context, receipt job.Receipt, err error) job.
 		result.State = job.Done
 	case ctx.Err() != nil:
 		result.State = job.Interrupted
+	case receipt.State == job.Interrupted:
+		result.State = job.Stopped
 	case err != nil:
 		result.Error = f.withKeys(err.Error())
 	default:

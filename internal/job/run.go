@@ -49,6 +49,7 @@ const (
 	Failed      State = "failed"
 	Interrupted State = "interrupted"
 	Limited     State = "limited" // it stopped at --limit
+	Stopped     State = "stopped" // a feed's run that streamer control ended; it waits for its schedule
 )
 
 // Open asks the ledger to make a run the only one of its job, and of its sources, that may write.

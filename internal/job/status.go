@@ -23,6 +23,8 @@ const (
 	OnReplica Bottleneck = "replica"
 	OnNATS    Bottleneck = "nats"
 	Finishing Bottleneck = "finishing"
+	Pausing   Bottleneck = "pausing"
+	Paused    Bottleneck = "paused"
 )
 
 // Phase is how far a run has come that is planned before it writes.
@@ -60,7 +62,8 @@ type Status struct {
 	Plan    *PlanSummary `json:"plan,omitempty"` // once it is compared
 
 	Bottleneck Bottleneck `json:"bottleneck"`
-	Detail     string     `json:"detail,omitempty"` // more about the bottleneck, such as the database's error
+	Detail     string     `json:"detail,omitempty"`    // more about the bottleneck, such as the database's error
+	RateLimit  float64    `json:"rateLimit,omitempty"` // --rate, as it is now
 	Workers    []Member   `json:"workers"`
 	Writers    []Member   `json:"writers"`
 	Rejects    []Reject   `json:"rejects"` // a few of the latest
@@ -81,8 +84,9 @@ type PlanSummary struct {
 type Commands struct {
 	Attach  string // a worker
 	Rejects string // lists them
-	Resume  string
-	Piped   bool // resuming needs the same standard input
+	Unpause string
+	Resume  string // once it was interrupted
+	Piped   bool   // resuming needs the same standard input
 }
 
 // Member is one process's workers, or its writers, within a run.
@@ -100,11 +104,12 @@ type Receipt struct {
 	State   State   `json:"state"`
 	Seconds float64 `json:"seconds"`
 	Counts
-	Calls   CallCounts `json:"calls,omitzero"`
-	Source  string     `json:"source"`
-	Target  string     `json:"target"`
-	Rejects int64      `json:"stored_rejects"` // with those of the runs that this one resumed
-	DryRun  bool       `json:"dry_run,omitempty"`
-	Notes   []string   `json:"notes,omitempty"`
-	Error   string     `json:"error,omitempty"`
+	Calls     CallCounts `json:"calls,omitzero"`
+	Source    string     `json:"source"`
+	Target    string     `json:"target"`
+	Rejects   int64      `json:"stored_rejects"` // with those of the runs that this one resumed
+	DryRun    bool       `json:"dry_run,omitempty"`
+	TakenOver bool       `json:"taken_over,omitempty"` // it failed because a later run took its job
+	Notes     []string   `json:"notes,omitempty"`
+	Error     string     `json:"error,omitempty"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -163,7 +162,7 @@ func (at *runScope) take(
 			fenced = append(fenced, other.id)
 		}
 	}
-	if err := c.fence(ctx, fenced, fmt.Sprintf("a later run of %s took over", open.Label)); err != nil {
+	if err := c.fence(ctx, fenced, "a later run of "+open.Label+tookOver); err != nil {
 		return nil, err
 	}
 	r := runRow{state: job.Running, phase: opened, pass: at.newPass(sources)}

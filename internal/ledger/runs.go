@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/secret"
@@ -24,6 +25,9 @@ const (
 
 // takenOver is the state of a run that another one fenced.
 const takenOver job.State = "taken over"
+
+// tookOver ends the remark of such a run, if the other goes on with its work.
+const tookOver = " took over"
 
 // runRow is a row of towline_runs.
 type runRow struct {
@@ -72,6 +76,9 @@ func (r runRow) mayWrite() error {
 	case job.Running:
 		return nil
 	case takenOver:
+		if strings.HasSuffix(r.remark, tookOver) {
+			return fmt.Errorf("%w: %w", ErrTakenOver, job.TakenOverError(r.remark))
+		}
 		return fmt.Errorf("%w: %s", ErrTakenOver, r.remark)
 	}
 	if r.state == job.Failed && r.remark != "" {

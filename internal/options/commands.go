@@ -41,6 +41,8 @@ type Network struct {
 	Listen string `envconfig:"TOWLINE_LISTEN"`
 	// where to write the `FILE` that attaches workers and writers (default: in your state folder)
 	JoinFile string `envconfig:"TOWLINE_JOIN_FILE"`
+	// the `COMMAND` to show for adding workers, where an orchestrator starts them; it is never run
+	AttachCommand string `envconfig:"TOWLINE_ATTACH_COMMAND"`
 }
 
 // Page says where a program can be watched.
@@ -107,16 +109,38 @@ type Ledger struct {
 	DBPasswordFile string `envconfig:"TOWLINE_DB_PASSWORD_FILE"`
 }
 
+// Cluster says how to reach the programs that run elsewhere.
+type Cluster struct {
+	// the join `FILE` that a streamer wrote
+	Join string `envconfig:"TOWLINE_JOIN"`
+	Broker
+}
+
+// Jobs is for streamer jobs.
+type Jobs struct {
+	// print JSON
+	JSON bool `envconfig:"TOWLINE_JSON"`
+	Cluster
+}
+
+// Reading is for the commands that only read a ledger, which a writer can do for them.
+type Reading struct {
+	Ledger
+	Cluster
+	// with --join or --nats, ask only the writers of the database of this `NAME`
+	Database string `envconfig:"TOWLINE_DATABASE"`
+}
+
 // Status is for streamer status.
 type Status struct {
-	Ledger
+	Reading
 	// print JSON
 	JSON bool `envconfig:"TOWLINE_JSON"`
 }
 
 // Rejects is for streamer rejects.
 type Rejects struct {
-	Ledger
+	Reading
 	// export as JSON Lines
 	JSON bool `envconfig:"TOWLINE_JSON"`
 	// export as CSV for a spreadsheet
@@ -133,9 +157,7 @@ type Health struct {
 
 // Member is what workers and writers share.
 type Member struct {
-	// the join `FILE` that a streamer wrote
-	Join string `envconfig:"TOWLINE_JOIN"`
-	Broker
+	Cluster
 	Page
 }
 

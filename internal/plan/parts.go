@@ -25,14 +25,15 @@ type Part struct {
 type parter struct {
 	Part
 	size    int
-	records int64 // the most in one part
+	records int64 // the most in this part
+	most    func() int64
 	emit    func(Part) error
 }
 
-// Parts calls f on what is left to apply of a compared plan, with at most so many records each
-// time. It calls f at least once.
-func (p *Plan) Parts(records int64, f func(Part) error) error {
-	out := &parter{Part: Part{Done: p.done}, records: records, emit: f}
+// Parts calls f on what is left to apply of a compared plan, asking each time how many records
+// it may have at most. It calls f at least once.
+func (p *Plan) Parts(most func() int64, f func(Part) error) error {
+	out := &parter{Part: Part{Done: p.done}, records: most(), most: most, emit: f}
 	position := int64(-1)
 	err := p.eachReject(func(r job.Reject, size int) error {
 		if position++; position < p.done {
@@ -84,8 +85,9 @@ func (p *parter) makeRoom() error {
 	}
 	full := p.Part
 	p.Part = Part{Done: full.Done, Rows: make([]byte, 0, min(len(full.Rows), partBytes)*17/16), Sources: make([]int, 0, len(full.Sources))}
-	p.size = 0
-	return p.emit(full)
+	err := p.emit(full)
+	p.size, p.records = 0, p.most()
+	return err
 }
 
 func (p *parter) addRow(e entry) error {

@@ -55,7 +55,7 @@ func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *plan.
 // changes returns the lines of the rows that a plan would write, and the sum of its parts' counts.
 func changes(t *testing.T, p *plan.Plan) (lines []int64, counts job.Counts) {
 	t.Helper()
-	must(t, p.Parts(math.MaxInt64, func(part plan.Part) error {
+	must(t, p.Parts(func() int64 { return math.MaxInt64 }, func(part plan.Part) error {
 		rows, err := row.Decode(nil, part.Rows, "", 2)
 		for _, r := range rows {
 			lines = append(lines, r.Line)

@@ -55,6 +55,7 @@ type Beat struct {
 	Epoch     int64        `json:"epoch"`            // batches handed out in an earlier one were taken back
 	Slowed    float64      `json:"slowed,omitempty"` // the share of its calls in flight that each worker is to give up
 	Halted    bool         `json:"halted,omitempty"` // no more calls are to start
+	Paused    bool         `json:"paused,omitempty"` // none is to start for now
 	Ended     bool         `json:"ended,omitempty"`
 	Last      bool         `json:"last,omitempty"` // no run will ever follow on this NATS server
 }
@@ -103,6 +104,7 @@ type WorkerRequest struct {
 
 	Halted  bool            `json:"halted,omitempty"`  // it has heard that the run is halted
 	Idle    bool            `json:"idle,omitempty"`    // and has done all that it will
+	Paused  bool            `json:"paused,omitempty"`  // it has heard that the run is paused
 	Scripts *string         `json:"scripts,omitempty"` // its own digest of the scripts of the run's code
 	Calls   *job.CallStatus `json:"calls,omitempty"`
 }
@@ -291,8 +293,9 @@ type Reply struct {
 
 // Failure is an error on its way to the streamer.
 type Failure struct {
-	Message string `json:"message"`
-	Usage   bool   `json:"usage,omitempty"`
+	Message   string `json:"message"`
+	Usage     bool   `json:"usage,omitempty"`
+	TakenOver bool   `json:"takenOver,omitempty"`
 }
 
 // FailureOf wraps err for the network. It returns nil for nil.
@@ -300,7 +303,7 @@ func FailureOf(err error) *Failure {
 	if err == nil {
 		return nil
 	}
-	return &Failure{Message: secret.Mask(err.Error()), Usage: job.IsUsage(err)}
+	return &Failure{Message: secret.Mask(err.Error()), Usage: job.IsUsage(err), TakenOver: job.IsTakenOver(err)}
 }
 
 // Err is the inverse of FailureOf.
@@ -308,6 +311,8 @@ func (f *Failure) Err() error {
 	switch {
 	case f == nil:
 		return nil
+	case f.TakenOver:
+		return job.TakenOverError(f.Message)
 	case f.Usage:
 		return &job.UsageError{Message: f.Message}
 	default:

@@ -37,6 +37,15 @@ func inbox(run, name string) string {
 	return "towline.v" + strconv.Itoa(Version) + "." + run + "." + name
 }
 
+// The subjects of package control: where running jobs, and writers, hear people's commands.
+var (
+	JobRequests    = inbox("control", "jobs")
+	LedgerRequests = inbox("control", "ledgers")
+)
+
+// Replies is where such a command hears their answers.
+func Replies(client string) string { return inbox("control", client) }
+
 // Heartbeat is how often streamers and members speak when nothing happens.
 const Heartbeat = 500 * time.Millisecond
 
@@ -49,8 +58,8 @@ func NewID() string {
 	return hex.EncodeToString(id)
 }
 
-// validID reports whether text from the network is an id, and so safe in a subject.
-func validID(text string) bool {
+// ValidID reports whether text from the network is an id, and so safe in a subject.
+func ValidID(text string) bool {
 	id, err := hex.DecodeString(text)
 	return err == nil && len(id) == idBytes
 }

@@ -69,12 +69,12 @@ func (m Message) sound() bool {
 		}
 		rest -= r.Bytes
 	}
-	return (m.Beat == nil || validID(m.Beat.Run)) &&
-		(m.Worker == nil || validID(m.Worker.Member)) &&
-		(m.Writer == nil || validID(m.Writer.Member)) &&
-		(m.Quote == nil || validID(m.Quote.Member)) &&
-		(m.Round == nil || validID(m.Round.Member)) &&
-		(m.Send == nil || validID(m.Send.Writer)) &&
+	return (m.Beat == nil || ValidID(m.Beat.Run)) &&
+		(m.Worker == nil || ValidID(m.Worker.Member)) &&
+		(m.Writer == nil || ValidID(m.Writer.Member)) &&
+		(m.Quote == nil || ValidID(m.Quote.Member)) &&
+		(m.Round == nil || ValidID(m.Round.Member)) &&
+		(m.Send == nil || ValidID(m.Send.Writer)) &&
 		(m.Item == nil || m.Item.Layout != nil) &&
 		(m.Batch == nil || m.Batch.First > 0 && m.Batch.First <= m.Batch.Last && m.Batch.Last-m.Batch.First < maxBatchItems)
 }

@@ -9,6 +9,8 @@ type limit struct {
 	Stall  bool   `json:"stall"` // nothing moves until somebody acts or something returns
 }
 
+func isPaused(s job.Status) bool { return s.Bottleneck == job.Paused || s.Bottleneck == job.Pausing }
+
 // limitOf says what holds a run back.
 func limitOf(s job.Status) limit {
 	if s.Bottleneck == job.OnTarget && s.Detail != "" {
@@ -16,6 +18,9 @@ func limitOf(s job.Status) limit {
 	}
 	return limits[s.Bottleneck]
 }
+
+// Cause words a bottleneck.
+func Cause(b job.Bottleneck) string { return limits[b].Cause }
 
 var databaseFails = limit{
 	Cause:  "waiting on the database",
@@ -72,7 +77,7 @@ var limits = map[job.Bottleneck]limit{
 	},
 	job.OnRate: {
 		Cause:  "held to --rate",
-		Advice: "The job is going as fast as it was told to. Raise --rate to go faster.",
+		Advice: "The job is going as fast as it was told to. `streamer control JOB rate N` changes that.",
 	},
 	job.OnTarget: {
 		Cause: "waiting on the database",
@@ -92,6 +97,14 @@ var limits = map[job.Bottleneck]limit{
 		Cause:  "waiting on NATS",
 		Advice: "Check that the NATS server is up and can be reached. The job goes on by itself when it is.",
 		Stall:  true,
+	},
+	job.Pausing: {
+		Cause:  "pausing",
+		Advice: "The job starts nothing new, and finishes what it has begun.",
+	},
+	job.Paused: {
+		Cause:  "paused",
+		Advice: "The job holds no lock or transaction, and waits for as long as it takes.",
 	},
 	job.Finishing: {
 		Cause: "finishing",

@@ -29,9 +29,9 @@ type pace struct {
 
 func (p *pace) observe(s job.Status, now time.Time) {
 	records := s.Counts.Read - s.Counts.Resumed + s.Planned
-	// Time spent starting, and ground that earlier runs covered, say nothing about speed.
-	starting := s.Bottleneck == job.Starting || s.Bottleneck == job.Surveying
-	if p.at.IsZero() || starting || s.Counts.Resumed != p.resumed || records < p.records {
+	// Time spent starting or paused, and ground that earlier runs covered, say nothing about speed.
+	idle := s.Bottleneck == job.Starting || s.Bottleneck == job.Surveying || isPaused(s)
+	if p.at.IsZero() || idle || s.Counts.Resumed != p.resumed || records < p.records {
 		*p = pace{at: now, moved: now, records: records, resumed: s.Counts.Resumed, fraction: s.Fraction}
 		return
 	}

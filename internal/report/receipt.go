@@ -22,7 +22,7 @@ func Receipt(w io.Writer, r job.Receipt, commands job.Commands) {
 	if r.Target != "" {
 		route += " → " + r.Target
 	}
-	fmt.Fprintf(&b, "%s  %s %s %s\n", Outcome(r.State, r.Counts), Printable(route), took, span(r.Seconds))
+	fmt.Fprintf(&b, "%s  %s %s %s\n", ending(r), Printable(route), took, span(r.Seconds))
 
 	var lines []string
 	for _, group := range []figures{recordFigures(r.Counts), changeFigures(r.Counts), callFigures(r.Calls, 0)} {
@@ -49,6 +49,13 @@ func Outcome(state job.State, counts job.Counts) string {
 		return "done, deletes skipped"
 	}
 	return string(state)
+}
+
+func ending(r job.Receipt) string {
+	if r.TakenOver {
+		return "taken over"
+	}
+	return Outcome(r.State, r.Counts)
 }
 
 // figure is one count, as the receipt and the page name it.

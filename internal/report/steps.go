@@ -43,6 +43,9 @@ func rejectsStep(count int64, command string) step {
 
 // runningSteps lists what may be done about a run that is under way.
 func runningSteps(s job.Status) (steps []step) {
+	if isPaused(s) && s.Commands.Unpause != "" {
+		steps = append(steps, commandStep("to go on", s.Commands.Unpause))
+	}
 	if s.StoredRejects > 0 {
 		steps = append(steps, rejectsStep(s.StoredRejects, s.Commands.Rejects))
 	}
@@ -61,6 +64,8 @@ func nextSteps(r job.Receipt, commands job.Commands) (steps []step) {
 		steps = append(steps, rejectsStep(r.Rejects, commands.Rejects))
 	}
 	switch {
+	case r.TakenOver:
+		steps = append(steps, step{Text: "leave the job to that run; `streamer status` shows how it goes"})
 	case commands.Resume == "": // a feed runs again by itself
 	case r.State == job.Interrupted:
 		steps = append(steps, resumeStep(commands))

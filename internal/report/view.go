@@ -86,12 +86,18 @@ func newJobView(s job.Status, t *track) jobView {
 	}
 	if s.Receipt != nil {
 		j.Seconds, j.Steps = s.Receipt.Seconds, nextSteps(*s.Receipt, s.Commands)
+		if s.Receipt.TakenOver {
+			j.Verdict = verdict{ending(*s.Receipt), warn}
+		}
 		return j
 	}
 	j.Limit, j.Rate, j.Steps = limitOf(s), t.pace.rate(), runningSteps(s)
-	if j.Limit.Stall {
+	switch {
+	case isPaused(s):
+		j.Verdict = verdict{j.Limit.Cause, warn}
+	case j.Limit.Stall:
 		j.Verdict = verdict{j.Limit.Cause, bad}
-	} else {
+	default:
 		j.Left = t.pace.left().Seconds()
 	}
 	return j

@@ -29,10 +29,17 @@ func (c *calls) hear(reply *protocol.Reply, body []byte) {
 
 // call has a writer run a call, and repeats it until one has answered. Several may be under way.
 func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, error) {
-	h.update(func() {
+	if err := h.await(ctx, func() bool {
+		// Finished calls of the user's code are kept also in a pause, since they may have cost money.
+		if h.paused && call.Calls == nil {
+			return false
+		}
 		h.calls.last++
 		call.Number, h.calls.replies[h.calls.last] = h.calls.last, nil
-	})
+		return true
+	}); err != nil {
+		return protocol.Reply{}, err
+	}
 	defer h.update(func() { delete(h.calls.replies, call.Number) })
 	var body []byte
 	if call.Question != nil {

@@ -30,16 +30,17 @@ type hub struct {
 	fail context.CancelCauseFunc
 	read map[string]bool // the folded names of the fields that expressions use
 
-	mu      sync.Mutex
-	changed *sync.Cond
-	window  *window.Window
-	beat    protocol.Beat
-	setup   *protocol.Setup
-	members map[string]bool // all that were heard
-	writers writers
-	calls   calls
-	callers callers
-	relay   relay
+	mu             sync.Mutex
+	changed        *sync.Cond
+	window         *window.Window
+	beat           protocol.Beat
+	setup          *protocol.Setup
+	members        map[string]bool // all that were heard
+	paused, ending bool
+	writers        writers
+	calls          calls
+	callers        callers
+	relay          relay
 
 	survey    mapping.Survey               // of the rows that wait for a table
 	unsettled map[*window.Source]unsettled // sources that need a survey, with the value that showed it
@@ -131,8 +132,10 @@ func (h *hub) update(change func()) {
 	defer h.mu.Unlock()
 	change()
 	position, committed, epoch := h.window.Progress()
-	if committed != h.beat.Committed || epoch != h.beat.Epoch || h.window.Halted() != h.beat.Halted {
-		h.beat.Position, h.beat.Committed, h.beat.Epoch, h.beat.Halted = position, committed, epoch, h.window.Halted()
+	halted := h.window.Halted()
+	paused := h.paused && !h.window.Writing() // a batch may need calls made again
+	if b := &h.beat; committed != b.Committed || epoch != b.Epoch || halted != b.Halted || paused != b.Paused {
+		b.Position, b.Committed, b.Epoch, b.Halted, b.Paused = position, committed, epoch, halted, paused
 		h.announce()
 	}
 	for _, out := range h.window.Outbox() {

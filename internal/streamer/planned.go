@@ -266,9 +266,14 @@ func (r *run) recordsBelowWatermarks() (records int64) {
 func (r *run) apply(ctx context.Context, p *plan.Plan, marksOf func(plan.Part) []job.Watermark) error {
 	h := r.hub
 	h.update(func() { h.window.Apply(p.Records()) })
-	records := int64(math.MaxInt64)
-	if r.spec.Rate > 0 {
-		records = int64(r.spec.Rate/20) + 1
+	records := func() (most int64) {
+		most = math.MaxInt64
+		h.update(func() {
+			if rate := h.window.Rate(); rate > 0 {
+				most = int64(min(rate/20, math.MaxInt32)) + 1
+			}
+		})
+		return most
 	}
 	return p.Parts(records, func(part plan.Part) error {
 		if err := h.await(ctx, h.window.WantsResult); err != nil {

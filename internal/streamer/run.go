@@ -93,7 +93,9 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	working, stop := context.WithCancelCause(alive)
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() { stop(context.Canceled) })()
+	defer context.AfterFunc(working, r.hub.stopPausing)()
 	finished, err := r.attempt(working, alive)
+	r.hub.stopPausing()
 	_, _ = r.missing.Close(), r.retry.close() // their files are temporary
 
 	receipt := job.Receipt{Job: j.ID, State: job.Done, Source: j.Label, Target: r.table.Label, DryRun: j.spec.DryRun}
@@ -107,7 +109,7 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 		if alive.Err() != nil {
 			err = context.Cause(alive)
 		}
-		receipt.State, receipt.Error = job.Failed, err.Error()
+		receipt.State, receipt.Error, receipt.TakenOver = job.Failed, err.Error(), job.IsTakenOver(err)
 		if ctx.Err() != nil && (alive.Err() == nil || errors.Is(err, context.Canceled)) {
 			receipt.State, receipt.Error, err = job.Interrupted, "", context.Canceled
 		}

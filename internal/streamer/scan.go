@@ -50,6 +50,9 @@ func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.S
 	group.Go(func() error {
 		defer close(cuts)
 		for {
+			if err := r.hub.awaitResume(ctx); err != nil {
+				return err
+			}
 			cut, err := reader.Cut(ctx, scanLimit)
 			if err != nil {
 				return err

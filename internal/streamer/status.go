@@ -56,11 +56,14 @@ func (j *Job) Status() job.Status {
 		status.StoredRejects += status.Counts.Rejected
 		status.Bottleneck = commonest(h.meter.readings)
 		status.Detail = h.meter.details[status.Bottleneck]
+		if h.paused {
+			status.Bottleneck, status.Detail = h.pauseState(j.inputs)
+		}
 		if h.beat.Position.Batch > 0 && h.window.Phase() != job.ReadPhase {
 			status.Fraction = h.window.Fraction()
 		}
 	}
-	status.Phase = h.phase()
+	status.Phase, status.RateLimit = h.phase(), h.window.Rate()
 	calls := h.window.Calls()
 	if status.Calls = calls.CallCounts; status.State == job.Running {
 		status.InFlight = calls.InFlight
@@ -145,6 +148,9 @@ func (h *hub) surveying() (done func()) {
 
 // bottleneck reads what limits the run at this moment.
 func (h *hub) bottleneck() (cause job.Bottleneck, detail string) {
+	if h.paused {
+		return job.Paused, "" // so nothing counts as a stall
+	}
 	if !h.conn.Connected() {
 		return job.OnNATS, ""
 	}

@@ -21,6 +21,7 @@ type member struct {
 	setup   *protocol.Setup
 	tickets protocol.Tickets
 	leaving bool
+	paused  bool
 	halted  bool // the run is stopping
 	failure *protocol.Failure
 	refusal *protocol.Refusal
@@ -95,6 +96,7 @@ func (m *member) request(heartbeat bool) *protocol.WorkerRequest {
 	r := &protocol.WorkerRequest{Request: m.link.Request(m.pool.size, m.setup, &m.tickets, heartbeat)}
 	r.Leaving, r.Failure, r.Away = m.leaving, m.failure, m.refusal != nil
 	r.Halted, r.Idle = m.halted, m.halted && len(m.working) == 0
+	r.Paused = m.paused
 	r.Scripts, r.Calls = m.scripts, m.callStatus()
 	return r
 }
@@ -145,9 +147,10 @@ func (m *member) hearBeat(beat *protocol.Beat) {
 		maps.DeleteFunc(m.results, func(_ int64, r *result) bool { return m.forget(r) })
 	}
 	news := beat.Halted && !m.halted || m.scripts == nil && beat.Code.Kind != "" && m.findCode(beat.Code)
-	m.halted = m.halted || beat.Halted
+	news = news || beat.Paused != m.paused
+	m.halted, m.paused = m.halted || beat.Halted, beat.Paused
 	if m.calls != nil {
-		m.calls.Heed(m.halted, beat.Slowed)
+		m.calls.Heed(m.halted, m.paused, beat.Slowed)
 	}
 	if news {
 		m.ask(true)

@@ -36,6 +36,9 @@ func NewPool(size int, database *db.DB, pace Pace) *Pool {
 	return &Pool{size: size, db: database, ledger: ledger.New(database), pace: pace}
 }
 
+// Database returns the one that the pool writes to.
+func (p *Pool) Database() *db.DB { return p.db }
+
 // Refuse implements protocol.Role. Whether a run is for this database shows only once it is open.
 func (*Pool) Refuse(protocol.Beat) string { return "" }
 

@@ -130,6 +130,8 @@ func (s *Store) Release(
 		switch run.State {
 		case job.Done:
 			failures, due = 0, next(now, 0)
+		case job.Stopped:
+			due = next(now, 0)
 		case job.Failed:
 			failures, due = failures+1, next(now, failures+1)
 		}

@@ -49,6 +49,7 @@ type Pool struct {
 	items     map[*Item]bool // that have unanswered calls
 	preparing int            // items that are announced and have not yet queued their calls
 	halted    bool
+	paused    bool
 	timer     *time.Timer // wakes the pool after a pause
 	status    job.CallStatus
 }
@@ -104,10 +105,10 @@ func (p *Pool) Status() job.CallStatus {
 	return status
 }
 
-// Heed takes in the state of the run. Once it is halted, the calls in flight finish and no more start. slowed
-// is the share of their concurrency that most of its workers have given up, and this one is to.
-func (p *Pool) Heed(halted bool, slowed float64) {
-	p.update(func() { p.halted, p.throttle.others = halted, slowed })
+// Heed takes in the state of the run. While it is paused, and once it is halted, the calls in flight finish and
+// no more start. slowed is the share of their concurrency that most of its workers have given up, and this one is to.
+func (p *Pool) Heed(halted, paused bool, slowed float64) {
+	p.update(func() { p.halted, p.paused, p.throttle.others = halted, paused, slowed })
 }
 
 // Close abandons the calls in flight, and ends the copies, all at once since each may take its time.
@@ -168,7 +169,7 @@ func (p *Pool) finishItem(it *Item) {
 
 // room is how many more groups may start now.
 func (p *Pool) room(now time.Time) int {
-	if p.halted || p.crashes.stopsCalls() {
+	if p.halted || p.paused || p.crashes.stopsCalls() {
 		return 0
 	}
 	return p.throttle.allowed(now) - p.running

@@ -304,7 +304,7 @@ func TestAHaltFinishesAndKeepsTheCallsInFlight(t *testing.T) {
 			answer: func(*service, int64) (time.Duration, Answer) { return 12 * time.Second, good },
 			beside: func(p *Pool) {
 				time.Sleep(time.Second)
-				p.Heed(true, 0)
+				p.Heed(true, false, 0)
 			},
 		}
 		if tr.run(t); tr.calls() != 20 || tr.halted != 1 || tr.took != 13*time.Second {

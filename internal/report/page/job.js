@@ -20,19 +20,20 @@ export function jobCard(open) {
 
   function update(job) {
     const known = job.fraction >= 0, {receipt} = job;
+    const flowing = job.verdict.tone === "busy", held = !receipt && !flowing;
     node.dataset.tone = job.verdict.tone;
     fill(head, title(job), el("span.percent", howFar(job), chevron()));
     progress.classList.toggle("unknown", !known && !receipt);
     progress.ariaValueNow = known ? Math.floor(100 * job.fraction) : null;
     sized(meter, known ? job.fraction : 1);
 
-    fill(alert, receipt?.error && el("p.notice.bad", receipt.error), job.limit.stall && limitNotice(job));
+    fill(alert, receipt?.error && el("p.notice.bad", receipt.error), held && limitNotice(job));
     fill(phases, planPhases(job));
     fill(figures, figuresOf(job));
     fill(notes, receipt?.notes?.map(note => el("li", note)));
     speed.hidden = !!receipt && !(job.history?.length > 1);
     chart.update(job.history ?? [], job.unit);
-    fill(limit, !receipt && !job.limit.stall && [el("h3", "What limits it now"), limitNotice(job)], timeSpent(job));
+    fill(limit, flowing && [el("h3", "What limits it now"), limitNotice(job)], timeSpent(job));
     crew.hidden = !!receipt && !job.workers?.length;
     fill(workers, members("worker", job.workers ?? []));
     fill(writers, members("writer", job.writers ?? []));

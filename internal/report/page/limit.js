@@ -5,10 +5,11 @@ const blame = {
   "source": "source",
   "survey": "checks", "planning": "checks", "comparing": "checks",
   "workers": "workers", "no workers": "workers", "slow item": "workers", "retries": "workers", "outage": "workers",
-  "database": "database", "no writer": "database", "replica": "replica",
+  "database": "database", "no writer": "database", "replica": "replica", "pausing": "paused",
 };
 
-const withFlags = text => text.split(/(--[a-z-]+)/).map((part, i) => i % 2 ? el("code.flag", part) : part);
+const withFlags = text =>
+  text.split(/(--[a-z-]+|`[^`]+`)/).map((part, i) => i % 2 ? el("code.flag", part.replaceAll("`", "")) : part);
 
 // limitNotice says what holds a run back now, and what would help.
 export function limitNotice({limit, detail, verdict}) {

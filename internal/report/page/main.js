@@ -47,7 +47,8 @@ function serviceNews() {
     some(board.feeds.filter(feed => toneOf(feed) === "bad"), "feed", " failing"),
     some(running.filter(job => job.verdict.tone === "bad"), "job", " stalled"),
     some(board.feeds.filter(feed => toneOf(feed) === "warn"), "feed", " to look at"),
-    some(running, "job", " running"),
+    some(running.filter(job => job.verdict.tone === "warn"), "job", " paused"),
+    some(running.filter(job => job.verdict.tone === "busy"), "job", " running"),
     plural(board.feeds.length, "feed"),
   ].filter(Boolean);
 }

@@ -80,7 +80,7 @@ func (w *Window) handOutBatches() {
 			return
 		}
 	}
-	for w.batchDue() && !w.NeedsTable() && w.writers.tickets() > 0 {
+	for !w.paused && w.batchDue() && !w.NeedsTable() && w.writers.tickets() > 0 {
 		w.grantBatch(w.formBatch())
 	}
 }

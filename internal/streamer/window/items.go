@@ -57,7 +57,7 @@ type grant struct {
 func (w *Window) HearWorker(r *protocol.WorkerRequest) (news []protocol.Done) {
 	m, latest := w.workers.hear(r.Request, w.now)
 	if latest {
-		m.halted, m.idle = r.Halted, r.Idle
+		m.halted, m.idle, m.paused = r.Halted, r.Idle, r.Paused
 	}
 	if latest && r.Calls != nil {
 		m.calls = *r.Calls
@@ -216,7 +216,7 @@ func (w *Window) handOutItems() {
 	w.overdue = slices.DeleteFunc(w.overdue, func(it *item) bool {
 		return len(it.grants) != 1 || w.grantItem(it, it.grants[0].worker)
 	})
-	for len(w.waiting) > 0 && !w.throttled() && w.grantItem(w.waiting[0], nil) {
+	for len(w.waiting) > 0 && !w.heldBack(w.waiting[0]) && w.grantItem(w.waiting[0], nil) {
 		if w.rate() > 0 {
 			w.allowance -= float64(w.waiting[0].cut.Records)
 		}

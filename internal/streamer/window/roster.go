@@ -24,6 +24,7 @@ type member struct {
 	grants  map[int64]*grant // a worker's unfinished items, by ticket
 	returns int              // how often a writer handed back its batches
 	calls   job.CallStatus
+	paused  bool // it starts no calls for now
 	halted  bool // a worker starts no more calls
 	idle    bool // and has done all that it will
 	records int64

@@ -67,6 +67,7 @@ type Window struct {
 	overdue   []*item // items that may be run a second time
 	parked    []*item // items that wait for their source's spellings
 	closed    bool    // no more items will come
+	paused    bool    // no more batches are made for now
 	halted    bool    // no more items will be handed out
 	repeats   bool    // a stopped run may have made calls for any item
 	sizer     sizer
