@@ -1,13 +1,14 @@
 # A whole cluster on one machine. docs/deploying.md says more.
 #
-#   docker compose up                                runs a sample job to its receipt
-#   docker compose run streamer run /data/mine.txt   runs mine.txt of this folder, or of $DATA
-#   docker compose up -d --scale worker=8 worker     adds workers, also in mid-job
+#   docker compose up                                     runs a sample job to its receipt
+#   docker compose run --rm streamer run /data/mine.txt   runs mine.txt of this folder, or of $DATA
+#   docker compose up -d --scale worker=8 worker          adds workers, also in mid-job
 
 name: towline
 
 x-program: &program
-  build: {context: ., dockerfile: deploy/Dockerfile}
+  image: towline:local # which the service secrets builds
+  pull_policy: never
   init: true
   read_only: true
   cap_drop: [ALL]
@@ -17,7 +18,7 @@ x-program: &program
 x-environment: &environment
   TOWLINE_NATS: nats://nats:4222
   TOWLINE_NATS_TOKEN_FILE: /secrets/nats/token
-  TOWLINE_HTTP: 127.0.0.1:8080
+  TOWLINE_HTTP: 0.0.0.0:8080 # on the services' own network, for a Prometheus there
 
 x-check: &check {interval: 3s, timeout: 5s, retries: 5, start_period: 3m}
 
@@ -26,6 +27,7 @@ services:
   # those that it needs.
   secrets:
     <<: *program
+    build: {context: ., dockerfile: deploy/Dockerfile}
     user: root
     network_mode: none
     command:
@@ -82,7 +84,11 @@ services:
     environment:
       <<: *environment
       TOWLINE_WORKERS: ${WORKERS:-1}
-    volumes: [/tmp, "nats-secret:/secrets/nats:ro"]
+      # The code that jobs may have workers run, by its path in $CODE.
+      TOWLINE_PYTHON: ${TOWLINE_PYTHON:-}
+      TOWLINE_EXEC: ${TOWLINE_EXEC:-}
+    working_dir: /app
+    volumes: [/tmp, "${CODE:-./examples}:/app:ro", "nats-secret:/secrets/nats:ro"]
     healthcheck: {<<: *check, test: [CMD, worker, health]}
     depends_on:
       nats: {condition: service_healthy}
@@ -107,8 +113,8 @@ services:
     command: [run, /usr/local/share/sample.txt]
     environment:
       <<: *environment
-      TOWLINE_HTTP: 0.0.0.0:8080
       TOWLINE_HTTP_TOKEN_FILE: /secrets/page/token
+      TOWLINE_ATTACH_COMMAND: docker compose up -d --scale worker=8 worker
     ports: ["127.0.0.1:${PAGE_PORT:-8080}:8080"]
     volumes: [/tmp, "${DATA:-.}:/data:ro", "nats-secret:/secrets/nats:ro", "page-secret:/secrets/page:ro"]
     healthcheck: {<<: *check, test: [CMD, streamer, health]}

@@ -1,19 +1,21 @@
-# Workers with your own interpreter and script. Copy this file, and change the context, the base
-# image and the command.
+# Workers on the official Python image, with the packages of requirements.txt in the folder $CODE.
 #
-#   export COMPOSE_FILE=docker-compose.yml:deploy/python.yml
-#   docker compose build
-#   docker compose run streamer run /data/mine.txt --exec 'python3 /app/weight.py'
+#   export COMPOSE_FILE=docker-compose.yml:deploy/python.yml CODE=~/scoring TOWLINE_PYTHON=score.py:score
+#   docker compose up -d --build worker
+#   docker compose run --rm streamer run /data/mine.csv --table scores --python score.py:score
 
 services:
   worker:
-    build: !override
-      context: examples
-      additional_contexts: {towline: "service:writer"}
+    image: towline-python:local
+    build:
+      context: ${CODE:-./examples}
+      additional_contexts: {towline: "service:secrets"}
       dockerfile_inline: |
-        FROM python:3.13-slim
+        FROM python:${PYTHON_TAG:-3.13-slim}
+        ENV PIP_NO_CACHE_DIR=1
+        RUN --mount=target=/app cd /app && if [ -f requirements.txt ]; then pip install -r requirements.txt; fi
         COPY --from=towline /usr/local/bin/worker /usr/local/bin/
-        COPY weight.py /app/
         USER 10001:10001
+        ENV HOME=/tmp
     environment:
-      TOWLINE_EXEC: python3 /app/weight.py
+      TOWLINE_EXEC: ${TOWLINE_EXEC:-python3 /app/weight.py}

@@ -18,6 +18,8 @@ import (
 // service is what docker compose config says of one.
 type service struct {
 	Image, User         string
+	Build               *struct{ Context string }
+	WorkingDir          string `json:"working_dir"`
 	Entrypoint, Command []string
 	Environment         map[string]string
 	Healthcheck         struct{ Test []string }
@@ -73,17 +75,20 @@ func (c *compose) create(name string) *container {
 	}
 	k.replace = strings.NewReplacer(append([]string{
 		"$$", "$", "/secrets", k.shell.Dir + "/secrets", "/data", k.shell.Dir + "/data", "/usr/local", c.image,
-		"/app", testkit.Root(c.t) + "/examples", "127.0.0.1:8080", k.http, "0.0.0.0:8080", k.http,
+		"/app", k.shell.Dir + "/app", "0.0.0.0:8080", k.http,
 	}, c.addresses...)...)
 	for variable, value := range c.services[name].Environment {
 		k.shell.Env = append(k.shell.Env, variable+"="+k.replace.Replace(value))
 	}
+	k.shell.Dir += c.services[name].WorkingDir
 	return k
 }
 
 // exec runs a command in a container.
 func (c *compose) exec(k *container, command ...string) *testkit.Process {
-	path := strings.Join([]string{c.image + "/bin", filepath.Dir(testkit.NATSProgram(c.t)), os.Getenv("PATH"), testkit.Cache + "/mysql-9/bin"}, ":")
+	path := strings.Join([]string{
+		c.image + "/bin", filepath.Dir(testkit.NATSProgram(c.t)), os.Getenv("PATH"), testkit.Cache + "/mysql-9/bin",
+	}, ":")
 	return k.shell.Start("env", append([]string{"PATH=" + path}, replaceEach(k.replace, command)...)...)
 }
 
@@ -154,8 +159,14 @@ func TestComposeRunsAsProcesses(t *testing.T) {
 	c.Env = append(c.Env, "DATA="+filepath.Dir(c.Write("mine/mine.txt", strings.Repeat("two words\n", 100_000))))
 	c.load("docker-compose.yml")
 	for name, s := range c.services {
-		if s.Image != "" && !regexp.MustCompile(`:\d+\.\d+\.\d+`).MatchString(s.Image) {
+		if s.Image != c.services["secrets"].Image && !regexp.MustCompile(`:\d+\.\d+\.\d+`).MatchString(s.Image) {
 			t.Errorf("%s is not pinned", s.Image)
+		}
+		if (s.Build != nil) != (name == "secrets") {
+			t.Errorf("the image is not built exactly once: %s has %v", name, s.Build)
+		}
+		if strings.HasPrefix(s.Environment["TOWLINE_HTTP"], "127.") {
+			t.Errorf("no other container can scrape %s", name)
 		}
 		for _, port := range s.Ports {
 			if port.HostIP != "127.0.0.1" {
@@ -191,16 +202,32 @@ func TestComposeRunsAsProcesses(t *testing.T) {
 	if reply.Body.Close(); reply.StatusCode != http.StatusUnauthorized {
 		t.Errorf("with no token, the page answers %s", reply.Status)
 	}
+	mine.WaitFor("docker compose up -d --scale worker=8 worker")
 	c.load("docker-compose.yml", "deploy/python.yml")
 	c.run("worker")
-	mine.Expect(0)
+	mustNotSay(t, mine.Expect(0), ".join")
 	c.expect("SELECT COUNT(*) FROM weights WHERE file LIKE '%mine.txt' AND weight = 2", "100000")
+
+	// The user's own function, which only the workers have.
+	c.Write("mine/few.csv", "n\n1\n2\n")
+	code := c.Write("code/twice.py", "def twice(record):\n    return {'n': 2 * int(record['n'])}\n")
+	c.Env = append(c.Env, "CODE="+filepath.Dir(code), "TOWLINE_PYTHON=twice.py:twice")
+	c.load("docker-compose.yml")
+	testkit.Metrics(t, awaitServing(c.run("worker")))
+	c.run("streamer", "run", "/data/few.csv", "--python", "twice.py:twice").Expect(0)
+	c.expect("SELECT n FROM few ORDER BY n", "2", "4")
 
 	for _, containers := range c.running {
 		for _, k := range containers {
 			keepSecrets(t, []*testkit.Process{k.Process}, secrets...)
 		}
 	}
+}
+
+// awaitServing returns a container's --http address, once it listens there.
+func awaitServing(k *container) string {
+	k.WaitFor("ready for jobs")
+	return k.http
 }
 
 // buildImage runs the commands of the Dockerfile's first stage, and returns the folder of their output.

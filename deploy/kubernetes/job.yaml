@@ -36,6 +36,7 @@ spec:
             - {name: TOWLINE_NATS_TOKEN, valueFrom: {secretKeyRef: {name: towline, key: nats-token}}}
             - {name: TOWLINE_HTTP, value: "0.0.0.0:8080"}
             - {name: TOWLINE_HTTP_TOKEN, valueFrom: {secretKeyRef: {name: towline, key: http-token}}}
+            - {name: TOWLINE_ATTACH_COMMAND, value: "kubectl -n towline scale deployment worker --replicas 8"}
             - {name: TOWLINE_LOG_FORMAT, value: json}
           ports: [{name: http, containerPort: 8080}]
           readinessProbe:

@@ -21,6 +21,7 @@ spec:
         - name: worker
           image: towline
           command: [worker]
+          workingDir: /app
           env:
             - {name: TOWLINE_NATS, value: "nats://nats:4222"}
             - {name: TOWLINE_NATS_TOKEN, valueFrom: {secretKeyRef: {name: towline, key: nats-token}}}
@@ -39,5 +40,8 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          volumeMounts: [{name: tmp, mountPath: /tmp}]
-      volumes: [{name: tmp, emptyDir: {}}]
+          volumeMounts: [{name: tmp, mountPath: /tmp}, {name: code, mountPath: /app, readOnly: true}]
+      volumes:
+        - {name: tmp, emptyDir: {}}
+        # Your scripts. Name those that jobs may run in TOWLINE_PYTHON or TOWLINE_EXEC.
+        - {name: code, configMap: {name: code, optional: true}}
