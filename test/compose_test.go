@@ -75,7 +75,7 @@ func (c *compose) create(name string) *container {
 	}
 	k.replace = strings.NewReplacer(append([]string{
 		"$$", "$", "/secrets", k.shell.Dir + "/secrets", "/data", k.shell.Dir + "/data", "/usr/local", c.image,
-		"/app", k.shell.Dir + "/app", "0.0.0.0:8080", k.http,
+		"/app", testkit.Root(c.t) + "/examples", "0.0.0.0:8080", k.http,
 	}, c.addresses...)...)
 	for variable, value := range c.services[name].Environment {
 		k.shell.Env = append(k.shell.Env, variable+"="+k.replace.Replace(value))

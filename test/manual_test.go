@@ -220,7 +220,7 @@ func TestTheManualsLinksResolve(t *testing.T) {
 // othersFlags are those that a page names of programs from outside the project.
 var othersFlags = map[string]string{
 	"docs/comparison.md":  "--joblog",
-	"docs/deploying.md":   "--scale --no-deps --service-ports --rm --volumes --user --from-file --from-literal --replicas --now",
+	"docs/deploying.md":   "--scale --no-deps --service-ports --rm --volumes --user --from-file --from-literal --replicas --now --build --use-aliases",
 	"docs/development.md": "--pipe --single-transaction",
 	"docs/files.md":       "--xml",
 }
