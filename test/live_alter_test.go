@@ -16,7 +16,7 @@ func TestLiveRoundsNothingAfterAColumnIsNarrowed(t *testing.T) {
 				w.accept(`{"shop":1,"sku":1,"price":1.255}`, `{"shop":1,"sku":2,"price":2.5}`)
 				d.db.Run(t, "ALTER TABLE "+table+" MODIFY price DECIMAL(6,1)")
 				w.process.Interrupt()
-				mustSay(t, w.process.Expect(0), "rejected 1; 0 left")
+				mustSay(t, w.process.Expect(0), "pending=0 rejected=1")
 				d.expect("SELECT sku, price FROM "+table+" ORDER BY sku", "1|1.5", "2|2.5")
 			})
 		})

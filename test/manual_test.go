@@ -67,6 +67,8 @@ var examples = map[string][]string{
 		"INSERT INTO addresses VALUES (1, 'a', '1995-01-01'), (2, 'b', '1980-01-01'), (3, 'c', '2001-01-01')",
 	},
 	"db/shop": {
+		"CREATE TABLE users (id INT PRIMARY KEY, email TEXT, domain TEXT)",
+		"INSERT INTO users VALUES (1, 'a@Example.com', NULL)",
 		"CREATE TABLE inventory (day DATE, sku VARCHAR(32), stock INT NOT NULL, version BIGINT NOT NULL, PRIMARY KEY (day, sku))",
 	},
 }
@@ -162,6 +164,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 		"docs/queries.md": {
 			{"towline.db", "SELECT COUNT(*) FROM orders", "3"},
 			{"new/shop", "SELECT SUM(amount) FROM orders", "22.70"},
+			{"db/shop", "SELECT domain FROM users", "example.com"},
 			{"towline.db", "SELECT name FROM order_names WHERE id = 2", "second"},
 			{"towline.db", "SELECT total FROM totals WHERE day = '2026-03-04'", "19.5"},
 		},
