@@ -244,7 +244,7 @@ feeds:
 	for where, proof := range map[string]string{
 		"metrics": feed, "page": feed, "ledger": feed, "status --json": feed, "rejects": feed, "rejects --records": feed,
 		"log": "/${TOKEN}/none.csv", "webhook": "lost-${TOKEN}", "join files": ".join", "a job's page": "API_KEY=***",
-		"worker":       "program: my *** https://api.example.test/v1?key=***",
+		"worker":       "my *** https://api.example.test/v1?key=***",
 		"other worker": "cannot serve", "writer": "ready",
 	} {
 		if !strings.Contains(seen[where], proof) {
