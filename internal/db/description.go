@@ -50,10 +50,11 @@ type Storage struct {
 	Default      string
 	FixedDefault bool
 
-	// These are SQL, for a dialect that needs them.
-	Cast     string // the column's type, with no length
-	Sequence string // the sequence that numbers it
-	Weight   string // turns a text v into one that is equal where the column's values are
+	// These are for a dialect that needs them. The texts are SQL.
+	Type     *column.Type // the column's own, where Table.Columns has that of a shard's model
+	Cast     string       // the column's type, with no length
+	Sequence string       // the sequence that numbers it
+	Weight   string       // turns a text v into one that is equal where the column's values are
 }
 
 // Index is a unique index.
@@ -70,6 +71,9 @@ type Index struct {
 }
 
 func (d *Description) position(name string) int {
+	if at := slices.IndexFunc(d.Columns, func(c column.Column) bool { return c.Name == name }); at >= 0 {
+		return at
+	}
 	return slices.IndexFunc(d.Columns, func(c column.Column) bool { return strings.EqualFold(c.Name, name) })
 }
 

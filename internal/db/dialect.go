@@ -171,6 +171,7 @@ type Syntax struct {
 	UnionPart string // a SELECT within a UNION, which may lock
 	Bytewise  string // a text, to be compared by its bytes
 	AddUnique string // the statement that gives a table an index of some name on some columns
+	Retype    string // the clause of ALTER TABLE that gives a column a type
 	// OnDuplicate follows an INSERT: a key's columns, and assignments for a row that has the key.
 	// In those, Inserted is a column's new value.
 	OnDuplicate, Inserted string

@@ -47,7 +47,10 @@ func (l *Loader) Merge(ctx context.Context, tx *db.Tx, rows []row.Row) (Outcome,
 // columns, so a table that has exactly those has nothing to warn of.
 func mergeable(t *table, rows []row.Row, server db.Server) bool {
 	columns := named(rows[0].Cells)
-	odd := func(r row.Row) bool { return !r.Cells.SameShape(rows[0].Cells) || len(r.Cells) > server.MaxStatement/4 }
+	odd := func(r row.Row) bool {
+		screened := t.Screen != nil && t.Screen(r.Cells.Split(nil)) != ""
+		return screened || !r.Cells.SameShape(rows[0].Cells) || len(r.Cells) > server.MaxStatement/4
+	}
 	return t != nil && !t.differs && t.Upsertable(columns) && (t.Version < 0 || slices.Contains(columns, t.Version)) &&
 		!slices.ContainsFunc(rows, odd)
 }

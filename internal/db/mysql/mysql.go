@@ -38,6 +38,7 @@ var syntax = db.Syntax{
 	UnionPart:   "(%s)",
 	Bytewise:    "CAST(CONVERT(%s USING utf8mb4) AS BINARY)",
 	AddUnique:   "ALTER TABLE %[1]s ADD UNIQUE (%[3]s)",
+	Retype:      "MODIFY %s %s",
 	OnDuplicate: " ON DUPLICATE KEY UPDATE %[2]s",
 	Inserted:    "VALUES(%s)",
 

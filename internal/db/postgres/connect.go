@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,10 +79,23 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	config := c.config.Copy()
 	config.Password = c.password.Current()
 	pg, err := pgconn.ConnectConfig(ctx, config)
+	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered {
+		return nil, refusal
+	}
 	if err != nil {
-		return nil, err
+		return nil, connectError{err}
 	}
 	return &conn{connector: c, pg: pg, used: time.Now()}, nil
+}
+
+// connectError puts on one line the driver's failure for each address, with TLS and without.
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
+func (e connectError) Error() string {
+	_, failures, _ := strings.Cut(e.error.Error(), "`:")
+	return strings.Join(slices.Compact(strings.Split(strings.TrimSpace(failures), "\n\t")), "; ")
 }
 
 // writerMark ends the application_name of a writing transaction.

@@ -30,7 +30,13 @@ SELECT json_build_object('kind', relkind, 'inherited', relhassubclass AND relkin
 		AND tgenabled IN ('O', 'A') AND tgtype & 28 <> 0)
 		OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1'),
 	'checks', relchecks > 0 OR relkind = 'p' OR relispartition,
-	'refers', (SELECT json_agg(confrelid = c.oid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f'),
+	'refers', (SELECT json_agg(json_build_object('name', conname, 'self', r.oid = c.oid, 'column', a.attname,
+		'table', json_build_object('table', r.relname, 'schema', CASE WHEN NOT pg_table_is_visible(r.oid) THEN nspname END),
+		'referenced', b.attname) ORDER BY conname, n)
+		FROM pg_constraint k JOIN pg_class r ON r.oid = confrelid JOIN pg_namespace s ON s.oid = r.relnamespace,
+		unnest(conkey, confkey) WITH ORDINALITY pair(own, theirs, n), used a, pg_attribute b
+		WHERE conrelid = c.oid AND contype = 'f' AND (conparentid = 0 OR c.relispartition AND NOT r.relispartition)
+		AND a.attnum = own AND b.attrelid = r.oid AND b.attnum = theirs),
 	'types', (SELECT list FROM types),
 	'columns', (SELECT json_agg(json_build_object('name', attname, 'number', attnum, 'type', type::bigint,
 		'modifier', atttypmod, 'declared', format_type(type, atttypmod), 'notNull', attnotnull,
@@ -52,10 +58,17 @@ FROM target c`
 type catalogTable struct {
 	Kind, Comment                         string
 	Inherited, Policies, Triggers, Checks bool
-	Refers                                []bool // for each foreign key, whether to the table itself
+	Refers                                []catalogReference
 	Types                                 typeList
 	Columns                               []catalogColumn
 	Indexes                               []db.Index // with the numbers of their columns
+}
+
+// catalogReference is one column of a foreign key.
+type catalogReference struct {
+	Name, Column, Referenced string
+	Table                    db.Name
+	Self                     bool
 }
 
 type catalogColumn struct {
@@ -88,7 +101,6 @@ func (*dialect) ReadTable(ctx context.Context, q db.Querier, name db.Name) (db.D
 	d := db.Description{
 		Exists: true, View: t.Kind == "v" || t.Kind == "m", Guessed: t.Comment == db.GuessedMark,
 		Triggers: t.Triggers, Policies: t.Policies, Checks: t.Checks || t.Policies,
-		ForeignKeys: t.Refers != nil, SelfReferring: slices.Contains(t.Refers, true),
 	}
 	if t.Kind == "f" {
 		d.NoRollback = "is a foreign table, which does not commit with the ledger, so a stopped job could land " +
@@ -97,12 +109,17 @@ func (*dialect) ReadTable(ctx context.Context, q db.Querier, name db.Name) (db.D
 	for _, c := range t.Columns {
 		t.Types.addColumn(&d, c)
 	}
+	for _, r := range t.Refers {
+		d.AddToForeignKey(r.Name, r.Column, r.Table, r.Referenced)
+		d.SelfReferring = d.SelfReferring || r.Self
+	}
 	for _, index := range t.Indexes {
 		numbers := index.Columns
 		index.Columns, index.Lax = nil, t.Inherited // its children may repeat a key
 		for _, number := range numbers {
 			if at := slices.IndexFunc(t.Columns, func(c catalogColumn) bool { return c.Number == number }); at >= 0 {
 				index.Columns = append(index.Columns, at)
+				index.Lax = index.Lax || t.Columns[at].Loose != "" && index.Collations[len(index.Columns)-1] != ""
 			}
 		}
 		d.Unique = append(d.Unique, index)
@@ -114,7 +131,7 @@ func (l typeList) addColumn(d *db.Description, c catalogColumn) {
 	base := l.resolve(c.Type, c.Modifier)
 	t := l.describe(base, c.Declared)
 	t.Unpadded = c.Comment == db.UnpaddedMark && t.Kind == column.Integer
-	s := db.Storage{Cast: base.Cast, ParsedJSON: base.Name == "jsonb"}
+	s := db.Storage{Type: &t, Cast: base.Cast, ParsedJSON: base.Name == "jsonb"}
 	if !c.Generated && t.Kind != column.Binary {
 		s.Default, s.FixedDefault = db.Literal(c.Fallback)
 	}

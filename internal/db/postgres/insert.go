@@ -17,8 +17,7 @@ const (
 	copyBytes = 4 << 20
 )
 
-// Insert skips no rows.
-func (*dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
+func (d *dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
 	switch t := w.Table; {
 	case w.OnRefusal == db.Replace: // the caller takes it back, and only asks whether the table then has the key
 		s.Start(t)
@@ -28,19 +27,26 @@ func (*dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (skippe
 		return 0, err
 	case t.Ordered, len(w.Columns) == 0: // foreign keys and some triggers wait for the end of a statement
 		err = oneByOne(ctx, s, w, true, func(i int) { addInsert(s, w.Columns, w.Rows[i:i+1]) })
-	case len(w.Rows) < minCopyRows, t.Policies: // COPY is refused under row-level security
-		err = inParts(s, w, func(part db.Write) error {
-			addInsert(s, w.Columns, part.Rows)
-			_, err := s.Run(ctx)
-			return err
-		})
+	case w.OnRefusal == db.Skip:
+		skipped, err = d.insertSkipping(ctx, s, w)
 	default:
-		err = copyRows(ctx, s, w)
+		err = insertAll(ctx, s, w)
 	}
 	if err != nil {
 		return 0, err
 	}
-	return 0, advanceSequences(ctx, s, w)
+	return skipped, advanceSequences(ctx, s, w)
+}
+
+func insertAll(ctx context.Context, s *db.Statement, w db.Write) error {
+	if len(w.Rows) >= minCopyRows && !w.Table.Policies { // COPY is refused under row-level security
+		return copyRows(ctx, s, w)
+	}
+	return inParts(s, w, func(part db.Write) error {
+		addInsert(s, w.Columns, part.Rows)
+		_, err := s.Run(ctx)
+		return err
+	})
 }
 
 // list returns the names of some columns.

@@ -57,6 +57,13 @@ func addRows(s *db.Statement, columns []int, rows []row.Cells, cells []int) {
 // given returns a column's value in the table of addRows.
 func given(t *db.Table, at int) string { return "v.c" + strconv.Itoa(at) + "::" + t.Storage[at].Cast }
 
+func addGiven(s *db.Statement, columns []int) {
+	for i, at := range columns {
+		s.Between(i, ",")
+		s.Add(given(s.Table, at))
+	}
+}
+
 func (*dialect) AddList(s *db.Statement, k *db.Key, parts []int, keys []row.Cells) {
 	if part := parts[0]; len(parts) == 1 && isListable(s.Table, k.Columns[part]) {
 		s.Add(k.Terms[part], " = ANY(")
@@ -72,10 +79,7 @@ func (*dialect) AddList(s *db.Statement, k *db.Key, parts []int, keys []row.Cell
 		columns = append(columns, k.Columns[part])
 	}
 	s.Add(") IN (SELECT ")
-	for i, at := range columns {
-		s.Between(i, ",")
-		s.Add(given(s.Table, at))
-	}
+	addGiven(s, columns)
 	s.Add(" FROM ")
 	addRows(s, columns, keys, parts)
 	s.Add(")")

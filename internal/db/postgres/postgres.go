@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/towline/towline/internal/db"
@@ -17,6 +18,8 @@ type dialect struct {
 	db *db.DB
 	// blocked says that a statement has given up on a lock since the last look for frozen writers.
 	blocked atomic.Bool
+	// refusing holds the names of the tables whose last insert skipped rows.
+	refusing sync.Map
 }
 
 var _ interface {
@@ -39,6 +42,7 @@ var syntax = db.Syntax{
 	UnionPart:   "SELECT * FROM (%s) AS part",
 	Bytewise:    `CAST(%s AS text) COLLATE "C"`,
 	AddUnique:   "ALTER TABLE %[1]s ADD UNIQUE (%[3]s)",
+	Retype:      "ALTER %s TYPE %s",
 	OnDuplicate: " ON CONFLICT (%s) DO UPDATE SET %s",
 	Inserted:    "excluded.%s",
 

@@ -8,7 +8,6 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// Update skips no rows.
 func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
 	set := w.Changed()
 	switch {
@@ -21,17 +20,35 @@ func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skippe
 			}
 		})
 	default:
-		err = inParts(s, w, func(part db.Write) error {
-			addUpdate(s, set, part.Rows)
-			_, err := s.Run(ctx)
-			return err
-		})
+		skipped, err = updateAll(ctx, s, w, set)
 	}
 	if err != nil {
 		return 0, err
 	}
 	w.Columns = set
-	return 0, advanceSequences(ctx, s, w)
+	return skipped, advanceSequences(ctx, s, w)
+}
+
+func updateAll(ctx context.Context, s *db.Statement, w db.Write, set []int) (skipped int64, err error) {
+	var r rules
+	if w.OnRefusal == db.Skip {
+		if r, err = readRules(ctx, s, w); err != nil {
+			return 0, err
+		}
+	}
+	err = inParts(s, w, func(part db.Write) error {
+		addUpdate(s, set, part.Rows)
+		if w.OnRefusal == db.Skip {
+			s.Add(" AND ")
+			r.add(s, w.Columns, set)
+		}
+		written, err := s.Run(ctx)
+		if w.OnRefusal == db.Skip {
+			skipped += int64(len(part.Rows)) - written
+		}
+		return err
+	})
+	return skipped, err
 }
 
 // addUpdate adds an UPDATE of the table t from the rows v.
@@ -56,11 +73,12 @@ func addUpdate(s *db.Statement, set []int, rows []row.Cells) {
 func (*dialect) Overwrite(ctx context.Context, s *db.Statement, w db.Write) (allChanged bool, err error) {
 	t := w.Table
 	set := slices.DeleteFunc(slices.Clone(w.Columns), t.InKey)
-	if len(set) == 0 {
+	rounds, changed := roundsOf(s, w), 0
+	respelled := slices.ContainsFunc(t.Key.Columns, func(at int) bool { return t.Storage[at].Weight != "" })
+	if len(set) == 0 || len(rounds) > 1 && respelled { // rounds could put two spellings of a key out of order
 		return false, nil
 	}
-	changed := 0
-	for _, round := range rounds(s, w) {
+	for _, round := range rounds {
 		err := inParts(s, round, func(part db.Write) error {
 			addUpdate(s, set, part.Rows)
 			s.Add(" AND (")
@@ -81,8 +99,8 @@ func (*dialect) Overwrite(ctx context.Context, s *db.Statement, w db.Write) (all
 	return changed == len(w.Rows), advanceSequences(ctx, s, w)
 }
 
-// rounds divides rows so that a key's next one comes in the next round. A statement changes a row only once.
-func rounds(s *db.Statement, w db.Write) (rounds []db.Write) {
+// roundsOf divides rows so that a key's next one comes in the next round. A statement changes a row only once.
+func roundsOf(s *db.Statement, w db.Write) (rounds []db.Write) {
 	seen := make(map[string]int, len(w.Rows))
 	var key row.Cells
 	for _, cells := range w.Rows {

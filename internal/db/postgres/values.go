@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"database/sql/driver"
 	"encoding/hex"
-	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -114,32 +112,6 @@ func (d *dialect) AddPlace(s *db.Statement, at int, value driver.Value) {
 func (*dialect) Argument(_ db.Querier, t column.Type, data []byte) (any, error) {
 	return string(input(new([]byte), &t, data)), nil
 }
-
-func (*dialect) Adapt(t *db.Table) {
-	var rounding []int
-	for at := range t.Columns {
-		t.Readers = append(t.Readers, db.ColumnReader{SQL: t.Quoted[at], Decode: decode})
-		if cast := t.Storage[at].Cast; cast == "interval" || cast == "time with time zone" {
-			rounding = append(rounding, at)
-		}
-	}
-	if rounding == nil {
-		return
-	}
-	t.Screen = func(cells []row.Cell) string {
-		for _, at := range rounding {
-			c := &t.Columns[at]
-			if found := secondsFraction.FindSubmatch(cells[at].Data); found != nil && len(found[1]) > c.Type.Scale {
-				return fmt.Sprintf("%s %s has a finer fraction of a second than the column's %d digits",
-					c.Name, column.Show(cells[at].Data), c.Type.Scale)
-			}
-		}
-		return ""
-	}
-}
-
-// secondsFraction matches the digits that count in 1:02:03.450, 3.45 seconds and PT3.45S.
-var secondsFraction = regexp.MustCompile(`(?i)\.(\d*[1-9])0*\s*(?:$|[-+sz])`)
 
 // decode returns the cell of a value that the driver gave.
 func decode(t *column.Type, value driver.Value, scratch []byte) row.Cell {

@@ -26,6 +26,7 @@ var syntax = db.Syntax{
 	UnionPart:   "%s",
 	Bytewise:    "%s COLLATE BINARY",
 	AddUnique:   "CREATE UNIQUE INDEX %[2]s ON %[1]s (%[3]s)",
+	Retype:      "MODIFY %s %s", // it has none, so a table made from first answers takes any number
 	OnDuplicate: " ON CONFLICT (%s) DO UPDATE SET %s",
 	Inserted:    "excluded.%s",
 
