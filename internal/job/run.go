@@ -29,6 +29,8 @@ type Table struct {
 	Key     []int           `json:"key,omitempty"`     // scope and key, as positions in Columns
 	Exists  bool            `json:"exists,omitempty"`
 	Guessed bool            `json:"guessed,omitempty"` // it was made from a program's first answers
+	// Alter words the advice for such a table.
+	Alter AlterSyntax `json:"alter,omitzero"`
 	// Digest changes with its columns and unique indexes, and with whether it has constraints or triggers.
 	Digest string `json:"digest,omitempty"`
 	// Rows is a number of rows that it had at least when the run opened it.
@@ -37,6 +39,13 @@ type Table struct {
 	Marks []Mark `json:"marks,omitempty"`
 	// Backfill is set by the streamer, for workers and writers.
 	Backfill *Backfill `json:"backfill,omitempty"`
+}
+
+// AlterSyntax is how a table's database spells a change to it.
+type AlterSyntax struct {
+	Table  string `json:"table"`  // its name, as SQL
+	Quote  string `json:"quote"`  // stands around a column's name
+	Retype string `json:"retype"` // a format for the clause that gives a column another type
 }
 
 // State is where a job stands.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
@@ -24,8 +25,9 @@ func (m *Mapper) newField(p *plan, r *record.Record) error {
 	for i, v := range r.Values {
 		name := r.Header.Fields[i].Name
 		if v.Kind != record.Absent && v.Kind != record.Null && slices.Contains(p.unused, name) {
-			return fmt.Errorf("the field %q is new, and %s %w, which lacked it: add a column for it, as with ALTER TABLE %s ADD COLUMN `%s` TEXT, and run again",
-				name, m.table.Label, errOutgrown, m.table.Label, columnName(name))
+			return fmt.Errorf("the field %q is new, and %s %w, which lacked it: "+
+				"add a column for it, as with %s, and run again",
+				name, m.table.Label, errOutgrown, m.alter("ADD COLUMN %s %s", columnName(name), "TEXT"))
 		}
 	}
 	return nil
@@ -54,10 +56,17 @@ func (m *Mapper) echoed(cause error, r *record.Record, field int) (s record.Spel
 func (m *Mapper) outgrown(s *slot, cause error) error {
 	wider := "DECIMAL(65,0)"
 	if _, fraction := errors.AsType[*column.ScaleError](cause); fraction {
-		wider = "DOUBLE"
+		wider = "DOUBLE PRECISION"
 	}
-	return fmt.Errorf("%s %w, and %s %w: widen its column, as with ALTER TABLE %s MODIFY `%s` %s, and run again",
-		s.Name, cause, m.table.Label, errOutgrown, m.table.Label, s.Name, wider)
+	return fmt.Errorf("%s %w, and %s %w: widen its column, as with %s, and run again",
+		s.Name, cause, m.table.Label, errOutgrown, m.alter(m.table.Alter.Retype, s.Name, wider))
+}
+
+// alter returns an ALTER TABLE whose clause is a format for a column and a type.
+func (m *Mapper) alter(clause, name, declared string) string {
+	quote := m.table.Alter.Quote
+	name = quote + strings.ReplaceAll(name, quote, quote+quote) + quote
+	return "ALTER TABLE " + m.table.Alter.Table + " " + fmt.Sprintf(clause, name, declared)
 }
 
 // CheckWeight reports whether the table can take the rows of a program that answers bare numbers.

@@ -54,6 +54,9 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 		return job.Table{}, fmt.Errorf("%s: %w", target.Label, err)
 	}
 	target.Columns, target.Guessed = d.Columns, d.Exists && d.Guessed
+	if target.Guessed {
+		target.Alter = job.AlterSyntax{Table: database.SQL(name), Quote: database.NameQuote, Retype: database.Retype}
+	}
 	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.ForeignKeys, d.Triggers}) // they always encode
 	target.Digest = fmt.Sprintf("%.8x", sha256.Sum256(rules))
 	check := newTableCheck(database, spec, name, d)
