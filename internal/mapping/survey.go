@@ -61,6 +61,7 @@ const (
 	sawComma      // or decimal commas
 	sawMonthFirst // a date in one that was known to have the month first
 	sawSureDate   // a date that is more than three small numbers
+	sawBeyondDay  // a duration that is no time of day
 
 	sawKinds = sawSpelled - 1
 )
@@ -178,6 +179,10 @@ func (p *profile) add(v record.Value, s *record.Spelling) {
 		p.addNumber(v, s, &column.Look{Marked: slices.ContainsFunc(v.Data, func(c byte) bool { return c == '.' || c > '9' })})
 	case v.Kind == record.Time && column.Inspect(v.Data).Class != column.Calendar:
 		p.addIf(sawDuration, column.Type{Kind: column.Time, Scale: maxDecimals}, v)
+		ofDay := column.Type{Kind: column.Time, Scale: maxDecimals, OfDay: true}
+		if _, _, err := ofDay.Cell(nil, v, record.Spelling{}); err != nil {
+			p.Seen |= sawBeyondDay
+		}
 		_, fraction, _ := bytes.Cut(v.Data, []byte("."))
 		p.Decimals = max(p.Decimals, len(fraction))
 	default:

@@ -63,7 +63,7 @@ func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column
 		}
 		return column.Type{Kind: column.DateTime, Scale: p.secondScale(partial)}, true
 	case sawDuration:
-		return column.Type{Kind: column.Time, Scale: p.secondScale(partial)}, true
+		return column.Type{Kind: column.Time, Scale: p.secondScale(partial), OfDay: p.Seen&sawBeyondDay == 0}, true
 	case sawJSON:
 		return column.Type{Kind: column.JSON}, !key
 	default:

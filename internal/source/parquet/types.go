@@ -80,7 +80,8 @@ func typeOf(e *format.SchemaElement) valueType {
 		}
 	case *format.TimeType:
 		if digits := digitsOf(t.Unit); isInteger {
-			return valueType{column.Type{Kind: column.Time, Scale: min(digits, maxDigits)}, timeSpeller(digits)}
+			ofDay := column.Type{Kind: column.Time, Scale: min(digits, maxDigits), OfDay: true}
+			return valueType{ofDay, timeSpeller(digits)}
 		}
 	case *format.TimestampType:
 		if digits := digitsOf(t.Unit); isInteger {
