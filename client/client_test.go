@@ -48,7 +48,7 @@ func refused(err error) bool {
 }
 
 func TestBothRoutesGiveTheSameRows(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 		p, options := startWriter(t, db)
 		sendAll := func(day string, want client.Route) {
 			c := newClient(t, options)
@@ -80,7 +80,7 @@ func TestBothRoutesGiveTheSameRows(t *testing.T) {
 }
 
 func TestTheFallbackKeepsToItsOwnRowAndToTheSessionsZone(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 		db.SetMaxOpenConns(1)
 		db.Run(t, "CREATE TABLE users (id INT PRIMARY KEY, mail VARCHAR(9) UNIQUE, seen TIMESTAMP NULL, version INT,"+
 			" made DATETIME DEFAULT CURRENT_TIMESTAMP)", "SET time_zone = '-03:30', timestamp = 86400")

@@ -254,9 +254,9 @@ func TestRememberPaysOnlyForWhatChanged(t *testing.T) {
 		run("tue.csv", "1,10\n", "b", 1, 0)
 
 		// Use renews a call, and one that has expired goes.
-		d.db.Run(t, "UPDATE towline_calls SET expires = expires - 100 * 86400000")
+		d.db.Run(t, "UPDATE towline_calls SET expires = expires - 8640000000")
 		run("tue.csv", "1,10\n", "a", 0, 1)
-		d.db.Run(t, "UPDATE towline_calls SET expires = expires - 100 * 86400000")
+		d.db.Run(t, "UPDATE towline_calls SET expires = expires - 8640000000")
 		run("tue.csv", "1,10\n3,30\n", "a", 1, 1)
 
 		d.Write("f.py", script+"# edited\n")

@@ -80,7 +80,7 @@ func TestATableIsMadeFromTheFirstAnswersAndEachRecordIsSeenOnce(t *testing.T) {
 		if r := d.run(3, "in.txt", "--table", "t", "--key", "k", "--workers", "4", "--exec", command); r.Filtered != 45_000 {
 			t.Fatalf("%+v", r)
 		}
-		d.expect("SELECT COUNT(*), MIN(k), SUM(odd), COUNT(note) FROM t", "4999|45001|2500|0")
+		d.expect("SELECT COUNT(*), MIN(k), SUM(CASE WHEN odd THEN 1 END), COUNT(note) FROM t", "4999|45001|2500|0")
 		d.expectSeenOnce(50_000)
 	})
 }

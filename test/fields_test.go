@@ -3,6 +3,8 @@ package test
 import (
 	"strings"
 	"testing"
+
+	"github.com/towline/towline/internal/testkit"
 )
 
 func TestNamesOfFields(t *testing.T) {
@@ -41,7 +43,7 @@ func TestLongestKeyOfACreatedTable(t *testing.T) {
 	tryLoads(t, []fileLoad{
 		{name: "at the limit", files: list("a.csv", "k,v\n"+key+",1\n"), args: "a.csv --key k", rows: list(key + "|1")},
 		{
-			name: "past it", only: onServers, files: list("a.csv", "k,v\nx"+key+",1\n"), args: "a.csv --key k",
+			name: "past it", only: testkit.IsMySQL, files: list("a.csv", "k,v\nx"+key+",1\n"), args: "a.csv --key k",
 			status: 2, says: list("768 characters"), query: "SELECT 1 FROM DUAL WHERE 0",
 		},
 	})

@@ -84,6 +84,10 @@ func TestExactlyOncePastAFrozenWriter(t *testing.T) {
 		c.worker()
 		frozen, streamer := c.writer(db.URL), c.streamer("a.txt")
 		streamer.WaitUntil("the writer to hold rows", func() bool {
+			if db.Kind == testkit.Postgres { // it shows nobody's uncommitted rows
+				return db.Value(t, "SELECT COUNT(*) FROM pg_stat_activity "+
+					"WHERE datname = current_database() AND wait_event = 'transactionid'") != "0"
+			}
 			conn, err := db.Conn(t.Context())
 			if err != nil {
 				return false
@@ -120,7 +124,7 @@ func TestExactlyOnceWhenACommitsAnswerIsLost(t *testing.T) {
 			d.Write(name, files[name])
 			proxy := testkit.NewProxy(t, db.URL)
 			swallowed := proxy.SwallowCommit(skip)
-			if r := d.run(0, name, "--db", proxy.URL+"?tls=false"); r.Written != 45_000 {
+			if r := d.run(0, name, "--db", proxy.URL); r.Written != 45_000 {
 				t.Fatalf("%+v", r)
 			}
 			select {
@@ -188,7 +192,7 @@ func TestNothingChangesSilently(t *testing.T) {
 	t.Parallel()
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(8,2), stock TINYINT, name VARCHAR(5), day DATE)")
-		d.Write("t.csv", "id,price,stock,name,day\n1,1.25,1,ok,2026-01-31\n2,1.005,1,ok,\n3,1,300,ok,\n4,1,1,too long,\n5,1,1,ok,2026-02-30\n1,1,1,=dup,\n=6,1\n")
+		d.Write("t.csv", "id,price,stock,name,day\n1,1.25,1,ok,2026-01-31\n2,1.005,1,ok,\n3,1,70000,ok,\n4,1,1,too long,\n5,1,1,ok,2026-02-30\n1,1,1,=dup,\n=6,1\n")
 		if r := d.run(3, "t.csv"); r.Written != 1 || r.Rejected != 6 || !strings.HasPrefix(strings.Join(r.Notes, ""), "rejected t.csv:3: price") {
 			t.Fatalf("%+v", r)
 		}
@@ -196,7 +200,7 @@ func TestNothingChangesSilently(t *testing.T) {
 		mustSay(t, d.Run("streamer", "rejects", "t.csv", "--db", d.db.URL).Expect(0),
 			"t.csv:3: price", "round(", "t.csv:4: stock", "t.csv:5: name", "t.csv:6: day", "t.csv:7: ", "t.csv:8: ")
 		mustSay(t, d.Run("streamer", "rejects", "--csv", "--db", d.db.URL).Expect(0), "source,line,reason,text\n", `"'=6,1"`)
-		mustSay(t, d.Run("streamer", "rejects", "--records", "--db", d.db.URL).Expect(0), "\n3,1,300,ok,\n", "\n1,1,1,=dup,\n")
+		mustSay(t, d.Run("streamer", "rejects", "--records", "--db", d.db.URL).Expect(0), "\n3,1,70000,ok,\n", "\n1,1,1,=dup,\n")
 	})
 }
 

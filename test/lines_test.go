@@ -111,7 +111,7 @@ func TestBadSourcesAreNamedAndLoseNothing(t *testing.T) {
 
 func TestBadTargetsAreRefusedBeforeAnyWrite(t *testing.T) {
 	t.Parallel()
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 		d := newDesk(t, db)
 		d.Write("a.txt", "1\n")
 		db.Run(t, "CREATE TABLE old (file VARCHAR(200), line BIGINT, weight BIGINT, PRIMARY KEY (file, line)) ENGINE=MyISAM",

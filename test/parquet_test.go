@@ -47,7 +47,7 @@ func TestParquetLoads(t *testing.T) {
 		name: "a created table", files: list("a.parquet", plain), args: "a.parquet --key sku --set 'total=qty * price'",
 		counts: "read 2 written 2", query: "SELECT sku, qty, notes FROM @t WHERE total = 62.5", rows: list("007|5|12"),
 	}, {
-		name: "has the file's types", only: onServers, files: list("a.parquet", plain),
+		name: "has the file's types", only: testkit.IsMySQL, files: list("a.parquet", plain),
 		args:   "a.parquet --key sku --dry-run",
 		counts: "read 2 written 2",
 		says: list("`qty` INT", "`price` DECIMAL(10,2)", "`sent` DATETIME(6)", "`sender` JSON",

@@ -163,6 +163,8 @@ func TestABackfillTakesNoValueForChanged(t *testing.T) {
 				{"DATETIME", "'2026-03-04T10:00:00Z'", "1700000000"}, {"", "x''", "1.0"}, {"YEAR", "0", "''"},
 				{"JSON", `'{"a": 1}'`, "'{'"}, {"BOOLEAN", "2", "'yes'"}, {"FLOAT", "-0.0", "1e-320"},
 			}
+		case testkit.Postgres:
+			types = postgresTypes
 		case testkit.MySQL:
 			types = append(slices.Clone(types), [3]string{"VECTOR(2)", "STRING_TO_VECTOR('[0.1,2]')", "NULL"})
 		}

@@ -13,7 +13,7 @@ import (
 // sinceDesk gives a desk gatedProgram, the table labels, and the table t with a time in each row.
 func sinceDesk(t *testing.T, d *desk) *desk {
 	stamp := "TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP"
-	if d.db.Kind == testkit.SQLite {
+	if !testkit.IsMySQL(d.db.Kind) {
 		stamp = "DATETIME"
 	}
 	d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT, moved "+stamp+")",

@@ -63,7 +63,7 @@ func TestAJobOutlastsAGroupThatChangesItsPrimary(t *testing.T) {
 }
 
 func TestATriggersOwnErrorNumberRejectsOneRecord(t *testing.T) {
-	eachServerDesk(t, func(t *testing.T, d *desk) {
+	eachMySQLDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY)", `CREATE TRIGGER judge BEFORE INSERT ON t FOR EACH ROW CASE NEW.id
 			WHEN 2 THEN SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 1001, MESSAGE_TEXT = 'no';
 			WHEN 4 THEN SIGNAL SQLSTATE '45001' SET MYSQL_ERRNO = 1213, MESSAGE_TEXT = 'no';
@@ -77,7 +77,7 @@ func TestATriggersOwnErrorNumberRejectsOneRecord(t *testing.T) {
 }
 
 func TestReplaceSparesAForeignKeyThatItsAccountCannotSee(t *testing.T) {
-	eachServerDesk(t, func(t *testing.T, d *desk) {
+	eachMySQLDesk(t, func(t *testing.T, d *desk) {
 		hidden, user := testkit.NewDatabase(t, d.db.Kind), d.db.Name+"@'127.0.0.1'"
 		d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY)", "INSERT INTO t VALUES (1)",
 			"CREATE USER "+user, "GRANT ALL ON "+d.db.Name+".* TO "+user)
@@ -101,7 +101,7 @@ func TestReplaceSparesAForeignKeyThatItsAccountCannotSee(t *testing.T) {
 }
 
 func TestAQuerySortsByManyTextColumns(t *testing.T) {
-	eachServerDesk(t, func(t *testing.T, d *desk) {
+	eachMySQLDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, `CREATE TABLE t (a TEXT, b TEXT, c LONGTEXT, d TEXT COLLATE utf8mb4_bin, e BLOB,
 			f TEXT COLLATE utf8mb4_unicode_ci)`,
 			"INSERT INTO t VALUES ('a', 'z', 1, 1, 1, 1), ('a', 'y', 2, 2, 2, 2)")
@@ -109,5 +109,13 @@ func TestAQuerySortsByManyTextColumns(t *testing.T) {
 			d.run(0, append([]string{"--from", d.db.URL, "--table", "sorted", "--set", "n=_line", "--query"}, order...)...)
 		}
 		d.expect("SELECT DISTINCT n, b FROM sorted ORDER BY n", "1|y", "2|z")
+	})
+}
+
+func eachMySQLDesk(t *testing.T, f func(t *testing.T, d *desk)) {
+	t.Parallel()
+	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
+		t.Parallel()
+		f(t, newDesk(t, db))
 	})
 }

@@ -60,7 +60,7 @@ func TestVectorsAreCopied(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.run(0, "--from", from.URL, "--query", "SELECT *, STRING_TO_VECTOR('[4]') AS made FROM t", "--table", "t")
 		if d.db.Kind != testkit.MySQL {
-			d.expect("SELECT REPLACE(emb, ' ', ''), bare, made FROM t", "[0.1,-20]|[3]|[4]")
+			d.expect("SELECT REPLACE(CONCAT(emb), ' ', ''), bare, made FROM t", "[0.1,-20]|[3]|[4]")
 			return
 		}
 		d.expect("SELECT HEX(emb), HEX(bare), HEX(made) FROM t", "CDCCCC3D0000A0C1|00004040|00008040")
@@ -95,7 +95,7 @@ func TestCopiesKeepZerosAndEmptyMembers(t *testing.T) {
 		d.db.Run(t, "CREATE TABLE texts (id INT, zip CHAR(5), fee VARCHAR(9), state VARCHAR(9))")
 		copyTo(0, "texts")
 		d.expect("SELECT * FROM texts ORDER BY id", "1|00501|001.50|new", "2|00502|002.50|")
-		if onServers(d.db.Kind) {
+		if testkit.IsMySQL(d.db.Kind) {
 			copyTo(3, "created")
 			d.expect("SELECT CONCAT(zip), CONCAT(fee), state FROM created", "00501|001.50|new")
 		}

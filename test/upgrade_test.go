@@ -27,7 +27,9 @@ func TestJobsWithSecretsGoOnFromFormat1(t *testing.T) {
 	const host = "http://files.example.test/"
 	const first, second = host + "s3cret7q2Zp9Xw4mB8vA/", host + "s3cret7q2Zp9Xw4mB8vB/"
 
-	eachDesk(t, func(t *testing.T, d *desk) {
+	testkit.EachDatabaseBut(t, testkit.Postgres, func(t *testing.T, db testkit.Database) { // which format 1 never had
+		t.Parallel()
+		d := newDesk(t, db)
 		d.db.Run(t, strings.Split(strings.TrimSuffix(dump, ";\n"), ";\n")...)
 		d.Env = append(d.Env, "HTTP_PROXY="+web.URL, "NO_PROXY=", "no_proxy=", "TOKEN=s3cret2", "TOWLINE_DB="+d.db.URL)
 		before := d.ledger()

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/towline/towline/internal/testkit"
 )
 
 // valueLoad puts values into one column, a row for each.
@@ -48,13 +50,13 @@ func TestValuesMeetTheirColumns(t *testing.T) {
 		valueLoad("a stated mark", "INT", list("1,234"), list("1234")).with("--decimal ."),
 		valueLoad("decimals", money, list("35.949999999999", "1.005"), list("35.95"), "add --set 'v=round(v, 2)'"),
 		valueLoad("rounded as advised", money, list("1.005"), list("1.01")).with("--set 'v=round(v, 2)'"),
-		valueLoad("range", "TINYINT", list("127", "300"), list("127"), `3: v "300"`).on(onServers),
+		valueLoad("range", "TINYINT", list("127", "300"), list("127"), `3: v "300"`).on(testkit.IsMySQL),
 		valueLoad("day first", "DATE", list("31.12.2026", "31 Dec 2026", "", "30.02.2026"), list("2026-12-31", "2026-12-31", "NULL"), "5: v "),
 		valueLoad("month first", "DATE", list("03/04/2026", "12/31/2026"), list("2026-03-04", "2026-12-31")),
 		valueLoad("either first", "DATE", list("03/04/2026"), nil).stops("a.csv:2: ", "--date-order"),
 		valueLoad("a stated order", "DATE", list("03/04/2026"), list("2026-04-03")).with("--date-order dmy"),
-		valueLoad("utf8mb3", "VARCHAR(9) CHARACTER SET utf8mb3", list("ä", "🧀"), list("ä"), "3: v ").on(onServers),
-		valueLoad("latin1", "VARCHAR(9) CHARACTER SET latin1", list("ä", "🧀"), list("ä"), "3: v ").on(onServers),
+		valueLoad("utf8mb3", "VARCHAR(9) CHARACTER SET utf8mb3", list("ä", "🧀"), list("ä"), "3: v ").on(testkit.IsMySQL),
+		valueLoad("latin1", "VARCHAR(9) CHARACTER SET latin1", list("ä", "🧀"), list("ä"), "3: v ").on(testkit.IsMySQL),
 		{
 			name: "thousands as another field groups them", setup: tableOf("price DECIMAL(8,2), qty INT"), args: "a.csv",
 			files: list("a.csv", "price;qty\n1,234.55;1,200\n"), rows: list("1234.55|1200"),

@@ -16,7 +16,7 @@ import (
 )
 
 func TestCellsLandWithoutWarningsAndReadBackEqual(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 		var declarations, types []string
 		for declared := range examples {
 			declarations = append(declarations, fmt.Sprintf("c%d %s NULL", len(types), declared))

@@ -38,6 +38,9 @@ func TestDescribe(t *testing.T) {
 				"false false",
 			"twice integer 0 false true false true",
 		}
+		if d.Kind == testkit.Postgres { // it has no unsigned types
+			want[2] = "stock integer 0 false true false false"
+		}
 		if !reflect.DeepEqual(columns, want) {
 			t.Errorf("columns: %q", columns)
 		}
@@ -75,6 +78,10 @@ func TestADefinitionChangesWithItsTableAlone(t *testing.T) {
 			"CREATE UNIQUE INDEX v ON t (v)"}
 		if d.Kind == testkit.SQLite {
 			changes = append(changes, "CREATE TRIGGER noted AFTER INSERT ON t BEGIN SELECT 1; END")
+		} else if d.Kind == testkit.Postgres {
+			changes = append(changes, "CREATE TRIGGER noted BEFORE INSERT ON t FOR EACH ROW SET NEW.note = 'x'",
+				"ALTER TABLE t ALTER v TYPE numeric(6,1)", "ALTER TABLE t ADD CHECK (v > 0)",
+				"ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES other (id)")
 		} else {
 			changes = append(changes, "CREATE TRIGGER noted BEFORE INSERT ON t FOR EACH ROW SET NEW.note = 'x'",
 				"ALTER TABLE t MODIFY v DECIMAL(6,1)",

@@ -225,7 +225,7 @@ func TestAQueryIsDescribedAndPagedByItsFields(t *testing.T) {
 			t.Fatalf("got %+v, %v", fields, err)
 		}
 		past, _ := database.Compare(&fields[0], "id", ">", record.Value{Kind: record.Number, Data: []byte("1")})
-		query, names := "SELECT name FROM t WHERE id IS NULL OR "+past+" ORDER BY id", ""
+		query, names := "SELECT name FROM t WHERE id IS NULL OR "+past+" ORDER BY id"+database.NullsFirst, ""
 		must(t, s.Query(ctx, query, []driver.Value{int64(1)}, func(rows driver.Rows) error {
 			for name := make([]driver.Value, 1); rows.Next(name) == nil; {
 				names += fmt.Sprintf("%s", name[0])

@@ -21,7 +21,7 @@ func (b bench) as(privileges string) bench {
 }
 
 func TestReplaceRefusesWhereTriggersAreHidden(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 		b := newBench(t, db).as("SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP")
 		db.Run(t, "CREATE TRIGGER nothing BEFORE INSERT ON t FOR EACH ROW DO 0")
 		b.fails(b.unopened(into(job.Replace), "f").tryOpen(), "triggers")
@@ -39,7 +39,7 @@ func TestReplaceRefusesWhereTriggersAreHidden(t *testing.T) {
 }
 
 func TestHiddenTriggersCostNoRowAndSeeNoFalseInsert(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 		b := newBench(t, db).as("SELECT, INSERT, UPDATE, DELETE, CREATE")
 		db.Run(t, "CREATE TRIGGER fresh BEFORE INSERT ON t FOR EACH ROW SET NEW.k = UPPER(NEW.k), NEW.v = 0")
 		spec := into(job.Sync)

@@ -19,7 +19,8 @@ func TestAnUpgradeMayBeStoppedRepeatedAndRaced(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(secret.Hold(secret.InVariable("TOKEN", "s3cret2"))) // as serve does; it is too short to recognise
-	testkit.EachDatabase(t, func(t *testing.T, db testkit.Database) {
+	// Format 1 was never in PostgreSQL.
+	testkit.EachDatabaseBut(t, testkit.Postgres, func(t *testing.T, db testkit.Database) {
 		t.Parallel()
 		db.Run(t, strings.Split(strings.TrimSuffix(string(dump), ";\n"), ";\n")...)
 		const reject = `('b0871536e4d1657b5d8f565f967b5654', 3, 'again', %d, '', 'bad s3cret7q2Zp9Xw4mB8vA', ''),`

@@ -29,7 +29,7 @@ func TestDescribeNamesTheNextStep(t *testing.T) {
 			"between braces":                 {Table: "t_{day", Like: "t", Mode: job.Append},
 			"a number or a date outside the": {Table: "t", Mode: job.Upsert, Key: []string{"sku"}, Version: "note"},
 		}
-		if d.Kind != "sqlite" {
+		if testkit.IsMySQL(d.Kind) {
 			d.Run(t, "CREATE TABLE old (id INT) ENGINE=MyISAM",
 				"CREATE TABLE prefix (sku VARCHAR(20), UNIQUE (sku(5)))")
 			cases["ENGINE=InnoDB"] = job.Target{Table: "old", Mode: job.Append}
@@ -50,7 +50,7 @@ func TestDescribeNamesTheNextStep(t *testing.T) {
 }
 
 func TestLeastPrivileges(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		const password = "p@ss/w:rd?#%"
 		address, err := url.Parse(d.URL)
 		if err != nil {
@@ -83,7 +83,7 @@ func TestCreateIsSafeToRace(t *testing.T) {
 		spec := job.Target{Table: "weights", Mode: job.Append, Key: []string{"file", "line"}, ByLine: true}
 		dry, err := Create(t.Context(), open(t, d.URL), spec, columns, true)
 		if err != nil || dry.Table.Exists || len(dry.Table.Key) != 2 ||
-			!strings.Contains(dry.DDL, "PRIMARY KEY (`file`, `line`)") {
+			!strings.Contains(strings.ReplaceAll(dry.DDL, `"`, "`"), "PRIMARY KEY (`file`, `line`)") {
 			t.Fatalf("a dry run: %+v, %v", dry, err)
 		}
 		var wg sync.WaitGroup

@@ -66,7 +66,7 @@ func TestMergeEndsAsApplyDoes(t *testing.T) {
 // A stale row passes every stored value through the statement, and a newer one every new value.
 func TestMergeAltersNoKindOfValue(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
-		number := column.Type{Kind: column.Integer, Bits: 32}
+		number, samples := column.Type{Kind: column.Integer, Bits: 32}, samplesFor(d)
 		columns := []column.Column{{Name: "id", Type: number}, {Name: "version", Type: number}}
 		for i, s := range samples {
 			columns = append(columns, column.Column{Name: fmt.Sprint("c`", i), Type: s.Type, Nullable: true})

@@ -94,7 +94,7 @@ func TestRefreshByRangeStaysExact(t *testing.T) {
 }
 
 func TestAStampThatTheSourceNamesIsKept(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, n INT, at DATETIME ON UPDATE CURRENT_TIMESTAMP)",
 			"INSERT INTO t VALUES (1, 1, '2020-01-01')")
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Update})
@@ -225,7 +225,7 @@ func TestAGuessThatEveryRowChangedIsProvedOrUndone(t *testing.T) {
 		wantOutcome(t, r.write(rowsOf("a|1")), 1, 0, 0)
 		out := r.write(rowsOf("A|2", "B|1", "A|3", "a|4"))
 		wantOutcome(t, out, 4, 0, 0)
-		if _, traced := r.turns.updates[2]; traced {
+		if _, traced := r.turns.updates[2]; traced && d.Kind != testkit.Postgres { // which needs one spelling of a key
 			t.Fatal("it looked first")
 		}
 		wantOutcome(t, r.write(rowsOf("a|4", "b|2", "c|1")), 2, 1, 0)

@@ -8,7 +8,7 @@ import (
 )
 
 func TestAHiddenIndexIsNeverSearched(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		hidden := "INVISIBLE"
 		if d.Kind == testkit.MariaDB {
 			hidden = "IGNORED"

@@ -11,11 +11,19 @@ import (
 // statementsOf counts the distinct statements that wrote a table's rows, by their stamps.
 const statementsOf = "SELECT COUNT(DISTINCT at) FROM t WHERE at IS NOT NULL"
 
+// stamp is the type of the column at. PostgreSQL has no such stamps, and takes a statement for each of these rows.
+func stamp(d testkit.Database) string {
+	if d.Kind == testkit.Postgres {
+		return "DATETIME(6)"
+	}
+	return "DATETIME(6) ON UPDATE CURRENT_TIMESTAMP(6)"
+}
+
 func TestChangedUniqueValuesGoInBulkAndInSourceOrder(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
 		const n = 10 * caseRows
 		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, ean "+caseless(d)+
-			" UNIQUE, at DATETIME(6) ON UPDATE CURRENT_TIMESTAMP(6))")
+			" UNIQUE, at "+stamp(d)+")")
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
 		r.write(rowsOf(numbered(0, n, "%[1]d|e%[1]d|"+absent)...))
 		// Each row takes the value that the row before it frees, against the order of the key.
@@ -41,7 +49,7 @@ func TestChangedUniqueValuesGoInBulkAndInSourceOrder(t *testing.T) {
 
 func TestTriggersSeeBulkUpdatesInSourceOrder(t *testing.T) {
 	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (a INT, b INT, n INT, at DATETIME(6) ON UPDATE CURRENT_TIMESTAMP(6), "+
+		d.Run(t, "CREATE TABLE t (a INT, b INT, n INT, at "+stamp(d)+", "+
 			"PRIMARY KEY (a, b))",
 			"INSERT INTO t (a, b) VALUES (1, 1), (1, 2), (2, 1), (2, "+
 				"2)", "CREATE TABLE log (id INT AUTO_INCREMENT PRIMARY KEY, n INT)",
@@ -53,7 +61,9 @@ func TestTriggersSeeBulkUpdatesInSourceOrder(t *testing.T) {
 		}
 		wantOutcome(t, newRun(t, d, job.Target{Table: "t", Mode: job.Upsert}).write(rowsOf(texts...)), 5, 0, 0)
 		wantRows(t, d, "SELECT n FROM log ORDER BY id", numbered(1, 6, "%d")...)
-		wantRows(t, d, statementsOf, "2")
+		if d.Kind != testkit.Postgres {
+			wantRows(t, d, statementsOf, "2")
+		}
 	})
 }
 

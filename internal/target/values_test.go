@@ -26,11 +26,22 @@ func point(x string) string {
 	return string(data)
 }
 
-// samples holds two cells for a column of each kind.
-var samples = []struct {
+// sample is two cells for a column of some type.
+type sample struct {
 	column.Type
 	a, b string
-}{
+}
+
+// samplesFor spells the samples as the types that a database makes of theirs hold them.
+func samplesFor(d testkit.Database) []sample {
+	all := slices.Clone(everyKind)
+	if d.Kind == testkit.Postgres {
+		all[7].a, all[17].b, all[18].b = strings.ReplaceAll(all[7].a, "\x00", ""), "00:00:00", "0"
+	}
+	return all
+}
+
+var everyKind = []sample{
 	{column.Type{Kind: column.Integer, Bits: 64}, "-9223372036854775808", "9223372036854775807"},
 	{column.Type{Kind: column.Integer, Bits: 64, Unsigned: true}, "18446744073709551615", "0"},
 	{column.Type{Kind: column.Decimal, Precision: 65, Scale: 30},
@@ -58,6 +69,7 @@ var samples = []struct {
 // that differs is always noticed.
 func TestEveryKindSurvivesEveryWayOfWriting(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
+		samples := samplesFor(d)
 		for name, skipped := range map[string][]int{"converted": nil, "raw": {9, 13}} {
 			columns := []column.Column{{Name: "id", Type: column.Type{Kind: column.Integer, Bits: 32}}}
 			for i, s := range samples {
@@ -120,7 +132,7 @@ func TestLoadDataIsUsedUntilItIsRefused(t *testing.T) {
 }
 
 func TestNothingChangesSilently(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(8,2), name VARCHAR(3) CHARACTER SET latin1, "+
 			"n TINYINT NOT NULL)")
 		var texts []string

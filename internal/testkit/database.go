@@ -25,6 +25,8 @@ const (
 	Postgres15  = "postgres-15" // only for StartServer
 )
 
+var everyKind = []string{MySQL, MySQLInsert, MariaDB, Postgres, SQLite}
+
 // sharedServers names the variable that holds each kind's server URL.
 var sharedServers = map[string]string{
 	MySQL:       "TOWLINE_TEST_MYSQL",
@@ -89,13 +91,19 @@ func OpenSQLite(t TB, path string) Database {
 // EachDatabase runs f as a subtest on a new database of every kind.
 func EachDatabase(t *testing.T, f func(t *testing.T, db Database)) {
 	t.Helper()
-	each(t, f, MySQL, MySQLInsert, MariaDB, SQLite)
+	each(t, f, everyKind...)
+}
+
+// EachDatabaseBut is EachDatabase without one kind.
+func EachDatabaseBut(t *testing.T, kind string, f func(t *testing.T, db Database)) {
+	t.Helper()
+	each(t, f, slices.DeleteFunc(slices.Clone(everyKind), func(other string) bool { return other == kind })...)
 }
 
 // EachServer is EachDatabase without SQLite.
 func EachServer(t *testing.T, f func(t *testing.T, db Database)) {
 	t.Helper()
-	each(t, f, MySQL, MySQLInsert, MariaDB)
+	EachDatabaseBut(t, SQLite, f)
 }
 
 // EachMySQL is EachServer for what only MySQL and MariaDB have.

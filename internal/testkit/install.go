@@ -46,6 +46,9 @@ func emptyData(t TB, kind, program string) string {
 	t.Helper()
 	version, err := exec.Command(program, "--version").Output()
 	check(t, err)
+	if kind == Postgres || kind == Postgres15 {
+		version = append(version, postgresTemplate...)
+	}
 	parent := filepath.Join(Cache, "empty")
 	dir := filepath.Join(parent, fmt.Sprintf("%s-%.6x", kind, sha256.Sum256(version)))
 	check(t, whileLocked(parent, func() error {
@@ -57,7 +60,7 @@ func emptyData(t TB, kind, program string) string {
 			return err
 		}
 		if kind == Postgres || kind == Postgres15 {
-			initPostgres(t, program, partial)
+			initPostgres(t, kind, program, partial)
 			return os.Rename(partial, dir)
 		}
 		flags := append(baseFlags(), "--datadir="+partial)

@@ -57,23 +57,37 @@ func handOver(t TB, dir string) {
 	}))
 }
 
-// postgresTemplate is in every database. The collation caseless stands for MySQL's usual ones.
+// postgresTemplate is in every database. The collation and the functions stand for MySQL's.
 const postgresTemplate = `CREATE EXTENSION citext
+CREATE FUNCTION hex(bytea) RETURNS text RETURN upper(encode($1, 'hex'))
+CREATE FUNCTION hex(text) RETURNS text RETURN hex(convert_to($1, 'UTF8'))
+CREATE FUNCTION replace(bytea, text, text) RETURNS bytea RETURN decode(replace(encode($1, 'escape'), $2, $3), 'escape')
+CREATE FUNCTION replace(jsonb, text, text) RETURNS text RETURN replace($1::text, $2, $3)
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level1', deterministic = false)
-DO $$ BEGIN CREATE EXTENSION vector; EXCEPTION WHEN OTHERS THEN NULL; END $$
+CREATE EXTENSION vector
 `
 
-// initPostgres makes a data directory whose text sorts as English does, as that of most servers.
-func initPostgres(t TB, program, data string) {
+// postgresLogins asks every account but root for its password.
+const postgresLogins = `local all root trust
+host all,replication root 127.0.0.1/32 trust
+host all all 127.0.0.1/32 scram-sha-256
+`
+
+// initPostgres makes a data directory whose text sorts as English does, as that of most servers. The
+// oldest version is built without ICU, so it stays bare.
+func initPostgres(t TB, kind, program, data string) {
 	t.Helper()
 	dir := tempDir(t, "")
 	handOver(t, dir)
 	made := filepath.Join(dir, "data")
-	Start(t, unprivileged(t, filepath.Join(filepath.Dir(program), "initdb"), "--pgdata", made, "--username=root",
-		"--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C", "--lc-ctype=C.UTF-8", "--wal-segsize=4",
-		"--locale-provider=icu", "--icu-locale=en-US")).Expect(0)
+	initdb := unprivileged(t, filepath.Join(filepath.Dir(program), "initdb"), "--pgdata", made, "--username=root",
+		"--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C", "--lc-ctype=C.UTF-8", "--wal-segsize=4")
 	single := unprivileged(t, program, "--single", "-D", made, "-c", "exit_on_error=on", "template1")
-	single.Stdin = strings.NewReader(postgresTemplate)
+	if kind == Postgres {
+		initdb.Args = append(initdb.Args, "--locale-provider=icu", "--icu-locale=en-US")
+		single.Stdin = strings.NewReader(postgresTemplate)
+	}
+	Start(t, initdb).Expect(0)
 	Start(t, single).Expect(0)
 	check(t, os.CopyFS(data, os.DirFS(made)))
 }
@@ -81,6 +95,7 @@ func initPostgres(t TB, program, data string) {
 func (s *Server) launchPostgres(t TB, program, data string, flags []string) {
 	t.Helper()
 	dir := filepath.Dir(data)
+	check(t, os.WriteFile(filepath.Join(data, "pg_hba.conf"), []byte(postgresLogins), 0o600))
 	handOver(t, dir)
 	s.Socket = dir
 	own := []string{
@@ -134,6 +149,21 @@ func (s *Server) signalChildren(signal syscall.Signal) (pids []int) {
 func isAlive(pid int) bool {
 	state, err := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
 	return err == nil && !bytes.Contains(state, []byte("Z"))
+}
+
+// UseTLS makes a PostgreSQL server offer TLS, with a certificate and its key.
+func (s *Server) UseTLS(t TB, cert, key string) {
+	t.Helper()
+	for setting, path := range map[string]string{"ssl_cert_file": cert, "ssl_key_file": key} {
+		content, err := os.ReadFile(path)
+		check(t, err)
+		own := filepath.Join(s.Socket, setting)
+		check(t, os.WriteFile(own, content, 0o600))
+		handOver(t, own)
+		s.Root.Run(t, "ALTER SYSTEM SET "+setting+" = '"+own+"'")
+	}
+	s.Root.Run(t, "ALTER SYSTEM SET ssl = on")
+	s.Restart()
 }
 
 // Program returns the path of one of PostgreSQL's own programs, such as psql.

@@ -203,8 +203,11 @@ func (p *Proxy) read(l *link, from net.Conn, pieces chan<- piece) {
 	}
 }
 
+// commitMessage is commitPacket in PostgreSQL's protocol.
+var commitMessage = []byte("Q\x00\x00\x00\x0bCOMMIT\x00")
+
 func (p *Proxy) noticeCommit(l *link, sent []byte) {
-	if !bytes.HasSuffix(sent, commitPacket) {
+	if !bytes.HasSuffix(sent, commitPacket) && !bytes.HasSuffix(sent, commitMessage) {
 		return
 	}
 	p.mu.Lock()

@@ -124,6 +124,16 @@ func (s *Server) StartReplica(t TB, flags ...string) *Server {
 	return replica
 }
 
+// Promote cuts s, a replica, off from its source, and lets it take writes.
+func (s *Server) Promote(t TB) {
+	t.Helper()
+	if s.Kind == Postgres {
+		s.Root.Run(t, "SELECT pg_promote()")
+		return
+	}
+	s.Root.Run(t, "STOP REPLICA", "RESET REPLICA ALL")
+}
+
 // CatchUp waits until s, a replica, has applied all that source has committed.
 func (s *Server) CatchUp(t TB, source *Server) {
 	t.Helper()

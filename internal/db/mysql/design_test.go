@@ -42,7 +42,7 @@ func nameColumns(table string, columns []column.Column, keys int) job.Target {
 
 func TestColumnsKeepAllTheRoomThatFits(t *testing.T) {
 	times := func(n int, c column.Column) []column.Column { return slices.Repeat([]column.Column{c}, n) }
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		database := open(t, db.Options{URL: d.URL})
 		for i, c := range []struct {
 			columns []column.Column
@@ -73,7 +73,7 @@ func TestColumnsKeepAllTheRoomThatFits(t *testing.T) {
 
 // The widest table that the design believes to fit is one that the server creates, and fills.
 func TestRowsThatFitByTheDesignFitTheServer(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		database, random := open(t, db.Options{URL: d.URL}), rand.New(rand.NewPCG(1, 2))
 		for round := range 6 {
 			key, columns, values := []int{0}, []column.Column{declaredText(20)}, []string{"k"}
@@ -100,7 +100,7 @@ func TestRowsThatFitByTheDesignFitTheServer(t *testing.T) {
 }
 
 func TestACreatedTimestampDoesNotOverwriteItself(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		columns := []column.Column{
 			{Name: "first", Type: column.Type{Kind: column.Timestamp}},
 			{Name: "second", Type: column.Type{Kind: column.Timestamp, Scale: 3}},

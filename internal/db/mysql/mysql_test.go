@@ -36,7 +36,7 @@ func begin(t *testing.T, database *db.DB, statement string) *db.Tx {
 }
 
 func TestDescribeReadsMembers(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, `CREATE TABLE t (e ENUM('it''s', 'a,b', 'C:\\x', 'Unsigned', ''))`)
 		got, err := open(t, db.Options{URL: d.URL}).Describe(t.Context(), db.Name{Table: "t"})
 		if err != nil {
@@ -50,7 +50,7 @@ func TestDescribeReadsMembers(t *testing.T) {
 }
 
 func TestServerExplainsItsErrors(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		for url, want := range map[string]string{
 			strings.Replace(d.URL, "@", ":hunter2@",
 				1): "check the user and the password", d.URL + "_missing": "CREATE DATABASE",
@@ -65,7 +65,7 @@ func TestServerExplainsItsErrors(t *testing.T) {
 }
 
 func TestCancellingFreesLocks(t *testing.T) {
-	testkit.EachServer(t, func(t *testing.T, d testkit.Database) {
+	testkit.EachMySQL(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE t (id BIGINT PRIMARY KEY)")
 		tx := begin(t, open(t, db.Options{URL: d.URL}), "INSERT INTO t VALUES (1)")
 		ctx, cancel := context.WithCancel(t.Context())

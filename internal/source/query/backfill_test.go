@@ -49,8 +49,10 @@ func TestOnlyAJobThatCouldMeetItsRowsIsHeldBack(t *testing.T) {
 		orders(t, db, 20)
 		db.Run(t, "CREATE VIEW inside AS SELECT * FROM orders", "CREATE VIEW outside AS SELECT * FROM inside",
 			"CREATE TABLE other (id INTEGER PRIMARY KEY, orders INT, shop INT)", "CREATE VIEW apart AS SELECT * FROM other")
-		if !strings.HasSuffix(t.Name(), testkit.SQLite) {
+		if testkit.IsMySQL(db.Kind) {
 			db.Run(t, "ALTER TABLE orders MODIFY id INTEGER AUTO_INCREMENT")
+		} else if db.Kind == testkit.Postgres {
+			db.Run(t, "ALTER TABLE orders ALTER id ADD AUTO_INCREMENT")
 		}
 		const all, pages, whole, refused = "SELECT * FROM orders", "in pages", "whole", "refused"
 		by := func(text, column string) job.Query { return job.Query{SQL: text, By: []string{column}} }

@@ -52,7 +52,7 @@ func TestPausedWorkersNeverMakeTheServerWait(t *testing.T) {
 			}
 		}
 		wantSequence(t, r.rows)
-	}, servers...)
+	}, mysqls...)
 }
 
 // The query stops at a lock in mid-result, where its connection is cut.
@@ -73,7 +73,7 @@ func TestACutConnectionLosesAndDoublesNothing(t *testing.T) {
 			db.Run(t, "DO RELEASE_LOCK(DATABASE())")
 			wantSequence(t, r.rest())
 		}
-	}, servers...)
+	}, mysqls...)
 }
 
 func TestAFailureComesAfterTheRowsBeforeIt(t *testing.T) {
@@ -122,5 +122,5 @@ func TestAServerCutsNothingShortInSilence(t *testing.T) {
 		if !strings.Contains(log.String(), "'12x'") {
 			t.Errorf("the log has %q", &log)
 		}
-	}, servers...)
+	}, mysqls...)
 }

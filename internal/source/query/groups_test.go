@@ -110,7 +110,7 @@ func TestGroupsAreParametersExactly(t *testing.T) {
 			spec := job.Query{From: db.URL, SQL: "SELECT " + name + " FROM t ORDER BY id", Each: "SELECT id FROM t WHERE " + name + " = ?"}
 			t.Run(name, func(t *testing.T) { sameRows(t, open(t, spec, job.Watermark{}).rest(), [][]string{{"1"}, {"2"}}) })
 		}
-	}, servers...)
+	}, mysqls...)
 }
 
 // Every group's query waits for a lock that the test holds until all of them are waiting.
@@ -131,7 +131,7 @@ func TestGroupsAreFetchedAtOnceAndSampleDoesNotWait(t *testing.T) {
 		})
 		db.Run(t, "DO RELEASE_LOCK(DATABASE())")
 		sameRows(t, r.rest(), db.Rows(t, "SELECT n FROM g ORDER BY n DESC"))
-	}, servers...)
+	}, mysqls...)
 }
 
 func TestGroupsMakeDoWithFewConnections(t *testing.T) {

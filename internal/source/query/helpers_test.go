@@ -18,14 +18,14 @@ var roomy = source.Limit{Records: 3000, Bytes: 1 << 20}
 // eachFlavor leaves out the second MySQL, which differs only in how it is written to.
 func eachFlavor(t *testing.T, f func(t *testing.T, db testkit.Database), kinds ...string) {
 	if kinds == nil {
-		kinds = []string{testkit.MySQL, testkit.MariaDB, testkit.SQLite}
+		kinds = []string{testkit.MySQL, testkit.MariaDB, testkit.Postgres, testkit.SQLite}
 	}
 	for _, kind := range kinds {
 		t.Run(kind, func(t *testing.T) { f(t, testkit.NewDatabase(t, kind)) })
 	}
 }
 
-var servers = []string{testkit.MySQL, testkit.MariaDB}
+var mysqls = []string{testkit.MySQL, testkit.MariaDB}
 
 // numbers returns a table s whose column n runs from 1 to count.
 func numbers(count int) string {

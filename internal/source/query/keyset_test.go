@@ -37,9 +37,30 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 		"DECIMAL_TEXT(30,2)":  "'1.50', '1.5', '10.00', '9.00'",
 		"DECIMAL(8,2)":        "1.5, 10, 9.99",
 	}
+	onPostgres := map[string]string{
+		"bigint":            "-9223372036854775808, 0, 9223372036854775807, NULL",
+		"numeric":           "'NaN', '-Infinity', 1.0, 1.00, 1.000000000000000000000000000001, 1e50",
+		"real":              "-0.1, 0.1, 1.0000001, 'Infinity', 'NaN'",
+		"float8":            "0.1, 0.30000000000000004, 0.3, 1e300",
+		"boolean":           "true, false, NULL",
+		"text":              "'a', 'A', 'á', 'a ', 'B', '', '_', NULL",
+		"citext":            "'a', 'A', 'B'",
+		"char(3)":           "'a', 'a ', 'b'",
+		"bytea":             `'', '\x00', '\x0000', '\x5c', '\xff'`,
+		"uuid":              "'ffffffff-0000-0000-0000-000000000000', '00000000-0000-0000-0000-00000000000a'",
+		"inet":              "'10.0.0.2', '10.0.0.10', '::1'",
+		"ENUM('z','2','a')": "'a', 'z', '2', NULL",
+		"date":              "'infinity', '-infinity', '2026-01-02', '0044-03-15 BC'",
+		"timestamptz":       "'infinity', '2026-10-25 00:30:00.001', '2026-10-25 01:30:00', '1800-01-01'",
+		"interval":          "'1 day', '24 hours', '-1 second'",
+	}
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		keys := onSQLite
-		if db.Kind != testkit.SQLite {
+		if db.Kind == testkit.Postgres {
+			keys = onPostgres
+			db.Run(t, "ALTER DATABASE "+db.Name+" SET timezone = 'Europe/Berlin'",
+				"ALTER DATABASE "+db.Name+" SET extra_float_digits = 0", "ALTER DATABASE "+db.Name+" SET DateStyle = German")
+		} else if db.Kind != testkit.SQLite {
 			keys = onServers
 			db.SetMaxOpenConns(1)
 			db.Run(t, "SET sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES'")
@@ -53,7 +74,7 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 				db.Run(t, "DROP TABLE IF EXISTS t", "CREATE TABLE t (id INTEGER PRIMARY KEY, k "+declared+")",
 					"CREATE INDEX by_k ON t (k, id)", "INSERT INTO t VALUES "+strings.Join(rows, ", "))
 				got, _ := inSteps(t, job.Query{From: db.URL, SQL: "SELECT * FROM t", By: []string{"K"}}, 1)
-				sameRows(t, firstColumn(got), db.Rows(t, "SELECT id FROM t ORDER BY k, id"))
+				sameRows(t, firstColumn(got), db.Rows(t, "SELECT id FROM t ORDER BY k IS NOT NULL, k, id"))
 			})
 		}
 	})
@@ -68,16 +89,19 @@ func TestPagesWorkAroundAnyQuery(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		orders(t, db, 60)
 		for text, by := range map[string]string{
-			"SELECT id FROM orders WHERE shop = 1 OR shop = 2; -- two shops":                       "id",
-			"SELECT a.id AS a, b.id AS b FROM orders a JOIN orders b ON b.id = a.shop":             "b,a",
-			"SELECT shop, COUNT(*) AS n FROM orders GROUP BY shop":                                 "shop",
-			"WITH o AS (SELECT id FROM orders) SELECT id FROM o UNION SELECT 100":                  "id",
-			"SELECT id, ROW_NUMBER() OVER (ORDER BY id DESC) AS n FROM orders":                     "id",
-			"SELECT id FROM orders ORDER BY id LIMIT 20 OFFSET 3":                                  "id",
-			"SELECT NULLIF(shop, 3) AS s, NULLIF(note, 'note 3') AS n FROM orders WHERE id <> '?'": "s,n",
+			"SELECT id FROM orders WHERE shop = 1 OR shop = 2; -- two shops":                         "id",
+			"SELECT a.id AS a, b.id AS b FROM orders a JOIN orders b ON b.id = a.shop":               "b,a",
+			"SELECT shop, COUNT(*) AS n FROM orders GROUP BY shop":                                   "shop",
+			"WITH o AS (SELECT id FROM orders) SELECT id FROM o UNION SELECT 100":                    "id",
+			"SELECT id, ROW_NUMBER() OVER (ORDER BY id DESC) AS n FROM orders":                       "id",
+			"SELECT id FROM orders ORDER BY id LIMIT 20 OFFSET 3":                                    "id",
+			"SELECT NULLIF(shop, 3) AS s, NULLIF(note, 'note 3') AS n FROM orders WHERE note <> '?'": "s,n",
 		} {
 			got, _ := inSteps(t, job.Query{From: db.URL, SQL: text, By: strings.Split(by, ",")}, 6)
 			text, _, _ = strings.Cut(text, ";")
+			if db.Kind == testkit.Postgres {
+				by = strings.ReplaceAll(by+",", ",", " NULLS FIRST,") + "1"
+			}
 			sameRows(t, got, db.Rows(t, "SELECT * FROM ("+text+") x ORDER BY "+by))
 		}
 	})
@@ -96,7 +120,15 @@ func TestAKeyThatWouldLoseRowsIsRefused(t *testing.T) {
 			{"SELECT * FROM orders ORDER BY id DESC", "id", "another ORDER BY"},
 			{"SELECT * FROM orders LIMIT 5", "id", "put ORDER BY id before it"},
 		}
-		if db.Kind != testkit.SQLite {
+		if db.Kind == testkit.Postgres {
+			db.Run(t, "CREATE TABLE heir () INHERITS (orders)", "INSERT INTO heir VALUES (1, 1)")
+			cases = append(cases, [][3]string{
+				{"SELECT * FROM orders", "id", "more than one row has id=1"},
+				{"SELECT id, to_jsonb(id) AS j FROM orders", "j", "does not sort this type"},
+				{"SELECT * FROM orders WHERE id > $1", "id", "a plain ?"},
+				{"SELECT id, id::money AS m FROM orders", "id", "cast it"},
+			}...)
+		} else if db.Kind != testkit.SQLite {
 			db.Run(t, "CREATE TABLE w (k VARCHAR(5), s SET('a','b'), e ENUM('z','a'), l TEXT, j VARCHAR(5) CHARACTER SET cp932)",
 				"INSERT INTO w VALUES ('a', 'a', 'a', REPEAT('x', 20000), x'8790'), ('A', 'b', 'z', 'y', x'81e0')")
 			cases = append(cases, [][3]string{
@@ -124,25 +156,35 @@ func TestTheKeyOfAPlainSelectIsFound(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		orders(t, db, 20)
 		db.Run(t, "CREATE TABLE pairs (a INT NOT NULL, b VARCHAR(5) NOT NULL, UNIQUE (b, a))", "INSERT INTO pairs VALUES (1, 'x')")
-		for text, want := range map[string]string{
+		cases := map[string]string{
 			"select * from orders": "in pages by id",
 			"SELECT o.id nr, note FROM `orders` AS o WHERE shop > 1": "in pages by nr",
 			"SELECT * FROM orders ORDER BY id ASC":                   "in pages by id",
 			"SELECT * FROM pairs":                                    "in pages by b, a",
 			"SELECT a FROM pairs":                                    "no key",
 			"SELECT id % 2 AS id FROM orders":                        "no key",
-			"SELECT NOT id FROM orders":                              "no key",
 			"SELECT id FROM orders ORDER BY note DESC, id":           "no key",
 			"SELECT id FROM orders ORDER BY id DESC LIMIT 3":         "no key",
 			"SELECT id FROM orders LIMIT 3":                          "no key",
 			"SELECT id FROM orders, pairs":                           "no key",
 			"SELECT id FROM orders UNION ALL SELECT id FROM orders":  "no key",
-		} {
+		}
+		if db.Kind == testkit.Postgres {
+			cases["SELECT ID, $$?$$ AS s, '{}'::jsonb ?? 'a' AS has FROM ORDERS ORDER BY Id"] = "in pages by id"
+			cases["SELECT id, Generate_Series(1, 2) AS n FROM orders"] = "no key"
+			cases["SELECT id FROM orders WHERE id > 0 OFFSET 3"] = "no key"
+		} else {
+			cases["SELECT NOT id FROM orders"] = "no key"
+		}
+		for text, want := range cases {
+			if db.Kind == testkit.Postgres {
+				text = strings.ReplaceAll(text, "`", `"`)
+			}
 			r := open(t, job.Query{From: db.URL, SQL: text}, job.Watermark{})
 			if summary := r.Layout().Summary; !strings.HasSuffix(summary, want) {
 				t.Errorf("%s is %q, want %q", text, summary, want)
 			}
-			got, own := r.rest(), db.Rows(t, text)
+			got, own := r.rest(), db.Rows(t, strings.Replace(text, "'{}'::jsonb ?? 'a'", "'false'", 1))
 			if !strings.Contains(text, "ORDER") {
 				slices.SortFunc(got, slices.Compare)
 				slices.SortFunc(own, slices.Compare)
@@ -241,5 +283,5 @@ func TestPagesUseTheIndex(t *testing.T) {
 		if read := reads() - before; read < 99 || read > 1000 {
 			t.Errorf("a page of 100 read %d rows", read)
 		}
-	}, servers...)
+	}, mysqls...)
 }

@@ -43,6 +43,25 @@ var serverValues = []valueCase{
 	{"INT", "NULL", "NULL", record.Null},
 }
 
+var postgresValues = []valueCase{
+	{"numeric", "1.500000000000000000000000000000000010", "1.500000000000000000000000000000000010", record.Number},
+	{"numeric", "'NaN'", "NaN", record.Time},
+	{"real", "1.2345678", "1.2345678", record.Number},
+	{"float8", "0.30000000000000004", "0.30000000000000004", record.Number},
+	{"boolean", "true", "true", record.Bool},
+	{"bytea", `'\x00ff5c0a'`, "\x00\xff\\\n", record.Bytes},
+	{"char(5)", "'é'", "é", record.Text},
+	{"jsonb", `'{"a": 1.10000000000000000001}'`, `{"a": 1.10000000000000000001}`, record.JSON},
+	{"timestamptz", "'2026-01-02 05:04:05.6+02'", "2026-01-02 03:04:05.6", record.Time},
+	{"timestamptz", "'1800-01-01 00:00:00+00'", "1800-01-01 00:00:00", record.Time},
+	{"date", "'infinity'", "infinity", record.Time},
+	{"interval", "'P1DT2H'", "1 day 02:00:00", record.Text},
+	{"int[]", "'{{1,2},{3,NULL}}'", "[[1,2],[3,null]]", record.JSON},
+	{"text[]", `ARRAY['NULL', NULL, 'a"\,', '']`, `["NULL",null,"a\"\\,",""]`, record.JSON},
+	{"timestamptz(0)[]", "'{2026-07-01 00:00+00}'", `["2026-07-01 00:00:00"]`, record.JSON},
+	{"vector(2)", "'[0.1,25]'", "[0.1,25]", record.JSON},
+}
+
 var sqliteValues = []valueCase{
 	{"INT", "9223372036854775807", "9223372036854775807", record.Number},
 	{"INT", "'many'", "many", record.Text},
@@ -58,7 +77,15 @@ var sqliteValues = []valueCase{
 func TestValuesArriveExactly(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		cases := sqliteValues
-		if db.Kind != testkit.SQLite {
+		if db.Kind == testkit.Postgres {
+			cases = postgresValues
+			for _, setting := range []string{
+				"timezone = 'Asia/Kolkata'", "extra_float_digits = 0", "bytea_output = escape", "DateStyle = German",
+				"IntervalStyle = sql_standard",
+			} {
+				db.Run(t, "ALTER DATABASE "+db.Name+" SET "+setting)
+			}
+		} else if db.Kind != testkit.SQLite {
 			cases = serverValues
 			db.SetMaxOpenConns(1)
 			db.Run(t, "SET sql_mode = 'STRICT_ALL_TABLES', time_zone = '+02:00'")
@@ -97,7 +124,7 @@ func TestExpressionsArriveExactly(t *testing.T) {
 				t.Errorf("%s gives %q, want %q", text, got, want)
 			}
 		}
-	}, servers...)
+	}, mysqls...)
 }
 
 func TestLayoutHasTheSourcesTypes(t *testing.T) {
@@ -119,7 +146,7 @@ func TestLayoutHasTheSourcesTypes(t *testing.T) {
 		if !reflect.DeepEqual(layout.Columns, want) || layout.Key != nil {
 			t.Errorf("got key %q and\n%+v, want\n%+v", layout.Key, layout.Columns, want)
 		}
-	}, servers...)
+	}, mysqls...)
 }
 
 func TestMistakesAreNamed(t *testing.T) {

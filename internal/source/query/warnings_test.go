@@ -42,7 +42,7 @@ func TestAResultThatIsCutShortFails(t *testing.T) {
 		if rows := open(t, job.Query{From: db.URL, SQL: "SELECT LPAD(id, 8, '0') AS id8, CAST(note AS SIGNED) AS warns FROM orders"}, job.Watermark{}).rest(); len(rows) != 9000 {
 			t.Errorf("other warnings left %d rows", len(rows))
 		}
-	}, servers...)
+	}, mysqls...)
 }
 
 func TestARecursionThatIsCutShortFails(t *testing.T) {
