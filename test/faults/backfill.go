@@ -75,7 +75,10 @@ func (s *story) withApplication(job func() history) history {
 				"UPDATE %s SET history = REPLACE(history, '.', 'a.'), touches = touches + 1 WHERE id = %d",
 			}
 			if i%20 == 0 {
-				statements = []string{"DELETE FROM %s WHERE id = %d", "REPLACE INTO deleted_%s VALUES (%d)"}
+				statements = []string{
+					"DELETE FROM %s WHERE id = %d",
+					"INSERT INTO deleted_%[1]s SELECT %[2]d WHERE NOT EXISTS (SELECT 1 FROM deleted_%[1]s WHERE id = %[2]d)",
+				}
 			}
 			s.touch(id, statements)
 		}

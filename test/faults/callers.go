@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/towline/towline/client"
+	"github.com/towline/towline/internal/testkit"
 )
 
 // A caller tries once to send some updates to a live writer, and reports whether all are
@@ -96,10 +97,10 @@ func (v *live) overNATS() func([]update) bool {
 	}
 }
 
-// throughClient sends the updates all at once. Where there is a server, they fall back to it.
+// throughClient sends the updates all at once. Where there is MySQL, they fall back to it.
 func (v *live) throughClient(updates []update) bool {
 	options := client.Options{URL: "http://" + v.addr, Token: liveToken, Timeout: giveUpAfter}
-	if v.server != nil && v.steady.TryRLock() {
+	if testkit.IsMySQL(v.database) && v.steady.TryRLock() {
 		options.Fallback = &client.Fallback{
 			DB: v.db.DB, Table: v.table + "_{shard}", Like: v.table,
 			Key: []string{"sku"}, Version: "version", Columns: []string{"name", "price", "stock", "ean", "shard"},

@@ -76,7 +76,7 @@ func (tr *trial) startCluster() {
 		tr.db = testkit.NewDatabase(tr.t, testkit.SQLite)
 		tr.db.Run(tr.t, "PRAGMA journal_mode = WAL")
 	} else {
-		tr.primary = testkit.StartServer(tr.t, tr.database, serverFlags...)
+		tr.primary = testkit.StartServer(tr.t, tr.database, tr.serverFlags()...)
 		tr.db = tr.primary.NewDatabase(tr.t)
 		tr.server = tr.addVictim(serverRole, serverRole, tr.anyJob(func(*job) bool { return true }))
 		tr.adopt(tr.server, tr.primary.Process)

@@ -61,8 +61,11 @@ func (tr *trial) keepEvidence(failure error) string {
 		keep("log", log)
 
 		if tr.steady.TryRLock() {
-			for _, query := range []string{"SHOW FULL PROCESSLIST", "SHOW ENGINE INNODB STATUS", "SELECT * FROM towline_runs"} {
-				// SQLite answers only the last.
+			for _, query := range []string{
+				"SHOW FULL PROCESSLIST", "SHOW ENGINE INNODB STATUS", "SELECT * FROM pg_stat_activity",
+				"SELECT * FROM towline_runs",
+			} {
+				// Each database answers only some.
 				_ = testkit.Try(t, func(t testkit.TB) { keep(query, joinRows(tr.db.Rows(t, query))) })
 			}
 			tr.steady.RUnlock()

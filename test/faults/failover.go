@@ -11,14 +11,19 @@ import (
 const failover = "fail over"
 
 // serverFlags have a promoted replica's log hold all that the next replica needs.
-var serverFlags = []string{"--loose-log-slave-updates"}
+func (tr *trial) serverFlags() []string {
+	if tr.database == testkit.Postgres {
+		return nil
+	}
+	return []string{"--loose-log-slave-updates"}
+}
 
 // failOver cuts the standby off from the primary, which goes on acknowledging commits for a while
 // and then dies. Every route to the database then leads to the standby, which lacks those commits.
 func failOver(t testkit.TB, v *victim, spell time.Duration) bool {
 	tr := v.trial
 	tr.standby.CatchUp(t, tr.primary) // the trial's own statements are not among the lost
-	tr.standby.Root.Run(t, "STOP REPLICA", "RESET REPLICA ALL")
+	tr.standby.Promote(t)
 	time.Sleep(spell / 2)
 	tr.primary.Kill()
 	time.Sleep(spell)

@@ -13,13 +13,13 @@ import (
 // TestEveryKindOfJobSurvivesFaults is a slice of the whole run. Each database gets two thirds of
 // the kinds of job, and a lane for each makes sure that all of them run, however slow the machine is.
 func TestEveryKindOfJobSurvivesFaults(t *testing.T) {
-	for i, database := range []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB} {
+	for i, database := range []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB, testkit.Postgres} {
 		t.Run(database, func(t *testing.T) {
 			t.Parallel()
 			testkit.Need(t, database)
 			var kinds []string
 			for k, kind := range jobKinds {
-				if k%3 != i {
+				if k%3 != i%3 {
 					kinds = append(kinds, kind)
 				}
 			}

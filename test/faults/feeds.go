@@ -33,7 +33,7 @@ func (l *lane) asFeed(t testkit.TB, shell *testkit.Shell, j *job) []string {
 
 	l.steady.RLock()
 	defer l.steady.RUnlock()
-	_, err = l.db.Exec("UPDATE towline_feeds SET due = 0, failures = 0, lease_end = lease_end > 0 WHERE name = ?", j.table)
+	_, err = l.db.Exec("UPDATE towline_feeds SET due = 0, failures = 0, lease_end = SIGN(lease_end) WHERE name = ?", j.table)
 	must(t, unlessMissing(err, "towline_feeds"))
 	return []string{"serve", file, "--once", "--log-format", "json"}
 }

@@ -21,6 +21,12 @@ const (
 
 // sum adds up an expression over the runs on a job's table. It is 0 before there is a ledger.
 func (tr *trial) sum(j *job, expression string) (int, error) {
+	if tr.database == testkit.Postgres && expression == committedRecords {
+		expression = "(NULLIF(counts, '')::jsonb -> 'read')"
+	}
+	if tr.database == testkit.Postgres {
+		expression = "(" + expression + ")::int"
+	}
 	var n float64
 	err := tr.db.QueryRow(fmt.Sprintf("SELECT COALESCE(SUM(%s), 0) FROM towline_runs WHERE target_label LIKE '%%%s%%'", expression, j.table)).Scan(&n)
 	return int(n), unlessMissing(err, "towline_runs")

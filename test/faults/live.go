@@ -40,12 +40,8 @@ type live struct {
 }
 
 func (s *story) tellLive() {
-	collation := ""
-	if s.database == testkit.SQLite {
-		collation = "COLLATE NOCASE"
-	}
-	s.run(s.t, fmt.Sprintf(`CREATE TABLE %s (sku VARCHAR(20) %s NOT NULL PRIMARY KEY, name VARCHAR(%d) NOT NULL, price DECIMAL(8,2),
-		stock INT NOT NULL DEFAULT %s, ean INT, shard INT NOT NULL, version INT NOT NULL, CHECK (stock >= 0))`, s.table, collation, maxName, defaultStock))
+	s.run(s.t, fmt.Sprintf(`CREATE TABLE %s (sku %s NOT NULL PRIMARY KEY, name VARCHAR(%d) NOT NULL, price DECIMAL(8,2),
+		stock INT NOT NULL DEFAULT %s, ean INT, shard INT NOT NULL, version INT NOT NULL, CHECK (stock >= 0))`, s.table, s.caselessText(), maxName, defaultStock))
 	v := &live{story: s, addr: testkit.FreeAddress(s.t), versioned: s.kind != "live" || chance(s.r, 0.5), watch: s.newWatch(s.table)}
 	defer v.watch.release()
 	v.job = &job{kind: s.kind, shape: alone, table: s.table, runner: s.liveWriter, args: []string{

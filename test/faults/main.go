@@ -17,7 +17,7 @@ import (
 	"github.com/towline/towline/internal/testkit"
 )
 
-var databases = []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB, testkit.SQLite}
+var databases = []string{testkit.MySQL, testkit.MySQLInsert, testkit.MariaDB, testkit.SQLite, testkit.Postgres}
 
 func main() {
 	seed := flag.Uint64("seed", uint64(time.Now().Unix()), "decides the inputs and the order of faults")

@@ -50,6 +50,9 @@ var faults = []fault{
 
 func kill(_ testkit.TB, v *victim, spell time.Duration) bool {
 	p := v.process.Load()
+	if v.role == serverRole {
+		v.trial.primary.Kill()
+	}
 	p.Signal(syscall.SIGKILL)
 	v.replace(p, spell)
 	return true
@@ -57,7 +60,11 @@ func kill(_ testkit.TB, v *victim, spell time.Duration) bool {
 
 func interrupt(t testkit.TB, v *victim, spell time.Duration) bool {
 	p := v.process.Load()
-	p.Signal(syscall.SIGTERM)
+	signal := syscall.SIGTERM
+	if v.role == serverRole && v.trial.database == testkit.Postgres { // on SIGTERM it waits for its clients
+		signal = syscall.SIGINT
+	}
+	p.Signal(signal)
 	if v.role == workerRole || v.role == writerRole || v.role == liveRole {
 		// A process that has only just started dies of the signal.
 		if status := p.Wait(); status > 0 {
@@ -78,7 +85,13 @@ func (v *victim) replace(p *testkit.Process, spell time.Duration) {
 }
 
 func freeze(_ testkit.TB, v *victim, spell time.Duration) bool {
-	p := v.process.Load()
+	var p interface {
+		Freeze()
+		Thaw()
+	} = v.process.Load()
+	if v.role == serverRole {
+		p = v.trial.primary
+	}
 	p.Freeze()
 	time.Sleep(spell)
 	p.Thaw()
@@ -218,7 +231,7 @@ func (tr *trial) play(t testkit.TB, c card, v *victim, spell time.Duration) bool
 		spell = min(spell, maxOutage)
 	}
 	if c.name == failover {
-		tr.standby = tr.primary.StartReplica(tr.t, serverFlags...)
+		tr.standby = tr.primary.StartReplica(tr.t, tr.serverFlags()...)
 	}
 	if v.role == serverRole {
 		tr.steady.Lock()

@@ -13,13 +13,16 @@ import (
 // insertRows is how many rows one of a story's own statements inserts.
 const insertRows = 5000
 
+// caselessText is the type of a key that ignores case and, on a server, accents.
+func (s *story) caselessText() string {
+	collations := map[string]string{testkit.SQLite: " COLLATE NOCASE", testkit.Postgres: " COLLATE caseless"}
+	return "VARCHAR(20)" + collations[s.database]
+}
+
 func (p *products) createTable() {
-	key, unique := "VARCHAR(20)", ""
-	switch {
-	case p.numbered:
+	key, unique := p.caselessText(), ""
+	if p.numbered {
 		key = "INT"
-	case p.database == testkit.SQLite:
-		key += " COLLATE NOCASE"
 	}
 	parts := []string{
 		fmt.Sprint("client INT NOT NULL DEFAULT ", ownClient), "sku " + key + " NOT NULL", fmt.Sprintf("name VARCHAR(%d) NOT NULL", maxName),
@@ -91,7 +94,7 @@ func (p *products) editByHand() {
 	}
 	for range p.r.IntN(8) {
 		key := pick(p.r, keys...)
-		where := fmt.Sprintf(" WHERE client = %d AND sku = '%s'", ownClient, key)
+		where := fmt.Sprintf(" WHERE client = '%d' AND sku = '%s'", ownClient, key)
 		if row, ok := p.stored[key]; ok && chance(p.r, 0.7) {
 			row[name] = "by hand"
 			p.put(key, row)
