@@ -14,9 +14,12 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-sql-driver/mysql"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/towline/towline/internal/testkit"
 )
 
 // baselines are the sides that this program plays itself, started as
@@ -38,13 +41,10 @@ func sendPieces(args []string) error {
 	if err != nil {
 		return err
 	}
-	db, err := open(args[0])
+	send, err := sender(args[0], how, table, connections)
 	if err != nil {
 		return err
 	}
-	defer db.Close()
-	db.SetMaxOpenConns(connections)
-	db.SetMaxIdleConns(connections)
 	f, err := os.Open(args[3])
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func sendPieces(args []string) error {
 	// One more than the connections, so that none of them waits for the file.
 	group.SetLimit(connections + 1)
 	pieces := bufio.NewReaderSize(f, 1<<20)
-	for n := 0; ctx.Err() == nil; n++ {
+	for ctx.Err() == nil {
 		piece, err := pieces.ReadBytes(pieceEnd)
 		if errors.Is(err, io.EOF) {
 			break
@@ -63,9 +63,24 @@ func sendPieces(args []string) error {
 		if err != nil {
 			return err
 		}
-		group.Go(func() error { return sendPiece(db, how, table, strconv.Itoa(n), piece[:len(piece)-1]) })
+		group.Go(func() error { return send(piece[:len(piece)-1]) })
 	}
 	return group.Wait()
+}
+
+// sender returns what commits one piece. Its connections end with the process.
+func sender(url string, how method, table string, connections int) (func(piece []byte) error, error) {
+	if strings.HasPrefix(url, testkit.Postgres) {
+		return copier(url, table, connections)
+	}
+	db, err := open(url)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	var sent atomic.Int64
+	return func(piece []byte) error { return sendPiece(db, how, table, fmt.Sprint(sent.Add(1)), piece) }, nil
 }
 
 func sendPiece(db *sql.DB, how method, table, name string, piece []byte) error {

@@ -23,7 +23,7 @@ import (
 var workloads = []func(*bench) []row{
 	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, backfillRows, formatRows,
 	stockRows, earlierRows, shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
-	inFlightRows, rememberRows,
+	inFlightRows, rememberRows, postgresRows,
 }
 
 // bench is what every workload shares.
@@ -116,6 +116,9 @@ func (b *bench) prepare(t testkit.TB, keep string) {
 // on returns the benchmark with a new server, as durable as it comes, which lasts as long as t.
 func (b bench) on(t testkit.TB, kind string, flags ...string) *bench {
 	usual := []string{"--innodb-buffer-pool-size=2G", "--innodb-flush-log-at-trx-commit=1", "--sync-binlog=1"}
+	if kind == testkit.Postgres {
+		usual = nil
+	}
 	b.server = testkit.StartServer(t, kind, append(usual, flags...)...)
 	b.weightsTable = ""
 	return &b

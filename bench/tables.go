@@ -19,6 +19,7 @@ func (b *bench) database(t testkit.TB) testkit.Database {
 	db := b.server.NewDatabase(t)
 	t.Cleanup(func() {
 		// Quitting on Ctrl-C may have taken the server first.
+		_ = db.Close()
 		_, _ = b.server.Root.Exec("DROP DATABASE " + db.Name)
 		_, _ = b.server.Root.Exec(b.resetLogs())
 	})
@@ -26,8 +27,11 @@ func (b *bench) database(t testkit.TB) testkit.Database {
 }
 
 func (b *bench) resetLogs() string {
-	if b.server.Kind == testkit.MariaDB {
+	switch b.server.Kind {
+	case testkit.MariaDB:
 		return "RESET MASTER"
+	case testkit.Postgres:
+		return "CHECKPOINT"
 	}
 	return "RESET BINARY LOGS AND GTIDS"
 }
@@ -115,7 +119,7 @@ func (r *trial) expected(d dataset) (g digest) {
 }
 
 func (r *trial) stored(db testkit.Database, d dataset) (g digest) {
-	if db.Kind != testkit.SQLite {
+	if testkit.IsMySQL(db.Kind) {
 		query := fmt.Sprintf(`SELECT COUNT(*), COALESCE(SUM(CRC32(CONCAT_WS('\t', %s))), 0) FROM %s`,
 			strings.Join(d.names(), ", "), d.table)
 		must(r, db.QueryRow(query).Scan(&g.rows, &g.sum))
