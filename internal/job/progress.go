@@ -24,6 +24,7 @@ type Counts struct {
 	Changed  int64 `json:"changed"`            // the other written rows
 	Repeated int64 `json:"repeated,omitempty"` // records whose key an earlier one has, if the run was planned
 	Retried  int64 `json:"retried,omitempty"`  // the records of Read that were stored rejects
+	Created  int64 `json:"created,omitempty"`  // rows that --create-missing added to lookup tables
 	// SkippedDeletes counts the rows that a sync's source lacks, and that stayed because any of them
 	// may be a rejected record's.
 	SkippedDeletes int64 `json:"skipped_deletes,omitempty"`
@@ -37,7 +38,7 @@ func (c Counts) Plus(d Counts) Counts {
 		Written: c.Written + d.Written, Unchanged: c.Unchanged + d.Unchanged,
 		Unmatched: c.Unmatched + d.Unmatched, Deleted: c.Deleted + d.Deleted,
 		New: c.New + d.New, Changed: c.Changed + d.Changed,
-		Retried:  c.Retried + d.Retried,
+		Retried: c.Retried + d.Retried, Created: c.Created + d.Created,
 		Repeated: c.Repeated + d.Repeated, SkippedDeletes: c.SkippedDeletes + d.SkippedDeletes,
 	}
 }

@@ -24,12 +24,15 @@ type QuestionKind string
 const (
 	AskOrder  QuestionKind = "order"  // gives Order
 	AskCount  QuestionKind = "count"  // gives the Count of the scope's rows
-	AskFates  QuestionKind = "fates"  // Data holds rows; gives their Fates, and Examples
+	AskFates  QuestionKind = "fates"  // Data holds rows; gives their Fates, Examples, and the values to create
 	AskWeight QuestionKind = "weight" // Data lists texts of Column; gives a list of their collation weights
 	AskKeys   QuestionKind = "keys"   // gives a list of the scope's keys that come After, and Next
 	AskStored QuestionKind = "stored" // Data lists keys; gives a list of the equal keys that the table has
 	// AskCascades gives the other tables in which a delete has rows Deleted, or references Cleared.
 	AskCascades QuestionKind = "cascades"
+	// AskResolved's Data lists keys with looked-up values. It gives a list of the keys that they may be stored as, and
+	// the Count of those that have too many.
+	AskResolved QuestionKind = "resolved"
 	// AskPresent's Data lists rows. It gives their Fates, New or Unchanged, by a unique index that they fill, if any.
 	AskPresent QuestionKind = "present"
 )
@@ -95,5 +98,5 @@ type Example struct {
 	Row    int       `json:"row"`
 	Stored row.Cells `json:"stored,omitempty"` // the row that it would change; a cell that is not known is absent
 	Cells  row.Cells `json:"cells,omitempty"`  // what would be written, if that may be more than was asked about
-	Reason string    `json:"reason,omitempty"` // why it would be rejected
+	Reason string    `json:"reason,omitempty"` // why it would be rejected, or how its children would change
 }

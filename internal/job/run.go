@@ -39,6 +39,9 @@ type Table struct {
 	Marks []Mark `json:"marks,omitempty"`
 	// Backfill is set by the streamer, for workers and writers.
 	Backfill *Backfill `json:"backfill,omitempty"`
+	// With Lookups or Children, Columns describes rows as they travel, and Stored gives the database's own.
+	Lookups  []LookedUp   `json:"lookups,omitempty"`
+	Children []ChildTable `json:"children,omitempty"` // in the order of Target.Children
 }
 
 // AlterSyntax is how a table's database spells a change to it.

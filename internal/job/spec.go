@@ -130,6 +130,8 @@ type Target struct {
 	Discard    bool     `json:"discard,omitempty"`
 	MaxDelete  Limit    `json:"maxDelete,omitzero"`
 	MaxRejects Limit    `json:"maxRejects,omitzero"`
+	Lookups    []Lookup `json:"lookups,omitempty"`
+	Children   []Child  `json:"children,omitempty"`
 
 	Vars      []Pair    `json:"vars,omitempty"`
 	Check     string    `json:"check,omitempty"`

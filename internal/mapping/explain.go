@@ -34,14 +34,17 @@ func (m *Mapper) Explain(h *record.Header) ([]string, error) {
 	return fills, nil
 }
 
-// Documents returns the names by which fields fill the table's JSON columns.
+// Documents returns the names by which fields fill the table's JSON columns and its child tables.
 func Documents(spec job.Target, table job.Table) []string {
 	var fields []string
-	for _, c := range table.Columns {
+	for at, c := range table.Columns {
 		if c.Type.Kind != column.JSON {
 			continue
 		}
 		name := c.Name
+		if at >= table.Width() {
+			name = spec.Children[at-table.Width()].Field
+		}
 		for _, pair := range spec.Map {
 			if record.Fold(pair.Column) == record.Fold(c.Name) {
 				name = pair.Value

@@ -4,6 +4,7 @@
 package mapping
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,7 +26,9 @@ type Mapper struct {
 	scoped []int  // the columns that --scope fills
 	shards *pattern
 	strict bool
-	check  *formula.RowCheck // nil without --check
+
+	children []*child
+	check    *formula.RowCheck // nil without --check
 
 	plans  map[*record.Header]*plan
 	last   *plan
@@ -48,6 +51,8 @@ type slot struct {
 	scope    row.Cell // the value that --scope gives, if Present
 	key      bool     // rows are told apart by it, and --scope does not fill it
 	required bool     // every row must name it
+	lookedUp bool     // empty text is no value
+	child    *child   // set if the slot is a child table's
 }
 
 func (s *slot) scoped() bool { return s.scope.State == row.Present }
@@ -77,7 +82,10 @@ func New(spec job.Target, table job.Table) (*Mapper, error) {
 		s.mapped = pair.Value
 	}
 	var err error
-	if m.check, err = formula.CompileCheck(spec, table); err != nil {
+	if err := m.addOthers(); err != nil {
+		return nil, err
+	}
+	if m.check, err = formula.CompileCheck(spec, table.Stored()); err != nil {
 		return nil, err
 	}
 	if spec.Sharded() {
@@ -115,7 +123,7 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 	}
 	for i, s := range m.slots {
 		switch {
-		case p.sources[i] >= 0:
+		case p.sources[i] >= 0, s.child != nil: // CheckLists sees to that
 		case s.mapped != "":
 			return nil, job.Usagef("--map %s=%s: there is no field %q; the fields are %s", s.Name, s.mapped, s.mapped, fieldList(h))
 		case s.key:
@@ -156,6 +164,9 @@ func (m *Mapper) noMatch(h *record.Header) error {
 func (m *Mapper) Unused() []string {
 	unused := m.unused
 	m.unused = nil
+	for _, c := range m.children {
+		unused = append(unused, c.unused()...)
+	}
 	return unused
 }
 
@@ -243,6 +254,9 @@ func (m *Mapper) encode(p *plan, r *record.Record) error {
 // cell returns the cell of column i. It holds until the next call.
 func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 	s, field := &m.slots[i], p.sources[i]
+	if s.child != nil {
+		return s.child.cell(r, field)
+	}
 	if field < 0 || s.scoped() || field >= len(r.Values) || r.Values[field].Kind == record.Absent {
 		switch {
 		case s.key:
@@ -265,7 +279,7 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 			return row.Cell{}, m.outgrown(s, err)
 		}
 		return row.Cell{}, explain(err, r.Header.Fields[field], s.Name)
-	case !null:
+	case !null && (!s.lookedUp || len(bytes.TrimSpace(data)) > 0):
 		return row.Cell{State: row.Present, Data: data}, nil
 	case s.key:
 		return row.Cell{}, fmt.Errorf("the key %s is empty", p.fieldName(i))
@@ -279,7 +293,8 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 
 // Key returns the cells of Table.Key for a rejected record, or nil if they cannot be read. Where a
 // function makes the key, pass the row that it answered. A record that could not be parsed has
-// only the values that cannot have slipped. One of another scope has a key that no row has.
+// only the values that cannot have slipped. One of another scope, or with a value that no lookup
+// table could hold, has a key that no row has.
 // A nil Mapper, as a job has before its table exists, knows no key.
 func (m *Mapper) Key(from *record.Record) row.Cells {
 	if m == nil || from.Header == nil {
@@ -298,6 +313,9 @@ func (m *Mapper) Key(from *record.Record) row.Cells {
 	empty := true
 	for _, i := range m.table.Key {
 		cell, err := m.cell(p, from, i)
+		if err != nil && !isUnsettled(err) && m.isUnknownValue(p, from, i) {
+			return row.Cells{}.Append(row.Cell{State: row.Null})
+		}
 		if err != nil || cell.State != row.Present {
 			return nil
 		}

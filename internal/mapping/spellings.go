@@ -14,6 +14,9 @@ type Spellings struct {
 	byName map[string]*evidence
 	header *record.Header
 	fields []*evidence // by position in header; nil past maxSpelled
+
+	lists  []*listSpellings
+	prefix string // of the names, inside a list
 }
 
 // Add takes a record's values into account.
@@ -28,10 +31,14 @@ func (s *Spellings) Add(r *record.Record) {
 		if s.byName == nil {
 			s.byName = map[string]*evidence{}
 		}
-		if s.byName[f.Name] == nil && len(s.byName) < maxSpelled {
-			s.byName[f.Name] = &evidence{Given: f.Spelling}
+		name := s.prefix + f.Name
+		if s.byName[name] == nil && len(s.byName) < maxSpelled {
+			s.byName[name] = &evidence{Given: f.Spelling}
 		}
-		s.fields = append(s.fields, s.byName[f.Name])
+		s.fields = append(s.fields, s.byName[name])
+	}
+	for _, l := range s.lists {
+		l.add(r)
 	}
 	for i, e := range s.fields {
 		if v := r.Value(i); e != nil && v.Kind == record.Text && !column.Blank(v.Data) {

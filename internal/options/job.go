@@ -36,6 +36,12 @@ type Job struct {
 	Scope List `envconfig:"TOWLINE_SCOPE"`
 	// fill a column from any header, or an XML or JSON path: `COLUMN=FIELD` (repeats)
 	Map List `envconfig:"TOWLINE_MAP"`
+	// find a column's value in another table, and store that row's key: `COLUMN=TABLE.COLUMN` (repeats)
+	Lookup List `envconfig:"TOWLINE_LOOKUP"`
+	// looked-up `COLUMNS` whose unknown values get a new row (default: their records are rejects)
+	CreateMissing List `envconfig:"TOWLINE_CREATE_MISSING"`
+	// make a list's elements the record's rows in a child table: `TABLE=FIELD` (repeats)
+	Child List `envconfig:"TOWLINE_CHILD"`
 	// the most rows that a sync may delete (default 10%), or by which a replace may shrink the table (default 50%)
 	MaxDelete job.Limit `envconfig:"TOWLINE_MAX_DELETE"`
 	// stop past this many rejects (default: only a plainly wrong file is stopped; replace allows none)

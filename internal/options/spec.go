@@ -52,8 +52,10 @@ func (o Job) Spec() (spec job.Spec, err error) {
 	if o.Mode == "" && len(target.Key) > 0 {
 		target.Mode = job.Upsert
 	}
+	err = cmp.Or(err, o.addOtherTables(&spec))
 	// With a program, --key and --map speak of its answers.
-	reading.Fields = reading.DescribesTable() || spec.Function.Pure() && len(target.Key)+len(target.Map) > 0
+	reading.Fields = reading.DescribesTable() || spec.Function.Pure() &&
+		len(target.Key)+len(target.Map)+len(target.Lookups) > 0
 	for _, p := range target.Map {
 		reading.Paths = append(reading.Paths, p.Value)
 	}

@@ -87,14 +87,15 @@ func (p *Plan) Compare(ctx context.Context, done int64, progress func(rows int64
 			compared += int64(len(c.rows))
 			progress(compared)
 		}
-		return nil
+		return p.countCreated()
 	})
 	return group.Wait()
 }
 
-// needsComparing is also true of a table with no rows if the plan is to be judged by --check, which writers do.
+// needsComparing is also true of a table with no rows if --check or a lookup may reject some, which writers find.
 func (p *Plan) needsComparing() bool {
-	return p.Exact || !p.Empty && !p.Order.Empty || p.Target.Check != "" && p.Target.Mode != job.Append
+	mayReject := p.Target.Check != "" || p.mayLackValues()
+	return p.Exact || !p.Empty && !p.Order.Empty || mayReject && p.Target.Mode != job.Append
 }
 
 // eachRow calls f on the rows that are yet to be applied, in key order. It counts repeated keys.
@@ -170,7 +171,7 @@ func (p *Plan) keepChanges(c *chunk, answer job.Answer) error {
 		p.count(c, answer)
 	}
 	if p.changes == nil || p.Exact {
-		return nil
+		return p.noteCreated(answer.Data)
 	}
 	s := &p.scratch
 	for from, to := 0, 0; from < len(c.rows); from = to {

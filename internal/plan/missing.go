@@ -87,6 +87,11 @@ func (m *Missing) Find(ctx context.Context, ask Ask, table job.Table) error {
 	if m.rekeyed && m.presumed != "" {
 		m.Unknown, m.UnknownAt = m.Unknown+1, cmp.Or(m.UnknownAt, m.presumed)
 	}
+	if table.LooksUpKey() {
+		if err := m.resolve(ctx, ask, table); err != nil {
+			return err
+		}
+	}
 	seen := m.keys.Len()
 	for q := (job.Question{Kind: job.AskKeys, Table: table}); len(table.Key) > 0; {
 		page, err := ask(ctx, q)

@@ -70,6 +70,7 @@ type Plan struct {
 	rows    *extsort.Sorter // by key
 	rejects *extsort.Sorter
 	changes *extsort.Sorter // by position; nil if they are all the rows, in key order
+	created *extsort.Sorter // see noteCreated
 	done    int64           // the records that earlier runs applied
 
 	contested bool   // some row fills a column of another unique index
@@ -107,8 +108,10 @@ func (p *Plan) SetTable(ctx context.Context, table job.Table) (err error) {
 // Close removes the plan's files.
 func (p *Plan) Close() error {
 	err := errors.Join(p.rows.Close(), p.rejects.Close())
-	if p.changes != nil {
-		err = errors.Join(err, p.changes.Close())
+	for _, s := range []*extsort.Sorter{p.changes, p.created} {
+		if s != nil {
+			err = errors.Join(err, s.Close())
+		}
 	}
 	return err
 }

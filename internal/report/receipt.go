@@ -112,6 +112,7 @@ func changeFigures(c job.Counts) (f figures) {
 		f.add("changed", c.Changed)
 	}
 	f.addIfAny("repeated keys", c.Repeated)
+	f.addIfAny("created values", c.Created)
 	f.addIfAny("skipped deletes", c.SkippedDeletes)
 	f.warnIfAny(c.SkippedDeletes)
 	return f

@@ -10,6 +10,13 @@ func (l List) Append(element []byte) List {
 	return append(binary.AppendUvarint(l, uint64(len(element))), element...)
 }
 
+// Next returns the first element and the rest. The list must come from Append, and not be empty.
+func (l List) Next() (Cells, List) {
+	size, n := binary.Uvarint(l)
+	end := n + int(size)
+	return Cells(l[n:end:end]), l[end:]
+}
+
 // Elements returns the elements, which point into the list.
 func (l List) Elements() (elements []Cells, err error) {
 	for len(l) > 0 {

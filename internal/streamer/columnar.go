@@ -33,7 +33,7 @@ func (r *run) unusedFields(fields []string) []string {
 	if err != nil {
 		return nil
 	}
-	named := slices.Concat(r.spec.Reading.Paths, function.Reads(r.spec.Function, r.spec.Target))
+	named := slices.Concat(r.spec.Reading.Paths, namesRead(r.spec))
 	return slices.DeleteFunc(unused, func(field string) bool {
 		// A name may be a path that starts with the field.
 		leadsTo := func(name string) bool { return strings.HasPrefix(record.Fold(name), record.Fold(field)) }

@@ -55,6 +55,7 @@ func (r *run) lostFields(table job.Table, o *outline) (lost []string) {
 		name, now := r.remembered.Fields[field], sameField(present, field)
 		at := column.Position(table.Columns, name)
 		switch {
+		case at >= table.Width() && o.records < minListRecords:
 		case now != "" && symbols(now) != symbols(field) && symbols(now) != "" && symbols(field) != "":
 			lost = append(lost, fmt.Sprintf("the field %q was %q in the last good run", now, field))
 		case name != "" && o.filled != nil && at >= 0 && !table.Columns[at].Generated:

@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/towline/towline/internal/column"
+	"github.com/dustin/go-humanize/english"
 
+	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/plan"
@@ -42,6 +43,9 @@ func describeExample(table job.Table, e plan.Example) job.PreviewExample {
 	if len(values) > exampleColumns {
 		values = append(values[:exampleColumns], fmt.Sprintf("and %d more", len(values)-exampleColumns))
 	}
+	if e.Reason != "" {
+		values = append(values, e.Reason)
+	}
 	key := describeKey(table, table.AppendKey(nil, cells))
 	described.Text = strings.Trim(key+": "+strings.Join(values, ", "), ": ")
 	return described
@@ -65,15 +69,19 @@ func describeCell(table job.Table, at int, cell row.Cell) string {
 	case row.Null:
 		return "NULL"
 	}
-	text := phrase.Clip(legible(table.Columns[at], cell), exampleBytes)
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
+	text := phrase.Clip(legible(table, at, cell), exampleBytes)
+	if _, err := strconv.ParseFloat(text, 64); err == nil || at >= table.Width() {
 		return text
 	}
 	return strconv.Quote(text)
 }
 
-func legible(c column.Column, cell row.Cell) []byte {
-	if c.Type.Kind == column.Vector && cell.State == row.Present {
+func legible(table job.Table, at int, cell row.Cell) []byte {
+	if at >= table.Width() && cell.State == row.Present {
+		rows, _ := row.List(cell.Data).Elements() // a writer reports a malformed one
+		return []byte(english.Plural(len(rows), "row", ""))
+	}
+	if table.Columns[at].Type.Kind == column.Vector && cell.State == row.Present {
 		return column.VectorValue(nil, cell.Data).Data
 	}
 	return cell.Data

@@ -29,10 +29,15 @@ func (r *run) rowHeader(in *input) (*record.Header, error) {
 	return header, nil
 }
 
+// namesRead returns the names by which the job's expressions use fields.
+func namesRead(spec job.Spec) []string {
+	return append(function.Reads(spec.Function, spec.Target), mapping.ChildReads(spec.Target)...)
+}
+
 // fieldsRead returns the folded names of the fields that --where and --set use.
 func fieldsRead(spec job.Spec) map[string]bool {
 	read := map[string]bool{}
-	for _, name := range function.Reads(spec.Function, spec.Target) {
+	for _, name := range namesRead(spec) {
 		read[record.Fold(name)] = true
 	}
 	return read
@@ -40,7 +45,7 @@ func fieldsRead(spec job.Spec) map[string]bool {
 
 // giveEvidence tells the sources which names the job looks for.
 func (r *run) giveEvidence() {
-	names := slices.Concat(r.spec.Reading.Paths, function.Reads(r.spec.Function, r.spec.Target))
+	names := slices.Concat(r.spec.Reading.Paths, namesRead(r.spec))
 	if r.spec.Function.Pure() { // a program's fields need not be like the table's columns
 		names = append(names, r.spec.Target.Key...)
 		for _, c := range r.table.Columns {
@@ -81,6 +86,9 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 		in.layout.Arrays = in.arrays
 	}
 	if err := r.checkHeader(ctx, in, table); err != nil {
+		return err
+	}
+	if err := r.checkLists(ctx, in, table); err != nil {
 		return err
 	}
 	return r.checkShape(in, table)
@@ -133,10 +141,7 @@ func (r *run) widerHeader(ctx context.Context, in *input) (*record.Header, error
 	if len(missing) == 0 {
 		return r.rowHeader(in)
 	}
-	if err := in.keep(ctx); err != nil {
-		return nil, err
-	}
-	err = r.scan(ctx, in, in.spellings, func(records []record.Record) error {
+	err = r.scanAndReopen(ctx, in, func(records []record.Record) error {
 		var last *record.Header
 		for _, each := range records {
 			if each.Header == last {
@@ -156,9 +161,6 @@ func (r *run) widerHeader(ctx context.Context, in *input) (*record.Header, error
 		}
 		return nil
 	})
-	if err == nil {
-		err = in.open(ctx)
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -189,6 +189,7 @@ func (j *Job) recipeDigest(code string) string {
 	if len(target.Vars)+len(target.OnMissing) > 0 {
 		parts = append(parts, encode(target.Vars), encode(target.OnMissing))
 	}
+	parts = append(parts, otherTablesRecipe(target)...)
 	if target.Mode != job.Append {
 		for _, in := range j.inputs {
 			parts = append(parts, cmp.Or(in.id.Path, in.id.Name))

@@ -131,6 +131,7 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 	if err != nil {
 		return err
 	}
+	t.Mapper.SetSource(in.name, in.spellings, in.source.Traits().Repeats)
 	var encoded []byte
 	var fills []string
 	err = t.Apply(ctx, nil, in.name, records, func(from *record.Record, a function.Answer) (err error) {
@@ -149,7 +150,7 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 		c := job.PreviewColumn{Name: r.table.Columns[i].Name, Field: fill}
 		for _, each := range rows {
 			cell := each.Cells.Split(nil)[i]
-			c.Values = append(c.Values, previewValue(legible(r.table.Columns[i], cell), cell.State == row.Null))
+			c.Values = append(c.Values, previewValue(legible(r.table, i, cell), cell.State == row.Null))
 		}
 		p.Columns = append(p.Columns, c)
 	}

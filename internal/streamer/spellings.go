@@ -26,7 +26,7 @@ func (r *run) settle(ctx context.Context, in *input) error {
 	if err != nil {
 		return err
 	}
-	var seen mapping.Spellings
+	seen := mapping.NewSpellings(r.spec.Target.Children, in.spellings)
 	for i := range records {
 		seen.Add(&records[i])
 	}
@@ -85,7 +85,7 @@ func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]r
 		r.options.Log.Warn().Str("source", in.name).Msg("a number or a date reads two ways, " +
 			"so the stream is read to its end first; --decimal, --date-order and --currency spare the wait")
 	}
-	var seen mapping.Spellings
+	seen := mapping.NewSpellings(r.spec.Target.Children, known)
 	err := r.scan(ctx, in, known, func(records []record.Record) error {
 		for i := range records {
 			seen.Add(&records[i])

@@ -40,7 +40,7 @@ func (j *Job) allLines() bool {
 // asksForWeights reports whether the job reads lines, and nothing in it speaks of other columns.
 func (j *Job) asksForWeights() bool {
 	target, function := j.spec.Target, j.spec.Function
-	if !j.allLines() || len(target.Map)+len(target.Key) > 0 || target.Sharded() {
+	if !j.allLines() || len(target.Map)+len(target.Key)+len(target.Lookups) > 0 || target.Sharded() {
 		return false
 	}
 	if !function.Pure() {

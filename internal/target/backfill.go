@@ -90,7 +90,7 @@ func (b *batch) lockAndCompare(
 				r.Source, r.Line)
 		}
 		if i == 0 || !r.Cells.SameShape(b.rows[i-1].Cells) {
-			columns = slices.Compact(slices.Sorted(slices.Values(append(columns, named(r.Cells)...))))
+			columns = distinct(append(columns, named(r.Cells)...))
 		}
 		key, _ := arena.Pick(s.Head(r.Cells, t.Key.Columns), t.Key.Columns)
 		at, seen := places[string(key)]
@@ -101,6 +101,7 @@ func (b *batch) lockAndCompare(
 		rowsOf[at] = append(rowsOf[at], i)
 	}
 
+	columns = slices.DeleteFunc(columns, func(at int) bool { return at >= len(t.Columns) }) // those of child tables
 	verdicts := make([]verdict, len(b.rows))
 	f := newFinder(s, t, &t.Key, columns)
 	f.lock = b.db.SkipLocked

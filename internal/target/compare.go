@@ -15,17 +15,29 @@ import (
 func (in *Inspector) compare(ctx context.Context, tx *db.Tx, q job.Question) (a job.Answer, err error) {
 	buffer, release := row.Borrow()
 	defer release()
-	if *buffer, err = row.Decode(*buffer, q.Data, "", len(in.target.Columns)); err != nil || len(*buffer) == 0 {
+	width := len(in.target.Columns)
+	if in.others != nil {
+		width = len(in.others.sent.Columns)
+	}
+	if *buffer, err = row.Decode(*buffer, q.Data, "", width); err != nil || len(*buffer) == 0 {
 		return a, err
 	}
-	rows := *buffer
-	all, err := in.input(ctx, rows, tx)
+	all, err := in.input(ctx, *buffer, tx)
 	if err != nil {
 		return a, err
 	}
 	if q.Empty {
 		withoutRows(all.tables)
 	}
+	if in.others != nil {
+		return in.compareWithOthers(ctx, tx, q, all)
+	}
+	return in.compareRows(ctx, tx, q, all)
+}
+
+// compareRows takes rows as the table would store them.
+func (in *Inspector) compareRows(ctx context.Context, tx *db.Tx, q job.Question, all input) (a job.Answer, err error) {
+	rows := all.rows
 	p := newPass(in.tableSet, &in.hints, tx, all, in.spec.Version != "")
 	defer p.release()
 	if p.planner.screened, err = in.preview(ctx, tx, all); err == nil {
@@ -140,7 +152,7 @@ func (p *planner) comparison(stored []row.Cells) (a job.Answer) {
 	for i, f := range p.fates {
 		a.Fates[i] = publicFates[f]
 		shown[f]++
-		if shown[f] > job.MaxExamples && (f != rejected || shown[f] > job.MaxCompareRejects) {
+		if !isExample(a.Fates[i], shown[f]) {
 			continue
 		}
 		example := job.Example{Row: i, Reason: p.reasons[p.recordStart(i)]}
@@ -150,4 +162,9 @@ func (p *planner) comparison(stored []row.Cells) (a job.Answer) {
 		a.Examples = append(a.Examples, example)
 	}
 	return a
+}
+
+// isExample reports whether an answer tells of the nth row of a fate.
+func isExample(fate job.Fate, n int) bool {
+	return n <= job.MaxExamples || fate == job.Rejected && n <= job.MaxCompareRejects
 }

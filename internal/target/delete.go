@@ -36,7 +36,7 @@ func DeleteKeys(ctx context.Context, tx *db.Tx, spec job.Target, target job.Tabl
 	case len(target.Marks) > 0 || spec.Changes.Table != "":
 		err = set.deleteReviewed(ctx, s, t, keys, &d)
 	default:
-		err = t.deleteAll(ctx, s, keys, &d)
+		err = set.deleteAll(ctx, s, t, keys, &d)
 	}
 	return d, err
 }
@@ -65,7 +65,7 @@ func (ts *tableSet) deleteReviewed(
 				stored, kinds[i] = append(stored, keys[place]), removed
 			}
 		}
-		if err := t.deleteAll(ctx, s, stored, d); err != nil {
+		if err := ts.deleteAll(ctx, s, t, stored, d); err != nil {
 			return err
 		}
 		return r.logRows(ctx, some, func(i int) changeKind { return kinds[i] })
@@ -76,10 +76,11 @@ func (ts *tableSet) deleteReviewed(
 	return r.log.flush(ctx)
 }
 
-func (t *table) deleteAll(ctx context.Context, s *db.Statement, keys []row.Cells, d *job.Deletion) (err error) {
+func (ts *tableSet) deleteAll(ctx context.Context, s *db.Statement, t *table, keys []row.Cells, d *job.Deletion) error {
+	var err error
 	for len(keys) > 0 && err == nil {
 		n := listed(s, keys)
-		err, keys = t.delete(ctx, s, keys[:n], d), keys[n:]
+		err, keys = ts.delete(ctx, s, t, keys[:n], d), keys[n:]
 	}
 	return err
 }
@@ -99,15 +100,24 @@ func (t *table) refuseDelete(d *job.Deletion, cells []row.Cell, reason string) {
 	d.Refused, d.Reason = append(d.Refused, key), t.showKey(&t.Key, cells)+": "+reason
 }
 
-// delete halves a list of keys that the database refuses.
-func (t *table) delete(ctx context.Context, s *db.Statement, keys []row.Cells, d *job.Deletion) error {
-	s.Start(&t.Table, "DELETE FROM ", t.Name)
-	s.Where(&t.Key, keys)
+// delete deletes rows with their children. It halves a list of keys that the database refuses.
+func (ts *tableSet) delete(ctx context.Context, s *db.Statement, t *table, keys []row.Cells, d *job.Deletion) error {
 	var deleted int64
-	err := s.Tx.Try(ctx, func() (err error) {
-		deleted, err = s.Run(ctx)
+	deleteRows := func() (err error) {
+		deleted, err = t.deleteBy(ctx, s, &t.Key, keys)
 		return err
-	})
+	}
+	var err error
+	if ts.others == nil || len(ts.others.children) == 0 {
+		err = s.Tx.Try(ctx, deleteRows)
+	} else {
+		err = s.Tx.Atomically(ctx, func() error {
+			if err := ts.others.deleteChildren(ctx, s, t, keys); err != nil {
+				return err
+			}
+			return deleteRows()
+		})
+	}
 	switch {
 	case err == nil:
 		d.Deleted += deleted
@@ -118,8 +128,21 @@ func (t *table) delete(ctx context.Context, s *db.Statement, keys []row.Cells, d
 		t.refuseDelete(d, t.cellsOfKey(keys[0]), db.Message(err))
 		return nil
 	}
-	if err := t.delete(ctx, s, keys[:len(keys)/2], d); err != nil {
+	if err := ts.delete(ctx, s, t, keys[:len(keys)/2], d); err != nil {
 		return err
 	}
-	return t.delete(ctx, s, keys[len(keys)/2:], d)
+	return ts.delete(ctx, s, t, keys[len(keys)/2:], d)
+}
+
+// deleteBy deletes the rows that have one of some values of a key, and returns how many those were.
+func (t *table) deleteBy(ctx context.Context, s *db.Statement, k *db.Key, keys []row.Cells) (deleted int64, err error) {
+	for len(keys) > 0 && err == nil {
+		n := listed(s, keys)
+		s.Start(&t.Table, "DELETE FROM ", t.Name)
+		s.Where(k, keys[:n])
+		var rows int64
+		rows, err = s.Run(ctx)
+		deleted, keys = deleted+rows, keys[n:]
+	}
+	return deleted, err
 }

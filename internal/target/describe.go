@@ -1,6 +1,7 @@
 // Package target checks, creates and writes the user's tables. A pass (pass.go) is the write path: it looks rows up,
 // plans, writes and finds the rejects. A Loader commits one pass for each batch, in order. Each file that is named
-// fast_ holds one way to be faster, which never changes the result.
+// fast_ holds one way to be faster, which never changes the result. review.go and others.go surround a pass, for jobs
+// that need stored rows, or other tables.
 //
 // It knows nothing of the ledger, and may import column, db, extsort, formula, job, plan, record and row.
 package target
@@ -44,6 +45,10 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 		return job.Table{}, job.Usagef("there is no table %s to update: check its name, or use --mode upsert", target.Label)
 	}
 	if !d.Exists {
+		if spec.Like == "" && len(spec.Lookups) > 0 || len(spec.Children) > 0 {
+			return job.Table{}, job.Usagef("there is no table %s, and --lookup and --child need its foreign keys: "+
+				"create it first", target.Label)
+		}
 		if spec.Like == "" {
 			return target, nil
 		}
@@ -57,14 +62,22 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 	if target.Guessed {
 		target.Alter = job.AlterSyntax{Table: database.SQL(name), Quote: database.NameQuote, Retype: database.Retype}
 	}
-	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.ForeignKeys, d.Triggers}) // they always encode
-	target.Digest = fmt.Sprintf("%.8x", sha256.Sum256(rules))
+	target.Digest = addDigest("", d)
 	check := newTableCheck(database, spec, name, d)
 	if target.Key, err = check.run(); err != nil {
 		return target, err
 	}
-	target.Marks, err = check.review(ctx, target)
+	if target.Marks, err = check.review(ctx, target); err != nil {
+		return target, err
+	}
+	err = check.addOthers(ctx, &target)
 	return target, err
+}
+
+// addDigest adds a table's rules to a digest, which may be empty.
+func addDigest(digest string, d db.Description) string {
+	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.ForeignKeys, d.Triggers}) // they always encode
+	return fmt.Sprintf("%.8x", sha256.Sum256(append(rules, digest...)))
 }
 
 func describeModel(ctx context.Context, database *db.DB, spec job.Target) (db.Name, db.Description, error) {

@@ -56,7 +56,7 @@ func (b *batch) mayLoadEarly(server db.Server) bool {
 	if len(b.rows) == 0 || b.spec.Version != "" || server.OneWriter || b.keyed && !server.ReadCommitted {
 		return false
 	}
-	if b.reviewed() { // it must see each row as the batches before have left it
+	if b.reviewed() || b.others != nil { // it must see each row as the batches before have left it
 		return false
 	}
 	return !slices.ContainsFunc(b.tables, func(t *table) bool { return t == nil || t.Ordered })

@@ -31,7 +31,7 @@ type finder struct {
 	t       *table
 	index   *db.Key
 	columns []int      // what to read, with the index's own
-	lock    string     // the clause that locks them, if any
+	lock    string     // what ends the statement, such as the clause that locks them
 	stored  []row.Cell // the row last read, with absent cells for the other columns
 	scratch [][]byte
 }
@@ -55,7 +55,11 @@ func (f *finder) addColumns() {
 
 func (f *finder) addLookup(keys []row.Cells) {
 	f.addColumns()
-	f.s.By(f.index)
+	if f.index.Name == "" {
+		f.s.Add(f.t.Name)
+	} else {
+		f.s.By(f.index)
+	}
 	f.s.Where(f.index, keys)
 	f.s.Add(f.lock)
 }

@@ -62,13 +62,18 @@ func (in *Inspector) answer(ctx context.Context, tx *db.Tx, q job.Question) (a j
 	case q.Kind == job.AskCount:
 		a.Count, err = in.count(ctx, s, t, "")
 	case q.Kind == job.AskWeight && q.Column >= 0 && q.Column < len(t.Columns):
-		a.Data, err = in.db.Weigh(ctx, s, &t.Table, q.Column, list)
+		var c collated
+		if c, err = in.others.collation(ctx, s, collated{t, &t.Key, q.Column}); err == nil {
+			a.Data, err = in.db.Weigh(ctx, s, &c.t.Table, c.at, list)
+		}
+	case q.Kind == job.AskResolved && in.others != nil:
+		a, err = in.others.resolveKeys(ctx, s, t.wellFormed(list))
 	case q.Kind == job.AskKeys:
 		a.Data, a.Next, err = in.pageOfKeys(ctx, s, t, q.After)
 	case q.Kind == job.AskCascades:
 		a.Deleted, a.Cleared, err = in.cascades(ctx, tx)
 	case q.Kind == job.AskPresent:
-		a.Fates, err = t.present(ctx, s, list)
+		a.Fates, err = t.present(ctx, s, in.others.ownCells(list))
 	case q.Kind == job.AskStored:
 		add := func(key row.Cells) { a.Data = row.List(a.Data).Append(key) }
 		err = storedKeys(ctx, s, t, &t.Key, t.wellFormed(list), add)
@@ -94,10 +99,17 @@ func (in *Inspector) order(ctx context.Context, s *db.Statement, t *table) (orde
 	}
 	for _, at := range in.unscoped(columns) {
 		part := job.OrderPart{Column: at}
-		if part.Weighted, part.Padded, err = in.db.Collation(ctx, s, &t.Table, index, at); err != nil {
+		c, err := in.others.collation(ctx, s, collated{t, index, at})
+		if err == nil {
+			part.Weighted, part.Padded, err = in.db.Collation(ctx, s, &c.t.Table, c.index, c.at)
+		}
+		if err != nil {
 			return order, err
 		}
 		order.Parts = append(order.Parts, part)
+	}
+	if in.others != nil {
+		in.others.addOrder(&order)
 	}
 	rows, err := in.count(ctx, s, t, " LIMIT 1")
 	order.Empty = rows == 0 && !in.spec.Sharded()

@@ -144,7 +144,11 @@ func (b *batch) load(ctx context.Context, tx *db.Tx, in input) (*pass, Outcome, 
 	}
 	p := newPass(b.tableSet, b.hints, tx, checked.input, b.spec.Version != "" || checked.locked != nil)
 	p.partial, p.lookup.locked = len(in.rows) < len(b.rows), checked.locked
-	err = b.run(ctx, p)
+	if b.others == nil {
+		err = b.run(ctx, p)
+	} else {
+		err = b.runWithOthers(ctx, p)
+	}
 	out := p.planner.outcome(p.rows, b.target.Key)
 	out.Stale = checked.stale
 	out.Unmatched += checked.gone

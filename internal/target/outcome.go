@@ -32,6 +32,7 @@ type results struct {
 	fates []fate
 	// reasons says why a record did not land, by its first row. It may also hold those of a plan that was undone.
 	reasons map[int]string
+	created int64 // rows in lookup tables
 }
 
 func newResults(rows int) results {
@@ -57,7 +58,7 @@ func count(fates []fate) (n [rejected + 1]int64) {
 func (r *results) outcome(rows []row.Row, key []int) (out Outcome) {
 	n := count(r.fates)
 	out.New, out.Changed, out.Unchanged, out.Unmatched = n[inserted], n[updated], n[unchanged], n[unmatched]
-	out.Written = out.New + out.Changed
+	out.Written, out.Created = out.New+out.Changed, r.created
 	var arena row.Arena
 	for _, i := range slices.Sorted(maps.Keys(r.reasons)) {
 		if r.fates[i] != rejected {

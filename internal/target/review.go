@@ -62,7 +62,7 @@ func (ts *tableSet) newReview(ctx context.Context, tx *db.Tx) (r *review, err er
 		r.columns = append(r.columns, loggedColumns(ts.target)...)
 		r.log, err = ts.openLog(ctx, tx)
 	}
-	r.columns = slices.Compact(slices.Sorted(slices.Values(r.columns)))
+	r.columns = distinct(r.columns)
 	return r, err
 }
 
@@ -111,16 +111,14 @@ func overlay(stored, cells row.Cells) (both row.Cells) {
 }
 
 // identities returns a text for each row, which is the same for keys that the table holds equal.
-func (r *review) identities(ctx context.Context, in input) ([]string, error) {
-	r.inspecting.Do(func() { r.inspector = NewInspector(r.db, r.spec, r.target) })
-	ask := func(ctx context.Context, q job.Question) (job.Answer, error) {
-		return r.inspector.answer(ctx, r.tx, q)
-	}
-	identities, err := plan.NewIdentities(ctx, ask, r.target)
+func (ts *tableSet) identities(ctx context.Context, tx *db.Tx, rows []row.Row) ([]string, error) {
+	ts.inspecting.Do(func() { ts.inspector = NewInspector(ts.db, ts.spec, ts.target) })
+	ask := func(ctx context.Context, q job.Question) (job.Answer, error) { return ts.inspector.answer(ctx, tx, q) }
+	identities, err := plan.NewIdentities(ctx, ask, ts.target)
 	if err != nil {
 		return nil, err
 	}
-	return identities.OfRows(ctx, in.rows)
+	return identities.OfRows(ctx, rows)
 }
 
 // preview judges rows that come in key order, and writes nothing. It changes their cells as judge does.
@@ -133,7 +131,7 @@ func (ts *tableSet) preview(ctx context.Context, tx *db.Tx, in input) (refusals 
 	if err != nil {
 		return nil, err
 	}
-	keys, err := r.identities(ctx, in)
+	keys, err := r.identities(ctx, tx, in.rows)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +170,7 @@ func (b *batch) writeReviewed(ctx context.Context, tx *db.Tx, in input) (results
 	if err != nil {
 		return all, err
 	}
-	keys, err := r.identities(ctx, in)
+	keys, err := r.identities(ctx, tx, in.rows)
 	if err != nil {
 		return all, err
 	}

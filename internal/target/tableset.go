@@ -30,7 +30,8 @@ const (
 type tableSet struct {
 	db     *db.DB
 	spec   job.Target
-	target job.Table
+	target job.Table    // with the database's own columns
+	others *otherTables // nil without lookups and children
 	keyed  bool
 	// readOnly makes a missing table count as one with no rows.
 	readOnly bool
@@ -41,7 +42,7 @@ type tableSet struct {
 	shards  map[string]*table // an unsharded target's one table is under ""
 	created map[string]bool
 
-	// For a review:
+	// For identities, and a review:
 	inspecting sync.Once
 	inspector  *Inspector
 	log        atomic.Pointer[logTable]
@@ -49,7 +50,8 @@ type tableSet struct {
 
 func newTableSet(database *db.DB, spec job.Target, target job.Table) *tableSet {
 	return &tableSet{
-		db: database, spec: spec, target: target, keyed: keyed(spec), seed: maphash.MakeSeed(),
+		db: database, spec: spec, target: target.Stored(), others: newOtherTables(database, target),
+		keyed: keyed(spec), seed: maphash.MakeSeed(),
 		opening: make(chan struct{}, 1), created: map[string]bool{},
 	}
 }

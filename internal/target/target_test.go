@@ -156,7 +156,7 @@ func (r *run) writeAll(batches [][]row.Row, writers int, others ...*Loader) (sum
 		out := r.outcomes[first+int64(i)]
 		sum.Written, sum.Unchanged, sum.Unmatched = sum.Written+out.Written, sum.Unchanged+out.Unchanged, sum.Unmatched+
 			out.Unmatched
-		sum.Rejects = append(sum.Rejects, out.Rejects...)
+		sum.Created, sum.Rejects = sum.Created+out.Created, append(sum.Rejects, out.Rejects...)
 	}
 	return sum
 }

@@ -218,6 +218,7 @@ type Counts struct {
 	Read, Resumed, Filtered, Rejected      int64
 	Written, Unchanged, Unmatched, Deleted int64
 	New, Changed, Repeated, Retried        int64
+	Created                                int64
 	SkippedDeletes                         int64 `json:"skipped_deletes"`
 }
 

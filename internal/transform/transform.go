@@ -88,6 +88,19 @@ func NewMapper(spec job.Function, target job.Target, table job.Table) (*mapping.
 	return mapper, err
 }
 
+// SetSource says where the next records come from, which decides how their lists are read.
+func (t *Transform) SetSource(name string, layout *source.Layout) {
+	if t.Mapper == nil || len(t.target.Children) == 0 {
+		return
+	}
+	spellings := layout.Spellings
+	if t.pure == nil { // a program has its own way
+		spellings = nil
+	}
+	format := formats.Named(layout.Format)
+	t.Mapper.SetSource(name, spellings, format != nil && format.Traits().Repeats)
+}
+
 // Apply emits an answer for each record of the named source. calls is nil for a pure function.
 func (t *Transform) Apply(
 	ctx context.Context, calls *call.Item, name string, records []record.Record, emit function.Emit,

@@ -91,6 +91,7 @@ func (s *station) run(ctx context.Context, t task, r *result) (err error) {
 	if err := s.MapTo(t.setup.Table); err != nil {
 		return err
 	}
+	s.SetSource(item.Source, item.Layout)
 	records, err := s.Parse(item.Source, item.Layout, t.data, item.Line)
 	if err != nil {
 		return err

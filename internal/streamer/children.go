@@ -1,0 +1,87 @@
+package streamer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/towline/towline/internal/function"
+	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/mapping"
+	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/transform"
+)
+
+// minListRecords is how many records must lack a list before that is a departure from the source's shape. A few may
+// well have no children.
+const minListRecords = 10
+
+// checkLists checks that the elements of a source's lists fit the child tables. If those of its first records do
+// not, it reads on, since an optional field may first come far down.
+func (r *run) checkLists(ctx context.Context, in *input, table job.Table) error {
+	if len(table.Children) == 0 || !r.spec.Function.Pure() {
+		return nil
+	}
+	t, err := transform.New(r.spec.Function, r.spec.Target, table)
+	if err != nil {
+		return err
+	}
+	var lacking []job.Child
+	var misfit error
+	see := func(records []record.Record) error {
+		// What stops the function here stops a worker too, which can also have a spelling settled.
+		_ = t.Apply(ctx, nil, in.name, records, func(_ *record.Record, a function.Answer) error {
+			if len(a.Rows) == 0 {
+				return nil
+			}
+			return t.Mapper.SeeLists(&a.Rows[0])
+		})
+		lacking, misfit = t.Mapper.CheckLists(in.namesOwnFields())
+		if misfit == nil || r.spec.AcceptChanges && errors.Is(misfit, mapping.ErrOtherList) {
+			misfit = nil
+			return errScanned
+		}
+		return nil
+	}
+	records, _, err := in.parseSample()
+	if err == nil && see(records) == nil && in.namesOwnFields() {
+		err = r.scanAndReopen(ctx, in, see)
+	}
+	if err != nil {
+		return err
+	}
+	if misfit != nil {
+		return fmt.Errorf("%s: %w", in.name, misfit)
+	}
+	for _, child := range lacking {
+		r.hub.caution(fmt.Sprintf("%s: the first records have no field %q for %s", in.name, child.Field, child.Table))
+	}
+	return nil
+}
+
+// otherTablesRecipe is the part of a recipe that --lookup and --child decide. --create-missing is left out, so that
+// it can be added to try the rejects again.
+func otherTablesRecipe(target job.Target) (parts []string) {
+	addLookups := func(lookups []job.Lookup) {
+		for _, l := range lookups {
+			parts = append(parts, l.String())
+		}
+	}
+	addLookups(target.Lookups)
+	for _, c := range target.Children {
+		parts = append(parts, c.String(), encode(c.Map), fmt.Sprintf("%q", c.Set))
+		addLookups(c.Lookups)
+	}
+	return parts
+}
+
+// scanAndReopen scans an open source, and leaves it open.
+func (r *run) scanAndReopen(ctx context.Context, in *input, visit func([]record.Record) error) error {
+	if err := in.keep(ctx); err != nil {
+		return err
+	}
+	if err := r.scan(ctx, in, in.spellings, visit); err != nil {
+		return err
+	}
+	return in.open(ctx)
+}
