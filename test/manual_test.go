@@ -109,7 +109,7 @@ func (r *reader) follow(page string) {
 	var server *testkit.Process
 	for i, block := range fence.FindAllStringSubmatch(page, -1) {
 		info, text := block[1], block[2]
-		if i == 0 && (info != "sh" && info != "sh serves" || exampleURL.MatchString(text)) {
+		if i == 0 && (info != "sh" && info != "sh serves" && info != "sql towline.db" || exampleURL.MatchString(text)) {
 			r.t.Fatalf("the first block must run with no server:\n%s", block[0])
 		}
 		switch language, mark, _ := strings.Cut(info, " "); {
@@ -160,6 +160,10 @@ func TestTheManualsCommandsWork(t *testing.T) {
 		"docs/feeds.md": {
 			{"towline.db", "SELECT price FROM products WHERE distributor = 'acme' AND sku = 'B-2'", "7.4"},
 			{"db/shop", "SELECT SUM(price) FROM products WHERE distributor = 'acme'", "23.10"},
+		},
+		"docs/lookups.md": {
+			{"towline.db", "SELECT SUM(price) FROM price_tiers", "21.6"},
+			{"towline.db", "SELECT COUNT(*) FROM offers JOIN brands b ON b.id = brand_id WHERE name = 'Acme'", "2"},
 		},
 		"docs/queries.md": {
 			{"towline.db", "SELECT COUNT(*) FROM orders", "3"},
