@@ -54,7 +54,7 @@ func TestWritersKeepAReplicaInStep(t *testing.T) {
 			// Unknown lag counts as too much. No reported lag comes near this limit.
 			replica.Root.Run(t, "STOP REPLICA")
 			page, paced := testkit.FreeAddress(t), " --max-lag 1h --replica "+watched
-			p := d.start(words("big.txt --window 4MiB --http " + page + paced)...)
+			p := d.start(words("big.txt --window 512KiB --http " + page + paced)...)
 			w := d.startLive(versionedLive + paced)
 			w.accept(stockUpdate(1, "a", 1, 1))
 			awaitReplicaStall(t, p, page, "is unknown")
