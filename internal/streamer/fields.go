@@ -3,6 +3,7 @@ package streamer
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 
@@ -52,11 +53,9 @@ func (r *run) giveEvidence() {
 			names = append(names, c.Name)
 		}
 	}
-	scalars := r.scalars(names)
+	evidence := &source.Evidence{Names: names, Scalars: r.scalars(names), Part: r.rememberedPart(), Unused: r.unusedFields}
 	for _, in := range r.inputs {
-		files.Expect(in.source, source.Evidence{
-			Names: names, Scalars: scalars, Part: r.rememberedPart(), Unused: r.unusedFields,
-		})
+		files.Expect(in.source, evidence)
 	}
 }
 
@@ -74,6 +73,7 @@ func (r *run) scalars(names []string) []string {
 
 // prepare opens a source, settles its spellings and checks its fields against the table.
 func (r *run) prepare(ctx context.Context, in *input) error {
+	defer r.shareLayout(in)
 	if err := r.settle(ctx, in); err != nil || in.checked {
 		return err
 	}
@@ -83,7 +83,7 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 	r.hub.update(func() { table = r.table })
 	if in.source.Traits().Repeats {
 		in.arrays = mapping.Documents(r.spec.Target, table)
-		in.layout.Arrays = in.arrays
+		in.setLayout(*in.layout)
 	}
 	if err := r.checkHeader(ctx, in, table); err != nil {
 		return err
@@ -92,6 +92,14 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 		return err
 	}
 	return r.checkShape(in, table)
+}
+
+// shareLayout lets a source use the layout of the one before it, if they are the same. Most of a folder's are.
+func (r *run) shareLayout(in *input) {
+	if reflect.DeepEqual(r.lastLayout, in.layout) {
+		in.layout, in.spellings = r.lastLayout, r.lastLayout.Spellings
+	}
+	r.lastLayout = in.layout
 }
 
 // checkHeader checks that a source's fields fit the function and the table.

@@ -26,7 +26,7 @@ func (r *run) follow(ctx context.Context, opened *job.Opened) error {
 		if !in.isFile() {
 			continue
 		}
-		if err := r.checkRecipe(in.stored, recipe); err != nil && !r.spec.Restart {
+		if err := r.checkRecipe(*in.stored, recipe); err != nil && !r.spec.Restart {
 			return r.refusal(err)
 		}
 		err := r.verify(ctx, in)

@@ -3,6 +3,7 @@ package streamer
 import (
 	"context"
 	"fmt"
+	"reflect"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
@@ -11,12 +12,13 @@ import (
 	"github.com/towline/towline/internal/streamer/window"
 )
 
-// input is one source of a job, and what the run knows of it.
+// input is one source of a job, and what the run knows of it. A job may have very many, so what is large is held by
+// pointer, and is replaced, never changed.
 type input struct {
 	source   source.Source
 	id       job.Source // with --name applied
 	name     string     // what the ledger calls it
-	stored   job.Progress
+	stored   *job.Progress
 	from     job.Watermark // where this run goes on
 	complete bool          // all of it is committed
 
@@ -24,13 +26,13 @@ type input struct {
 	mismatch  error // why it cannot go on from there
 	retracted int64 // the line of a committed record that is read again, since it has grown
 
-	end     job.Watermark // how far a plan has read it
-	until   int64         // if set, the last record that may be cut
-	records int64         // the last one that was
+	end     *job.Watermark // how far a plan has read it
+	until   int64          // if set, the last record that may be cut
+	records int64          // the last one that was
 
 	reader source.Reader // while it is open, at from
-	sample source.Cut
-	layout source.Layout
+	sample *source.Cut
+	layout *source.Layout
 
 	spellings map[string]record.Spelling // nil until they are settled
 	surveyed  bool                       // they come from all of the source
@@ -41,10 +43,26 @@ type input struct {
 	shared    *window.Source             // once it is being cut; under the hub's lock
 }
 
+// What inputs share until they have their own.
+var (
+	noProgress = &job.Progress{}
+	noEnd      = &job.Watermark{}
+	noSample   = &source.Cut{}
+	noLayout   = &source.Layout{}
+)
+
+func newInput(s source.Source, id job.Source) *input {
+	return &input{source: s, id: id, stored: noProgress, end: noEnd, sample: noSample, layout: noLayout}
+}
+
 // adopt takes what the ledger knows of the source, and forgets all that was found out about it.
 func (in *input) adopt(stored job.Progress) error {
 	err := in.closeReader()
-	*in = input{source: in.source, id: in.id, name: stored.Watermark.Source, stored: stored, from: stored.Watermark}
+	*in = *newInput(in.source, in.id)
+	in.name, in.from = stored.Watermark.Source, stored.Watermark
+	if !reflect.DeepEqual(stored, job.Progress{Watermark: job.Watermark{Source: in.name}}) {
+		in.stored = new(stored)
+	}
 	return err
 }
 
@@ -52,7 +70,7 @@ func (in *input) adopt(stored job.Progress) error {
 func (in *input) isNew() bool { return in.stored.Watermark.Records == 0 && !in.stored.Watermark.Done }
 
 // open opens the source at its watermark, unless it is open.
-func (in *input) open(ctx context.Context) (err error) {
+func (in *input) open(ctx context.Context) error {
 	if in.reader != nil {
 		return nil
 	}
@@ -60,12 +78,17 @@ func (in *input) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	in.reader, in.layout = reader, reader.Layout()
-	in.layout.Spellings, in.layout.Arrays = in.spellings, in.arrays
-	in.sample = source.Cut{}
-	if !in.source.Traits().Plain || in.from.Done {
-		in.sample, err = reader.Sample(ctx)
+	in.reader, in.sample = reader, noSample
+	in.setLayout(reader.Layout())
+	if in.source.Traits().Plain && !in.from.Done {
+		return nil
 	}
+	return in.takeSample(ctx)
+}
+
+func (in *input) takeSample(ctx context.Context) error {
+	sample, err := in.reader.Sample(ctx)
+	in.sample = &sample
 	return err
 }
 
@@ -74,7 +97,7 @@ func (in *input) closeReader() error {
 		return nil
 	}
 	reader := in.reader
-	in.reader, in.sample = nil, source.Cut{}
+	in.reader, in.sample = nil, noSample
 	return reader.Close()
 }
 
@@ -88,7 +111,7 @@ func (in *input) namesOwnFields() bool { return in.source.Traits().OwnFields }
 func (in *input) parseSample() ([]record.Record, *record.Header, error) {
 	var records []record.Record
 	if in.sample.Records > 0 {
-		parser, err := formats.NewParser(in.layout)
+		parser, err := formats.NewParser(*in.layout)
 		if err == nil {
 			records, err = parser.Parse(in.sample.Data, in.sample.Line)
 		}
@@ -109,7 +132,14 @@ func (in *input) parseSample() ([]record.Record, *record.Header, error) {
 }
 
 func (in *input) setSpellings(spellings map[string]record.Spelling) {
-	in.spellings, in.layout.Spellings = spellings, spellings
+	in.spellings = spellings
+	in.setLayout(*in.layout)
+}
+
+// setLayout adds to a reader's layout what the run has settled.
+func (in *input) setLayout(layout source.Layout) {
+	layout.Spellings, layout.Arrays = in.spellings, in.arrays
+	in.layout = &layout
 }
 
 // keep readies a source for a survey, which reads it with a reader of its own.

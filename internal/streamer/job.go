@@ -52,7 +52,7 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 	}
 	j := &Job{spec: spec, hinted: map[string]int{}, Label: fmt.Sprintf("%d files", len(sources))}
 	for _, s := range sources {
-		j.inputs = append(j.inputs, &input{source: s, id: s.ID()})
+		j.inputs = append(j.inputs, newInput(s, s.ID()))
 		j.streams = j.streams || files.IsStream(s)
 	}
 	if len(sources) == 1 {

@@ -60,7 +60,7 @@ func (r *run) runPlanned(ctx, alive context.Context, begin job.Begin) error {
 		mark := in.from
 		mark.Source = in.name
 		if !in.complete {
-			mark.Plan.End = new(in.end)
+			mark.Plan.End = in.end
 		}
 		marks = append(marks, mark)
 	}
@@ -187,7 +187,7 @@ func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) 
 
 func (r *run) addToPlan(ctx context.Context, p *plan.Plan, place int, taken window.Taken) error {
 	result := taken.Result
-	r.inputs[place].end = taken.Mark
+	r.inputs[place].end = new(taken.Mark)
 	seen := job.Seen{Rekeyed: result.Rekeyed}
 	seen.AddSpared(taken.Cut.Watermark)
 	if err := r.missing.See(seen); err != nil {

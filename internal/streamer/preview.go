@@ -114,7 +114,7 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 	}
 	p.Source, p.Summary = in.name, in.layout.Summary
 	if in.sample.Records == 0 {
-		if in.sample, err = in.reader.Sample(ctx); err != nil {
+		if err = in.takeSample(ctx); err != nil {
 			return err
 		}
 	}

@@ -105,7 +105,7 @@ func (r *run) refusedSources() (marks []job.Watermark) {
 	}
 	for _, in := range r.inputs {
 		if refused[in.name] {
-			marks = append(marks, in.end)
+			marks = append(marks, *in.end)
 		}
 	}
 	return marks

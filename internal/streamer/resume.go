@@ -149,7 +149,7 @@ func (r *run) fills(in *input) string {
 func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe string, appending bool) error {
 	pending := false
 	for _, in := range r.inputs {
-		if err := r.checkRecipe(in.stored, recipe); err != nil {
+		if err := r.checkRecipe(*in.stored, recipe); err != nil {
 			return err
 		}
 		if in.isNew() {

@@ -16,6 +16,7 @@ import (
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/secret"
+	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -59,6 +60,8 @@ type run struct {
 	read    int64         // records that were cut
 	limited bool          // it has stopped cutting at --limit
 	reached job.Watermark // of the last cut
+
+	lastLayout *source.Layout // of the source that was prepared last
 
 	markSpoiled bool          // that of --since
 	retriedMark *job.Progress // the one whose rejects are being tried again
@@ -183,6 +186,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 		return job.Finished{}, err
 	}
 	err = r.openCalls(ctx, opened)
+	opened.Sources = nil // the inputs have what they need of it
 	if err == nil {
 		err = r.ensureTable(ctx)
 	}

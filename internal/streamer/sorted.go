@@ -131,7 +131,7 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	h.enter("")
 	err = r.apply(ctx, p, func(part plan.Part) []job.Watermark {
 		if start.Plan.Records = part.Done; part.Done == p.Records() {
-			return []job.Watermark{in.end}
+			return []job.Watermark{*in.end}
 		}
 		return []job.Watermark{start}
 	})
@@ -141,7 +141,7 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	if err == nil {
 		h.update(h.window.Stream)
 	}
-	in.from, in.until, r.lacksTexts = in.end, 0, true
+	in.from, in.until, r.lacksTexts = *in.end, 0, true
 	return err
 }
 

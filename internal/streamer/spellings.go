@@ -15,6 +15,7 @@ import (
 // settle opens a source and works out how it spells numbers and dates: from the flags, the
 // ledger and its first records or, where those leave a value with two readings, from all of it.
 func (r *run) settle(ctx context.Context, in *input) error {
+	defer r.shareLayout(in)
 	if err := in.open(ctx); err != nil || in.spellings != nil {
 		return err
 	}

@@ -83,10 +83,9 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 		return err
 	}
 	h := r.hub
-	layout := in.layout
-	shared := &window.Source{Name: in.name, Layout: &layout}
+	shared := &window.Source{Name: in.name, Layout: in.layout}
 	h.update(func() {
-		in.shared, in.sample, in.records = shared, source.Cut{}, in.from.Records
+		in.shared, in.sample, in.records = shared, noSample, in.from.Records
 		shared.Columns, shared.Table = r.fills(in), r.tableDigest()
 	})
 	for {

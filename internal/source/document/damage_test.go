@@ -163,7 +163,7 @@ func TestDamagedDocumentCostsNoOtherRecord(t *testing.T) {
 				if try%3 == 1 {
 					evidence.Part = clean.Layout.Part
 				}
-				files.Expect(src, evidence)
+				files.Expect(src, &evidence)
 				got := Read(t, src, job.Watermark{}, WholeCuts)
 				Must(t, src.Close())
 				if got.Err != nil { // the job stops

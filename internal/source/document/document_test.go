@@ -26,7 +26,7 @@ func checkChoices(t *testing.T, file string, choices []choice) {
 	for _, c := range choices {
 		t.Run(c.name, func(t *testing.T) {
 			src := SourceOf(t, file, c.content, job.Reading{Record: c.record})
-			files.Expect(src, source.Evidence{Names: strings.Fields(c.names), Part: c.last})
+			files.Expect(src, &source.Evidence{Names: strings.Fields(c.names), Part: c.last})
 			got := Read(t, src, job.Watermark{}, WholeCuts)
 			if c.fails != "" {
 				WantError(t, got.Err, c.fails)
@@ -203,7 +203,7 @@ func TestOneRepeatChangesNoOtherRecord(t *testing.T) {
 			source.Evidence{Names: columns, Scalars: columns}},
 	} {
 		src := SourceOf(t, "a.xml", c.content, job.Reading{Record: "p"})
-		files.Expect(src, c.evidence)
+		files.Expect(src, &c.evidence)
 		WantLines(t, Read(t, src, job.Watermark{}, WholeCuts).Records[:1], c.want)
 	}
 }

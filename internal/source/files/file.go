@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -32,10 +33,10 @@ type file struct {
 	id       job.Source
 	fileType fileType
 	origin   origin
-	flags    job.Reading
-	sheet    string // the one of flags.Sheets that it stands for
-	evidence source.Evidence
-	cache    atomic.Value // its format's
+	flags    *job.Reading     // shared by a job's files, of which there may be very many
+	sheet    string           // the one of flags.Sheets that it stands for
+	evidence *source.Evidence // likewise; nil if there is none
+	cache    atomic.Value     // its format's
 }
 
 func (f *file) ID() job.Source        { return f.id }
@@ -44,7 +45,7 @@ func (f *file) Close() error          { return f.origin.Close() }
 func (f *file) Size() int64           { return f.origin.size() }
 
 // Expect gives a source its evidence, before it is opened.
-func Expect(s source.Source, evidence source.Evidence) {
+func Expect(s source.Source, evidence *source.Evidence) {
 	if f, ok := s.(*file); ok {
 		f.evidence = evidence
 	}
@@ -135,8 +136,9 @@ func (f *file) start(ctx context.Context, raw io.Reader, from job.Watermark) (so
 	}
 	_, archived := f.origin.(member)
 	return f.fileType.format.Open(ctx, &source.File{
-		ID: f.id, Extension: f.fileType.extension, From: from, Flags: f.flags, Sheet: f.sheet, Evidence: f.evidence,
-		Bytes: in, Size: f.origin.size, Consumed: counted.Count, Cache: &f.cache, Version: versionOf(f.origin),
+		ID: f.id, Extension: f.fileType.extension, From: from, Flags: *f.flags, Sheet: f.sheet,
+		Evidence: *cmp.Or(f.evidence, &source.Evidence{}),
+		Bytes:    in, Size: f.origin.size, Consumed: counted.Count, Cache: &f.cache, Version: versionOf(f.origin),
 		Slow: isSlow(f.origin), Appendable: !f.fileType.compressed && !archived,
 		RandomAccess: func(ctx context.Context) (source.Content, error) {
 			if in != stored {

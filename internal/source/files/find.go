@@ -29,7 +29,7 @@ func Find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 		return nil, err
 	}
 	f := finder{
-		flags: reading, files: map[fileKey][]fs.FileInfo{}, names: map[string]bool{},
+		flags: &reading, files: map[fileKey][]fs.FileInfo{}, names: map[string]bool{},
 		addresses: map[string]string{}, folders: map[string]string{},
 	}
 	if reading.Database != "" {
@@ -66,11 +66,11 @@ func FromStream(ctx context.Context, name string, stream io.Reader, reading job.
 	from := newRecordedStream(ctx, func(context.Context) (io.ReadCloser, int64, error) {
 		return io.NopCloser(stream), -1, nil
 	})
-	return &file{id: job.Source{Name: name}, fileType: fileType, origin: from, flags: reading}, nil
+	return &file{id: job.Source{Name: name}, fileType: fileType, origin: from, flags: &reading}, nil
 }
 
 type finder struct {
-	flags     job.Reading
+	flags     *job.Reading
 	database  string // Reading.Database, absolute and without links
 	found     []source.Source
 	matches   []match // of the argument that is being added
@@ -147,7 +147,7 @@ func (f *finder) addOrigin(ctx context.Context, id job.Source, filename string, 
 // addSource adds a file or, with --sheet, each of its named sheets. The first keeps the file's name, and so
 // its watermark when another is added. The others are called like book.xlsx[Sheet2].
 func (f *finder) addSource(id job.Source, filename string, from origin) error {
-	fileType, err := typeOf(filename, f.flags)
+	fileType, err := typeOf(filename, *f.flags)
 	if err != nil {
 		_ = from.Close()
 		return source.WithName(id.Name, err)

@@ -141,7 +141,7 @@ func (f *finder) readRotatedAlike() {
 	for _, s := range f.found {
 		rotated := s.(*file)
 		before := rotation.ReplaceAllString(rotated.id.Name, "")
-		k, err := typeOf(before, f.flags)
+		k, err := typeOf(before, *f.flags)
 		if err == nil && rotated.id.Path != "" && formats.ByExtension(k.extension) != nil {
 			rotated.fileType.format, rotated.fileType.extension = k.format, k.extension
 		}

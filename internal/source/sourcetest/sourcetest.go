@@ -144,7 +144,7 @@ func Read(t testing.TB, src source.Source, from job.Watermark, limit source.Limi
 func Load(t testing.TB, name, content string, reading job.Reading, evidence ...string) Result {
 	t.Helper()
 	src := SourceOf(t, name, content, reading)
-	files.Expect(src, source.Evidence{Names: evidence})
+	files.Expect(src, &source.Evidence{Names: evidence})
 	whole := Read(t, src, job.Watermark{}, WholeCuts)
 	single := Read(t, src, job.Watermark{}, source.Limit{Records: 1, Bytes: 1})
 	if fmt.Sprint(whole.Err) != fmt.Sprint(single.Err) {

@@ -43,9 +43,9 @@ func TestChoosingASheet(t *testing.T) {
 	})
 
 	src := SourceOf(t, "a.xlsx", two(rates, prices), job.Reading{})
-	files.Expect(src, source.Evidence{Names: columns, Part: "Two"})
+	files.Expect(src, &source.Evidence{Names: columns, Part: "Two"})
 	WantLines(t, []string{Read(t, src, job.Watermark{}, WholeCuts).Layout.Part}, "Two")
-	files.Expect(src, source.Evidence{Names: columns, Part: "One"})
+	files.Expect(src, &source.Evidence{Names: columns, Part: "One"})
 	WantError(t, Read(t, src, job.Watermark{}, WholeCuts).Err, stops...)
 }
 
