@@ -9,10 +9,9 @@ import (
 )
 
 const (
-	// A call is kept unless making it again costs less than keeping it: unless its record took under
-	// worthKeeping, in a batch of under worthKeepingBatch.
-	worthKeeping      = 200 * time.Microsecond
-	worthKeepingBatch = 100 * time.Millisecond
+	// A call is kept unless making it again costs less than keeping it, alone or as one record of a batch.
+	worthKeeping        = 200 * time.Microsecond
+	worthKeepingInBatch = 50 * time.Microsecond
 	// A copy that no flag bounds starts its next group while a quick one is still being kept, since
 	// waiting for the commit would be a large part of its time.
 	quickGroup = 250 * time.Millisecond
@@ -106,8 +105,7 @@ func (g *group) settle(setup time.Duration) {
 	now := time.Now()
 	took := now.Sub(g.since)
 	each := took / time.Duration(len(g.pending))
-	dear := g.Spec.Remember || max(took-setup, 0)/time.Duration(len(g.pending)) >= worthKeeping ||
-		g.Spec.Batch > 1 && took >= worthKeepingBatch || g.Spec.Batch <= 1 && g.Spec.InFlight > 0
+	dear := g.worthKeeping(max(took-setup, 0) / time.Duration(len(g.pending)))
 
 	var ops []job.CallOp
 	if a := g.pending[0].Answer; a.OfBatch && len(g.calls) > 1 {
@@ -135,6 +133,14 @@ func (g *group) settle(setup time.Duration) {
 	}
 	g.status.InFlight -= len(g.pending)
 	g.pending, g.since = g.pending[:0], now
+}
+
+// worthKeeping reports whether the ledger is to keep answers that took so long each.
+func (g *group) worthKeeping(each time.Duration) bool {
+	if g.Spec.Batch > 1 {
+		return g.Spec.Remember || each >= worthKeepingInBatch
+	}
+	return g.Spec.Remember || g.Spec.InFlight > 0 || each >= worthKeeping
 }
 
 // conclude acts on one record's own answer, and adds what the ledger is to keep of it.
