@@ -251,7 +251,8 @@ func TestARunThatWasTakenOverSaysSo(t *testing.T) {
 		first := d.start(words("a.txt --rate 50 --join-file first.join")...)
 		d.awaitRows(first, 1)
 		d.run(0, "a.txt")
-		mustSay(t, first.Expect(1), "taken over  a.txt", "leave the job to that run", `"taken_over":true`)
+		mustSay(t, first.Expect(1), "taken over  a.txt", "leave the job to that run",
+			": streamer status ", `"taken_over":true`)
 		mustNotSay(t, first, "again")
 	})
 }

@@ -14,9 +14,11 @@ import (
 
 // statusOf returns what reads a job's status, with the commands that act on the job.
 func (e Engine) statusOf(t *task, o options.Job, n *Network) func() job.Status {
+	reading := t.ledgerOptions(o, n)
 	commands := job.Commands{
 		Attach:  n.Attach(t.code),
-		Rejects: withOptions(CommandLine("streamer", "rejects", t.job.ID), t.ledgerOptions(o, n)),
+		Rejects: withOptions(CommandLine("streamer", "rejects", t.job.ID), reading),
+		Status:  withOptions(CommandLine("streamer", "status", t.job.ID), reading),
 		Piped:   slices.Contains(o.Sources, "-"),
 	}
 	if reach := n.cluster(); reach != (options.Cluster{}) {

@@ -84,6 +84,7 @@ type PlanSummary struct {
 type Commands struct {
 	Attach  string // a worker
 	Rejects string // lists them
+	Status  string // shows the job in its ledger
 	Unpause string
 	Resume  string // once it was interrupted
 	Piped   bool   // resuming needs the same standard input

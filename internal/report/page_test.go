@@ -57,6 +57,17 @@ func TestThePageFollowsAJobToItsReceipt(t *testing.T) {
 	b.Shows(".workers tr", "alpha:101", "gone")
 	b.Shows(".limit", "waiting on workers")
 
+	board.changeJob(func(s *job.Status) {
+		s.Bottleneck, s.Commands.Unpause = job.Paused, "streamer control 5f0c resume"
+		s.Calls = job.CallCounts{Made: 6284, Retried: 527}
+	})
+	b.Shows(".alert .warn", "paused", "holds no lock")
+	b.Shows(".steps", "streamer control 5f0c resume")
+	b.Shows(".figures", "6,284", "calls retried", "527")
+	if b.Holds(`document.querySelector(".workers").textContent.includes("straggler")`) {
+		t.Error("a worker is blamed for a pause")
+	}
+
 	const script = `<script>window.ran = true</script><img src=x onerror="window.ran = true">`
 	board.changeJob(func(s *job.Status) {
 		s.Bottleneck, s.Detail = job.OnTarget, script

@@ -65,7 +65,7 @@ func nextSteps(r job.Receipt, commands job.Commands) (steps []step) {
 	}
 	switch {
 	case r.TakenOver:
-		steps = append(steps, step{Text: "leave the job to that run; `streamer status` shows how it goes"})
+		steps = append(steps, commandStep("leave the job to that run, and see how it goes", commands.Status))
 	case commands.Resume == "": // a feed runs again by itself
 	case r.State == job.Interrupted:
 		steps = append(steps, resumeStep(commands))

@@ -99,6 +99,12 @@ func newJobView(s job.Status, t *track) jobView {
 		j.Verdict = verdict{j.Limit.Cause, bad}
 	default:
 		j.Left = t.pace.left().Seconds()
+		return j
+	}
+	// While the whole run stands still, every item is late and no worker is to blame.
+	j.Workers = slices.Clone(s.Workers)
+	for i := range j.Workers {
+		j.Workers[i].Straggler = false
 	}
 	return j
 }

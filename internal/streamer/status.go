@@ -130,6 +130,7 @@ func (h *hub) enter(phase job.Bottleneck) {
 	h.update(func() {
 		h.meter.phase, h.meter.readings = phase, nil
 		h.meter.status.Planned, h.meter.status.Fraction = 0, -1
+		h.measure(0) // with no reading, the status would say that it is starting
 	})
 }
 

@@ -59,6 +59,10 @@ export function sized(node, share) {
   return node;
 }
 
+// keepFlags shows a message as it is, and breaks no line inside one of its flags.
+export const keepFlags = text =>
+  text.split(/(--[a-z][a-z-]{0,24})/).map((part, i) => i % 2 ? el("span.unbroken", part) : part);
+
 export const badge = ({text, tone = ""}) => el("span.badge." + tone, text);
 
 // chevron shows that its <summary> opens.

@@ -1,4 +1,4 @@
-import {badge, chevron, el, fill, set} from "./dom.js";
+import {badge, chevron, el, fill, keepFlags, set} from "./dom.js";
 import {count, from, moment, plural, span} from "./format.js";
 
 // sparkRuns is how many runs fit in a feed's row.
@@ -35,16 +35,16 @@ function lastRun(feed, now) {
   return [running, badge(last.verdict), " ", when, last.error ? error(last) : counts(last)];
 }
 
-const error = run => el("p.error.bad", run.error);
+const error = run => el("p.error.bad", keepFlags(run.error));
 
 const counts = run =>
   el("p.counts", run.figures.map(f => el("span." + (f.tone ?? ""), `${f.name} ${count(f.count)}`)));
 
-function nextRun({next, paused, requested, overdue}, now) {
+function nextRun({next, paused, requested, overdue, holder}, now) {
   if (requested) return el("span", "requested");
   if (paused) return el("span.muted", "paused");
   if (overdue) return badge({text: "overdue", tone: "bad"});
-  if (!next) return el("span.muted", "none");
+  if (!next) return el("span.muted", holder ? "after this run" : "none");
   return set(el("span", new Date(next) <= new Date(now) ? "due now" : "next " + from(now, next)), {title: moment(next)});
 }
 

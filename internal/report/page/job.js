@@ -1,5 +1,5 @@
 import {rateChart} from "./chart.js";
-import {badge, chevron, el, fill, set, sized} from "./dom.js";
+import {badge, chevron, el, fill, keepFlags, set, sized} from "./dom.js";
 import {brief, count, percent, span} from "./format.js";
 import {limitNotice, timeSpent} from "./limit.js";
 import {members} from "./members.js";
@@ -27,7 +27,8 @@ export function jobCard(open) {
     progress.ariaValueNow = known ? Math.floor(100 * job.fraction) : null;
     sized(meter, known ? job.fraction : 1);
 
-    fill(alert, receipt?.error && el("p.notice.bad", receipt.error), held && limitNotice(job));
+    const error = receipt?.error && el("p.notice." + job.verdict.tone, keepFlags(receipt.error));
+    fill(alert, error, held && limitNotice(job));
     fill(phases, planPhases(job));
     fill(figures, figuresOf(job));
     fill(notes, receipt?.notes?.map(note => el("li", note)));
