@@ -14,7 +14,7 @@ import (
 
 var jobKinds = []string{
 	"lines", "append", "upsert", "update", "sync", "replace", "query-by", "query-each", "exec",
-	"serve", "shards", "created", "live", "live-client", "live-nats", "backfill", reviewedKind,
+	"serve", "shards", "created", "live", "live-client", "live-nats", "backfill", reviewedKind, lookupsKind,
 }
 
 const (
@@ -57,6 +57,8 @@ func (l *lane) tellStories(testkit.TB) {
 				s.tellLines()
 			case s.kind == "backfill":
 				s.tellBackfill()
+			case s.kind == lookupsKind:
+				s.tellLookups()
 			case live:
 				s.tellLive()
 			case s.kind == "exec" && chance(s.r, 0.3):
