@@ -108,7 +108,8 @@ func TestDamageCostsOnlyItsOwnRecord(t *testing.T) {
 				dirty = status == 0 || status == 3
 				for _, row := range clean {
 					kept := slices.ContainsFunc(now, func(other []string) bool { return slices.Equal(row, other) })
-					if !kept && !(dirty && slices.Contains(victims, row[0])) {
+					excused := dirty && slices.Contains(victims, row[0])
+					if !kept && !excused {
 						t.Fatalf("seed %d: %s was changed or deleted by\n%s\n%s", seed, row[0], damaged, p)
 					}
 				}

@@ -76,13 +76,14 @@ func TestADefinitionChangesWithItsTableAlone(t *testing.T) {
 		}
 		changes := []string{"CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(6,2))", "ALTER TABLE t ADD note TEXT",
 			"CREATE UNIQUE INDEX v ON t (v)"}
-		if d.Kind == testkit.SQLite {
+		switch d.Kind {
+		case testkit.SQLite:
 			changes = append(changes, "CREATE TRIGGER noted AFTER INSERT ON t BEGIN SELECT 1; END")
-		} else if d.Kind == testkit.Postgres {
+		case testkit.Postgres:
 			changes = append(changes, "CREATE TRIGGER noted BEFORE INSERT ON t FOR EACH ROW SET NEW.note = 'x'",
 				"ALTER TABLE t ALTER v TYPE numeric(6,1)", "ALTER TABLE t ADD CHECK (v > 0)",
 				"ALTER TABLE t ADD FOREIGN KEY (id) REFERENCES other (id)")
-		} else {
+		default:
 			changes = append(changes, "CREATE TRIGGER noted BEFORE INSERT ON t FOR EACH ROW SET NEW.note = 'x'",
 				"ALTER TABLE t MODIFY v DECIMAL(6,1)",
 				"ALTER TABLE t MODIFY note TEXT CHARACTER SET latin1", "ALTER TABLE t ADD CHECK (v > 0)", "ALTER "+
