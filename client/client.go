@@ -1,7 +1,7 @@
 // Package client sends updates to "writer live". If no acknowledgement comes in time, it can write
-// an update straight to MySQL or MariaDB under the same version rule.
+// an update straight to MySQL, MariaDB or PostgreSQL under the same version rule.
 //
-// It imports only the standard library; a program that falls back brings its own MySQL driver.
+// It imports only the standard library; a program that falls back brings its own driver.
 package client
 
 import (

@@ -1,8 +1,10 @@
 package client_test
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 	"sync"
@@ -22,9 +24,24 @@ func startWriter(t *testing.T, db testkit.Database) (*testkit.Process, client.Op
 	p := testkit.NewShell(t).Start("writer", "live", "--db", db.URL, "--table", "stock_{day}", "--like", "stock",
 		"--version-column", "version", "--journal", "journal", "--http", addr, "--token", token)
 	p.WaitFor("taking updates")
-	return p, client.Options{URL: "http://" + addr, Token: token, Timeout: testkit.Patience, Fallback: &client.Fallback{
-		DB: db.DB, Table: "stock_{day}", Like: "stock", Key: []string{"sku"}, Version: "version", Columns: []string{"price", "sold", "seen", "tags"},
-	}}
+	fallback := &client.Fallback{
+		DB: db.DB, Table: "stock_{day}", Like: "stock",
+		Key: []string{"sku"}, Version: "version", Columns: []string{"price", "sold", "seen", "tags"},
+	}
+	if db.Kind == testkit.Postgres {
+		fallback.DB, fallback.Dialect = openPostgres(t, db), client.PostgreSQL
+	}
+	return p, client.Options{URL: "http://" + addr, Token: token, Timeout: testkit.Patience, Fallback: fallback}
+}
+
+// openPostgres connects as an application would, in a zone of its own.
+func openPostgres(t *testing.T, db testkit.Database) *sql.DB {
+	pool, err := sql.Open("pgx", db.URL+"?timezone=Asia/Tokyo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = pool.Close() })
+	return pool
 }
 
 func newClient(t *testing.T, options client.Options) *client.Client {
@@ -48,7 +65,7 @@ func refused(err error) bool {
 }
 
 func TestBothRoutesGiveTheSameRows(t *testing.T) {
-	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
+	testkit.EachServer(t, func(t *testing.T, db testkit.Database) {
 		p, options := startWriter(t, db)
 		sendAll := func(day string, want client.Route) {
 			c := newClient(t, options)
@@ -98,6 +115,38 @@ func TestTheFallbackKeepsToItsOwnRowAndToTheSessionsZone(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
+}
+
+func TestTheFallbackAltersNoValueInPostgres(t *testing.T) {
+	db := testkit.NewDatabase(t, testkit.Postgres)
+	db.Run(t, "CREATE DOMAIN cents AS numeric(5,2)", `CREATE TABLE t (id int PRIMARY KEY, version int,
+		mail varchar(2) UNIQUE, price cents, seen timestamptz(0), day date, data bytea, sizes numeric(3,1)[])`)
+	c := newClient(t, client.Options{URL: "http://" + testkit.FreeAddress(t), Token: token, Fallback: &client.Fallback{
+		DB: openPostgres(t, db), Dialect: client.PostgreSQL, Table: "t", Key: []string{"id"}, Version: "version",
+		Columns: []string{"mail", "price", "seen", "day", "data", "sizes"},
+	}})
+	good := client.Update{
+		"id": 1, "version": 1, "mail": "a", "price": 1.5, "seen": "2026-03-04 05:06", "day": "2026-03-04",
+		"data": `\x`, "sizes": "{1.5}",
+	}
+	if _, err := c.Send(t.Context(), good); err != nil {
+		t.Fatal(err)
+	}
+	for _, bad := range [][2]string{
+		{"mail", "a"}, {"mail", "ab "}, {"price", "1.005"}, {"price", "x"}, {"seen", "2026-03-04 05:06:07.5"},
+		{"day", "2026-03-04 05:06"}, {"day", "03/04/2026"}, {"sizes", "{1.25}"},
+	} {
+		u := maps.Clone(good)
+		u["id"], u["mail"] = 2, nil
+		u[bad[0]] = bad[1]
+		if _, err := c.Send(t.Context(), u); !refused(err) {
+			t.Errorf("%q: %v", bad, err)
+		}
+	}
+	want := [][]string{{"1", "1", "a", "1.50", "2026-03-04 05:06:00", "2026-03-04", `\x`, "{1.5}"}}
+	if got := db.Rows(t, "SELECT * FROM t"); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestEachCallerGetsItsOwnAnswer(t *testing.T) {

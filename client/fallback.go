@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Fallback says how to write an update without the writer. Its names are those of the writer's flags,
@@ -15,11 +16,38 @@ import (
 type Fallback struct {
 	// DB is the writer's database. Defaults and triggers follow the time zone of its sessions.
 	DB      *sql.DB
+	Dialect Dialect  // of DB
 	Table   string   // as --table. A date in its name is written 2026-03-04
 	Like    string   // as --like; without it, a missing table is an error
 	Key     []string // the key's columns
 	Version string   // as --version-column
 	Columns []string // every other column that an update names
+}
+
+// Dialect is a kind of database. The zero value is MySQL.
+type Dialect int
+
+// The dialects. MySQL is also MariaDB's.
+const (
+	MySQL Dialect = iota
+	PostgreSQL
+)
+
+// A database is a Fallback in its dialect. Its tables are named in SQL.
+type database interface {
+	quote(name string) string
+	// upsert commits an update, unless the writer would have rejected it. Its values are the key's first,
+	// and the version last.
+	upsert(ctx context.Context, table string, columns []string, values []any) error
+	isMissingTable(err error) bool
+	createLike(ctx context.Context, table, model string) error
+}
+
+func (f *Fallback) database() database {
+	if f.Dialect == PostgreSQL {
+		return postgres{f}
+	}
+	return mysql{f}
 }
 
 var (
@@ -51,15 +79,15 @@ func (f *Fallback) write(ctx context.Context, line []byte) error {
 		}
 		values[i] = value
 	}
-	err = f.run(ctx, table, columns, values)
-	// Drivers share no type for errors, but all pass on the server's number for a missing table.
-	if err == nil || f.Like == "" || !strings.Contains(err.Error(), "1146") {
+	db := f.database()
+	err = db.upsert(ctx, table, columns, values)
+	if err == nil || f.Like == "" || !db.isMissingTable(err) {
 		return err
 	}
-	if _, err := f.DB.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+table+" LIKE "+quoteTable(f.Like)); err != nil {
+	if err := db.createLike(ctx, table, f.quoteTable(f.Like)); err != nil {
 		return err
 	}
-	return f.run(ctx, table, columns, values)
+	return db.upsert(ctx, table, columns, values)
 }
 
 // table returns an update's table as SQL.
@@ -72,7 +100,7 @@ func (f *Fallback) table(fields map[string]json.RawMessage) (name string, err er
 		}
 		return value
 	})
-	return quoteTable(name), err
+	return f.quoteTable(name), err
 }
 
 // valueOf returns the text that a column gets. Numbers keep every digit.
@@ -91,11 +119,20 @@ func valueOf(raw json.RawMessage) sql.NullString {
 	return sql.NullString{String: text, Valid: true}
 }
 
-func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
-
-func quoteTable(name string) string {
+func (f *Fallback) quoteTable(name string) string {
+	quote := f.database().quote
 	if schema, table, found := strings.Cut(name, "."); found {
 		return quote(schema) + "." + quote(table)
 	}
 	return quote(name)
+}
+
+// parseTime reads an ISO 8601 date or time. One with no zone is in UTC.
+func parseTime(text string) (time.Time, bool) {
+	for _, layout := range []string{timeLayout, timeLayout + "Z07:00", "2006-01-02 15:04", time.DateOnly} {
+		if t, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
 }

@@ -97,13 +97,16 @@ func (v *live) overNATS() func([]update) bool {
 	}
 }
 
-// throughClient sends the updates all at once. Where there is MySQL, they fall back to it.
+// throughClient sends the updates all at once. Where there is a server, they fall back to it.
 func (v *live) throughClient(updates []update) bool {
 	options := client.Options{URL: "http://" + v.addr, Token: liveToken, Timeout: giveUpAfter}
-	if testkit.IsMySQL(v.database) && v.steady.TryRLock() {
+	if v.server != nil && v.steady.TryRLock() {
 		options.Fallback = &client.Fallback{
 			DB: v.db.DB, Table: v.table + "_{shard}", Like: v.table,
 			Key: []string{"sku"}, Version: "version", Columns: []string{"name", "price", "stock", "ean", "shard"},
+		}
+		if v.database == testkit.Postgres {
+			options.Fallback.Dialect = client.PostgreSQL
 		}
 		v.steady.RUnlock()
 	}

@@ -64,13 +64,3 @@ func localTimes(
 	}
 	return values, rows.Err()
 }
-
-// parseTime reads an ISO 8601 date or time. One with no zone is in UTC.
-func parseTime(text string) (time.Time, bool) {
-	for _, layout := range []string{timeLayout, timeLayout + "Z07:00", "2006-01-02 15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, strings.Replace(text, "T", " ", 1)); err == nil {
-			return t, true
-		}
-	}
-	return time.Time{}, false
-}

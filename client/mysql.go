@@ -12,9 +12,19 @@ import (
 // The server warns of these about the statement, whatever its values.
 const deprecatedSyntax, unsafeForBinlog = 1287, 1592
 
-// run commits an update, unless the writer would have rejected it. Its values are the key's first,
-// and the version last.
-func (f *Fallback) run(ctx context.Context, table string, columns []string, values []any) error {
+type mysql struct{ *Fallback }
+
+func (mysql) quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// Drivers share no type for errors, but all pass on the server's number.
+func (mysql) isMissingTable(err error) bool { return strings.Contains(err.Error(), "1146") }
+
+func (f mysql) createLike(ctx context.Context, table, model string) error {
+	_, err := f.DB.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+table+" LIKE "+model)
+	return err
+}
+
+func (f mysql) upsert(ctx context.Context, table string, columns []string, values []any) error {
 	session, err := f.DB.Conn(ctx)
 	if err != nil {
 		return err
@@ -47,16 +57,16 @@ func (f *Fallback) run(ctx context.Context, table string, columns []string, valu
 
 // statement assigns the version last, since each assignment sees those before it. It compares the
 // key, since an upsert matches on any unique index.
-func (f *Fallback) statement(table string, columns []string) string {
+func (f mysql) statement(table string, columns []string) string {
 	var names, assignments []string
 	var sameKey string
 	for i, name := range columns {
-		if names = append(names, quote(name)); i < len(f.Key) {
-			sameKey += fmt.Sprintf("%[1]s = VALUES(%[1]s) AND ", quote(name))
+		if names = append(names, f.quote(name)); i < len(f.Key) {
+			sameKey += fmt.Sprintf("%[1]s = VALUES(%[1]s) AND ", f.quote(name))
 			continue
 		}
-		assignments = append(assignments,
-			fmt.Sprintf("%[1]s = IF(%[3]s(%[2]s IS NULL OR VALUES(%[2]s) > %[2]s), VALUES(%[1]s), %[1]s)", quote(name), quote(f.Version), sameKey))
+		const form = "%[1]s = IF(%[3]s(%[2]s IS NULL OR VALUES(%[2]s) > %[2]s), VALUES(%[1]s), %[1]s)"
+		assignments = append(assignments, fmt.Sprintf(form, f.quote(name), f.quote(f.Version), sameKey))
 	}
 	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (?" + strings.Repeat(", ?", len(names)-1) +
 		") ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
@@ -83,13 +93,13 @@ func checkWarnings(ctx context.Context, tx *sql.Tx) error {
 }
 
 // checkLanded refuses an update that met another key's row, and so changed nothing.
-func (f *Fallback) checkLanded(ctx context.Context, tx *sql.Tx, table string, values []any) error {
+func (f mysql) checkLanded(ctx context.Context, tx *sql.Tx, table string, values []any) error {
 	query := "SELECT 1 FROM " + table + " WHERE "
 	for _, name := range f.Key {
-		query += quote(name) + " = ? AND "
+		query += f.quote(name) + " = ? AND "
 	}
 	args := slices.Concat(values[:len(f.Key)], values[len(values)-1:])
-	err := tx.QueryRowContext(ctx, query+quote(f.Version)+" >= ?", args...).Scan(new(int))
+	err := tx.QueryRowContext(ctx, query+f.quote(f.Version)+" >= ?", args...).Scan(new(int))
 	if errors.Is(err, sql.ErrNoRows) {
 		return &RefusedError{Reason: "another row has one of its values, in a unique index other than the key's"}
 	}
