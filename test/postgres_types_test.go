@@ -172,3 +172,13 @@ func TestKeysOfPostgresAreEqualAsItsIndexHasThem(t *testing.T) {
 		}.try(d, fmt.Sprint("t", i))
 	}
 }
+
+func TestTimesWithAZoneMakeAColumnOfInstants(t *testing.T) {
+	t.Parallel()
+	d := postgresDesk(t)
+	d.db.Run(t, "ALTER DATABASE "+d.db.Name+" SET timezone = 'Asia/Tokyo'")
+	d.Write("a.csv", "id,at,wall\n1,2026-01-01T10:00:00+02:00,2026-01-01 10:00\n")
+	d.run(0, words("a.csv --table t --key id --mode sync --on-missing gone=now()")...)
+	d.expect("SELECT at, wall, pg_typeof(at), pg_typeof(wall), pg_typeof(gone) FROM t", "2026-01-01 08:00:00|"+
+		"2026-01-01 10:00:00|timestamp with time zone|timestamp without time zone|timestamp with time zone")
+}

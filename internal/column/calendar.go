@@ -31,7 +31,8 @@ func (m *moment) scan(text []byte) bool {
 			return false
 		}
 	}
-	return m.hour < 24 && (len(c.rest) == 0 || c.zone(m) && len(c.rest) == 0)
+	m.zoned = len(c.rest) > 0
+	return m.hour < 24 && (!m.zoned || c.zone(m) && len(c.rest) == 0)
 }
 
 // cursor reads a date from left to right. After a step fails, it is of no further use.

@@ -79,6 +79,8 @@ type Type struct {
 	Infinite bool `json:"infinite,omitempty"`
 	OfDay    bool `json:"ofDay,omitempty"` // a Time is from 00:00:00 to 24:00:00
 	NoNUL    bool `json:"noNUL,omitempty"` // Text cannot hold that character
+	// Zoned says that a new table's DateTime is to hold instants, for a database that has a type for any of them.
+	Zoned bool `json:"zoned,omitempty"`
 	// ExactNumbers says that JSON keeps every digit of a number.
 	ExactNumbers bool `json:"exactNumbers,omitempty"`
 }

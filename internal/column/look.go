@@ -27,6 +27,7 @@ type Look struct {
 	Code     bool
 	Marked   bool // a number with a point, a comma or an exponent
 	Timed    bool // a date with a time
+	Zoned    bool // and a zone
 	Terse    bool // a date that may as well be three small numbers: 8/10/12
 	Decimals int  // of a second
 }
@@ -55,7 +56,7 @@ func Inspect(text []byte) Look {
 }
 
 func (m *moment) look() Look {
-	look := Look{Class: Calendar, Timed: m.timed, Decimals: m.decimals, Code: m.mayBeCode()}
+	look := Look{Class: Calendar, Timed: m.timed, Zoned: m.zoned, Decimals: m.decimals, Code: m.mayBeCode()}
 	if m.unordered {
 		look.Shows.Dates, look.Ambiguous = m.order()
 		look.Dotted = m.separator == '.'

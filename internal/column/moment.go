@@ -26,6 +26,7 @@ type moment struct {
 	clock
 	offset    int  // seconds east of UTC
 	timed     bool // it has a time
+	zoned     bool // it has a zone
 	unordered bool // day holds the first number and month the second, whichever they are
 	separator byte // after the first number
 	shortYear bool // it has two digits

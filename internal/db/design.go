@@ -114,6 +114,6 @@ func Portable(t column.Type) column.Type {
 	case t.Kind == column.Decimal && t.Infinite:
 		t.Precision, t.Scale = min(t.Precision, column.MaxPrecision), min(t.Scale, column.MaxScale)
 	}
-	t.Infinite, t.OfDay, t.NoNUL = false, false, false
+	t.Infinite, t.OfDay, t.NoNUL, t.Zoned = false, false, false, false
 	return t
 }

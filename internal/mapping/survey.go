@@ -62,6 +62,7 @@ const (
 	sawMonthFirst // a date in one that was known to have the month first
 	sawSureDate   // a date that is more than three small numbers
 	sawBeyondDay  // a duration that is no time of day
+	sawZone       // a time with a zone
 
 	sawKinds = sawSpelled - 1
 )
@@ -237,6 +238,9 @@ func (p *profile) addText(v record.Value, s *record.Spelling) {
 		}
 		if p.Decimals = max(p.Decimals, look.Decimals); look.Timed {
 			p.Seen |= sawTimed
+		}
+		if look.Zoned {
+			p.Seen |= sawZone
 		}
 	}
 }

@@ -61,7 +61,7 @@ func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column
 		if p.Seen&sawTimed == 0 {
 			return column.Type{Kind: column.Date}, p.Seen&sawSureDate != 0 || named(dateName)
 		}
-		return column.Type{Kind: column.DateTime, Scale: p.secondScale(partial)}, true
+		return column.Type{Kind: column.DateTime, Scale: p.secondScale(partial), Zoned: p.Seen&sawZone != 0}, true
 	case sawDuration:
 		return column.Type{Kind: column.Time, Scale: p.secondScale(partial), OfDay: p.Seen&sawBeyondDay == 0}, true
 	case sawJSON:

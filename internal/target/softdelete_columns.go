@@ -82,7 +82,7 @@ func cellOf(c *column.Column, v record.Value) (row.Cell, error) {
 // withMarkColumns adds to a new table's columns those of --on-missing that no field fills.
 func withMarkColumns(spec job.Target, columns []column.Column) ([]column.Column, error) {
 	types := map[record.Kind]column.Type{
-		record.Time: {Kind: column.DateTime}, record.Number: {Kind: column.Integer, Bits: 64},
+		record.Time: {Kind: column.DateTime, Zoned: true}, record.Number: {Kind: column.Integer, Bits: 64},
 		record.Bool: {Kind: column.Integer, Bits: 8},
 	}
 	for _, pair := range spec.OnMissing {

@@ -85,8 +85,8 @@ func typeOf(e *format.SchemaElement) valueType {
 		}
 	case *format.TimestampType:
 		if digits := digitsOf(t.Unit); isInteger {
-			return valueType{column.Type{Kind: column.DateTime, Scale: min(digits, maxDigits)},
-				timestampSpeller(digits)}
+			moment := column.Type{Kind: column.DateTime, Scale: min(digits, maxDigits), Zoned: t.IsAdjustedToUTC}
+			return valueType{moment, timestampSpeller(digits)}
 		}
 	}
 	return storedType(e)
