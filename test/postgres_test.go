@@ -80,6 +80,7 @@ func TestAnAccountOfPostgresIsToldWhatItLacks(t *testing.T) {
 	d.db.Run(t, "GRANT SELECT, UPDATE ON SEQUENCE t_id_seq TO "+d.db.Name)
 	d.refuse(3, args, "row-level security")
 	d.expect("SELECT COUNT(*) FROM t", "100")
+	d.refuse(1, append(args, "--mode", "replace"), "GRANT DELETE ON")
 }
 
 func TestConstraintsOfPostgresRejectTheirRecordsAlone(t *testing.T) {
@@ -154,4 +155,16 @@ func TestAStandbyPacesWritersAndServesABackfill(t *testing.T) {
 	p = d.start(backfillOf(copied.URL, "--query", "SELECT id, a FROM t")...)
 	d.meanwhile(p, "UPDATE t SET a = 7 WHERE id = 2").Expect(0)
 	d.expect("SELECT a, b FROM t WHERE id = 2", "7|70")
+}
+
+func TestANameThatSQLWouldReadAsAnotherMakesNoTable(t *testing.T) {
+	t.Parallel()
+	d := postgresDesk(t)
+	d.db.Run(t, "CREATE TABLE Orders (id int)", `CREATE TABLE "User" (id int)`)
+	d.Write("a.csv", "id\n1\n")
+	d.refuse(2, words("a.csv --table Orders"), "there is orders")
+	d.refuse(2, words("a.csv --table "+d.db.Name+".user"), "there is "+d.db.Name+".User")
+	d.refuse(2, words(`a.csv --table "User"`), "without its quotes")
+	d.run(0, words("a.csv --table User")...)
+	d.expect(`SELECT id FROM "User"`, "1")
 }

@@ -62,7 +62,7 @@ type Cascade struct {
 }
 
 // Privileges is what a job does to its table beside reading it.
-type Privileges struct{ Insert, Update, Delete bool }
+type Privileges struct{ Insert, Update, Delete, Swap bool }
 
 // Schema creates and swaps tables.
 type Schema interface {

@@ -14,14 +14,14 @@ import (
 // CheckTarget refuses a target that would not survive a swap.
 func (t Tables) CheckTarget(ctx context.Context) error {
 	described, err := t.db.Describe(ctx, t.target)
-	const dropped = "which --mode replace would drop with the old table; use --mode sync"
 	switch {
 	case err != nil || !described.Exists:
 		return err
 	case described.Triggers:
-		return job.Usagef("%s has triggers, %s", t.label, dropped)
+		return job.Usagef("%s has triggers, and --mode replace loads a table that has none; use --mode sync", t.label)
 	case described.Versioned:
-		return job.Usagef("%s keeps the history of its rows, %s", t.label, dropped)
+		return job.Usagef("%s keeps the history of its rows, which --mode replace would drop with the old table; "+
+			"use --mode sync", t.label)
 	case described.Blind:
 		return job.Usagef("--mode replace needs the TRIGGER privilege on %s, to see that %s has no triggers that it "+
 			"would drop; ask for it with GRANT, or use --mode sync", t.db.Qualified(t.target).Schema, t.label)

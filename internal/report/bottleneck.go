@@ -81,8 +81,8 @@ var limits = map[job.Bottleneck]limit{
 	},
 	job.OnTarget: {
 		Cause: "waiting on the database",
-		Advice: "More workers would not help. " +
-			"On MySQL, try more --writers, local_infile on, fewer secondary indexes, or a larger buffer pool and redo log.",
+		Advice: "More workers would not help. Try more --writers, fewer secondary indexes, " +
+			"or a larger cache and log in the server; on MySQL, also local_infile on.",
 	},
 	job.NoWriter: {
 		Cause:  "no writer",

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
@@ -16,6 +17,22 @@ func checkNames(names ...string) error {
 		}
 	}
 	return nil
+}
+
+// checkSpelling refuses to make a table whose name was most likely meant as SQL reads it, which drops
+// quotes and otherwise ignores case. The rows would land beside the table that they were meant for.
+func (d *dialect) checkSpelling(ctx context.Context, name db.Name) error {
+	if strings.Contains(name.Schema+name.Table, `"`) {
+		return job.Usagef("a table's name is taken as it is spelled, so write %s without its quotes", name)
+	}
+	others, err := db.Texts(ctx, d.db, `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p') AND lower(relname::text) = lower(?) AND relname <> ?
+		AND (nspname = ? OR ? AND pg_table_is_visible(c.oid))`, name.Table, name.Table, name.Schema, name.Schema == "")
+	if len(others) > 0 {
+		return job.Usagef("there is no table %s, but there is %s: spell the name so, or make the other table yourself",
+			name, name.Beside(others[0]))
+	}
+	return err
 }
 
 // readDefinitions also finds a table that lies further along the search_path than the first schema.
@@ -51,8 +68,8 @@ func (*dialect) TablesLike(ctx context.Context, q db.Querier, pattern db.Name) (
 }
 
 func (d *dialect) ViewText(ctx context.Context, name db.Name) (text string, err error) {
-	err = d.db.QueryRowContext(ctx, "SELECT pg_get_viewdef(oid) FROM pg_class WHERE oid = to_regclass(?) AND relkind = 'v'",
-		syntax.SQL(name)).Scan(&text)
+	const query = "SELECT pg_get_viewdef(oid) FROM pg_class WHERE oid = to_regclass(?) AND relkind = 'v'"
+	err = d.db.QueryRowContext(ctx, query, syntax.SQL(name)).Scan(&text)
 	return text, err
 }
 
@@ -83,7 +100,7 @@ func (d *dialect) CheckPrivileges(ctx context.Context, name db.Name, _ string, n
 		CASE WHEN ? AND NOT has_any_column_privilege(t, 'INSERT') THEN 'INSERT' END,
 		CASE WHEN ? AND NOT has_any_column_privilege(t, 'UPDATE') THEN 'UPDATE' END,
 		CASE WHEN ? AND NOT has_table_privilege(t, 'DELETE') THEN 'DELETE' END) FROM to_regclass(?) t`,
-		needs.Insert, needs.Update, needs.Delete, syntax.SQL(name)).Scan(&user, &lacks)
+		needs.Insert, needs.Update, needs.Delete || needs.Swap, syntax.SQL(name)).Scan(&user, &lacks)
 	if err != nil || lacks == "" {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/towline/towline/internal/db"
+	"github.com/towline/towline/internal/job"
 )
 
 // exactOutput makes the server spell values with every digit, and as the driver reads them.
@@ -80,6 +81,9 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	config.Password = c.password.Current()
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered {
+		if refusal.Code == undefinedObject { // the driver takes an option that it does not know for a setting
+			return nil, job.Usagef("%s: take that option out of the URL; sslmode is the one for TLS", refusal.Message)
+		}
 		return nil, refusal
 	}
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 )
 
 func (d *dialect) Design(ctx context.Context, t db.NewTable) (string, []column.Column, error) {
+	if err := d.checkSpelling(ctx, t.Name); err != nil {
+		return "", nil, err
+	}
 	declared, table, comments := map[string]string{}, syntax.SQL(t.Name), ""
 	for i := range t.Columns {
 		c := &t.Columns[i]
@@ -38,7 +41,8 @@ func (d *dialect) Design(ctx context.Context, t db.NewTable) (string, []column.C
 	if t.Guessed {
 		comments += ";\nCOMMENT ON TABLE " + table + " IS " + quoted(db.GuessedMark)
 	}
-	return "CREATE TABLE IF NOT EXISTS " + table + " (\n  " + strings.Join(lines, ",\n  ") + "\n)" + comments, t.Columns, err
+	definition := table + " (\n  " + strings.Join(lines, ",\n  ") + "\n)"
+	return "CREATE TABLE IF NOT EXISTS " + definition + comments, t.Columns, err
 }
 
 // typeName matches what may stand in a statement as the name of a type. Types come over the network.
@@ -117,6 +121,9 @@ func nearest(t column.Type) (name string, modifier int) {
 			return "time", t.Scale
 		}
 	case column.DateTime, column.Timestamp:
+		if t.Zoned {
+			return widest[column.Timestamp], t.Scale
+		}
 		return widest[t.Kind], t.Scale
 	default:
 	}
@@ -159,7 +166,8 @@ func (d *dialect) DesignLike(ctx context.Context, name, model db.Name) ([]string
 	} else if !described.Exists {
 		return nil, job.Usagef("--like: %s has no table %s", d.db.Label(), model)
 	}
-	return []string{"CREATE TABLE IF NOT EXISTS " + syntax.SQL(name) + " (LIKE " + syntax.SQL(model) + " INCLUDING ALL)"}, nil
+	const create = "CREATE TABLE IF NOT EXISTS %s (LIKE %s INCLUDING ALL)"
+	return []string{fmt.Sprintf(create, syntax.SQL(name), syntax.SQL(model))}, nil
 }
 
 var (

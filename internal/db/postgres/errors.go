@@ -15,6 +15,7 @@ import (
 const (
 	lockNotAvailable = "55P03"
 	queryCanceled    = "57014"
+	undefinedObject  = "42704"
 )
 
 // code returns the SQLSTATE of a server's error, and "" for any other.

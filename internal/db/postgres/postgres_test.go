@@ -61,6 +61,8 @@ func TestLoginsWorkAsInLibpq(t *testing.T) {
 		{"", "PGHOST=127.0.0.1 PGPORT=" + address.Port() + " PGUSER=root PGDATABASE=" + d.Name, "root in " + d.Name},
 		{account + place + "?schema=Other&pgbouncer=true", "", other},
 		{account + place + "?search_path=%22Other%22", "", other},
+		{account + place + "?currentSchema=%22Other%22&keepalives_idle=30", "", other},
+		{account + place + "?tls=true", "", "sslmode is the one"},
 		{account + place, `PGOPTIONS=-csearch_path="Other"`, other},
 		{account + "@" + testkit.FreeAddress(t) + "," + place[1:], "", usual},
 		{account + "x" + place, "", "check the user and the password"},

@@ -19,7 +19,10 @@ import (
 const URLForm = "postgres://user:password@host:5432/database"
 
 // Other programs' URLs have these options, which ask for what Towline does anyway.
-var needlessOptions = []string{"pgbouncer", "connection_limit", "pool_timeout", "supa", "gssencmode"}
+var needlessOptions = []string{
+	"pgbouncer", "connection_limit", "pool_timeout", "supa", "gssencmode",
+	"keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout",
+}
 
 // parseURL reads what follows postgres:// as libpq does, with the PG* variables, the password file and the service
 // file. The password runs to the last @, so it needs no escapes. No error quotes the URL: in a mistyped one, any
@@ -45,7 +48,10 @@ func parseURL(text string, o db.Options) (*pgconn.Config, error) {
 	if schema, given := params["schema"]; given { // as Prisma writes it
 		params["search_path"] = syntax.Quote(schema)
 	}
-	for _, name := range append(needlessOptions, "schema") {
+	if path, given := params["currentSchema"]; given { // as JDBC does
+		params["search_path"] = path
+	}
+	for _, name := range append(needlessOptions, "schema", "currentSchema") {
 		delete(params, name)
 	}
 	if params["application_name"] == "" {
