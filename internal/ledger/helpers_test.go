@@ -50,11 +50,11 @@ func connect(t testing.TB, url string) *Ledger {
 	return New(database)
 }
 
-// eachDialect runs f on MySQL, MariaDB and SQLite at once.
+// eachDialect runs f on MySQL, MariaDB, PostgreSQL and SQLite at once.
 func eachDialect(t *testing.T, f func(b bench)) {
 	t.Helper()
 	t.Parallel()
-	for _, kind := range []string{testkit.MySQL, testkit.MariaDB, testkit.SQLite} {
+	for _, kind := range []string{testkit.MySQL, testkit.MariaDB, testkit.Postgres, testkit.SQLite} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			f(newBench(t, testkit.NewDatabase(t, kind)))
@@ -89,7 +89,7 @@ func (b bench) equal(got, want any) {
 func (b bench) holds(want string) {
 	b.Helper()
 	var got []string
-	for _, r := range b.sql.Rows(b, "SELECT LOWER(k), v FROM t ORDER BY 1") {
+	for _, r := range b.sql.Rows(b, "SELECT LOWER(CONCAT(k)), v FROM t ORDER BY 1") {
 		got = append(got, r[0]+"="+r[1])
 	}
 	b.equal(strings.Join(got, " "), want)

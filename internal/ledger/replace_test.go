@@ -140,7 +140,7 @@ func TestReplaceKeepsAnAlteredTable(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		loading := b.start(into(job.Replace), "f").write("f", "a=1.")
 		change := "CREATE INDEX added ON t (v)"
-		if b.sql.Kind == testkit.SQLite {
+		if !testkit.IsMySQL(b.sql.Kind) { // whose swap alone would lose an index
 			change = "ALTER TABLE t RENAME COLUMN v TO w"
 		}
 		b.sql.Run(b, change)
