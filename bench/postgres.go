@@ -33,6 +33,15 @@ func postgresRows(b *bench) []row {
 	})
 	polars.needs = []string{python}
 
+	psql := loading(`one \copy`, d, func(r *trial, db testkit.Database) {
+		r.time(r.server.Program("psql"), db.URL, "--no-psqlrc", "-c", `\copy products FROM '`+r.feed(d)+`' CSV HEADER`)
+	})
+	pgloader := once(loading("pgloader", d, func(r *trial, db testkit.Database) {
+		r.time("pgloader", "--quiet", "--root-dir", r.TempDir(), "--type", "csv", "--with", "skip header = 1",
+			"--with", "fields terminated by ','", r.feed(d), db.URL+"?tablename="+db.Name+".products")
+	}))
+	pgloader.needs = []string{"pgloader"}
+
 	table := newRefreshed(d, 50)
 	table.database = loaded(d, "VACUUM ANALYZE products")
 	staging := &side{name: "COPY to a temporary table, upsert what differs", run: func(r *trial) {
@@ -60,6 +69,13 @@ func postgresRows(b *bench) []row {
 		db.Run(r, "DROP TABLE products", "ALTER TABLE "+from.Name+".products SET SCHEMA "+db.Name)
 	})
 
+	inMySQL := loaded(d)
+	moving := loading("table copy from MySQL", d, func(r *trial, db testkit.Database) {
+		home := *r
+		home.bench = b
+		r.streamer(db, "--from", inMySQL(&home).URL, "--query", "SELECT * FROM products", "--table", "products")
+	})
+
 	// One record in a hundred comes after an extra one that only a check refuses.
 	checked := d
 	checked.indexes = []string{"CHECK (price > 0)"}
@@ -69,17 +85,21 @@ func postgresRows(b *bench) []row {
 	refused := loading("1% refused by the check", checked, func(r *trial, db testkit.Database) {
 		const finishedWithRejects = 3
 		args := runArguments(db.URL, keyed(r.csv("feed-free", d, withExtras(d, +1, "0.00")), "--max-rejects", "5%")...)
-		r.expect("rejected", r.record(r.start("streamer", args...), finishedWithRejects).Receipt().Rejected, d.count/extraEvery)
+		receipt := r.record(r.start("streamer", args...), finishedWithRejects).Receipt()
+		r.expect("rejected", receipt.Rejected, d.count/extraEvery)
 	})
 
 	return b.elsewhere(testkit.Postgres, postgresFlags,
 		timeRatio("postgres-feed", ours, bare, atMost(1.25)),
 		speedRatio("postgres-feed-polars", ours, polars, atLeast(3)),
+		speedRatio("postgres-feed-psql", ours, psql, target{}),
+		speedRatio("postgres-feed-pgloader", ours, pgloader, peerGoal),
 		absolute("postgres-feed-memory", ours, megabytes, "%.0f MB", memoryLimit),
 		timeRatio("postgres-feed-parquet", columnar, ours, atMost(1)),
 		timeRatio("postgres-feed-rejects", refused, clean, atMost(2.5)),
 		speedRatio("postgres-refresh", table.ours("2% changed"), staging, atLeast(3)),
 		speedRatio("postgres-copy", copying, dumping, atLeast(2)),
+		timeRatio("postgres-copy-from-mysql", moving, bare, target{}),
 	)
 }
 

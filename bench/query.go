@@ -40,6 +40,10 @@ func queryRows(b *bench) []row {
 			mysqlTool("mysqldump"), mysqlTool("mysql"), r.server.Socket, original(r).Name, db.Name)
 	})
 	dumping.needs = []string{mysqlTool("mysqldump"), mysqlTool("mysql")}
+	threaded := loading("mydumper, then myloader", d, func(r *trial, db testkit.Database) {
+		r.time("bash", r.script("mydumper.sh"), r.server.Socket, original(r).Name, db.Name, r.TempDir())
+	})
+	threaded.needs = []string{"mydumper", "myloader"}
 
 	reading := func(name string, d dataset) *side {
 		table := loaded(d)
@@ -54,6 +58,7 @@ func queryRows(b *bench) []row {
 	return []row{
 		speedRatio("query-groups", each, loop, atLeast(8)),
 		speedRatio("query-copy", copying, dumping, atLeast(2)),
+		speedRatio("query-copy-mydumper", copying, threaded, atLeast(1)),
 		memoryRatio("query-10x-memory", many, few),
 	}
 }
