@@ -102,6 +102,9 @@ func checkPrivileges(ctx context.Context, database *db.DB, spec job.Target, name
 	if d.View || at < 0 {
 		return nil
 	}
-	needs := db.Privileges{Insert: spec.Mode != job.Update, Update: keyed(spec), Delete: spec.Mode == job.Sync && len(spec.OnMissing) == 0}
+	needs := db.Privileges{
+		Insert: spec.Mode != job.Update, Update: keyed(spec),
+		Delete: spec.Mode == job.Sync && len(spec.OnMissing) == 0, Swap: spec.Mode == job.Replace,
+	}
 	return database.CheckPrivileges(ctx, name, d.Columns[at].Name, needs)
 }
