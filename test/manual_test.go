@@ -20,7 +20,7 @@ var (
 	heading    = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	notInSlug  = regexp.MustCompile(`[^\pL\pN _-]`)
 	longFlag   = regexp.MustCompile(`(?:^|[^\w-])(--[a-z][a-z-]*)`)
-	exampleURL = regexp.MustCompile(`mysql://[^\s@]+@(\w+/\w+)`)
+	exampleURL = regexp.MustCompile(`(mysql|postgres)://[^\s@]+@(\w+/\w+)`)
 )
 
 // manualPage returns a page by its path in the checkout.
@@ -50,6 +50,7 @@ func manualPaths(t *testing.T) []string {
 type reader struct {
 	*testkit.Shell
 	t         *testing.T
+	kind      string                      // stands for the examples' MySQL
 	address   string                      // stands for port 8080
 	databases map[string]testkit.Database // stand for the examples' host/database
 }
@@ -76,12 +77,12 @@ var examples = map[string][]string{
 // mailer is the reader's own program in the guide to queries.
 const mailer = "import sys\nfor line in sys.stdin: print('null')\n"
 
-func (r *reader) database(name string) testkit.Database {
+func (r *reader) database(kind, name string) testkit.Database {
 	if _, made := r.databases[name]; !made {
 		if name == "towline.db" {
 			r.databases[name] = testkit.OpenSQLite(r.t, filepath.Join(r.Dir, name))
 		} else {
-			r.databases[name] = testkit.NewDatabase(r.t, testkit.MySQL)
+			r.databases[name] = testkit.NewDatabase(r.t, kind)
 		}
 		r.databases[name].Run(r.t, examples[name]...)
 	}
@@ -95,7 +96,8 @@ func (r *reader) paste(script string) *testkit.Process {
 		"--http 8080", "--http "+r.address,
 	).Replace(script)
 	return r.Script(exampleURL.ReplaceAllStringFunc(script, func(url string) string {
-		return r.database(exampleURL.FindStringSubmatch(url)[1]).URL
+		parts := exampleURL.FindStringSubmatch(url)
+		return r.database(strings.Replace(parts[1], "mysql", r.kind, 1), parts[2]).URL
 	}))
 }
 
@@ -109,7 +111,8 @@ func (r *reader) follow(page string) {
 	var server *testkit.Process
 	for i, block := range fence.FindAllStringSubmatch(page, -1) {
 		info, text := block[1], block[2]
-		if i == 0 && (info != "sh" && info != "sh serves" && info != "sql towline.db" || exampleURL.MatchString(text)) {
+		needsServer := exampleURL.MatchString(text) && !strings.HasPrefix(page, "# PostgreSQL")
+		if i == 0 && (info != "sh" && info != "sh serves" && info != "sql towline.db" || needsServer) {
 			r.t.Fatalf("the first block must run with no server:\n%s", block[0])
 		}
 		switch language, mark, _ := strings.Cut(info, " "); {
@@ -124,7 +127,7 @@ func (r *reader) follow(page string) {
 			server = r.paste(text)
 			server.WaitUntil("it to serve", r.serving)
 		case language == "sql" && mark != "":
-			r.database(mark).Run(r.t, text)
+			r.database(r.kind, mark).Run(r.t, text)
 		case language == "yaml" && mark != "":
 			r.Write(mark, text)
 		case language == "", mark != "" && info != "sh illustration":
@@ -172,25 +175,35 @@ func TestTheManualsCommandsWork(t *testing.T) {
 			{"towline.db", "SELECT name FROM order_names WHERE id = 2", "second"},
 			{"towline.db", "SELECT total FROM totals WHERE day = '2026-03-04'", "19.5"},
 		},
+		"docs/postgres.md": {
+			{"db/store", "SELECT SUM(price) FROM products", "19.50"},
+			{"db/store", "SELECT SUM(amount) FROM orders", "22.70"},
+		},
 		"docs/live.md": {
 			{"towline.db", "SELECT stock FROM inventory", "7"},
 			{"db/shop", "SELECT stock FROM inventory_20260304", "7"},
 		},
 	} {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			t.Parallel()
-			r := &reader{Shell: testkit.NewShell(t), t: t, databases: map[string]testkit.Database{}}
-			page := manualPage(t, path)
-			if path == "README.md" {
-				r.Write(path, page) // its first command is for a checkout
-			}
-			r.follow(page)
-			for _, result := range results {
-				if got := r.database(result.database).Value(t, result.query); got != result.want {
-					t.Errorf("%s gives %s, want %s", result.query, got, result.want)
+		kinds := []string{testkit.MySQL}
+		if slices.Contains([]string{"docs/feeds.md", "docs/queries.md", "docs/live.md"}, path) {
+			kinds = append(kinds, testkit.Postgres)
+		}
+		for _, kind := range kinds {
+			t.Run(filepath.Base(path)+" "+kind, func(t *testing.T) {
+				t.Parallel()
+				r := &reader{Shell: testkit.NewShell(t), t: t, kind: kind, databases: map[string]testkit.Database{}}
+				page := manualPage(t, path)
+				if path == "README.md" {
+					r.Write(path, page) // its first command is for a checkout
 				}
-			}
-		})
+				r.follow(page)
+				for _, result := range results {
+					if got := r.database(kind, result.database).Value(t, result.query); got != result.want {
+						t.Errorf("%s gives %s, want %s", result.query, got, result.want)
+					}
+				}
+			})
+		}
 	}
 }
 

@@ -25,8 +25,8 @@ func Streamer() *cobra.Command {
 	root := &cobra.Command{
 		Use: "streamer",
 		Long: `Towline runs a function over every record of a file or query, and lands the
-results in MySQL, MariaDB or SQLite: exactly once, in flat memory. The streamer
-runs a job, with workers and writers inside it or attached to it.`,
+results in MySQL, MariaDB, PostgreSQL or SQLite: exactly once, in flat memory.
+The streamer runs a job, with workers and writers inside it or attached to it.`,
 		Example: `  streamer run big.txt
   streamer run prices.csv --db mysql://app:secret@127.0.0.1/shop --table products --key sku
   streamer status`,

@@ -29,7 +29,7 @@ Exit status: 0 all landed, 1 failed, 2 wrong usage, 3 finished with rejects,
 130 interrupted.`,
 		Example: `  streamer run big.txt
   streamer run big.txt --db mysql://app:secret@127.0.0.1/shop
-  streamer run prices.csv.gz --db mysql://app@db/shop --table products --key sku
+  streamer run prices.csv.gz --db postgres://app@db/shop --table products --key sku
   streamer run prices.csv --key sku --set 'price=round(cost*1.2, 2)' --where 'stock > 0'
   streamer run urls.txt --table pages --exec 'python3 score.py' --workers 64
   streamer run --from mysql://app@db/shop --query 'SELECT * FROM orders' --table orders_copy`,

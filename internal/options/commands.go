@@ -8,7 +8,7 @@ import (
 
 // Replicas names the replicas that a process's writers must not outrun.
 type Replicas struct {
-	// slow down for the replica at this `URL`: mysql://user:password@host:3306 (repeats)
+	// slow down for the replica at this `URL`: mysql://user:password@host:3306 or postgres://… (repeats)
 	Replica List `envconfig:"TOWLINE_REPLICA"`
 	// a `FILE` that holds the password of --replica
 	ReplicaPasswordFile string `envconfig:"TOWLINE_REPLICA_PASSWORD_FILE"`
@@ -174,7 +174,7 @@ type Worker struct {
 
 // Destination is the database of a writer that runs by itself.
 type Destination struct {
-	// the `DATABASE` to write to: mysql://user:password@host:3306/db, or an SQLite file
+	// the `DATABASE` to write to: mysql://user:password@host:3306/db, postgres://…, or an SQLite file
 	DB string `envconfig:"TOWLINE_DB"`
 	// a `FILE` that holds the password of --db
 	DBPasswordFile string `envconfig:"TOWLINE_DB_PASSWORD_FILE"`
