@@ -117,9 +117,9 @@ func TestTheOldestPostgresBehindPgBouncer(t *testing.T) {
 	d.run(0, "--from", d.db.URL, "--query", "SELECT id, n FROM t", "--table", "t", "--key", "id", "--set", "n=n+1")
 	d.expect("SELECT DISTINCT n FROM t", "5")
 
-	d.fill("a", postgresTypes[:len(postgresTypes)-1], 60) // it has no pgvector
-	d.copyTable(d.db, "a", "b", "--db", d.db.URL+"?schema=other")
-	d.expectSame("other.b", "a")
+	d.fill(postgresTypes[:len(postgresTypes)-1], 60) // it has no pgvector
+	d.copyTable(d.db, "b", "--db", d.db.URL+"?schema=other")
+	d.expectSame("other.b")
 
 	w := d.startLive(versionedLive)
 	w.accept(stockUpdate(1, "a", 2, 2), stockUpdate(1, "a", 1, 1))

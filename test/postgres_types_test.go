@@ -28,8 +28,8 @@ var postgresTypes = [][3]string{
 
 func postgresDesk(t *testing.T) *desk { return newDesk(t, testkit.NewDatabase(t, testkit.Postgres)) }
 
-// fill makes a table whose rows hold each of two values of some types, and NULL, over and over.
-func (d *desk) fill(table string, types [][3]string, count int) {
+// fill makes the table a, whose rows hold each of two values of some types, and NULL, over and over.
+func (d *desk) fill(types [][3]string, count int) {
 	columns, rows := "id INT PRIMARY KEY", make([]string, count)
 	for id := range rows {
 		rows[id] = fmt.Sprint(id)
@@ -40,46 +40,47 @@ func (d *desk) fill(table string, types [][3]string, count int) {
 			rows[id] += ", " + []string{c[1], c[2], "NULL"}[id%3]
 		}
 	}
-	d.db.Run(d.t, "CREATE TABLE "+table+" ("+columns+")",
-		"INSERT INTO "+table+" VALUES ("+strings.Join(rows, "), (")+")")
+	d.db.Run(d.t, "CREATE TABLE a ("+columns+")",
+		"INSERT INTO a VALUES ("+strings.Join(rows, "), (")+")")
 }
 
-// copyTable copies a table into the desk's database.
-func (d *desk) copyTable(from testkit.Database, source, table string, flags ...string) testkit.Receipt {
+// copyTable copies the table a into the desk's database.
+func (d *desk) copyTable(from testkit.Database, table string, flags ...string) testkit.Receipt {
 	d.t.Helper()
-	return d.run(0, append(flags, "--from", from.URL, "--query", "SELECT * FROM "+source, "--table", table)...)
+	return d.run(0, append(flags, "--from", from.URL, "--query", "SELECT * FROM a", "--table", table)...)
 }
 
-func (d *desk) expectSame(a, b string) {
+// expectSame compares a table with the table a.
+func (d *desk) expectSame(table string) {
 	d.t.Helper()
 	const all = "SELECT * FROM %s ORDER BY id"
-	got, want := d.db.Rows(d.t, fmt.Sprintf(all, a)), d.db.Rows(d.t, fmt.Sprintf(all, b))
+	got, want := d.db.Rows(d.t, fmt.Sprintf(all, table)), d.db.Rows(d.t, fmt.Sprintf(all, "a"))
 	if !slices.EqualFunc(got, want, slices.Equal) {
-		d.t.Fatalf("%s has\n%q\nand %s\n%q", a, got[:min(len(got), 2)], b, want[:2])
+		d.t.Fatalf("%s has\n%q\nand a\n%q", table, got[:min(len(got), 2)], want[:2])
 	}
 }
 
 func TestACopyWithinPostgresKeepsTypesAndValues(t *testing.T) {
 	t.Parallel()
 	d := postgresDesk(t)
-	d.fill("a", append(slices.Clone(postgresTypes), [][3]string{
+	d.fill(append(slices.Clone(postgresTypes), [][3]string{
 		{"numeric", "'NaN'", "'-Infinity'"}, {"float8", "'NaN'", "'Infinity'"}, {"real[]", "'{NaN,0.1}'", "'{}'"},
 		{"timestamptz", "'infinity'", "'-infinity'"}, {"date", "'infinity'", "NULL"},
 		{"jsonb", "'1.00000000000000000000001'", "'1.00000000000000000000002'"},
 	}...), 300)
 	d.db.Run(t, "ALTER DATABASE "+d.db.Name+" SET timezone = 'Europe/Berlin'")
-	d.copyTable(d.db, "a", "b")
-	d.expectSame("b", "a")
+	d.copyTable(d.db, "b")
+	d.expectSame("b")
 	const types = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = '%s'::regclass"
 	d.expect(fmt.Sprintf(types+" EXCEPT "+types, "a", "b"))
 	// Each row in turn takes the values of the next, by one statement and then by one for each row.
 	for _, trigger := range []string{"SELECT 1", "CREATE TRIGGER idle BEFORE UPDATE ON b FOR EACH ROW NULL"} {
 		d.db.Run(t, trigger, "UPDATE a SET id = id + 1000", "UPDATE a SET id = (id + 1 - 1000) % 300")
-		if r := d.copyTable(d.db, "a", "b", "--key", "id"); r.Changed != 300 {
+		if r := d.copyTable(d.db, "b", "--key", "id"); r.Changed != 300 {
 			t.Fatalf("got %+v", r)
 		}
-		d.expectSame("b", "a")
-		if r := d.copyTable(d.db, "a", "b", "--key", "id"); r.Unchanged != 300 {
+		d.expectSame("b")
+		if r := d.copyTable(d.db, "b", "--key", "id"); r.Unchanged != 300 {
 			t.Fatalf("got %+v", r)
 		}
 	}
@@ -93,16 +94,16 @@ func TestCopiesGoThereAndBackAgain(t *testing.T) {
 			home, away := postgresDesk(t), newDesk(t, db)
 			types := slices.DeleteFunc(slices.Clone(postgresTypes), func(c [3]string) bool { return c[0] == "json" })
 			types[2] = [3]string{"numeric(40,30)", "12.50", "1e-20"} // MySQL has no numeric without a scale
-			home.fill("a", types, 3)
-			away.copyTable(home.db, "a", "a")
-			home.copyTable(db, "a", "b", "--like", "a")
-			home.expectSame("b", "a")
+			home.fill(types, 3)
+			away.copyTable(home.db, "a")
+			home.copyTable(db, "b", "--like", "a")
+			home.expectSame("b")
 		})
 	})
 	t.Run("to postgres", func(t *testing.T) {
 		testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 			home, away := newDesk(t, db), postgresDesk(t)
-			home.fill("a", [][3]string{
+			home.fill([][3]string{
 				{"TINYINT(1)", "7", "-1"}, {"INT UNSIGNED", "4294967295", "0"}, {"BIT(1)", "1", "0"},
 				{"BIGINT UNSIGNED", "18446744073709551615", "0"}, {"BIT(64)", "18446744073709551615", "49"},
 				{"DECIMAL(65,30)", "-1.000000000000000000000000000001", "0"}, {"FLOAT", "1.2345678", "0"},
@@ -111,13 +112,13 @@ func TestCopiesGoThereAndBackAgain(t *testing.T) {
 				{"TIME(1)", "'-838:59:58.5'", "'00:00:00'"}, {"DATETIME(3)", "'9999-12-31 23:59:59.5'", "NULL"},
 				{"TIMESTAMP NULL", "'2026-10-25 00:30:00'", "NULL"}, {"JSON", `'{"a": 1}'`, "'[]'"},
 			}, 3)
-			away.copyTable(db, "a", "a")
+			away.copyTable(db, "a")
 			away.expect("SELECT string_agg(format_type(atttypid, atttypmod), ', ' ORDER BY attnum) FROM pg_attribute "+
 				"WHERE attrelid = 'a'::regclass AND attnum > 1", "smallint, bigint, boolean, numeric(20,0), "+
 				"numeric(20,0), numeric(65,30), real, character varying(5), bytea, text, text, smallint, interval, "+
 				"timestamp(3) without time zone, timestamp(0) with time zone, jsonb")
-			home.copyTable(away.db, "a", "b", "--like", "a")
-			home.expectSame("b", "a")
+			home.copyTable(away.db, "b", "--like", "a")
+			home.expectSame("b")
 		})
 	})
 }
