@@ -108,7 +108,7 @@ func updateEach(db *sql.DB, page []any) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback() //nolint:errcheck // it has failed already, or is committed
+	defer tx.Rollback()
 	update, err := tx.Prepare("UPDATE products SET stock = ? WHERE sku = ?")
 	if err != nil {
 		return err

@@ -226,7 +226,7 @@ func TestKeptCallsGoAsTheirRowsLand(t *testing.T) {
 	api := d.paidAPI(300)
 	api.hold(300, 300)
 	p := d.start(labelling("--in-flight 8")...)
-	d.awaitTable(p, "t", 250)
+	d.awaitTable(p, 250)
 	p.WaitUntil("their calls to go", func() bool {
 		return len(d.db.Rows(t, "SELECT id FROM towline_calls")) < 50
 	})

@@ -62,11 +62,11 @@ func (d *desk) expectSeenOnce(records int) {
 	}
 }
 
-func (d *desk) awaitTable(p *testkit.Process, table string, rows int) {
+func (d *desk) awaitTable(p *testkit.Process, rows int) {
 	d.t.Helper()
 	p.WaitUntil("rows to land", func() bool {
 		var n int
-		return d.db.QueryRowContext(d.t.Context(), "SELECT COUNT(*) FROM "+table).Scan(&n) == nil && n >= rows
+		return d.db.QueryRowContext(d.t.Context(), "SELECT COUNT(*) FROM t").Scan(&n) == nil && n >= rows
 	})
 }
 
@@ -93,7 +93,7 @@ func TestALaterAnswerThatTheTableCannotHoldStopsEveryRunUntilItCan(t *testing.T)
 		command := d.perl(`gate() if $n > 1; print $n == 1 ? "{\"n\":1}\n" : "{\"n\":2.5,\"extra\":\"x\"}\n"`)
 		args := []string{"in.txt", "--table", "t", "--workers", "1", "--exec", command}
 		p := d.start(args...)
-		d.awaitTable(p, "t", 1)
+		d.awaitTable(p, 1)
 		d.openGate()
 		mustSay(t, p.Expect(1), `in.txt:2: the field "extra" is new`)
 		d.db.Run(t, alter.FindStringSubmatch(d.refuse(1, args, `the field "extra" is new`).Stderr())[1])
@@ -143,7 +143,7 @@ func TestAKilledStreamerRedoesOnlyWhatWasUnderWay(t *testing.T) {
 	// The rate keeps each item to one record, however long a program takes to start.
 	args := []string{"in.txt", "--table", "t", "--workers", "4", "--rate", "39", "--exec", d.perl(`select(undef, undef, undef, 0.1); gate() if $n > 40;` + answerN)}
 	p := d.start(args...)
-	d.awaitTable(p, "t", 36)
+	d.awaitTable(p, 36)
 	p.Kill()
 	d.openGate()
 	d.run(0, args...)

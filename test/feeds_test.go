@@ -241,7 +241,7 @@ feeds:
 		return d.Script(variable + " exec streamer serve feeds.yaml --db " + d.db.URL)
 	}
 	doomed := serve("DOOMED=1")
-	d.awaitTable(doomed, "t", 6)
+	d.awaitTable(doomed, 6)
 	others := []*testkit.Process{serve(""), serve("")}
 	for _, p := range others {
 		p.WaitFor("serving")

@@ -90,10 +90,12 @@ func (r *review) mark(ctx context.Context, s slice, d *job.Deletion) error {
 		return err
 	}
 	for i, f := range written.fates {
-		if f == updated {
+		switch f {
+		case updated:
 			d.Deleted++
-		} else if f == rejected {
+		case rejected:
 			s.tables[i].refuseDelete(d, s.rows[i].Cells.Split(nil), written.reasons[i])
+		default:
 		}
 	}
 	return r.logRows(ctx, s, func(i int) changeKind { return map[fate]changeKind{updated: marked}[written.fates[i]] })

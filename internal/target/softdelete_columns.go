@@ -23,14 +23,14 @@ func (c tableCheck) marks(key []int) (marks []job.Mark, err error) {
 		if err != nil {
 			return nil, err
 		}
-		m, known := job.Mark{Column: at}, true
+		m, known := job.Mark{Column: at}, !col.Default
 		if !varies {
 			m.Value = value
 		}
 		if s := c.Storage[at]; s.FixedDefault {
 			m.Default, err = cellOf(col, record.Value{Kind: record.Text, Data: []byte(s.Default)})
 			known = err == nil
-		} else if known = !col.Default; col.Nullable {
+		} else if col.Nullable {
 			m.Default.State = row.Null
 		}
 		problem := ""

@@ -94,7 +94,7 @@ func (s *story) touch(id int, statements []string) {
 	if err != nil {
 		return
 	}
-	defer tx.Rollback() //nolint:errcheck // it has failed already, or is committed
+	defer tx.Rollback()
 	for _, statement := range statements {
 		if _, err := tx.Exec(fmt.Sprintf(statement, s.table, id)); err != nil {
 			return
