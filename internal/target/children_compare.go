@@ -1,6 +1,7 @@
 package target
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -27,6 +28,7 @@ func (c *sentComparison) compareLists(ctx context.Context, child *childTable, fa
 		return err
 	}
 	last, earlier := lastOfEach(families)
+	slices.SortFunc(last, func(a, b *family) int { return bytes.Compare(a.parent, b.parent) }) // as their index has them
 	for page := range slices.Chunk(last, pageParents) {
 		if err := child.read(ctx, f, page); err != nil {
 			return err

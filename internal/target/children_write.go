@@ -30,6 +30,7 @@ type listWriter struct {
 	s        *db.Statement
 	fates    []fate
 	refusals map[int]string
+	tried    int // diffs that have been written or refused
 	arena    row.Arena
 }
 
@@ -88,26 +89,33 @@ func (c *childTable) pages(families []*family) (pages [][]*family) {
 	return pages
 }
 
-// write halves a list of diffs that the database refuses.
+// write finds the diffs that the database refuses. As writeInRanges does, it halves a range that fails, and then
+// tries ranges that are short enough to pass more often than not.
 func (w *listWriter) write(ctx context.Context, diffs []listDiff) error {
-	if len(diffs) == 0 {
-		return nil
+	for bad := 0; len(diffs) > 0; { // the first bad of them hold a refusal
+		n := len(diffs)
+		if bad > 0 {
+			n = (bad + 1) / 2
+		} else if len(w.refusals) > 0 {
+			n = min(n, 1+w.tried/(2*len(w.refusals)))
+		}
+		if err := w.s.Tx.Save(ctx); err != nil {
+			return err
+		}
+		switch err := w.s.Tx.Undo(ctx, w.executeInOrder(ctx, diffs[:n])); {
+		case err == nil:
+			bad = max(bad-n, 0)
+		case !db.IsReject(err):
+			return err
+		case n == 1:
+			w.refusals[diffs[0].row], bad = w.Label+": "+db.Message(err), 0
+		default:
+			bad = n
+			continue
+		}
+		diffs, w.tried = diffs[n:], w.tried+n
 	}
-	if err := w.s.Tx.Save(ctx); err != nil {
-		return err
-	}
-	err := w.s.Tx.Undo(ctx, w.executeInOrder(ctx, diffs))
-	switch {
-	case !db.IsReject(err):
-		return err
-	case len(diffs) == 1:
-		w.refusals[diffs[0].row] = w.Label + ": " + db.Message(err)
-		return nil
-	}
-	if err := w.write(ctx, diffs[:len(diffs)/2]); err != nil {
-		return err
-	}
-	return w.write(ctx, diffs[len(diffs)/2:])
+	return nil
 }
 
 // executeInOrder keeps a delete or an update from overtaking an earlier parent's new rows, where that could show.
