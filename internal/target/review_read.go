@@ -89,10 +89,12 @@ func (r *review) read(ctx context.Context, in input, bounded bool) (stored []row
 			}
 		}
 		f := newFinder(s, t, &t.Key, r.columns)
-		if !r.readOnly {
+		if r.readOnly {
+			if err := of.readRange(ctx, s, f, in, keep); err != nil {
+				return nil, 0, err
+			}
+		} else if r.keyed { // an append reads only its own rows, and its account may lack the right to lock
 			f.lock = r.db.ForUpdate
-		} else if err := of.readRange(ctx, s, f, in, keep); err != nil {
-			return nil, 0, err
 		}
 		if err := of.readRest(ctx, f, found, keep); err != nil {
 			return nil, 0, err
