@@ -117,7 +117,7 @@ linters:
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*phrase, *column, *record, *row, *secret]}
         ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *replace, *row, *spool, *target, *secret]}
         live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *phrase, *record, *row, *source, *target, *trust, *json]}
-        mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
+        mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *formula, *job, *json, *phrase, *record, *row, *source]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*row, *bus, *column, *job, *mapping, *source, *secret]}
         replace: {<<: *product, files: ["**/internal/replace/*.go", "!$test"], allow: [*column, *db, *job, *target]}
         replica: {<<: *product, files: ["**/internal/replica/*.go", "!$test"], allow: [*db, *dialects, *job]}
@@ -139,7 +139,7 @@ linters:
         workbook: {<<: *product, files: ["**/internal/source/xlsx/workbook/*.go", "!$test"], allow: [*record, *xmltoken, *spool]}
         streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*transform, *plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool, *files, *formats]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
-        target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *job, *record, *row]}
+        target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *formula, *job, *plan, *record, *row]}
         transform: {<<: *product, files: ["**/internal/transform/*.go", "!$test"], allow: [*call, *formats, *function, *job, *mapping, *record, *row, *source]}
         worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*transform, *call, *column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret, *formats]}
         writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *db, *job, *ledger, *protocol, *report, *row]}

@@ -1,6 +1,6 @@
 // Package mapping decides which field fills which column, turns records into rows, and works out
 // from a source's values how it spells them and what table would hold them. It does no I/O, and
-// may import job, record, column, row, formula and phrase.
+// may import job, record, column, row, formula, phrase, source and json, as which any format holds a list.
 package mapping
 
 import (
