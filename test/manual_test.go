@@ -142,8 +142,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 	for path, results := range map[string][]result{
 		"README.md": {
 			{"towline.db", "SELECT MIN(line) FROM weights WHERE file = 'README.md'", "1"},
-			{"towline.db", "SELECT price FROM products WHERE sku = 'A-1'", "12.5"},
-			{"towline.db", "SELECT COUNT(*) FROM cheap", "1"},
+			{"towline.db", "SELECT COUNT(*) FROM labels WHERE label = 'positive'", "10000"},
 		},
 		"docs/lines.md": {
 			{"towline.db", "SELECT COUNT(*) FROM weights WHERE file = 'big.txt'", "100000"},
@@ -194,7 +193,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 				r := &reader{Shell: testkit.NewShell(t), t: t, kind: kind, databases: map[string]testkit.Database{}}
 				page := manualPage(t, path)
 				if path == "README.md" {
-					r.Write(path, page) // its first command is for a checkout
+					r.Write(path, page) // one of its commands is for a checkout
 				}
 				r.follow(page)
 				for _, result := range results {

@@ -17,7 +17,7 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// journalFormat is the version of all that the journal stores. docs/live.md describes it.
+// journalFormat is the version of all that the journal stores. docs/live-api.md describes it.
 const journalFormat = 1
 
 const journalFile = "journal.db"
