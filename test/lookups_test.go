@@ -225,3 +225,19 @@ func TestLookupsAndChildrenThatCannotWorkAreRefused(t *testing.T) {
 	}
 	d.expect("SELECT COUNT(*) FROM offers", "0")
 }
+
+func TestALookedUpKeyIsCheckedLoggedAndMarkedAsItIsStored(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.shop(brandsTable, `CREATE TABLE sales (brand_id INT PRIMARY KEY, n INT, gone INT DEFAULT 0,
+			FOREIGN KEY (brand_id) REFERENCES brands (id))`)
+		args := append(words("s.csv --table sales --mode sync --max-delete 1 --lookup brand_id=brands.name "+
+			"--create-missing brand_id --on-missing gone=1 --changes log --check"), "brand_id > 0 and n > 0")
+		d.Write("s.csv", "brand_id,n\nAcme,1\nBolt,2\nDud,0\n")
+		d.expectCounts(d.rehearse(3, "brands sales", args...), "read 3 written 2 rejected 1 created 2")
+		d.Write("s.csv", "brand_id,n\nACME,3\n")
+		d.expectCounts(d.rehearse(0, "brands sales", args...), "read 1 written 1 deleted 1")
+		d.expect("SELECT name, change_kind FROM log JOIN brands ON id = brand_id ORDER BY name, change_id",
+			"Acme|insert", "Acme|update", "Bolt|insert", "Bolt|mark")
+	})
+}

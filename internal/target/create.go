@@ -21,7 +21,7 @@ func Create(ctx context.Context, database *db.DB, spec job.Target, columns []col
 	if err != nil || spec.Changes.Table == "" {
 		return created, err
 	}
-	ddl, err := createLog(ctx, database, spec, created.Table, dryRun)
+	ddl, err := createLog(ctx, database, spec, created.Table.Stored(), dryRun)
 	created.DDL = strings.Trim(created.DDL+";\n"+ddl, ";\n")
 	return created, err
 }
