@@ -1,4 +1,4 @@
-# Nightly price feeds for `streamer serve`. docs/feeds.md explains each key.
+# Nightly price feeds for `streamer serve`. docs/schedules.md explains each key.
 #
 #   export SFTP_PASSWORD=… SUPPLIER_TOKEN=… ALERT_URL=https://…
 #   streamer serve examples/feeds.yaml --db mysql://app@db/shop
