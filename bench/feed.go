@@ -8,7 +8,10 @@ import (
 	"github.com/towline/towline/internal/testkit"
 )
 
-const feedSize = 1_000_000
+const (
+	feedSize            = 1_000_000
+	finishedWithRejects = 3 // an exit status
+)
 
 // keyed returns the arguments that upsert a file into products.
 func keyed(file string, more ...string) []string {
@@ -41,7 +44,6 @@ func feedRows(b *bench) []row {
 	}
 	rejecting := func(name, file, mode string, records iter.Seq[[]string]) *side {
 		return loading(name, d, func(r *trial, db testkit.Database) {
-			const finishedWithRejects = 3
 			args := runArguments(db.URL, r.csv(file, d, records), "--table", "products", "--mode", mode, "--max-rejects", "5%")
 			receipt := r.record(r.start("streamer", args...), finishedWithRejects).Receipt()
 			r.expect("rejected", receipt.Rejected, d.count/extraEvery)
@@ -103,7 +105,20 @@ func refreshRows(b *bench) []row {
 
 func allChangedRows(b *bench) []row {
 	table := newRefreshed(products("feed", b.scaled(feedSize)), 1)
-	return []row{timeRatio("refresh-all-changed", table.ours("every row changed"), table.upsertingAll(), atMost(1.25))}
+	ours := table.ours("every row changed")
+	twoWriters := &side{name: "the same with two writer processes", run: func(r *trial) {
+		table.refresh(r, func(db testkit.Database, d dataset) {
+			input, c := r.feed(d), r.cluster()
+			c.add(nil, "worker")
+			c.add(nil, "writer", "--db", db.URL, "--writers", "2")
+			c.add(nil, "writer", "--db", db.URL, "--writers", "2")
+			c.finish(c.submit(keyed(input, "--name", "nightly")...))
+		})
+	}}
+	return []row{
+		timeRatio("refresh-all-changed", ours, table.upsertingAll(), atMost(1.25)),
+		timeRatio("refresh-two-writers", twoWriters, ours, target{}),
+	}
 }
 
 // refreshed is a table that is loaded once. Each run then takes it from one of

@@ -23,7 +23,7 @@ import (
 var workloads = []func(*bench) []row{
 	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, backfillRows, formatRows,
 	stockRows, earlierRows, shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
-	inFlightRows, rememberRows, lookupRows, postgresRows,
+	refusalRows, ceilingRows, inFlightRows, rememberRows, lookupRows, postgresRows,
 }
 
 // bench is what every workload shares.

@@ -125,6 +125,7 @@ type Batch struct {
 	// Planned is the number of records in the run's plan, if it has one. Rejects are judged against
 	// it, and the ledger need not keep a sync's keys.
 	Planned    int64
+	Distinct   bool        // no two of the run's rows have one key
 	Rows       []row.Row   // in source order
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched

@@ -47,6 +47,9 @@ func (s *Session) Write(ctx context.Context, batch job.Batch) (job.Position, err
 	if len(batch.Watermarks) > 0 && batch.Watermarks[0].Redone.Tries > 0 {
 		s.loader.AwaitLocks()
 	}
+	if batch.Distinct {
+		s.loader.ExpectDistinctKeys()
+	}
 	err := s.loader.Write(ctx, batch.Number, batch.Rows, f)
 	if err != nil && !errors.Is(err, errCommitted) {
 		err = s.at.noteEmptied(ctx, s.at.noteExceeded(ctx, f.explain(ctx, err), batch.Watermarks...))

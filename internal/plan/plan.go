@@ -217,6 +217,11 @@ func (p *Plan) firstRow() int64 { return p.rejects.Len() + p.Counts.Filtered }
 // Keys is the number of rows with keys of their own. It is known once the plan is compared.
 func (p *Plan) Keys() int64 { return p.rows.Len() - p.Counts.Repeated }
 
+// Distinct reports whether a compared plan is known to have no key twice.
+func (p *Plan) Distinct() bool {
+	return p.needsComparing() && p.sorted() && p.Target.Mode.Matches() && len(p.Order.Parts) > 0 && p.Counts.Repeated == 0
+}
+
 // Rejects returns the first records that workers rejected, within a number of bytes.
 func (p *Plan) Rejects(bytes int) (rejects []job.Reject, err error) {
 	err = p.eachReject(func(r job.Reject, size int) error {

@@ -122,3 +122,18 @@ func TestAKeyWithMoreRowsThanAChunkEndsWithItsLast(t *testing.T) {
 		t.Errorf("%d rows are written, and the last is not among them", len(lines))
 	}
 }
+
+func TestAPlanKnowsWhetherItsKeysAreDistinct(t *testing.T) {
+	d := testkit.NewDatabase(t, testkit.MySQL)
+	d.Run(t, "CREATE TABLE t (k VARCHAR(9) NOT NULL PRIMARY KEY, v INT)", "INSERT INTO t VALUES ('k1', 1)")
+	var texts []string
+	for i := range 20_000 {
+		texts = append(texts, fmt.Sprintf("k%d|2", i))
+	}
+	if !planOf(t, d, 0, texts).Distinct() {
+		t.Error("keys that all differ are not known to")
+	}
+	if planOf(t, d, 0, append(texts, "K7|3")).Distinct() {
+		t.Error("a key in two spellings is taken for two")
+	}
+}

@@ -199,7 +199,8 @@ type Batch struct {
 	Last       int64           `json:"last"`
 	Empty      []int64         `json:"empty,omitempty"` // items with no records, and so no result
 	Watermarks []job.Watermark `json:"watermarks"`
-	Planned    int64           `json:"planned,omitempty"` // see job.Batch
+	Planned    int64           `json:"planned,omitempty"`  // see job.Batch
+	Distinct   bool            `json:"distinct,omitempty"` // likewise
 }
 
 // Quote asks for the text of records that the database rejected. Rows do not carry it, which

@@ -265,7 +265,7 @@ func (r *run) recordsBelowWatermarks() (records int64) {
 // apply feeds a plan's parts to the window, as it wants them. marksOf gives each one's watermarks.
 func (r *run) apply(ctx context.Context, p *plan.Plan, marksOf func(plan.Part) []job.Watermark) error {
 	h := r.hub
-	h.update(func() { h.window.Apply(p.Records()) })
+	h.update(func() { h.window.Apply(p.Records(), p.Distinct()) })
 	records := func() (most int64) {
 		most = math.MaxInt64
 		h.update(func() {

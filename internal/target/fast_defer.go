@@ -26,7 +26,7 @@ type deferral struct {
 func (b *batch) announce() (d deferral) {
 	keys := newHashSet(0)
 	defer func() { b.turns.announce(b.number, keys) }()
-	if b.spec.ByLine || b.keysVary.Load() { // lines never repeat a key
+	if b.spec.ByLine || b.distinct.Load() || b.keysVary.Load() { // lines never repeat a key
 		return deferral{}
 	}
 	keys = newHashSet(len(b.rows))

@@ -19,6 +19,10 @@ import (
 // errTooEarly means that a batch must be written again at its turn.
 var errTooEarly = errors.New("the batch was loaded too early")
 
+// ExpectDistinctKeys says that no two of the run's rows have one key. A batch then need not know what the ones before
+// it wrote, which it cannot where other processes write them.
+func (l *Loader) ExpectDistinctKeys() { l.distinct.Store(true) }
+
 // footprint is what a pass took for granted, and what it did that others might have.
 type footprint struct {
 	relied   []uint64               // the keys of the stored rows that it compared with
@@ -117,6 +121,9 @@ func (b *batch) loadAndHold(ctx context.Context, d deferral) error {
 	}
 	if b.turns.view().committed >= b.number {
 		return nil
+	}
+	if b.distinct.Load() {
+		p.relied = nil
 	}
 	if !b.turns.undisturbed(v.committed, b.number, &p.footprint) {
 		return errTooEarly

@@ -33,6 +33,7 @@ type Loader struct {
 	deferredHints *hints      // of second passes, which always look first
 	keysVary      atomic.Bool // a key came in two spellings, so no row may be deferred
 	awaitsLocks   atomic.Bool // see AwaitLocks
+	distinct      atomic.Bool // see ExpectDistinctKeys
 }
 
 // NewLoader returns a loader for a table as Describe or Create gave it. One without columns gets

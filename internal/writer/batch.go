@@ -63,7 +63,10 @@ func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol
 	for _, r := range results {
 		rows += r.Rows
 	}
-	batch := job.Batch{Number: b.Number, Watermarks: b.Watermarks, Planned: b.Planned, Rows: slices.Grow(*buffer, rows)}
+	batch := job.Batch{
+		Number: b.Number, Watermarks: b.Watermarks, Planned: b.Planned, Distinct: b.Distinct,
+		Rows: slices.Grow(*buffer, rows),
+	}
 	defer func() { *buffer = batch.Rows }()
 	if b.Planned == 0 {
 		batch.Quote = func(ctx context.Context, rejects []job.Reject) error { return m.quote(ctx, b.Number, rejects) }

@@ -86,7 +86,8 @@ func (w *Window) handOutBatches() {
 }
 
 func (w *Window) formBatch() *batch {
-	b := &batch{message: protocol.Batch{Number: w.position.Batch + int64(len(w.batches)) + 1, Planned: w.planned}}
+	number := w.position.Batch + int64(len(w.batches)) + 1
+	b := &batch{message: protocol.Batch{Number: number, Planned: w.planned, Distinct: w.distinct}}
 	rows, bytes := 0, 0
 	for _, it := range w.items[w.ripe.batched:][:w.ripe.items] {
 		if w.fills(rows, bytes) {

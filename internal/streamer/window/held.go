@@ -89,8 +89,9 @@ func (w *Window) Take() (taken Taken, ok bool) {
 }
 
 // Apply opens a window that has gathered and is drained, for the results of a plan of so many records.
-func (w *Window) Apply(records int64) {
+func (w *Window) Apply(records int64, distinct bool) {
 	w.gathering, w.closed, w.planned = false, false, max(records, 1)
+	w.distinct = distinct
 }
 
 // WantsResult reports whether the next of a plan's results is wanted now.

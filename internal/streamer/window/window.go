@@ -81,6 +81,7 @@ type Window struct {
 
 	gathering bool  // results come to the streamer
 	planned   int64 // the records of the plan that is being applied
+	distinct  bool  // see job.Batch
 
 	noTable     bool
 	rowsBatched bool // an item that is in a batch was done again, and gave rows
