@@ -90,8 +90,8 @@ func TestALaterAnswerThatTheTableCannotHoldStopsEveryRunUntilItCan(t *testing.T)
 	alter := regexp.MustCompile(`(ALTER TABLE .*), and run again`)
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.count("in.txt", 2)
-		command := d.perl(`gate() if $n > 1; print $n == 1 ? "{\"n\":1}\n" : "{\"n\":2.5,\"extra\":\"x\"}\n"`)
-		args := []string{"in.txt", "--table", "t", "--workers", "1", "--exec", command}
+		command := d.perl(`gate() if $n > 1; print $n == 1 ? "{\"k\":1,\"n\":1}\n" : "{\"k\":2,\"n\":2.5,\"extra\":\"x\"}\n"`)
+		args := []string{"in.txt", "--table", "t", "--key", "k", "--workers", "1", "--exec", command}
 		p := d.start(args...)
 		d.awaitTable(p, 1)
 		d.openGate()
@@ -100,7 +100,9 @@ func TestALaterAnswerThatTheTableCannotHoldStopsEveryRunUntilItCan(t *testing.T)
 		if d.db.Kind != testkit.SQLite {
 			d.db.Run(t, alter.FindStringSubmatch(d.refuse(1, args, `in.txt:2: n "2.5" is not a whole number`).Stderr())[1])
 		}
-		d.run(0, args...)
+		if receipt := d.run(0, args...); receipt.Resumed != 1 {
+			t.Errorf("the first record was called again: %+v", receipt)
+		}
 		d.expect("SELECT n, extra FROM t ORDER BY n", "1|NULL", "2.5|x")
 	})
 }

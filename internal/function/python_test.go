@@ -48,7 +48,8 @@ func TestPythonAnswers(t *testing.T) {
 			if n == 9: os._exit(3)
 			if n == 10: return {"_reject": "no"}`)
 			expect(t, f, numbered(11), 11, "a=1", "a=1 + a=2", "filtered", "file=in.txt line=4 weight=42",
-				"reject: ZeroDivisionError: division by zero (at mine.py:14 in f, then mine.py:7 in deep)", "reject: ValueError",
+				"reject: ZeroDivisionError: division by zero (at mine.py:14 in f, then mine.py:7 in deep)",
+				"reject: the answer's field a cannot be stored",
 				"d=2026-01-02 m=0.10 b=\x00", "reject: enough", "reject: status 3", "reject: no", "filtered")
 		})
 	}
@@ -102,8 +103,10 @@ func TestABadRecordAmongOthersCostsOnlyItself(t *testing.T) {
 		"a crash in a batch":      {job.Function{Batch: 16, InFlight: 32}, "os._exit(9)", "status 9"},
 		"a retry in a batch": {job.Function{Batch: 16, Retries: 2}, "raise Retry('500', after=0.01)",
 			"500 (tried 3 times"},
-		"a crash in flight": {job.Function{InFlight: 16}, "os._exit(9)", "status 9"},
-		"a hang in flight":  {job.Function{InFlight: 16, Timeout: 2 * time.Second}, "time.sleep(600)", "--timeout"},
+		"a word for a row":           {job.Function{InFlight: 16}, "return 'positive'", "which is no row"},
+		"None among rows in a batch": {job.Function{Batch: 16}, "return [{}, None]", "which is no row"},
+		"a crash in flight":          {job.Function{InFlight: 16}, "os._exit(9)", "status 9"},
+		"a hang in flight":           {job.Function{InFlight: 16, Timeout: 2 * time.Second}, "time.sleep(600)", "--timeout"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := python(t, c.spec, `
@@ -135,4 +138,20 @@ func TestPythonThatDoesNotLoad(t *testing.T) {
 			expectError(t, err, want)
 		})
 	}
+}
+
+func TestABatchFunctionThatReturnsNothingRejectsItsRecords(t *testing.T) {
+	const reject = "reject: must return a list"
+	expect(t, python(t, job.Function{Batch: 2}, "def f(records): pass"), numbered(2), 2, reject, reject)
+}
+
+func TestRecordsThatAlwaysFailInBatchesAreNoOutage(t *testing.T) {
+	f := python(t, job.Function{Batch: 16, Retries: 2}, `
+		from towline import Retry
+		def f(records):
+			if any(r["_line"] in (5, 50, 100) for r in records): raise Retry("500", after=0.01)
+			return [{"n": r["_line"]} for r in records]`)
+	want := each(200, "n=%d")
+	want[4], want[49], want[99] = "reject: 500", "reject: 500", "reject: 500"
+	expect(t, f, numbered(200), 200, want...)
 }

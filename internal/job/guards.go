@@ -35,7 +35,7 @@ func (t Target) CheckRejects(rejected, read int64, ended bool, latest []Reject) 
 	var message strings.Builder
 	switch {
 	case !limit.Given && plainlyWrong:
-		fmt.Fprintf(&message, "%d of %d records were rejected, so the file or the flags look wrong; "+
+		fmt.Fprintf(&message, "%d of %d records were rejected, so the source, the function or the flags look wrong; "+
 			"to land the rest anyway, run again with --max-rejects 100%%", rejected, read)
 	case limit.Given && limit.Exceeded(rejected, read) && (!limit.Percent || ended || read >= minJudgedRecords):
 		fmt.Fprintf(&message, "%d of %d records were rejected, which is more than --max-rejects %s; "+

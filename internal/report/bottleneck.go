@@ -71,9 +71,10 @@ var limits = map[job.Bottleneck]limit{
 		Advice: "Most calls asked for a retry, so fewer are in flight. Their number rises again as they succeed.",
 	},
 	job.Outage: {
-		Cause:  "waiting for calls to succeed",
-		Advice: "Every call asks for a retry. Nothing is rejected for that, and the job goes on by itself when one succeeds.",
-		Stall:  true,
+		Cause: "waiting for calls to succeed",
+		Advice: "Every call asks for a retry. Nothing is rejected for that, and the job goes on by itself when one " +
+			"succeeds. If these records never can, stop the job and run it with --retries 0.",
+		Stall: true,
 	},
 	job.OnRate: {
 		Cause:  "held to --rate",

@@ -106,6 +106,9 @@ func (r *run) outdated(opened job.Opened) bool {
 		now := r.fills(in)
 		return now != "" && now != in.from.Columns
 	})
+	// A table that was made from a program's answers stops the job at the first value that it lacks room for, so no
+	// row is short of one.
+	altered = altered && (!r.table.Guessed || r.spec.Function.Pure())
 	switch {
 	case r.spec.Target.Mode == job.Append || query.ReadsTarget(r.inputs[0].source):
 		if altered {
@@ -218,7 +221,7 @@ func (r *run) refusal(cause error) error {
 	switch target := r.spec.Target; {
 	case target.ByLine:
 		restart = "remove its rows and read it from the first line"
-	case target.Discard:
+	case target.Discard || target.Mode != job.Append:
 		restart = "run the function again from the first record"
 	}
 	return fmt.Errorf("%w\nNothing was written. Use --name NAME to run it as a new job, or --restart to %s", cause, restart)

@@ -158,6 +158,8 @@ func (g *group) conclude(ops []job.CallOp, a answerAt, dear bool, now time.Time)
 		}
 		if c.retry.counted >= g.Spec.Retries {
 			c.finish(Answer{Failure: fmt.Sprintf("%s (tried %d times; see --retries)", a.Retry, c.retry.tries)})
+		} else if g.Spec.Batch > 1 && len(g.calls) == 1 { // it fails by itself, and would make any batch fail
+			g.later(wait, &g.queue.batches, []*call{c})
 		} else {
 			g.later(wait, &g.queue.retries, []*call{c})
 		}
@@ -194,7 +196,10 @@ func (g *group) repeatBatch(a Answer, now time.Time) {
 	if a.Retry != "" && state.tries == 1 {
 		half, g.calls[0].retry = 0, state
 	} else {
-		g.calls[0].retry = retryState{suspect: g.calls[0].marked}
+		// If one half succeeds, the other is at fault, whichever of them begins first.
+		for _, c := range []*call{g.calls[0], g.calls[half]} {
+			c.retry = retryState{first: g.first, suspect: c.marked}
+		}
 	}
 	g.later(wait, &g.queue.batches, g.calls[:half])
 	g.later(wait, &g.queue.batches, g.calls[half:])

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -34,7 +35,7 @@ const (
 type retryState struct {
 	tries   int
 	counted int   // retries that failed through no outage or congestion, and count against --retries
-	first   int64 // the number of its first failed try
+	first   int64 // the number of its first failed try, or of the last of the batch that it is half of
 	cuts    int   // the throttle's, at its last
 	suspect bool  // a call that began after its first failure has succeeded
 }
@@ -105,7 +106,7 @@ func (t *throttle) succeeded(number int64) {
 func (t *throttle) retry(s *retryState, number int64, running int, after time.Duration, now time.Time) time.Duration {
 	after = min(after, maxOutage)
 	if s.tries++; s.tries == 1 {
-		s.first = number
+		s.first = cmp.Or(s.first, number)
 		t.noteFirstFailure(s, now)
 	}
 	s.suspect = s.suspect || t.lastSuccess > s.first

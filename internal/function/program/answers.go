@@ -241,6 +241,9 @@ func (c *copyOf) parse(line []byte) reply {
 	}
 	number, text, _ := bytes.Cut(line, []byte{' '})
 	reply := c.scanner.reply(text, c.Spec.Batch > 0)
+	if reply.fault != "" && !c.Discard {
+		reply = notARow(text, c.Spec.Batch > 0)
+	}
 	reply.line, _ = strconv.ParseInt(string(number), 10, 64)
 	reply.echoed = true
 	return reply

@@ -104,7 +104,7 @@ func (p *Program) command() (*exec.Cmd, error) {
 		return nil, &call.BrokenError{Reason: fmt.Sprintf("the script of %s was edited while the job ran", p.Spec.Code)}
 	}
 	if p.python {
-		return pythonCommand(p.Spec)
+		return pythonCommand(p.Spec, p.Discard)
 	}
 	return child.Shell(p.Spec.Code.Text), nil
 }

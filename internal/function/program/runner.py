@@ -1,4 +1,4 @@
-# Towline's runner for --python. Arguments: FILE FUNCTION BATCH CONCURRENCY.
+# Towline's runner for --python. Arguments: FILE FUNCTION BATCH CONCURRENCY DISCARD.
 # It reads lines of "NUMBER JSON", and prints "NUMBER ANSWER" for each, in any order.
 import os
 import sys
@@ -17,6 +17,7 @@ import traceback
 import types
 
 path, name, batch, concurrency = sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4])
+discard = sys.argv[5] == "true"
 
 # The protocol gets files of its own, so nothing that the function prints or reads can disturb it.
 requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -80,8 +81,8 @@ marked = re.compile(f'"{mark}([^"]*)"')
 
 def plain(value):
     """Returns what stands in JSON for a value that the json module does not know."""
-    if isinstance(value, decimal.Decimal) and value.is_finite():
-        return mark + str(value)
+    if isinstance(value, decimal.Decimal):
+        return mark + str(value) if value.is_finite() else float(value)
     if isinstance(value, (bytes, bytearray, memoryview)):
         return {"_base64": base64.b64encode(value).decode()}
     for method in ("isoformat", "tolist", "model_dump"):
@@ -93,7 +94,7 @@ def plain(value):
         return failure(value)
     if type(value).__name__ == "UUID":
         return str(value)
-    raise TypeError(f"the answer holds a {type(value).__name__}, which has no form in JSON")
+    raise TypeError(f"a {type(value).__name__} has no form in JSON")
 
 
 decode = json.JSONDecoder(parse_float=exact).decode
@@ -123,13 +124,24 @@ def spell(answer):
     try:
         return encode(answer)
     except Exception as error:
-        return encode(failure(error))
+        return encode({"_reject": f"{culprit(answer)} cannot be stored: {str(error)[:700]}"})
+
+
+def culprit(answer):
+    """Names the field of an answer that cannot be encoded."""
+    for row in answer if isinstance(answer, (list, tuple)) else [answer]:
+        for field, value in row.items() if isinstance(row, dict) else ():
+            try:
+                encode(value)
+            except Exception:
+                return f"the answer's field {field}"
+    return "the answer"
 
 
 def spell_batch(answers, records):
     if isinstance(answers, BaseException):
         return spell(answers)
-    if answers is None:
+    if answers is None and discard:
         answers = [None] * records
     elif hasattr(answers, "tolist"):
         answers = answers.tolist()
