@@ -57,7 +57,8 @@ func TestAPointThatMayGroupThousands(t *testing.T) {
 		valueLoad("whole numbers", "INT", list("1.000", "2.000"), nil).stops("--decimal"),
 		valueLoad("whole numbers as stated", "INT", list("1.000", "2.000"), list("1", "2")).with("--decimal ."),
 		valueLoad("too few decimals", price, list("15.990"), nil).stops("--decimal"),
-		valueLoad("weights", weight, list("1.299", "2.125"), list("1.299", "2.125")),
+		valueLoad("weights between semicolons", weight, list("1.299", "2.125"), nil).stops("--decimal"),
+		beside("weights between commas", weight, "v,name\n1.299,a\n", "1.299"),
 		beside("whole numbers beside a price", "INT", "v;price\n2.000;12.50\n", "2"),
 		beside("fuel beside its total", weight, "v;total\n$3.499;$41.25\n", "3.499"),
 	})

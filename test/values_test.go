@@ -49,7 +49,7 @@ func TestValuesMeetTheirColumns(t *testing.T) {
 		valueLoad("a lone comma", money, list("1,234"), nil).stops(`a.csv:2: v "1,234"`, "--decimal"),
 		valueLoad("a stated mark", "INT", list("1,234"), list("1234")).with("--decimal ."),
 		valueLoad("decimals", money, list("35.949999999999", "1.005"), list("35.95"), "add --set 'v=round(v, 2)'"),
-		valueLoad("rounded as advised", money, list("1.005"), list("1.01")).with("--set 'v=round(v, 2)'"),
+		valueLoad("rounded as advised", money, list("1.005", "2.25"), list("1.01", "2.25")).with("--set 'v=round(v, 2)'"),
 		valueLoad("range", "TINYINT", list("127", "300"), list("127"), `3: v "300"`).on(testkit.IsMySQL),
 		valueLoad("day first", "DATE", list("31.12.2026", "31 Dec 2026", "", "30.02.2026"), list("2026-12-31", "2026-12-31", "NULL"), "5: v "),
 		valueLoad("month first", "DATE", list("03/04/2026", "12/31/2026"), list("2026-03-04", "2026-12-31")),

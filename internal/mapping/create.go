@@ -22,7 +22,7 @@ func (s *Survey) Columns(spec job.Target, partial bool) ([]column.Column, error)
 	if s.TooMany {
 		return nil, errTooWide
 	}
-	var around habits
+	around := conventions{semicolons: s.Semicolons}
 	var fields []record.Field
 	for _, p := range s.Fields {
 		fields = append(fields, record.Field{Name: p.Name, Computed: p.Computed})

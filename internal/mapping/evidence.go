@@ -135,15 +135,16 @@ func (e *evidence) open(s record.Spelling) bool {
 // wordy reports whether the field is plainly text, whatever a few of its values look like.
 func (e *evidence) wordy() bool { return e.Words > e.Numbers.All+e.Dates.All }
 
-// habits is what a source's fields show that speaks for or against the defaults.
-type habits struct {
+// conventions is what a source's fields show that speaks for or against the defaults.
+type conventions struct {
 	point, comma bool // some field has that decimal mark
 	groups       bool // some field groups its thousands with the other one
 	pointedMoney bool // some field has numbers such as $12.50 or 1,234.50
 	monthFirst   bool
+	semicolons   bool // they separate the fields, as where the comma is the decimal mark
 }
 
-func (h *habits) note(e *evidence) {
+func (h *conventions) note(e *evidence) {
 	if s := e.settled(); !e.wordy() && !s.PointAssumed {
 		h.point, h.comma = h.point || s.Decimal == ".", h.comma || s.Decimal == ","
 		h.groups = h.groups || e.Both && s.Decimal != ""
@@ -154,7 +155,7 @@ func (h *habits) note(e *evidence) {
 
 // final takes 1.234 for a decimal and 03.04.2026 for 3 April, if nothing speaks against it.
 // 03/04/2026 has no default, and 1,234 has one only beside numbers such as 1,234.50.
-func (e *evidence) final(around habits) record.Spelling {
+func (e *evidence) final(around conventions) record.Spelling {
 	s := e.settled()
 	n := e.Numbers
 	allAmbiguous := n.Ambiguous > 0 && n.Usual+n.Other == 0
@@ -170,6 +171,7 @@ func (e *evidence) final(around habits) record.Spelling {
 	grouped := e.Bare && e.Round
 	// So do most who write $ 15.990, since few prices have three decimals.
 	grouped = grouped || len(e.currencies) > 0 && !around.pointedMoney
+	grouped = grouped || around.semicolons && !around.point
 	if s.Decimal == "" && e.Numbers.onlyDotted() && !around.comma && !grouped {
 		s.Decimal, s.PointAssumed = ".", !around.point
 	}

@@ -11,6 +11,8 @@ const maxSpelled = 4096
 // Spellings works out from a source's values how each field writes numbers and dates. The zero
 // value is ready. What a header already says about a field stands.
 type Spellings struct {
+	Semicolons bool // they separate the source's fields
+
 	byName map[string]*evidence
 	header *record.Header
 	fields []*evidence // by position in header; nil past maxSpelled
@@ -77,7 +79,7 @@ func (s *Spellings) Unsettled() bool {
 
 // Final returns Settled with the defaults that are safe once a whole source was seen.
 func (s *Spellings) Final() map[string]record.Spelling {
-	var around habits
+	around := conventions{semicolons: s.Semicolons}
 	for _, e := range s.byName {
 		around.note(e)
 	}

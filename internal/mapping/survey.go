@@ -15,8 +15,9 @@ const maxColumns = 1017
 // Survey learns what table would hold a job's rows. The zero value is ready, and it can travel
 // as JSON.
 type Survey struct {
-	Fields  []*profile `json:"fields,omitempty"` // in the order met; at most maxColumns
-	TooMany bool       `json:"tooMany,omitempty"`
+	Semicolons bool       `json:"-"`                // see Spellings
+	Fields     []*profile `json:"fields,omitempty"` // in the order met; at most maxColumns
+	TooMany    bool       `json:"tooMany,omitempty"`
 	// Stated holds the types that the sources state, by the fields' folded names. One with no Kind is none.
 	Stated map[string]column.Type `json:"-"`
 

@@ -29,7 +29,7 @@ var (
 
 // exactType returns the type of a field's column if that needs neither text nor bytes. Partial means
 // that only the first rows were seen, and lone that the key has one column.
-func (p *profile) exactType(around habits, d *draft, lone, partial bool) (column.Type, bool) {
+func (p *profile) exactType(around conventions, d *draft, lone, partial bool) (column.Type, bool) {
 	spelling, key := p.Evidence.final(around), !d.Nullable
 	named := func(like *regexp.Regexp) bool { return like.MatchString(p.Name) || like.MatchString(d.Name) }
 	numbers, dates := p.Evidence.Numbers, p.Evidence.Dates

@@ -104,6 +104,8 @@ func (in *input) closeReader() error {
 // isFile reports whether opening the source again is cheap.
 func (in *input) isFile() bool { return in.id.Path != "" && in.source.Size() >= 0 }
 
+func (in *input) hasSemicolons() bool { return in.layout.Delimiter == ";" }
+
 // namesOwnFields reports whether any record may bring a new field.
 func (in *input) namesOwnFields() bool { return in.source.Traits().OwnFields }
 

@@ -87,6 +87,7 @@ func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]r
 			"so the stream is read to its end first; --decimal, --date-order and --currency spare the wait")
 	}
 	seen := mapping.NewSpellings(r.spec.Target.Children, known)
+	seen.Semicolons = in.hasSemicolons()
 	err := r.scan(ctx, in, known, func(records []record.Record) error {
 		for i := range records {
 			seen.Add(&records[i])

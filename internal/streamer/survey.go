@@ -52,7 +52,7 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 	if len(survey.Fields) == 0 {
 		return nil, nil
 	}
-	survey.Stated = r.statedTypes()
+	survey.Stated, survey.Semicolons = r.statedTypes(), slices.ContainsFunc(r.inputs, (*input).hasSemicolons)
 	return survey.Columns(r.spec.Target, false)
 }
 

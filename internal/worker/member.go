@@ -34,18 +34,18 @@ type member struct {
 	ledger      *callLedger
 	advice      atomic.Pointer[string]
 
-	share     share
-	stations  stations
-	working   map[int64]bool    // by item
-	results   map[int64]*result // by item, until it is committed
-	committed int64
-	finished  chan *result
-	tasks     sync.WaitGroup
+	share      share
+	processors processors
+	working    map[int64]bool    // by item
+	results    map[int64]*result // by item, until it is committed
+	committed  int64
+	finished   chan *result
+	tasks      sync.WaitGroup
 }
 
 func newMember(pool *Pool, link *protocol.Link) *member {
 	return &member{
-		pool: pool, link: link, stations: stations{attached: !link.Own},
+		pool: pool, link: link, processors: processors{attached: !link.Own},
 		working: map[int64]bool{}, results: map[int64]*result{}, finished: make(chan *result),
 	}
 }
@@ -209,13 +209,13 @@ func (m *member) start(ctx context.Context, item *protocol.Item, data []byte) {
 	if m.calls != nil {
 		t.calls = m.calls.NewItem(item.Repeat) // its calls take the slots, and it only waits for them
 		t.calls.Anew = item.Layout.Parsed      // these are rejects that are tried again
-		m.tasks.Go(func() { m.comeBack(ctx, m.stations.run(ctx, t)) })
+		m.tasks.Go(func() { m.comeBack(ctx, m.processors.run(ctx, t)) })
 		return
 	}
 	turn := m.pool.slots.queue(&m.share)
 	m.tasks.Go(func() {
 		var r *result
-		m.pool.slots.use(ctx, turn, func() { r = m.stations.run(ctx, t) })
+		m.pool.slots.use(ctx, turn, func() { r = m.processors.run(ctx, t) })
 		m.comeBack(ctx, r)
 	})
 }

@@ -16,18 +16,18 @@ import (
 	"github.com/towline/towline/internal/transform"
 )
 
-// station is what one item needs, and leaves for a later one.
-type station struct {
+// processor is what one item needs, and leaves for a later one.
+type processor struct {
 	*transform.Transform
 	yield int // result bytes for each record of the last item
 }
 
-// stations holds a run's idle stations. There are never more than have been busy at once.
-type stations struct {
+// processors holds a run's idle processors. There are never more than have been busy at once.
+type processors struct {
 	attached bool // the process is not the streamer's
 
 	mu   sync.Mutex
-	idle []*station
+	idle []*processor
 }
 
 // task is an item with what it takes to do it.
@@ -38,13 +38,13 @@ type task struct {
 	calls *call.Item // nil for a pure function
 }
 
-// run does one item on an idle station, or on a new one.
-func (ss *stations) run(ctx context.Context, t task) *result {
+// run does one item on an idle processor, or on a new one.
+func (ss *processors) run(ctx context.Context, t task) *result {
 	setup, item, calls := t.setup, t.item, t.calls
 	r := newResult(setup, item, ss.attached)
 	s := ss.take()
 	if s == nil {
-		s = &station{}
+		s = &processor{}
 		if s.Transform, r.err = transform.New(setup.Function, setup.Run.Target, setup.Table); r.err != nil {
 			return r
 		}
@@ -68,7 +68,7 @@ func (ss *stations) run(ctx context.Context, t task) *result {
 	return r
 }
 
-func (ss *stations) take() *station {
+func (ss *processors) take() *processor {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	last := len(ss.idle) - 1
@@ -80,13 +80,13 @@ func (ss *stations) take() *station {
 	return s
 }
 
-func (ss *stations) put(s *station) {
+func (ss *processors) put(s *processor) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	ss.idle = append(ss.idle, s)
 }
 
-func (s *station) run(ctx context.Context, t task, r *result) (err error) {
+func (s *processor) run(ctx context.Context, t task, r *result) (err error) {
 	item, calls := t.item, t.calls
 	if err := s.MapTo(t.setup.Table); err != nil {
 		return err
