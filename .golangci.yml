@@ -6,6 +6,7 @@ linters:
     - bodyclose
     - depguard
     - errorlint
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -147,6 +148,9 @@ linters:
       exclude-functions:
         - (*database/sql.Tx).Rollback
         - (*github.com/towline/towline/internal/db.Tx).Rollback
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

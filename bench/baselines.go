@@ -90,7 +90,8 @@ func sendPiece(db *sql.DB, how method, table, name string, piece []byte) error {
 	}
 	mysql.RegisterReaderHandler(name, func() io.Reader { return bytes.NewReader(piece) })
 	defer mysql.DeregisterReaderHandler(name)
-	_, err := db.Exec(fmt.Sprintf("LOAD DATA LOCAL INFILE 'Reader::%s' INTO TABLE %s CHARACTER SET utf8mb4", name, table))
+	_, err := db.Exec(fmt.Sprintf("LOAD DATA LOCAL INFILE 'Reader::%s' INTO TABLE %s CHARACTER SET utf8mb4", name,
+		table))
 	return err
 }
 

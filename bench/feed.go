@@ -44,7 +44,8 @@ func feedRows(b *bench) []row {
 	}
 	rejecting := func(name, file, mode string, records iter.Seq[[]string]) *side {
 		return loading(name, d, func(r *trial, db testkit.Database) {
-			args := runArguments(db.URL, r.csv(file, d, records), "--table", "products", "--mode", mode, "--max-rejects", "5%")
+			args := runArguments(db.URL, r.csv(file, d, records), "--table", "products", "--mode", mode,
+				"--max-rejects", "5%")
 			receipt := r.record(r.start("streamer", args...), finishedWithRejects).Receipt()
 			r.expect("rejected", receipt.Rejected, d.count/extraEvery)
 		})
@@ -57,9 +58,12 @@ func feedRows(b *bench) []row {
 		timeRatio("feed-insert", inserting, floor(d, insert, new(tuning)), nearFloor),
 		timeRatio("feed-parquet", columnar, ours, atMost(1)),
 		timeRatio("feed-set", setting, bare, atMost(1.25)),
-		timeRatio("feed-repeats", repeating("1% of keys repeated"), repeating("the same, --writers 1", "--writers", "1"), atMost(1.15)),
-		timeRatio("feed-rejects", rejecting("1% bad prices", "feed-bad", "upsert", withExtras(d, +1, "12.5O")), ours, atMost(2)),
-		timeRatio("feed-duplicates", rejecting("an append with 1% duplicates", "feed-duplicates", "append", withExtras(d, -1, "0.01")), ours, atMost(2)),
+		timeRatio("feed-repeats", repeating("1% of keys repeated"),
+			repeating("the same, --writers 1", "--writers", "1"), atMost(1.15)),
+		timeRatio("feed-rejects", rejecting("1% bad prices", "feed-bad", "upsert", withExtras(d, +1, "12.5O")), ours,
+			atMost(2)),
+		timeRatio("feed-duplicates", rejecting("an append with 1% duplicates", "feed-duplicates", "append",
+			withExtras(d, -1, "0.01")), ours, atMost(2)),
 		speedRatio("feed-spark", ours, spark(d, (*trial).feed), peerGoal),
 		speedRatio("feed-bento", ours, bentoFeed(d), peerGoal),
 	}

@@ -11,7 +11,8 @@ import (
 // formatRows is every format into both databases, narrow and wide.
 func formatRows(b *bench) []row {
 	var rows []row
-	for _, d := range []dataset{products("shape", b.scaled(shapeSize)), widened(products("wide", b.scaled(shapeSize/10)), 100)} {
+	for _, d := range []dataset{products("shape", b.scaled(shapeSize)),
+		widened(products("wide", b.scaled(shapeSize/10)), 100)} {
 		intoSQLite := func(name string, load func(*trial, testkit.Database)) *side {
 			return &side{name: name, run: func(r *trial) {
 				db := r.sqlite()

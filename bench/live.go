@@ -39,7 +39,8 @@ type update struct {
 
 func nthUpdate(n int) update {
 	random := rand.New(rand.NewPCG(uint64(n), 8))
-	return update{fmt.Sprintf("2026-03-%02d", 1+random.IntN(shards)), fmt.Sprintf("SKU-%06d", random.IntN(keysEach)), random.IntN(1000), n + 1}
+	return update{fmt.Sprintf("2026-03-%02d", 1+random.IntN(shards)), fmt.Sprintf("SKU-%06d", random.IntN(keysEach)),
+		random.IntN(1000), n + 1}
 }
 
 func (u update) table() string { return "inventory_" + strings.ReplaceAll(u.day, "-", "") }
@@ -71,14 +72,16 @@ func liveRows(b *bench) []row {
 		absolute("live-transactions", steady, transactions, "%.0f transactions a minute", atMost(100)),
 		absolute("live-acknowledgement", steady, slowAck, "%.1f ms at the 99th percentile", atMost(20)),
 		{"live-memory", []*side{tenfold, shared},
-			func() float64 { return tenfold.median(megabytes) / shared.median(megabytes) }, "%.2f× the memory", atMost(1.2)},
+			func() float64 { return tenfold.median(megabytes) / shared.median(megabytes) }, "%.2f× the " +
+				"memory", atMost(1.2)},
 	}
 }
 
 // flood sends updates, one each gap or flat out, and checks the tables. An update's wait counts
 // from when it was due, so that a stall hides none.
 func (r *trial) flood(db testkit.Database, by route, count int, gap time.Duration) {
-	db.Run(r, "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, stock INT NOT NULL, version BIGINT NOT NULL)")
+	db.Run(r, "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, stock INT NOT NULL, "+
+		"version BIGINT NOT NULL)")
 	var firsts []update
 	for day := 1; day <= shards; day++ {
 		firsts = append(firsts, update{day: fmt.Sprintf("2026-03-%02d", day), sku: "first"})
@@ -139,7 +142,8 @@ func (r *trial) verifyUpdates(db testkit.Database, firsts []update, count int) {
 		want.add([]string{u.day, u.sku, strconv.Itoa(u.stock), strconv.Itoa(u.version)})
 	}
 	for _, first := range firsts {
-		for _, row := range db.Rows(r, "SELECT '"+first.day+"', sku, stock, version FROM "+first.table()+" WHERE version > 0") {
+		for _, row := range db.Rows(r,
+			"SELECT '"+first.day+"', sku, stock, version FROM "+first.table()+" WHERE version > 0") {
 			got.add(row)
 		}
 	}
@@ -155,7 +159,8 @@ func directly(r *trial, db testkit.Database) (func(update) error, func()) {
 	r.Cleanup(func() { _ = pool.Close() })
 	return func(u update) error {
 		_, err := pool.Exec(fmt.Sprintf("INSERT INTO %s VALUES ('%s', %d, %d) AS new ON DUPLICATE KEY UPDATE "+
-			"stock = IF(new.version > %[1]s.version, new.stock, %[1]s.stock), version = GREATEST(new.version, %[1]s.version)",
+			"stock = IF(new.version > %[1]s.version, new.stock, %[1]s.stock), version = GREATEST(new.version, "+
+			"%[1]s.version)",
 			u.table(), u.sku, u.stock, u.version))
 		return err
 	}, func() {}
@@ -167,7 +172,8 @@ func (r *trial) startLive(db testkit.Database) (url string, web *http.Client, fi
 	p := r.start("writer", "live", "--db", db.URL, "--table", "inventory_{day}", "--like", "inventory",
 		"--version-column", "version", "--journal", r.TempDir(), "--http", addr, "--token", liveToken)
 	p.WaitFor("taking updates")
-	url, web = "http://"+addr, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers}, Timeout: r.timeout}
+	url, web = "http://"+addr, &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callers},
+		Timeout: r.timeout}
 	var lines []string
 	for day := 1; day <= shards; day++ {
 		lines = append(lines, update{day: fmt.Sprintf("2026-03-%02d", day), sku: "first"}.line())
@@ -208,7 +214,8 @@ func byClient(r *trial, db testkit.Database) (func(update) error, func()) {
 	updates, err := client.New(client.Options{URL: url, Token: liveToken, HTTP: web, Timeout: r.timeout})
 	must(r, err)
 	return func(u update) error {
-		_, err := updates.Send(context.Background(), client.Update{"day": u.day, "sku": u.sku, "stock": u.stock, "version": u.version})
+		_, err := updates.Send(context.Background(),
+			client.Update{"day": u.day, "sku": u.sku, "stock": u.stock, "version": u.version})
 		return err
 	}, finish
 }

@@ -22,7 +22,8 @@ import (
 // workloads each give rows that share sides, inputs and loaded tables.
 var workloads = []func(*bench) []row{
 	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, backfillRows, formatRows,
-	stockRows, earlierRows, shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows, replicaRows,
+	stockRows, earlierRows, shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows,
+	replicaRows,
 	refusalRows, ceilingRows, inFlightRows, rememberRows, lookupRows, postgresRows,
 }
 
@@ -47,13 +48,15 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "runs of each side; the median counts")
 	flag.Float64Var(&b.scale, "scale", 1, "size of the inputs; targets are judged only at 1")
 	flag.DurationVar(&b.timeout, "timeout", 5*time.Minute, "the longest that one process may take")
-	flag.StringVar(&b.earlier, "earlier", "streamer-earlier", "the streamer `program` of an earlier release, to compare with")
+	flag.StringVar(&b.earlier, "earlier", "streamer-earlier",
+		"the streamer `program` of an earlier release, to compare with")
 	keep := flag.String("keep", "", "keep the generated inputs in this `folder`, and reuse those that are there")
 	skip := flag.String("skip", "", "leave out these `names`, separated by commas")
 	short := flag.Bool("short", false, "leave out the rows that --list marks as long")
 	list := flag.Bool("list", false, "list the rows and run nothing")
 	flag.Usage = func() {
-		fmt.Fprintln(os.Stderr, "usage: go run ./bench [flags] [NAME...]\nA name is a row's, or a pattern such as 'feed*'.")
+		fmt.Fprintln(os.Stderr,
+			"usage: go run ./bench [flags] [NAME...]\nA name is a row's, or a pattern such as 'feed*'.")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -126,7 +129,8 @@ func (b bench) on(t testkit.TB, kind string, flags ...string) *bench {
 
 func (b *bench) run(t testkit.TB, groups [][]row) {
 	fmt.Printf("MySQL %s, %s, %s/%s, %d cores, scale %g. Seconds and peak memory are medians.\n\n",
-		b.server.Root.Value(t, "SELECT VERSION()"), runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.scale)
+		b.server.Root.Value(t,
+			"SELECT VERSION()"), runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.scale)
 	fmt.Println(tableHead)
 	for _, rows := range groups {
 		must(t, testkit.Try(t, func(t testkit.TB) {

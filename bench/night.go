@@ -61,7 +61,8 @@ func forEachClient(d dataset) dataset {
 func (r *trial) copyToClients(from, to testkit.Database) {
 	r.server.Root.Run(r, "ALTER INSTANCE DISABLE INNODB REDO_LOG")
 	defer r.server.Root.Run(r, "ALTER INSTANCE ENABLE INNODB REDO_LOG")
-	unlogged, err := sql.Open("mysql", dataSource(r.server.Addr, to.Name)+"&sql_log_bin=0&transaction_isolation=%27READ-COMMITTED%27")
+	unlogged, err := sql.Open("mysql",
+		dataSource(r.server.Addr, to.Name)+"&sql_log_bin=0&transaction_isolation=%27READ-COMMITTED%27")
 	must(r, err)
 	defer unlogged.Close()
 	var group errgroup.Group

@@ -35,7 +35,8 @@ func spark(d dataset, input func(*trial, dataset) string) *side {
 // core and loads the result.
 func gnuParallel(d dataset) *side {
 	s := loading("GNU parallel, then LOAD DATA", d, func(r *trial, db testkit.Database) {
-		r.time("bash", r.script("parallel.sh"), r.text(d), strconv.Itoa(runtime.NumCPU()), filepath.Join(r.TempDir(), "rows"),
+		r.time("bash", r.script("parallel.sh"), r.text(d), strconv.Itoa(runtime.NumCPU()),
+			filepath.Join(r.TempDir(), "rows"),
 			mysqlTool("mysql"), "--no-defaults", "-uroot", "-S", r.server.Socket, db.Name)
 	})
 	s.needs = []string{"parallel", "python3", mysqlTool("mysql")}

@@ -36,7 +36,9 @@ func queryRows(b *bench) []row {
 		r.streamer(db, "--from", original(r).URL, "--query", "SELECT * FROM products", "--table", "products")
 	})
 	dumping := loading("mysqldump piped to mysql", d, func(r *trial, db testkit.Database) {
-		r.time("bash", "-o", "pipefail", "-c", `"$0" --no-defaults -uroot -S "$2" --single-transaction --set-gtid-purged=OFF "$3" | "$1" --no-defaults -uroot -S "$2" "$4"`,
+		r.time("bash", "-o", "pipefail", "-c",
+			`"$0" --no-defaults -uroot -S "$2" --single-transaction --set-gtid-purged=OFF "$3" | `+
+				`"$1" --no-defaults -uroot -S "$2" "$4"`,
 			mysqlTool("mysqldump"), mysqlTool("mysql"), r.server.Socket, original(r).Name, db.Name)
 	})
 	dumping.needs = []string{mysqlTool("mysqldump"), mysqlTool("mysql")}
@@ -48,7 +50,8 @@ func queryRows(b *bench) []row {
 	reading := func(name string, d dataset) *side {
 		table := loaded(d)
 		return &side{name: name, run: func(r *trial) {
-			receipt := r.streamer(r.database(r), "--from", table(r).URL, "--query", "SELECT * FROM weights", "--by", "file,line", "--discard")
+			receipt := r.streamer(r.database(r), "--from", table(r).URL, "--query", "SELECT * FROM weights", "--by",
+				"file,line", "--discard")
 			r.expect("rows read", receipt.Read, d.count)
 		}}
 	}

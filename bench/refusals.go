@@ -20,7 +20,8 @@ func refusalRows(b *bench) []row {
 		refused := appending("1% refused", finishedWithRejects, func(r *trial) string {
 			return r.csv("shape-refused", d, withExtras(d, +1, refusedPrice))
 		})
-		return timeRatio(name, refused, appending("none refused", 0, func(r *trial) string { return r.feed(d) }), atMost(2.5))
+		return timeRatio(name, refused, appending("none refused", 0, func(r *trial) string { return r.feed(d) }),
+			atMost(2.5))
 	}
 	return []row{
 		compare("refused-by-trigger", "CREATE TRIGGER priced BEFORE INSERT ON products FOR EACH ROW IF NEW.price = "+

@@ -56,10 +56,13 @@ func replicaRows(b *bench) []row {
 	}
 	const format = "%.1f s behind at worst"
 	return []row{
-		absolute("replica-direct", lagging("80,000 direct upserts a minute", flooding(directly)), worstLag, format, target{}),
-		absolute("replica-live", lagging("80,000 live updates a minute", flooding(overHTTP)), worstLag, format, atMost(maxLag.Seconds())),
+		absolute("replica-direct", lagging("80,000 direct upserts a minute", flooding(directly)), worstLag, format,
+			target{}),
+		absolute("replica-live", lagging("80,000 live updates a minute", flooding(overHTTP)), worstLag, format,
+			atMost(maxLag.Seconds())),
 		absolute("replica-bulk", lagging("bulk load", loadingLines(false)), worstLag, format, target{}),
-		absolute("replica-bulk-paced", lagging("bulk load with --replica", loadingLines(true)), worstLag, format, atMost(maxLag.Seconds())),
+		absolute("replica-bulk-paced", lagging("bulk load with --replica", loadingLines(true)), worstLag, format,
+			atMost(maxLag.Seconds())),
 	}
 }
 

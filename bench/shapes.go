@@ -24,7 +24,9 @@ func shapeRows(b *bench) []row {
 	unique.indexes = []string{"UNIQUE (name)"}
 
 	bare := floor(plain, loadData, new(tuning))
-	zipped := loading("gzip", plain, func(r *trial, db testkit.Database) { r.streamer(db, keyed(r.gzip(r.feed(plain)))...) })
+	zipped := loading("gzip", plain, func(r *trial, db testkit.Database) {
+		r.streamer(db, keyed(r.gzip(r.feed(plain)))...)
+	})
 	creating := &side{name: "into a table that Towline creates", run: func(r *trial) {
 		db := r.database(r)
 		r.streamer(db, keyed(r.feed(plain))...)

@@ -34,7 +34,8 @@ func stockRows(b *bench) []row {
 		speedRatio("stock-refresh", refresh, all, atLeast(4)),
 		speedRatio("stock-sync", table.ours("sync, 2% changed", "--mode", "sync"), all, atLeast(4)),
 		row{"stock-10x-time", []*side{larger, refresh},
-			func() float64 { return larger.median(seconds) / refresh.median(seconds) / 10 }, "%.2f× the time a row", atMost(1.3)},
+			func() float64 { return larger.median(seconds) / refresh.median(seconds) / 10 }, "%.2f× the time a " +
+				"row", atMost(1.3)},
 		memoryRatio("stock-10x-memory", larger, refresh),
 	)
 }

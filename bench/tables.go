@@ -74,7 +74,8 @@ func (r *trial) definition(d dataset) string {
 	for _, c := range d.columns {
 		columns = append(columns, c.name+" "+c.sqlType+" NOT NULL")
 	}
-	return fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", d.table, strings.Join(append(columns, d.indexes...), ", "), d.key)
+	return fmt.Sprintf("CREATE TABLE %s (%s, PRIMARY KEY (%s))", d.table,
+		strings.Join(append(columns, d.indexes...), ", "), d.key)
 }
 
 // withoutLocalInfile turns local_infile off for the trial.

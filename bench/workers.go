@@ -70,7 +70,8 @@ func sleepRows(b *bench) []row {
 			return p, time.Since(started)
 		}
 		join := filepath.Join(r.TempDir(), "join")
-		streamer, _ := startMarked("streamer", runArguments(db.URL, r.text(few), "--workers", "1", "--join-file", join)...)
+		streamer, _ := startMarked("streamer",
+			runArguments(db.URL, r.text(few), "--workers", "1", "--join-file", join)...)
 		_, took := startMarked("worker", "--join", join, "--workers", "4")
 		r.record(streamer, 0)
 		r.sample[firstItem] = took.Seconds()
@@ -80,7 +81,8 @@ func sleepRows(b *bench) []row {
 	joinedBy := func(name string, more int) *side {
 		return once(loading(name, some, func(r *trial, db testkit.Database) {
 			join := filepath.Join(r.TempDir(), "join")
-			streamer := r.start("streamer", runArguments(db.URL, r.text(some), "--exec", r.sleeper(), "--workers", "4", "--join-file", join)...)
+			streamer := r.start("streamer",
+				runArguments(db.URL, r.text(some), "--exec", r.sleeper(), "--workers", "4", "--join-file", join)...)
 			if more > 0 {
 				streamer.WaitFor("--join")
 				r.start("worker", "--join", join, "--exec", r.sleeper(), "--workers", strconv.Itoa(more))
@@ -92,7 +94,8 @@ func sleepRows(b *bench) []row {
 	return []row{
 		speedRatio("attach-rate", joinedBy("4 workers, and 12 attached", 12), joinedBy("4 workers", 0), target{}),
 		absolute("attach", attached, firstItem, "first record after %.2f s", atMost(1)),
-		{"workers-256", []*side{many}, func() float64 { return 100 * ideal / many.median(seconds) }, "%.1f%% of the ideal rate", atLeast(95)},
+		{"workers-256", []*side{many}, func() float64 { return 100 * ideal / many.median(seconds) },
+			"%.1f%% of the ideal rate", atLeast(95)},
 	}
 }
 
@@ -101,7 +104,8 @@ func sleepRows(b *bench) []row {
 func stragglerRows(b *bench) []row {
 	const workers, slowdown = 16, 50
 	onset := time.Duration(float64(longJob) * b.scale / 10)
-	job := func(name string, d dataset, flags func(*trial) []string, variables []string, fault func(victim *testkit.Process)) *side {
+	job := func(name string, d dataset, flags func(*trial) []string, variables []string,
+		fault func(victim *testkit.Process)) *side {
 		return once(loading(name, d, func(r *trial, db testkit.Database) {
 			input, c := r.text(d), r.cluster()
 			c.add(nil, "writer", "--db", db.URL)
@@ -139,7 +143,9 @@ func stragglerRows(b *bench) []row {
 	return []row{
 		timeRatio("straggler-frozen", job("one frozen", lines, builtIn, nil, freeze), healthy, atMost(1.1)),
 		timeRatio("straggler-slow", job("one 50× slower", lines, builtIn, nil, starve), healthy, atMost(1.1)),
-		timeRatio("straggler-exec-frozen", job("one --exec worker frozen", naps, program, nil, freeze), healthyExec, target{}),
-		timeRatio("straggler-exec-slow", job("one --exec worker 50× slower", naps, program, []string{fmt.Sprint("SLOWDOWN=", slowdown)}, nil), healthyExec, target{}),
+		timeRatio("straggler-exec-frozen", job("one --exec worker frozen", naps, program, nil, freeze), healthyExec,
+			target{}),
+		timeRatio("straggler-exec-slow", job("one --exec worker 50× slower", naps, program,
+			[]string{fmt.Sprint("SLOWDOWN=", slowdown)}, nil), healthyExec, target{}),
 	}
 }

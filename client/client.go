@@ -77,7 +77,8 @@ func New(options Options) (*Client, error) {
 		return nil, errors.New("client: the token is empty")
 	}
 	if f := options.Fallback; f != nil && (f.DB == nil || f.Table == "" || len(f.Key) == 0 || f.Version == "") {
-		return nil, errors.New("client: a fallback needs DB, Table, Key and Version; without a version, a late update could replace a newer one")
+		return nil, errors.New("client: a fallback needs DB, Table, Key and Version; without a version, " +
+			"a late update could replace a newer one")
 	}
 	options.URL = u.JoinPath("v1", "updates").String()
 	options.Timeout, options.HTTP = cmp.Or(options.Timeout, defaultTimeout), cmp.Or(options.HTTP, http.DefaultClient)

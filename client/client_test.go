@@ -18,7 +18,8 @@ import (
 const token = "s3cret"
 
 func startWriter(t *testing.T, db testkit.Database) (*testkit.Process, client.Options) {
-	db.Run(t, `CREATE TABLE stock (sku VARCHAR(9) PRIMARY KEY, price DECIMAL(6,2), sold BOOL, seen DATETIME(3), tags JSON,
+	db.Run(t, `CREATE TABLE stock (sku VARCHAR(9) PRIMARY KEY, price DECIMAL(6,2), sold BOOL, seen DATETIME(3),
+		tags JSON,
 		version BIGINT UNSIGNED)`)
 	addr := testkit.FreeAddress(t)
 	p := testkit.NewShell(t).Start("writer", "live", "--db", db.URL, "--table", "stock_{day}", "--like", "stock",
@@ -69,12 +70,14 @@ func TestBothRoutesGiveTheSameRows(t *testing.T) {
 		p, options := startWriter(t, db)
 		sendAll := func(day string, want client.Route) {
 			c := newClient(t, options)
-			for _, u := range []client.Update{update(day, "a", 1.5, 2), update(day, "a", 9, 1), update(day, "b", 9, 1), update(day, "b", 2.5, 2), update(day, "b", 9, 2)} {
+			for _, u := range []client.Update{update(day, "a", 1.5, 2), update(day, "a", 9, 1), update(day, "b", 9, 1),
+				update(day, "b", 2.5, 2), update(day, "b", 9, 2)} {
 				if route, err := c.Send(t.Context(), u); route != want {
 					t.Fatalf("route %d, %v", route, err)
 				}
 			}
-			for _, u := range []client.Update{update(day, "c", 1.555, 1), update("x`; --", "c", 1, 1), {"day": day, "sku": "c"}} {
+			for _, u := range []client.Update{update(day, "c", 1.555, 1), update("x`; --", "c", 1, 1),
+				{"day": day, "sku": "c"}} {
 				if _, err := c.Send(t.Context(), u); !refused(err) {
 					t.Fatalf("%v: %v", u, err)
 				}
@@ -101,13 +104,16 @@ func TestTheFallbackKeepsToItsOwnRowAndToTheSessionsZone(t *testing.T) {
 		db.SetMaxOpenConns(1)
 		db.Run(t, "CREATE TABLE users (id INT PRIMARY KEY, mail VARCHAR(9) UNIQUE, seen TIMESTAMP NULL, version INT,"+
 			" made DATETIME DEFAULT CURRENT_TIMESTAMP)", "SET time_zone = '-03:30', timestamp = 86400")
-		c := newClient(t, client.Options{URL: "http://" + testkit.FreeAddress(t), Token: token, Fallback: &client.Fallback{
-			DB: db.DB, Table: "users", Key: []string{"id"}, Version: "version", Columns: []string{"mail", "seen"},
-		}})
-		if _, err := c.Send(t.Context(), client.Update{"id": 1, "mail": "a", "seen": time.Unix(86400, 0), "version": 1}); err != nil {
+		c := newClient(t,
+			client.Options{URL: "http://" + testkit.FreeAddress(t), Token: token, Fallback: &client.Fallback{
+				DB: db.DB, Table: "users", Key: []string{"id"}, Version: "version", Columns: []string{"mail", "seen"},
+			}})
+		if _, err := c.Send(t.Context(),
+			client.Update{"id": 1, "mail": "a", "seen": time.Unix(86400, 0), "version": 1}); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := c.Send(t.Context(), client.Update{"id": 2, "mail": "a", "seen": nil, "version": 2}); !refused(err) {
+		if _, err := c.Send(t.Context(),
+			client.Update{"id": 2, "mail": "a", "seen": nil, "version": 2}); !refused(err) {
 			t.Errorf("with another row's mail: %v", err)
 		}
 		got := db.Rows(t, "SELECT id, UNIX_TIMESTAMP(seen), version, made, @@time_zone FROM users")
@@ -157,7 +163,8 @@ func TestEachCallerGetsItsOwnAnswer(t *testing.T) {
 		callers.Go(func() {
 			sku := fmt.Sprint(i) + strings.Repeat("-long", 2*(i%2))
 			_, err := c.Send(t.Context(), update("1", sku, 1, 1))
-			if ownRefusal := refused(err) && strings.Contains(err.Error(), sku); i%2 == 0 && err != nil || i%2 == 1 && !ownRefusal {
+			if ownRefusal := refused(err) && strings.Contains(err.Error(), sku); i%2 == 0 && err != nil || i%2 == 1 &&
+				!ownRefusal {
 				t.Errorf("%s: %v", sku, err)
 			}
 		})
@@ -181,7 +188,8 @@ func TestAFrozenWriterIsNotWaitedFor(t *testing.T) {
 		t.Error("a fallback with no version was taken")
 	}
 	options.Fallback = nil
-	if _, err := newClient(t, options).Send(t.Context(), update("1", "a", 1, 1)); !errors.Is(err, client.ErrUnacknowledged) {
+	if _, err := newClient(t, options).Send(t.Context(), update("1", "a", 1, 1)); !errors.Is(err,
+		client.ErrUnacknowledged) {
 		t.Errorf("with no fallback: %v", err)
 	}
 }

@@ -96,7 +96,8 @@ func (f *Fallback) table(fields map[string]json.RawMessage) (name string, err er
 		field = field[1 : len(field)-1]
 		value := shardDate.ReplaceAllString(valueOf(fields[field]).String, "$1$2$3")
 		if !shardWord.MatchString(value) {
-			err = cmp.Or[error](err, &RefusedError{Reason: field + " is not a date, or letters, digits and _, and is needed for the table's name"})
+			err = cmp.Or[error](err, &RefusedError{Reason: field +
+				" is not a date, or letters, digits and _, and is needed for the table's name"})
 		}
 		return value
 	})

@@ -68,7 +68,8 @@ func (f mysql) statement(table string, columns []string) string {
 		const form = "%[1]s = IF(%[3]s(%[2]s IS NULL OR VALUES(%[2]s) > %[2]s), VALUES(%[1]s), %[1]s)"
 		assignments = append(assignments, fmt.Sprintf(form, f.quote(name), f.quote(f.Version), sameKey))
 	}
-	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (?" + strings.Repeat(", ?", len(names)-1) +
+	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (?" + strings.Repeat(", ?",
+		len(names)-1) +
 		") ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
 }
 

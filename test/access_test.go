@@ -44,11 +44,14 @@ func TestYourOwnNATSTakesOnlyTheRightCredentials(t *testing.T) {
 			"": "wants credentials, and none were given", "--nats-token wrong-" + secret: "refused the token",
 		}},
 		"credentials": {"--config " + operator, "--nats-creds " + creds, map[string]string{
-			"": "wants credentials, and none were given", "--nats-creds " + otherCreds: "refused the token or credentials",
+			"": "wants credentials, and none were given", "--nats-creds " +
+				otherCreds: "refused the token or credentials",
 		}},
-		"TLS": {fmt.Sprintf("--tlsverify --tlscacert %s --tlscert %[1]s --tlskey %s", cert, key), mutual(cert, cert, key), map[string]string{
-			mutual(otherCert, cert, key): "certificate that is not trusted", mutual(cert, otherCert, otherKey): "check --nats-cert",
-		}},
+		"TLS": {fmt.Sprintf("--tlsverify --tlscacert %s --tlscert %[1]s --tlskey %s", cert, key),
+			mutual(cert, cert, key), map[string]string{
+				mutual(otherCert, cert, key): "certificate that is not trusted", mutual(cert, otherCert,
+					otherKey): "check --nats-cert",
+			}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -59,7 +62,8 @@ func TestYourOwnNATSTakesOnlyTheRightCredentials(t *testing.T) {
 			d.Write("a.txt", text)
 			streamer := cluster.streamer(words("a.txt " + c.right)...)
 			// The join file carries the credentials to the writer.
-			all := []*testkit.Process{streamer, d.Start("writer", "--join", printedJoinFile(streamer), "--db", d.db.URL)}
+			all := []*testkit.Process{streamer,
+				d.Start("writer", "--join", printedJoinFile(streamer), "--db", d.db.URL)}
 			for flags, message := range c.wrong {
 				refused := cluster.worker(words(flags)...).Expect(1)
 				mustSay(t, refused, message)
@@ -71,7 +75,8 @@ func TestYourOwnNATSTakesOnlyTheRightCredentials(t *testing.T) {
 			all = append(all, cluster.worker(words(c.right)...))
 			streamer.Expect(0)
 			checkWeights(t, d.db, map[string]string{"a.txt": text})
-			keepSecrets(t, all, secret, longestLine(read(t, key)), longestLine(read(t, creds)), longestLine(read(t, otherCreds)))
+			keepSecrets(t, all, secret, longestLine(read(t, key)), longestLine(read(t, creds)),
+				longestLine(read(t, otherCreds)))
 		})
 	}
 }
@@ -83,14 +88,17 @@ func TestMySQLByTLSSocketAndPasswordFile(t *testing.T) {
 	server := testkit.StartServer(t, testkit.MySQLInsert, "--ssl-ca="+cert, "--ssl-cert="+cert, "--ssl-key="+key)
 	c := newCluster(t, server.NewDatabase(t))
 	c.Env = append(c.Env, "TOWLINE_LOG_LEVEL=debug")
-	c.db.Run(t, "CREATE USER remote IDENTIFIED BY 'p@ss/"+secret+"' REQUIRE X509", "CREATE USER near IDENTIFIED BY 'p@ss/"+secret+"'",
+	c.db.Run(t, "CREATE USER remote IDENTIFIED BY 'p@ss/"+secret+"' REQUIRE X509",
+		"CREATE USER near IDENTIFIED BY 'p@ss/"+secret+"'",
 		"GRANT ALL ON "+c.db.Name+".* TO remote, near")
 	c.Write("password", "p@ss/"+secret+"\n")
 	tls := func(password, ca string) string {
-		return fmt.Sprintf("mysql://remote%s@%s/%s?tls-ca=%s&tls-cert=%s&tls-key=%s", password, server.Addr, c.db.Name, ca, cert, key)
+		return fmt.Sprintf("mysql://remote%s@%s/%s?tls-ca=%s&tls-cert=%s&tls-key=%s", password, server.Addr, c.db.Name,
+			ca, cert, key)
 	}
 	all := []*testkit.Process{c.worker()}
-	for url, message := range map[string]string{tls(":wrong-"+secret, cert): "password", tls(":p@ss/"+secret, otherCert): "certificate"} {
+	for url, message := range map[string]string{tls(":wrong-"+secret, cert): "password",
+		tls(":p@ss/"+secret, otherCert): "certificate"} {
 		refused := c.writer(url).Expect(1)
 		mustSay(t, refused, message)
 		all = append(all, refused)

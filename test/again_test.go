@@ -17,7 +17,8 @@ func (d *desk) interrupt(args ...string) {
 	p := d.start(append(args, "--rate", "20")...)
 	p.WaitUntil("a commit", func() bool {
 		var n int
-		err := d.db.QueryRowContext(d.t.Context(), "SELECT COUNT(*) FROM towline_runs WHERE state = 'running' AND batch > 0").Scan(&n)
+		err := d.db.QueryRowContext(d.t.Context(),
+			"SELECT COUNT(*) FROM towline_runs WHERE state = 'running' AND batch > 0").Scan(&n)
 		return err == nil && n > 0
 	})
 	p.Interrupt()

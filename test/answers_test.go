@@ -17,7 +17,8 @@ func TestProgramsOwnNumberHasADecimalPoint(t *testing.T) {
 		answers("in two rows", "a.txt", "x\n", `[{\"v\":1,\"w\":1},`+own+`]`, "1|1", "12.5|1"),
 		answers("seen by --set", "a.txt", "x\n", own, "12.5|25").with("--set w=v*2"),
 		answers("cut from the record", "a.txt", "Preis: 12.500 EUR\n", own).stops("--decimal"),
-		answers("beside one that is", "a.txt", "2.000 Stück\n", `{\"v\":\"12.500\",\"w\":\"2.000\"}`).stops("--decimal"),
+		answers("beside one that is", "a.txt", "2.000 Stück\n",
+			`{\"v\":\"12.500\",\"w\":\"2.000\"}`).stops("--decimal"),
 		answers("beside decimal commas", "a.csv", "id;cost\n1;2,5\n", own).stops("--decimal"),
 	})
 }

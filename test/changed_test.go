@@ -10,7 +10,8 @@ import (
 // withSource gives a desk the table src, with the even ids from 2 to 1,200 in groups of 100.
 func (d *desk) withSource() *desk {
 	d.db.Run(d.t, "CREATE TABLE src (id INTEGER PRIMARY KEY, g INT, n INT)",
-		"WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM s WHERE i < 600) INSERT INTO src SELECT 2*i, (i-1)/100, 0 FROM s")
+		"WITH RECURSIVE s(i) AS (SELECT 1 UNION ALL SELECT i+1 FROM s WHERE i < 600) INSERT INTO src SELECT 2*i, "+
+			"(i-1)/100, 0 FROM s")
 	return d
 }
 
@@ -38,7 +39,8 @@ func TestAResumedQueryLosesNoRowThatItsSourceHas(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d := sqliteDesk(t).withSource()
-			d.db.Run(t, "CREATE TABLE copy (id INTEGER PRIMARY KEY, g INT, n INT)", "INSERT INTO copy SELECT * FROM src")
+			d.db.Run(t, "CREATE TABLE copy (id INTEGER PRIMARY KEY, g INT, n INT)",
+				"INSERT INTO copy SELECT * FROM src")
 			args := append(words("--table copy --key id --mode "+c.mode+" --from "+d.db.URL), c.query...)
 			d.interrupt(args...)
 			d.db.Run(t, c.change)
@@ -130,7 +132,8 @@ func TestAResumeMindsTheColumnsThatItFills(t *testing.T) {
 			d.interrupt(words("p.csv " + c.flags)...)
 			d.db.Run(t, "ALTER TABLE p ADD "+c.added+" TEXT")
 			r := d.run(0, words("p.csv "+c.flags)...)
-			if r.Resumed > 0 != c.resumes || strings.Contains(strings.Join(r.Notes, ""), "columns have changed") != c.noted {
+			if r.Resumed > 0 != c.resumes ||
+				strings.Contains(strings.Join(r.Notes, ""), "columns have changed") != c.noted {
 				t.Errorf("%+v", r)
 			}
 			if !c.resumes {
@@ -167,11 +170,14 @@ func TestAJobRecoversFromAProgramsPassingTrouble(t *testing.T) {
 func TestSQLitesExpressionsGetTheWidestTypeOfTheirKind(t *testing.T) {
 	t.Parallel()
 	from, d := sqliteDesk(t).withSource().db, newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
-	const selection = "SELECT count(*) a, avg(id) b, iif(g = 5, 0.5, 1) c, x'ff' d, '007' e, iif(g = 5, 'x', 1) f FROM src "
+	const selection = "SELECT count(*) a, avg(id) b, iif(g = 5, 0.5, 1) c, x'ff' d, '007' e, iif(g = 5, 'x', " +
+		"1) f FROM src "
 	d.run(0, "--from", from.URL, "--table", "whole", "--query", selection+"GROUP BY g")
-	d.run(0, "--from", from.URL, "--table", "grouped", "--query", "SELECT DISTINCT g FROM src", "--each", selection+"WHERE g = ?")
+	d.run(0, "--from", from.URL, "--table", "grouped", "--query", "SELECT DISTINCT g FROM src", "--each",
+		selection+"WHERE g = ?")
 	for _, table := range []string{"whole", "grouped"} {
-		d.expect("SELECT data_type FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = '"+table+"' ORDER BY 1",
+		d.expect("SELECT data_type FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = '"+
+			table+"' ORDER BY 1",
 			"bigint", "double", "double", "longblob", "longtext", "longtext")
 	}
 }

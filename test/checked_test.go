@@ -149,11 +149,13 @@ func TestARejectKeepsItsRowAndNoOther(t *testing.T) {
 
 		// Where the program makes the keys, that of a record which it rejects is not known.
 		d.db.Run(t, "DELETE FROM p", "INSERT INTO p VALUES ('S5x', 1)")
-		p := d.refuse(3, into("sync", "p.csv", "--exec", fmt.Sprintf(program, `.sku += "x"`)), "done, deletes skipped", "p.csv:6")
+		p := d.refuse(3, into("sync", "p.csv", "--exec", fmt.Sprintf(program, `.sku += "x"`)), "done, deletes skipped",
+			"p.csv:6")
 		if r := p.Receipt(); r.Deleted != 0 || r.SkippedDeletes != 1 {
 			t.Fatalf("%+v", r)
 		}
-		mustSay(t, d.Run("streamer", "status", "--db", d.db.URL).Expect(3), "done, deletes skipped", "no rows were deleted")
+		mustSay(t, d.Run("streamer", "status", "--db", d.db.URL).Expect(3), "done, deletes skipped",
+			"no rows were deleted")
 	})
 }
 
@@ -162,7 +164,8 @@ func TestADryRunGivesTheRealReceipt(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
 		clean := priceList("sku,price", 1200)
 		d.Write("clean.csv", clean+"S1,5\n")
-		d.Write("p.csv", strings.NewReplacer("S2,1001.50", "S2,7.25", "S3,1002.50\n", "", "S4,1003.50", "S4,x").Replace(clean)+"N,1\nN,2\nF,0\n")
+		d.Write("p.csv", strings.NewReplacer("S2,1001.50", "S2,7.25", "S3,1002.50\n", "", "S4,1003.50",
+			"S4,x").Replace(clean)+"N,1\nN,2\nF,0\n")
 		same := func(status int, args ...string) *testkit.Process {
 			t.Helper()
 			dry := d.start(append(args, "--dry-run")...).Expect(status)
@@ -177,7 +180,8 @@ func TestADryRunGivesTheRealReceipt(t *testing.T) {
 			d.run(0, into("sync", "clean.csv")...)
 			dry := same(3, into(mode, "p.csv", "--name", mode, "--where", `sku != "F"`, "--max-rejects", "100%")...)
 			if mode == "sync" {
-				mustSay(t, dry, `sku "S2": price 1001.50 → 7.25`, "deleted 1\n  sku \"S3\"", `p.csv:4: price "x"`, `sku "N": price 1.00`)
+				mustSay(t, dry, `sku "S2": price 1001.50 → 7.25`, "deleted 1\n  sku \"S3\"", `p.csv:4: price "x"`,
+					`sku "N": price 1.00`)
 			}
 		}
 	})
@@ -206,7 +210,8 @@ func TestALimitIsATrialThatTheRealRunContinues(t *testing.T) {
 		for _, function := range [][]string{nil, {"--exec", "cat"}} {
 			d.db.Run(t, "DELETE FROM p", "INSERT INTO p VALUES ('gone', 1)")
 			args := append(into("sync", "p.csv", "--max-delete", "1"), function...)
-			if r := d.run(0, append(args, "--limit", "7")...); r.State != "limited" || r.Written != 7 || r.Deleted != 0 {
+			if r := d.run(0, append(args, "--limit", "7")...); r.State != "limited" || r.Written != 7 ||
+				r.Deleted != 0 {
 				t.Fatalf("%+v", r)
 			}
 			if r := d.run(0, args...); r.Resumed != 7 || r.Written != 23 || r.Deleted != 1 {
@@ -240,7 +245,8 @@ func TestAPlanInKeyOrderIsAsIfSerial(t *testing.T) {
 		if d.db.Kind == testkit.SQLite {
 			collation, other = "NOCASE", "A"
 		}
-		d.db.Run(t, "CREATE TABLE p (sku VARCHAR(9) COLLATE "+collation+" NOT NULL PRIMARY KEY, price INT CHECK (price <> 13))")
+		d.db.Run(t, "CREATE TABLE p (sku VARCHAR(9) COLLATE "+collation+
+			" NOT NULL PRIMARY KEY, price INT CHECK (price <> 13))")
 		var a, b strings.Builder
 		for i := range 24_000 {
 			fmt.Fprintf(&a, "%s%d,1\n", []string{"a", other}[i%2], i*7919%24_000)
@@ -251,7 +257,8 @@ func TestAPlanInKeyOrderIsAsIfSerial(t *testing.T) {
 		d.Write("a.csv", "sku,price\n"+a.String())
 		d.Write("b.csv", "sku,price\n"+b.String()+"a5,13\n")
 		for _, written := range []int64{24_100, 2} {
-			if r := d.run(3, into("sync", "a.csv", "b.csv")...); r.Written != written || r.Repeated != 101 || r.Rejected != 1 {
+			if r := d.run(3, into("sync", "a.csv", "b.csv")...); r.Written != written || r.Repeated != 101 ||
+				r.Rejected != 1 {
 				t.Fatalf("%+v", r)
 			}
 			d.expect("SELECT price, COUNT(*) FROM p GROUP BY 1 ORDER BY 1", "1|23900", "2|100")
@@ -339,14 +346,18 @@ func TestADepartureStopsTheJob(t *testing.T) {
 	open := strings.TrimSpace(priceList("sku,price", 100))
 	for name, c := range map[string]struct{ file, before, after, flags, says string }{
 		"another separator": {"p.csv", "sku;price\nA;12,50\n", "sku,price\nA,12.500\n", "", "--decimal"},
-		"a nested field":    {"p.jsonl", `{"sku":"A","o":{"net":1}}`, `{"sku":"A","o":{"sum":1}}`, "--set price=o.net*2", `"o.net"`},
+		"a nested field": {"p.jsonl", `{"sku":"A","o":{"net":1}}`, `{"sku":"A","o":{"sum":1}}`,
+			"--set price=o.net*2", `"o.net"`},
 		"a rare field": {
-			"p.jsonl", `{"sku":"A","price":1}`, `{"sku":"A","price":1}` + strings.Repeat("\n"+`{"sku":"B","net":1}`, 20), "", "column price",
+			"p.jsonl", `{"sku":"A","price":1}`, `{"sku":"A","price":1}` + strings.Repeat("\n"+`{"sku":"B","net":1}`,
+				20), "", "column price",
 		},
 		"a sign in a name": {"p.csv", "sku,Price ($)\nA,1\n", "sku,Price (¥)\nA,100\n", "", "Price ($)"},
 		"a currency field": {"p.csv", "sku,price,currency\nA,1,EUR\n", "sku,price,currency\nA,100,JPY\n", "", "JPY"},
-		"a moved column":   {"p.csv", "Art,Net,Gross\nA,1,2\n", "Art,Gross,Net\nA,2,1\n", "--columns sku=1,price=2 --header-line 1", `"gross"`},
-		"a wider row":      {"p.csv", "A,1.50\nB,2.50\n", "A,77,1.50\nB,78,2.50\n", "--columns sku=1,price=2", "rows of 3 fields"},
+		"a moved column": {"p.csv", "Art,Net,Gross\nA,1,2\n", "Art,Gross,Net\nA,2,1\n",
+			"--columns sku=1,price=2 --header-line 1", `"gross"`},
+		"a wider row": {"p.csv", "A,1.50\nB,2.50\n", "A,77,1.50\nB,78,2.50\n", "--columns sku=1,price=2",
+			"rows of 3 fields"},
 		"never a line end": {"p.csv", open, upTo(open, "S95,10"), "--set price=price*2", "cut short"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -168,7 +168,8 @@ func TestProgramsStartInAnyOrder(t *testing.T) {
 			text := someLines(1, 100)
 			d.Write("a.txt", text)
 			args := map[string]string{
-				"streamer": "run a.txt --workers 0 --writers 0 --join-file j", "worker": "--join j", "writer": "--join j --db " + d.db.URL,
+				"streamer": "run a.txt --workers 0 --writers 0 --join-file j", "worker": "--join " +
+					"j", "writer": "--join j --db " + d.db.URL,
 			}
 			started := map[string]*testkit.Process{}
 			for _, program := range words(order) {
@@ -232,7 +233,8 @@ func TestAnotherProtocolVersionIsNamedOnBothSides(t *testing.T) {
 	file, version := filepath.Join(testkit.Root(t), "internal/protocol/subjects.go"), "const Version = "
 	later := c.Write("later.go", strings.Replace(read(t, file), version, version+"1 + ", 1))
 	overlay := c.Write("overlay.json", fmt.Sprintf(`{"Replace": {%q: %q}}`, file, later))
-	c.Run("go", "build", "-C", testkit.Root(t), "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", c.Dir, "./cmd/worker").Expect(0)
+	c.Run("go", "build", "-C", testkit.Root(t), "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", c.Dir,
+		"./cmd/worker").Expect(0)
 
 	c.Write("a.txt", "a\n")
 	streamer := c.streamer("a.txt", "--db", c.db.URL)
@@ -252,7 +254,8 @@ func TestAJobOutlivesANodeOfItsNATSCluster(t *testing.T) {
 	}
 	var nodes []*testkit.NATS
 	for _, route := range routes {
-		node := testkit.StartNATS(t, "--cluster_name", "test", "--cluster", route, "--routes", strings.Join(routes, ","))
+		node := testkit.StartNATS(t, "--cluster_name", "test", "--cluster", route, "--routes",
+			strings.Join(routes, ","))
 		nodes, urls = append(nodes, node), append(urls, node.URL)
 	}
 	// Each program prefers another node.

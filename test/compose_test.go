@@ -129,13 +129,15 @@ func (c *compose) startMySQL(k *container, s service) {
 	server := testkit.StartServer(c.t, testkit.MySQLInsert, s.Command...)
 	database, user := s.Environment["MYSQL_DATABASE"], s.Environment["MYSQL_USER"]
 	password := read(c.t, k.replace.Replace(s.Environment["MYSQL_PASSWORD_FILE"]))
-	if root := read(c.t, k.replace.Replace(s.Environment["MYSQL_ROOT_PASSWORD_FILE"])); root == password || user == "root" {
+	if root := read(c.t, k.replace.Replace(s.Environment["MYSQL_ROOT_PASSWORD_FILE"])); root == password ||
+		user == "root" {
 		c.t.Error("the writer could be root")
 	}
 	server.Root.Run(c.t, "CREATE DATABASE "+database, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", user, password),
 		fmt.Sprintf("GRANT ALL ON %s.* TO %s", database, user))
 	_, port, _ := net.SplitHostPort(server.Addr)
-	c.db, k.Process, k.replace = server.Open(c.t, database), server.Process, strings.NewReplacer("--port=3306", "--port="+port)
+	c.db, k.Process, k.replace = server.Open(c.t, database), server.Process, strings.NewReplacer("--port=3306",
+		"--port="+port)
 	c.addresses = append(c.addresses, "mysql:3306", server.Addr)
 }
 
@@ -190,7 +192,8 @@ func TestComposeRunsAsProcesses(t *testing.T) {
 
 	secrets := c.secrets()
 	c.run("secrets").Expect(0)
-	if len(slices.MinFunc(secrets, func(a, b string) int { return len(a) - len(b) })) < 32 || !slices.Equal(secrets, c.secrets()) {
+	if len(slices.MinFunc(secrets, func(a, b string) int { return len(a) - len(b) })) < 32 ||
+		!slices.Equal(secrets, c.secrets()) {
 		t.Errorf("the secrets are short, or did not last: %q", secrets)
 	}
 
@@ -247,7 +250,8 @@ func buildImage(t *testing.T) string {
 	}
 	kept := words(read(t, root+"/.dockerignore"))
 	for _, dir := range words(shell.Run("go", "list", "-deps", "-f", "{{.Dir}}", "./cmd/...").Expect(0).Stdout()) {
-		if path, ours := strings.CutPrefix(dir, root+"/"); ours && !slices.Contains(kept, "!"+strings.Split(path, "/")[0]) {
+		if path, ours := strings.CutPrefix(dir, root+"/"); ours &&
+			!slices.Contains(kept, "!"+strings.Split(path, "/")[0]) {
 			t.Errorf(".dockerignore leaves out %s", path)
 		}
 	}

@@ -22,11 +22,13 @@ var feedFormats = []feedFormat{
 	{name: "p.tsv", head: "sku\tname\tprice\n", record: "%s\t%s\t%s\n"},
 	{name: "p.jsonl", record: `{"sku":"%s","name":"%s","price":%s}` + "\n", strays: []string{"{", "}", "[", "]"}},
 	{
-		name: "p.json", head: `{"items":[` + "\n", record: `{"sku":"%s","name":"%s","price":%s}`, between: ",\n", tail: "\n]}\n",
+		name: "p.json", head: `{"items":[` +
+			"\n", record: `{"sku":"%s","name":"%s","price":%s}`, between: ",\n", tail: "\n]}\n",
 		strays: []string{"{", "}", "[", "]", `{"items":[`},
 	},
 	{
-		name: "p.xml", head: "<feed>\n", record: "<p><sku>%s</sku><name>%s</name><price>%s</price></p>\n", tail: "</feed>\n",
+		name: "p.xml", head: "<feed>\n", record: "<p><sku>%s</sku><name>%s</name><price>%s</price></p>\n",
+		tail:   "</feed>\n",
 		strays: []string{"<", ">", "&", "<p>", "</p>", "<group>", "<!--"},
 	},
 }
@@ -57,7 +59,9 @@ func (f feedFormat) damage(random *rand.Rand) (damaged string, victims []string)
 	if kind == 0 && random.IntN(2) == 0 { // where --max-delete would not notice
 		at = spans[feedRecords-4][0] + random.IntN(len(text)-spans[feedRecords-4][0])
 	}
-	between := slices.ContainsFunc(spans, func(s [2]int) bool { return s[0] == at || strings.HasSuffix(text[:at], "\r") && s[0] == at+1 })
+	between := slices.ContainsFunc(spans, func(s [2]int) bool {
+		return s[0] == at || strings.HasSuffix(text[:at], "\r") && s[0] == at+1
+	})
 	for i, span := range spans {
 		if span[0] <= at && at <= span[1] && kind != 0 || kind == 0 && between && span[0] >= at {
 			victims = append(victims, feedKey(i))

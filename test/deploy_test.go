@@ -59,7 +59,8 @@ func TestKubernetesPodsRunAsProcesses(t *testing.T) {
 		}
 		must(t, err)
 		addr := testkit.FreeAddress(t)
-		replace := strings.NewReplacer(append([]string{"0.0.0.0:8080", addr, "$(TOKEN)", secrets["nats-token"]}, places...)...)
+		replace := strings.NewReplacer(append([]string{"0.0.0.0:8080", addr, "$(TOKEN)", secrets["nats-token"]},
+			places...)...)
 		for name, content := range m.Data {
 			d.Write(name, replace.Replace(content))
 		}
@@ -94,12 +95,14 @@ func TestSystemdUnitsRunAsProcesses(t *testing.T) {
 		name = "towline-" + name + ".service"
 		unit := strings.NewReplacer("/usr/local/bin", testkit.Programs(t), "/etc/towline", d.Dir+"/etc").
 			Replace(read(t, filepath.Join(testkit.Root(t), "deploy/systemd", name)))
-		if verified := d.Run("systemd-analyze", "verify", d.Write(name, unit)).Expect(0); strings.Contains(verified.Output(), name) {
+		if verified := d.Run("systemd-analyze", "verify",
+			d.Write(name, unit)).Expect(0); strings.Contains(verified.Output(), name) {
 			t.Errorf("warnings: %s", verified)
 		}
 		shell := testkit.NewShell(t)
 		var command []string
-		for line := range strings.Lines(strings.NewReplacer("%d", shell.Dir, "%S", d.Dir, "%C", d.Dir+"/cache").Replace(unit)) {
+		for line := range strings.Lines(strings.NewReplacer("%d", shell.Dir, "%S", d.Dir, "%C",
+			d.Dir+"/cache").Replace(unit)) {
 			switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); {
 			case key == "ExecStart":
 				command = words(value)

@@ -71,7 +71,8 @@ func (d *desk) awaitRows(p *testkit.Process, rows int) {
 	d.t.Helper()
 	p.WaitUntil("rows to land", func() bool {
 		var n int
-		return d.db.QueryRowContext(d.t.Context(), "SELECT COALESCE(MAX(line), 0) FROM weights").Scan(&n) == nil && n >= rows
+		return d.db.QueryRowContext(d.t.Context(), "SELECT COALESCE(MAX(line), 0) FROM weights").Scan(&n) == nil &&
+			n >= rows
 	})
 }
 

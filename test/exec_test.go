@@ -77,7 +77,8 @@ func TestATableIsMadeFromTheFirstAnswersAndEachRecordIsSeenOnce(t *testing.T) {
 		d.count("in.txt", 50_000)
 		command := d.perl(`print $n <= 45_000 ? "null\n" : $n == 50_000 ? "{\"_reject\":\"no\",\"status\":500}\n" :
 			$n % 2 ? "{\"k\":$n,\"odd\":true}\n" : "{\"k\":$n,\"note\":null}\n"`)
-		if r := d.run(3, "in.txt", "--table", "t", "--key", "k", "--workers", "4", "--exec", command); r.Filtered != 45_000 {
+		if r := d.run(3, "in.txt", "--table", "t", "--key", "k", "--workers", "4", "--exec",
+			command); r.Filtered != 45_000 {
 			t.Fatalf("%+v", r)
 		}
 		d.expect("SELECT COUNT(*), MIN(k), SUM(CASE WHEN odd THEN 1 END), COUNT(note) FROM t", "4999|45001|2500|0")
@@ -90,7 +91,8 @@ func TestALaterAnswerThatTheTableCannotHoldStopsEveryRunUntilItCan(t *testing.T)
 	alter := regexp.MustCompile(`(ALTER TABLE .*), and run again`)
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.count("in.txt", 2)
-		command := d.perl(`gate() if $n > 1; print $n == 1 ? "{\"k\":1,\"n\":1}\n" : "{\"k\":2,\"n\":2.5,\"extra\":\"x\"}\n"`)
+		command := d.perl(`gate() if $n > 1; print $n == 1 ? "{\"k\":1,\"n\":1}\n" : ` +
+			`"{\"k\":2,\"n\":2.5,\"extra\":\"x\"}\n"`)
 		args := []string{"in.txt", "--table", "t", "--key", "k", "--workers", "1", "--exec", command}
 		p := d.start(args...)
 		d.awaitTable(p, 1)
@@ -98,7 +100,8 @@ func TestALaterAnswerThatTheTableCannotHoldStopsEveryRunUntilItCan(t *testing.T)
 		mustSay(t, p.Expect(1), `in.txt:2: the field "extra" is new`)
 		d.db.Run(t, alter.FindStringSubmatch(d.refuse(1, args, `the field "extra" is new`).Stderr())[1])
 		if d.db.Kind != testkit.SQLite {
-			d.db.Run(t, alter.FindStringSubmatch(d.refuse(1, args, `in.txt:2: n "2.5" is not a whole number`).Stderr())[1])
+			d.db.Run(t, alter.FindStringSubmatch(d.refuse(1, args,
+				`in.txt:2: n "2.5" is not a whole number`).Stderr())[1])
 		}
 		if receipt := d.run(0, args...); receipt.Resumed != 1 {
 			t.Errorf("the first record was called again: %+v", receipt)
@@ -129,10 +132,12 @@ func TestPoisonRecordsCostOnlyThemselves(t *testing.T) {
 	t.Parallel()
 	d := sqliteDesk(t)
 	d.count("in.txt", 3000)
-	command := d.perl(`die "boom\n" if $n == 1 || $n == 1500; kill 9, $$ if $n == 2000; sleep 600 if $n == 2500;` + answerN)
+	command := d.perl(`die "boom\n" if $n == 1 || $n == 1500; kill 9, $$ if $n == 2000; sleep 600 if $n == 2500;` +
+		answerN)
 	d.run(3, "in.txt", "--table", "t", "--set", "line=_line", "--workers", "3", "--timeout", "3s", "--exec", command)
 	d.expect("SELECT COUNT(*), SUM(n = line) FROM t", "2996|2996")
-	mustSay(t, d.Run("streamer", "rejects", "--db", d.db.URL).Expect(0), "in.txt:1: ", "in.txt:1500: ", "boom", "in.txt:2000: ", "in.txt:2500: ", "--timeout")
+	mustSay(t, d.Run("streamer", "rejects", "--db", d.db.URL).Expect(0), "in.txt:1: ", "in.txt:1500: ", "boom",
+		"in.txt:2000: ", "in.txt:2500: ", "--timeout")
 	if _, all := d.seen(); all > 3000+4*2 {
 		t.Errorf("the programs were given %d records", all)
 	}
@@ -143,7 +148,8 @@ func TestAKilledStreamerRedoesOnlyWhatWasUnderWay(t *testing.T) {
 	d := sqliteDesk(t)
 	d.count("in.txt", 60)
 	// The rate keeps each item to one record, however long a program takes to start.
-	args := []string{"in.txt", "--table", "t", "--workers", "4", "--rate", "39", "--exec", d.perl(`select(undef, undef, undef, 0.1); gate() if $n > 40;` + answerN)}
+	args := []string{"in.txt", "--table", "t", "--workers", "4", "--rate", "39", "--exec",
+		d.perl(`select(undef, undef, undef, 0.1); gate() if $n > 40;` + answerN)}
 	p := d.start(args...)
 	d.awaitTable(p, 36)
 	p.Kill()
@@ -177,7 +183,8 @@ func TestAStoppedJobLeavesNoOrphanAndNoReject(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer held.Close()
-			args := []string{"in.txt", "--table", "t", "--workers", "2", "--exec", "exec 7>held; (sleep 600 &); " + d.perl(`gate() if $n > 1;`+answerN)}
+			args := []string{"in.txt", "--table", "t", "--workers", "2", "--exec",
+				"exec 7>held; (sleep 600 &); " + d.perl(`gate() if $n > 1;`+answerN)}
 			p := d.start(args...)
 			d.awaitSeen(p, 2)
 			stop(p)
@@ -196,7 +203,8 @@ func TestThePrintedCommandAttachesAWorkerInMidJob(t *testing.T) {
 	d := sqliteDesk(t)
 	d.count("in.txt", 30)
 	// The streamer's own worker is held at the first record until another has done the last.
-	p := d.start("in.txt", "--table", "t", "--workers", "1", "--exec", `NOTE="it's \$5" `+d.perl(`gate() if $n == 1;`+answerN))
+	p := d.start("in.txt", "--table", "t", "--workers", "1", "--exec",
+		`NOTE="it's \$5" `+d.perl(`gate() if $n == 1;`+answerN))
 	d.awaitSeen(p, 1)
 	p.WaitFor("to attach a worker: ")
 	worker := d.Script(regexp.MustCompile(`to attach a worker: (.*)`).FindStringSubmatch(p.Stderr())[1])
@@ -212,7 +220,8 @@ func TestDiscardResumesFromAnyFolder(t *testing.T) {
 	d := sqliteDesk(t)
 	d.count("a/in.txt", 3)
 	d.count("b/in.txt", 3)
-	d.Env = append(d.Env, "TOWLINE_EXEC="+d.perl(`gate() if $n == 2; print $n == 3 ? "{\"_reject\":\"bounced\"}\n" : "sent\n"`))
+	d.Env = append(d.Env,
+		"TOWLINE_EXEC="+d.perl(`gate() if $n == 2; print $n == 3 ? "{\"_reject\":\"bounced\"}\n" : "sent\n"`))
 	const run = "streamer run --json --discard --workers 1 "
 	p := d.Script("cd a; exec " + run + "in.txt")
 	p.WaitUntil("the first record to be committed", func() bool {
@@ -241,7 +250,8 @@ func TestRateHoldsAcrossWorkers(t *testing.T) {
 	for range 2 {
 		c.worker("--workers", "3", "--exec", command)
 	}
-	if r := c.streamer(slices.Concat(words("in.txt --table t --rate 100 --exec"), []string{command, "--db", c.db.URL})...).Expect(0).Receipt(); r.Seconds < 2.8 {
+	if r := c.streamer(slices.Concat(words("in.txt --table t --rate 100 --exec"),
+		[]string{command, "--db", c.db.URL})...).Expect(0).Receipt(); r.Seconds < 2.8 {
 		t.Fatalf("%+v", r)
 	}
 	c.expectSeenOnce(300)

@@ -189,11 +189,13 @@ func TestFeedsOverHTTPAndSFTPAndTheWebhook(t *testing.T) {
 	d.Env = append(d.Env, "PASSWORD="+password, "TOKEN="+token, "WEB="+web.URL, "TOWLINE_DB="+d.db.URL)
 	host := d.serveSFTP(password)
 
-	mustSay(t, d.start(web.URL+"/prices.csv", "--header", "Authorization: Bearer "+token, "--table", "by_http").Expect(0), "503", "tried again")
+	mustSay(t, d.start(web.URL+"/prices.csv", "--header", "Authorization: Bearer "+token, "--table",
+		"by_http").Expect(0), "503", "tried again")
 	d.run(0, "sftp://ann:p%40ss%2Fw0rd@"+host+d.Dir+"/prices.csv", "--known-hosts", "known_hosts", "--table", "by_sftp")
 	d.expect("SELECT COUNT(*), SUM(price) FROM by_http NATURAL JOIN by_sftp", "2|4.00")
 
-	d.Write("feeds.yaml", `defaults: {schedule: "@daily", table: products, key: sku, mode: sync, on_failure: "${WEB}/hook"}
+	d.Write("feeds.yaml",
+		`defaults: {schedule: "@daily", table: products, key: sku, mode: sync, on_failure: "${WEB}/hook"}
 feeds:
   web:
     source: ${WEB}/prices.csv
@@ -216,7 +218,8 @@ feeds:
 	if !strings.Contains(hook, `"feed":"locked"`) || !strings.Contains(hook, "401") {
 		t.Error(hook)
 	}
-	if said := hook + p.Output() + d.Run("streamer", "status").Expect(1).Output(); strings.Contains(said, token) || strings.Contains(said, "w0rd") {
+	if said := hook + p.Output() + d.Run("streamer", "status").Expect(1).Output(); strings.Contains(said, token) ||
+		strings.Contains(said, "w0rd") {
 		t.Errorf("a secret in %s", said)
 	}
 }

@@ -19,20 +19,24 @@ func TestNamesOfFields(t *testing.T) {
 		likeClean("JSON in mixed case", "a.jsonl", mixed, "--where 'qty > 1'"),
 		created("JSON in mixed case, into a new table", "a.jsonl", mixed, ""),
 		{
-			name: "mixed case after the first records", only: onSQLite, files: list("a.jsonl", late), args: `a.jsonl --where 'sku != "x"'`,
+			name: "mixed case after the first records", only: onSQLite, files: list("a.jsonl",
+				late), args: `a.jsonl --where 'sku != "x"'`,
 			counts: "read 1002 filtered 1000 written 2", rows: cleanStockRows,
 		},
 		{
 			name: "fields that only expressions use", only: onSQLite, setup: tableOf(stockColumns),
 			files: list("a.csv", "sku,name,In Boxes,Kind,spare\nA1,Käse,1,x,\nB2,Tea,3,x,\n"),
-			args:  `a.csv --set qty=in_boxes+4 --where 'kind == "x"'`, says: list(`no column for "spare";`), omits: "Kind", rows: cleanStockRows,
+			args:  `a.csv --set qty=in_boxes+4 --where 'kind == "x"'`, says: list(`no column for "spare";`),
+			omits: "Kind", rows: cleanStockRows,
 		},
 		{
-			name: "a header of words for a new table", only: onSQLite, files: list("a.csv", "bolt,steel\nnut,brass\n"), args: "a.csv",
+			name: "a header of words for a new table", only: onSQLite, files: list("a.csv",
+				"bolt,steel\nnut,brass\n"), args: "a.csv",
 			says: list("could be a record", "columns bolt, steel", "--columns"), rows: list("nut|brass"),
 		},
 		{
-			name: "a word above numbers, with named fields", only: onSQLite, files: list("a.csv", "bolt,ask\nnut,3\n"), args: "a.csv --columns name,price",
+			name: "a word above numbers, with named fields", only: onSQLite, files: list("a.csv",
+				"bolt,ask\nnut,3\n"), args: "a.csv --columns name,price",
 			says: list("is read as a record"), rows: list("bolt|ask", "nut|3"),
 		},
 	})

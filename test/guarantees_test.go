@@ -95,7 +95,8 @@ func TestExactlyOncePastAFrozenWriter(t *testing.T) {
 			defer conn.Close()
 			var rows int
 			_, err = conn.ExecContext(t.Context(), "SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
-			return err == nil && conn.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM weights").Scan(&rows) == nil && rows > 5000
+			return err == nil && conn.QueryRowContext(t.Context(), "SELECT COUNT(*) FROM weights").Scan(&rows) == nil &&
+				rows > 5000
 		})
 		frozen.Freeze()
 		if err := tx.Rollback(); err != nil {
@@ -192,15 +193,19 @@ func TestNothingChangesSilently(t *testing.T) {
 	t.Parallel()
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, price DECIMAL(8,2), stock TINYINT, name VARCHAR(5), day DATE)")
-		d.Write("t.csv", "id,price,stock,name,day\n1,1.25,1,ok,2026-01-31\n2,1.005,1,ok,\n3,1,70000,ok,\n4,1,1,too long,\n5,1,1,ok,2026-02-30\n1,1,1,=dup,\n=6,1\n")
-		if r := d.run(3, "t.csv"); r.Written != 1 || r.Rejected != 6 || !strings.HasPrefix(strings.Join(r.Notes, ""), "rejected t.csv:3: price") {
+		d.Write("t.csv", "id,price,stock,name,day\n1,1.25,1,ok,2026-01-31\n2,1.005,1,ok,\n3,1,70000,ok,\n4,1,1,too "+
+			"long,\n5,1,1,ok,2026-02-30\n1,1,1,=dup,\n=6,1\n")
+		if r := d.run(3, "t.csv"); r.Written != 1 || r.Rejected != 6 ||
+			!strings.HasPrefix(strings.Join(r.Notes, ""), "rejected t.csv:3: price") {
 			t.Fatalf("%+v", r)
 		}
 		d.expect("SELECT id, price, stock, name FROM t", "1|1.25|1|ok")
 		mustSay(t, d.Run("streamer", "rejects", "t.csv", "--db", d.db.URL).Expect(0),
 			"t.csv:3: price", "round(", "t.csv:4: stock", "t.csv:5: name", "t.csv:6: day", "t.csv:7: ", "t.csv:8: ")
-		mustSay(t, d.Run("streamer", "rejects", "--csv", "--db", d.db.URL).Expect(0), "source,line,reason,text\n", `"'=6,1"`)
-		mustSay(t, d.Run("streamer", "rejects", "--records", "--db", d.db.URL).Expect(0), "\n3,1,70000,ok,\n", "\n1,1,1,=dup,\n")
+		mustSay(t, d.Run("streamer", "rejects", "--csv", "--db", d.db.URL).Expect(0), "source,line,reason,text\n",
+			`"'=6,1"`)
+		mustSay(t, d.Run("streamer", "rejects", "--records", "--db", d.db.URL).Expect(0), "\n3,1,70000,ok,\n",
+			"\n1,1,1,=dup,\n")
 	})
 }
 

@@ -159,7 +159,8 @@ func TestASyncSaysThatItsDeletesCascade(t *testing.T) {
 	t.Parallel()
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, priceTable, "INSERT INTO p VALUES ('A', 1), ('B', 2), ('C', 3), ('D', 4)",
-			"CREATE TABLE tiers (id INT PRIMARY KEY, sku VARCHAR(20), FOREIGN KEY (sku) REFERENCES p (sku) ON DELETE CASCADE)",
+			"CREATE TABLE tiers (id INT PRIMARY KEY, sku VARCHAR(20), "+
+				"FOREIGN KEY (sku) REFERENCES p (sku) ON DELETE CASCADE)",
 			"CREATE TABLE carts (tier INT, FOREIGN KEY (tier) REFERENCES tiers (id) ON DELETE SET NULL)",
 			"INSERT INTO tiers VALUES (1, 'B')")
 		args := into("sync", "p.csv", "--max-delete", "100%")
@@ -192,7 +193,8 @@ func TestConstantsReachExpressionsAndPrograms(t *testing.T) {
 		tag   string
 		calls int64
 	}{{"a", 1}, {"a", 0}, {"b", 1}} {
-		r := d.run(0, append(args, "--python", "f.py:f", "--remember", "--accept-changes", "--var", "tag="+night.tag)...)
+		r := d.run(0, append(args, "--python", "f.py:f", "--remember", "--accept-changes", "--var",
+			"tag="+night.tag)...)
 		if d.expect("SELECT note FROM p", "7"+night.tag); r.Calls.Made != night.calls {
 			t.Fatalf("%+v made %d calls", night, r.Calls.Made)
 		}
@@ -242,6 +244,7 @@ func TestGuardsThatCannotWorkAreRefused(t *testing.T) {
 	} {
 		d.refuse(2, append(into("sync", "p.csv"), words(flags)...), want)
 	}
-	d.expect("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'towline%' ORDER BY 1", "other", "p")
+	d.expect("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'towline%' ORDER BY 1", "other",
+		"p")
 	d.expect("SELECT * FROM p")
 }

@@ -16,7 +16,8 @@ func TestTheMainJobNeedsNothingInstalled(t *testing.T) {
 	shell := testkit.NewShell(t)
 	text := someLines(1, 50_000)
 	shell.Write("big.txt", text)
-	mustSay(t, shell.Run("streamer", "run", "./big.txt").Expect(0), "done", "read 50,000", "written 50,000", "rejected 0")
+	mustSay(t, shell.Run("streamer", "run", "./big.txt").Expect(0), "done", "read 50,000", "written 50,000",
+		"rejected 0")
 	checkWeights(t, testkit.OpenSQLite(t, filepath.Join(shell.Dir, "towline.db")), map[string]string{"big.txt": text})
 	mustSay(t, shell.Run("streamer", "status").Expect(0), "done", "big.txt", "50,000")
 }
@@ -114,7 +115,8 @@ func TestBadTargetsAreRefusedBeforeAnyWrite(t *testing.T) {
 	testkit.EachMySQL(t, func(t *testing.T, db testkit.Database) {
 		d := newDesk(t, db)
 		d.Write("a.txt", "1\n")
-		db.Run(t, "CREATE TABLE old (file VARCHAR(200), line BIGINT, weight BIGINT, PRIMARY KEY (file, line)) ENGINE=MyISAM",
+		db.Run(t, "CREATE TABLE old (file VARCHAR(200), line BIGINT, weight BIGINT, PRIMARY KEY (file, "+
+			"line)) ENGINE=MyISAM",
 			"CREATE TABLE other (id INT PRIMARY KEY)")
 		for table, want := range map[string]string{"old": "MyISAM", "other": "file"} {
 			p := d.start("a.txt", "--table", table)
@@ -128,7 +130,8 @@ func TestBadTargetsAreRefusedBeforeAnyWrite(t *testing.T) {
 		const password = "hunter2-s3cret"
 		wrong := strings.Replace(db.URL, "root@", "root:"+password+"@", 1)
 		mustNotSay(t, d.refuse(1, []string{"a.txt", "--db", wrong}, "password"), password)
-		mustNotSay(t, d.refuse(1, []string{"a.txt", "--db", "mysql://app:" + password + "@" + testkit.FreeAddress(t) + "/shop"}, "127.0.0.1"), password)
+		mustNotSay(t, d.refuse(1, []string{"a.txt", "--db",
+			"mysql://app:" + password + "@" + testkit.FreeAddress(t) + "/shop"}, "127.0.0.1"), password)
 		misplaced := d.start("a.txt", wrong)
 		misplaced.Wait()
 		mustNotSay(t, misplaced, password)

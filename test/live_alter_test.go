@@ -7,7 +7,8 @@ import (
 )
 
 func TestLiveRoundsNothingAfterAColumnIsNarrowed(t *testing.T) {
-	for table, flags := range map[string]string{"prices": "--table prices", "prices_1": "--table prices_{shop} --like prices"} {
+	for table, flags := range map[string]string{"prices": "--table prices",
+		"prices_1": "--table prices_{shop} --like prices"} {
 		t.Run(table, func(t *testing.T) {
 			eachServerDesk(t, func(t *testing.T, d *desk) {
 				d.db.Run(t, "CREATE TABLE prices (sku INT PRIMARY KEY, shop INT, price DECIMAL(6,3))")
@@ -42,7 +43,9 @@ func TestLiveNoticesAnAddedOrWidenedColumn(t *testing.T) {
 		const update = `{"sku":1,"price":1.25,"note":"x"}`
 		w.send(http.StatusUnprocessableEntity, "", update)
 		d.db.Run(t, "DROP TABLE prices", "CREATE TABLE prices (note TEXT, sku INT PRIMARY KEY, price DECIMAL(6,2))")
-		w.process.WaitUntil("the update to be taken", func() bool { return w.post("?wait=commit", update).Status == http.StatusOK })
+		w.process.WaitUntil("the update to be taken", func() bool {
+			return w.post("?wait=commit", update).Status == http.StatusOK
+		})
 		d.expect("SELECT * FROM prices", "x|1|1.25")
 	})
 }
@@ -57,6 +60,7 @@ func TestLiveShardGoesOnWithoutANewColumnOfItsModel(t *testing.T) {
 		w.process.WaitFor("alter it likewise")
 		d.db.Run(t, "ALTER TABLE inventory_20260301 ADD note TEXT")
 		w.drain()
-		d.expect("SELECT stock, note FROM inventory_20260301 UNION ALL SELECT stock, note FROM inventory_20260302", "2|x", "3|NULL")
+		d.expect("SELECT stock, note FROM inventory_20260301 UNION ALL SELECT stock, note FROM inventory_20260302",
+			"2|x", "3|NULL")
 	})
 }

@@ -69,7 +69,8 @@ func TestLiveWritesOnceThoughTheAnswerToCommitIsLost(t *testing.T) {
 
 func (w *liveWriter) client() *client.Client {
 	c, err := client.New(client.Options{URL: "http://" + w.addr, Token: liveToken, Fallback: &client.Fallback{
-		DB: w.db.DB, Table: "inventory_{day}", Like: "inventory", Key: []string{"sku"}, Version: "version", Columns: []string{"stock"},
+		DB: w.db.DB, Table: "inventory_{day}", Like: "inventory", Key: []string{"sku"}, Version: "version",
+		Columns: []string{"stock"},
 	}})
 	if err != nil {
 		w.t.Fatal(err)
@@ -89,7 +90,8 @@ func TestLiveLosesNoAcknowledgedUpdateUnderRandomKills(t *testing.T) {
 	var tables []string
 	for day := 1; day <= days; day++ {
 		w.commit(stockUpdate(day, "first", 0, 0))
-		tables = append(tables, fmt.Sprintf("SELECT CONCAT(%[1]d, sku) AS sku, stock, version FROM inventory_2026030%[1]d", day))
+		tables = append(tables,
+			fmt.Sprintf("SELECT CONCAT(%[1]d, sku) AS sku, stock, version FROM inventory_2026030%[1]d", day))
 	}
 	stored := func() (map[string]int64, error) {
 		rows, err := d.db.QueryContext(t.Context(), strings.Join(tables, " UNION ALL "))
@@ -127,7 +129,8 @@ func TestLiveLosesNoAcknowledgedUpdateUnderRandomKills(t *testing.T) {
 				if tick%2 == 0 {
 					sku = fmt.Sprint("only", tick)
 				}
-				route, err := updates.Send(t.Context(), client.Update{"day": fmt.Sprint("2026-03-0", day), "sku": sku, "stock": version % 1000, "version": version})
+				route, err := updates.Send(t.Context(), client.Update{"day": fmt.Sprint("2026-03-0", day), "sku": sku,
+					"stock": version % 1000, "version": version})
 				if routes[route].Add(1); err == nil {
 					mu.Lock()
 					acknowledged[fmt.Sprint(day, "", sku)] = max(acknowledged[fmt.Sprint(day, "", sku)], version)
@@ -176,5 +179,6 @@ func TestLiveLosesNoAcknowledgedUpdateUnderRandomKills(t *testing.T) {
 			t.Fatalf("%s has version %d, and %d was acknowledged (%v)", key, versions[key], version, err)
 		}
 	}
-	t.Logf("%d through the journal, %d direct, %d failed", routes[client.Journal].Load(), routes[client.Direct].Load(), routes[0].Load())
+	t.Logf("%d through the journal, %d direct, %d failed", routes[client.Journal].Load(), routes[client.Direct].Load(),
+		routes[0].Load())
 }

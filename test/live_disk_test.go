@@ -34,7 +34,8 @@ func TestLiveLosesNothingToAFullDiskAndSaysWhyItRefuses(t *testing.T) {
 				if a.Status == http.StatusOK {
 					continue
 				}
-				if a.Status != http.StatusServiceUnavailable || a.Accepted != 0 || !strings.Contains(a.Error, "disk is full or failing") {
+				if a.Status != http.StatusServiceUnavailable || a.Accepted != 0 ||
+					!strings.Contains(a.Error, "disk is full or failing") {
 					t.Fatalf("got %+v", a)
 				}
 				break
@@ -51,7 +52,9 @@ func TestLiveLosesNothingToAFullDiskAndSaysWhyItRefuses(t *testing.T) {
 				w.limitFiles(unix.RLIM_INFINITY)
 			}
 			// No caller comes while a balancer finds it unwell.
-			w.process.WaitUntil("it to be well", func() bool { return d.Run("writer", "health", "--http", w.addr).Wait() == 0 })
+			w.process.WaitUntil("it to be well", func() bool {
+				return d.Run("writer", "health", "--http", w.addr).Wait() == 0
+			})
 			w.drain()
 			d.expect("SELECT COUNT(*) FROM inventory", strconv.Itoa(taken))
 		})

@@ -17,8 +17,10 @@ func TestLiveHighestVersionWins(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, inventoryDDL)
 		w := d.startLive(versionedLive)
-		w.commit(stockUpdate(1, "a", 10, 5), stockUpdate(1, "b", 20, 5), stockUpdate(1, "c", 30, 5), stockUpdate(2, "a", 40, 1))
-		w.commit(stockUpdate(1, "a", 11, 4), stockUpdate(1, "b", 21, 5), stockUpdate(1, "c", 31, 9), stockUpdate(1, "c", 32, 8), stockUpdate(1, "d", 1, 1))
+		w.commit(stockUpdate(1, "a", 10, 5), stockUpdate(1, "b", 20, 5), stockUpdate(1, "c", 30, 5),
+			stockUpdate(2, "a", 40, 1))
+		w.commit(stockUpdate(1, "a", 11, 4), stockUpdate(1, "b", 21, 5), stockUpdate(1, "c", 31, 9),
+			stockUpdate(1, "c", 32, 8), stockUpdate(1, "d", 1, 1))
 		w.commit(stockUpdate(1, "d", 2, 1))
 		d.expect("SELECT * FROM inventory_20260301 ORDER BY sku", "a|10|5", "b|20|5", "c|31|9", "d|1|1")
 		d.expect("SELECT * FROM inventory_20260302", "a|40|1")
@@ -51,7 +53,8 @@ func TestLiveLastArrivalWinsAndOtherColumnsStay(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, "CREATE TABLE prices (sku VARCHAR(32) NOT NULL PRIMARY KEY, price DECIMAL(6,2), note VARCHAR(9))")
 		w := d.startLive("--table prices")
-		w.commit("\uFEFF"+`{"sku":"a","price":3.25,"note":"x"}`+"\r", "", `{"sku":"a","price":"1.75"}`, `{"SKU":"b","note":"y"}`)
+		w.commit("\uFEFF"+`{"sku":"a","price":3.25,"note":"x"}`+"\r", "", `{"sku":"a","price":"1.75"}`,
+			`{"SKU":"b","note":"y"}`)
 		w.commit(`{"sku":"b","price":9.25}`, `{"sku":"b","price":2.25}`)
 		w.commit(`{"sku":"c"}`, `{"sku":"a"}`)
 		d.expect("SELECT * FROM prices ORDER BY sku", "a|1.75|x", "b|2.25|y", "c|NULL|NULL")
@@ -64,19 +67,22 @@ func TestLiveRejectTakesNoOtherUpdateAlong(t *testing.T) {
 		d.db.Run(t, inventoryDDL)
 		w := d.startLive(versionedLive)
 		bad := stockUpdate(1, "a", -1, 2)
-		a := w.send(http.StatusUnprocessableEntity, "?wait=commit", stockUpdate(2, "a", 5, 1), stockUpdate(1, "a", 7, 1), bad, stockUpdate(1, "b", 8, 1))
+		a := w.send(http.StatusUnprocessableEntity, "?wait=commit", stockUpdate(2, "a", 5, 1),
+			stockUpdate(1, "a", 7, 1), bad, stockUpdate(1, "b", 8, 1))
 		if a.Accepted != 4 || len(a.Rejected) != 1 || a.Rejected[0].Line != 3 {
 			t.Fatalf("got %+v", a)
 		}
 		d.expect("SELECT * FROM inventory_20260301 ORDER BY sku", "a|7|1", "b|8|1")
 		d.expect("SELECT * FROM inventory_20260302", "a|5|1")
-		mustSay(t, d.Run("streamer", "rejects", "live:inventory_{day}", "--db", d.db.URL).Expect(0), bad, a.Rejected[0].Reason)
+		mustSay(t, d.Run("streamer", "rejects", "live:inventory_{day}", "--db", d.db.URL).Expect(0), bad,
+			a.Rejected[0].Reason)
 	})
 }
 
 func TestLiveLockedOrBrokenTableHoldsUpNoOther(t *testing.T) {
 	eachServerDesk(t, func(t *testing.T, d *desk) {
-		d.db.Run(t, "CREATE TABLE inventory_20260301 LIKE inventory", "CREATE TABLE inventory_20260302 (other INT PRIMARY KEY)")
+		d.db.Run(t, "CREATE TABLE inventory_20260301 LIKE inventory",
+			"CREATE TABLE inventory_20260302 (other INT PRIMARY KEY)")
 		w := d.startLive(versionedLive)
 		locker, err := d.db.Conn(t.Context())
 		if err == nil {
@@ -89,7 +95,8 @@ func TestLiveLockedOrBrokenTableHoldsUpNoOther(t *testing.T) {
 		w.accept(stockUpdate(1, "a", 1, 1), stockUpdate(2, "a", 2, 1), stockUpdate(3, "a", 3, 1))
 		w.commit(stockUpdate(3, "b", 4, 1))
 		d.expect("SELECT sku FROM inventory_20260303 ORDER BY sku", "a", "b")
-		if s := w.status(); s.Pending != 2 || s.Troubles["inventory_20260301"] == "" || s.Troubles["inventory_20260302"] == "" {
+		if s := w.status(); s.Pending != 2 || s.Troubles["inventory_20260301"] == "" ||
+			s.Troubles["inventory_20260302"] == "" {
 			t.Fatalf("got %+v", s)
 		}
 
@@ -161,13 +168,17 @@ func TestLiveRejectsExpire(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, inventoryDDL)
 		w := d.startLive(versionedLive)
-		w.send(http.StatusUnprocessableEntity, "?wait=commit", stockUpdate(1, "a", -1, 1), stockUpdate(1, "b", -1, 1), stockUpdate(1, "c", -1, 1))
+		w.send(http.StatusUnprocessableEntity, "?wait=commit", stockUpdate(1, "a", -1, 1), stockUpdate(1, "b", -1, 1),
+			stockUpdate(1, "c", -1, 1))
 		w.process.Kill()
 		for line, days := range map[int]int{1: 92, 3: 88} {
-			d.db.Run(t, fmt.Sprintf("UPDATE towline_rejects SET job = 'live:%s' WHERE line = %d", time.Now().AddDate(0, 0, -days).Format(time.DateOnly), line))
+			d.db.Run(t, fmt.Sprintf("UPDATE towline_rejects SET job = 'live:%s' WHERE line = %d",
+				time.Now().AddDate(0, 0, -days).Format(time.DateOnly), line))
 		}
 		w.restart()
-		w.process.WaitUntil("a reject to go", func() bool { return len(d.db.Rows(t, "SELECT line FROM towline_rejects")) < 3 })
+		w.process.WaitUntil("a reject to go", func() bool {
+			return len(d.db.Rows(t, "SELECT line FROM towline_rejects")) < 3
+		})
 		d.expect("SELECT line FROM towline_rejects ORDER BY line", "2", "3")
 	})
 }

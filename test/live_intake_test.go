@@ -38,7 +38,8 @@ func TestLiveRefusesBadUpdatesAndTakesTheRest(t *testing.T) {
 		`{"day":"2026-03-01","sku":"a","stock":1,"version":1,"details":` + nested(100_000) + `}`: "depth",
 	} {
 		a := w.send(http.StatusUnprocessableEntity, "", line, `{`+rest+`"sku":"'); --","stock":1,"version":1}`)
-		if a.Accepted != 1 || len(a.Refused) != 1 || a.Refused[0].Line != 1 || !strings.Contains(a.Refused[0].Reason, reason) {
+		if a.Accepted != 1 || len(a.Refused) != 1 || a.Refused[0].Line != 1 ||
+			!strings.Contains(a.Refused[0].Reason, reason) {
 			t.Errorf("%.80s: want %q, got %+v", line, reason, a)
 		}
 	}
@@ -56,7 +57,8 @@ func TestLiveDropsCallersThatSendTooMuchOrTooSlowly(t *testing.T) {
 	// Each caller says what it will send, and then stalls.
 	start := func(token, headers, body string) *bufio.Reader {
 		conn := w.dial()
-		_, _ = fmt.Fprintf(conn, "POST /v1/updates HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\n%s\r\n\r\n%s", token, headers, body)
+		_, _ = fmt.Fprintf(conn, "POST /v1/updates HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\n%s\r\n\r\n%s",
+			token, headers, body)
 		return bufio.NewReader(conn)
 	}
 	callers := map[string]*bufio.Reader{
@@ -98,7 +100,8 @@ func TestLiveOverNATSWithAGeneratedToken(t *testing.T) {
 	t.Parallel()
 	d := inventoryDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	server := testkit.StartNATS(t)
-	p := d.Start("writer", words("live --journal j --flush 20ms --nats "+server.URL+" --db "+d.db.URL+" "+versionedLive)...)
+	p := d.Start("writer",
+		words("live --journal j --flush 20ms --nats "+server.URL+" --db "+d.db.URL+" "+versionedLive)...)
 	p.WaitFor("taking updates from NATS subject=towline.live")
 	path := filepath.Join(d.Dir, "j", "token")
 	text, _ := os.ReadFile(path)
@@ -112,9 +115,11 @@ func TestLiveOverNATSWithAGeneratedToken(t *testing.T) {
 	}
 	defer conn.Close()
 	for i, token := range []string{token, "wrong"} {
-		m := &nats.Msg{Subject: "towline.live", Data: []byte(stockUpdate(1, "a", i, i)), Header: nats.Header{"Authorization": {"Bearer " + token}, "Wait": {"commit"}}}
+		m := &nats.Msg{Subject: "towline.live", Data: []byte(stockUpdate(1, "a", i, i)),
+			Header: nats.Header{"Authorization": {"Bearer " + token}, "Wait": {"commit"}}}
 		reply, err := conn.RequestMsg(m, testkit.Patience)
-		if want := []string{`{"status":200,"accepted":1}`, `{"status":401,`}[i]; err != nil || !strings.HasPrefix(string(reply.Data), want) {
+		if want := []string{`{"status":200,"accepted":1}`, `{"status":401,`}[i]; err != nil ||
+			!strings.HasPrefix(string(reply.Data), want) {
 			t.Fatalf("want %s, got %v, %v", want, reply, err)
 		}
 		d.expect("SELECT * FROM inventory_20260301", "a|0|0")
@@ -155,7 +160,8 @@ func TestLiveTakesManySmallBodiesOfUnknownLength(t *testing.T) {
 	for range 40 {
 		conn := w.dial()
 		caller := bufio.NewReadWriter(bufio.NewReader(conn), bufio.NewWriter(conn))
-		_, _ = fmt.Fprintf(caller, "POST /v1/updates HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n", liveToken)
+		_, _ = fmt.Fprintf(caller, "POST /v1/updates HTTP/1.1\r\nHost: x\r\nAuthorization: "+
+			"Bearer %s\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n", liveToken)
 		expect(caller, http.StatusContinue)
 		callers = append(callers, caller)
 	}

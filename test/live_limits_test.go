@@ -37,7 +37,8 @@ func TestLiveLimitsFromBothSides(t *testing.T) {
 	for n := range 1000 {
 		others = append(others, fmt.Sprintf(`{"day":"d%d","sku":"a","stock":1,"version":1}`, n))
 	}
-	if a := w.send(http.StatusServiceUnavailable, "", others...); a.Accepted != 999 || !strings.Contains(a.Refused[0].Reason, "1000 tables") {
+	if a := w.send(http.StatusServiceUnavailable, "", others...); a.Accepted != 999 ||
+		!strings.Contains(a.Refused[0].Reason, "1000 tables") {
 		t.Fatalf("got %+v", a)
 	}
 }

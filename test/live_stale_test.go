@@ -13,7 +13,8 @@ func TestLiveTellsEachCallerOfItsOwnStaleUpdates(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
 		d.db.Run(t, inventoryDDL)
 		w := d.startLive(versionedLive + " --flush 300ms") // so that the callers share flushes
-		w.commit(stockUpdate(1, "a", 1, 5), stockUpdate(1, "b", 1, 5), stockUpdate(1, "c", 1, 5), stockUpdate(2, "a", 1, 5))
+		w.commit(stockUpdate(1, "a", 1, 5), stockUpdate(1, "b", 1, 5), stockUpdate(1, "c", 1, 5),
+			stockUpdate(2, "a", 1, 5))
 		var callers sync.WaitGroup
 		for stale, lines := range [][]string{
 			{stockUpdate(1, "a", 2, 6), stockUpdate(1, "new", 2, 1)},

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	liveToken     = "live-s3cret"
-	inventoryDDL  = "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, stock INT NOT NULL CHECK (stock >= 0), version BIGINT NOT NULL)"
+	liveToken    = "live-s3cret"
+	inventoryDDL = "CREATE TABLE inventory (sku VARCHAR(32) NOT NULL PRIMARY KEY, " +
+		"stock INT NOT NULL CHECK (stock >= 0), version BIGINT NOT NULL)"
 	versionedLive = "--table inventory_{day} --like inventory --version-column version"
 )
 
@@ -74,7 +75,8 @@ func callLive[T any](w *liveWriter, method, path, token, body string) (value T, 
 
 func (w *liveWriter) post(query string, lines ...string) liveAnswer {
 	w.t.Helper()
-	a, reply := callLive[liveAnswer](w, http.MethodPost, "/v1/updates"+query, liveToken, strings.Join(lines, "\n")) //nolint:bodyclose // callLive has
+	a, reply := callLive[liveAnswer](w, http.MethodPost, "/v1/updates"+query, liveToken,
+		strings.Join(lines, "\n")) //nolint:bodyclose // callLive has
 	if a.retryAfter = reply.Header.Get("Retry-After"); a.Status != reply.StatusCode {
 		w.t.Fatalf("status %d, and in the body %+v", reply.StatusCode, a)
 	}

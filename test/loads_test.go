@@ -86,7 +86,8 @@ func (l fileLoad) try(d *desk, table string) {
 func countsOf(r testkit.Receipt) string {
 	var parts []string
 	names := words("read resumed filtered written unchanged unmatched deleted rejected")
-	for i, n := range []int64{r.Read, r.Resumed, r.Filtered, r.Written, r.Unchanged, r.Unmatched, r.Deleted, r.Rejected} {
+	for i, n := range []int64{r.Read, r.Resumed, r.Filtered, r.Written, r.Unchanged, r.Unmatched, r.Deleted,
+		r.Rejected} {
 		if n != 0 {
 			parts = append(parts, fmt.Sprint(names[i], " ", n))
 		}

@@ -70,7 +70,8 @@ var examples = map[string][]string{
 	"db/shop": {
 		"CREATE TABLE users (id INT PRIMARY KEY, email TEXT, domain TEXT)",
 		"INSERT INTO users VALUES (1, 'a@Example.com', NULL)",
-		"CREATE TABLE inventory (day DATE, sku VARCHAR(32), stock INT NOT NULL, version BIGINT NOT NULL, PRIMARY KEY (day, sku))",
+		"CREATE TABLE inventory (day DATE, sku VARCHAR(32), stock INT NOT NULL, version BIGINT NOT NULL, " +
+			"PRIMARY KEY (day, sku))",
 	},
 }
 
@@ -238,8 +239,9 @@ func TestTheManualsLinksResolve(t *testing.T) {
 
 // othersFlags are those that a page names of programs from outside the project.
 var othersFlags = map[string]string{
-	"docs/comparison.md":  "--joblog",
-	"docs/deploying.md":   "--scale --no-deps --service-ports --rm --volumes --user --from-file --from-literal --replicas --now --build --use-aliases",
+	"docs/comparison.md": "--joblog",
+	"docs/deploying.md": "--scale --no-deps --service-ports --rm --volumes --user --from-file --from-literal " +
+		"--replicas --now --build --use-aliases",
 	"docs/development.md": "--pipe --single-transaction",
 	"docs/files.md":       "--xml",
 }

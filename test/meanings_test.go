@@ -11,7 +11,8 @@ func TestTextThatIsNoFieldIsNotGuessedAt(t *testing.T) {
 	const renames = `a.csv --exec "sed -u 's/\"raw\"/\"v\"/'"`
 	answers := func(text string) string { return `a.csv --exec "sed -u 's/.*/{\"v\":\"` + text + `\"}/'"` }
 	load := func(name, declared, file, content, args string, rows ...string) fileLoad {
-		return fileLoad{name: name, only: onSQLite, setup: tableOf("v " + declared), files: list(file, content), args: args, rows: rows}
+		return fileLoad{name: name, only: onSQLite, setup: tableOf("v " + declared), files: list(file, content),
+			args: args, rows: rows}
 	}
 	csv := func(name, content, args string, rows ...string) fileLoad {
 		return load(name, "DECIMAL(9,3)", "a.csv", "id;raw\n"+content, args, rows...)
@@ -23,7 +24,8 @@ func TestTextThatIsNoFieldIsNotGuessedAt(t *testing.T) {
 		csv("renamed commas", "1;1,234\n2;1,5\n3;2.345\n", renames, "1.234", "1.5", "2345"),
 		csv("renamed points", "1;1.234\n", renames, "1.234"),
 		csv("renamed in doubt", "1;1,234\n", renames).stops(`v "1,234"`, "--decimal"),
-		load("renamed dates", "DATE", "a.csv", "id;raw\n1;03.04.2026\n2;31.12.2026\n", renames, "2026-04-03", "2026-12-31"),
+		load("renamed dates", "DATE", "a.csv", "id;raw\n1;03.04.2026\n2;31.12.2026\n", renames, "2026-04-03",
+			"2026-12-31"),
 		csv("answered comma", "1;2\n", answers("1,234")).stops("--decimal", "JSON number"),
 		csv("answered point", "1;2,5\n", answers("1.234")).stops("--decimal"),
 		csv("answered as stated", "1;2\n", answers("1,234")+" --decimal ,", "1.234"),
@@ -50,28 +52,36 @@ func TestLiveRefusesACommaThatMayStartDecimals(t *testing.T) {
 
 func TestRecordsOfAnotherScopeStayOut(t *testing.T) {
 	const sync = "a.csv --key sku --scope dist=acme --mode sync --max-delete 9"
-	setup := tableOf("dist VARCHAR(9), sku VARCHAR(9), n INT, PRIMARY KEY (dist, sku)", "'acme','A',0", "'acme','B',0", "'bolt','B',0")
+	setup := tableOf("dist VARCHAR(9), sku VARCHAR(9), n INT, PRIMARY KEY (dist, sku)", "'acme','A',0", "'acme','B',0",
+		"'bolt','B',0")
 	mixed := list("a.csv", "dist,sku,n\nacme,A,1\nbolt,A,2\nbolt,B,3\nbolt,,x\n,C,4\n")
 	const query = "SELECT * FROM @t ORDER BY 1, 2"
 	own := list("acme|A|1", "acme|C|4", "bolt|B|0")
 	tryLoads(t, []fileLoad{
 		{
-			name: "rejected", setup: setup, files: mixed, args: sync, status: 3, omits: "no column", query: query, rows: own,
+			name: "rejected", setup: setup, files: mixed, args: sync, status: 3, omits: "no " +
+				"column", query: query, rows: own,
 			rejects: list(`3: dist "bolt" is outside --scope dist=acme`, "--where", "--set dist=nil"),
 		},
-		{name: "filtered", setup: setup, files: mixed, args: sync + ` --where 'dist != "bolt"'`, query: query, rows: own},
+		{name: "filtered", setup: setup, files: mixed, args: sync + ` --where 'dist != "bolt"'`, query: query,
+			rows: own},
 		{
-			name: "another meaning", setup: setup, files: list("a.csv", "dist,sku,n\n12 km,A,1\n7 km,C,4\n"), args: sync + " --set dist=nil",
+			name: "another meaning", setup: setup, files: list("a.csv",
+				"dist,sku,n\n12 km,A,1\n7 km,C,4\n"), args: sync + " --set dist=nil",
 			omits: "no column", query: query, rows: own,
 		},
-		{name: "a new table", files: list("a.csv", "dist,sku\n12 km,A\n"), args: sync + " --set dist=nil", rows: list("acme|A")},
+		{name: "a new table", files: list("a.csv", "dist,sku\n12 km,A\n"), args: sync + " --set dist=nil",
+			rows: list("acme|A")},
 		{
-			name: "by another name", files: list("a.csv", "from,sku\nacme,A\nbolt,B\n"), args: sync + " --map dist=from", status: 3,
+			name: "by another name", files: list("a.csv",
+				"from,sku\nacme,A\nbolt,B\n"), args: sync + " --map dist=from", status: 3,
 			rows: list("acme|A"), rejects: list(`from "bolt"`),
 		},
-		{name: "a file's lines", files: list("a.txt", "x\n"), args: "a.txt --mode sync --scope file=a.txt", query: "SELECT file, line FROM @t", rows: list("a.txt|1")},
+		{name: "a file's lines", files: list("a.txt", "x\n"), args: "a.txt --mode sync --scope file=a.txt",
+			query: "SELECT file, line FROM @t", rows: list("a.txt|1")},
 		{
-			name: "another file's lines", files: list("b.txt", "x\n"), args: "b.txt --mode sync --scope file=a.txt", status: 2,
+			name: "another file's lines", files: list("b.txt",
+				"x\n"), args: "b.txt --mode sync --scope file=a.txt", status: 2,
 			says: list(`"b.txt"`, "--name"), omits: "--set",
 		},
 	})

@@ -39,7 +39,8 @@ func onNetwork(t *testing.T, f func(n *network)) {
 		t.Log("machines are " + kind)
 		n := &network{desk: &desk{Shell: testkit.NewShell(t), t: t}, real: kind == namespaces}
 		if n.real {
-			n.ip("ip link set lo up; ip link add name hub type bridge; ip addr add %s/24 dev hub; ip link set hub up", hub)
+			n.ip("ip link set lo up; ip link add name hub type bridge; ip addr add %s/24 dev hub; ip link set hub up",
+				hub)
 		}
 		f(n)
 		return
@@ -47,7 +48,8 @@ func onNetwork(t *testing.T, f func(n *network)) {
 	testkit.Programs(t)
 	command, kind := []string{os.Args[0], "-test.v", "-test.run=^" + t.Name() + "$"}, proxies
 	for _, unshare := range []string{"unshare --net", "unshare --net --map-root-user"} {
-		if exec.Command("sh", "-c", unshare+" sh -c 'ip link add name hub type bridge && ip link add type veth'").Run() == nil {
+		if exec.Command("sh", "-c",
+			unshare+" sh -c 'ip link add name hub type bridge && ip link add type veth'").Run() == nil {
 			command, kind = append(words(unshare), command...), namespaces
 			break
 		}
@@ -83,7 +85,8 @@ func (n *network) machine() *machine {
 	holder.WaitFor("apart")
 	m.enter, m.port = []string{"nsenter", "--net", "--target", fmt.Sprint(holder.Pid())}, fmt.Sprint("port", n.machines)
 	n.ip("ip link add name %s type veth peer name eth0 netns %d; ip link set %[1]s master hub up", m.port, holder.Pid())
-	n.ip("%s sh -ec 'ip link set lo up; ip addr add 10.9.0.%d/24 dev eth0; ip link set eth0 up'", strings.Join(m.enter, " "), 1+n.machines)
+	n.ip("%s sh -ec 'ip link set lo up; ip addr add 10.9.0.%d/24 dev eth0; ip link set eth0 up'",
+		strings.Join(m.enter, " "), 1+n.machines)
 	return m
 }
 
@@ -110,7 +113,8 @@ func (m *machine) start(join string, changes map[string]any, program string, arg
 	content, err := json.Marshal(file)
 	must(m.t, err)
 	shell := testkit.NewShell(m.t)
-	command := append(m.enter, filepath.Join(testkit.Programs(m.t), program), "--join", shell.Write("job.join", string(content)))
+	command := append(m.enter, filepath.Join(testkit.Programs(m.t), program), "--join",
+		shell.Write("job.join", string(content)))
 	return shell.Start(command[0], append(command[1:], args...)...)
 }
 
@@ -207,7 +211,8 @@ func TestMachinesCutOffForAMinuteChangeNothing(t *testing.T) {
 		release := n.hold()
 		job.WaitUntil("the writer to wait in its transaction", func() bool {
 			time.Sleep(200 * time.Millisecond) // the server renews this table only after a pause
-			return n.db.Value(t, "SELECT COUNT(*) FROM information_schema.innodb_trx WHERE trx_state = 'LOCK WAIT'") != "0"
+			return n.db.Value(t,
+				"SELECT COUNT(*) FROM information_schema.innodb_trx WHERE trx_state = 'LOCK WAIT'") != "0"
 		})
 		healWorking, healWriting := working.cut(), writing.cut()
 		minute := time.After(time.Minute)

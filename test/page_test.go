@@ -17,7 +17,8 @@ func TestThePageFollowsARealJob(t *testing.T) {
 	d.db.Run(t, "CREATE TABLE stock (n INT)")
 	d.Write("stock.csv", "n\n"+script+"\n"+strings.Repeat("1\n", 100_000))
 	addr := testkit.FreeAddress(t)
-	job := d.start("stock.csv", "--workers", "0", "--rate", "200", "--http", addr, "--http-token-file", d.Write("token", browser.Token+"\n"))
+	job := d.start("stock.csv", "--workers", "0", "--rate", "200", "--http", addr, "--http-token-file",
+		d.Write("token", browser.Token+"\n"))
 	join := printedJoinFile(job)
 	page := browser.Open(t, "http://"+addr)
 	page.Enter(browser.Token)
@@ -203,7 +204,8 @@ func TestTheNamedBottleneckIsRight(t *testing.T) {
 				return all-allBefore > 4.5
 			})
 			if on-onBefore <= (all-allBefore)/2 {
-				t.Errorf("it was named for %.0f seconds of %.0f: %s", on-onBefore, all-allBefore, testkit.Get(t, addr, "/board.json"))
+				t.Errorf("it was named for %.0f seconds of %.0f: %s", on-onBefore, all-allBefore,
+					testkit.Get(t, addr, "/board.json"))
 			}
 		})
 	}

@@ -43,7 +43,8 @@ func TestAReplaceKeepsWhatHangsOnATableOfPostgres(t *testing.T) {
 	d.db.Run(t, "CREATE SCHEMA sales",
 		"CREATE TABLE sales.t (id int PRIMARY KEY, n int, twice INT AS (n * 2)) PARTITION BY RANGE (id)",
 		"CREATE TABLE sales.low PARTITION OF sales.t FOR VALUES FROM (0) TO (1000)", "CREATE INDEX by_n ON sales.t (n)",
-		"CREATE VIEW seen AS SELECT * FROM sales.t", "GRANT SELECT ON sales.t TO PUBLIC", "INSERT INTO seen VALUES (500, 0)")
+		"CREATE VIEW seen AS SELECT * FROM sales.t", "GRANT SELECT ON sales.t TO PUBLIC", "INSERT INTO seen VALUES "+
+			"(500, 0)")
 	const facts = "SELECT oid, relname, relacl FROM pg_class WHERE relnamespace = 'sales'::regnamespace ORDER BY 1"
 	before := fmt.Sprint(d.db.Rows(t, facts))
 

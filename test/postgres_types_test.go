@@ -168,8 +168,9 @@ func TestKeysOfPostgresAreEqualAsItsIndexHasThem(t *testing.T) {
 	} {
 		fileLoad{
 			setup: list("CREATE TABLE @t (k "+c[0]+" PRIMARY KEY, n int)", "INSERT INTO @t VALUES ('"+c[1]+"', 0)"),
-			files: list("a.jsonl", fmt.Sprintf(`{"k":%[1]q,"n":1}`+"\n"+`{"k":%[2]q,"n":2}`+"\n"+`{"k":%[1]q,"n":3}`, c[2], c[1])),
-			args:  "a.jsonl --key k --mode sync", query: "SELECT k, n FROM @t", rows: list(c[1] + "|3"),
+			files: list("a.jsonl", fmt.Sprintf(`{"k":%[1]q,"n":1}`+"\n"+`{"k":%[2]q,"n":2}`+"\n"+`{"k":%[1]q,"n":3}`,
+				c[2], c[1])),
+			args: "a.jsonl --key k --mode sync", query: "SELECT k, n FROM @t", rows: list(c[1] + "|3"),
 		}.try(d, fmt.Sprint("t", i))
 	}
 }

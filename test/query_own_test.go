@@ -15,8 +15,10 @@ func TestAJobNeverReadsWhatItWroteAheadOfItself(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			d := newDesk(t, testkit.NewDatabase(t, testkit.MariaDB))
 			d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, `rank` INT, n INT, KEY (`rank`))",
-				"INSERT INTO t SELECT IF(seq = 12000, 1000000, 2 * seq), IF(seq = 12000, 1000000, seq), 0 FROM seq_1_to_12000")
-			d.run(0, append(words(c.flags+" --table t --window 1MiB --from "+d.db.URL), "--query", "SELECT *, SPACE(1000) AS wide FROM t")...)
+				"INSERT INTO t SELECT IF(seq = 12000, 1000000, 2 * seq), IF(seq = 12000, 1000000, seq), "+
+					"0 FROM seq_1_to_12000")
+			d.run(0, append(words(c.flags+" --table t --window 1MiB --from "+d.db.URL), "--query",
+				"SELECT *, SPACE(1000) AS wide FROM t")...)
 			d.expect("SELECT COUNT(*), SUM(n) FROM t", c.want)
 		})
 	}

@@ -91,8 +91,10 @@ func TestEveryColumnTypeCopiesExactly(t *testing.T) {
 					}
 				}
 			}
-			const types = `SELECT DATA_TYPE, COLUMN_TYPE LIKE '%unsigned%', CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE,
-				DATETIME_PRECISION, IS_NULLABLE, COLUMN_KEY FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = `
+			const types = `SELECT DATA_TYPE, COLUMN_TYPE LIKE '%unsigned%', CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION,
+				NUMERIC_SCALE,
+				DATETIME_PRECISION, IS_NULLABLE, COLUMN_KEY FROM information_schema.COLUMNS
+					WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = `
 			created := d.db.Rows(t, types+"'created' ORDER BY ORDINAL_POSITION")
 			for i, want := range d.db.Rows(t, types+"'existing' ORDER BY ORDINAL_POSITION") {
 				// MySQL has deprecated FLOAT(M,D), and a plain FLOAT holds the same bits.
@@ -109,9 +111,11 @@ func TestEveryColumnTypeCopiesExactly(t *testing.T) {
 
 func TestZeroDatesAreKeptOrRejected(t *testing.T) {
 	from := testkit.NewDatabase(t, testkit.MariaDB)
-	from.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, d DATETIME)", "INSERT INTO t VALUES (1, '0000-00-00'), (2, '2026-01-02')")
+	from.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, d DATETIME)",
+		"INSERT INTO t VALUES (1, '0000-00-00'), (2, '2026-01-02')")
 	args := []string{"--from", from.URL, "--query", "SELECT * FROM t", "--table", "t"}
-	lenient, strict := newDesk(t, testkit.NewDatabase(t, testkit.MariaDB)), newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
+	lenient, strict := newDesk(t, testkit.NewDatabase(t, testkit.MariaDB)), newDesk(t,
+		testkit.NewDatabase(t, testkit.MySQL))
 	lenient.run(0, args...)
 	lenient.expect("SELECT * FROM t", "1|0000-00-00 00:00:00", "2|2026-01-02 00:00:00")
 	strict.run(3, append(args, "--max-rejects", "1")...)
@@ -133,10 +137,11 @@ func gatedSource(t *testing.T) testkit.Database {
 func TestAQueryLosesAndDoublesNothing(t *testing.T) {
 	const groups = "SELECT DISTINCT g FROM t ORDER BY g"
 	for name, query := range map[string][]string{
-		"pages":          {"--query", "SELECT id FROM t WHERE " + gated, "--by", "id"},
-		"groups":         {"--query", groups, "--each", "SELECT id FROM t WHERE g = ? AND " + gated + " ORDER BY id"},
-		"keyless":        {"--query", "SELECT id, pad FROM t WHERE " + gated + " ORDER BY id LIMIT 99999"},
-		"keyless groups": {"--query", groups, "--each", "SELECT id, pad FROM t WHERE g = ? AND " + gated + " ORDER BY id LIMIT 99999"},
+		"pages":   {"--query", "SELECT id FROM t WHERE " + gated, "--by", "id"},
+		"groups":  {"--query", groups, "--each", "SELECT id FROM t WHERE g = ? AND " + gated + " ORDER BY id"},
+		"keyless": {"--query", "SELECT id, pad FROM t WHERE " + gated + " ORDER BY id LIMIT 99999"},
+		"keyless groups": {"--query", groups, "--each",
+			"SELECT id, pad FROM t WHERE g = ? AND " + gated + " ORDER BY id LIMIT 99999"},
 	} {
 		for _, fault := range []string{"kill", "cut"} {
 			t.Run(name+" "+fault, func(t *testing.T) {
@@ -150,7 +155,9 @@ func TestAQueryLosesAndDoublesNothing(t *testing.T) {
 				if name == "pages" { // the page with the gate is held back whole
 					landed = 4000
 				}
-				p.WaitUntil("some rows to land", func() bool { return d.db.Value(t, fmt.Sprintf("SELECT COUNT(*) > %d FROM copy", landed)) == "1" })
+				p.WaitUntil("some rows to land", func() bool {
+					return d.db.Value(t, fmt.Sprintf("SELECT COUNT(*) > %d FROM copy", landed)) == "1"
+				})
 				if fault == "kill" {
 					p.Kill()
 				} else {
@@ -177,7 +184,8 @@ func TestAQueryLosesAndDoublesNothing(t *testing.T) {
 
 func TestAFinishedQueryLandsOnlyLaterKeys(t *testing.T) {
 	eachDesk(t, func(t *testing.T, d *desk) {
-		d.db.Run(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, name VARCHAR(9))", "INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+		d.db.Run(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, name VARCHAR(9))",
+			"INSERT INTO t VALUES (1, 'a'), (2, 'b')")
 		args := []string{"--from", d.db.URL, "--query", "SELECT * FROM t", "--table", "copy"}
 		d.run(0, args...)
 		d.refuse(1, args, "--by", "--restart")
@@ -201,22 +209,28 @@ func TestAJobThatWritesToItsOwnSourceEnds(t *testing.T) {
 func TestTheReceiptNamesEmptyGroups(t *testing.T) {
 	from, d := testkit.NewDatabase(t, testkit.SQLite), newDesk(t, testkit.NewDatabase(t, testkit.AnyServer))
 	from.Run(t, "CREATE TABLE addresses (mail TEXT PRIMARY KEY, server TEXT, born DATE)",
-		"INSERT INTO addresses VALUES ('a@x', 'x', '1995-01-01'), ('A@x', 'x', '1996-01-01'), ('b@x', 'x', '1980-01-01'), ('c', NULL, '1995-01-01')")
+		"INSERT INTO addresses VALUES ('a@x', 'x', '1995-01-01'), ('A@x', 'x', '1996-01-01'), ('b@x', 'x', "+
+			"'1980-01-01'), ('c', NULL, '1995-01-01')")
 	r := d.run(0, "--from", from.URL, "--arg", "1990-01-01", "--table", "young",
-		"--query", "SELECT DISTINCT server FROM addresses WHERE born > ?", "--each", "SELECT * FROM addresses WHERE born > ? AND server = ?")
+		"--query", "SELECT DISTINCT server FROM addresses WHERE born > ?", "--each", "SELECT * FROM addresses WHERE "+
+			"born > ? AND server = ?")
 	d.expect("SELECT * FROM young ORDER BY born", "a@x|x|1995-01-01", "A@x|x|1996-01-01")
-	if notes := strings.Join(r.Notes, "\n"); !strings.Contains(notes, "1 of 2 groups gave no rows") || !strings.Contains(notes, "server=NULL") {
+	if notes := strings.Join(r.Notes, "\n"); !strings.Contains(notes, "1 of 2 groups gave no rows") ||
+		!strings.Contains(notes, "server=NULL") {
 		t.Errorf("the notes are %q", notes)
 	}
 	d.run(0, "--from", from.URL, "--query", "SELECT * FROM addresses", "--table", "everyone")
-	d.run(0, "--from", from.URL, "--query", "SELECT server, count(*) AS n FROM addresses GROUP BY server", "--table", "counts")
+	d.run(0, "--from", from.URL, "--query", "SELECT server, count(*) AS n FROM addresses GROUP BY server", "--table",
+		"counts")
 	d.expect("SELECT (SELECT COUNT(*) FROM everyone), SUM(n) FROM counts", "4|4")
 }
 
 func TestPerGroupGivesOneProgramAWholeGroup(t *testing.T) {
 	d := newDesk(t, testkit.NewDatabase(t, testkit.MariaDB))
-	d.db.Run(t, "CREATE TABLE sales (id INT PRIMARY KEY, day INT)", "INSERT INTO sales SELECT seq, seq DIV 6000 FROM seq_1_to_12001")
-	d.start("--from", d.db.URL, "--query", "SELECT DISTINCT day FROM sales", "--each", "SELECT id FROM sales WHERE day = ?",
+	d.db.Run(t, "CREATE TABLE sales (id INT PRIMARY KEY, day INT)",
+		"INSERT INTO sales SELECT seq, seq DIV 6000 FROM seq_1_to_12001")
+	d.start("--from", d.db.URL, "--query", "SELECT DISTINCT day FROM sales", "--each",
+		"SELECT id FROM sales WHERE day = ?",
 		"--per-group", "--exec", `awk 'END { print "{\"sales\": " NR "}" }'`, "--table", "totals").Expect(0)
 	d.expect("SELECT sales FROM totals ORDER BY sales", "2", "5999", "6000")
 }

@@ -30,7 +30,8 @@ func awaitReplicaStall(t *testing.T, p *testkit.Process, addr, detail string) {
 
 func TestWritersKeepAReplicaInStep(t *testing.T) {
 	t.Parallel()
-	for kind, privilege := range map[string]string{testkit.MySQL: "REPLICATION CLIENT", testkit.MariaDB: "SLAVE MONITOR"} {
+	for kind, privilege := range map[string]string{testkit.MySQL: "REPLICATION CLIENT",
+		testkit.MariaDB: "SLAVE MONITOR"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			const lines, password = 200_000, "r3plica/p@ss"
@@ -44,9 +45,12 @@ func TestWritersKeepAReplicaInStep(t *testing.T) {
 			replica.CatchUp(t, primary)
 			watched := "mysql://watcher:" + password + "@" + replica.Addr
 
-			mustNotSay(t, d.refuse(1, words("big.txt --replica "+watched), "GRANT "+privilege+" ON *.* TO `watcher`@`127.0.0.1`"), password)
-			mustNotSay(t, d.refuse(1, words("big.txt --replica "+strings.Replace(watched, "@127", "x@127", 1)), "Access denied"), password)
-			mustSay(t, d.Run("writer", words("--join none --db "+d.db.URL+" --replica "+primary.URL)...).Expect(1), "is not a replica")
+			mustNotSay(t, d.refuse(1, words("big.txt --replica "+watched),
+				"GRANT "+privilege+" ON *.* TO `watcher`@`127.0.0.1`"), password)
+			mustNotSay(t, d.refuse(1, words("big.txt --replica "+strings.Replace(watched, "@127", "x@127", 1)),
+				"Access denied"), password)
+			mustSay(t, d.Run("writer", words("--join none --db "+d.db.URL+" --replica "+primary.URL)...).Expect(1),
+				"is not a replica")
 			d.refuse(2, words("big.txt --max-lag 9s"), "need --replica")
 			d.db.Run(t, "GRANT "+privilege+" ON *.* TO watcher@'127.0.0.1'")
 			replica.CatchUp(t, primary)
@@ -84,7 +88,8 @@ func TestWritersKeepAReplicaInStep(t *testing.T) {
 			mustNotSay(t, p.Expect(0), password)
 			w.drain()
 			mustNotSay(t, w.process, password)
-			d.expect("SELECT COUNT(*) FROM weights UNION ALL SELECT COUNT(*) FROM inventory_20260301", strconv.Itoa(lines+1), "1")
+			d.expect("SELECT COUNT(*) FROM weights UNION ALL SELECT COUNT(*) FROM inventory_20260301",
+				strconv.Itoa(lines+1), "1")
 
 			// Deletes wait too.
 			replica.Root.Run(t, "STOP REPLICA")

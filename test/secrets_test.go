@@ -36,9 +36,11 @@ func TestAPasswordInTheWrongPlaceIsNotRepeated(t *testing.T) {
 	d.Write("a.txt", "a\n")
 	server := "mysql://app:" + awkward + "@" + testkit.FreeAddress(t) + "/shop"
 	for _, args := range [][]string{
-		{"streamer", server}, {"streamer", "run", server, "--json"}, {"streamer", "run", "a.txt", "--workers=" + server},
+		{"streamer", server}, {"streamer", "run", server, "--json"}, {"streamer", "run", "a.txt",
+			"--workers=" + server},
 		{"streamer", "run", "app:" + awkward + "@tcp(127.0.0.1)/shop"}, {"streamer", "run", "a.txt", "--set", server},
-		{"streamer", "run", "https://app:" + awkward + "@127.0.0.1/a.csv"}, {"streamer", "run", "sftp://app:" + awkward + "@127.0.0.1/a.csv"},
+		{"streamer", "run", "https://app:" + awkward + "@127.0.0.1/a.csv"}, {"streamer", "run",
+			"sftp://app:" + awkward + "@127.0.0.1/a.csv"},
 		{"streamer", "serve", server}, {"streamer", "status", server}, {"worker", "nats://" + awkward + "@127.0.0.1"},
 		{"worker", "--nats", awkward + "@127.0.0.1:x"}, {"writer", "live", server},
 	} {
@@ -54,7 +56,8 @@ func TestSecretsReachNothingThatOthersSee(t *testing.T) {
 	d := newDesk(t, testkit.NewDatabase(t, testkit.MySQL))
 	user := d.db.Name
 	d.db.Run(t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s'", user, strings.ReplaceAll(awkward, "'", "''")),
-		fmt.Sprintf("GRANT ALL ON %s.* TO %[1]s", user), "CREATE TABLE items (id INT PRIMARY KEY)", "INSERT INTO items VALUES (1)")
+		fmt.Sprintf("GRANT ALL ON %s.* TO %[1]s",
+			user), "CREATE TABLE items (id INT PRIMARY KEY)", "INSERT INTO items VALUES (1)")
 	t.Cleanup(func() { d.db.Run(t, "DROP USER "+user) })
 	_, place, _ := strings.Cut(d.db.URL, "@")
 	database := "mysql://" + user + ":" + awkward + "@" + place
@@ -78,7 +81,8 @@ func TestSecretsReachNothingThatOthersSee(t *testing.T) {
 	web := httptest.NewServer(http.FileServer(http.Dir(d.Dir)))
 	defer web.Close()
 	webHost, sftpHost := web.Listener.Addr().String(), d.serveSFTP(awkward)
-	d.Env = append(d.Env, "TOWLINE_LOG_LEVEL=debug", "TOWLINE_NATS="+bus, "TOWLINE_DB="+database, "PASSWORD="+awkward, "KEY=key-"+secret, "PLAIN=visible")
+	d.Env = append(d.Env, "TOWLINE_LOG_LEVEL=debug", "TOWLINE_NATS="+bus, "TOWLINE_DB="+database, "PASSWORD="+awkward,
+		"KEY=key-"+secret, "PLAIN=visible")
 	d.Write("feeds.yaml", fmt.Sprintf(`
 defaults: {schedule: "@daily", workers: 1, known-hosts: known_hosts, table: copies, exec: "env >> env; cat"}
 feeds:
@@ -103,14 +107,16 @@ feeds:
 	serve.WaitUntil("each feed to end", func() bool {
 		seen["metrics"] = testkit.Get(t, addr, "/metrics")
 		return strings.Count(seen["metrics"], "towline_feed_last_success_timestamp_seconds{") == 4 &&
-			strings.Count(seen["metrics"], "towline_feed_failures{") == 9 && strings.Count(serve.Stderr(), "failures=1") == 5
+			strings.Count(seen["metrics"], "towline_feed_failures{") == 9 &&
+			strings.Count(serve.Stderr(), "failures=1") == 5
 	})
 	seen["page"] = testkit.Get(t, addr, "/board.json")
 	serve.Interrupt()
 	seen["log"] = serve.Expect(0).Output()
 
 	// With no workers it waits, and so ends with the command that resumes it.
-	run := d.Start("streamer", "run", "http://"+awkwardInURL+"@"+webHost+"/a.csv?other="+awkwardInURL, "--json", "--db", database,
+	run := d.Start("streamer", "run", "http://"+awkwardInURL+"@"+webHost+"/a.csv?other="+awkwardInURL, "--json", "--db",
+		database,
 		"--nats=app:"+awkwardInURL+"@"+server.Addr, "--header", "X-Key: "+awkward, "--http-token", awkward)
 	run.WaitFor("no workers")
 	run.Interrupt()
@@ -125,7 +131,8 @@ feeds:
 	defer mu.Unlock()
 	seen["NATS"] = messages.String()
 	for where, proof := range map[string]string{
-		"metrics": "a.csv", "page": "a.csv", "log": "none.csv", "receipt": "a.csv", "ledger": "a.csv", "environment": "PLAIN=visible", "NATS": "a.csv",
+		"metrics": "a.csv", "page": "a.csv", "log": "none.csv", "receipt": "a.csv", "ledger": "a.csv",
+		"environment": "PLAIN=visible", "NATS": "a.csv",
 	} {
 		text := seen[where]
 		if !strings.Contains(text, proof) {
@@ -205,7 +212,8 @@ func TestEveryFormOfASecretIsInNoOutlet(t *testing.T) {
 	})
 	run.Interrupt()
 	seen["attach and resume lines"] = run.Expect(130).Output()
-	mustSay(t, run, "--exec 'API_KEY=*** sh reject.sh https://api.example.test/v1?key=*** x'", "with each *** filled in")
+	mustSay(t, run, "--exec 'API_KEY=*** sh reject.sh https://api.example.test/v1?key=*** x'",
+		"with each *** filled in")
 	joinFile := regexp.MustCompile(`\S+\.join`).FindString(run.Output())
 	joinFiles, err := filepath.Glob(filepath.Join(filepath.Dir(joinFile), "*"))
 	must(t, err)
@@ -242,7 +250,8 @@ feeds:
 
 	const feed = "/${ACME}/2026-01-02/a.csv"
 	for where, proof := range map[string]string{
-		"metrics": feed, "page": feed, "ledger": feed, "status --json": feed, "rejects": feed, "rejects --records": feed,
+		"metrics": feed, "page": feed, "ledger": feed, "status --json": feed, "rejects": feed, "rejects " +
+			"--records": feed,
 		"log": "/${TOKEN}/none.csv", "webhook": "lost-${TOKEN}", "join files": ".join", "a job's page": "API_KEY=***",
 		"worker":       "my *** https://api.example.test/v1?key=***",
 		"other worker": "cannot serve", "writer": "ready",

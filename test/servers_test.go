@@ -45,7 +45,8 @@ func TestAJobOutlastsAGroupThatChangesItsPrimary(t *testing.T) {
 		case strings.HasPrefix(query, "INSERT INTO `t`") && switching.Add(-1) >= 0:
 			return testkit.ErrorReply(4094, "HY000", "All queries have been blocked")
 		case query == "COMMIT" && stopping.Add(-1) >= 0:
-			return testkit.ErrorReply(3100, "HY000", "Error on observer while running replication hook 'before_commit'.")
+			return testkit.ErrorReply(3100, "HY000",
+				"Error on observer while running replication hook 'before_commit'.")
 		}
 		return nil
 	}}.Start(t, d.db.URL)
@@ -64,7 +65,8 @@ func TestAJobOutlastsAGroupThatChangesItsPrimary(t *testing.T) {
 
 func TestATriggersOwnErrorNumberRejectsOneRecord(t *testing.T) {
 	eachMySQLDesk(t, func(t *testing.T, d *desk) {
-		d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY)", `CREATE TRIGGER judge BEFORE INSERT ON t FOR EACH ROW CASE NEW.id
+		d.db.Run(t, "CREATE TABLE t (id INT PRIMARY KEY)",
+			`CREATE TRIGGER judge BEFORE INSERT ON t FOR EACH ROW CASE NEW.id
 			WHEN 2 THEN SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 1001, MESSAGE_TEXT = 'no';
 			WHEN 4 THEN SIGNAL SQLSTATE '45001' SET MYSQL_ERRNO = 1213, MESSAGE_TEXT = 'no';
 			WHEN 6 THEN SIGNAL SQLSTATE 'U0001' SET MYSQL_ERRNO = 1290, MESSAGE_TEXT = 'no';
@@ -105,8 +107,10 @@ func TestAQuerySortsByManyTextColumns(t *testing.T) {
 		d.db.Run(t, `CREATE TABLE t (a TEXT, b TEXT, c LONGTEXT, d TEXT COLLATE utf8mb4_bin, e BLOB,
 			f TEXT COLLATE utf8mb4_unicode_ci)`,
 			"INSERT INTO t VALUES ('a', 'z', 1, 1, 1, 1), ('a', 'y', 2, 2, 2, 2)")
-		for _, order := range [][]string{{"SELECT * FROM t ORDER BY a, b, c, d, e, f"}, {"SELECT * FROM t", "--by", "a,b"}} {
-			d.run(0, append([]string{"--from", d.db.URL, "--table", "sorted", "--set", "n=_line", "--query"}, order...)...)
+		for _, order := range [][]string{{"SELECT * FROM t ORDER BY a, b, c, d, e, f"},
+			{"SELECT * FROM t", "--by", "a,b"}} {
+			d.run(0, append([]string{"--from", d.db.URL, "--table", "sorted", "--set", "n=_line", "--query"},
+				order...)...)
 		}
 		d.expect("SELECT DISTINCT n, b FROM sorted ORDER BY n", "1|y", "2|z")
 	})

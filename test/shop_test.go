@@ -38,7 +38,8 @@ func TestTheFeedsGuideDoesAWholeJob(t *testing.T) {
 			}
 			d.Run("streamer", "serve", "shop.yaml", "--once", "--db", d.db.URL).Expect(status)
 		}
-		const offers = `SELECT sku, product_id, name, ROUND(price * 100), CASE WHEN discontinued_at IS NULL THEN 'on' END
+		const offers = `SELECT sku, product_id, name, ROUND(price * 100), CASE WHEN discontinued_at IS NULL THEN 'on'
+			END
 			FROM offers JOIN brands b ON b.id = brand_id WHERE client_id = 7 ORDER BY sku`
 		const tiers = `SELECT sku, min_qty, discount FROM price_tiers JOIN offers ON id = offer_id WHERE client_id = 8
 			ORDER BY 1, 2`
@@ -59,7 +60,8 @@ func TestTheFeedsGuideDoesAWholeJob(t *testing.T) {
 		// A-1 changes, B-2 leaves, the price of C-3 falls too far, and D-4 is of an unknown product.
 		night(3, strings.NewReplacer("10.00", "11.00", `"100" discount="12"`, `"200" discount="15"`,
 			`"B-2"`, `"D-4"`, "036000291452", "999", "Bolt", "Dud",
-			"<Brand>Acme</Brand><cost>2.50</cost>", `<Brand>Cheap</Brand><cost>1.00</cost><tier min_qty="1" discount="1"/>`,
+			"<Brand>Acme</Brand><cost>2.50</cost>",
+			`<Brand>Cheap</Brand><cost>1.00</cost><tier min_qty="1" discount="1"/>`,
 		).Replace(first))
 		d.expect(offers, "A-1|1|Acme|1320|on", "B-2|2|Bolt|600|NULL", "C-3|3|Acme|300|on")
 		d.expect(tiers, "A-1|10|5", "A-1|200|15", "B-2|50|3")
@@ -68,6 +70,7 @@ func TestTheFeedsGuideDoesAWholeJob(t *testing.T) {
 		night(0, first)
 		d.expect(offers, "A-1|1|Acme|1200|on", "B-2|2|Bolt|600|on", "C-3|3|Acme|300|on")
 		d.expect(tiers, "A-1|10|5", "A-1|100|12", "B-2|50|3")
-		d.expect(history, "A-1|insert", "A-1|update", "A-1|update", "B-2|insert", "B-2|mark", "B-2|update", "C-3|insert")
+		d.expect(history, "A-1|insert", "A-1|update", "A-1|update", "B-2|insert", "B-2|mark", "B-2|update",
+			"C-3|insert")
 	})
 }

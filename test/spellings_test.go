@@ -10,13 +10,17 @@ func TestAFieldHasOneCurrency(t *testing.T) {
 	const answers = `--exec "sed -u 's/.*/{\"id\":1,\"cost\":\"EUR 5.25\"}/'" --map v=cost`
 	late := fileLoad{
 		name: "late", setup: tableOf("id INT PRIMARY KEY, v " + money), args: "a.csv", status: 3,
-		files: list("a.csv", "id;v\n"+series(3000, "#;1\n")+"-1;£1.25\n"+series(6000, "9#0000;1\n")+"-2;€2.25\n-3;EUR 3.25\n"),
-		query: "SELECT * FROM @t WHERE id < 0 ORDER BY id", rows: list("-3|3.25", "-2|2.25"), rejects: list(other + "EUR"),
+		files: list("a.csv",
+			"id;v\n"+series(3000, "#;1\n")+"-1;£1.25\n"+series(6000, "9#0000;1\n")+"-2;€2.25\n-3;EUR 3.25\n"),
+		query: "SELECT * FROM @t WHERE id < 0 ORDER BY id", rows: list("-3|3.25",
+			"-2|2.25"), rejects: list(other + "EUR"),
 	}
 	tryLoads(t, []fileLoad{
 		valueLoad("three", money, list("$5.25", "EUR 5.25", "300 JPY"), list("5.25"), other+"USD", other+"USD"),
-		valueLoad("the most frequent", money, list("£1.25", "$2.25", "3.25 usd", "4.25"), list("2.25", "3.25", "4.25"), "2: v "),
-		valueLoad("as stated", money, list("USD 1.25", "$2.25", "CAD 3.25"), list("2.25", "3.25"), "2: v ").with("--currency cad"),
+		valueLoad("the most frequent", money, list("£1.25", "$2.25", "3.25 usd", "4.25"), list("2.25", "3.25", "4.25"),
+			"2: v "),
+		valueLoad("as stated", money, list("USD 1.25", "$2.25", "CAD 3.25"), list("2.25", "3.25"),
+			"2: v ").with("--currency cad"),
 		valueLoad("any", money, list("$5.25", "EUR 5.25"), list("5.25", "5.25")).with("--currency any"),
 		valueLoad("computed", money, list("$5.25", "EUR 5.25"), list("6.25"), other).with("--set 'v=v+1'"),
 		valueLoad("answered", money, list("1"), nil).with(answers).stops("--currency", "JSON number").on(onSQLite),
@@ -48,7 +52,8 @@ func TestAResumeKeepsTheCurrency(t *testing.T) {
 func TestAPointThatMayGroupThousands(t *testing.T) {
 	const price, weight = "DECIMAL(12,2)", "DECIMAL(8,3)"
 	beside := func(name, declared, content, row string) fileLoad {
-		return fileLoad{name: name, setup: tableOf("v " + declared), files: list("a.csv", content), args: "a.csv", rows: list(row)}
+		return fileLoad{name: name, setup: tableOf("v " + declared), files: list("a.csv", content), args: "a.csv",
+			rows: list(row)}
 	}
 	tryLoads(t, []fileLoad{
 		valueLoad("dong", price, list("15.000 ₫", "20.000 ₫"), nil).stops("--decimal"),
@@ -72,7 +77,8 @@ func TestTwoDigitYears(t *testing.T) {
 		valueLoad("near", "DATE", list("16/07/30", "16/07/75"), list("2030-07-16", "1975-07-16")),
 		valueLoad("into text", "VARCHAR(8)", born, born),
 		{name: "a new table", files: list("a.csv", "born\n16/07/68\n"), args: "a.csv", rows: list("16/07/68")},
-		{name: "a new table as stated", files: list("a.csv", "born\n16/07/68\n"), args: "a.csv --years-from 1930", rows: list("1968-07-16")},
+		{name: "a new table as stated", files: list("a.csv", "born\n16/07/68\n"), args: "a.csv --years-from 1930",
+			rows: list("1968-07-16")},
 	})
 }
 
@@ -92,9 +98,11 @@ func TestAnotherCenturyDoesNotResume(t *testing.T) {
 
 func TestCodesDoNotBecomeDates(t *testing.T) {
 	var loads []fileLoad
-	for i, values := range [][]string{{"2210-11-3", "2210-11-4"}, {"2010.10.12", "3001.10.12"}, {"12/14/16", "8/10/12"}} {
+	for i, values := range [][]string{{"2210-11-3", "2210-11-4"}, {"2010.10.12", "3001.10.12"},
+		{"12/14/16", "8/10/12"}} {
 		loads = append(loads, fileLoad{
-			name: fmt.Sprint(i), files: list("a.csv", "v\n"+values[0]+"\n"+values[1]+"\n"), args: "a.csv --key v", rows: values,
+			name: fmt.Sprint(i), files: list("a.csv",
+				"v\n"+values[0]+"\n"+values[1]+"\n"), args: "a.csv --key v", rows: values,
 		})
 	}
 	tryLoads(t, loads)

@@ -90,7 +90,8 @@ func checkFilesInZone(d *desk, zone string) {
 	for _, at := range []string{"00:30:00", "01:30:00", "01:30:00", "00:30:00"} {
 		d.run(0, "lines.txt", "--restart", "--scope", "at=2025-10-26 "+at)
 	}
-	d.expect("SELECT at, COUNT(*) FROM weights GROUP BY at ORDER BY at", "2025-10-26 00:30:00|2", "2025-10-26 01:30:00|2")
+	d.expect("SELECT at, COUNT(*) FROM weights GROUP BY at ORDER BY at", "2025-10-26 00:30:00|2",
+		"2025-10-26 01:30:00|2")
 }
 
 func checkQueriesInZone(d *desk, zone string) {

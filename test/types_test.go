@@ -43,7 +43,8 @@ func TestVectorsLandAndRefresh(t *testing.T) {
 	for round, rows := range []int{2, 2, 600, 600} {
 		d.Write("a.jsonl", series(rows, fmt.Sprintf(`{"id":#,"emb":[10,0.1,#,%d]}`, round)+"\n"))
 		d.run(0, args...)
-		d.expect(fmt.Sprintf("SELECT COUNT(*) FROM a WHERE emb = STRING_TO_VECTOR(CONCAT('[10,0.1,', id, ',%d]'))", round), fmt.Sprint(rows))
+		d.expect(fmt.Sprintf("SELECT COUNT(*) FROM a WHERE emb = STRING_TO_VECTOR(CONCAT('[10,0.1,', id, ',%d]'))",
+			round), fmt.Sprint(rows))
 	}
 	if got := countsOf(d.run(0, args...)); got != "read 600 unchanged 600" {
 		t.Error(got)
@@ -64,7 +65,8 @@ func TestVectorsAreCopied(t *testing.T) {
 			return
 		}
 		d.expect("SELECT HEX(emb), HEX(bare), HEX(made) FROM t", "CDCCCC3D0000A0C1|00004040|00008040")
-		d.expect("SELECT COLUMN_TYPE FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 't' "+
+		d.expect("SELECT COLUMN_TYPE FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME "+
+			"= 't' "+
 			"ORDER BY ORDINAL_POSITION", "int", "vector(2)", "vector(2048)", "vector(16383)")
 	})
 }
@@ -86,7 +88,8 @@ func TestMariaDBsOwnTypes(t *testing.T) {
 func TestCopiesKeepZerosAndEmptyMembers(t *testing.T) {
 	t.Parallel()
 	from := testkit.NewDatabase(t, testkit.AnyServer)
-	from.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, zip INT(5) ZEROFILL, fee DECIMAL(5,2) ZEROFILL, state ENUM('new'))",
+	from.Run(t, "CREATE TABLE t (id INT PRIMARY KEY, zip INT(5) ZEROFILL, fee DECIMAL(5,2) ZEROFILL, "+
+		"state ENUM('new'))",
 		"INSERT IGNORE INTO t VALUES (1, 501, 1.5, 'new'), (2, 502, 2.5, 'no member')")
 	eachDesk(t, func(t *testing.T, d *desk) {
 		copyTo := func(status int, table string) {

@@ -29,7 +29,8 @@ func TestFlagsWinOverTheirVariables(t *testing.T) {
 	t.Parallel()
 	d := sqliteDesk(t)
 	d.Write("a.txt", "1\n2\n")
-	d.Env = append(d.Env, "TOWLINE_DB="+d.db.URL, "TOWLINE_NAME=env", "TOWLINE_TABLE=", "TABLE=bare", "TOWLINE_SET=weight=_line*2")
+	d.Env = append(d.Env, "TOWLINE_DB="+d.db.URL, "TOWLINE_NAME=env", "TOWLINE_TABLE=", "TABLE=bare",
+		"TOWLINE_SET=weight=_line*2")
 	d.Run("streamer", "run", "a.txt").Expect(0)
 	d.Run("streamer", "run", "a.txt", "--name", "flag", "--set", "weight=7").Expect(0)
 	d.expect("SELECT file, weight FROM weights ORDER BY file, line", "env|2", "env|4", "flag|7", "flag|7")

@@ -52,7 +52,8 @@ func TestAWorkerWithoutTheJobsProgramIsRefusedAlone(t *testing.T) {
 	c.worker("--workers", "1", "--exec", held)
 	streamer := c.streamer("in.txt", "--table", "t", "--db", c.db.URL, "--exec", held)
 	for setup, says := range map[string]string{
-		"cd other": "differs from the job's", "cd empty": "lacks the script", "export PERL_FLAGS=-MNowhere": "Nowhere.pm",
+		"cd other": "differs from the job's", "cd empty": "lacks the script", "export " +
+			"PERL_FLAGS=-MNowhere": "Nowhere.pm",
 	} {
 		c.Script(setup + "; exec worker --nats " + c.nats.URL + " --exec '" + held + "'").WaitFor(says)
 		streamer.WaitFor(says)

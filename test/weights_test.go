@@ -14,7 +14,8 @@ import (
 // referenceWeight is XXH64 with seed 0, written from its specification so that it shares no code
 // with the product.
 func referenceWeight(line []byte) int64 {
-	const p1, p2, p3, p4, p5 uint64 = 0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5
+	const p1, p2, p3, p4, p5 uint64 = 0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F,
+		0x165667B19E3779F9, 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5
 	round := func(acc, lane uint64) uint64 { return bits.RotateLeft64(acc+lane*p2, 31) * p1 }
 	h, rest := p5, line
 	if len(line) >= 32 {
@@ -25,7 +26,8 @@ func referenceWeight(line []byte) int64 {
 				acc[i] = round(acc[i], binary.LittleEndian.Uint64(rest[8*i:]))
 			}
 		}
-		h = bits.RotateLeft64(acc[0], 1) + bits.RotateLeft64(acc[1], 7) + bits.RotateLeft64(acc[2], 12) + bits.RotateLeft64(acc[3], 18)
+		h = bits.RotateLeft64(acc[0], 1) + bits.RotateLeft64(acc[1], 7) + bits.RotateLeft64(acc[2],
+			12) + bits.RotateLeft64(acc[3], 18)
 		for _, a := range acc {
 			h = (h^round(0, a))*p1 + p4
 		}
@@ -47,7 +49,8 @@ func referenceWeight(line []byte) int64 {
 }
 
 func TestTheReferenceKnowsPublishedWeights(t *testing.T) {
-	for text, want := range map[string]uint64{"": 0xEF46DB3751D8E999, "a": 0xD24EC4F1A98C6E5B, "abc": 0x44BC2CF5AD770999} {
+	for text, want := range map[string]uint64{"": 0xEF46DB3751D8E999, "a": 0xD24EC4F1A98C6E5B,
+		"abc": 0x44BC2CF5AD770999} {
 		if got := uint64(referenceWeight([]byte(text))); got != want {
 			t.Errorf("%q weighs %x, want %x", text, got, want)
 		}

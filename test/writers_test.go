@@ -86,7 +86,8 @@ func TestWritersAtDifferentDatabasesNeverMixAJob(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, testkit.NewDatabase(t, testkit.AnyServer))
 	other := testkit.NewDatabase(t, testkit.AnyServer)
-	files := map[string]string{"a.txt": someLines(1, 45_000), "b.txt": someLines(2, 45_000), "c.txt": someLines(3, 45_000)}
+	files := map[string]string{"a.txt": someLines(1, 45_000), "b.txt": someLines(2, 45_000),
+		"c.txt": someLines(3, 45_000)}
 	for name, text := range files {
 		c.Write(name, text)
 	}
@@ -98,14 +99,17 @@ func TestWritersAtDifferentDatabasesNeverMixAJob(t *testing.T) {
 	testkit.Eventually(t, "a streamer to hear both writers", func() bool {
 		unsure = c.streamer("a.txt")
 		defer unsure.Kill()
-		unsure.WaitUntil("a choice", func() bool { return !unsure.Running() || strings.Contains(unsure.Stderr(), "no workers") })
+		unsure.WaitUntil("a choice", func() bool {
+			return !unsure.Running() || strings.Contains(unsure.Stderr(), "no workers")
+		})
 		return !unsure.Running()
 	})
 	mustSay(t, unsure.Expect(2), "several databases", c.db.Name, other.Name, "--database")
 
 	c.worker()
 	for _, p := range []*testkit.Process{
-		c.streamer("a.txt", "--database", c.db.Name), c.streamer("b.txt", "--database", other.Name), c.streamer("c.txt", "--db", other.URL),
+		c.streamer("a.txt", "--database", c.db.Name), c.streamer("b.txt", "--database", other.Name), c.streamer("c.txt",
+			"--db", other.URL),
 	} {
 		p.Expect(0)
 	}

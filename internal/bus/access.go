@@ -100,7 +100,8 @@ func (a *access) setURLs(list string) error {
 		u, err := url.Parse(text)
 		if err != nil || torn || u.Hostname() == "" || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" ||
 			!slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
-			return job.Usagef("--nats: URL %d is not like nats://host:4222 or tls://user:password@host:4222; percent-encode any of , / ? # %% in a password or token", i+1)
+			return job.Usagef("--nats: URL %d is not like nats://host:4222 or tls://user:password@host:4222; "+
+				"percent-encode any of , / ? # %% in a password or token", i+1)
 		}
 		if password, ok := u.User.Password(); ok {
 			a.User, a.Password = u.User.Username(), password

@@ -70,7 +70,8 @@ func TestAFullAssemblerFinishesWhatItBegan(t *testing.T) {
 			t.Errorf("took a message past the limit on %s", name)
 		}
 		a.expire(now.Add(partExpiry - time.Second))
-		if whole, _ := a.add(1, part{Message: 1, Total: 2 * minPart, Size: minPart, Index: 1}, data, now); whole == nil {
+		if whole, _ := a.add(1, part{Message: 1, Total: 2 * minPart, Size: minPart, Index: 1}, data,
+			now); whole == nil {
 			t.Errorf("dropped a begun message at the limit on %s", name)
 		}
 	}
@@ -78,7 +79,8 @@ func TestAFullAssemblerFinishesWhatItBegan(t *testing.T) {
 
 func FuzzPart(f *testing.F) {
 	f.Add(part{Total: 200, Size: 128}.encode(), part{Total: 200, Size: 128, Index: 1}.encode(), uint16(128), uint16(72))
-	f.Add(part{Total: 1, Size: 1<<32 - 1}.encode(), part{Total: 1<<32 - 1, Index: 1<<32 - 1}.encode(), uint16(1), uint16(0))
+	f.Add(part{Total: 1, Size: 1<<32 - 1}.encode(), part{Total: 1<<32 - 1, Index: 1<<32 - 1}.encode(), uint16(1),
+		uint16(0))
 	f.Fuzz(func(t *testing.T, first, second string, firstLength, secondLength uint16) {
 		// Little room is left, so that the fuzzer's claims of size meet the limit, not the machine's memory.
 		a := assembler{bytes: assemblyBytes - 1<<20}
@@ -88,7 +90,8 @@ func FuzzPart(f *testing.F) {
 				continue
 			}
 			whole, _ := a.add(1, p, bytes.Repeat([]byte{1}, int(length)), time.Time{})
-			if whole != nil && (len(whole) != int(p.Total) || bytes.Contains(whole, []byte{0})) || a.bytes > assemblyBytes {
+			if whole != nil && (len(whole) != int(p.Total) || bytes.Contains(whole, []byte{0})) ||
+				a.bytes > assemblyBytes {
 				t.Fatalf("%+v gave a message with a hole, or passed the limit", p)
 			}
 		}

@@ -96,16 +96,21 @@ func (a access) explain(address string, err error) error {
 	)
 	switch {
 	case errors.As(err, &certificate):
-		return fmt.Errorf("NATS at %s showed a certificate that is not trusted (%w); %s", address, certificate.Err, advise("--nats-ca and the host name"))
+		return fmt.Errorf("NATS at %s showed a certificate that is not trusted (%w); %s", address, certificate.Err,
+			advise("--nats-ca and the host name"))
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		return fmt.Errorf("NATS at %s does not offer TLS; %s", address, advise("the URL and --nats-ca"))
 	case errors.As(err, &network) && network.Op == "remote error", strings.Contains(text, "remote error: tls"):
-		return fmt.Errorf("NATS at %s refused the TLS handshake (%w); %s", address, err, advise("--nats-cert and --nats-key"))
-	case !strings.Contains(text, "authorization violation") && !strings.Contains(text, "authentication expired") && !strings.Contains(text, "authentication revoked"):
+		return fmt.Errorf("NATS at %s refused the TLS handshake (%w); %s", address, err,
+			advise("--nats-cert and --nats-key"))
+	case !strings.Contains(text, "authorization violation") && !strings.Contains(text, "authentication expired") &&
+		!strings.Contains(text, "authentication revoked"):
 		return nil
 	case a.Token == "" && a.User == "" && a.Creds == "" && a.joinFile == "":
-		return fmt.Errorf("NATS at %s wants credentials, and none were given; use --join with the job's join file, or --nats-token or --nats-creds", address)
+		return fmt.Errorf("NATS at %s wants credentials, and none were given; use --join with the job's join file, "+
+			"or --nats-token or --nats-creds", address)
 	default:
-		return fmt.Errorf("NATS at %s refused the token or credentials; %s", address, advise("--nats-token, --nats-creds or the password in the URL"))
+		return fmt.Errorf("NATS at %s refused the token or credentials; %s", address,
+			advise("--nats-token, --nats-creds or the password in the URL"))
 	}
 }

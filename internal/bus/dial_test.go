@@ -62,7 +62,8 @@ func TestBadAddressesDoNotHideAGoodOne(t *testing.T) {
 	defer silent.Close()
 	_, stranger := usersNATS(t, &server.Options{Authorization: "another"})
 	_, address := usersNATS(t, &server.Options{Authorization: secret})
-	c := connect(t, Options{URL: strings.Join([]string{silent.Addr().String(), testkit.FreeAddress(t), stranger, address}, ", "), Token: secret})
+	c := connect(t, Options{URL: strings.Join([]string{silent.Addr().String(), testkit.FreeAddress(t), stranger,
+		address}, ", "), Token: secret})
 	reaches(t, c, "a", listen(t, c, "a"))
 }
 
@@ -71,7 +72,8 @@ func TestAClusterOutlivesTheOnlyServerNamed(t *testing.T) {
 	cluster := server.ClusterOpts{Name: "test", Host: loopbackHost, Port: server.RANDOM_PORT}
 	first, named := usersNATS(t, &server.Options{Cluster: cluster, Authorization: secret})
 	testkit.Eventually(t, "the cluster's port", func() bool { return first.ClusterAddr() != nil })
-	_, other := usersNATS(t, &server.Options{Cluster: cluster, Authorization: secret, Routes: server.RoutesFromStr("nats://" + first.ClusterAddr().String())})
+	_, other := usersNATS(t, &server.Options{Cluster: cluster, Authorization: secret,
+		Routes: server.RoutesFromStr("nats://" + first.ClusterAddr().String())})
 	c := connect(t, Options{URL: secret + "@" + named})
 	messages := listen(t, c, "a")
 	testkit.Eventually(t, "news of the other server", func() bool { return len(c.link.Load().DiscoveredServers()) > 0 })
@@ -104,7 +106,9 @@ func TestAClusterWhoseCertificatesHaveOnlyANameOutlivesAServer(t *testing.T) {
 		_, other := start(server.RoutesFromStr("nats://" + first.ClusterAddr().String()))
 		c := connect(t, named)
 		messages := listen(t, c, "a")
-		testkit.Eventually(t, "news of the other server", func() bool { return len(c.link.Load().DiscoveredServers()) > 0 })
+		testkit.Eventually(t, "news of the other server", func() bool {
+			return len(c.link.Load().DiscoveredServers()) > 0
+		})
 		first.Shutdown()
 		reaches(t, connect(t, other), "a", messages)
 	}
@@ -166,7 +170,8 @@ func TestLastingRefusalFails(t *testing.T) {
 func TestAForbiddenSubjectFails(t *testing.T) {
 	t.Parallel()
 	only := &server.Permissions{Publish: &server.SubjectPermission{Allow: []string{"other"}}}
-	_, address := usersNATS(t, &server.Options{Users: []*server.User{{Username: "u", Password: secret, Permissions: only}}})
+	_, address := usersNATS(t,
+		&server.Options{Users: []*server.User{{Username: "u", Password: secret, Permissions: only}}})
 	c := connect(t, Options{URL: "u:" + secret + "@" + address})
 	must(t, c.Publish("towline.a"))
 	wantError(t, next(t, c.Failed()), "towline.>")

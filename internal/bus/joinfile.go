@@ -60,7 +60,8 @@ func readJoinFile(path string) (joinFile, error) {
 	var file joinFile
 	err = json.Unmarshal(content, &file) // its error may quote a secret
 	if file.Format > joinFormat {
-		return joinFile{}, fmt.Errorf("%s is a join file of format %d, and this program reads format %d; use one version of Towline everywhere", path, file.Format, joinFormat)
+		return joinFile{}, fmt.Errorf("%s is a join file of format %d, and this program reads format %d; "+
+			"use one version of Towline everywhere", path, file.Format, joinFormat)
 	}
 	if err != nil || file.Format != joinFormat || len(file.URLs) == 0 {
 		return joinFile{}, fmt.Errorf("%s is not a join file, or is damaged", path)

@@ -74,7 +74,8 @@ func TestASlowSubscriberIsNotCutOffAndSmallMessagesPass(t *testing.T) {
 	s, address := usersNATS(t, &server.Options{MaxPending: 2 * window})
 	proxy := testkit.NewProxy(t, "nats://"+address)
 	sender := connect(t, Options{URL: address})
-	large, small := listen(t, connect(t, Options{URL: proxy.URL}), "large"), listen(t, connect(t, Options{URL: address}), "small")
+	large, small := listen(t, connect(t, Options{URL: proxy.URL}), "large"), listen(t,
+		connect(t, Options{URL: address}), "small")
 	received := func() int64 {
 		v, err := s.Varz(nil)
 		must(t, err)
@@ -117,7 +118,8 @@ func TestPublishGivesUpOnASubscriberThatNeverReads(t *testing.T) {
 func TestWhatCanNeverBeSentIsAnError(t *testing.T) {
 	t.Parallel()
 	c := inProcess(t, serve(t, ServerOptions{}))
-	wantError(t, c.Publish("a", slices.Repeat([][]byte{make([]byte, 1<<20)}, maxMessage>>20+1)...), "past the limit of 1024 MiB")
+	wantError(t, c.Publish("a", slices.Repeat([][]byte{make([]byte, 1<<20)}, maxMessage>>20+1)...),
+		"past the limit of 1024 MiB")
 	wantError(t, c.Publish("two words"), "invalid subject")
 	_, err := c.Subscribe("two words", nil)
 	wantError(t, err, "invalid subject")

@@ -19,9 +19,12 @@ const referenceHead = `# Reference
 
 Every flag of every program. This page is generated: ` + "`go test ./internal/cli -update`" + ` writes it from the code.
 
-Each flag can be set by its variable, and the flag wins. An empty variable counts as unset. For a flag that repeats, put one value on each line of the variable. Other users of a machine can see flags but not variables, so give secrets as variables or files.
+Each flag can be set by its variable, and the flag wins. An empty variable counts as unset. ` +
+	`For a flag that repeats, put one value on each line of the variable. ` +
+	`Other users of a machine can see flags but not variables, so give secrets as variables or files.
 
-Each program also has ` + "`--help`, `--version` and `completion bash|zsh|fish|powershell`" + `, which prints a shell's completion script.
+Each program also has ` + "`--help`, `--version` and `completion bash|zsh|fish|powershell`" +
+	`, which prints a shell's completion script.
 `
 
 func writeFlags(b *strings.Builder, flags *pflag.FlagSet) {
@@ -31,7 +34,8 @@ func writeFlags(b *strings.Builder, flags *pflag.FlagSet) {
 		if f.DefValue != "" {
 			usage += " (default " + f.DefValue + ")"
 		}
-		cells := []string{"`" + strings.TrimSpace("--"+f.Name+" "+value) + "`", "`" + f.Value.(*options.Field).Variable + "`", usage}
+		cells := []string{"`" + strings.TrimSpace("--"+f.Name+" "+value) + "`",
+			"`" + f.Value.(*options.Field).Variable + "`", usage}
 		for _, cell := range cells {
 			b.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
 		}

@@ -26,7 +26,8 @@ func readDigits(room []byte, v record.Value, s *record.Spelling) (digits, error)
 	d, rest := splitPlain(v.Data)
 	if len(rest) == 0 && len(d.whole) > 0 {
 		mayGroup := len(d.fraction) == 3 && len(d.whole) <= 3 && d.whole[0] != '0'
-		if d.fraction == nil || v.Kind == record.Number || s.Decimal == "." || s.Decimal == PointOnly || s.Decimal == "" && !mayGroup {
+		if d.fraction == nil || v.Kind == record.Number || s.Decimal == "." || s.Decimal == PointOnly ||
+			s.Decimal == "" && !mayGroup {
 			return d.trimmed(), nil
 		}
 	}
@@ -134,7 +135,8 @@ func plainSize(v record.Value, s *record.Spelling) (whole, fraction int, plain b
 	}
 	if whole < len(text) {
 		fraction = countDigits(text[whole+1:])
-		point := v.Kind == record.Number || s.Decimal == "." || s.Decimal == PointOnly || s.Decimal == "" && fraction != 3
+		point := v.Kind == record.Number || s.Decimal == "." || s.Decimal == PointOnly ||
+			s.Decimal == "" && fraction != 3
 		if text[whole] != '.' || fraction == 0 || whole+1+fraction < len(text) || !point {
 			return 0, 0, false
 		}

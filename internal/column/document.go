@@ -39,7 +39,8 @@ func (t *Type) document(dst []byte, v record.Value) ([]byte, error) {
 		if r.decoder.PeekKind() == '0' && !t.ExactNumbers {
 			var number jsontext.Value
 			if number, err = r.decoder.ReadValue(); err == nil && !keptInDocument(number) {
-				return nil, refuse(v.Data, "has the number %s, which a JSON column would round: quote it, or use a text column", Show(number))
+				return nil, refuse(v.Data,
+					"has the number %s, which a JSON column would round: quote it, or use a text column", Show(number))
 			}
 		} else {
 			_, err = r.decoder.ReadToken()

@@ -39,7 +39,8 @@ func (t *Type) float(dst []byte, v record.Value, s *record.Spelling) ([]byte, er
 	}
 	tiny := math.Abs(stored) < 1e-37 // near here a float starts to hold fewer digits
 	if (d.significant() > sure || tiny) && !d.survives(stored, wide, bits) {
-		return nil, refuse(v.Data, "has more digits than a %d-bit float holds, and would become %s: round it with --set, or use a DECIMAL column",
+		return nil, refuse(v.Data, "has more digits than a %d-bit float holds, and would become %s: "+
+			"round it with --set, or use a DECIMAL column",
 			bits, strconv.FormatFloat(stored, 'g', -1, bits))
 	}
 	return AppendFloat(dst, stored), nil
@@ -72,7 +73,8 @@ func (d digits) survives(stored, wide float64, bits int) bool {
 		var room scratch
 		back, rest := splitPlain(strconv.AppendFloat(text[:0], stored, 'e', precision, 64))
 		exponent, _ := strconv.Atoi(string(rest[1:]))
-		if back = back.shifted(room[:0], exponent); bytes.Equal(back.whole, d.whole) && bytes.Equal(back.fraction, d.fraction) {
+		if back = back.shifted(room[:0], exponent); bytes.Equal(back.whole, d.whole) &&
+			bytes.Equal(back.fraction, d.fraction) {
 			return true
 		}
 	}

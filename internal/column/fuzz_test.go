@@ -83,17 +83,20 @@ func FuzzDecimal(f *testing.F) {
 func FuzzPadding(f *testing.F) {
 	addExamples(f)
 	types := []column.Type{
-		{Kind: column.Decimal, Precision: 6, Scale: 3}, {Kind: column.Decimal, Precision: 2, Scale: 2}, {Kind: column.Decimal, Precision: 4},
+		{Kind: column.Decimal, Precision: 6, Scale: 3}, {Kind: column.Decimal, Precision: 2,
+			Scale: 2}, {Kind: column.Decimal, Precision: 4},
 		{Kind: column.Integer, Bits: 16}, {Kind: column.Date},
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if chars := column.Chars([]byte(text)); utf8.ValidString(text) != (chars >= 0) || chars >= 0 && chars != utf8.RuneCountInString(text) {
+		if chars := column.Chars([]byte(text)); utf8.ValidString(text) != (chars >= 0) || chars >= 0 &&
+			chars != utf8.RuneCountInString(text) {
 			t.Fatalf("%q has %d characters", text, chars)
 		}
 		if len(text) > 30 { // padding is bounded
 			return
 		}
-		bare, padded := record.Value{Kind: record.Text, Data: []byte(text)}, record.Value{Kind: record.Text, Data: []byte(" " + text)}
+		bare, padded := record.Value{Kind: record.Text, Data: []byte(text)}, record.Value{Kind: record.Text,
+			Data: []byte(" " + text)}
 		if a, b := column.Inspect(bare.Data), column.Inspect(padded.Data); a != b {
 			t.Errorf("%q looks like %+v, and padded like %+v", text, a, b)
 		}
@@ -112,7 +115,8 @@ func FuzzPadding(f *testing.F) {
 // FuzzDate checks that any moment, in each of several spellings, is read as meant.
 func FuzzDate(f *testing.F) {
 	layouts := []string{
-		time.RFC3339, time.RFC1123Z, "2.1.2006 15:04:05 -07:00", "1/2/06 3:04:05 PM -0700", "Monday, January 2, 2006 3:04:05pm Z07:00", "20060102T150405Z0700",
+		time.RFC3339, time.RFC1123Z, "2.1.2006 15:04:05 -07:00", "1/2/06 3:04:05 PM -0700", "Monday, January 2, " +
+			"2006 3:04:05pm Z07:00", "20060102T150405Z0700",
 	}
 	random := rand.New(rand.NewPCG(5, 6))
 	for range 200 {
@@ -125,7 +129,8 @@ func FuzzDate(f *testing.F) {
 			if strings.HasPrefix(layout, "1/") {
 				s = point
 			}
-			if got, err := column.Moment(example{value: meant.Format(layout)}.record(), s); err != nil || !got.Equal(meant) {
+			if got, err := column.Moment(example{value: meant.Format(layout)}.record(), s); err != nil ||
+				!got.Equal(meant) {
 				t.Fatalf("%q became %v, %v", meant.Format(layout), got, err)
 			}
 		}

@@ -62,7 +62,8 @@ type clock struct {
 func (m *moment) read(text []byte, s *record.Spelling) error {
 	if !m.scan(text) {
 		if len(text) == len("46081") && len(bytes.Trim(text, "0123456789")) == 0 {
-			return refuse(text, "is not a date; if it is a spreadsheet's day number, format the column as dates and save it again")
+			return refuse(text,
+				"is not a date; if it is a spreadsheet's day number, format the column as dates and save it again")
 		}
 		return refuse(text, "is not a date")
 	}

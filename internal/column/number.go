@@ -134,7 +134,8 @@ func exact(room []byte, v record.Value, s *record.Spelling, scale int) (digits, 
 		return d, err
 	}
 	if len(d.whole) >= shortenedFrom && v.Kind == record.Text && shortened(v.Data, len(d.whole)) {
-		return d, refuse(v.Data, "has lost digits to a spreadsheet: format its cells as text or as plain numbers, and save again")
+		return d, refuse(v.Data,
+			"has lost digits to a spreadsheet: format its cells as text or as plain numbers, and save again")
 	}
 	if len(d.fraction) <= scale {
 		// A column with no room for three decimals speaks against the assumption that 15.990 has them.
@@ -169,7 +170,8 @@ func (t *Type) decimal(dst []byte, v record.Value, s *record.Spelling) ([]byte, 
 	if t.Precision == 0 && scale == 0 {
 		scale = anyScale
 	}
-	if whole, fraction, plain := plainSize(v, s); plain && fraction <= scale && t.Precision > 0 && whole <= t.Precision-t.Scale {
+	if whole, fraction, plain := plainSize(v, s); plain && fraction <= scale && t.Precision > 0 &&
+		whole <= t.Precision-t.Scale {
 		if dst = append(dst, v.Data...); fraction == 0 && t.Scale > 0 {
 			dst = append(dst, '.')
 		}

@@ -32,7 +32,9 @@ func appendNumber(dst []byte, v record.Value, s *record.Spelling) ([]byte, error
 	var n numeral
 	if !n.scan(v.Data) {
 		if amount, ok := bytes.CutSuffix(bytes.TrimSpace(v.Data), []byte("%")); ok && new(numeral).scan(amount) {
-			return dst, refuse(v.Data, `is a percentage: to keep its number, use trimSuffix(FIELD, "%%") in --set, and divide by 100 for a fraction`)
+			return dst, refuse(v.Data,
+				`is a percentage: to keep its number, use trimSuffix(FIELD, "%%") in --set, `+
+					`and divide by 100 for a fraction`)
 		}
 		return dst, refuse(v.Data, "is not a number")
 	}

@@ -22,7 +22,8 @@ func TestCellsLandWithoutWarningsAndReadBackEqual(t *testing.T) {
 			declarations = append(declarations, fmt.Sprintf("c%d %s NULL", len(types), declared))
 			types = append(types, declared)
 		}
-		db.Run(t, "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, "+strings.Join(declarations, ", ")+") CHARSET utf8mb4")
+		db.Run(t, "CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, "+strings.Join(declarations,
+			", ")+") CHARSET utf8mb4")
 		tx, err := db.BeginTx(t.Context(), nil)
 		if err != nil {
 			t.Fatal(err)

@@ -45,17 +45,21 @@ func TestTheFirstReleasesFile(t *testing.T) {
 	file, err := Load("testdata/first.yaml", env)
 	ok(t, err)
 	want := []string{
-		"acme | 30 2 * * * Europe/Berlin, 22:00-06:00 | [sftp://shop:p%40ss%2Fw%20rd@sftp.example.com/out/prices.csv.gz] | " +
+		"acme | 30 2 * * * Europe/Berlin, " +
+			"22:00-06:00 | [sftp://shop:p%40ss%2Fw%20rd@sftp.example.com/out/prices.csv.gz] | " +
 			"[{table [products] 9} {key [sku] 10} {mode [sync] 16} {scope [client=1 distributor=acme] 17} " +
 			"{map [sku=Item No price=Net Price] 18} {max-delete [20%] 19}]",
-		"acme-stock | 15 * * * * Europe/Berlin | [https://api.example.com/stock.json] | [{table [products] 9} {key [sku] 10} " +
+		"acme-stock | 15 * * * * Europe/Berlin | [https://api.example.com/stock.json] | [{table [products] 9} {key " +
+			"[sku] 10} " +
 			"{header [Authorization: Bearer hunter2] 24} {mode [update] 26} {scope [client=1 distributor=acme] 27}]",
-		"prices-007-${SUPPLIER_TOKEN} | 30 2 * * * Europe/Berlin, 22:00-06:00 | [/in/a b.csv] | [{table [products] 9} {key [sku] 10} " +
+		"prices-007-${SUPPLIER_TOKEN} | 30 2 * * * Europe/Berlin, " +
+			"22:00-06:00 | [/in/a b.csv] | [{table [products] 9} {key [sku] 10} " +
 			"{mode [sync] 36} {scope [client=007 distributor=${SUPPLIER_TOKEN}] 37}]",
 	}
 	equal(t, len(file.entries), len(want))
 	for i, e := range file.entries {
-		f, err := file.feed(e, columns("client", "007", "distributor", "${SUPPLIER_TOKEN}", "url", "/in/a b.csv", "separator_char", "NULL"))
+		f, err := file.feed(e, columns("client", "007", "distributor", "${SUPPLIER_TOKEN}", "url", "/in/a b.csv",
+			"separator_char", "NULL"))
 		ok(t, errors.Join(err, f.broken))
 		equal(t, fmt.Sprint(f.name, " | ", f.schedule, " | ", f.sources, " | ", f.options), want[i])
 		equal(t, f.webhook, "https://example.com/hook")
@@ -74,10 +78,12 @@ func TestAFileAsEditorsSaveIt(t *testing.T) {
 	for _, b := range []byte(oneFeed) {
 		utf16 = append(utf16, b, 0)
 	}
-	for _, text := range []string{"\uFEFF" + strings.ReplaceAll(oneFeed, "\n", "\r\n"), "---\n" + oneFeed, string(utf16)} {
+	for _, text := range []string{"\uFEFF" + strings.ReplaceAll(oneFeed, "\n", "\r\n"), "---\n" + oneFeed,
+		string(utf16)} {
 		file, err := parse("f", []byte(text), env)
 		ok(t, err)
-		equal(t, file.entries[0].settings[1], Option{Name: "source", Values: []string{"a.csv"}, Line: file.entries[0].line + 2})
+		equal(t, file.entries[0].settings[1],
+			Option{Name: "source", Values: []string{"a.csv"}, Line: file.entries[0].line + 2})
 	}
 }
 
@@ -108,15 +114,16 @@ var wrongFiles = map[string]string{
 	oneFeed + "    key: ${row.k}\n":       "f:5: key names a column",
 	oneFeed + "    for_each: SELECT 1\n":  "f:2: a feed has for_each if",
 
-	oneFeed + "    timezone: ${SUPPLIER_TOKEN}\n":                          `f:5: "${SUPPLIER_TOKEN}" is not`,
-	"feeds:\n  a:\n    schedule: */5 * * * *\n":                            "f:3: ",
-	"feeds:\n  a:\n    schedule: 0 0 2 * * *\n":                            "f:3: the schedule",
-	"feeds:\n  a:\n    schedule: 0 0 30 2 *\n":                             "never comes",
-	"feeds:\n  a:\n    schedule: '@every 1d'\n":                            "such as @every 90m",
-	"feeds:\n  a:\n    schedule: '@every -1h'\n":                           "such as @every 90m",
-	"feeds:\n  a:\n    schedule: TZ=UTC\n":                                 "f:3: give the time zone",
-	"feeds:\n  a:\n    source: '-'\n":                                      "f:3: a feed's source cannot be",
-	"feeds:\n  a${row.k}:\n    for_each: SELECT 1\n    exec: f ${row.k}\n": "f:4: a column's text cannot become part of exec",
+	oneFeed + "    timezone: ${SUPPLIER_TOKEN}\n": `f:5: "${SUPPLIER_TOKEN}" is not`,
+	"feeds:\n  a:\n    schedule: */5 * * * *\n":   "f:3: ",
+	"feeds:\n  a:\n    schedule: 0 0 2 * * *\n":   "f:3: the schedule",
+	"feeds:\n  a:\n    schedule: 0 0 30 2 *\n":    "never comes",
+	"feeds:\n  a:\n    schedule: '@every 1d'\n":   "such as @every 90m",
+	"feeds:\n  a:\n    schedule: '@every -1h'\n":  "such as @every 90m",
+	"feeds:\n  a:\n    schedule: TZ=UTC\n":        "f:3: give the time zone",
+	"feeds:\n  a:\n    source: '-'\n":             "f:3: a feed's source cannot be",
+	"feeds:\n  a${row.k}:\n    for_each: SELECT 1\n    exec: f ${row.k}\n": "f:4: " +
+		"a column's text cannot become part of exec",
 }
 
 func TestAWrongFileIsRefusedWithItsLine(t *testing.T) {
@@ -188,7 +195,8 @@ func TestTheFilesLimitsFromBothSides(t *testing.T) {
 			"up to 190":    strings.Replace(oneFeed, " a:", " "+strings.Repeat("é", 190+past)+":", 1),
 		} {
 			ok(t, os.WriteFile(path, []byte(text), 0o600))
-			if _, err := Load(path, env); past == 0 && err != nil || past == 1 && !strings.Contains(fmt.Sprint(err), limit) {
+			if _, err := Load(path, env); past == 0 && err != nil || past == 1 &&
+				!strings.Contains(fmt.Sprint(err), limit) {
 				t.Errorf("%d past %q: got %v", past, limit, err)
 			}
 		}

@@ -18,10 +18,11 @@ func TestMoreFeedsThanAClaimReadsAllRunOnce(t *testing.T) {
 		text += fmt.Sprintf("  f%d: {source: a.csv, table: t, schedule: '@every 24h'}\n", i)
 	}
 	var runs atomic.Int64
-	in := instance(t, testkit.NewDatabase(t, testkit.MariaDB).URL, text, true, func(context.Context, string, []string) error {
-		runs.Add(1)
-		return nil
-	})
+	in := instance(t, testkit.NewDatabase(t, testkit.MariaDB).URL, text, true,
+		func(context.Context, string, []string) error {
+			runs.Add(1)
+			return nil
+		})
 	in.tick = time.Hour
 	ok(t, in.Serve(t.Context()))
 	equal(t, runs.Load(), count)

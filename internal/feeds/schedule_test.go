@@ -64,7 +64,8 @@ func TestADailyFeedRunsOnceOnEachDay(t *testing.T) {
 			now := s.next(at("2027-01-01T00:00:00Z"), 0)
 			for range 730 {
 				next := s.next(now.Add(time.Minute), 0)
-				if days := s.wall(next).Truncate(24 * time.Hour).Sub(s.wall(now).Truncate(24 * time.Hour)); days != 24*time.Hour {
+				days := s.wall(next).Truncate(24 * time.Hour).Sub(s.wall(now).Truncate(24 * time.Hour))
+				if days != 24*time.Hour {
 					t.Fatalf("%s: %s follows %s", s, next.In(s.zone), now.In(s.zone))
 				}
 				now = next

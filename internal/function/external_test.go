@@ -31,7 +31,8 @@ func perl(t *testing.T, setup, body string) script {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "f.pl")
 	source := `open(N, ">>", "$0.notes"); syswrite(N, "start\n"); ` + setup +
-		`; while (defined($_ = $all ? shift @all : <STDIN>)) { ($n) = /"_line":(\d+)/; syswrite(N, "$n\n"); ` + body + ` }`
+		`; while (defined($_ = $all ? shift @all : <STDIN>)) { ($n) = /"_line":(\d+)/; syswrite(N, "$n\n"); ` + body +
+		` }`
 	if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -162,7 +163,8 @@ func TestDiscardRepeatsNoEffectBeforeACrash(t *testing.T) {
 func TestPerGroup(t *testing.T) {
 	s := perl(t, `END { print "{\"sum\":$sum}\n{\"sum\":0}" if $sum < 20 }`, `die "boom\n" if $n == 5; $sum += $n`)
 	expect(t, start(t, job.Function{Code: shell(s.command), PerGroup: true}, job.Target{}), numbered(9), 3,
-		"sum=6 + sum=0", "used", "used", "reject: boom", "reject: boom", "reject: boom", "filtered", "filtered", "filtered")
+		"sum=6 + sum=0", "used", "used", "reject: boom", "reject: boom", "reject: "+
+			"boom", "filtered", "filtered", "filtered")
 }
 
 func TestRestartAfter(t *testing.T) {
@@ -189,7 +191,8 @@ func TestLeakIsBounded(t *testing.T) {
 			most := map[string]string{"default": "3500", "stated": "750"}[name]
 			s := perl(t, flushing, `push @leak, "x" x 1e5 . $n; print("null\n"), next if @leak > `+most+`;`+echoN)
 			f := start(t, job.Function{Code: shell(s.command + " | cat"), MaxMemory: limit}, job.Target{})
-			if expect(t, f, numbered(4000), 100, each(4000, "n=%d")...); !strings.Contains(f.log.String(), "has grown too large") {
+			if expect(t, f, numbered(4000), 100, each(4000, "n=%d")...); !strings.Contains(f.log.String(),
+				"has grown too large") {
 				t.Errorf("log: %s", &f.log)
 			}
 		})
@@ -280,7 +283,8 @@ func TestExamples(t *testing.T) {
 	const dir = "../../examples/"
 	expect(t, run(t, "python3 "+dir+"score.py"), table("text", "https://example.org/a/b", "", "nonsense"), 2,
 		"url=https://example.org/a/b host=example.org depth=2", "filtered", "reject: not a URL")
-	expect(t, start(t, job.Function{Code: shell("python3 " + dir + "weight.py")}, weights), table("text", "to be or"), 1,
+	expect(t, start(t, job.Function{Code: shell("python3 " + dir + "weight.py")}, weights), table("text", "to be or"),
+		1,
 		"file=in.txt line=1 weight=3")
 	expect(t, start(t, job.Function{Code: job.Code{Kind: job.Python, Text: dir + "slug.py:slug"}}, job.Target{}),
 		table("sku;name", "007;Crème brûlée", "008;"), 2, "sku=007 slug=creme-brulee", "filtered")

@@ -62,7 +62,8 @@ func TestPoisonRecords(t *testing.T) {
 				if c.timeout > 0 {
 					records, want = records[1:], want[1:]
 				}
-				expect(t, start(t, job.Function{Code: shell(s.command), Timeout: c.timeout}, job.Target{}), records, 10, want...)
+				expect(t, start(t, job.Function{Code: shell(s.command), Timeout: c.timeout}, job.Target{}), records, 10,
+					want...)
 				if _, lines := s.seen(t); len(lines) > len(records)+4 && manner == "echo" {
 					t.Errorf("the program saw %v", lines)
 				}

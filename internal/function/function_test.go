@@ -17,7 +17,8 @@ func TestWeights(t *testing.T) {
 	records := table("text", "", "abc", "bad")
 	records[2].Reject = "too long"
 	// The published XXH64 values are 0xef46db3751d8e999 and 0x44bc2cf5ad770999.
-	want := []string{"file=in.txt line=1 weight=-1205034819632174695", "file=in.txt line=2 weight=4952883123889572249", "reject: too long"}
+	want := []string{"file=in.txt line=1 weight=-1205034819632174695", "file=in.txt line=2 weight=4952883123889572249",
+		"reject: too long"}
 	expect(t, start(t, job.Function{}, weights), records, 2, want...)
 	expect(t, start(t, job.Function{Set: sets("weight=weight(text)")}, weights), records, 2, want...)
 	expect(t, start(t, job.Function{Set: sets("Weight=len(text)"), Where: `text != ""`}, weights), records, 2,
@@ -34,8 +35,10 @@ func TestExpressions(t *testing.T) {
 		`2 / 3`: "0.66666666666666666667", `-7 % 3`: "-1", `2 ** 70`: "1180591620717411303424", `2 ^ -2`: "0.25",
 		`[floor(-1.5), ceil(1.2), int(-1.9), abs(-2.5), min(a, b, none), max(a, b)]`: `[-2,2,-1,2.5,"9","10"]`,
 
-		`sku`: "00123", `sku == "00123"`: "true", `sku == "123"`: "false", `sku == 123`: "true", `sku in ["1", "00123"]`: "true",
-		`a + b`: "19", `a < b`: "true", `string(a) + b`: "910", `first_name + last`: "ZoëNg", `FirstName + " " + last`: "Zoë Ng",
+		`sku`: "00123", `sku == "00123"`: "true", `sku == "123"`: "false", `sku == 123`: "true",
+		`sku in ["1", "00123"]`: "true",
+		`a + b`:                 "19", `a < b`: "true", `string(a) + b`: "910", `first_name + last`: "ZoëNg",
+		`FirstName + " " + last`:                    "Zoë Ng",
 		`order_no + field("Order No.") + $env["a"]`: "23", `_file + ":" + _line`: "in.txt:1", `price * 2`: "20.10",
 		`a in 1..10`: "true", `flag and not none`: "true", `flag == true`: "true", `let x = a * 2; x + x`: "36",
 
@@ -43,16 +46,20 @@ func TestExpressions(t *testing.T) {
 		`day + duration("36h")`: "2027-01-01 12:00:00", `(later - day).Hours()`: "48", `day.Year()`: "2026",
 		`date("20260304", "20060102").AddDate(0, 1, 0).Format("Jan 2")`: "Apr 4", `now() > "2020-01-01"`: "true",
 
-		`none * 2`: "NULL", `none + a`: "NULL", `none > 0 or none <= 0`: "false", `none ?? 5`: "5", `none == nil`: "true",
-		`none == 0`: "false", `round(none, 2)`: "NULL", `last + none`: "Ng", `upper(nil)`: "NULL", `" " ?? 5`: "5",
+		`none * 2`: "NULL", `none + a`: "NULL", `none > 0 or none <= 0`: "false", `none ?? 5`: "5",
+		`none == nil`: "true",
+		`none == 0`:   "false", `round(none, 2)`: "NULL", `last + none`: "Ng", `upper(nil)`: "NULL", `" " ?? 5`: "5",
 		`day + duration(none)`: "NULL", `last < first_name`: "true",
 
-		`upper(first_name)[1:]`: "OË", `len(first_name)`: "3", `last matches "^N"`: "true", `trim(" x ") | repeat(2)`: "xx",
+		`upper(first_name)[1:]`: "OË", `len(first_name)`: "3", `last matches "^N"`: "true",
+		`trim(" x ") | repeat(2)`:                  "xx",
 		`split("1,2,3", ",") | map(# * 2) | sum()`: "12", `join(filter(1..5, # % 2 == 1), "-")`: "1-3-5",
-		`doc.n[1] * 2`: "5.00", `doc.gone.deeper`: "NULL", `"n" in doc`: "true", `{x: a + 1, y: last}`: `{"x":10,"y":"Ng"}`,
+		`doc.n[1] * 2`: "5.00", `doc.gone.deeper`: "NULL", `"n" in doc`: "true",
+		`{x: a + 1, y: last}`:        `{"x":10,"y":"Ng"}`,
 		`fromBase64(toBase64(last))`: "Ng", `replace("1.234,5", ".", "") | replace(",", ".") | float()`: "1234.5",
 
-		`date("10 EST", "15 MST")`: "reject: offset is unknown", `date("10 -0500", "15 -0700").Hour()`: "15", `date("10 +0000", "15 -0700").Hour()`: "10",
+		`date("10 EST", "15 MST")`: "reject: offset is " +
+			"unknown", `date("10 -0500", "15 -0700").Hour()`: "15", `date("10 +0000", "15 -0700").Hour()`: "10",
 		`bad * 2`: `reject: --set 'x=bad * 2': "12,5O" is not a number`, `bad + a`: "reject: string(a) + b",
 		`bad > 0`: "reject: not a number", `a / 0`: "reject: division by zero", `last > "2026-01-01"`: "reject: Ng",
 		`repeat(repeat("x", 100000), 100000)`: "reject: too much work", `9 ** 9 ** 9`: "reject: not a finite number",
@@ -90,7 +97,8 @@ func TestSpellings(t *testing.T) {
 	}
 	records[0].Header = &record.Header{Fields: []record.Field{{Name: "cost", Spelling: record.Spelling{Decimal: ","}}}}
 	err = f.Apply(t.Context(), "in.txt", records, func(_ *record.Record, a function.Answer) error {
-		if got, same := show(a), a.Rows[0].Header.Fields[2]; got != "cost=1,234 twice=2.468 same=1,234" || same.Spelling.Decimal != "," || !same.Computed {
+		if got, same := show(a), a.Rows[0].Header.Fields[2]; got != "cost=1,234 twice=2.468 same=1,234" ||
+			same.Spelling.Decimal != "," || !same.Computed {
 			t.Errorf("got %s with %+v", got, same)
 		}
 		return nil
@@ -111,8 +119,10 @@ func TestFieldsThatComeLater(t *testing.T) {
 func TestCheck(t *testing.T) {
 	in := table("stock;Unit Price;unit_price", "1;2;3")[0].Header
 	for where, want := range map[string]string{
-		"stok > 0": "there is no field stok", "stock = 1": "the operators are ==", "UnitPrice > 1": `could be "Unit Price" or "unit_price"`,
-		`exec("ls")`: "exec() is not one of", "round()": "wrong number of arguments", `stock matches "("`: "missing closing",
+		"stok > 0": "there is no field stok", "stock = 1": "the operators are ==", "UnitPrice > " +
+			"1": `could be "Unit Price" or "unit_price"`,
+		`exec("ls")`: "exec() is not one of", "round()": "wrong number of arguments", `stock matches "("`: "missing " +
+			"closing",
 		`stock.Format("YYYY-MM-DD") == ""`: "is no layout",
 	} {
 		_, err := function.Check(job.Function{Where: where}, job.Target{}, in, false)
@@ -138,11 +148,13 @@ var pureCases = map[string]struct {
 	"identity": {},
 	"weight":   {target: weights},
 	"set":      {spec: job.Function{Set: sets("price=round(cost*1.2,2)"), Where: "stock > 0"}},
-	"text":     {spec: job.Function{Set: sets("label=brand+note"), Where: `brand in ["Acme", "Zenith"] and brand != note`}},
+	"text": {spec: job.Function{Set: sets("label=brand+note"),
+		Where: `brand in ["Acme", "Zenith"] and brand != note`}},
 }
 
 func feed(n int) []record.Record {
-	return table("sku;name;cost;stock;day;brand;ean;note", each(n, "SKU-%[1]d;Blue pipe %[1]d;%[1]d.95;4;2026-01-02;Acme;4006381333931;none")...)
+	return table("sku;name;cost;stock;day;brand;ean;note",
+		each(n, "SKU-%[1]d;Blue pipe %[1]d;%[1]d.95;4;2026-01-02;Acme;4006381333931;none")...)
 }
 
 func TestPureFunctionsDoNotAllocate(t *testing.T) {
@@ -174,7 +186,8 @@ func BenchmarkPure(b *testing.B) {
 }
 
 func FuzzExpression(f *testing.F) {
-	for _, seed := range []string{`round(a*1.2,2)`, `b[1:] + "x"`, `sum(split(b, ""), len(#))`, `{k: [a, nil]}.k[0] ** 2`, `date(a) - duration("1h")`} {
+	for _, seed := range []string{`round(a*1.2,2)`, `b[1:] + "x"`, `sum(split(b, ""), len(#))`,
+		`{k: [a, nil]}.k[0] ** 2`, `date(a) - duration("1h")`} {
 		f.Add(seed, "12.5;text")
 	}
 	f.Fuzz(func(t *testing.T, source, row string) {

@@ -92,7 +92,8 @@ func start(t testing.TB, spec job.Function, target job.Target) *worker {
 	spec.Scripts, _ = function.Scripts(spec.Code)
 	calls := call.NewPool(context.Background(), call.Options{
 		Spec: spec, Copies: 1, Share: func(_ context.Context, work func()) { work() },
-		New: function.Copies(spec, target, 1, zerolog.New(&w.log), func(advice string) { fmt.Fprintln(&w.log, advice) }),
+		New: function.Copies(spec, target, 1, zerolog.New(&w.log),
+			func(advice string) { fmt.Fprintln(&w.log, advice) }),
 	})
 	w.Apply = func(ctx context.Context, file string, records []record.Record, emit function.Emit) error {
 		return f.Apply(ctx, calls.NewItem(false), file, records, emit)

@@ -106,7 +106,8 @@ func TestABadRecordAmongOthersCostsOnlyItself(t *testing.T) {
 		"a word for a row":           {job.Function{InFlight: 16}, "return 'positive'", "which is no row"},
 		"None among rows in a batch": {job.Function{Batch: 16}, "return [{}, None]", "which is no row"},
 		"a crash in flight":          {job.Function{InFlight: 16}, "os._exit(9)", "status 9"},
-		"a hang in flight":           {job.Function{InFlight: 16, Timeout: 2 * time.Second}, "time.sleep(600)", "--timeout"},
+		"a hang in flight": {job.Function{InFlight: 16, Timeout: 2 * time.Second}, "time.sleep(600)",
+			"--timeout"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := python(t, c.spec, `

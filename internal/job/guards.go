@@ -31,7 +31,8 @@ var (
 // that no more will come. The error quotes the first of latest, which are not yet committed.
 func (t Target) CheckRejects(rejected, read int64, ended bool, latest []Reject) error {
 	limit := t.MaxRejects
-	plainlyWrong := rejected > plainlyWrongRejects && rejected*2 > read || ended && rejected == read && read >= fewRecords
+	plainlyWrong := rejected > plainlyWrongRejects && rejected*2 > read ||
+		ended && rejected == read && read >= fewRecords
 	var message strings.Builder
 	switch {
 	case !limit.Given && plainlyWrong:
@@ -61,7 +62,8 @@ func (t Target) CheckDeletes(label string, missing, stored int64) error {
 	if !limit.Exceeded(missing, stored) {
 		return nil
 	}
-	return fmt.Errorf("the source lacks %d of the %d rows in %s, which is more than --max-delete %s, so none was deleted; "+
+	return fmt.Errorf("the source lacks %d of the %d rows in %s, which is more than --max-delete %s, "+
+		"so none was deleted; "+
 		"if it is complete, run again with --max-delete %d", missing, stored, label, limit, missing)
 }
 
@@ -74,6 +76,7 @@ func (t Target) CheckShrink(before, after int64) error {
 	if !limit.Exceeded(before-after, before) {
 		return nil
 	}
-	return fmt.Errorf("%s was not replaced: it has %d rows and the source gives %d, a loss of more than --max-delete %s; "+
+	return fmt.Errorf("%s was not replaced: it has %d rows and the source gives %d, "+
+		"a loss of more than --max-delete %s; "+
 		"if the source is complete, run again with --max-delete %d", t.Table, before, after, limit, before-after)
 }

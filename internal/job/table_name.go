@@ -10,7 +10,8 @@ func SplitFields(table string) (texts, fields []string, err error) {
 		field, after, closed := strings.Cut(after, "}")
 		if strings.Contains(text, "}") || opened && (!closed || field == "" || strings.Contains(field, "{")) ||
 			!opened && fields == nil {
-			return nil, nil, Usagef("--table %s: put a field's name between braces in the table's name, as in inventory_{day}",
+			return nil, nil, Usagef("--table %s: put a field's name between braces in the table's name, "+
+				"as in inventory_{day}",
 				table)
 		}
 		texts = append(texts, text)

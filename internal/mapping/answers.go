@@ -73,7 +73,8 @@ func (m *Mapper) alter(clause, name, declared string) string {
 func (m *Mapper) CheckWeight(h *record.Header) error {
 	p, err := m.match(h)
 	if err == nil && slices.Contains(p.unused, "weight") {
-		return job.Usagef("the program answered a bare number, and %s has no column weight: name its column with --map COLUMN=weight, or answer an object; the columns are %s",
+		return job.Usagef("the program answered a bare number, and %s has no column weight: "+
+			"name its column with --map COLUMN=weight, or answer an object; the columns are %s",
 			m.table.Label, phrase.List(m.names.all))
 	}
 	return err

@@ -95,7 +95,8 @@ type draft struct {
 	field int // that fills it; -1 for --scope
 }
 
-var errTooWide = fmt.Errorf("the rows have more than %d fields, which no table holds: create one with the columns that you need", maxColumns)
+var errTooWide = fmt.Errorf("the rows have more than %d fields, which no table holds: "+
+	"create one with the columns that you need", maxColumns)
 
 // draftColumns names the columns of a new table, such that a Mapper pairs them with the fields again.
 func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
@@ -111,7 +112,8 @@ func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
 	for _, pair := range spec.Map {
 		i, _ := known.field(pair.Value)
 		if i < 0 {
-			return nil, job.Usagef("--map %s=%s: there is no one field %q; the fields are %s", pair.Column, pair.Value, pair.Value, phrase.List(known.all))
+			return nil, job.Usagef("--map %s=%s: there is no one field %q; the fields are %s", pair.Column, pair.Value,
+				pair.Value, phrase.List(known.all))
 		}
 		renamed[i] = append(renamed[i], pair.Column)
 		taken.add(pair.Column)
@@ -132,7 +134,8 @@ func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
 		}
 		for _, name := range renamed[i] {
 			var err error
-			if drafts, err = addDraft(drafts, fields, &draft{Column: column.Column{Name: name, Nullable: true}, field: i}); err != nil {
+			if drafts, err = addDraft(drafts, fields,
+				&draft{Column: column.Column{Name: name, Nullable: true}, field: i}); err != nil {
 				return nil, err
 			}
 		}
@@ -177,7 +180,8 @@ func markKey(spec job.Target, drafts []*draft) error {
 	for _, name := range spec.Key {
 		i := columns.one(name)
 		if i < 0 {
-			return job.Usagef("--key %s: there is no such field; the new table's columns are %s", name, phrase.List(columns.all))
+			return job.Usagef("--key %s: there is no such field; the new table's columns are %s", name,
+				phrase.List(columns.all))
 		}
 		drafts[i].Nullable = false
 	}

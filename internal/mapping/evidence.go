@@ -67,7 +67,8 @@ func (e *evidence) add(text []byte, look *column.Look) {
 		e.Numbers.add(look, look.Shows.Decimal == ".", look.Shows.Decimal == ",")
 		e.Bare = e.Bare || !look.Marked && string(text) != "0"
 		e.Round = e.Round || look.Ambiguous && text[bytes.LastIndexAny(text, "0123456789")] == '0'
-		e.Both = e.Both || look.Shows.Decimal != "" && bytes.IndexByte(text, ',') >= 0 && bytes.IndexByte(text, '.') >= 0
+		e.Both = e.Both ||
+			look.Shows.Decimal != "" && bytes.IndexByte(text, ',') >= 0 && bytes.IndexByte(text, '.') >= 0
 	case column.Calendar:
 		e.Dates.add(look, look.Shows.Dates == record.DayFirst, look.Shows.Dates == record.MonthFirst)
 		e.Distant = e.Distant || look.Shows.YearsFrom == record.UnknownCentury

@@ -58,7 +58,9 @@ func Documents(spec job.Target, table job.Table) []string {
 // Matches reports whether any field of a header has a column, or is named by --map.
 func (m *Mapper) Matches(h *record.Header) bool {
 	p, err := m.match(h)
-	return err != nil || slices.ContainsFunc(p.sources, func(field int) bool { return field >= 0 && !h.Fields[field].Computed })
+	return err != nil || slices.ContainsFunc(p.sources, func(field int) bool {
+		return field >= 0 && !h.Fields[field].Computed
+	})
 }
 
 var identifier = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)

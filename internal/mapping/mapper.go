@@ -106,7 +106,8 @@ func (m *Mapper) claim(flag string, pair job.Pair) (*slot, error) {
 	case s.Generated:
 		return nil, job.Usagef("%s %s=%s: the database computes column %s", flag, pair.Column, pair.Value, s.Name)
 	case s.mapped != "" || flag == "--scope" && s.scoped():
-		return nil, job.Usagef("%s %s=%s: another %[1]s already fills column %[4]s", flag, pair.Column, pair.Value, s.Name)
+		return nil, job.Usagef("%s %s=%s: another %[1]s already fills column %[4]s", flag, pair.Column, pair.Value,
+			s.Name)
 	}
 	return s, nil
 }
@@ -125,12 +126,14 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 		switch {
 		case p.sources[i] >= 0, s.child != nil: // CheckLists sees to that
 		case s.mapped != "":
-			return nil, job.Usagef("--map %s=%s: there is no field %q; the fields are %s", s.Name, s.mapped, s.mapped, fieldList(h))
+			return nil, job.Usagef("--map %s=%s: there is no field %q; the fields are %s", s.Name, s.mapped, s.mapped,
+				fieldList(h))
 		case s.key:
 			return nil, job.Usagef("no field fills the key column %s: name one with --map %s; the fields are %s",
 				s.Name, phrase.ShellWord(s.Name+"=FIELD"), fieldList(h))
 		case s.required:
-			return nil, job.Usagef("no field fills column %s, which is NOT NULL and has no default: add --map %s or --set %s; the fields are %s",
+			return nil, job.Usagef("no field fills column %s, which is NOT NULL and has no default: "+
+				"add --map %s or --set %s; the fields are %s",
 				s.Name, phrase.ShellWord(s.Name+"=FIELD"), phrase.ShellWord(s.Name+"=VALUE"), fieldList(h))
 		}
 	}
@@ -139,7 +142,8 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 	}
 	for i, from := range p.shards {
 		if from.field < 0 && from.scope == nil {
-			return nil, job.Usagef("--table %s: there is no field %q; the fields are %s", m.spec.Table, m.shards.fields[i], fieldList(h))
+			return nil, job.Usagef("--table %s: there is no field %q; the fields are %s", m.spec.Table,
+				m.shards.fields[i], fieldList(h))
 		}
 	}
 	m.unused = nil
@@ -156,7 +160,8 @@ func (m *Mapper) CheckFields(open bool, headers ...*record.Header) error {
 }
 
 func (m *Mapper) noMatch(h *record.Header) error {
-	return job.Usagef("no field matches a column of %s: pair them with --map COLUMN=FIELD; the fields are %s, and the columns %s",
+	return job.Usagef("no field matches a column of %s: pair them with --map COLUMN=FIELD; the fields are %s, "+
+		"and the columns %s",
 		m.table.Label, fieldList(h), phrase.List(m.names.all))
 }
 

@@ -109,8 +109,9 @@ func matches(got, want string) bool {
 }
 
 var (
-	products = table("id:int:auto", "sku:varchar(9):key", "name:text:required", "price:decimal(8,2)", "total:int:generated")
-	upsert   = job.Target{Mode: job.Upsert}
+	products = table("id:int:auto", "sku:varchar(9):key", "name:text:required", "price:decimal(8,2)",
+		"total:int:generated")
+	upsert = job.Target{Mode: job.Upsert}
 )
 
 func TestFieldsMeetColumns(t *testing.T) {
@@ -122,19 +123,27 @@ func TestFieldsMeetColumns(t *testing.T) {
 		table                job.Table
 		fields, values, want string
 	}{
-		{"case and spacing", upsert, products, " Price |S K U|colour|total", "1,5|a|red|3", "?|a|?|1.50|? unused colour,total"},
-		{"odd names", job.Target{}, table("from:text", "order_no:int", "a`b:int"), "Order No.|FROM|a`b", "1|x|2", "x|1|2"},
+		{"case and spacing", upsert, products, " Price |S K U|colour|total", "1,5|a|red|3",
+			"?|a|?|1.50|? unused colour,total"},
+		{"odd names", job.Target{}, table("from:text", "order_no:int", "a`b:int"), "Order No.|FROM|a`b", "1|x|2",
+			"x|1|2"},
 		{"exact first", job.Target{}, table("a_b:int", "ab:int"), "ab|A_B", "1|2", "2|1"},
 		{"two columns", job.Target{}, table("a_b:int", "ab:int"), "a b", "1", `usage: the field "a b" fits both*`},
 		{"two fields", upsert, products, "sku|SKU", "a|b", `usage: the fields "sku" and "SKU" both match column sku*`},
-		{"map chooses", job.Target{Mode: job.Upsert, Map: pairs("sku=SKU")}, products, "sku|SKU", "a|b", "?|b|?|?|? unused sku"},
-		{"mapped field leaves its name", job.Target{Mode: job.Upsert, Map: pairs("sku=name")}, products, "name", "a", "?|a|?|?|?"},
+		{"map chooses", job.Target{Mode: job.Upsert, Map: pairs("sku=SKU")}, products, "sku|SKU", "a|b",
+			"?|b|?|?|? unused sku"},
+		{"mapped field leaves its name", job.Target{Mode: job.Upsert, Map: pairs("sku=name")}, products, "name", "a",
+			"?|a|?|?|?"},
 		{"one field twice", job.Target{Map: pairs("sku=n", "name=n")}, products, "N", "a", "?|a|a|?|?"},
-		{"map of no field", job.Target{Map: pairs("sku=x")}, products, "name", "a", `usage: --map sku=x: there is no field "x"*`},
+		{"map of no field", job.Target{Map: pairs("sku=x")}, products, "name", "a",
+			`usage: --map sku=x: there is no field "x"*`},
 		{"map of no column", job.Target{Map: pairs("x=name")}, products, "name", "a", `usage: *has no column "x"*`},
-		{"map of a generated column", job.Target{Map: pairs("total=n")}, products, "n", "1", "usage: *the database computes*"},
-		{"computed wins", job.Target{Mode: job.Upsert, Map: pairs("price=cost")}, products, "sku|cost|price|=price", "a|1|2|#3", "?|a|?|3.00|?"},
-		{"end of a path", upsert, products, "item.sku|net.price|gross.price|maker.id", "a|1|2|3", "?|a|?|?|? unused net.price,gross.price,maker.id"},
+		{"map of a generated column", job.Target{Map: pairs("total=n")}, products, "n", "1",
+			"usage: *the database computes*"},
+		{"computed wins", job.Target{Mode: job.Upsert, Map: pairs("price=cost")}, products, "sku|cost|price|=price",
+			"a|1|2|#3", "?|a|?|3.00|?"},
+		{"end of a path", upsert, products, "item.sku|net.price|gross.price|maker.id", "a|1|2|3",
+			"?|a|?|?|? unused net.price,gross.price,maker.id"},
 		{"whole path first", job.Target{}, table("a_b:int", "b:int"), "a.b", "1", "1|?"},
 		{"echoed place", job.Target{}, table("file:text", "n:int"), "_file|_line|n", "f|1|2", "?|2"},
 		{"no key", upsert, products, "name", "a", "usage: no field fills the key column sku*"},
@@ -152,19 +161,26 @@ func TestFieldsMeetColumns(t *testing.T) {
 		{"unsettled", upsert, products, "sku|price", "a|1,234", `error: price "1,234" *--decimal*`},
 		{"scope", job.Target{Mode: job.Sync, Scope: pairs("Client=07")}, scoped, "client|sku|size", " 007|a|", "7|a|"},
 		{"empty scope", job.Target{Mode: job.Sync, Scope: pairs("client=7")}, scoped, "client|sku|size", "|a|", "7|a|"},
-		{"other scope", job.Target{Scope: pairs("client=7")}, scoped, "client|sku|size", "8|a|", `reject: client "8" is outside --scope client=7*`},
-		{"a scope that reads two ways", job.Target{Scope: pairs("day=2026-04-03")}, table("day:date", "n:int"), "day|n", "03/04/2026|1", "error: *--date-order*"},
-		{"two scopes", job.Target{Scope: pairs("client=7", "client=8")}, scoped, "sku", "a", "usage: *another --scope already fills column client"},
-		{"bad scope", job.Target{Scope: pairs("client=x")}, scoped, "sku", "a", `usage: --scope client: "x" is not a number`},
-		{"computed scope", job.Target{Scope: pairs("client=1")}, scoped, "=client|sku|size", "2|a|", "reject: *outside --scope*"},
+		{"other scope", job.Target{Scope: pairs("client=7")}, scoped, "client|sku|size", "8|a|",
+			`reject: client "8" is outside --scope client=7*`},
+		{"a scope that reads two ways", job.Target{Scope: pairs("day=2026-04-03")}, table("day:date", "n:int"), "day|n",
+			"03/04/2026|1", "error: *--date-order*"},
+		{"two scopes", job.Target{Scope: pairs("client=7", "client=8")}, scoped, "sku", "a",
+			"usage: *another --scope already fills column client"},
+		{"bad scope", job.Target{Scope: pairs("client=x")}, scoped, "sku", "a",
+			`usage: --scope client: "x" is not a number`},
+		{"computed scope", job.Target{Scope: pairs("client=1")}, scoped, "=client|sku|size", "2|a|",
+			"reject: *outside --scope*"},
 		{"shard by column", shards, table("day:date"), "day", "31 Dec 2026", "stock_20261231 2026-12-31"},
 		{"shard by number", shards, table("day:int"), "day", "07", "stock_7 7"},
 		{"shard by field", shards, table("n:int"), "n|day", "1|12/31/2026 10:00", "stock_20261231 1"},
-		{"shard by scope", job.Target{Table: "{c}_{n}", Scope: pairs("c=a")}, table("c:text", "n:int"), "n", "1", "a_1 a|1"},
+		{"shard by scope", job.Target{Table: "{c}_{n}", Scope: pairs("c=a")}, table("c:text", "n:int"), "n", "1",
+			"a_1 a|1"},
 		{"shard as syntax", shards, table("day:text"), "day", "a`; DROP", "reject: *is not a date, or letters*"},
 		{"empty shard", shards, table("day:date"), "day", "", "reject: Day is empty*"},
 		{"long shard", shards, table("day:text"), "day", strings.Repeat("a", 60), "reject: *longer than 64*"},
-		{"shard of the ledger", job.Target{Table: "{a}"}, table("a:text"), "a", "Towline_jobs", "reject: *Towline's own*"},
+		{"shard of the ledger", job.Target{Table: "{a}"}, table("a:text"), "a", "Towline_jobs",
+			"reject: *Towline's own*"},
 		{"no shard field", shards, table("n:int"), "n", "1", `usage: *there is no field "Day"*`},
 		{"bad pattern", job.Target{Table: "a_{b"}, table("b:int"), "b", "1", "usage: *between braces*"},
 	} {
@@ -202,7 +218,8 @@ func TestRecordGivesAllItsRowsOrNone(t *testing.T) {
 	if reject == "" || len(more) != len(data) {
 		t.Errorf("a rejected record left %d bytes", len(more)-len(data))
 	}
-	if data, _, err := newMapper(t, job.Target{Discard: true}, job.Table{}).Append(nil, &from, []record.Record{from}); len(data) > 0 || err != nil {
+	if data, _, err := newMapper(t, job.Target{Discard: true}, job.Table{}).Append(nil, &from,
+		[]record.Record{from}); len(data) > 0 || err != nil {
 		t.Errorf("a discarded row gave %q, %v", data, err)
 	}
 }
@@ -215,7 +232,8 @@ func TestHeaderThatGrows(t *testing.T) {
 		{"name", "a|m|?|?|n", `error: column name was filled from "maker.name"*`, ""},
 	} {
 		h.Fields = append(h.Fields, record.Field{Name: step.field})
-		if got, unused := convert(m, 5, line(h, step.values)), strings.Join(m.Unused(), ","); !matches(got, step.want) || unused != step.unused {
+		if got, unused := convert(m, 5, line(h, step.values)), strings.Join(m.Unused(), ","); !matches(got,
+			step.want) || unused != step.unused {
 			t.Errorf("with %s: got %q, and unused %q", step.field, got, unused)
 		}
 	}
@@ -301,7 +319,8 @@ func TestNothingFillsAColumnOfAnUnknownType(t *testing.T) {
 	if got := convert(m, 2, line(header("id"), "1")); got != "1|?" {
 		t.Error(got)
 	}
-	if got := convert(m, 2, line(header("id|doc"), "1|<a/>")); !matches(got, "error: column doc has the type xmltype*") {
+	if got := convert(m, 2, line(header("id|doc"), "1|<a/>")); !matches(got,
+		"error: column doc has the type xmltype*") {
 		t.Error(got)
 	}
 }

@@ -81,7 +81,8 @@ func (m *Mapper) match(h *record.Header) (*plan, error) {
 				"give the field a column of another type with --map", s.Name, s.Type.Declared, p.fieldName(i))
 		}
 		if before != nil && before.guessed[i] && before.sources[i] != p.sources[i] {
-			return nil, job.Usagef("column %s was filled from %q, and a later record has another field that fits it: choose with --map %s",
+			return nil, job.Usagef("column %s was filled from %q, and a later record has another field that fits it: "+
+				"choose with --map %s",
 				s.Name, before.fieldName(i), phrase.ShellWord(s.Name+"=FIELD"))
 		}
 	}
@@ -103,7 +104,8 @@ func (m *Mapper) keepsElsewhere(p *plan, path string) bool {
 			continue
 		}
 		name, s := p.header.Fields[field].Name, &m.slots[i]
-		if s.Type.Kind == column.JSON && strings.HasPrefix(path, name+".") || s.mapped != "" && strings.HasSuffix(path, "."+name) {
+		if s.Type.Kind == column.JSON && strings.HasPrefix(path, name+".") ||
+			s.mapped != "" && strings.HasSuffix(path, "."+name) {
 			return true
 		}
 	}
@@ -120,7 +122,8 @@ func (m *Mapper) matchMapped(p *plan, fields *fieldNames) error {
 		}
 		field, several := fields.field(s.mapped)
 		if several {
-			return job.Usagef("--map %s=%s: several fields have that name; the fields are %s", s.Name, s.mapped, phrase.List(fields.all))
+			return job.Usagef("--map %s=%s: several fields have that name; the fields are %s", s.Name, s.mapped,
+				phrase.List(fields.all))
 		}
 		if p.sources[i] = field; field >= 0 {
 			p.used[field] = true

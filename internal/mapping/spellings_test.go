@@ -70,7 +70,8 @@ func TestCurrenciesOfTwoFiles(t *testing.T) {
 		return s.Settled()["a"]
 	}
 	dollars := spelling("€1", "$1", "USD 1")
-	for value, contradicts := range map[string]bool{"$2": false, "2 usd": false, "2": false, "2 €": true, "CAD 2": true} {
+	for value, contradicts := range map[string]bool{"$2": false, "2 usd": false, "2": false, "2 €": true,
+		"CAD 2": true} {
 		if got := dollars.Contradicts(spelling(value)); got != contradicts {
 			t.Errorf("%q contradicts %+v: %v", value, dollars, got)
 		}

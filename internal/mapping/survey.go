@@ -178,7 +178,8 @@ func (p *profile) add(v record.Value, s *record.Spelling) {
 	case v.Kind == record.JSON:
 		p.addIf(sawJSON, column.Type{Kind: column.JSON}, v)
 	case v.Kind == record.Number:
-		p.addNumber(v, s, &column.Look{Marked: slices.ContainsFunc(v.Data, func(c byte) bool { return c == '.' || c > '9' })})
+		p.addNumber(v, s,
+			&column.Look{Marked: slices.ContainsFunc(v.Data, func(c byte) bool { return c == '.' || c > '9' })})
 	case v.Kind == record.Time && column.Inspect(v.Data).Class != column.Calendar:
 		p.addIf(sawDuration, column.Type{Kind: column.Time, Scale: maxDecimals}, v)
 		ofDay := column.Type{Kind: column.Time, Scale: maxDecimals, OfDay: true}

@@ -119,19 +119,27 @@ func TestCreatedColumns(t *testing.T) {
 		spec                 job.Target
 		fields, values, want string
 	}{
-		{job.Target{Key: []string{"SKU"}, Scope: pairs("client=7")}, "sku|Client|n", "1|2|3", "client " + keyText + ", sku " + keyText + ", n bigint"},
+		{job.Target{Key: []string{"SKU"}, Scope: pairs("client=7")}, "sku|Client|n", "1|2|3",
+			"client " + keyText + ", sku " + keyText + ", n bigint"},
 		{job.Target{Key: []string{"id"}, Map: pairs("id=Item")}, "item|id|_line", "1|x|3", "id bigint!"},
 		{job.Target{}, "Price|n|=price", "x|1|#2", "price decimal(14,2), n bigint"},
-		{job.Target{}, " a🙂 ||Price|Price %", "1|2|3|4", "a_ bigint, unnamed bigint, Price decimal(14,2), Price % decimal(14,2)"},
-		{job.Target{}, "productCode|Art-Nr.|sku|casino", "1|2|#3|4", "productCode varchar(255), Art-Nr. varchar(255), sku varchar(255), casino bigint"},
-		{job.Target{}, "Listenpreis|price (EUR)|price_group|coffee", "1|#2|3|4", "Listenpreis decimal(14,2), price (EUR) decimal(14,2), price_group bigint, coffee bigint"},
-		{job.Target{}, "value_inr|PriceINR|SKU price|Teilnr", "1.5|2|#3|4", "value_inr decimal(14,2), PriceINR decimal(14,2), SKU price decimal(14,2), Teilnr varchar(255)"},
-		{job.Target{}, "Price per SKU|cost_per_unit|price_period", "1|2|3", "Price per SKU decimal(14,2), cost_per_unit decimal(14,2), price_period bigint"},
+		{job.Target{}, " a🙂 ||Price|Price %", "1|2|3|4",
+			"a_ bigint, unnamed bigint, Price decimal(14,2), Price % decimal(14,2)"},
+		{job.Target{}, "productCode|Art-Nr.|sku|casino", "1|2|#3|4",
+			"productCode varchar(255), Art-Nr. varchar(255), sku varchar(255), casino bigint"},
+		{job.Target{}, "Listenpreis|price (EUR)|price_group|coffee", "1|#2|3|4",
+			"Listenpreis decimal(14,2), price (EUR) decimal(14,2), price_group bigint, coffee bigint"},
+		{job.Target{}, "value_inr|PriceINR|SKU price|Teilnr", "1.5|2|#3|4",
+			"value_inr decimal(14,2), PriceINR decimal(14,2), SKU price decimal(14,2), Teilnr varchar(255)"},
+		{job.Target{}, "Price per SKU|cost_per_unit|price_period", "1|2|3",
+			"Price per SKU decimal(14,2), cost_per_unit decimal(14,2), price_period bigint"},
 		{job.Target{Scope: pairs("client_id=7")}, "Client ID|n", "7|3", "client_id " + keyText + ", n bigint"},
-		{job.Target{Scope: pairs("client_id=7")}, "Client ID|client_id", "1|7", "client_id " + keyText + ", Client ID bigint"},
+		{job.Target{Scope: pairs("client_id=7")}, "Client ID|client_id", "1|7",
+			"client_id " + keyText + ", Client ID bigint"},
 		{job.Target{Key: []string{"item"}}, "item", "1", "item " + keyText},
 		{job.Target{Key: []string{"item", "from"}}, "item|from", "1|2", "item bigint!, from bigint!"},
-		{job.Target{}, "Order Date|shipped_on|size", "12/14/16|12/14/16|12/14/16", "Order Date date, shipped_on date, size varchar(255)"},
+		{job.Target{}, "Order Date|shipped_on|size", "12/14/16|12/14/16|12/14/16",
+			"Order Date date, shipped_on date, size varchar(255)"},
 		{job.Target{}, "a|A", "1|2", `the fields "a" and "A" would both become*`},
 		{job.Target{Key: []string{"b"}}, "a", "1", "--key b: there is no such field*"},
 		{job.Target{Key: []string{"a"}}, "a", strings.Repeat("x", 200), "a varchar(400) collate utf8mb4_bin!"},
@@ -154,8 +162,10 @@ func TestCopiedColumns(t *testing.T) {
 }
 
 func TestCreatedTableTakesEveryRowSurveyed(t *testing.T) {
-	pool := strings.Split("1;-7;0;00123;1,234;1.234;1.000;12,50;12.50;1.234,56;1,234,567;1e-7;1.2E+12;#1.5;#1e40;#12345678901234567890.5;"+
-		"31.12.2026;12/31/2026;03/04/2026;03.04.2026;2026-03-04 05:06:07.123456;9999-12-31 23:00:00-05:00;0000-00-00;16/07/68;16/07/05;8/10/12;$1.000;€5;;NULL;n/a;x;🙂;?;\xff", ";")
+	pool := strings.Split("1;-7;0;00123;1,234;1.234;1.000;12,50;12.50;1.234,56;1,234,567;"+
+		"1e-7;1.2E+12;#1.5;#1e40;#12345678901234567890.5;"+
+		"31.12.2026;12/31/2026;03/04/2026;03.04.2026;2026-03-04 05:06:07.123456;9999-12-31 "+
+		"23:00:00-05:00;0000-00-00;16/07/68;16/07/05;8/10/12;$1.000;€5;;NULL;n/a;x;🙂;?;\xff", ";")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		var lines []string

@@ -16,9 +16,11 @@ const (
 // What names say where today's values leave a type open.
 var (
 	// A code may start with a zero, or have a letter. INR is the rupee.
-	codeName = regexp.MustCompile(`(?i)(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|zip|plz|postal|phone|fax|iban)($|[^a-z])|(code|nummer|(^|[^i]|[a-z]i)nr|[^a-z]no)[^a-z]*$`)
+	codeName = regexp.MustCompile(`(?i)(^|[^a-z])(sku|upc|ean|gtin|isbn|mpn|zip|plz|postal|phone|fax|iban)($|[^a-z])|` +
+		`(code|nummer|(^|[^i]|[a-z]i)nr|[^a-z]no)[^a-z]*$`)
 	// Money may have cents.
-	moneyName = regexp.MustCompile(`(?i)(price|preis|prix|precio|prezzo|prijs|cost|amount|betrag|(^|[^a-z])(net|netto|gross|brutto|msrp|rrp|uvp|ek|vk|fee|tax))` +
+	moneyName = regexp.MustCompile(`(?i)(price|preis|prix|precio|prezzo|prijs|cost|amount|betrag|` +
+		`(^|[^a-z])(net|netto|gross|brutto|msrp|rrp|uvp|ek|vk|fee|tax))` +
 		`s?([^a-z]*(per|pro|je)[^a-z]+[a-z]+)?[^a-z]*(eur|usd|gbp|chf|inr)?[^a-z]*$`)
 	// Only the name tells the date 8/10/12 from three sizes.
 	dateName = regexp.MustCompile(`(?i)date|datum|fecha|day|born|birth|expir|created|updated|modified|` +
@@ -40,7 +42,8 @@ func (p *profile) exactType(around conventions, d *draft, lone, partial bool) (c
 	case sawNumber:
 		// As keys, 1.1 and 1.10 are two things, and so are 1 and 001.
 		label := key && (p.Seen&sawMarked != 0 || lone && !named(idName))
-		if !partial && named(codeName) && !named(moneyName) || p.Seen&sawSpelled != 0 && (p.Long*2 > numbers.All || partial || label) {
+		if !partial && named(codeName) && !named(moneyName) ||
+			p.Seen&sawSpelled != 0 && (p.Long*2 > numbers.All || partial || label) {
 			return column.Type{}, false
 		}
 		digits := p.Size
@@ -85,7 +88,8 @@ func (p *profile) numberType(digits size, partial bool) (column.Type, bool) {
 		scale = min(max(scale, leastScale), column.MaxPrecision-digits.Whole)
 	}
 	if partial {
-		return column.Type{Kind: column.Decimal, Precision: column.MaxPrecision, Scale: min(2*scale, column.MaxScale, column.MaxPrecision-digits.Whole)}, true
+		return column.Type{Kind: column.Decimal, Precision: column.MaxPrecision,
+			Scale: min(2*scale, column.MaxScale, column.MaxPrecision-digits.Whole)}, true
 	}
 	whole := max(digits.Whole+spareDigits, leastWhole)
 	return column.Type{Kind: column.Decimal, Precision: min(whole+scale, column.MaxPrecision), Scale: scale}, true

@@ -20,7 +20,7 @@ type Job struct {
 	// files, folders, globs, URLs, or - for standard input
 	Sources []string `ignored:"true"`
 
-	// the target's `DATABASE`: mysql://user:password@host:3306/db, postgres://…, or an SQLite file (default towline.db)
+	// the target's `DATABASE`: mysql://user:password@host/db, postgres://…, or an SQLite file (default towline.db)
 	DB string `envconfig:"TOWLINE_DB" group:"Target"`
 	// a `FILE` that holds the password of --db
 	DBPasswordFile string `envconfig:"TOWLINE_DB_PASSWORD_FILE"`

@@ -101,7 +101,8 @@ func (p *Plan) needsComparing() bool {
 // eachRow calls f on the rows that are yet to be applied, in key order. It counts repeated keys.
 func (p *Plan) eachRow(f func(e entry, position int64, repeats bool) error) error {
 	var last []byte
-	keyed, sorted, first, rank := len(p.Table.Key) > 0 && p.Target.Mode != job.Append, p.sorted(), p.firstRow(), int64(-1)
+	keyed := len(p.Table.Key) > 0 && p.Target.Mode != job.Append
+	sorted, first, rank := p.sorted(), p.firstRow(), int64(-1)
 	keyless := len(p.Order.Parts) == 0 && !keyed // else a scope alone is the key
 	p.Counts.Repeated = 0
 	return p.rows.Each(func(key, value []byte) error {
@@ -127,7 +128,8 @@ func (p *Plan) eachChunk(f func(*chunk) error) error {
 	c := &chunk{}
 	flush := func() error {
 		full := c
-		c = &chunk{data: make([]byte, 0, min(len(full.data), chunkBytes)*33/32), rows: make([]chunkRow, 0, len(full.rows)*17/16)}
+		c = &chunk{data: make([]byte, 0, min(len(full.data), chunkBytes)*33/32),
+			rows: make([]chunkRow, 0, len(full.rows)*17/16)}
 		full.answer = make(chan job.Answer, 1)
 		return f(full)
 	}
@@ -153,7 +155,9 @@ func (p *Plan) eachChunk(f func(*chunk) error) error {
 func (p *Plan) ask(ctx context.Context, c *chunk) (err error) {
 	answer := job.Answer{Fates: slices.Repeat([]job.Fate{job.New}, len(c.rows))}
 	if p.needsComparing() {
-		answer, err = p.Ask(ctx, job.Question{Kind: job.AskFates, Table: p.Table, Empty: p.Empty, Exact: p.Exact || c.repeats, Data: c.data})
+		answer, err = p.Ask(ctx, job.Question{
+			Kind: job.AskFates, Table: p.Table, Empty: p.Empty, Exact: p.Exact || c.repeats, Data: c.data,
+		})
 	}
 	if err == nil && len(answer.Fates) != len(c.rows) {
 		err = errors.New("a writer compared the wrong number of rows")

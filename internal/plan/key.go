@@ -31,7 +31,8 @@ func newKeyEncoder(ctx context.Context, ask Ask, table job.Table, parts []job.Or
 		kind := table.Columns[each.Column].Type.Kind
 		part := keyPart{OrderPart: each, number: kind == column.Integer || kind == column.Decimal}
 		if part.Weighted {
-			part.collation = &collation{ask: ask, question: job.Question{Kind: job.AskWeight, Table: table, Column: part.Column}}
+			part.collation = &collation{ask: ask,
+				question: job.Question{Kind: job.AskWeight, Table: table, Column: part.Column}}
 			if err := part.collation.learnASCII(ctx); err != nil {
 				return nil, err
 			}

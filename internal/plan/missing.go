@@ -168,7 +168,8 @@ func (m *Missing) Delete(label string, remove func(row.List) (job.Deletion, erro
 			return err
 		}
 		if kept := m.missing.Len(); kept == tried.Len() || kept > 0 && round == maxDeleteRounds {
-			return fmt.Errorf("the database refuses to delete %d of the rows of %s that the source no longer has, such as %s; "+
+			return fmt.Errorf("the database refuses to delete %d of the rows of %s that the source no longer has, "+
+				"such as %s; "+
 				"remove what keeps them and run the same command again, or use --mode upsert", kept, label, reason)
 		}
 	}

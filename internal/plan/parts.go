@@ -70,7 +70,9 @@ func (p *Plan) eachChange(f func(e entry, position int64) error) error {
 	if p.changes == nil {
 		return p.eachRow(func(e entry, position int64, _ bool) error { return f(e, position) })
 	}
-	return p.changes.Each(func(key, value []byte) error { return f(decodeEntry(value), int64(binary.BigEndian.Uint64(key))) })
+	return p.changes.Each(func(key, value []byte) error {
+		return f(decodeEntry(value), int64(binary.BigEndian.Uint64(key)))
+	})
 }
 
 func (p *parter) take(records int64) {
@@ -84,7 +86,8 @@ func (p *parter) makeRoom() error {
 		return nil
 	}
 	full := p.Part
-	p.Part = Part{Done: full.Done, Rows: make([]byte, 0, min(len(full.Rows), partBytes)*17/16), Sources: make([]int, 0, len(full.Sources))}
+	p.Part = Part{Done: full.Done, Rows: make([]byte, 0, min(len(full.Rows), partBytes)*17/16),
+		Sources: make([]int, 0, len(full.Sources))}
 	err := p.emit(full)
 	p.size, p.records = 0, p.most()
 	return err

@@ -219,7 +219,8 @@ func (p *Plan) Keys() int64 { return p.rows.Len() - p.Counts.Repeated }
 
 // Distinct reports whether a compared plan is known to have no key twice.
 func (p *Plan) Distinct() bool {
-	return p.needsComparing() && p.sorted() && p.Target.Mode.Matches() && len(p.Order.Parts) > 0 && p.Counts.Repeated == 0
+	return p.needsComparing() && p.sorted() && p.Target.Mode.Matches() && len(p.Order.Parts) > 0 &&
+		p.Counts.Repeated == 0
 }
 
 // Rejects returns the first records that workers rejected, within a number of bytes.

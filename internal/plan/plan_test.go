@@ -34,9 +34,10 @@ func planOf(t *testing.T, d testkit.Database, done int64, texts []string) *plan.
 	table, err := target.Describe(t.Context(), database, spec)
 	must(t, err)
 	inspector := target.NewInspector(database, spec, table)
-	p := plan.New(plan.Options{Target: spec, Sources: []string{"f"}, Ask: func(ctx context.Context, q job.Question) (job.Answer, error) {
-		return inspector.Answer(ctx, q, nil)
-	}})
+	p := plan.New(plan.Options{Target: spec, Sources: []string{"f"},
+		Ask: func(ctx context.Context, q job.Question) (job.Answer, error) {
+			return inspector.Answer(ctx, q, nil)
+		}})
 	t.Cleanup(func() { _ = p.Close() })
 	must(t, p.SetTable(t.Context(), table))
 	result := plan.Result{Counts: job.Counts{Read: int64(len(texts))}}
@@ -68,8 +69,9 @@ func changes(t *testing.T, p *plan.Plan) (lines []int64, counts job.Counts) {
 
 func TestKeysAreEqualWhereTheTableHoldsThemEqual(t *testing.T) {
 	collations := map[string][]string{
-		testkit.SQLite:  {"BINARY", "NOCASE", "RTRIM"},
-		testkit.MariaDB: {"utf8mb4_uca1400_ai_ci", "utf8mb4_uca1400_as_cs", "utf8mb4_general_nopad_ci", "utf8mb4_czech_ci", "utf8mb4_nopad_bin"},
+		testkit.SQLite: {"BINARY", "NOCASE", "RTRIM"},
+		testkit.MariaDB: {"utf8mb4_uca1400_ai_ci", "utf8mb4_uca1400_as_cs", "utf8mb4_general_nopad_ci",
+			"utf8mb4_czech_ci", "utf8mb4_nopad_bin"},
 		testkit.MySQL: {
 			"utf8mb4_0900_ai_ci", "utf8mb4_0900_as_cs", "utf8mb4_general_ci", "utf8mb4_unicode_ci", "utf8mb4_bin",
 			"utf8mb4_da_0900_ai_ci", "utf8mb4_roman_ci", "latin1_swedish_ci", "latin1_german2_ci",
@@ -80,7 +82,8 @@ func TestKeysAreEqualWhereTheTableHoldsThemEqual(t *testing.T) {
 		d := testkit.NewDatabase(t, kind)
 		for _, collation := range names {
 			random := rand.New(rand.NewPCG(1, 2))
-			d.Run(t, "DROP TABLE IF EXISTS t", "CREATE TABLE t (k VARCHAR(9) COLLATE "+collation+" NOT NULL PRIMARY KEY, v INT)")
+			d.Run(t, "DROP TABLE IF EXISTS t",
+				"CREATE TABLE t (k VARCHAR(9) COLLATE "+collation+" NOT NULL PRIMARY KEY, v INT)")
 			var texts, values []string
 			for range 900 {
 				key := "k"
@@ -90,7 +93,8 @@ func TestKeysAreEqualWhereTheTableHoldsThemEqual(t *testing.T) {
 				texts, values = append(texts, key+"|1"), append(values, "('"+key+"', 1)")
 			}
 			d.Run(t, "REPLACE INTO t VALUES "+strings.Join(values, ","))
-			if got, want := fmt.Sprint(planOf(t, d, 0, texts).Keys()), d.Value(t, "SELECT COUNT(*) FROM t"); got != want {
+			if got, want := fmt.Sprint(planOf(t, d, 0, texts).Keys()), d.Value(t,
+				"SELECT COUNT(*) FROM t"); got != want {
 				t.Errorf("%s %s: %s keys, and the table has %s", kind, collation, got, want)
 			}
 		}
@@ -99,7 +103,8 @@ func TestKeysAreEqualWhereTheTableHoldsThemEqual(t *testing.T) {
 
 func TestOnlyChangesAreKept(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
-		d.Run(t, "CREATE TABLE t (k INT NOT NULL PRIMARY KEY, v INT)", "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 4)")
+		d.Run(t, "CREATE TABLE t (k INT NOT NULL PRIMARY KEY, v INT)",
+			"INSERT INTO t VALUES (1, 1), (2, 2), (3, 3), (4, 4)")
 		texts := []string{"4|9", "2|7", "1|1", "5|5", "3|3", "2|2", "3|8"}
 		lines, counts := changes(t, planOf(t, d, 0, texts))
 		if fmt.Sprint(lines) != "[1 4 5 7]" || counts != (job.Counts{Read: 7, Unchanged: 3, Repeated: 2}) {

@@ -138,7 +138,8 @@ func (a *attendant) hear(ctx context.Context, m Message) {
 
 func (a *attendant) refuse(beat Beat) string {
 	if beat.Version != Version {
-		return fmt.Sprintf("the streamer speaks protocol version %d and this program version %d; run the same release of Towline everywhere", beat.Version, Version)
+		return fmt.Sprintf("the streamer speaks protocol version %d and this program version %d; "+
+			"run the same release of Towline everywhere", beat.Version, Version)
 	}
 	return a.role.Refuse(beat)
 }

@@ -76,5 +76,6 @@ func (m Message) sound() bool {
 		(m.Round == nil || ValidID(m.Round.Member)) &&
 		(m.Send == nil || ValidID(m.Send.Writer)) &&
 		(m.Item == nil || m.Item.Layout != nil) &&
-		(m.Batch == nil || m.Batch.First > 0 && m.Batch.First <= m.Batch.Last && m.Batch.Last-m.Batch.First < maxBatchItems)
+		(m.Batch == nil || m.Batch.First > 0 && m.Batch.First <= m.Batch.Last &&
+			m.Batch.Last-m.Batch.First < maxBatchItems)
 }

@@ -18,7 +18,8 @@ func TestHistoryCoversAWholeRunInBoundedMemory(t *testing.T) {
 	}
 	points := w.latest.Load().Jobs[0].History
 	first, last := points[0], points[len(points)-1]
-	if len(points) > maxPoints || len(points) < maxPoints/2 || float64(last.At-first.At) < 0.98*length.Seconds() || math.Abs(float64(last.Rate)-320e3) > 1 {
+	if len(points) > maxPoints || len(points) < maxPoints/2 || float64(last.At-first.At) < 0.98*length.Seconds() ||
+		math.Abs(float64(last.Rate)-320e3) > 1 {
 		t.Errorf("%d points, from %+v to %+v", len(points), first, last)
 	}
 	if w.sample(Board{}, began.Add(length)); len(w.tracks) != 0 {

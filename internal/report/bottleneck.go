@@ -57,9 +57,10 @@ var limits = map[job.Bottleneck]limit{
 			"Raise --in-flight or --workers if it mostly waits, or attach workers on other machines if it computes.",
 	},
 	job.NoWorkers: {
-		Cause:  "no workers",
-		Advice: "Attach a worker. For a job with a program, start it with the same --exec or --python, and the same script.",
-		Stall:  true,
+		Cause: "no workers",
+		Advice: "Attach a worker. For a job with a program, start it with the same --exec or --python, " +
+			"and the same script.",
+		Stall: true,
 	},
 	job.SlowItem: {
 		Cause: "waiting on one slow item",
@@ -91,8 +92,9 @@ var limits = map[job.Bottleneck]limit{
 		Stall:  true,
 	},
 	job.OnReplica: {
-		Cause:  "waiting on a lagging replica",
-		Advice: "Writing goes on when the replica catches up. Raise --max-lag, or give the replica more parallel appliers.",
+		Cause: "waiting on a lagging replica",
+		Advice: "Writing goes on when the replica catches up. Raise --max-lag, " +
+			"or give the replica more parallel appliers.",
 	},
 	job.OnNATS: {
 		Cause:  "waiting on NATS",

@@ -45,7 +45,8 @@ func exampleFeeds() []job.Feed {
 		Error: "south.csv: the download ended after 1,024 of 9,000 bytes\nNothing was written",
 	}
 	return []job.Feed{
-		{Name: "north", Target: "shop.north", Schedule: "0 2 * * * Europe/Berlin", Next: now.Add(21 * time.Hour), History: nights},
+		{Name: "north", Target: "shop.north", Schedule: "0 2 * * * Europe/Berlin", Next: now.Add(21 * time.Hour),
+			History: nights},
 		{
 			Name: "south", Target: "shop.south", Schedule: "0 2 * * * UTC", Next: now.Add(5 * time.Minute),
 			Failures: 2, History: append([]job.FeedRun{failed, failed}, nights[1:]...),

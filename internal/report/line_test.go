@@ -17,7 +17,8 @@ import (
 func steady(age time.Duration) job.Status {
 	read := 320 * age.Milliseconds()
 	return job.Status{
-		Source: "access.log", Unit: "lines", State: job.Running, Counts: job.Counts{Read: read}, Fraction: float64(read) / 20e6,
+		Source: "access.log", Unit: "lines", State: job.Running, Counts: job.Counts{Read: read},
+		Fraction:   float64(read) / 20e6,
 		Bottleneck: job.OnTarget, Workers: []job.Member{{Slots: 4}, {Slots: 2}, {Slots: 8, Gone: true}},
 	}
 }
@@ -62,11 +63,13 @@ func TestTheLine(t *testing.T) {
 		status  func(time.Duration) job.Status
 		want    string
 	}{
-		{120, steady, "access.log  █████████░░░░░░  64%  12.8M lines  320k/s  6 workers  0:23 left  waiting on the database"},
+		{120, steady, "access.log  █████████░░░░░░  64%  12.8M lines  320k/s  6 workers  0:23 left  waiting on the " +
+			"database"},
 		{80, steady, "access.log  64%  12.8M lines  320k/s  0:23 left  waiting on the database"},
 		{45, steady, "64%  12.8M lines  waiting on the database"},
 		{120, unknown, "access.log  12.8M lines  320k/s  6 workers  waiting on the database"},
-		{120, stalled, "access.log  ██░░░░░░░░░░░░░  16%  3.2M lines  0/s  6 workers  waiting on the database: connection refused"},
+		{120, stalled, "access.log  ██░░░░░░░░░░░░░  16%  3.2M lines  0/s  6 workers  waiting on the database: " +
+			"connection refused"},
 		{80, resumed, "access.log  64%  12.8M lines  320k/s  0:23 left  waiting on the database"},
 	} {
 		l, _ := play(c.columns, 40*time.Second, c.status)
@@ -88,7 +91,8 @@ func TestTheRateIsSmoothOverCommitsThatComeInSteps(t *testing.T) {
 
 func TestALogGetsAPlainLineNowAndThenAndAQuickJobNothing(t *testing.T) {
 	t.Parallel()
-	if _, out := play(0, 25*time.Second, steady); strings.Count(out.String(), "\n") != 3 || strings.ContainsAny(out.String(), "\r█") {
+	if _, out := play(0, 25*time.Second, steady); strings.Count(out.String(), "\n") != 3 ||
+		strings.ContainsAny(out.String(), "\r█") {
 		t.Errorf("wrote %q", out)
 	}
 	ended, end := context.WithCancel(t.Context())
@@ -118,14 +122,16 @@ func TestLogsDoNotTearTheLineAndItIsErasedAtTheEnd(t *testing.T) {
 
 func TestAnyTextFitsAndCannotCommandTheTerminal(t *testing.T) {
 	t.Parallel()
-	text := rapid.SliceOf(rapid.SampledFrom([]string{"a", "some/folder/", "価格", "\x1b[2J", "\u009b", "\x9b", "\n", "\r", "\u202e", "\a"}))
+	text := rapid.SliceOf(rapid.SampledFrom([]string{"a", "some/folder/", "価格", "\x1b[2J", "\u009b", "\x9b", "\n", "\r",
+		"\u202e", "\a"}))
 	rapid.Check(t, func(t *rapid.T) {
 		s := steady(time.Second)
 		s.Source, s.Detail = strings.Join(text.Draw(t, "source"), ""), strings.Join(text.Draw(t, "detail"), "")
 		room := rapid.IntRange(0, 200).Draw(t, "room")
 		line := fitLine(s, &pace{}, room)
 		width := len([]rune(line)) + strings.Count(line, "価") + strings.Count(line, "格")
-		if width > room || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) || strings.ToValidUTF8(line, "") != line {
+		if width > room || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) ||
+			strings.ToValidUTF8(line, "") != line {
 			t.Fatalf("%q in %d columns", line, room)
 		}
 	})

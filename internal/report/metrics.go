@@ -28,7 +28,8 @@ type WriterCounters struct {
 
 func metricsHandler(options Options, watch *watcher) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	registry.MustRegister(collector{options, watch})
 	registry.MustRegister(options.Collectors...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{

@@ -16,7 +16,8 @@ import (
 // scrape returns the metrics of a program that has everything.
 func scrape() string {
 	b, now := exampleBoard(), time.Now()
-	earlier := job.Status{Job: b.Jobs[0].Job, Run: "earlier", Source: "prices.csv", Target: "shop.prices", State: job.Failed}
+	earlier := job.Status{Job: b.Jobs[0].Job, Run: "earlier", Source: "prices.csv", Target: "shop.prices",
+		State: job.Failed}
 	b.Jobs = append(b.Jobs, earlier, job.Status{Job: "odd", Source: "a\"\xff\n", State: job.Done, Fraction: -1})
 	var w watcher
 	w.sample(b, now)
@@ -35,7 +36,8 @@ func TestMetrics(t *testing.T) {
 	const labels = `id="5f0c1d2e3a4b6978",source="prices.csv",target="shop.prices"`
 	metrics := scrape()
 	for _, want := range []string{
-		"towline_worker_items_total 2", "towline_worker_busy_slots 4", "towline_writer_rows_total 8", "towline_writer_slots 10",
+		"towline_worker_items_total 2", "towline_worker_busy_slots 4", "towline_writer_rows_total " +
+			"8", "towline_writer_slots 10",
 		"towline_job_records_total{" + labels + "} 1.28e+07",
 		"towline_job_workers{" + labels + "} 6",
 		`towline_job_bottleneck{bottleneck="database",` + labels + "} 1",

@@ -72,7 +72,8 @@ func TestThePageFollowsAJobToItsReceipt(t *testing.T) {
 	board.changeJob(func(s *job.Status) {
 		s.Bottleneck, s.Detail = job.OnTarget, script
 		s.Rejects = append(s.Rejects, job.Reject{
-			Source: script, Line: 9, Reason: "a\u202eb is not a number", Text: []byte(script + strings.Repeat("\xff", 5000)),
+			Source: script, Line: 9, Reason: "a\u202eb is not a number", Text: []byte(script + strings.Repeat("\xff",
+				5000)),
 		})
 	})
 	b.Shows(".alert .bad", script, "Nothing is lost")
@@ -102,7 +103,8 @@ func TestThePagePutsAServicesTroubleFirst(t *testing.T) {
 	board := &changingBoard{board: exampleBoard()}
 	board.change(func(b *Board) {
 		for _, run := range []string{"a", "b", "c", "d", "e"} {
-			b.Jobs = append(b.Jobs, job.Status{Run: run, Source: run, State: job.Done, Receipt: &job.Receipt{State: job.Done}})
+			b.Jobs = append(b.Jobs,
+				job.Status{Run: run, Source: run, State: job.Done, Receipt: &job.Receipt{State: job.Done}})
 		}
 	})
 	s := serve(t, Options{Token: browser.Token, Board: board.read})

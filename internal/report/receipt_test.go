@@ -12,7 +12,8 @@ func TestReceipts(t *testing.T) {
 	for want, r := range map[string]job.Receipt{
 		`done  access.log → shop.weights in 1m01s
       read 20,000,000   written 20,000,000   rejected 0
-`: {State: job.Done, Seconds: 61.2, Source: "access.log", Target: "shop.weights", Counts: job.Counts{Read: 20e6, Written: 20e6}},
+`: {State: job.Done, Seconds: 61.2, Source: "access.log", Target: "shop.weights",
+			Counts: job.Counts{Read: 20e6, Written: 20e6}},
 
 		`interrupted  a.csv → a after 0.25s
       read 10   resumed 4   filtered 1   written 0   unchanged 3   rejected 2
@@ -20,7 +21,8 @@ func TestReceipts(t *testing.T) {
       to list the 3 rejects: streamer rejects 5f0c --db a.db
       to resume: streamer run a.csv
 `: {
-			Job: "5f0c", State: job.Interrupted, Seconds: 0.25, Source: "a.csv", Target: "a", Rejects: 3, Notes: []string{"a note"},
+			Job: "5f0c", State: job.Interrupted, Seconds: 0.25, Source: "a.csv", Target: "a", Rejects: 3,
+			Notes:  []string{"a note"},
 			Counts: job.Counts{Read: 10, Resumed: 4, Filtered: 1, Unchanged: 3, Rejected: 2},
 		},
 
@@ -29,10 +31,12 @@ func TestReceipts(t *testing.T) {
       error: the program said:
       �]0;title�
       deal with the error, and then run the job again
-`: {State: job.Failed, Seconds: 7400, Source: "\x1b[2J\n.csv", Target: "a", Error: "the program said:\r\n\x1b]0;title\a"},
+`: {State: job.Failed, Seconds: 7400, Source: "\x1b[2J\n.csv", Target: "a",
+			Error: "the program said:\r\n\x1b]0;title\a"},
 	} {
 		var got strings.Builder
-		Receipt(&got, r, job.Commands{Resume: "streamer run a.csv", Rejects: "streamer rejects " + r.Job + " --db a.db"})
+		Receipt(&got, r,
+			job.Commands{Resume: "streamer run a.csv", Rejects: "streamer rejects " + r.Job + " --db a.db"})
 		if got.String() != want {
 			t.Errorf("got\n%swant\n%s", &got, want)
 		}

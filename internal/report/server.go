@@ -68,7 +68,8 @@ func Serve(ctx context.Context, options Options) (*Server, error) {
 	guard := guard{token: options.Token, loopback: trust.IsLoopback(host)}
 	if options.Board != nil && !guard.loopback && guard.token == "" {
 		return nil, job.Usagef("--http %s would show your data to other machines: "+
-			"set TOWLINE_HTTP_TOKEN to a secret of your choice, or use --http :%s for this machine alone", options.Addr, port)
+			"set TOWLINE_HTTP_TOKEN to a secret of your choice, "+
+			"or use --http :%s for this machine alone", options.Addr, port)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(host, port))
 	if err != nil {

@@ -61,7 +61,10 @@ func TestWhoMaySeeWhat(t *testing.T) {
 	t.Parallel()
 	open, locked := serveBoard(t, Options{}, exampleBoard()), serveBoard(t, Options{Token: pageToken}, exampleBoard())
 	bare := serve(t, Options{})
-	mounted := serve(t, Options{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })})
+	mounted := serve(t, Options{Handler: http.HandlerFunc(func(w http.ResponseWriter,
+		_ *http.Request) {
+		w.WriteHeader(http.StatusAccepted)
+	})})
 	for _, c := range []struct {
 		server  *Server
 		request string
@@ -99,7 +102,8 @@ func TestWhoMaySeeWhat(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	t.Parallel()
-	for addr, want := range map[string]string{"8080": "127.0.0.1", ":8080": "127.0.0.1", "0.0.0.0:8080": "0.0.0.0", "[::1]:8080": "::1", "web": "", ":99999": "", "http://a:1": ""} {
+	for addr, want := range map[string]string{"8080": "127.0.0.1", ":8080": "127.0.0.1", "0.0.0.0:8080": "0.0.0.0",
+		"[::1]:8080": "::1", "web": "", ":99999": "", "http://a:1": ""} {
 		if host, _, err := splitAddr(addr); host != want || (err != nil) != (want == "") {
 			t.Errorf("%s: host %q and error %v, want %q", addr, host, err, want)
 		}
@@ -108,7 +112,8 @@ func TestAddresses(t *testing.T) {
 	if !job.IsUsage(err) || !strings.Contains(err.Error(), "TOWLINE_HTTP_TOKEN") {
 		t.Errorf("a page for other machines with no token: %v", err)
 	}
-	if _, err = Serve(t.Context(), Options{Addr: serve(t, Options{}).addr}); err == nil || !strings.Contains(err.Error(), "--http") {
+	if _, err = Serve(t.Context(), Options{Addr: serve(t, Options{}).addr}); err == nil ||
+		!strings.Contains(err.Error(), "--http") {
 		t.Errorf("a busy port: %v", err)
 	}
 }

@@ -82,7 +82,8 @@ func newJobView(s job.Status, t *track) jobView {
 		Seconds: t.seconds, History: slices.Clone(t.points), Spent: maps.Clone(t.spent),
 	}
 	for _, r := range s.Rejects {
-		j.Rejects = append(j.Rejects, rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: string(r.Text)})
+		j.Rejects = append(j.Rejects,
+			rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: string(r.Text)})
 	}
 	if s.Receipt != nil {
 		j.Seconds, j.Steps = s.Receipt.Seconds, nextSteps(*s.Receipt, s.Commands)

@@ -21,7 +21,8 @@ const (
 )
 
 // ErrFull means that a write would take a spool past Max.
-var ErrFull = fmt.Errorf("it needs more than the %d GiB that a temporary copy may take; save it as a plain file and name that", Max>>30)
+var ErrFull = fmt.Errorf("it needs more than the %d GiB that a temporary copy may take; "+
+	"save it as a plain file and name that", Max>>30)
 
 // Spool is written at its end and read anywhere. The zero value is ready, and it is safe for
 // concurrent use.

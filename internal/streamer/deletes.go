@@ -21,7 +21,8 @@ func (r *run) deleteMissing(ctx context.Context, last job.Position) (skipped int
 		return skipped, nil
 	}
 	return 0, r.missing.Delete(r.table.Label, func(keys row.List) (job.Deletion, error) {
-		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Delete: &protocol.Delete{Table: r.table, Last: last, Keys: keys}})
+		reply, err := r.hub.call(ctx,
+			protocol.Call{Run: r.id, Delete: &protocol.Delete{Table: r.table, Last: last, Keys: keys}})
 		return reply.Deletion, err
 	})
 }
@@ -65,7 +66,8 @@ func (r *run) skippedDeletes() int64 {
 	if m.Unknown == 0 || m.Count == 0 {
 		return 0
 	}
-	r.hub.note(fmt.Sprintf("no rows were deleted, though the source lacks %d: the key of the rejected record at %s cannot be read, "+
+	r.hub.note(fmt.Sprintf("no rows were deleted, though the source lacks %d: "+
+		"the key of the rejected record at %s cannot be read, "+
 		"so any of them could be its own; mend that record and run the job again", m.Count, m.UnknownAt))
 	return m.Count
 }

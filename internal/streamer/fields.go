@@ -53,7 +53,8 @@ func (r *run) giveEvidence() {
 			names = append(names, c.Name)
 		}
 	}
-	evidence := &source.Evidence{Names: names, Scalars: r.scalars(names), Part: r.rememberedPart(), Unused: r.unusedFields}
+	evidence := &source.Evidence{Names: names, Scalars: r.scalars(names), Part: r.rememberedPart(),
+		Unused: r.unusedFields}
 	for _, in := range r.inputs {
 		files.Expect(in.source, evidence)
 	}
@@ -128,7 +129,8 @@ func (r *run) checkHeader(ctx context.Context, in *input, table job.Table) error
 		r.hub.update(func() { r.hub.nameUnused(unused) })
 		return nil
 	case in.source.Traits().Headed && r.spec.Reading.Columns == "" && !mapper.Matches(header):
-		return fmt.Errorf("%s: %w\nIt was read as %s. If it has no header, name the fields with --columns", in.name, err, in.layout.Summary)
+		return fmt.Errorf("%s: %w\nIt was read as %s. If it has no header, name the fields with --columns", in.name,
+			err, in.layout.Summary)
 	}
 	return fmt.Errorf("%s: %w", in.name, err)
 }

@@ -23,7 +23,8 @@ func (r *run) planned() bool {
 	if r.retry != nil {
 		return false
 	}
-	if mode == job.Append || !r.spec.Function.Pure() || r.spec.Reading.Query.SQL != "" || r.spec.Limit > 0 || r.unplanned {
+	if mode == job.Append || !r.spec.Function.Pure() || r.spec.Reading.Query.SQL != "" || r.spec.Limit > 0 ||
+		r.unplanned {
 		return false
 	}
 	return mode == job.Sync || mode == job.Replace || !r.streams
@@ -109,7 +110,9 @@ func (r *run) makePlan(ctx, alive context.Context, begin *job.Begin) (*plan.Plan
 		group.Go(func() error { return r.missing.Find(ctx, r.ask, r.table) })
 	}
 	group.Go(func() error {
-		return p.Compare(ctx, applied.Records, func(rows int64) { r.hub.progress(rows, float64(rows)/float64(p.Records())) })
+		return p.Compare(ctx, applied.Records, func(rows int64) {
+			r.hub.progress(rows, float64(rows)/float64(p.Records()))
+		})
 	})
 	return p, group.Wait()
 }
@@ -169,7 +172,8 @@ func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) 
 	target := r.spec.Target
 	appending := target.Mode == job.Append
 	options := plan.Options{
-		Target: target, Sources: r.names(), Ask: r.ask, Missing: r.missing, Exact: r.spec.DryRun, SourceOrder: r.spec.Rate > 0 && !appending,
+		Target: target, Sources: r.names(), Ask: r.ask, Missing: r.missing, Exact: r.spec.DryRun,
+		SourceOrder: r.spec.Rate > 0 && !appending,
 		// Only a dry run compares an append's rows, and not with those of weights that it would remove.
 		Empty: target.Mode == job.Replace || appending && (!r.spec.DryRun || target.ByLine && begin.Afresh),
 	}
@@ -280,14 +284,17 @@ func (r *run) apply(ctx context.Context, p *plan.Plan, marksOf func(plan.Part) [
 			return err
 		}
 		result, marks := resultOf(part, p.Sources), marksOf(part)
-		h.update(func() { h.window.AddResult(result, part.Rows, marks, float64(part.Done)/float64(max(p.Records(), 1))) })
+		h.update(func() {
+			h.window.AddResult(result, part.Rows, marks, float64(part.Done)/float64(max(p.Records(), 1)))
+		})
 		return nil
 	})
 }
 
 // resultOf describes a part as a worker would. Its rows may come from any of the sources.
 func resultOf(part plan.Part, sources []string) protocol.Result {
-	result := protocol.Result{Source: sources[0], Counts: part.Counts, Rows: len(part.Sources), Bytes: len(part.Rows), Rejects: part.Rejects}
+	result := protocol.Result{Source: sources[0], Counts: part.Counts, Rows: len(part.Sources), Bytes: len(part.Rows),
+		Rejects: part.Rejects}
 	if len(sources) == 1 {
 		return result
 	}

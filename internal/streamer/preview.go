@@ -103,7 +103,8 @@ func (r *run) previewPlan(ctx, alive context.Context, begin *job.Begin, preview 
 	preview.Counts.Deleted = r.missing.Count
 	keys, err := r.missing.First()
 	for _, key := range keys {
-		preview.Examples = append(preview.Examples, job.PreviewExample{Fate: job.Deleted, Text: describeKey(r.table, key)})
+		preview.Examples = append(preview.Examples,
+			job.PreviewExample{Fate: job.Deleted, Text: describeKey(r.table, key)})
 	}
 	return cmp.Or(refusal, err)
 }

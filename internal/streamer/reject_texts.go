@@ -57,7 +57,8 @@ func findTexts(q *protocol.Quote, cuts []window.Cut) error {
 func (r *run) fillTexts(ctx context.Context) error {
 	var wanted []job.Reject
 	exchange := func() error {
-		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Texts: &protocol.Texts{Sources: r.names(), Rejects: wanted}})
+		reply, err := r.hub.call(ctx,
+			protocol.Call{Run: r.id, Texts: &protocol.Texts{Sources: r.names(), Rejects: wanted}})
 		wanted = reply.Rejects
 		return err
 	}

@@ -112,7 +112,8 @@ func (r *run) outdated(opened job.Opened) bool {
 	switch {
 	case r.spec.Target.Mode == job.Append || query.ReadsTarget(r.inputs[0].source):
 		if altered {
-			r.hub.note("the table's columns have changed since an earlier run, whose rows were not written again: they lack the values of any new column")
+			r.hub.note("the table's columns have changed since an earlier run, whose rows were not written again: " +
+				"they lack the values of any new column")
 		}
 		return false
 	case altered, r.planned() && slices.ContainsFunc(r.inputs, r.mayFareBetter):
@@ -224,5 +225,6 @@ func (r *run) refusal(cause error) error {
 	case target.Discard || target.Mode != job.Append:
 		restart = "run the function again from the first record"
 	}
-	return fmt.Errorf("%w\nNothing was written. Use --name NAME to run it as a new job, or --restart to %s", cause, restart)
+	return fmt.Errorf("%w\nNothing was written. Use --name NAME to run it as a new job, or --restart to %s", cause,
+		restart)
 }

@@ -127,7 +127,8 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	receipt.Notes = append(r.hub.allNotes(), finished.Notes...)
 	r.hub.update(func() {
 		if latest := r.hub.writers.latestRejects(); len(latest) > 0 && err == nil {
-			receipt.Notes = append(receipt.Notes, fmt.Sprintf("rejected %s:%d: %s", latest[0].Source, latest[0].Line, latest[0].Reason))
+			receipt.Notes = append(receipt.Notes,
+				fmt.Sprintf("rejected %s:%d: %s", latest[0].Source, latest[0].Line, latest[0].Reason))
 		}
 	})
 	receipt.Seconds = time.Since(started).Seconds()
@@ -136,7 +137,8 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 }
 
 func (j *Job) newRun(options Options, started time.Time, fail context.CancelCauseFunc) *run {
-	id := job.Run{Job: j.ID, ID: options.Run, Name: j.spec.Name, Series: j.series(), Target: j.spec.Target, DryRun: j.spec.DryRun}
+	id := job.Run{Job: j.ID, ID: options.Run, Name: j.spec.Name, Series: j.series(), Target: j.spec.Target,
+		DryRun: j.spec.DryRun}
 	sent := []string{j.spec.Name, fmt.Sprint(j.spec.Target, j.spec.Function.Set), j.spec.Function.Where}
 	for _, in := range j.inputs {
 		sent = append(sent, in.id.Name)
@@ -154,10 +156,11 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 			Code: protocol.SpellCode(id.ID, j.spec.Function.Code),
 		},
 		writers: writers{own: options.OwnWriter, name: options.Database},
-		meter: meter{phase: job.Starting, attach: options.Attach, details: map[job.Bottleneck]string{}, status: job.Status{
-			Job: j.ID, Run: id.ID, Name: j.spec.Name, Source: j.Label, Target: j.spec.Target.Table, Unit: j.unit(),
-			State: job.Running, Started: started, Fraction: -1,
-		}},
+		meter: meter{phase: job.Starting, attach: options.Attach, details: map[job.Bottleneck]string{},
+			status: job.Status{
+				Job: j.ID, Run: id.ID, Name: j.spec.Name, Source: j.Label, Target: j.spec.Target.Table, Unit: j.unit(),
+				State: job.Running, Started: started, Fraction: -1,
+			}},
 	}}
 }
 
@@ -221,7 +224,8 @@ func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished
 	for _, in := range r.inputs {
 		begin.Resumed += in.from.Plan.Records
 		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
-		r.lacksTexts = r.lacksTexts || in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
+		r.lacksTexts = r.lacksTexts ||
+			in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
 	}
 	if err := r.forgetMark(ctx); err != nil {
 		return err
@@ -252,7 +256,8 @@ func (r *run) begin(ctx context.Context, begin job.Begin) error {
 	}
 	r.hub.update(func() {
 		status := &r.hub.meter.status
-		status.Counts, status.StoredRejects = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed}, reply.Finished.Rejects
+		status.Counts = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed}
+		status.StoredRejects = reply.Finished.Rejects
 	})
 	return nil
 }

@@ -19,7 +19,9 @@ var scanLimit = source.Limit{Records: 5000, Bytes: 256 << 10}
 var errScanned = errors.New("scanned enough")
 
 // scan reads a source from its start, and deals its records out to visitors that run side by side.
-func (r *run) scan(ctx context.Context, in *input, spellings map[string]record.Spelling, visitors ...func([]record.Record) error) error {
+func (r *run) scan(
+	ctx context.Context, in *input, spellings map[string]record.Spelling, visitors ...func([]record.Record) error,
+) error {
 	defer r.hub.surveying()()
 	reader, err := in.source.Open(ctx, job.Watermark{Terminated: in.from.Terminated})
 	if err != nil {

@@ -137,7 +137,8 @@ func (r *run) mentions(text string) bool {
 
 // reads reports whether an expression or a program may use a field.
 func (r *run) reads(field string) bool {
-	return !r.spec.Function.Pure() || r.hub.read[record.Fold(field)] || strings.Contains(field, ".") && r.mentions(field)
+	return !r.spec.Function.Pure() || r.hub.read[record.Fold(field)] ||
+		strings.Contains(field, ".") && r.mentions(field)
 }
 
 // filledColumns returns what fills each column that a source's rows name. It is nil for a program.
@@ -184,7 +185,8 @@ func (r *run) checkShape(in *input, table job.Table) error {
 		}
 	}
 	if r.shape == nil {
-		r.shape = &job.Shape{Fields: used, Currencies: map[string]string{}, Summary: in.layout.Summary, Terminated: true}
+		r.shape = &job.Shape{Fields: used, Currencies: map[string]string{}, Summary: in.layout.Summary,
+			Terminated: true}
 	}
 	s, fields := r.shape, slices.Collect(maps.Keys(used))
 	maps.DeleteFunc(s.Fields, func(name, _ string) bool { return sameField(fields, name) == "" })

@@ -32,7 +32,8 @@ func (r *run) checkOutline(in *input, table job.Table, o *outline) error {
 		return now != "" && before != nil && !slices.Contains(before, now)
 	}
 	if part := in.layout.Part; differs(last.Parts, part) {
-		return departure(in, "its records are in %q, and those of the last good run were in %s", part, phrase.List(last.Parts))
+		return departure(in, "its records are in %q, and those of the last good run were in %s", part,
+			phrase.List(last.Parts))
 	}
 	if now := in.layout.Positions; differs(last.Positions, now) {
 		return departure(in, "--columns takes fields by their position, and it has %s where the last good run had %s",
@@ -60,16 +61,20 @@ func (r *run) lostFields(table job.Table, o *outline) (lost []string) {
 			lost = append(lost, fmt.Sprintf("the field %q was %q in the last good run", now, field))
 		case name != "" && o.filled != nil && at >= 0 && !table.Columns[at].Generated:
 			if fill := o.filled[table.Columns[at].Name]; fill == "" || fill == field && now == "" {
-				lost = append(lost, fmt.Sprintf("nothing fills column %s, which the last good run filled from the field %q", name, field))
+				lost = append(lost, fmt.Sprintf("nothing fills column %s, "+
+					"which the last good run filled from the field %q", name, field))
 			}
 		case now == "" && r.reads(field):
 			lost = append(lost, fmt.Sprintf("it lacks the field %q, which the last good run used", field))
 		}
 	}
 	fills := slices.Collect(maps.Values(o.filled))
-	unused := slices.DeleteFunc(present, func(field string) bool { return slices.Contains(fills, field) || r.reads(field) })
+	unused := slices.DeleteFunc(present, func(field string) bool {
+		return slices.Contains(fills, field) || r.reads(field)
+	})
 	if lost != nil && len(unused) > 0 {
-		lost = append(lost, "its unused fields are "+phrase.List(unused)+", and --map COLUMN=FIELD takes one that was renamed")
+		lost = append(lost,
+			"its unused fields are "+phrase.List(unused)+", and --map COLUMN=FIELD takes one that was renamed")
 	}
 	return lost
 }

@@ -103,7 +103,8 @@ func (r *run) appendSource(ctx context.Context, in *input, progress *progress) e
 func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) error {
 	h, applied := r.hub, in.from.Plan
 	if applied.Digest != "" && r.spec.Limit > 0 {
-		return job.Usagef("%s was begun in key order, so --limit cannot count its records; run the job without it", in.name)
+		return job.Usagef("%s was begun in key order, so --limit cannot count its records; run the job without it",
+			in.name)
 	}
 	if err := h.flush(ctx); err != nil {
 		return err
@@ -120,7 +121,8 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	start.Source, start.Done = in.name, false
 	start.Plan = job.PlanMark{Digest: r.planDigest(p, in), Until: in.end.Records}
 	if applied.Digest != "" && applied.Digest != start.Plan.Digest {
-		return r.refusal(fmt.Errorf("%s %w: it, or the table, is not as it was when its first rows landed", in.name, source.ErrChanged))
+		return r.refusal(fmt.Errorf("%s %w: it, or the table, is not as it was when its first rows landed", in.name,
+			source.ErrChanged))
 	}
 	if err := r.judgeRejects(p, r.read+r.recordsBelowWatermarks(), false); err != nil {
 		return err

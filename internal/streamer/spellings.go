@@ -81,7 +81,9 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 }
 
 // surveySpellings reads all of a source. What is known already stands.
-func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (map[string]record.Spelling, error) {
+func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (
+	map[string]record.Spelling, error,
+) {
 	if in.source.Size() < 0 && r.spec.Reading.Query.SQL == "" {
 		r.options.Log.Warn().Str("source", in.name).Msg("a number or a date reads two ways, " +
 			"so the stream is read to its end first; --decimal, --date-order and --currency spare the wait")
@@ -114,7 +116,8 @@ func (r *run) settleLate(ctx context.Context, in *input, why unsettled) error {
 			return errors.New(why.value)
 		}
 		if in.source.Keep(ctx) != nil {
-			return errors.New(why.value + "\nOther values might settle it, but too much of the stream has passed to read it again")
+			return errors.New(why.value +
+				"\nOther values might settle it, but too much of the stream has passed to read it again")
 		}
 		var err error
 		if layout.Spellings, err = r.surveySpellings(ctx, in, layout.Spellings); err != nil {

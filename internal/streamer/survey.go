@@ -37,7 +37,8 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 		}
 		// A table that exists, or a flag that names a field, shows whether a header is one.
 		if target := r.spec.Target; in.layout.Doubt != "" && len(survey.Fields)+len(target.Key)+len(target.Map) == 0 {
-			r.hub.caution(fmt.Sprintf("%s: %s, and the new table gets the columns %s; if the file has no header, name its fields with --columns",
+			r.hub.caution(fmt.Sprintf("%s: %s, and the new table gets the columns %s; if the file has no header, "+
+				"name its fields with --columns",
 				in.name, in.layout.Doubt, phrase.List(in.layout.Fields)))
 		}
 		if err := in.keep(ctx); err != nil {
@@ -78,7 +79,9 @@ func (r *run) surveySource(ctx context.Context, in *input, header *record.Header
 
 // surveyRows reads one source's rows, which start with the fields of header. It also returns the
 // fields that repeat only after the first records.
-func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) (survey mapping.Survey, lists []string, err error) {
+func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) (
+	survey mapping.Survey, lists []string, err error,
+) {
 	parts := make([]mapping.Survey, min(runtime.GOMAXPROCS(0), maxSurveyors))
 	repeats := make([]map[string]bool, len(parts))
 	var visitors []func([]record.Record) error

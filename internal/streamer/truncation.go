@@ -43,10 +43,13 @@ func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) 
 	if n := len(rows); n > 0 && rows[n-1].Line == last.Line && len(p.Table.Key) > 0 {
 		end.key = p.Table.AppendKey(nil, rows[n-1].Cells.Split(nil))
 		var answer job.Answer
-		answer, err = r.ask(ctx, job.Question{Kind: job.AskFates, Table: p.Table, Exact: true, Data: row.Append(nil, &rows[n-1])})
-		if len(answer.Fates) == 1 && len(answer.Examples) == 1 && answer.Examples[0].Stored.Holds(len(p.Table.Columns)) {
+		answer, err = r.ask(ctx,
+			job.Question{Kind: job.AskFates, Table: p.Table, Exact: true, Data: row.Append(nil, &rows[n-1])})
+		if len(answer.Fates) == 1 && len(answer.Examples) == 1 &&
+			answer.Examples[0].Stored.Holds(len(p.Table.Columns)) {
 			end.unchanged = answer.Fates[0] == job.Unchanged
-			end.shortens = shortened(p.Table, answer.Examples[0].Stored, rows[n-1].Cells, last, taken.Source.Layout.Delimiter)
+			end.shortens = shortened(p.Table, answer.Examples[0].Stored, rows[n-1].Cells, last,
+				taken.Source.Layout.Delimiter)
 		}
 	}
 	if r.guardsShape() && !p.Order.Empty {
@@ -74,7 +77,8 @@ func shortened(table job.Table, stored, cells row.Cells, r *record.Record, delim
 	for at, old := range stored.Split(nil) {
 		starts := bytes.HasPrefix(old.Data, tail) || bytes.HasPrefix(old.Data, number)
 		emptied := len(tail) > 0 || len(now[at].Data) == 0
-		if starts && emptied && len(old.Data) > len(tail) && now[at].State != row.Absent && !bytes.Equal(old.Data, now[at].Data) {
+		if starts && emptied && len(old.Data) > len(tail) && now[at].State != row.Absent &&
+			!bytes.Equal(old.Data, now[at].Data) {
 			return table.Columns[at].Name
 		}
 	}
@@ -97,7 +101,8 @@ func (r *run) checkEnds(p *plan.Plan) error {
 		case end.shortens != "":
 			return cutShort(end.place, "and its last value is the start of the one that column "+end.shortens+" holds")
 		case whole && !end.unchanged && p.Watch != nil && !p.Watched && !r.limited:
-			return cutShort(end.place, "differs from the table, and the record that ended the last good run's file is gone")
+			return cutShort(end.place,
+				"differs from the table, and the record that ended the last good run's file is gone")
 		case end.rejected && (deletes || r.spec.Target.Mode == job.Replace):
 			return cutShort(end.place, "and it is malformed")
 		}

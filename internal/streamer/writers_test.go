@@ -19,13 +19,15 @@ func TestAWriterThatIsCutOffMayHaveTheSameDatabase(t *testing.T) {
 	if err := w.choose(); err != nil || w.database != "" {
 		t.Fatalf("want a wait, got %q and %v", w.database, err)
 	}
-	w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "far", Seq: 1}, Label: "proxy/shop", Database: "one"})
+	w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "far", Seq: 1}, Label: "proxy/shop",
+		Database: "one"})
 	if err := w.choose(); err != nil || w.database != "one" {
 		t.Fatalf("want the one database, got %q and %v", w.database, err)
 	}
 
 	w = besideOneAt("db/shop")
-	w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "far", Seq: 1}, Label: "db/shop", Database: "failed", Stall: job.OnTarget})
+	w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "far", Seq: 1}, Label: "db/shop",
+		Database: "failed", Stall: job.OnTarget})
 	if err := w.choose(); err != nil || w.database != "one" {
 		t.Fatalf("want the database that took over, got %q and %v", w.database, err)
 	}

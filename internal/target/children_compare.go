@@ -28,7 +28,8 @@ func (c *sentComparison) compareLists(ctx context.Context, child *childTable, fa
 		return err
 	}
 	last, earlier := lastOfEach(families)
-	slices.SortFunc(last, func(a, b *family) int { return bytes.Compare(a.parent, b.parent) }) // as their index has them
+	// As their index has them.
+	slices.SortFunc(last, func(a, b *family) int { return bytes.Compare(a.parent, b.parent) })
 	for page := range slices.Chunk(last, pageParents) {
 		if err := child.read(ctx, f, page); err != nil {
 			return err

@@ -69,7 +69,8 @@ func createTarget(ctx context.Context, database *db.DB, spec job.Target, columns
 func newTable(database *db.DB, spec job.Target, name db.Name, columns []column.Column) (db.NewTable, error) {
 	t := db.NewTable{Name: name, Sequential: spec.ByLine, Guessed: spec.Guessed}
 	if len(columns) == 0 {
-		return t, job.Usagef("there is no table %s, and no fields to make it from: create it, or name a model with --like",
+		return t, job.Usagef("there is no table %s, and no fields to make it from: create it, "+
+			"or name a model with --like",
 			database.TableLabel(name))
 	}
 	columns, err := withMarkColumns(spec, columns)
@@ -81,7 +82,8 @@ func newTable(database *db.DB, spec job.Target, name db.Name, columns []column.C
 			return t, fmt.Errorf("cannot make a column: %w; give it another name with --map", err)
 		}
 		t.Columns = append(t.Columns, column.Column{
-			Name: c.Name, Type: c.Type, Nullable: c.Nullable || c.Default || c.Generated, ZeroFill: c.ZeroFill, Seen: c.Seen,
+			Name: c.Name, Type: c.Type, Nullable: c.Nullable || c.Default ||
+				c.Generated, ZeroFill: c.ZeroFill, Seen: c.Seen,
 		})
 	}
 	t.Key, err = newTableCheck(database, spec, name, db.Description{Columns: t.Columns}).key()

@@ -42,7 +42,8 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 	}
 	target.Exists = d.Exists || spec.Sharded()
 	if !target.Exists && spec.Mode == job.Update {
-		return job.Table{}, job.Usagef("there is no table %s to update: check its name, or use --mode upsert", target.Label)
+		return job.Table{}, job.Usagef("there is no table %s to update: check its name, or use --mode upsert",
+			target.Label)
 	}
 	if !d.Exists {
 		if spec.Like == "" && len(spec.Lookups) > 0 || len(spec.Children) > 0 {

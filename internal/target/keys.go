@@ -83,7 +83,8 @@ func (ts *tableSet) pageOfKeys(ctx context.Context, s *db.Statement, t *table, c
 	}
 	var after []driver.Value
 	if len(cursor) > 0 {
-		if err := gob.NewDecoder(bytes.NewReader(cursor)).Decode(&after); err != nil || len(after) != len(t.Key.Columns) {
+		if err := gob.NewDecoder(bytes.NewReader(cursor)).Decode(&after); err != nil ||
+			len(after) != len(t.Key.Columns) {
 			return nil, nil, errors.New("a page of keys was asked for from a malformed place")
 		}
 	}

@@ -120,9 +120,11 @@ func checkReviewed(t *testing.T, d testkit.Database, seed uint64) {
 	m := reviewedModel{unique: seed%2 == 1, rows: map[string][4]string{}, entries: map[string][]string{}}
 	keys, unique := []int{8, 80}[seed/2], map[bool]string{true: ", UNIQUE (code)"}[m.unique]
 	d.Run(t, "DROP TABLE IF EXISTS t", "DROP TABLE IF EXISTS history", "CREATE TABLE t (sku "+caseless(d)+
-		" NOT NULL PRIMARY KEY, stock INT NOT NULL DEFAULT 5 CHECK (stock >= 0), code INT, gone INT DEFAULT 0"+unique+")")
+		" NOT NULL PRIMARY KEY, stock INT NOT NULL DEFAULT 5 CHECK (stock >= 0), code INT, gone INT DEFAULT 0"+unique+
+		")")
 	for _, mode := range []job.Mode{job.Sync, job.Update, job.Sync, job.Upsert} {
-		spec := job.Target{Table: "t", Mode: mode, Check: modelCheck, OnMissing: []job.Pair{{Column: "gone", Value: "1"}}}
+		spec := job.Target{Table: "t", Mode: mode, Check: modelCheck,
+			OnMissing: []job.Pair{{Column: "gone", Value: "1"}}}
 		run, batches, line := newLoggedRun(t, d, spec), make([][]row.Row, 4), int64(0)
 		m.out = Outcome{}
 		for i := range batches {
@@ -136,7 +138,8 @@ func checkReviewed(t *testing.T, d testkit.Database, seed uint64) {
 				m.take(mode, line, cells)
 			}
 		}
-		wantOutcome(t, run.writeAll(batches, 3), m.out.Written, m.out.Unchanged, m.out.Unmatched, lines(m.out.Rejects)...)
+		wantOutcome(t, run.writeAll(batches, 3), m.out.Written, m.out.Unchanged, m.out.Unmatched,
+			lines(m.out.Rejects)...)
 
 		var missing []row.Cells
 		var want []string
@@ -211,9 +214,11 @@ func TestLargeStoredRowsAreLoggedAFewAtATime(t *testing.T) {
 func TestARefusedDeleteIsNotLogged(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE t (sku VARCHAR(9) PRIMARY KEY)", "INSERT INTO t VALUES ('a'), ('b')",
-			"CREATE TABLE orders (sku VARCHAR(9), FOREIGN KEY (sku) REFERENCES t (sku))", "INSERT INTO orders VALUES ('a')")
+			"CREATE TABLE orders (sku VARCHAR(9), FOREIGN KEY (sku) REFERENCES t (sku))", "INSERT INTO orders VALUES "+
+				"('a')")
 		r := newLoggedRun(t, d, job.Target{Table: "t", Mode: job.Sync})
-		if got := r.delete([]row.Cells{cellsOf("a"), cellsOf("b"), cellsOf("c")}); got.Deleted != 1 || len(got.Refused) != 1 {
+		if got := r.delete([]row.Cells{cellsOf("a"), cellsOf("b"), cellsOf("c")}); got.Deleted != 1 ||
+			len(got.Refused) != 1 {
 			t.Errorf("got %+v", got)
 		}
 		wantRows(t, d, "SELECT sku, change_kind FROM history", "b|delete")

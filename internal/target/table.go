@@ -76,7 +76,8 @@ func (ts *tableSet) describe(ctx context.Context, q db.Querier, name db.Name) (*
 		t.addIndex(&ts.db.Syntax, index, cellOf, ts.target.Key)
 	}
 	if len(ts.target.Key) > 0 && t.Key.Columns == nil {
-		return nil, fmt.Errorf("%s has no unique index on the key that the job started with: add one, or run the job again",
+		return nil, fmt.Errorf("%s has no unique index on the key that the job started with: add one, "+
+			"or run the job again",
 			check.label)
 	}
 	if len(t.unique) == len(d.Unique) {

@@ -26,7 +26,8 @@ const (
 	maxKnownShards = 4 * maxNewShards
 )
 
-// tableSet is a target's one table, or its shards, each described when it is first needed. It is safe for concurrent use.
+// tableSet is a target's one table, or its shards, each described when it is first needed. It is safe for concurrent
+// use.
 type tableSet struct {
 	db     *db.DB
 	spec   job.Target
@@ -59,7 +60,8 @@ func newTableSet(database *db.DB, spec job.Target, target job.Table) *tableSet {
 // shardPattern returns what the names of a sharded target's tables must match.
 func shardPattern(name db.Name) (*regexp.Regexp, error) {
 	if strings.ContainsAny(name.Schema, "{}") {
-		return nil, job.Usagef("--table %s: only the table's name takes a field between braces, as in inventory_{day}", name)
+		return nil, job.Usagef("--table %s: only the table's name takes a field between braces, as in inventory_{day}",
+			name)
 	}
 	texts, _, err := job.SplitFields(name.Table)
 	if err != nil {

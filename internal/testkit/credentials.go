@@ -60,7 +60,8 @@ func Operator(t TB) (config, creds string) {
 	check(t, err)
 	content, err := jwt.FormatUserConfig(userJWT, seed)
 	check(t, err)
-	return secretFile(t, fmt.Appendf(nil, "trusted: %s\nresolver: MEMORY\nresolver_preload: {%s: %q}\n", operatorID, accountID, accountJWT)),
+	return secretFile(t, fmt.Appendf(nil, "trusted: %s\nresolver: MEMORY\nresolver_preload: {%s: %q}\n", operatorID,
+			accountID, accountJWT)),
 		secretFile(t, content)
 }
 

@@ -213,7 +213,8 @@ server_reset_query_always = 1
 	check(t, os.WriteFile(filepath.Join(dir, "pgbouncer.ini"), []byte(settings), 0o600))
 	check(t, os.WriteFile(filepath.Join(dir, "pgbouncer"), program, 0o700))
 	handOver(t, dir)
-	Start(t, unprivileged(t, filepath.Join(dir, "pgbouncer"), filepath.Join(dir, "pgbouncer.ini"))).WaitFor("process up")
+	Start(t, unprivileged(t, filepath.Join(dir, "pgbouncer"),
+		filepath.Join(dir, "pgbouncer.ini"))).WaitFor("process up")
 	address.Host = listen
 	return address.String()
 }

@@ -41,7 +41,8 @@ var mysqlWords = func(pairs ...string) (rules []func(string) string) {
 	`UNIQUE KEY \(`, "UNIQUE (", `RENAME TABLE (\w+) TO`, "ALTER TABLE $1 RENAME TO",
 )
 
-var sqlPieces = regexp.MustCompile("(?s)X'[0-9A-Fa-f]*'|'[^']*'|\"[^\"]*\"|`(?:[^`]|``)*`|\\?|.[^'\"`?X]*(?:\\BX[^'\"`?X]*)*")
+var sqlPieces = regexp.MustCompile("(?s)X'[0-9A-Fa-f]*'|'[^']*'|\"[^\"]*\"|`(?:[^`]|``)*`|" +
+	"\\?|.[^'\"`?X]*(?:\\BX[^'\"`?X]*)*")
 
 // inPostgres respells a statement that is written for MySQL and SQLite, so that one test serves all
 // three. PostgreSQL's own types are best written in lower case, which this leaves alone.
@@ -78,7 +79,8 @@ func withObjects(statement string) string {
 	if parts := triggerForm.FindStringSubmatch(statement); parts != nil && !strings.HasPrefix(parts[3], "EXECUTE") {
 		body := inPLpgSQL.Replace(signalForm.ReplaceAllString(parts[3], "RAISE EXCEPTION"))
 		return fmt.Sprintf("CREATE OR REPLACE FUNCTION %[2]s() RETURNS trigger LANGUAGE plpgsql AS "+
-			"$$ BEGIN %[3]s; RETURN COALESCE(NEW, OLD); END $$; %[1]s EXECUTE FUNCTION %[2]s()", parts[1], parts[2], body)
+			"$$ BEGIN %[3]s; RETURN COALESCE(NEW, OLD); END $$; "+
+			"%[1]s EXECUTE FUNCTION %[2]s()", parts[1], parts[2], body)
 	}
 	var types string
 	statement = enumForm.ReplaceAllStringFunc(statement, func(members string) string {
@@ -131,7 +133,8 @@ func (d Database) postgresRows(query string) (rows [][]string, err error) {
 	}
 	defer conn.Close()
 	err = conn.Raw(func(raw any) error {
-		result := raw.(postgresConn).Conn.Conn().PgConn().ExecParams(ctx, inPostgres(query, 0), nil, nil, nil, nil).Read()
+		result := raw.(postgresConn).Conn.Conn().PgConn().ExecParams(ctx, inPostgres(query, 0), nil, nil, nil,
+			nil).Read()
 		for _, values := range result.Rows {
 			row := make([]string, len(values))
 			for i, value := range values {

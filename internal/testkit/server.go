@@ -115,7 +115,8 @@ func (s *Server) StartReplica(t TB, flags ...string) *Server {
 		return s.startStandby(t, flags)
 	}
 	replica := StartServer(t, s.Kind, flags...)
-	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='root', SOURCE_CONNECT_RETRY=1, SOURCE_RETRY_COUNT=3600"
+	change := "CHANGE REPLICATION SOURCE TO SOURCE_HOST='127.0.0.1', SOURCE_PORT=%s, SOURCE_USER='root', " +
+		"SOURCE_CONNECT_RETRY=1, SOURCE_RETRY_COUNT=3600"
 	if s.Kind == MariaDB {
 		change = "CHANGE MASTER TO MASTER_HOST='127.0.0.1', MASTER_PORT=%s, MASTER_USER='root', MASTER_CONNECT_RETRY=1"
 	}

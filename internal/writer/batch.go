@@ -50,7 +50,9 @@ func (m *member) startBatches(ctx context.Context) {
 }
 
 // write runs beside the member, and so touches none of its state.
-func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol.Batch, results []result, width int) (job.Position, error) {
+func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol.Batch, results []result, width int) (
+	job.Position, error,
+) {
 	if err := m.keepPace(ctx); err != nil {
 		return job.Position{}, err
 	}

@@ -60,7 +60,8 @@ func (m *member) answer(ctx context.Context, c *protocol.Call, body []byte) {
 	if q := c.Question; q != nil {
 		q.Data = body
 		if m.calls.inspector == nil || m.calls.inspected != len(q.Table.Columns) {
-			m.calls.inspector, m.calls.inspected = target.NewInspector(m.pool.db, c.Run.Target, q.Table), len(q.Table.Columns)
+			m.calls.inspector, m.calls.inspected = target.NewInspector(m.pool.db, c.Run.Target,
+				q.Table), len(q.Table.Columns)
 		}
 	}
 	callCtx, cancel := context.WithCancel(ctx)

@@ -33,7 +33,8 @@ type member struct {
 }
 
 func newMember(pool *Pool, link *protocol.Link) *member {
-	return &member{pool: pool, link: link, events: make(chan func()), queue: newQueue(), calls: calls{open: map[int64]*call{}}}
+	return &member{pool: pool, link: link, events: make(chan func()), queue: newQueue(),
+		calls: calls{open: map[int64]*call{}}}
 }
 
 func (m *member) serve(ctx context.Context) {
@@ -86,7 +87,8 @@ func (m *member) within(ctx context.Context, event func()) {
 func (m *member) request(heartbeat bool) *protocol.WriterRequest {
 	r := &protocol.WriterRequest{
 		Request: m.link.Request(m.pool.size, m.setup, &m.tickets, heartbeat),
-		Own:     m.link.Own, Label: m.pool.db.Label(), Database: m.database, Far: m.database != "" && !m.pool.near.Load(),
+		Own:     m.link.Own, Label: m.pool.db.Label(), Database: m.database, Far: m.database != "" &&
+			!m.pool.near.Load(),
 		Position: m.queue.position, Returns: m.returns, Stall: m.stall, Detail: m.detail,
 	}
 	if m.unreachable != nil {

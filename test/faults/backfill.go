@@ -77,7 +77,8 @@ func (s *story) withApplication(job func() history) history {
 			if i%20 == 0 {
 				statements = []string{
 					"DELETE FROM %s WHERE id = %d",
-					"INSERT INTO deleted_%[1]s SELECT %[2]d WHERE NOT EXISTS (SELECT 1 FROM deleted_%[1]s WHERE id = %[2]d)",
+					"INSERT INTO deleted_%[1]s SELECT %[2]d WHERE NOT EXISTS (SELECT 1 FROM deleted_%[1]s WHERE id = " +
+						"%[2]d)",
 				}
 			}
 			s.touch(id, statements)

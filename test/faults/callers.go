@@ -44,7 +44,8 @@ func body(updates []update) string {
 // acknowledges fails on an answer that refuses the updates for good.
 func (v *live) acknowledges(a answer, updates []update) bool {
 	// A writer that was frozen finds that the time for reading the body has passed.
-	if a.Accepted != len(updates) && a.Status != http.StatusServiceUnavailable && a.Status != http.StatusRequestTimeout {
+	if a.Accepted != len(updates) && a.Status != http.StatusServiceUnavailable &&
+		a.Status != http.StatusRequestTimeout {
 		v.t.Fatalf("the live writer of %s answered %+v to\n%s", v.table, a, body(updates))
 	}
 	return a.Accepted == len(updates)
@@ -82,11 +83,13 @@ func (v *live) overHTTP(updates []update) bool {
 // overNATS has the writer answer a subject of its own, and returns its caller.
 func (v *live) overNATS() func([]update) bool {
 	v.job.args, v.job.overNATS = append(v.job.args, "--nats", v.toNATS.url, "--subject", v.table), true
-	conn, err := nats.Connect(v.nats.URL, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(liveGap))
+	conn, err := nats.Connect(v.nats.URL, nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1),
+		nats.ReconnectWait(liveGap))
 	must(v.t, err)
 	v.t.Cleanup(conn.Close)
 	return func(updates []update) bool {
-		request := &nats.Msg{Subject: v.table, Data: []byte(body(updates)), Header: nats.Header{"Authorization": {"Bearer " + liveToken}}}
+		request := &nats.Msg{Subject: v.table, Data: []byte(body(updates)),
+			Header: nats.Header{"Authorization": {"Bearer " + liveToken}}}
 		reply, err := conn.RequestMsg(request, giveUpAfter)
 		if err != nil {
 			return false

@@ -91,7 +91,8 @@ func (tr *trial) startCluster() {
 
 	for i := 1; i <= sharedMembers; i++ {
 		worker, writer := fmt.Sprint("worker ", i), fmt.Sprint("writer ", i)
-		tr.startMember(tr.addVictim(workerRole, worker, onNATS), "worker", "--workers", fmt.Sprint(i), "--exec", program,
+		tr.startMember(tr.addVictim(workerRole, worker, onNATS), "worker", "--workers", fmt.Sprint(i), "--exec",
+			program,
 			"--nats", tr.newRoute(natsLink, worker, onNATS).url)
 		tr.startMember(tr.addVictim(writerRole, writer, onNATS), "writer", "--writers", fmt.Sprint(i),
 			"--nats", tr.newRoute(natsLink, writer, onNATS).url, "--db", tr.newRoute(databaseLink, writer, onNATS).url)

@@ -32,7 +32,8 @@ func compare(t testkit.TB, what string, got, want []string) {
 	for _, line := range slices.Sorted(maps.Keys(surplus))[:min(len(surplus), shownDifferences)] {
 		fmt.Fprintf(&shown, "\n  %+d  %s", surplus[line], line)
 	}
-	t.Fatalf("%s: %d, and the model has %d; %d differ (+ is a surplus, - is missing):%s", what, len(got), len(want), len(surplus), &shown)
+	t.Fatalf("%s: %d, and the model has %d; %d differ (+ is a surplus, - is missing):%s", what, len(got), len(want),
+		len(surplus), &shown)
 }
 
 func (s *story) compareRows(query string, want []string) {
@@ -60,7 +61,8 @@ type reject struct {
 func (s *story) storedRejects(filter string) (rejects []reject) {
 	s.steady.RLock()
 	defer s.steady.RUnlock()
-	for line := range strings.Lines(s.shell.Run("streamer", "rejects", filter, "--json", "--db", s.db.URL).Expect(0).Stdout()) {
+	for line := range strings.Lines(s.shell.Run("streamer", "rejects", filter, "--json", "--db",
+		s.db.URL).Expect(0).Stdout()) {
 		var r reject
 		must(s.t, json.Unmarshal([]byte(line), &r))
 		rejects = append(rejects, r)
@@ -144,6 +146,7 @@ func (p pass) expect(from, to int64) (total outcome) {
 
 // allows reports whether counts are the outcome's, with each optional record added to one of them.
 func (o outcome) allows(c testkit.Counts) bool {
-	more := []int64{c.Rejected - o.rejected, c.Written - o.written, c.Unchanged - o.unchanged, c.Unmatched - o.unmatched}
+	more := []int64{c.Rejected - o.rejected, c.Written - o.written, c.Unchanged - o.unchanged,
+		c.Unmatched - o.unmatched}
 	return c.Filtered == o.filtered && slices.Min(more) >= 0 && more[0]+more[1]+more[2]+more[3] == o.optional
 }

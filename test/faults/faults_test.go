@@ -23,7 +23,8 @@ func TestEveryKindOfJobSurvivesFaults(t *testing.T) {
 					kinds = append(kinds, kind)
 				}
 			}
-			counts, err := runTrial(t, plan{seed: 1, database: database, jobs: kinds, lanes: len(kinds), faults: 30, brief: true})
+			counts, err := runTrial(t,
+				plan{seed: 1, database: database, jobs: kinds, lanes: len(kinds), faults: 30, brief: true})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -45,7 +46,8 @@ func TestTheModelKeepsTheGuarantees(t *testing.T) {
 	}
 	m := newModel(schema{keyed: true, uniqueEAN: true, checked: true})
 	m.load(rules{mode: "append"}, records(
-		product{"ke1", "A", null, "1", "10"}, product{"ke2", "spared", null, "1", "20"}, product{"ke3", "unseen", null, "1", null},
+		product{"ke1", "A", null, "1", "10"}, product{"ke2", "spared", null, "1", "20"}, product{"ke3", "unseen", null,
+			"1", null},
 	))
 	got := m.load(rules{mode: "sync", byKey: true}, records(
 		product{"KE1", "B", absent, "1", "10"},
@@ -56,11 +58,13 @@ func TestTheModelKeepsTheGuarantees(t *testing.T) {
 		product{"ke5", "new", absent, absent, absent},
 		product{"ke5", "negative", null, "-1", null},
 	))
-	want := []outcome{{written: 1}, {written: 1}, {unchanged: 1}, {rejected: 1}, {rejected: 1}, {written: 1}, {rejected: 1}}
+	want := []outcome{{written: 1}, {written: 1}, {unchanged: 1}, {rejected: 1}, {rejected: 1}, {written: 1},
+		{rejected: 1}}
 	if !slices.Equal(got.outcomes, want) || got.deleted != 1 {
 		t.Errorf("got %+v, want %+v and one row deleted", got, want)
 	}
-	if got, want := fmt.Sprint(m.stored), "map[ke1:[ke1 A NULL 1 10] ke2:[ke2 spared NULL 1 20] ke5:[ke5 new NULL 7 NULL]]"; got != want {
+	if got, want := fmt.Sprint(m.stored), "map[ke1:[ke1 A NULL 1 10] ke2:[ke2 spared NULL 1 20] ke5:[ke5 new NULL 7 "+
+		"NULL]]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

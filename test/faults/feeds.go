@@ -33,7 +33,8 @@ func (l *lane) asFeed(t testkit.TB, shell *testkit.Shell, j *job) []string {
 
 	l.steady.RLock()
 	defer l.steady.RUnlock()
-	_, err = l.db.Exec("UPDATE towline_feeds SET due = 0, failures = 0, lease_end = SIGN(lease_end) WHERE name = ?", j.table)
+	_, err = l.db.Exec("UPDATE towline_feeds SET due = 0, failures = 0, lease_end = SIGN(lease_end) WHERE name = ?",
+		j.table)
 	must(t, unlessMissing(err, "towline_feeds"))
 	return []string{"serve", file, "--once", "--log-format", "json"}
 }
@@ -55,7 +56,8 @@ func (l *lane) judgeFeed(j *job, r run) string {
 
 // feedReceipts takes what its runs have recorded out of a feed's history.
 func (l *lane) feedReceipts(t testkit.TB, j *job) (receipts []testkit.Receipt) {
-	for _, row := range l.rows(t, "SELECT state, counts FROM towline_feed_runs WHERE counts <> '' AND feed = '"+j.table+"'") {
+	for _, row := range l.rows(t,
+		"SELECT state, counts FROM towline_feed_runs WHERE counts <> '' AND feed = '"+j.table+"'") {
 		receipt := testkit.Receipt{State: row[0]}
 		must(t, json.Unmarshal([]byte(row[1]), &receipt))
 		receipts = append(receipts, receipt)

@@ -51,7 +51,8 @@ func (l *lane) judgeReceipt(j *job, r run) string {
 		return endDone
 	case receipt.State == "interrupted" && status == 130:
 		return endInterrupted
-	case receipt.State == "failed" && status == 2 && strings.Contains(receipt.Error, "several databases") && l.failovers.Load() > r.failovers:
+	case receipt.State == "failed" && status == 2 && strings.Contains(receipt.Error, "several databases") &&
+		l.failovers.Load() > r.failovers:
 		return endUnreachable // it heard of both servers as it began
 	case receipt.State == "failed" && status == 1:
 		return l.excuse(j, r, receipt.Error, receipt.Read == 0 && j.query)

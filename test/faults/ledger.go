@@ -28,7 +28,8 @@ func (tr *trial) sum(j *job, expression string) (int, error) {
 		expression = "(" + expression + ")::int"
 	}
 	var n float64
-	err := tr.db.QueryRow(fmt.Sprintf("SELECT COALESCE(SUM(%s), 0) FROM towline_runs WHERE target_label LIKE '%%%s%%'", expression, j.table)).Scan(&n)
+	err := tr.db.QueryRow(fmt.Sprintf("SELECT COALESCE(SUM(%s), 0) FROM towline_runs WHERE target_label LIKE '%%%s%%'",
+		expression, j.table)).Scan(&n)
 	return int(n), unlessMissing(err, "towline_runs")
 }
 

@@ -41,8 +41,10 @@ type live struct {
 
 func (s *story) tellLive() {
 	s.run(s.t, fmt.Sprintf(`CREATE TABLE %s (sku %s NOT NULL PRIMARY KEY, name VARCHAR(%d) NOT NULL, price DECIMAL(8,2),
-		stock INT NOT NULL DEFAULT %s, ean INT, shard INT NOT NULL, version INT NOT NULL, CHECK (stock >= 0))`, s.table, s.caselessText(), maxName, defaultStock))
-	v := &live{story: s, addr: testkit.FreeAddress(s.t), versioned: s.kind != "live" || chance(s.r, 0.5), watch: s.newWatch(s.table)}
+		stock INT NOT NULL DEFAULT %s, ean INT, shard INT NOT NULL, version INT NOT NULL,
+			CHECK (stock >= 0))`, s.table, s.caselessText(), maxName, defaultStock))
+	v := &live{story: s, addr: testkit.FreeAddress(s.t), versioned: s.kind != "live" || chance(s.r, 0.5),
+		watch: s.newWatch(s.table)}
 	defer v.watch.release()
 	v.job = &job{kind: s.kind, shape: alone, table: s.table, runner: s.liveWriter, args: []string{
 		"live", "--db", s.toData.url, "--table", s.table + "_{shard}", "--like", s.table, "--journal", "journal",
@@ -159,7 +161,8 @@ func (v *live) compare(updates []update) {
 	}
 	var selects, want []string
 	for shard := range liveShards {
-		selects = append(selects, fmt.Sprintf("SELECT shard, REPLACE(LOWER(sku), 'é', 'e'), name, %s, stock, ean, version FROM %s_%d", v.priceText(), v.table, shard))
+		selects = append(selects, fmt.Sprintf("SELECT shard, REPLACE(LOWER(sku), 'é', 'e'), name, %s, stock, ean, "+
+			"version FROM %s_%d", v.priceText(), v.table, shard))
 	}
 	for _, u := range rows {
 		want = append(want, rowText(u.shard, u.product)+"|"+strconv.Itoa(u.version))

@@ -3,7 +3,8 @@
 // Faults runs every kind of job on a cluster of real processes while it kills, freezes and cuts off
 // any of them, and compares what lands with a serial model. docs/faults.md has the method.
 //
-// It imports nothing of Towline's but testkit and the public client, so that the model shares no mistake with the product.
+// It imports nothing of Towline's but testkit and the public client, so that the model shares no mistake with the
+// product.
 package main
 
 import (
@@ -38,7 +39,8 @@ func main() {
 			if err != nil {
 				t.Fatalf("seed %d, %s: %v", *seed, kind, err)
 			}
-			fmt.Printf("seed %d, %s: %d faults, and every job matched the model\n", *seed, kind, counts.total(faultCounts))
+			fmt.Printf("seed %d, %s: %d faults, and every job matched the model\n", *seed, kind,
+				counts.total(faultCounts))
 			total.merge(counts)
 		}
 		total.print(os.Stdout)

@@ -179,7 +179,8 @@ func (p *products) mixAfresh(night int) {
 	}
 	p.mix = mix{
 		schema: p.schema, accents: p.database != testkit.SQLite, shuffled: chance(r, 0.5), night: night,
-		changed: pick(r, 0.02, 0.02, 0.5, 1), repeated: pick(r, 0, 0.01, 0.2*trouble, 0.2*trouble), bad: pick(r, 0, 0.01, 0.1) * trouble,
+		changed: pick(r, 0.02, 0.02, 0.5, 1), repeated: pick(r, 0, 0.01, 0.2*trouble, 0.2*trouble), bad: pick(r, 0,
+			0.01, 0.1) * trouble,
 		broken: p.format != "" && p.rules.mode != "sync", keyless: p.rules.byKey && !p.rules.exec && chance(r, 0.2),
 	}
 	p.rules.filtered = chance(r, 0.3)

@@ -46,7 +46,8 @@ func (p *products) fillSourceTable() (args, places []string) {
 	for i, rec := range p.records {
 		places = append(places, place("", i+1, ""))
 		if i >= len(p.earlier.outcomes) {
-			rows = append(rows, fmt.Sprintf("(%d,%d,%s)", i+1, i/max(groupRecords, p.size/groupRecords), literals(rec.product)))
+			rows = append(rows,
+				fmt.Sprintf("(%d,%d,%s)", i+1, i/max(groupRecords, p.size/groupRecords), literals(rec.product)))
 		}
 	}
 	p.insert(table, rows)
@@ -54,5 +55,6 @@ func (p *products) fillSourceTable() (args, places []string) {
 	if p.kind == "query-by" {
 		return []string{"--query", selection, "--by", "id"}, places
 	}
-	return []string{"--query", "SELECT DISTINCT lot FROM " + table + " ORDER BY lot", "--each", selection + " WHERE lot = ?"}, places
+	return []string{"--query", "SELECT DISTINCT lot FROM " + table + " ORDER BY lot", "--each",
+		selection + " WHERE lot = ?"}, places
 }

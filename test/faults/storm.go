@@ -35,9 +35,12 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"kill", kill, map[string]int{streamerRole: 10, workerRole: 5, writerRole: 6, liveRole: 4, natsRole: 1, serverRole: 1}},
-	{"interrupt", interrupt, map[string]int{streamerRole: 5, workerRole: 3, writerRole: 3, liveRole: 1, natsRole: 1, serverRole: 1}},
-	{"freeze", freeze, map[string]int{streamerRole: 4, workerRole: 4, writerRole: 6, liveRole: 1, natsRole: 1, serverRole: 1}},
+	{"kill", kill, map[string]int{streamerRole: 10, workerRole: 5, writerRole: 6, liveRole: 4, natsRole: 1,
+		serverRole: 1}},
+	{"interrupt", interrupt, map[string]int{streamerRole: 5, workerRole: 3, writerRole: 3, liveRole: 1, natsRole: 1,
+		serverRole: 1}},
+	{"freeze", freeze, map[string]int{streamerRole: 4, workerRole: 4, writerRole: 6, liveRole: 1, natsRole: 1,
+		serverRole: 1}},
 	{failover, failOver, map[string]int{serverRole: 2}},
 	{"double", double, map[string]int{streamerRole: 3}},
 	{"freeze and double", freezeAndDouble, map[string]int{streamerRole: 2}},
@@ -173,7 +176,8 @@ func (tr *trial) deal(r *rand.Rand) []card {
 	var top, rest []card
 	for _, f := range faults {
 		for _, role := range roles {
-			if copies := slices.Repeat([]card{{f, role}}, f.copies[role]); len(copies) > 0 && (f.name != failover || !tr.brief) {
+			if copies := slices.Repeat([]card{{f, role}}, f.copies[role]); len(copies) > 0 &&
+				(f.name != failover || !tr.brief) {
 				top, rest = append(top, copies[0]), append(rest, copies[1:]...)
 			}
 		}

@@ -42,7 +42,8 @@ func (l *lane) tellStories(testkit.TB) {
 	for !l.over.Load() {
 		number := l.stories.Add(1)
 		l.try(func(t testkit.TB) {
-			s := &story{lane: l, t: t, r: l.random(number), shell: testkit.NewShell(t), table: fmt.Sprintf("t%04d", number)}
+			s := &story{lane: l, t: t, r: l.random(number), shell: testkit.NewShell(t),
+				table: fmt.Sprintf("t%04d", number)}
 			s.kind, s.size = l.jobs[(l.seed+uint64(number))%uint64(len(l.jobs))], 200+s.r.IntN(1000)
 			// One at a time leaves the machine enough to keep its leases.
 			live := strings.HasPrefix(s.kind, "live")
@@ -76,7 +77,8 @@ func (s *story) goesOn(night int) bool { return night == 0 || night < nights && 
 
 // newJob picks a shape and a pace for a job with so many records to do.
 func (s *story) newJob(records int, args ...string) *job {
-	j := &job{kind: s.kind, shape: pick(s.r, separate, separate, separate, inside, inside, mixed), table: s.table, target: s.table, runner: s.streamer, args: args}
+	j := &job{kind: s.kind, shape: pick(s.r, separate, separate, separate, inside, inside, mixed), table: s.table,
+		target: s.table, runner: s.streamer, args: args}
 	if s.kind == "serve" && j.shape == separate { // an instance always has writers
 		j.shape = mixed
 	}

@@ -25,7 +25,8 @@ func (p *products) createTable() {
 		key = "INT"
 	}
 	parts := []string{
-		fmt.Sprint("client INT NOT NULL DEFAULT ", ownClient), "sku " + key + " NOT NULL", fmt.Sprintf("name VARCHAR(%d) NOT NULL", maxName),
+		fmt.Sprint("client INT NOT NULL DEFAULT ",
+			ownClient), "sku " + key + " NOT NULL", fmt.Sprintf("name VARCHAR(%d) NOT NULL", maxName),
 		"price DECIMAL(8,2)", "stock INT NOT NULL DEFAULT " + defaultStock, "ean INT",
 	}
 	if p.softDeletes {

@@ -38,7 +38,8 @@ func (w *watch) see(t testkit.TB, progress int) {
 		w.progress, w.since = progress, time.Now()
 		w.release()
 	case still > stallAfter+hangAfter:
-		t.Fatalf("%s hangs: no progress for %v, the last %v of it with no new fault", w.name, still.Round(time.Second), hangAfter)
+		t.Fatalf("%s hangs: no progress for %v, the last %v of it with no new fault", w.name, still.Round(time.Second),
+			hangAfter)
 	case still > stallAfter && !w.pausing:
 		w.log.printf("%s has stalled, so the storm pauses", w.name)
 		w.pausing = true

@@ -81,7 +81,8 @@ func start(t testkit.TB) *soak {
 		fmt.Fprintf(&prices, "%d,%d.25\n", n, n%97)
 	}
 	s.Write("prices.csv", prices.String())
-	s.Write("feeds.yaml", `feeds: {prices: {source: prices.csv, table: fed, key: sku, mode: sync, schedule: "@every 5s"}}`)
+	s.Write("feeds.yaml",
+		`feeds: {prices: {source: prices.csv, table: fed, key: sku, mode: sync, schedule: "@every 5s"}}`)
 	for _, command := range [][]string{
 		{"worker", "--nats", s.nats, "--exec", "cat"},
 		{"writer", "--nats", s.nats, "--db", s.db.URL},

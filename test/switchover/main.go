@@ -41,7 +41,8 @@ func join(t testkit.TB, s, seed *testkit.Server, first bool) {
 		"START GROUP_REPLICATION USER = 'root'",
 		"SET GLOBAL group_replication_bootstrap_group = OFF")
 	s.WaitUntil("the member to be online", func() bool {
-		const state = "SELECT MEMBER_STATE FROM performance_schema.replication_group_members WHERE MEMBER_ID = @@server_uuid"
+		const state = "SELECT MEMBER_STATE FROM performance_schema.replication_group_members WHERE MEMBER_ID = " +
+			"@@server_uuid"
 		return s.Root.Value(t, state) == "ONLINE"
 	})
 }

@@ -63,7 +63,8 @@ func (d *dialect) ReadDefinitions(ctx context.Context, names []db.Name, each fun
 
 func (*dialect) TablesLike(ctx context.Context, q db.Querier, pattern db.Name) ([]string, error) {
 	return db.Texts(ctx, q, `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE relkind IN ('r', 'p') AND relname LIKE ? ESCAPE '!' AND (nspname = ? OR ? AND pg_table_is_visible(c.oid))`,
+		WHERE relkind IN ('r', 'p') AND relname LIKE ? ESCAPE '!' AND (nspname = ? OR ?
+			AND pg_table_is_visible(c.oid))`,
 		pattern.Table, pattern.Schema, pattern.Schema == "")
 }
 

@@ -31,7 +31,8 @@ SELECT json_build_object('kind', relkind, 'inherited', relhassubclass AND relkin
 		OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1'),
 	'checks', relchecks > 0 OR relkind = 'p' OR relispartition,
 	'refers', (SELECT json_agg(json_build_object('name', conname, 'self', r.oid = c.oid, 'column', a.attname,
-		'table', json_build_object('table', r.relname, 'schema', CASE WHEN NOT pg_table_is_visible(r.oid) THEN nspname END),
+		'table', json_build_object('table', r.relname, 'schema',
+			CASE WHEN NOT pg_table_is_visible(r.oid) THEN nspname END),
 		'referenced', b.attname) ORDER BY conname, n)
 		FROM pg_constraint k JOIN pg_class r ON r.oid = confrelid JOIN pg_namespace s ON s.oid = r.relnamespace,
 		unnest(conkey, confkey) WITH ORDINALITY pair(own, theirs, n), used a, pg_attribute b
@@ -49,7 +50,8 @@ SELECT json_build_object('kind', relkind, 'inherited', relhassubclass AND relkin
 		'partial', indpred IS NOT NULL OR indexprs IS NOT NULL OR indisexclusion, 'hidden', NOT indisvalid,
 		'columns', (indkey::int2[])[0:indnkeyatts - 1],
 		'collations', (SELECT json_agg(COALESCE(collname, '') ORDER BY n) FROM generate_series(0, indnkeyatts - 1) n
-			JOIN used ON attnum = indkey[n] LEFT JOIN pg_collation o ON o.oid = indcollation[n] AND o.oid <> attcollation)
+			JOIN used ON attnum = indkey[n] LEFT JOIN pg_collation o ON o.oid = indcollation[n]
+				AND o.oid <> attcollation)
 		) ORDER BY NOT indisprimary, x.relname) FROM pg_index JOIN pg_class x ON x.oid = indexrelid
 		WHERE indrelid = c.oid AND (indisunique OR indisexclusion)))
 FROM target c`

@@ -26,7 +26,8 @@ func (*dialect) Compare(_ *db.Field, ref, operator string, _ record.Value) (stri
 
 // describeFields takes a list of types, modifiers, tables and columns.
 const describeFields = `WITH RECURSIVE used AS (
-		SELECT * FROM unnest($1::oid[], $2::int[], $3::oid[], $4::int[]) WITH ORDINALITY f(type, modifier, rel, number, n)),
+		SELECT * FROM unnest($1::oid[], $2::int[], $3::oid[], $4::int[])
+			WITH ORDINALITY f(type, modifier, rel, number, n)),
 	` + withTypes + `
 SELECT json_build_object('types', (SELECT list FROM types), 'fields', json_agg(json_build_object(
 	'declared', format_type(type, modifier), 'origin', attname) ORDER BY n))

@@ -48,7 +48,8 @@ func checkCell(s db.Storage, cell []byte) error {
 		return err
 	}
 	if found := secondsFraction.FindSubmatch(cell); found != nil && len(found[1]) > s.Type.Scale {
-		return fmt.Errorf("%s has a finer fraction of a second than the column's %d digits", column.Show(cell), s.Type.Scale)
+		return fmt.Errorf("%s has a finer fraction of a second than the column's %d digits", column.Show(cell),
+			s.Type.Scale)
 	}
 	return nil
 }

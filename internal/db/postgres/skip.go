@@ -13,13 +13,16 @@ import (
 
 // askRules gives the conditions on a row n that the catalog has for some of a table's columns, and
 // whether ON CONFLICT may be used.
-const askRules = `WITH named AS (SELECT * FROM pg_attribute WHERE attrelid = $1::regclass AND attname = ANY($2::name[])),
+const askRules = `WITH named AS (SELECT * FROM pg_attribute WHERE attrelid = $1::regclass
+	AND attname = ANY($2::name[])),
 	rules AS (SELECT * FROM pg_constraint WHERE conrelid = $1::regclass AND conkey <@ ARRAY(SELECT attnum FROM named))
 SELECT concat_ws(' AND ', 'true',
 	(SELECT string_agg(format('n.%I IS NOT NULL', attname), ' AND ') FROM named WHERE attnotnull),
-	(SELECT string_agg('(' || pg_get_expr(conbin, conrelid) || ') IS NOT FALSE', ' AND ') FROM rules WHERE contype = 'c'),
+	(SELECT string_agg('(' || pg_get_expr(conbin, conrelid) || ') IS NOT FALSE', ' AND ') FROM rules
+		WHERE contype = 'c'),
 	(SELECT string_agg((
-		SELECT format('(%s OR EXISTS (SELECT FROM %s r WHERE %s))', string_agg(format('n.%I IS NULL', a.attname), ' OR '),
+		SELECT format('(%s OR EXISTS (SELECT FROM %s r WHERE %s))',
+			string_agg(format('n.%I IS NULL', a.attname), ' OR '),
 			confrelid::regclass, string_agg(format('r.%I = n.%I', r.attname, a.attname), ' AND '))
 		FROM unnest(conkey, confkey) pair(own, theirs) JOIN named a ON a.attnum = own
 		JOIN pg_attribute r ON r.attrelid = confrelid AND r.attnum = theirs), ' AND ')

@@ -52,7 +52,8 @@ func (d *dialect) Swap(ctx context.Context, s db.Swap, commit func(func(*db.Tx) 
 		}
 		// Others may read the old rows until the commit, but not write.
 		statements := fmt.Sprintf(`SET LOCAL enable_seqscan = on; LOCK %[1]s IN EXCLUSIVE MODE; LOCK %[2]s;
-			DELETE FROM %[1]s; INSERT INTO %[1]s (%[3]s) OVERRIDING SYSTEM VALUE SELECT %[3]s FROM %[2]s; DROP TABLE %[2]s`,
+			DELETE FROM %[1]s; INSERT INTO %[1]s (%[3]s) OVERRIDING SYSTEM VALUE SELECT %[3]s
+				FROM %[2]s; DROP TABLE %[2]s`,
 			table, staged, strings.Join(names, ", "))
 		err = tx.Raw(ctx, func(raw driver.Conn) error {
 			c := raw.(*conn)

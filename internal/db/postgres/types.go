@@ -102,7 +102,8 @@ func builtIn(name string, modifier int, declared string) column.Type {
 	}
 	switch name {
 	case "varchar", "bpchar":
-		return column.Type{Kind: column.Text, NoNUL: true, Chars: int64(max(modifier-header, 0)), Fixed: name == "bpchar"}
+		return column.Type{Kind: column.Text, NoNUL: true, Chars: int64(max(modifier-header, 0)),
+			Fixed: name == "bpchar"}
 	case "numeric":
 		t := column.Type{Kind: column.Decimal, Infinite: true}
 		if modifier >= 0 {

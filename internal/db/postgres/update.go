@@ -135,7 +135,8 @@ func (*dialect) Merge(ctx context.Context, s *db.Statement, w db.Write) (stale i
 			}
 			if t.Version >= 0 {
 				version := t.Quoted[t.Version]
-				s.Add(" WHERE excluded.", version, " IS NOT NULL AND (excluded.", version, " <= t.", version, ") IS NOT TRUE")
+				s.Add(" WHERE excluded.", version, " IS NOT NULL AND (excluded.", version, " <= t.", version,
+					") IS NOT TRUE")
 			}
 			written, err := s.Run(ctx)
 			if t.Version >= 0 {

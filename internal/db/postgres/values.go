@@ -128,7 +128,8 @@ func decode(t *column.Type, value driver.Value, scratch []byte) row.Cell {
 		case column.DateTime, column.Timestamp, column.Time:
 			v = withFraction(scratch[:0], v, t.Scale)
 		case column.Array, column.Vector:
-			if cell, _, err := t.Cell(scratch[:0], record.Value{Kind: record.Text, Data: v}, record.Spelling{}); err == nil {
+			if cell, _, err := t.Cell(scratch[:0], record.Value{Kind: record.Text, Data: v},
+				record.Spelling{}); err == nil {
 				v = cell
 			}
 		default:

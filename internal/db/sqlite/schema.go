@@ -143,7 +143,8 @@ func (d *dialect) Alter(ctx context.Context, statements ...string) error {
 // Swap copies the rows. Renaming would take the table's views and the names of its indexes along.
 func (d *dialect) Swap(ctx context.Context, s db.Swap, commit func(func(*db.Tx) (int64, error)) error) error {
 	return commit(func(tx *db.Tx) (int64, error) {
-		names, err := db.Texts(ctx, tx, "SELECT name FROM pragma_table_info(?)", s.Table.Table) // none that is generated
+		// None that is generated.
+		names, err := db.Texts(ctx, tx, "SELECT name FROM pragma_table_info(?)", s.Table.Table)
 		if err != nil {
 			return 0, err
 		}
@@ -153,8 +154,9 @@ func (d *dialect) Swap(ctx context.Context, s db.Swap, commit func(func(*db.Tx) 
 		table := syntax.SQL(s.Table)
 		oldRows, err := tx.Run(ctx, "DELETE FROM "+table, nil)
 		if err == nil {
-			_, err = tx.ExecContext(ctx, fmt.Sprintf("INSERT INTO %[1]s (%[3]s) SELECT %[3]s FROM %[2]s; DROP TABLE %[2]s",
-				table, syntax.SQL(s.Staged), strings.Join(names, ", ")))
+			_, err = tx.ExecContext(ctx,
+				fmt.Sprintf("INSERT INTO %[1]s (%[3]s) SELECT %[3]s FROM %[2]s; DROP TABLE %[2]s",
+					table, syntax.SQL(s.Staged), strings.Join(names, ", ")))
 		}
 		return oldRows, err
 	})

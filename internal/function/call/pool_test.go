@@ -131,7 +131,8 @@ feeding:
 		}
 		var inputs []Input
 		for ; len(inputs) < max(tr.itemSize, 1) && line <= tr.records; line++ {
-			inputs = append(inputs, Input{Line: int64(line), JSON: fmt.Appendf(nil, `{"n":%d,"_file":"f","_line":%[1]d}`, line)})
+			inputs = append(inputs,
+				Input{Line: int64(line), JSON: fmt.Appendf(nil, `{"n":%d,"_file":"f","_line":%[1]d}`, line)})
 		}
 		it := p.NewItem(true)
 		items.Go(func() { tr.runItem(t, it, inputs) })

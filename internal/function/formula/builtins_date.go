@@ -43,7 +43,8 @@ func date(m *machine, a []value) value {
 	}
 	// Go takes a zone's name that it does not know for UTC.
 	if zone, offset := t.Zone(); offset == 0 && zone != "" && zone != "UTC" && zone != "GMT" {
-		return m.fail(fmt.Errorf("%s names a zone whose offset is unknown: replace it with one such as -0500", column.Show(s)))
+		return m.fail(fmt.Errorf("%s names a zone whose offset is unknown: replace it with one such as -0500",
+			column.Show(s)))
 	}
 	return ofMoment(t)
 }

@@ -293,7 +293,8 @@ func (c *compiler) builtin(table map[string]builtin, name string, nodes []ast.No
 	}
 	if (name == "Format" || name == "date") && len(nodes) == 2 {
 		if layout, ok := nodes[1].(*ast.StringNode); ok && otherMoment.Format(layout.Value) == layout.Value {
-			return c.refuse(`%q is no layout: show how 2 January 2006 at 15:04:05 is written, as in "02/01/2006 15:04"`, layout.Value)
+			return c.refuse(`%q is no layout: show how 2 January 2006 at 15:04:05 is written, as in "02/01/2006 15:04"`,
+				layout.Value)
 		}
 	}
 	c.varies = c.varies || name == "now"

@@ -133,7 +133,9 @@ func sameName(a, b string) bool { return record.Fold(a) == record.Fold(b) }
 func (r *reference) find(h *record.Header) place {
 	p := place{header: h, length: len(h.Fields), index: -1}
 	if r.computed {
-		p.index = slices.IndexFunc(h.Fields, func(f record.Field) bool { return f.Computed && sameName(f.Name, r.name) })
+		p.index = slices.IndexFunc(h.Fields, func(f record.Field) bool {
+			return f.Computed && sameName(f.Name, r.name)
+		})
 		if p.index >= 0 {
 			return p
 		}
@@ -189,7 +191,8 @@ func (f *Formula) Check(open bool, headers ...*record.Header) error {
 				}
 			}
 			if !found && open {
-				return job.Usagef("%s: the first records have no field %s (text goes in quotes; if later ones have it, write field(%[2]q)); their fields are %s",
+				return job.Usagef("%s: the first records have no field %s (text goes in quotes; "+
+					"if later ones have it, write field(%[2]q)); their fields are %s",
 					e.label, r.name, phrase.List(names))
 			}
 			if !found {

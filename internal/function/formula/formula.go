@@ -206,7 +206,9 @@ func (f *Formula) shape(base *record.Header) *shape {
 	s := &shape{base: base, spellings: slices.Clone(f.spellings), split: len(base.Fields)}
 	fields := slices.Clone(base.Fields)
 	for i, e := range f.columns {
-		place := slices.IndexFunc(fields, func(field record.Field) bool { return field.Computed && sameName(field.Name, e.column) })
+		place := slices.IndexFunc(fields, func(field record.Field) bool {
+			return field.Computed && sameName(field.Name, e.column)
+		})
 		if place < 0 {
 			place, fields = len(fields), append(fields, record.Field{Name: e.column, Computed: true})
 			s.added++

@@ -157,7 +157,8 @@ func (m *machine) load(v record.Value, s *record.Spelling) value {
 }
 
 var recordKinds = [...]record.Kind{
-	record.Null, record.Text, record.Text, record.Bytes, record.Number, record.Bool, record.Time, record.Time, record.JSON, record.JSON,
+	record.Null, record.Text, record.Text, record.Bytes, record.Number, record.Bool, record.Time, record.Time,
+	record.JSON, record.JSON,
 }
 
 func (m *machine) store(v value) record.Value {

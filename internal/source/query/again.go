@@ -13,7 +13,8 @@ import (
 var (
 	errOtherStart = changed("it no longer starts with the rows that were read")
 	errOtherList  = changed("--query gives other groups now")
-	errOwnSync    = errors.New("the sync writes to a table that it reads, and the rows that it had read have changed; " +
+	errOwnSync    = errors.New("the sync writes to a table that it reads, " +
+		"and the rows that it had read have changed; " +
 		"if its function may run on them twice, run it with --restart")
 )
 

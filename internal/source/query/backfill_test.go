@@ -48,7 +48,8 @@ func TestOnlyAJobThatCouldMeetItsRowsIsHeldBack(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		orders(t, db, 20)
 		db.Run(t, "CREATE VIEW inside AS SELECT * FROM orders", "CREATE VIEW outside AS SELECT * FROM inside",
-			"CREATE TABLE other (id INTEGER PRIMARY KEY, orders INT, shop INT)", "CREATE VIEW apart AS SELECT * FROM other")
+			"CREATE TABLE other (id INTEGER PRIMARY KEY, orders INT, "+
+				"shop INT)", "CREATE VIEW apart AS SELECT * FROM other")
 		if testkit.IsMySQL(db.Kind) {
 			db.Run(t, "ALTER TABLE orders MODIFY id INTEGER AUTO_INCREMENT")
 		} else if db.Kind == testkit.Postgres {
@@ -69,7 +70,8 @@ func TestOnlyAJobThatCouldMeetItsRowsIsHeldBack(t *testing.T) {
 			{by(all, "id"), job.Update, "shop=1", pages},
 			{by("SELECT o.id, x.shop FROM orders o LEFT JOIN other x ON x.id = o.id", "id"), job.Update, "", pages},
 			{each(all + " WHERE note <> '' AND shop = ?"), job.Upsert, "note=1", pages},
-			{each("SELECT x.* FROM other x LEFT JOIN orders o ON o.id = x.id WHERE o.id IS NULL AND x.shop = ?"), job.Upsert, "", pages},
+			{each("SELECT x.* FROM other x LEFT JOIN orders o ON o.id = x.id WHERE o.id IS NULL AND x.shop = ?"),
+				job.Upsert, "", pages},
 
 			{job.Query{SQL: all}, job.Upsert, "id=id+1", whole},
 			{job.Query{SQL: all}, job.Append, "id=null", whole},
@@ -82,7 +84,8 @@ func TestOnlyAJobThatCouldMeetItsRowsIsHeldBack(t *testing.T) {
 			{by("SELECT * FROM (SELECT * FROM orders) o", "id"), job.Append, "", whole},
 			{by("WITH o AS (SELECT * FROM orders) SELECT * FROM o", "id"), job.Append, "", whole},
 			{by("SELECT id FROM other UNION SELECT id FROM orders", "id"), job.Append, "", whole},
-			{job.Query{SQL: "SELECT id, shop - (SELECT MAX(shop) FROM orders) AS shop FROM orders"}, job.Update, "", whole},
+			{job.Query{SQL: "SELECT id, shop - (SELECT MAX(shop) FROM orders) AS shop FROM orders"}, job.Update, "",
+				whole},
 			{each(all + " WHERE shop = ?"), job.Append, "id=id+99", whole},
 			{each("SELECT * FROM other WHERE shop = ? AND id NOT IN (SELECT id FROM orders)"), job.Append, "", whole},
 

@@ -51,7 +51,8 @@ func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
 		}
 		if fetchers < maxFetchers {
 			fetchers++
-			go (&fetcher{plan: p, queue: q, session: session{Session: db.Session{DB: p.db, Zone: p.zone}, warned: fetchers > 1}}).serve(ctx, work)
+			go (&fetcher{plan: p, queue: q,
+				session: session{Session: db.Session{DB: p.db, Zone: p.zone}, warned: fetchers > 1}}).serve(ctx, work)
 		}
 		work <- next
 	}

@@ -79,7 +79,8 @@ func TestACutConnectionLosesAndDoublesNothing(t *testing.T) {
 func TestAFailureComesAfterTheRowsBeforeIt(t *testing.T) {
 	db := testkit.NewDatabase(t, testkit.SQLite)
 	orders(t, db, 10)
-	r := open(t, job.Query{From: db.URL, SQL: "SELECT json(iif(id < 4, id, '{')) FROM orders ORDER BY id"}, job.Watermark{}).upTo(3)
+	r := open(t, job.Query{From: db.URL, SQL: "SELECT json(iif(id < 4, id, '{')) FROM orders ORDER BY id"},
+		job.Watermark{}).upTo(3)
 	_, err := r.Cut(t.Context(), roomy)
 	if wantError(t, err, "malformed JSON"); r.mark.Done {
 		t.Error("the query counts as finished")
@@ -89,8 +90,10 @@ func TestAFailureComesAfterTheRowsBeforeIt(t *testing.T) {
 func BenchmarkPages(b *testing.B) {
 	db := testkit.NewDatabase(b, testkit.MySQL)
 	const rows = 99_999
-	db.Run(b, "CREATE TABLE t (id INT PRIMARY KEY, n BIGINT, sku VARCHAR(20), name VARCHAR(80), price DECIMAL(8,2), seen DATETIME)",
-		"INSERT INTO t SELECT n, n * 7919, CONCAT('SKU-', n), HEX(n * n * n), n / 100, '2026-01-02' + INTERVAL n SECOND FROM "+numbers(rows))
+	db.Run(b, "CREATE TABLE t (id INT PRIMARY KEY, n BIGINT, sku VARCHAR(20), name VARCHAR(80), price DECIMAL(8,2), "+
+		"seen DATETIME)",
+		"INSERT INTO t SELECT n, n * 7919, CONCAT('SKU-', n), HEX(n * n * n), n / 100, "+
+			"'2026-01-02' + INTERVAL n SECOND FROM "+numbers(rows))
 	b.ReportAllocs()
 	for b.Loop() {
 		r := open(b, job.Query{From: db.URL, SQL: "SELECT * FROM t"}, job.Watermark{})
@@ -108,7 +111,8 @@ func BenchmarkPages(b *testing.B) {
 func TestAServerCutsNothingShortInSilence(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		var log bytes.Buffer
-		s, err := New(t.Context(), job.Query{From: db.URL, SQL: "SELECT LENGTH(GROUP_CONCAT(SPACE(999))), CAST('12x' AS SIGNED) FROM " + numbers(2000)})
+		s, err := New(t.Context(), job.Query{From: db.URL,
+			SQL: "SELECT LENGTH(GROUP_CONCAT(SPACE(999))), CAST('12x' AS SIGNED) FROM " + numbers(2000)})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -44,7 +44,8 @@ func TestGroupsResumeAnywhere(t *testing.T) {
 func TestAResumedJobKeepsItsListAndChecksItsGroup(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		shops(t, db)
-		keyed := job.Query{From: db.URL, SQL: shopList, Args: []string{"0"}, Each: "SELECT id FROM orders WHERE shop = ?"}
+		keyed := job.Query{From: db.URL, SQL: shopList, Args: []string{"0"},
+			Each: "SELECT id FROM orders WHERE shop = ?"}
 		keyless := keyed
 		keyless.Each += " ORDER BY id + 0"
 		byKey, byHash := open(t, keyed, job.Watermark{}).upTo(8), open(t, keyless, job.Watermark{}).upTo(8)
@@ -70,7 +71,8 @@ func TestPerGroupCutsWholeGroups(t *testing.T) {
 		orders(t, db, firstPageRows+500)
 		spec := job.Query{
 			From: db.URL, PerGroup: true,
-			SQL: "SELECT 3 UNION ALL SELECT 0 UNION ALL SELECT 9999 UNION ALL SELECT 1 UNION ALL SELECT 0", Each: "SELECT * FROM orders WHERE id <= ?",
+			SQL: "SELECT 3 UNION ALL SELECT 0 UNION ALL SELECT 9999 UNION ALL SELECT 1 UNION ALL SELECT " +
+				"0", Each: "SELECT * FROM orders WHERE id <= ?",
 		}
 		r := open(t, spec, job.Watermark{})
 		if sample, err := r.Sample(t.Context()); err != nil || sample.Records > 3 {
@@ -89,7 +91,8 @@ func TestPerGroupCutsWholeGroups(t *testing.T) {
 func TestAGroupPastItsLimitIsRefused(t *testing.T) {
 	db := testkit.NewDatabase(t, testkit.SQLite)
 	orders(t, db, 65)
-	r := open(t, job.Query{From: db.URL, PerGroup: true, SQL: "SELECT 7 AS day", Each: "SELECT ? AS d, zeroblob(1 << 20) AS b FROM orders"}, job.Watermark{})
+	r := open(t, job.Query{From: db.URL, PerGroup: true, SQL: "SELECT 7 AS day",
+		Each: "SELECT ? AS d, zeroblob(1 << 20) AS b FROM orders"}, job.Watermark{})
 	_, err := r.Cut(t.Context(), roomy)
 	wantError(t, err, "group day=7: it is larger than the 64 MiB")
 }
@@ -97,18 +100,25 @@ func TestAGroupPastItsLimitIsRefused(t *testing.T) {
 func TestAListPastItsLimitIsRefused(t *testing.T) {
 	db := testkit.NewDatabase(t, testkit.SQLite)
 	orders(t, db, 33)
-	_, err := tryOpen(t, job.Query{From: db.URL, SQL: "SELECT zeroblob(1 << 20) FROM orders", Each: "SELECT ?"}, job.Watermark{})
+	_, err := tryOpen(t, job.Query{From: db.URL, SQL: "SELECT zeroblob(1 << 20) FROM orders", Each: "SELECT ?"},
+		job.Watermark{})
 	wantError(t, err, "the list of groups is larger than the limit of 32 MiB")
 }
 
 func TestGroupsAreParametersExactly(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
-		db.Run(t, "CREATE TABLE t (id INT, f FLOAT, d DECIMAL(40,20), b VARBINARY(4), u BIGINT UNSIGNED, m DATETIME(6), s VARCHAR(9), h TIME, i BIT(9))",
-			`INSERT INTO t VALUES (1, 0.1, 1.00000000000000000001, x'ff00', 18446744073709551615, '2026-01-02 03:04:05.000001', 'it''s ?', '99:00:00', 49),
-				(2, 0.2, 1.00000000000000000002, x'fe00', 18446744073709551614, '2026-01-02 03:04:05.000002', '😀', '00:00:00', 1)`)
+		db.Run(t, "CREATE TABLE t (id INT, f FLOAT, d DECIMAL(40,20), b VARBINARY(4), u BIGINT UNSIGNED, "+
+			"m DATETIME(6), s VARCHAR(9), h TIME, i BIT(9))",
+			`INSERT INTO t VALUES (1, 0.1, 1.00000000000000000001, x'ff00', 18446744073709551615,
+				'2026-01-02 03:04:05.000001', 'it''s ?', '99:00:00', 49),
+				(2, 0.2, 1.00000000000000000002, x'fe00', 18446744073709551614, '2026-01-02 03:04:05.000002', '😀',
+					'00:00:00', 1)`)
 		for _, name := range []string{"f", "d", "b", "u", "m", "s", "h", "i"} {
-			spec := job.Query{From: db.URL, SQL: "SELECT " + name + " FROM t ORDER BY id", Each: "SELECT id FROM t WHERE " + name + " = ?"}
-			t.Run(name, func(t *testing.T) { sameRows(t, open(t, spec, job.Watermark{}).rest(), [][]string{{"1"}, {"2"}}) })
+			spec := job.Query{From: db.URL, SQL: "SELECT " + name + " FROM t ORDER BY id",
+				Each: "SELECT id FROM t WHERE " + name + " = ?"}
+			t.Run(name, func(t *testing.T) {
+				sameRows(t, open(t, spec, job.Watermark{}).rest(), [][]string{{"1"}, {"2"}})
+			})
 		}
 	}, mysqls...)
 }
@@ -127,7 +137,8 @@ func TestGroupsAreFetchedAtOnceAndSampleDoesNotWait(t *testing.T) {
 			t.Errorf("the sample is %+v: %v", sample, err)
 		}
 		testkit.Eventually(t, "all fetchers to be in a query", func() bool {
-			return db.Value(t, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE = 'User lock'") == fmt.Sprint(maxFetchers)
+			return db.Value(t, "SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND STATE "+
+				"= 'User lock'") == fmt.Sprint(maxFetchers)
 		})
 		db.Run(t, "DO RELEASE_LOCK(DATABASE())")
 		sameRows(t, r.rest(), db.Rows(t, "SELECT n FROM g ORDER BY n DESC"))
@@ -141,7 +152,8 @@ func TestGroupsMakeDoWithFewConnections(t *testing.T) {
 	db.Run(t, "CREATE USER "+account+" WITH MAX_USER_CONNECTIONS 8", "GRANT SELECT ON "+db.Name+".* TO "+account)
 	t.Cleanup(func() { db.Run(t, "DROP USER "+account) })
 	r := open(t, job.Query{
-		From: strings.Replace(db.URL, "root", db.Name, 1), SQL: "SELECT id FROM orders ORDER BY id", Each: "SELECT * FROM orders WHERE id = ?",
+		From: strings.Replace(db.URL, "root", db.Name,
+			1), SQL: "SELECT id FROM orders ORDER BY id", Each: "SELECT * FROM orders WHERE id = ?",
 	}, job.Watermark{})
 	sameRows(t, r.rest(), db.Rows(t, "SELECT * FROM orders ORDER BY id"))
 }
@@ -153,6 +165,7 @@ func BenchmarkGroups(b *testing.B) {
 	proxy := testkit.NewProxy(b, db.URL)
 	proxy.Delay(20 * time.Millisecond)
 	for b.Loop() {
-		open(b, job.Query{From: proxy.URL, SQL: "SELECT id FROM orders", Each: "SELECT * FROM orders WHERE id = ?"}, job.Watermark{}).rest()
+		open(b, job.Query{From: proxy.URL, SQL: "SELECT id FROM orders", Each: "SELECT * FROM orders WHERE id = ?"},
+			job.Watermark{}).rest()
 	}
 }

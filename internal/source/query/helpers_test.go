@@ -29,13 +29,15 @@ var mysqls = []string{testkit.MySQL, testkit.MariaDB}
 
 // numbers returns a table s whose column n runs from 1 to count.
 func numbers(count int) string {
-	digit := "(SELECT 0 AS d UNION ALL SELECT " + strings.Join(strings.Split("123456789", ""), " UNION ALL SELECT ") + ")"
+	digit := "(SELECT 0 AS d UNION ALL SELECT " + strings.Join(strings.Split("123456789", ""),
+		" UNION ALL SELECT ") + ")"
 	sum, tables := "1", []string{}
 	for unit := 1; unit <= count; unit *= 10 {
 		sum += fmt.Sprintf(" + %d * t%[1]d.d", unit)
 		tables = append(tables, fmt.Sprintf("%s t%d", digit, unit))
 	}
-	return fmt.Sprintf("(SELECT n FROM (SELECT %s AS n FROM %s) a WHERE n <= %d) s", sum, strings.Join(tables, ", "), count)
+	return fmt.Sprintf("(SELECT n FROM (SELECT %s AS n FROM %s) a WHERE n <= %d) s", sum, strings.Join(tables, ", "),
+		count)
 }
 
 // reading is a run as a streamer sees it, with each cut committed at once.
@@ -87,7 +89,8 @@ func (r *reading) next(limit source.Limit) source.Cut {
 	records, err := parser.Parse(cut.Data, cut.Line)
 	if err != nil || len(records) != cut.Records || cut.Line != r.mark.Records+1 ||
 		cut.Watermark.Records != r.mark.Records+int64(cut.Records) || cut.Records == 0 && !cut.Watermark.Done {
-		r.t.Fatalf("after %d records, a cut of %d at line %d holds %d: %v", r.mark.Records, cut.Records, cut.Line, len(records), err)
+		r.t.Fatalf("after %d records, a cut of %d at line %d holds %d: %v", r.mark.Records, cut.Records, cut.Line,
+			len(records), err)
 	}
 	for _, rec := range records {
 		var row []string

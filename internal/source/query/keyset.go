@@ -147,7 +147,8 @@ func (p *plan) among(args []driver.Value, fields []field, keys []key) (command, 
 // past adds a condition that is true of the rows that sort after a key, in the form for which
 // the database uses an index. NULL sorts first.
 func (p *plan) past(q *command, values []record.Value) {
-	if p.syntax.TupleRanges && !slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind == record.Null }) {
+	if p.syntax.TupleRanges &&
+		!slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind == record.Null }) {
 		q.add("(" + p.keyList() + ") > (?" + strings.Repeat(", ?", len(values)-1) + ")")
 		for i, f := range p.key {
 			q.add("", parameter(&f, values[i]))

@@ -15,8 +15,10 @@ import (
 // Each row is made the edge of a page, and each value stands in two rows.
 func TestEveryRowOnceByAnyKey(t *testing.T) {
 	onServers := map[string]string{
-		"BIGINT UNSIGNED":                       "0, 9223372036854775807, 9223372036854775808, 18446744073709551614, 18446744073709551615",
-		"DECIMAL(65,30)":                        "-1, 1.000000000000000000000000000001, 1.000000000000000000000000000002, 99999999999999999999999999999999999",
+		"BIGINT UNSIGNED": "0, 9223372036854775807, 9223372036854775808, 18446744073709551614, " +
+			"18446744073709551615",
+		"DECIMAL(65,30)": "-1, 1.000000000000000000000000000001, " +
+			"1.000000000000000000000000000002, 99999999999999999999999999999999999",
 		"FLOAT":                                 "-0.1, 0.1, 0.3, 1.0000001, 16777216, 3.402823466e38",
 		"DOUBLE":                                "0.1, 0.30000000000000004, 0.3, 1e300, 9007199254740992",
 		"ENUM('z','2','a','1','m')":             "'m', 'a', 'z', '1', '2', NULL",
@@ -24,14 +26,16 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 		"VARCHAR(9) CHARACTER SET latin1":       "'z', 'ä', 'Å', '€'",
 		"VARBINARY(9)":                          "x'', x'00', x'0000', x'20', x'27', x'5c', x'80', x'ff', x'fffe'",
 		"DATE":                                  "'0000-00-00', '2026-00-00', '2026-01-02', NULL",
-		"DATETIME(6)":                           "'0000-00-00', '2026-01-02 03:04:05.000001', '2026-01-02 03:04:05.000002'",
-		"DATETIME":                              "'2026-02-28', '2026-02-31 01:00:00', '2026-03-01', '2026-03-04'",
-		"TIMESTAMP(3) NULL":                     "'0000-00-00', '2026-10-25 00:30:00.001', '2026-10-25 01:30:00'",
-		"TIME(1)":                               "'-838:00:00', '-00:00:00.1', '00:00:00', '99:00:00', '100:00:00'",
-		"YEAR":                                  "0, 1901, 2000, 2155",
+		"DATETIME(6)": "'0000-00-00', '2026-01-02 03:04:05.000001', " +
+			"'2026-01-02 03:04:05.000002'",
+		"DATETIME":          "'2026-02-28', '2026-02-31 01:00:00', '2026-03-01', '2026-03-04'",
+		"TIMESTAMP(3) NULL": "'0000-00-00', '2026-10-25 00:30:00.001', '2026-10-25 01:30:00'",
+		"TIME(1)":           "'-838:00:00', '-00:00:00.1', '00:00:00', '99:00:00', '100:00:00'",
+		"YEAR":              "0, 1901, 2000, 2155",
 	}
 	onSQLite := map[string]string{
-		"":                    "NULL, -9e999, 1, 1.5, 9007199254740993, 9007199254740992.0, 9e999, '1', 'a', x'', x'00'",
+		"": "NULL, -9e999, 1, 1.5, 9007199254740993, 9007199254740992.0, 9e999, '1', 'a', x'', " +
+			"x'00'",
 		"TEXT COLLATE NOCASE": "'a', 'A', 'B', '10', '9'",
 		"DATETIME":            "'2026-01-02T03:04:05Z', '2026-01-02 03:04:05', '2026-01-02', 5",
 		"DECIMAL_TEXT(30,2)":  "'1.50', '1.5', '10.00', '9.00'",
@@ -59,7 +63,8 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 		if db.Kind == testkit.Postgres {
 			keys = onPostgres
 			db.Run(t, "ALTER DATABASE "+db.Name+" SET timezone = 'Europe/Berlin'",
-				"ALTER DATABASE "+db.Name+" SET extra_float_digits = 0", "ALTER DATABASE "+db.Name+" SET DateStyle = German")
+				"ALTER DATABASE "+db.Name+" SET extra_float_digits = 0", "ALTER DATABASE "+db.Name+
+					" SET DateStyle = German")
 		} else if db.Kind != testkit.SQLite {
 			keys = onServers
 			db.SetMaxOpenConns(1)
@@ -81,7 +86,8 @@ func TestEveryRowOnceByAnyKey(t *testing.T) {
 }
 
 func orders(t testing.TB, db testkit.Database, count int) {
-	db.Run(t, "CREATE TABLE orders (id INTEGER PRIMARY KEY, shop INT NOT NULL, note VARCHAR(20))", "CREATE INDEX by_shop ON orders (shop)",
+	db.Run(t, "CREATE TABLE orders (id INTEGER PRIMARY KEY, shop INT NOT NULL, note VARCHAR(20))",
+		"CREATE INDEX by_shop ON orders (shop)",
 		"INSERT INTO orders SELECT n, n % 7, CONCAT('note ', n % 100) FROM "+numbers(count))
 }
 
@@ -129,7 +135,8 @@ func TestAKeyThatWouldLoseRowsIsRefused(t *testing.T) {
 				{"SELECT id, id::money AS m FROM orders", "id", "cast it"},
 			}...)
 		} else if db.Kind != testkit.SQLite {
-			db.Run(t, "CREATE TABLE w (k VARCHAR(5), s SET('a','b'), e ENUM('z','a'), l TEXT, j VARCHAR(5) CHARACTER SET cp932)",
+			db.Run(t, "CREATE TABLE w (k VARCHAR(5), s SET('a','b'), e ENUM('z','a'), l TEXT, "+
+				"j VARCHAR(5) CHARACTER SET cp932)",
 				"INSERT INTO w VALUES ('a', 'a', 'a', REPEAT('x', 20000), x'8790'), ('A', 'b', 'z', 'y', x'81e0')")
 			cases = append(cases, [][3]string{
 				{"SELECT * FROM w", "k", "more than one row has k="},
@@ -155,7 +162,8 @@ func TestAKeyThatWouldLoseRowsIsRefused(t *testing.T) {
 func TestTheKeyOfAPlainSelectIsFound(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
 		orders(t, db, 20)
-		db.Run(t, "CREATE TABLE pairs (a INT NOT NULL, b VARCHAR(5) NOT NULL, UNIQUE (b, a))", "INSERT INTO pairs VALUES (1, 'x')")
+		db.Run(t, "CREATE TABLE pairs (a INT NOT NULL, b VARCHAR(5) NOT NULL, UNIQUE (b, a))",
+			"INSERT INTO pairs VALUES (1, 'x')")
 		cases := map[string]string{
 			"select * from orders": "in pages by id",
 			"SELECT o.id nr, note FROM `orders` AS o WHERE shop > 1": "in pages by nr",
@@ -197,7 +205,8 @@ func TestTheKeyOfAPlainSelectIsFound(t *testing.T) {
 func TestSQLiteKeysThatAreNotUnique(t *testing.T) {
 	db := testkit.NewDatabase(t, testkit.SQLite)
 	db.Run(t, "CREATE TABLE nulls (k TEXT PRIMARY KEY)", "INSERT INTO nulls VALUES (NULL), (NULL), ('a')",
-		"CREATE TABLE cases (k TEXT NOT NULL COLLATE NOCASE, UNIQUE (k COLLATE BINARY))", "INSERT INTO cases VALUES ('a'), ('A')")
+		"CREATE TABLE cases (k TEXT NOT NULL COLLATE NOCASE, "+
+			"UNIQUE (k COLLATE BINARY))", "INSERT INTO cases VALUES ('a'), ('A')")
 	for _, table := range []string{"nulls", "cases"} {
 		_, err := tryOpen(t, job.Query{From: db.URL, SQL: "SELECT * FROM " + table, By: []string{"k"}}, job.Watermark{})
 		wantError(t, err, "more than one row")
@@ -253,7 +262,8 @@ func TestWhatCannotGoOnSaysSo(t *testing.T) {
 // A page in the middle of a table reads about as many rows as it gives.
 func TestPagesUseTheIndex(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
-		db.Run(t, "CREATE TABLE t (e ENUM('z','a','m') NOT NULL, s VARCHAR(9) NOT NULL, n INT NOT NULL, v INT, PRIMARY KEY (e, s, n))",
+		db.Run(t, "CREATE TABLE t (e ENUM('z','a','m') NOT NULL, s VARCHAR(9) NOT NULL, n INT NOT NULL, v INT, "+
+			"PRIMARY KEY (e, s, n))",
 			"INSERT INTO t SELECT 1 + n % 3, n % 2, n, n FROM "+numbers(9000), "ANALYZE TABLE t")
 		r := open(t, job.Query{From: db.URL, SQL: "SELECT * FROM t"}, job.Watermark{}).upTo(5000)
 		inner := r.Reader.(*reader)

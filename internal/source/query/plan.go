@@ -88,7 +88,8 @@ func (p *plan) tableKeys(ctx context.Context, s *session) ([][]field, error) {
 		if usable && index.Lax {
 			q := command{text: fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING COUNT(*) > 1 LIMIT 1",
 				p.db.SQL(p.tables[0].name), strings.Join(names, ", "))}
-			if err := s.each(ctx, q, []field{{Renamed: true}}, func([]byte) error { usable = false; return nil }); err != nil {
+			if err := s.each(ctx, q, []field{{Renamed: true}},
+				func([]byte) error { usable = false; return nil }); err != nil {
 				return nil, err
 			}
 		}
@@ -105,7 +106,9 @@ func isUnordered(f field) bool { return f.Unordered }
 // inOrder reports whether reading by a key respects the statement's ORDER BY.
 func (p *plan) inOrder(key []field) bool {
 	return len(p.order) <= len(key) &&
-		slices.EqualFunc(p.order, key[:len(p.order)], func(name string, f field) bool { return strings.EqualFold(name, f.Name) })
+		slices.EqualFunc(p.order, key[:len(p.order)], func(name string, f field) bool {
+			return strings.EqualFold(name, f.Name)
+		})
 }
 
 // take makes the columns of --by the key.
@@ -114,9 +117,11 @@ func (p *plan) take(by []string) error {
 		at := p.position(name)
 		switch {
 		case at < 0:
-			return job.Usagef("--by %s: %s has no such column; it has %s", name, p.flag, strings.Join(namesOf(p.fields), ", "))
+			return job.Usagef("--by %s: %s has no such column; it has %s", name, p.flag,
+				strings.Join(namesOf(p.fields), ", "))
 		case p.fields[at].Unordered:
-			return job.Usagef("--by %s: the server does not sort this type as it compares it, so pages could lose rows; "+
+			return job.Usagef("--by %s: the server does not sort this type as it compares it, "+
+				"so pages could lose rows; "+
 				"choose other columns, or leave out --by", name)
 		}
 		p.key = append(p.key, p.fields[at])
@@ -126,9 +131,11 @@ func (p *plan) take(by []string) error {
 	case p.counts:
 		return job.Usagef("%s counts rows with a variable, which each page would start again; leave out --by", p.flag)
 	case !p.inOrder(p.key):
-		return job.Usagef("--by reads in the order of %s, and %s has another ORDER BY; leave out one of them", list, p.flag)
+		return job.Usagef("--by reads in the order of %s, and %s has another ORDER BY; leave out one of them", list,
+			p.flag)
 	case p.limited && len(p.order) < len(p.key):
-		return job.Usagef("the LIMIT of %s could pick other rows for each page; put ORDER BY %s before it, or leave out --by", p.flag, list)
+		return job.Usagef("the LIMIT of %s could pick other rows for each page; put ORDER BY %s before it, "+
+			"or leave out --by", p.flag, list)
 	}
 	return nil
 }

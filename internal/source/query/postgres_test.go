@@ -11,14 +11,16 @@ import (
 
 func TestGroupsOfPostgresAreParametersExactly(t *testing.T) {
 	db := testkit.NewDatabase(t, testkit.Postgres)
-	db.Run(t, "CREATE TABLE t (id int, f real, d numeric, b bytea, m timestamptz, s text, y boolean, u uuid, i interval)",
+	db.Run(t, "CREATE TABLE t (id int, f real, d numeric, b bytea, m timestamptz, s text, y boolean, u uuid, "+
+		"i interval)",
 		`INSERT INTO t VALUES
 		(1, 0.1, 1.00000000000000000001, '\xff5c', '2026-10-25 00:30', 'it''s ?', true, gen_random_uuid(), '1 day'),
 		(2, 'NaN', 1.00000000000000000002, '', '2026-10-25 01:30', '😀', false, gen_random_uuid(), '-1 mon')`,
 		"ALTER DATABASE "+db.Name+" SET timezone = 'Europe/Berlin'")
 	for _, name := range strings.Fields("f d b m s y u i") {
 		spec := job.Query{
-			From: db.URL, SQL: "SELECT " + name + " FROM t ORDER BY id", Each: "SELECT id FROM t WHERE " + name + " = ?",
+			From: db.URL, SQL: "SELECT " + name + " FROM t ORDER BY id", Each: "SELECT id FROM t WHERE " + name +
+				" = ?",
 		}
 		t.Run(name, func(t *testing.T) { sameRows(t, open(t, spec, job.Watermark{}).rest(), [][]string{{"1"}, {"2"}}) })
 	}

@@ -82,7 +82,8 @@ func (q *query) init(ctx context.Context) (err error) {
 		q.args = append(q.args, arg)
 	}
 	if q.first.params != len(q.args) && (q.each == nil || q.first.params > 0) {
-		return job.Usagef("--query has %d of ? and the command has %d of --arg; give one --arg for each ?", q.first.params, len(q.args))
+		return job.Usagef("--query has %d of ? and the command has %d of --arg; give one --arg for each ?",
+			q.first.params, len(q.args))
 	}
 	server, err := q.db.Server(ctx)
 	if err == nil {
@@ -253,7 +254,8 @@ func (q *query) readList(ctx context.Context, s *session, r *reader, groups *res
 	case q.each.params == own && q.first.params == len(q.args):
 		r.list.shared = nil
 	default:
-		return job.Usagef("--each has %d of ? and needs %d: one for each --arg, then one for each column of --query (%s)",
+		return job.Usagef("--each has %d of ? and needs %d: one for each --arg, "+
+			"then one for each column of --query (%s)",
 			q.each.params, own+len(q.args), strings.Join(namesOf(groups.fields), ", "))
 	}
 	// The list must be read in the same zone as its groups, and their columns may decide that.

@@ -96,12 +96,14 @@ func TestValuesArriveExactly(t *testing.T) {
 			literals += ", " + c.literal
 		}
 		db.Run(t, "CREATE TABLE t ("+columns+")", "INSERT INTO t VALUES ("+literals+")")
-		for _, text := range []string{"SELECT * FROM t", "SELECT * FROM t LIMIT 5", "SELECT b.* FROM t a LEFT JOIN t b USING (id)"} {
+		for _, text := range []string{"SELECT * FROM t", "SELECT * FROM t LIMIT 5",
+			"SELECT b.* FROM t a LEFT JOIN t b USING (id)"} {
 			r := open(t, job.Query{From: db.URL, SQL: text}, job.Watermark{})
 			row := r.rest()[0]
 			for i, c := range cases {
 				if row[i+1] != c.want || r.kinds[i+1] != c.kind {
-					t.Errorf("%s: %s gives %q of kind %d, want %q of kind %d", text, c.declared, row[i+1], r.kinds[i+1], c.want, c.kind)
+					t.Errorf("%s: %s gives %q of kind %d, want %q of kind %d", text, c.declared, row[i+1], r.kinds[i+1],
+						c.want, c.kind)
 				}
 			}
 		}
@@ -110,7 +112,8 @@ func TestValuesArriveExactly(t *testing.T) {
 
 func TestExpressionsArriveExactly(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
-		db.Run(t, "CREATE TABLE t (b BIT(9), j JSON, d DATETIME(2), p DECIMAL(8,2))", `INSERT INTO t VALUES (49, '{"a": 1}', '2026-01-02', 1.5)`)
+		db.Run(t, "CREATE TABLE t (b BIT(9), j JSON, d DATETIME(2), p DECIMAL(8,2))",
+			`INSERT INTO t VALUES (49, '{"a": 1}', '2026-01-02', 1.5)`)
 		for text, want := range map[string]string{
 			"SELECT MAX(b) FROM t":                                         "49",
 			"SELECT IFNULL(b, b) FROM t":                                   "49",
@@ -129,9 +132,11 @@ func TestExpressionsArriveExactly(t *testing.T) {
 
 func TestLayoutHasTheSourcesTypes(t *testing.T) {
 	eachFlavor(t, func(t *testing.T, db testkit.Database) {
-		db.Run(t, `CREATE TABLE t (id MEDIUMINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, s VARCHAR(7) COLLATE latin1_bin NOT NULL, p DECIMAL(8,2))`,
+		db.Run(t, `CREATE TABLE t (id MEDIUMINT UNSIGNED AUTO_INCREMENT PRIMARY KEY,
+			s VARCHAR(7) COLLATE latin1_bin NOT NULL, p DECIMAL(8,2))`,
 			"CREATE TABLE u (id INT NOT NULL, e ENUM('it''s','b') COLLATE utf8mb4_bin NOT NULL)")
-		if key := open(t, job.Query{From: db.URL, SQL: "SELECT * FROM t LIMIT 5"}, job.Watermark{}).Layout().Key; !slices.Equal(key, []string{"id"}) {
+		if key := open(t, job.Query{From: db.URL, SQL: "SELECT * FROM t LIMIT 5"},
+			job.Watermark{}).Layout().Key; !slices.Equal(key, []string{"id"}) {
 			t.Errorf("the key is %q", key)
 		}
 		layout := open(t, job.Query{From: db.URL, SQL: `SELECT t.id, s AS name, x.e, CONCAT(s, s) AS s, p * p AS p
@@ -139,7 +144,8 @@ func TestLayoutHasTheSourcesTypes(t *testing.T) {
 		want := []column.Column{
 			{Name: "id", Type: column.Type{Kind: column.Integer, Bits: 24, Unsigned: true}},
 			{Name: "name", Type: column.Type{Kind: column.Text, Chars: 7, Charset: "latin1", Collation: "latin1_bin"}},
-			{Name: "e", Type: column.Type{Kind: column.Enum, Members: []string{"it's", "b"}, Collation: "utf8mb4_bin"}, Nullable: true},
+			{Name: "e", Type: column.Type{Kind: column.Enum, Members: []string{"it's", "b"}, Collation: "utf8mb4_bin"},
+				Nullable: true},
 			{Name: "s", Type: column.Type{Kind: column.Text}, Nullable: true},
 			{Name: "p", Type: column.Type{Kind: column.Decimal, Precision: 16, Scale: 4}, Nullable: true},
 		}
@@ -202,7 +208,8 @@ func TestNames(t *testing.T) {
 	if !regexp.MustCompile(`^` + db.Name + `\.orders#[0-9a-f]{12}$`).MatchString(names[0]) {
 		t.Errorf("the name is %q", names[0])
 	}
-	if again := name(job.Query{From: db.URL, SQL: " " + text + ";\n", Args: []string{"1"}, By: []string{"id"}}); again != names[0] {
+	if again := name(job.Query{From: db.URL, SQL: " " + text + ";\n", Args: []string{"1"},
+		By: []string{"id"}}); again != names[0] {
 		t.Errorf("the same query is %q and %q", names[0], again)
 	}
 	if slices.Sort(names); len(slices.Compact(slices.Clone(names))) != len(names) {

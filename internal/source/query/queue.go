@@ -23,7 +23,8 @@ const (
 )
 
 var errFull = fmt.Errorf("the rows that wait for workers need more than %d GiB of temporary disk; "+
-	"to read them in pages, name a unique key with --by, and write to a table that the query does not read", spool.Max>>30)
+	"to read them in pages, name a unique key with --by, "+
+	"and write to a table that the query does not read", spool.Max>>30)
 
 // queue holds the rows between fetchers and the reader, part by part.
 type queue struct {

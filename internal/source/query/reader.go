@@ -188,7 +188,8 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if !r.perGroup && cut.Records > 0 && (cut.Records >= limit.Records || len(cut.Data)+size+len(row) > limit.Bytes) {
+		if !r.perGroup && cut.Records > 0 &&
+			(cut.Records >= limit.Records || len(cut.Data)+size+len(row) > limit.Bytes) {
 			full = true
 			break
 		}

@@ -21,7 +21,8 @@ func (s *statement) named(text string) (names []db.Name) {
 			inFrom[t.depth], next = true, true
 		case t.is(clauses...):
 			inFrom[t.depth], next = false, false
-		case next && t.is("ONLY") && i+1 < len(tokens) && tokens[i+1].name(s.syntax) != "" && !tokens[i+1].is(clauses...):
+		case next && t.is("ONLY") && i+1 < len(tokens) && tokens[i+1].name(s.syntax) != "" &&
+			!tokens[i+1].is(clauses...):
 			names = append(names, db.Name{Table: t.text}) // it is a table's name, or stands before one
 		case t.is("("):
 			inFrom[t.depth+1] = next
@@ -39,7 +40,9 @@ func (s *statement) named(text string) (names []db.Name) {
 
 // reads counts how often a text selects from a table, also through views. hidden says that it
 // selects from a view whose text the account may not see.
-func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, seen map[db.Name]bool) (n int, hidden bool, err error) {
+func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, seen map[db.Name]bool) (
+	n int, hidden bool, err error,
+) {
 	for _, name := range r.named(text) {
 		if is(name) {
 			n++
@@ -86,7 +89,8 @@ func (s *statement) grouping(shared int) (names []string) {
 		for _, condition := range split(part, "AND", "OR") {
 			params := len(split(condition, "?")) - 1
 			// The AND of a BETWEEN leaves a ? by itself, so a condition just before a group's counts if it has one.
-			if shared -= params; i == 0 || params > 0 && shared < 0 || shared <= 0 && has(condition, "BETWEEN") && has(part, "?") {
+			if shared -= params; i == 0 || params > 0 && shared < 0 ||
+				shared <= 0 && has(condition, "BETWEEN") && has(part, "?") {
 				for _, t := range condition {
 					names = append(names, t.name(s.syntax))
 				}

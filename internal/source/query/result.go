@@ -88,7 +88,9 @@ func (r *result) askCatalog(ctx context.Context) error {
 		var found []db.Origin
 		for j, ref := range r.tables {
 			columns := tables[j].Columns
-			at := slices.IndexFunc(columns, func(c column.Column) bool { return strings.EqualFold(c.Name, from.column) })
+			at := slices.IndexFunc(columns, func(c column.Column) bool {
+				return strings.EqualFold(c.Name, from.column)
+			})
 			if at >= 0 && (from.table == "" || strings.EqualFold(from.table, ref.alias)) {
 				found = append(found, db.Origin{Column: &columns[at], Table: &tables[j], Plain: r.plain})
 			}
@@ -100,8 +102,10 @@ func (r *result) askCatalog(ctx context.Context) error {
 		}
 		bits := f.Type.Kind == column.Bit
 		r.db.Refine(f, found[0])
-		if bits && f.Type.Kind != column.Bit && len(r.order) > 0 { // a cast needs the statement wrapped, which may drop its order
-			return job.Usagef("%s computes the BIT column %s, which servers send in two ways; select it + 0", r.flag, f.Name)
+		// A cast needs the statement wrapped, which may drop its order.
+		if bits && f.Type.Kind != column.Bit && len(r.order) > 0 {
+			return job.Usagef("%s computes the BIT column %s, which servers send in two ways; select it + 0", r.flag,
+				f.Name)
 		}
 	}
 	return nil

@@ -41,7 +41,8 @@ func (q *query) readState(from job.Watermark) (state, error) {
 	var at state
 	switch {
 	case from.Done && !q.writes.overwrites() && (len(q.spec.By) == 0 || q.each != nil):
-		return at, changed("it was read to its end, and only a query with --by and no --each can tell which rows are new")
+		return at, changed("it was read to its end, and only a query with --by and no --each can tell which rows are " +
+			"new")
 	case from.State == nil && from.Records == 0:
 	case json.Unmarshal(from.State, &at) != nil:
 		return at, changed("its watermark is not that of a query")

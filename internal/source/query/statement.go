@@ -71,7 +71,8 @@ func parse(flag, text string, syntax *db.Syntax) (*statement, error) {
 	if tokens[0].is("SELECT") && !hidden && !has(outer, "UNION", "INTERSECT", "EXCEPT") {
 		s.readItems(clause(outer, "SELECT"), tokens)
 		single := s.readTables(clause(outer, "FROM"))
-		s.plain = single && !s.counts && !has(outer, "DISTINCT", "DISTINCTROW", "GROUP", "HAVING", "OVER", "FOR", "LOCK")
+		s.plain = single && !s.counts &&
+			!has(outer, "DISTINCT", "DISTINCTROW", "GROUP", "HAVING", "OVER", "FOR", "LOCK")
 	}
 	if terms := clause(outer, "ORDER"); len(terms) > 0 {
 		s.readOrder(terms[1:])
@@ -158,7 +159,8 @@ func (s *statement) readTables(from []token) (single bool) {
 			ref.name.Schema = names[0]
 		}
 		rest = skip(rest, "AS")
-		if len(rest) > 0 && !rest[0].is("ON", "USING", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "USE", "FORCE", "IGNORE") {
+		if len(rest) > 0 && !rest[0].is("ON", "USING", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "USE",
+			"FORCE", "IGNORE") {
 			ref.alias, rest = rest[0].name(s.syntax), rest[1:]
 		}
 		s.tables = append(s.tables, ref)

@@ -18,7 +18,8 @@ func TestAStoppedQueryGoesOnInTheZoneInWhichItBegan(t *testing.T) {
 	sameRows(t, begun.rows, [][]string{{"2026-01-01 10:00:00", "19"}})
 
 	server.Root.Run(t, "SET GLOBAL time_zone = '-05:00'")
-	sameRows(t, open(t, spec, begun.mark).rest(), [][]string{{"2026-01-01 12:00:00", "21"}, {"2026-01-01 14:00:00", "23"}})
+	sameRows(t, open(t, spec, begun.mark).rest(),
+		[][]string{{"2026-01-01 12:00:00", "21"}, {"2026-01-01 14:00:00", "23"}})
 
 	// A watermark that names no zone was made in UTC.
 	plain := begun.mark

@@ -19,7 +19,8 @@ import (
 
 var (
 	errColumns = errors.New("its columns changed while it was read; run the command again")
-	errHugeRow = fmt.Errorf("a row is larger than the limit of %d MiB; leave its largest column out", source.MaxRecord>>20)
+	errHugeRow = fmt.Errorf("a row is larger than the limit of %d MiB; leave its largest column out",
+		source.MaxRecord>>20)
 
 	numberForm = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?$`)
 	momentForm = regexp.MustCompile(`^\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?$`)

@@ -33,13 +33,15 @@ func TestAResultThatIsCutShortFails(t *testing.T) {
 		}
 
 		// No row of the page is handed out, or the job would resume past it.
-		r, err := tryOpen(t, job.Query{From: db.URL, SQL: "SELECT id, SPACE(99), " + huge + " FROM orders", By: []string{"id"}}, job.Watermark{})
+		r, err := tryOpen(t, job.Query{From: db.URL, SQL: "SELECT id, SPACE(99), " + huge + " FROM orders",
+			By: []string{"id"}}, job.Watermark{})
 		rows, err := untilFailure(t, r, err)
 		if wantError(t, err, "max_allowed_packet"); rows != firstPageRows {
 			t.Errorf("%d rows came", rows)
 		}
 
-		if rows := open(t, job.Query{From: db.URL, SQL: "SELECT LPAD(id, 8, '0') AS id8, CAST(note AS SIGNED) AS warns FROM orders"}, job.Watermark{}).rest(); len(rows) != 9000 {
+		if rows := open(t, job.Query{From: db.URL, SQL: "SELECT LPAD(id, 8, '0') AS id8, " +
+			"CAST(note AS SIGNED) AS warns FROM orders"}, job.Watermark{}).rest(); len(rows) != 9000 {
 			t.Errorf("other warnings left %d rows", len(rows))
 		}
 	}, mysqls...)

@@ -23,8 +23,9 @@ func TestEveryRecordLandsOnceAndInOrderInAnyWeather(t *testing.T) {
 			config := small
 			config.Pure = seed%2 == 0
 			s := newSimulation(t, seed, config, weather{
-				drop: float64(seed%5) / 12, double: float64(seed%3) / 6, delay: time.Duration(seed%7) * 60 * time.Millisecond,
-				die: float64(seed%4) / 2000, freeze: float64(seed%6) / 3000,
+				drop: float64(seed%5) / 12, double: float64(seed%3) / 6,
+				delay: time.Duration(seed%7) * 60 * time.Millisecond,
+				die:   float64(seed%4) / 2000, freeze: float64(seed%6) / 3000,
 			})
 			s.records, s.cost = 4000, time.Duration(1+seed%9)*300*time.Microsecond
 			for i := range 2 + int(seed%5) {
@@ -138,13 +139,15 @@ func TestALaggingWorkerGetsNothingWhileOthersArePrompt(t *testing.T) {
 func TestRateCapsRecordsASecond(t *testing.T) {
 	config := small
 	config.Rate = 800
-	if took := timed(t, config, func(*simulation, *simMember) {}); took < 59500*time.Millisecond || took > 62*time.Second {
+	if took := timed(t, config, func(*simulation, *simMember) {}); took < 59500*time.Millisecond ||
+		took > 62*time.Second {
 		t.Errorf("48,000 records at 800 a second took %s of simulated time", took)
 	}
 }
 
 func TestItemsSizeThemselvesToTheFunction(t *testing.T) {
-	for cost, want := range map[time.Duration]int{time.Microsecond: maxItemRecords, time.Millisecond: 50, 3 * time.Second: 1} {
+	for cost, want := range map[time.Duration]int{time.Microsecond: maxItemRecords, time.Millisecond: 50,
+		3 * time.Second: 1} {
 		s := newSizer(Config{})
 		for range 20 {
 			records := s.limit(0, 1).Records
@@ -204,7 +207,8 @@ func TestManyWorkersInOneProcessGetSmallerItems(t *testing.T) {
 	held := func(processes, slots int) (records, bytes int) {
 		w := New(pure(small))
 		for i := range processes {
-			w.HearWorker(&protocol.WorkerRequest{Request: protocol.Request{Member: fmt.Sprint(i), Seq: 1, Slots: slots}})
+			w.HearWorker(&protocol.WorkerRequest{Request: protocol.Request{Member: fmt.Sprint(i), Seq: 1,
+				Slots: slots}})
 		}
 		limit, _ := w.Wants()
 		return slots * limit.Records, slots * limit.Bytes
