@@ -113,7 +113,7 @@ linters:
         function: {<<: *product, files: ["**/internal/function/*.go", "!$test"], allow: [*column, *call, *formula, *native, *program, *job, *record, *source, *json]}
         native: {<<: *product, files: ["**/internal/function/native/*.go", "!$test"], allow: [*call, *job, *phrase]}
         call: {<<: *product, files: ["**/internal/function/call/*.go", "!$test"], allow: [*job, *record, *secret]}
-        formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record]}
+        formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *call, *child, *job, *phrase]}
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*phrase, *column, *record, *row, *secret]}
         ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *replace, *row, *spool, *target, *secret]}

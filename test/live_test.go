@@ -75,8 +75,8 @@ func callLive[T any](w *liveWriter, method, path, token, body string) (value T, 
 
 func (w *liveWriter) post(query string, lines ...string) liveAnswer {
 	w.t.Helper()
-	a, reply := callLive[liveAnswer](w, http.MethodPost, "/v1/updates"+query, liveToken,
-		strings.Join(lines, "\n")) //nolint:bodyclose // callLive has
+	path, body := "/v1/updates"+query, strings.Join(lines, "\n")
+	a, reply := callLive[liveAnswer](w, http.MethodPost, path, liveToken, body) //nolint:bodyclose // callLive has
 	if a.retryAfter = reply.Header.Get("Retry-After"); a.Status != reply.StatusCode {
 		w.t.Fatalf("status %d, and in the body %+v", reply.StatusCode, a)
 	}
