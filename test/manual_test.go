@@ -154,7 +154,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 		},
 		"docs/embeddings.md": {
 			{"towline.db", "SELECT COUNT(*) FROM trial", "3"},
-			{"db/shop", "SELECT SUM(VECTOR_DIM(embedding)) FROM review_vectors", "12"},
+			{"db/shop", "SELECT COUNT(embedding) FROM review_vectors", "3"},
 			{"db/shop", "SELECT COUNT(*) FROM towline_calls", "4"},
 		},
 		"docs/checks.md": {
@@ -185,7 +185,7 @@ func TestTheManualsCommandsWork(t *testing.T) {
 		},
 	} {
 		kinds := []string{testkit.MySQL}
-		if slices.Contains([]string{"docs/feeds.md", "docs/queries.md", "docs/live.md"}, path) {
+		if slices.Contains(words("embeddings.md feeds.md queries.md live.md"), filepath.Base(path)) {
 			kinds = append(kinds, testkit.Postgres)
 		}
 		for _, kind := range kinds {
