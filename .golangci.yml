@@ -105,7 +105,7 @@ linters:
             - {pkg: modernc.org/sqlite, desc: *seam}
             - {pkg: github.com/jackc/pgx, desc: *seam}
         options: {<<: *product, files: ["**/internal/options/*.go", "!$test"], allow: [*column, *formats, *job, *record]}
-        engine: {<<: *product, files: ["**/internal/engine/*.go", "!$test"], allow: [*bus, *control, *db, *dialects, *job, *options, *phrase, *protocol, *replica, *report, *secret, *streamer, *trust, *worker, *writer]}
+        engine: {<<: *product, files: ["**/internal/engine/*.go", "!$test"], allow: [*bus, *control, *db, *dialects, *function, *job, *options, *phrase, *protocol, *replica, *report, *secret, *streamer, *trust, *worker, *writer]}
         extsort: {<<: *product, files: ["**/internal/extsort/*.go", "!$test"], allow: [*spool]}
         plan: {<<: *product, files: ["**/internal/plan/*.go", "!$test"], allow: [*column, *extsort, *job, *row]}
         feeds: {<<: *product, files: ["**/internal/feeds/*.go", "!$test"], allow: [*db, *job, *leases, *ledger, *options, *phrase, *secret]}

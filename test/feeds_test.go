@@ -91,6 +91,10 @@ feeds:
 		d.Write("feeds.yaml", file+"  total: {source: a.csv, tabel: totals, after: acme}\n")
 		serve.Signal(syscall.SIGHUP)
 		serve.WaitFor("the old one stays in force: feeds.yaml:4")
+		d.Write("feeds.yaml", file+"  total: {source: a.csv, check: price > and, after: acme}\n")
+		serve.Signal(syscall.SIGHUP)
+		serve.WaitFor("price > and")
+		mustNotSay(t, serve, "reloaded the feeds file")
 
 		mustSay(t, streamer(0, "feed pause acme"), "paused")
 		d.Write("a.csv", "sku,price\n")

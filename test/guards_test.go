@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -83,6 +84,7 @@ func TestACheckRefusesARuinousFileWhole(t *testing.T) {
 		d.Write("p.csv", strings.Replace(clean, "1000.50", "1001", 1))
 		d.untouched(into("sync", "p.csv", "--check", "old.price < 1995", "--max-rejects", "4"), "5 of 1000")
 		mustSay(t, d.Run("streamer", "rejects", "p", "--db", d.db.URL).Expect(0), "1995.50", "1999.50")
+		mustSay(t, d.Run("streamer", "rejects", "p", "--records", "--db", d.db.URL).Expect(0), ",1995.50\n")
 	})
 }
 
@@ -247,4 +249,18 @@ func TestGuardsThatCannotWorkAreRefused(t *testing.T) {
 	d.expect("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'towline%' ORDER BY 1", "other",
 		"p")
 	d.expect("SELECT * FROM p")
+}
+
+func TestTheLatestJobsRejectsAreListedFirst(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.db.Run(t, priceTable)
+	for _, name := range []string{"a.csv", "c.csv", "b.csv"} {
+		d.Write(name, "sku,price\nS1,1\nS2,none yet\n")
+		d.run(3, into("upsert", name)...)
+	}
+	listed := d.Run("streamer", "rejects", "p", "--db", d.db.URL).Expect(0).Stdout()
+	if !regexp.MustCompile(`(?s)^b.csv.*c.csv.*a.csv`).MatchString(listed) {
+		t.Error(listed)
+	}
 }

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/towline/towline/internal/function"
+
 	"github.com/cespare/xxhash/v2"
 	"github.com/rs/zerolog"
 
@@ -42,7 +44,10 @@ type Engine struct {
 
 // Check says what is wrong with the options, without reading a source or touching a database.
 func Check(o options.Job) error {
-	_, err := o.Spec()
+	spec, err := o.Spec()
+	if err == nil {
+		err = function.CheckExpressions(spec.Function, spec.Target)
+	}
 	if err = errors.Join(err, CheckCounts(0, o.Workers, o.Writers)); err != nil || o.DB == "" {
 		return err
 	}

@@ -99,7 +99,10 @@ func minuteOfDay(t time.Time) int { return t.Hour()*60 + t.Minute() }
 
 // String is for people, and changes whenever the schedule does.
 func (s schedule) String() string {
-	text := s.text + " " + s.zone.String()
+	text := s.text
+	if s.cron != nil || len(s.windows) > 0 {
+		text += " " + s.zone.String()
+	}
 	for _, w := range s.windows {
 		text += fmt.Sprintf(", %02d:%02d-%02d:%02d", w.from/60, w.from%60, w.to/60, w.to%60)
 	}

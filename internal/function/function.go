@@ -30,6 +30,20 @@ type Answer struct {
 // Emit takes each record's answer, in order. Rows hold only during the call.
 type Emit func(from *record.Record, a Answer) error
 
+// CheckExpressions finds what is wrong with a job's expressions whatever its source.
+func CheckExpressions(spec job.Function, target job.Target) error {
+	_, err := formula.Compile(spec.Where, spec.Set, target)
+	if err == nil {
+		_, err = formula.CompileCheck(target, job.Table{})
+	}
+	for _, pair := range target.OnMissing {
+		if err == nil {
+			_, _, err = formula.OnMissing(pair, target)
+		}
+	}
+	return err
+}
+
 // Check finds what is wrong with a function before the job starts, and returns the header of its
 // rows, or nil if only a program's answers can tell. With open, records name their own fields,
 // so more may come than in has.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -16,12 +17,12 @@ const rejectsPage = 500
 // listing is where the rejects that a filter names are stored.
 type listing struct {
 	conn
-	sources []sourceRow // by name
+	sources []sourceRow // those of the latest run first, and then by name
 	reports []report    // of the runs that their rejects stopped
 }
 
 // Rejects calls each on the stored rejects of the jobs or the source that filter names, by
-// source and line. It is an error if a filter names nothing.
+// source and line, the latest run's first. It is an error if a filter names nothing.
 func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
 	list, err := l.listing(ctx, filter)
 	for i := 0; i < len(list.sources) && err == nil; i++ {
@@ -63,7 +64,6 @@ func (l *Ledger) listing(ctx context.Context, filter string) (listing, error) {
 		return listing{}, fmt.Errorf("%s has no job that goes by %q; `streamer status` lists the jobs",
 			l.db.Label(), filter)
 	}
-	slices.SortStableFunc(list.sources, func(a, b sourceRow) int { return strings.Compare(a.name, b.name) })
 	return list, nil
 }
 
@@ -82,6 +82,7 @@ func (list *listing) find(ctx context.Context, filter string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	sortByRun(sources, jobs)
 	var ids []string
 	for _, j := range jobs {
 		if j.named(filter) {
@@ -153,4 +154,15 @@ func (c conn) eachReject(ctx context.Context, s sourceRow, each func(job.Reject)
 			return err
 		}
 	}
+}
+
+// sortByRun puts sources in the order of the jobs whose last runs hold them, and then of their names.
+func sortByRun(sources []sourceRow, jobs []Job) {
+	rank := map[string]int{} // 0 for a source that none holds
+	for i, j := range jobs {
+		rank[j.run] = i - len(jobs)
+	}
+	slices.SortFunc(sources, func(a, b sourceRow) int {
+		return cmp.Or(cmp.Compare(rank[a.holder], rank[b.holder]), strings.Compare(a.name, b.name))
+	})
 }

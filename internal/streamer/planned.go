@@ -46,6 +46,7 @@ func (r *run) runPlanned(ctx, alive context.Context, begin job.Begin) error {
 		err = r.judge(ctx, p)
 	}
 	if err != nil {
+		err = errors.Join(err, r.fillRefusedTexts(ctx))
 		if begin.Resumed == 0 && ctx.Err() == nil {
 			err = fmt.Errorf("%w\nNothing was written", err)
 		}
@@ -253,7 +254,7 @@ func (r *run) judgeRejects(p *plan.Plan, read int64, ended bool) error {
 	}
 	rejects = append(rejects, p.CompareRejects...)
 	if err := r.spec.Target.CheckRejects(p.Counts.Rejected, read, ended, rejects); err != nil {
-		r.refused = rejects
+		r.refused, r.refusedCount = rejects, p.Counts.Rejected
 		return err
 	}
 	return nil

@@ -26,11 +26,8 @@ func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
 
 func findTexts(q *protocol.Quote, cuts []window.Cut) error {
 	wanted := map[string]map[int64]*job.Reject{}
-	for i, r := range q.Rejects {
-		if wanted[r.Source] == nil {
-			wanted[r.Source] = map[int64]*job.Reject{}
-		}
-		wanted[r.Source][r.Line] = &q.Rejects[i]
+	for i := range q.Rejects {
+		addReject(wanted, &q.Rejects[i])
 	}
 	var parser transform.Parser
 	for _, cut := range cuts {
@@ -42,14 +39,27 @@ func findTexts(q *protocol.Quote, cuts []window.Cut) error {
 		if err != nil {
 			return err
 		}
-		for i := range records {
-			if r := lines[records[i].Line]; r != nil {
-				r.Text = textOf(cut.Name, &records[i])
-				delete(lines, r.Line)
-			}
-		}
+		takeTexts(lines, cut.Name, records)
 	}
 	return nil
+}
+
+// addReject files a reject by its source and line.
+func addReject(wanted map[string]map[int64]*job.Reject, r *job.Reject) {
+	if wanted[r.Source] == nil {
+		wanted[r.Source] = map[int64]*job.Reject{}
+	}
+	wanted[r.Source][r.Line] = r
+}
+
+// takeTexts gives texts to the rejects whose lines are among records, and removes those from lines.
+func takeTexts(lines map[int64]*job.Reject, file string, records []record.Record) {
+	for i := range records {
+		if r := lines[records[i].Line]; r != nil {
+			r.Text = textOf(file, &records[i])
+			delete(lines, r.Line)
+		}
+	}
 }
 
 // fillTexts gives the rows that the database refused in a plan their records' texts. The records
@@ -91,6 +101,32 @@ func (r *run) fillTexts(ctx context.Context) error {
 		if err == nil && len(wanted) > 0 && wanted[0].Source == in.name { // it ended before their lines
 			err = exchange()
 		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fillRefusedTexts gives their records' texts to the rejects of a refused plan that comparing found.
+func (r *run) fillRefusedTexts(ctx context.Context) error {
+	wanted := map[string]map[int64]*job.Reject{}
+	for i, reject := range r.refused {
+		if reject.Text == nil {
+			addReject(wanted, &r.refused[i])
+		}
+	}
+	for _, in := range r.inputs {
+		lines := wanted[in.name]
+		if len(lines) == 0 {
+			continue
+		}
+		err := r.scan(ctx, in, in.spellings, func(records []record.Record) error {
+			if takeTexts(lines, in.name, records); len(lines) == 0 {
+				return errScanned
+			}
+			return nil
+		})
 		if err != nil {
 			return err
 		}

@@ -73,11 +73,12 @@ type run struct {
 	openEnds   []openEnd
 	lastKey    row.Cells // of the last record that had no line end
 
-	unplanned  bool          // it could be planned, and need not be
-	lacksTexts bool          // the rejects that the database found may lack their records' texts
-	missing    *plan.Missing // of a sync
-	refused    []job.Reject  // for which the plan was refused
-	exceeded   bool          // see job.Stop
+	unplanned    bool          // it could be planned, and need not be
+	lacksTexts   bool          // the rejects that the database found may lack their records' texts
+	missing      *plan.Missing // of a sync
+	refused      []job.Reject  // for which the plan was refused
+	refusedCount int64         // of all its rejects
+	exceeded     bool          // see job.Stop
 }
 
 // Run runs the job until it is done, fails or ctx ends. The receipt is filled in either way.
@@ -122,7 +123,7 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	end(options.Last && receipt.State == job.Done)
 
 	receipt.Counts = finished.Counts
-	receipt.Rejects = max(finished.Counts.Rejected, finished.Rejects) + finished.Uncommitted
+	receipt.Rejects = max(finished.Counts.Rejected, finished.Rejects) + max(finished.Uncommitted, r.refusedCount)
 	receipt.Calls = r.Status().Calls
 	receipt.Notes = append(r.hub.allNotes(), finished.Notes...)
 	r.hub.update(func() {

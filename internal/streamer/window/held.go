@@ -95,7 +95,7 @@ func (w *Window) Apply(records int64, distinct bool) {
 }
 
 // WantsResult reports whether the next of a plan's results is wanted now.
-func (w *Window) WantsResult() bool { return !w.full() && !w.backedUp() && !w.throttled() }
+func (w *Window) WantsResult() bool { return !w.paused && !w.full() && !w.backedUp() && !w.throttled() }
 
 // AddResult takes the next of a plan's results. The first comes with every source's watermark, and
 // the others with the first source's.

@@ -33,3 +33,14 @@ func TestAPauseEndsEveryBatchAndLosesNothingInAnyWeather(t *testing.T) {
 		})
 	}
 }
+
+func TestAPausedWindowSavesUpNoResultsOfAPlan(t *testing.T) {
+	w := New(small)
+	w.Apply(100, false)
+	if w.Pause(true); w.WantsResult() {
+		t.Error("it takes results in a pause, which would land at once after it, whatever the rate")
+	}
+	if w.Pause(false); !w.WantsResult() {
+		t.Error("it takes none after the pause")
+	}
+}
