@@ -69,7 +69,7 @@ func (f *file) open() (err error) {
 	}
 	f.footer, f.footerHash = footer, xxhash.Sum64(footer)
 	f.File, err = parquet.OpenFile(f, size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true),
-		parquet.SkipBloomFilters(true), parquet.ReadBufferSize(localBuffer))
+		parquet.SkipBloomFilters(true), parquet.ReadBufferSize(localBuffer), checkedCodecs)
 	f.footer = nil
 	return err
 }

@@ -1,14 +1,12 @@
 package parquet
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"io"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
@@ -56,8 +54,17 @@ func (l *leaf) open(f *file, group int, row int64, columns int) (err error) {
 			}
 		}
 	}
-	l.pages = chunk.PagesFrom(f.forColumn(columns, start+meta.TotalCompressedSize))
+	end := min(start+meta.TotalCompressedSize, f.Size())
+	checked := &checkedChunk{from: f.forColumn(columns, end), next: start, end: end}
+	if meta.Type == format.FixedLenByteArray {
+		checked.width = int32(chunk.Type().Length())
+	}
+	l.pages = chunk.PagesFrom(checked)
 	if seeks {
+		// After a seek the library goes back for the dictionary, which is the first page.
+		if err := checked.checkNext(io.NewSectionReader(f, start, end-start)); err != nil {
+			return err
+		}
 		if err := l.pages.SeekToRow(row); err != nil {
 			return err
 		}
@@ -66,28 +73,6 @@ func (l *leaf) open(f *file, group int, row int64, columns int) (err error) {
 		return l.failure()
 	}
 	return nil
-}
-
-// findPage goes from one page's header to the next, in a column that has a value for each row. It returns
-// where the page that has a row starts, and the row's position in it.
-func findPage(f *file, offset, row int64) (page, within int64, err error) {
-	const usualHeader = 1024
-	var protocol thrift.CompactProtocol
-	for {
-		var header format.PageHeader
-		from := protocol.NewReader(bufio.NewReaderSize(io.NewSectionReader(f, offset, f.Size()-offset), usualHeader))
-		if err := thrift.NewDecoder(from).Decode(&header); err != nil {
-			return 0, 0, err
-		}
-		rows := int64(header.DataPageHeader.V.NumValues) + int64(header.DataPageHeaderV2.V.NumValues)
-		if header.CompressedPageSize < 0 || rows < 0 {
-			return 0, 0, errors.New("a page has a negative size")
-		}
-		if row < rows {
-			return offset, row, nil
-		}
-		offset, row = offset+int64(from.BytesRead())+int64(header.CompressedPageSize), row-rows
-	}
 }
 
 // peek returns the next value without using it up, or nil. It holds until the next call.
