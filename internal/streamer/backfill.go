@@ -6,16 +6,15 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
-	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/source/query"
 )
 
-// introduce tells a job's query what the job writes.
-func (r *run) introduce() {
+// describeTargetToQuery tells a job's query what the job writes.
+func (r *run) describeTargetToQuery() {
 	to := query.Destination{Run: r.id.ID, Table: r.table, Ask: r.ask}
-	r.hub.update(func() {
-		to.Database = r.hub.writers.database
-		for way := range r.hub.writers.routes {
+	r.coord.update(func() {
+		to.Database = r.coord.writers.database
+		for way := range r.coord.writers.routes {
 			if way.database == to.Database {
 				to.Label = way.label
 			}
@@ -42,11 +41,11 @@ func (r *run) readyBackfill(ctx context.Context, begin *job.Begin) error {
 		return nil
 	}
 	r.reached = r.inputs[0].from
-	r.hub.update(r.hub.window.SizeForBackfill)
+	r.coord.update(r.coord.window.SizeForBackfill)
 	if begin.Resumed == 0 {
 		return nil
 	}
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Stale: &protocol.Stale{Source: r.inputs[0].name}})
+	reply, err := r.call(ctx, protocol.Call{Stale: &protocol.Stale{Source: r.inputs[0].name}})
 	begin.Resumed -= reply.Stale.Waiting
 	return err
 }
@@ -54,25 +53,24 @@ func (r *run) readyBackfill(ctx context.Context, begin *job.Begin) error {
 // redoStale reads and computes again the records whose rows had changed before they could be
 // written, until none is left. The window must be drained.
 func (r *run) redoStale(ctx, alive context.Context) error {
-	in, h := r.inputs[0], r.hub
+	in, c := r.inputs[0], r.coord
 	for redone := 0; r.backfills(); {
-		ask := protocol.Stale{Source: in.name, Last: new(job.Position)}
-		h.update(func() { *ask.Last, _, _ = h.window.Progress() })
-		reply, err := h.call(ctx, protocol.Call{Run: r.id, Stale: &ask})
+		ask := protocol.Stale{Source: in.name, Last: new(c.position())}
+		reply, err := r.call(ctx, protocol.Call{Stale: &ask})
 		if err != nil {
 			return err
 		}
 		if len(reply.Stale.Records) == 0 {
 			if redone > 0 {
-				h.note(fmt.Sprintf("rows that had changed or were locked, and were read again: %d", redone))
+				r.notes.add(fmt.Sprintf("rows that had changed or were locked, and were read again: %d", redone))
 			}
 			break
 		}
 		if reply.Stale.Tries == 1 {
 			redone += len(reply.Stale.Records)
 		}
-		h.update(h.window.Stream)
-		if err := h.drain(ctx, alive, r.cutStale(ctx, in, reply.Stale)); err != nil {
+		c.update(c.window.Stream)
+		if err := c.drain(ctx, alive, r.cutStale(ctx, in, reply.Stale)); err != nil {
 			return err
 		}
 	}
@@ -85,9 +83,9 @@ func (r *run) cutStale(ctx context.Context, in *input, page job.StalePage) error
 			return err
 		}
 	}
-	h, again := r.hub, query.Reread(in.source, page)
+	c, again := r.coord, query.Reread(in.source, page)
 	for again.More() {
-		limit, err := h.demand(ctx)
+		limit, err := c.demand(ctx)
 		if err != nil {
 			return err
 		}
@@ -95,16 +93,7 @@ func (r *run) cutStale(ctx context.Context, in *input, page job.StalePage) error
 		if err != nil {
 			return err
 		}
-		h.update(func() { h.window.Add(in.shared, cut, h.window.Fraction()) })
+		c.update(func() { c.window.Add(in.shared, cut, c.window.Fraction()) })
 	}
 	return nil
-}
-
-// demand waits until the window wants a cut, and returns its size.
-func (h *hub) demand(ctx context.Context) (limit source.Limit, err error) {
-	err = h.await(ctx, func() (wanted bool) {
-		limit, wanted = h.window.Wants()
-		return wanted
-	})
-	return limit, err
 }

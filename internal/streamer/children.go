@@ -54,7 +54,7 @@ func (r *run) checkLists(ctx context.Context, in *input, table job.Table) error 
 		return fmt.Errorf("%s: %w", in.name, misfit)
 	}
 	for _, child := range lacking {
-		r.hub.caution(fmt.Sprintf("%s: the first records have no field %q for %s", in.name, child.Field, child.Table))
+		r.notes.caution(fmt.Sprintf("%s: the first records have no field %q for %s", in.name, child.Field, child.Table))
 	}
 	return nil
 }

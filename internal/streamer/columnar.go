@@ -7,7 +7,6 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/function"
-	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/record"
 )
@@ -15,8 +14,7 @@ import (
 // unusedFields returns those of a source's fields that fill no column and that nothing else reads, so that a
 // columnar file can leave them out. Where that cannot be told, it returns none.
 func (r *run) unusedFields(fields []string) []string {
-	var table job.Table
-	r.hub.update(func() { table = r.table })
+	table := r.currentTable()
 	if !r.spec.Function.Pure() || len(table.Columns) == 0 {
 		return nil
 	}

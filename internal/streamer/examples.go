@@ -69,14 +69,14 @@ func describeCell(table job.Table, at int, cell row.Cell) string {
 	case row.Null:
 		return "NULL"
 	}
-	text := phrase.Clip(legible(table, at, cell), exampleBytes)
+	text := phrase.Clip(cellText(table, at, cell), exampleBytes)
 	if _, err := strconv.ParseFloat(text, 64); err == nil || at >= table.Width() {
 		return text
 	}
 	return strconv.Quote(text)
 }
 
-func legible(table job.Table, at int, cell row.Cell) []byte {
+func cellText(table job.Table, at int, cell row.Cell) []byte {
 	if at >= table.Width() && cell.State == row.Present {
 		rows, _ := row.List(cell.Data).Elements() // a writer reports a malformed one
 		return []byte(english.Plural(len(rows), "row", ""))

@@ -1,11 +1,12 @@
 package streamer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"reflect"
-	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
@@ -44,8 +45,8 @@ func fieldsRead(spec job.Spec) map[string]bool {
 	return read
 }
 
-// giveEvidence tells the sources which names the job looks for.
-func (r *run) giveEvidence() {
+// tellSourcesFields tells the sources which names the job looks for.
+func (r *run) tellSourcesFields() {
 	names := slices.Concat(r.spec.Reading.Paths, namesRead(r.spec))
 	if r.spec.Function.Pure() { // a program's fields need not be like the table's columns
 		names = append(names, r.spec.Target.Key...)
@@ -72,37 +73,6 @@ func (r *run) scalars(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return whole[record.Fold(name)] })
 }
 
-// prepare opens a source, settles its spellings and checks its fields against the table.
-func (r *run) prepare(ctx context.Context, in *input) error {
-	defer r.shareLayout(in)
-	if err := r.settle(ctx, in); err != nil || in.checked {
-		return err
-	}
-	in.checked = true
-	r.sayHints(in)
-	var table job.Table
-	r.hub.update(func() { table = r.table })
-	if in.source.Traits().Repeats {
-		in.arrays = mapping.Documents(r.spec.Target, table)
-		in.setLayout(*in.layout)
-	}
-	if err := r.checkHeader(ctx, in, table); err != nil {
-		return err
-	}
-	if err := r.checkLists(ctx, in, table); err != nil {
-		return err
-	}
-	return r.checkShape(in, table)
-}
-
-// shareLayout lets a source use the layout of the one before it, if they are the same. Most of a folder's are.
-func (r *run) shareLayout(in *input) {
-	if reflect.DeepEqual(r.lastLayout, in.layout) {
-		in.layout, in.spellings = r.lastLayout, r.lastLayout.Spellings
-	}
-	r.lastLayout = in.layout
-}
-
 // checkHeader checks that a source's fields fit the function and the table.
 func (r *run) checkHeader(ctx context.Context, in *input, table job.Table) error {
 	header, err := r.rowHeader(in)
@@ -126,7 +96,7 @@ func (r *run) checkHeader(ctx context.Context, in *input, table job.Table) error
 	}
 	switch {
 	case err == nil:
-		r.hub.update(func() { r.hub.nameUnused(unused) })
+		r.coord.update(func() { r.coord.nameUnused(unused) })
 		return nil
 	case in.source.Traits().Headed && r.spec.Reading.Columns == "" && !mapper.Matches(header):
 		return fmt.Errorf("%s: %w\nIt was read as %s. If it has no header, name the fields with --columns", in.name,
@@ -177,42 +147,16 @@ func (r *run) widerHeader(ctx context.Context, in *input) (*record.Header, error
 	return r.rowHeader(in)
 }
 
-// maxHinted is for how many of a job's sources one kind of hint is shown.
-const maxHinted = 3
-
-// sayHints says what was found in a source, unless many before it were the same.
-func (r *run) sayHints(in *input) {
-	for _, hint := range in.layout.Hints {
-		kind := particulars.ReplaceAllString(hint, "")
-		switch r.hinted[kind]++; {
-		case r.hinted[kind] < maxHinted:
-			r.hub.caution(in.name + ": " + hint)
-		case r.hinted[kind] == maxHinted:
-			r.hub.caution(in.name + ": " + hint + " (not said again of other files)")
+// nameUnused names each field with no column once, unless an expression uses it.
+func (c *coordinator) nameUnused(fields []string) {
+	var names []string
+	for _, field := range fields {
+		if name := strconv.Quote(field); !c.read[record.Fold(field)] && c.notes.once(name) {
+			names = append(names, name)
 		}
 	}
-}
-
-// particulars matches the numbers and quoted names by which hints of one kind differ.
-var particulars = regexp.MustCompile(`\d+|"[^"]*"(, )?`)
-
-// checkAhead prepares the first source and every other file with a header of its own, so that
-// one which does not fit stops the job before any write.
-func (r *run) checkAhead(ctx context.Context) error {
-	first := true
-	for _, in := range r.inputs {
-		if in.complete || !first && (!in.isFile() || in.source.Traits().Plain) {
-			continue
-		}
-		if err := r.prepare(ctx, in); err != nil {
-			return err
-		}
-		if !first {
-			if err := in.closeReader(); err != nil {
-				return err
-			}
-		}
-		first = false
+	if len(names) > 0 {
+		c.notes.caution(fmt.Sprintf("%s has no column for %s; left out (--map COLUMN=FIELD keeps one)",
+			cmp.Or(c.meter.status.Target, "the table"), strings.Join(names, ", ")))
 	}
-	return nil
 }

@@ -73,7 +73,7 @@ func (r *run) orphans(ctx context.Context, heirs []*heir) (orphans []estate, err
 			orphans = append(orphans, estateOf(f))
 		}
 	}
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Search: &search})
+	reply, err := r.call(ctx, protocol.Call{Search: &search})
 	own := make(map[string]bool, len(r.inputs))
 	for _, in := range r.inputs {
 		own[in.name] = true
@@ -120,14 +120,11 @@ func (r *run) movedAmong(heirs []*heir) ([]*heir, error) {
 
 // reopen opens the job again, with the moved files as the sources that they are.
 func (r *run) reopen(ctx context.Context, moved []*heir, opened *job.Opened) error {
-	open := job.Open{Label: r.Label}
-	for _, in := range r.inputs {
-		open.Sources = append(open.Sources, in.id)
-	}
+	open := r.openRequest()
 	for _, f := range moved {
 		open.Moves = append(open.Moves, job.Move{Source: f.position, From: f.inherits})
 	}
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Open: &open})
+	reply, err := r.call(ctx, protocol.Call{Open: &open})
 	if err != nil {
 		return err
 	}
@@ -155,5 +152,5 @@ func (r *run) noteSome(notes []string, what string) {
 	if more := len(notes) - maxMovesNoted; more > 1 {
 		notes = append(notes[:maxMovesNoted], fmt.Sprintf("%d more files were %s", more, what))
 	}
-	r.hub.note(notes...)
+	r.notes.add(notes...)
 }

@@ -1,48 +1,67 @@
 package streamer
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/plan"
 )
 
-// ensureLog creates the table of --changes, for a target that exists. A new one gets it when it is created.
-func (r *run) ensureLog(ctx context.Context) error {
-	if r.spec.Target.Changes.Table == "" {
-		return nil
-	}
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Create: &protocol.Create{}})
-	r.ddl = reply.Created.DDL
-	return err
+// refusedPlan holds the rejects for which a guard refused a plan.
+type refusedPlan struct {
+	rejects []job.Reject // the first of them
+	count   int64
 }
 
-// noteDeletes says what a sync's deletes do that their count does not show.
-func (r *run) noteDeletes(ctx context.Context) error {
-	if r.missing.Count == 0 || r.missing.Unknown > 0 {
-		return nil
+// judge returns an error if a guard refuses the plan.
+func (r *run) judge(ctx context.Context, p *plan.Plan) error {
+	target := r.spec.Target
+	if err := cmp.Or(r.checkEnds(p), r.completeShape()); err != nil {
+		return err
 	}
-	if marks := r.table.Marks; len(marks) > 0 {
-		var names []string
-		for _, m := range marks {
-			names = append(names, r.table.Columns[m.Column].Name)
+	if err := r.judgeRejects(p, p.Records(), !r.limited); err != nil {
+		return err
+	}
+	switch {
+	case r.limited:
+	case target.Mode == job.Sync:
+		if err := r.noteDeletes(ctx); err != nil {
+			return err
 		}
-		r.hub.note("the rows that count as deleted stay in the table, marked by " + strings.Join(names, " and "))
+		// Each reject with an unknown key may account for one of the missing rows.
+		return target.CheckDeletes(r.table.Label, r.missing.Count-r.missing.Unknown, r.missing.Stored)
+	case target.Mode == job.Replace && r.table.Exists:
+		answer, err := r.ask(ctx, job.Question{Kind: job.AskCount, Table: r.table})
+		if err != nil {
+			return err
+		}
+		p.Counts.Deleted = answer.Count
+		return target.CheckShrink(answer.Count, p.Keys()+r.recordsBelowWatermarks())
+	}
+	return nil
+}
+
+// judgeRejects returns an error if a plan has too many rejects for the records that were read.
+func (r *run) judgeRejects(p *plan.Plan, read int64, ended bool) error {
+	if p.Counts.Rejected == 0 {
 		return nil
 	}
-	answer, err := r.ask(ctx, job.Question{Kind: job.AskCascades, Table: r.table})
-	var effects []string
-	if len(answer.Deleted) > 0 {
-		effects = append(effects, "deletes their rows in "+strings.Join(answer.Deleted, ", "))
+	rejects, err := p.Rejects(job.MaxUncommittedRejects)
+	if err != nil {
+		return err
 	}
-	if len(answer.Cleared) > 0 {
-		effects = append(effects, "clears references in "+strings.Join(answer.Cleared, ", "))
+	rejects = append(rejects, p.CompareRejects...)
+	if err := r.spec.Target.CheckRejects(p.Counts.Rejected, read, ended, rejects); err != nil {
+		r.refused = refusedPlan{rejects: rejects, count: p.Counts.Rejected}
+		return err
 	}
-	if effects != nil {
-		r.hub.caution(fmt.Sprintf("deleting rows of %s cascades: it %s; --on-missing marks rows and deletes none",
-			r.table.Label, strings.Join(effects, ", and ")))
+	return nil
+}
+
+func (r *run) recordsBelowWatermarks() (records int64) {
+	for _, in := range r.inputs {
+		records += in.from.Records
 	}
-	return err
+	return records
 }

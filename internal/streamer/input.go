@@ -40,7 +40,7 @@ type input struct {
 	lists     []string                   // fields that a survey found to repeat
 	later     []record.Field             // that the first records lack, if they were looked for
 	checked   bool                       // its fields fit the function and the table
-	shared    *window.Source             // once it is being cut; under the hub's lock
+	shared    *window.Source             // once it is being cut; under the coordinator's lock
 }
 
 // What inputs share until they have their own.

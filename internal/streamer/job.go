@@ -9,9 +9,6 @@ package streamer
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -24,7 +21,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/source/files"
 	"github.com/towline/towline/internal/source/query"
@@ -37,11 +33,8 @@ type Job struct {
 
 	spec    job.Spec
 	inputs  []*input
-	streams bool           // some source is read as it comes, and may never end
-	hinted  map[string]int // how many sources had each kind of hint
-	hub     atomic.Pointer[hub]
-
-	openReaders int // how many sources had more records after their watermarks
+	streams bool // some source is read as it comes, and may never end
+	coord   atomic.Pointer[coordinator]
 }
 
 // New finds a job's sources. The caller closes the job.
@@ -50,7 +43,7 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &Job{spec: spec, hinted: map[string]int{}, Label: fmt.Sprintf("%d files", len(sources))}
+	j := &Job{spec: spec, Label: fmt.Sprintf("%d files", len(sources))}
 	for _, s := range sources {
 		j.inputs = append(j.inputs, newInput(s, s.ID()))
 		j.streams = j.streams || files.IsStream(s)
@@ -84,7 +77,7 @@ func (j *Job) nameSources() error {
 	for _, in := range j.inputs {
 		switch name := j.spec.Name; {
 		case name == "" || !j.spec.Target.ByLine:
-		case len(j.inputs) == 1 && !gathers(j.spec.Reading, in.id):
+		case len(j.inputs) == 1 && !fromFolder(j.spec.Reading, in.id):
 			in.id.Name = name
 		default:
 			in.id.Name = name + "/" + in.id.Name
@@ -96,9 +89,9 @@ func (j *Job) nameSources() error {
 	return nil
 }
 
-// gathers reports whether a job's only file came from a folder or a glob, which may hold other
+// fromFolder reports whether a job's only file came from a folder or a glob, which may hold other
 // files tomorrow.
-func gathers(reading job.Reading, id job.Source) bool {
+func fromFolder(reading job.Reading, id job.Source) bool {
 	if id.Path == "" {
 		return false
 	}
@@ -123,6 +116,21 @@ func (j *Job) series() string {
 	return digest(append(paths, ""))
 }
 
+func (j *Job) isQuery() bool { return j.spec.Reading.Query.SQL != "" }
+
+// allComplete reports whether earlier runs have committed all of every source.
+func (j *Job) allComplete() bool {
+	return !slices.ContainsFunc(j.inputs, func(in *input) bool { return !in.complete })
+}
+
+// names returns what the ledger calls the sources.
+func (j *Job) names() (names []string) {
+	for _, in := range j.inputs {
+		names = append(names, in.name)
+	}
+	return names
+}
+
 // Close lets go of the sources.
 func (j *Job) Close() error {
 	var errs []error
@@ -140,7 +148,7 @@ func (j *Job) settleTarget() error {
 	case j.asksForWeights():
 		presetWeights(target)
 	case target.Table != "":
-	case j.spec.Reading.Query.SQL != "":
+	case j.isQuery():
 		return job.Usagef("a query needs --table, or --discard to keep no rows")
 	default:
 		target.Table = stem(j.inputs[0].source.ID().Name)
@@ -160,56 +168,4 @@ func stem(name string) string {
 	name, _, _ = strings.Cut(path.Base(filepath.ToSlash(name)), ".")
 	words := strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	return strings.Join(words, "_")
-}
-
-// recipeDigest is a digest of all that decides which rows a record gives, and what they do to the
-// table. Ledgers keep it, so the same job must give the same digest in every release.
-//
-// The encoding and spellings are left out, since a message may ask for them in mid-job; each
-// source's watermark covers them, and its format. A mode other than append also depends on which
-// sources it has, and on their order.
-func (j *Job) recipeDigest(code string) string {
-	reading, function, target := j.spec.Reading, j.spec.Function, j.spec.Target
-	firstSheet := "" // the others are sources of their own
-	if len(reading.Sheets) > 0 {
-		firstSheet = reading.Sheets[0]
-	}
-	parts := []string{
-		string(target.Mode), strings.Join(target.Key, ","), encode(target.Map),
-		fmt.Sprintf("%q", function.Set), function.Where, code, fmt.Sprint(function.PerGroup),
-		reading.Delimiter, reading.Columns, reading.Record, firstSheet,
-	}
-	// --quote always changes no record: it only lets the job go on where it would stop.
-	if reading.Quote == "none" || reading.Escape != "" || reading.HeaderLine > 0 {
-		parts = append(parts, fmt.Sprint(reading.Quote == "none", reading.Escape, reading.HeaderLine))
-	}
-	if year := reading.Spelling.YearsFrom; year != 0 {
-		parts = append(parts, fmt.Sprint("years from ", year))
-	}
-	if len(target.Vars)+len(target.OnMissing) > 0 {
-		parts = append(parts, encode(target.Vars), encode(target.OnMissing))
-	}
-	parts = append(parts, otherTablesRecipe(target)...)
-	if target.Mode != job.Append {
-		for _, in := range j.inputs {
-			parts = append(parts, cmp.Or(in.id.Path, in.id.Name))
-		}
-	}
-	return digest(parts)
-}
-
-// encode spells pairs the same whatever their order on the command line.
-func encode(pairs []job.Pair) string {
-	var texts []string
-	for _, p := range pairs {
-		texts = append(texts, record.Fold(p.Column)+"="+p.Value)
-	}
-	slices.Sort(texts)
-	return strings.Join(texts, "\x00")
-}
-
-func digest(parts []string) string {
-	text, _ := json.Marshal(parts) // strings always encode
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8])
 }

@@ -23,29 +23,29 @@ func newRelay(ctx context.Context) relay {
 	return relay{ctx: ctx, open: map[protocol.Round]bool{}, turns: make(chan struct{}, maxRounds)}
 }
 
-func (h *hub) hearRound(round protocol.Round, ops []byte) {
-	if h.setup == nil || h.relay.open[round] {
+func (c *coordinator) hearRound(round protocol.Round, ops []byte) {
+	if c.setup == nil || c.relay.open[round] {
 		return
 	}
-	h.relay.open[round] = true
-	call := protocol.Call{Run: h.setup.Run, Calls: &protocol.Calls{Task: job.ApplyCallOps, Ops: ops}}
+	c.relay.open[round] = true
+	call := protocol.Call{Run: c.setup.Run, Calls: &protocol.Calls{Task: job.ApplyCallOps, Ops: ops}}
 	go func() {
-		h.relay.turns <- struct{}{}
-		reply, err := h.call(h.relay.ctx, call)
-		<-h.relay.turns
-		h.update(func() {
-			delete(h.relay.open, round)
+		c.relay.turns <- struct{}{}
+		reply, err := c.call(c.relay.ctx, call)
+		<-c.relay.turns
+		c.update(func() {
+			delete(c.relay.open, round)
 			if err == nil {
-				h.tell(round.Member, protocol.Message{Round: &round, Body: reply.Answer.Data})
-			} else if h.relay.ctx.Err() == nil {
-				h.fail(fmt.Errorf("keeping finished calls: %w", err))
+				c.tell(round.Member, protocol.Message{Round: &round, Body: reply.Answer.Data})
+			} else if c.relay.ctx.Err() == nil {
+				c.fail(fmt.Errorf("keeping finished calls: %w", err))
 			}
 		})
 	}()
 }
 
-func (r *run) tendCalls(ctx context.Context, task job.CallsTask) (job.Answer, error) {
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Calls: &protocol.Calls{Task: task}})
+func (r *run) callsTask(ctx context.Context, task job.CallsTask) (job.Answer, error) {
+	reply, err := r.call(ctx, protocol.Call{Calls: &protocol.Calls{Task: task}})
 	return reply.Answer, err
 }
 
@@ -61,15 +61,15 @@ func (r *run) openCalls(ctx context.Context, opened job.Opened) error {
 	} else if r.retry != nil {
 		task = job.ClearCallRejects
 	}
-	answer, err := r.tendCalls(ctx, task)
+	answer, err := r.callsTask(ctx, task)
 	switch {
 	case err == nil:
 		r.keepsCalls = true
-		r.hub.update(func() { r.hub.window.Repeats(answer.Count > 0) })
+		r.coord.update(func() { r.coord.window.Repeats(answer.Count > 0) })
 	case ctx.Err() != nil || r.spec.Function.Remember:
 		return err
 	default: // as when a ledger of an earlier release lacks the table, and its user may not create one
-		r.hub.caution("finished calls are not kept, so a stopped job makes some again: " + err.Error())
+		r.notes.caution("finished calls are not kept, so a stopped job makes some again: " + err.Error())
 	}
 	return nil
 }
@@ -83,5 +83,5 @@ func (r *run) closeCalls(ctx context.Context, state job.State) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
 	defer cancel()
-	_, _ = r.tendCalls(ctx, task) // what is left expires, or goes when the job next starts
+	_, _ = r.callsTask(ctx, task) // what is left expires, or goes when the job next starts
 }

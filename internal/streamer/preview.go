@@ -18,7 +18,7 @@ const previewRows = 5
 
 // dryRun shows what a run would do, and returns the counts or the error that it would end with.
 func (r *run) dryRun(ctx, alive context.Context, begin job.Begin) (job.Finished, error) {
-	r.hub.note("a dry run: nothing was written")
+	r.notes.add("a dry run: nothing was written")
 	preview := job.Preview{Source: r.Label, Mode: r.spec.Target.Mode}
 	if first := slices.IndexFunc(r.inputs, func(in *input) bool { return !in.complete }); first >= 0 {
 		if err := r.previewRows(ctx, r.inputs[first], &preview); err != nil {
@@ -27,7 +27,7 @@ func (r *run) dryRun(ctx, alive context.Context, begin job.Begin) (job.Finished,
 	}
 	var err error
 	if !r.spec.Function.Pure() && r.spec.Limit == 0 {
-		r.hub.note("the program was not run, so records are only counted; --limit N runs it on N of them")
+		r.notes.add("the program was not run, so records are only counted; --limit N runs it on N of them")
 		preview.Counts, err = r.countRecords(ctx)
 	} else {
 		err = r.previewPlan(ctx, alive, &begin, &preview)
@@ -45,7 +45,7 @@ func (r *run) dryRun(ctx, alive context.Context, begin job.Begin) (job.Finished,
 		preview.Action = "stop"
 	case r.retry != nil:
 		preview.Action = fmt.Sprintf("try %d stored rejects again", r.retry.count(tried))
-	case !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }):
+	case r.allComplete():
 		preview.Action = "write nothing, since the job has finished"
 	case begin.Resumed > 0:
 		preview.Action = fmt.Sprintf("go on after %d committed records", begin.Resumed)
@@ -89,13 +89,13 @@ func (r *run) previewPlan(ctx, alive context.Context, begin *job.Begin, preview 
 		preview.Examples = append(preview.Examples, describeExample(r.table, e))
 	}
 	if p.Order.Guarded {
-		r.hub.note("the table's checks, foreign keys and triggers were not tried, and may reject more")
+		r.notes.add("the table's checks, foreign keys and triggers were not tried, and may reject more")
 	}
 	if r.missing == nil {
 		return refusal
 	}
 	if r.limited {
-		r.hub.note("a sync's deletes show only without --limit")
+		r.notes.add("a sync's deletes show only without --limit")
 	}
 	if preview.Counts.SkippedDeletes = r.skippedDeletes(); preview.Counts.SkippedDeletes > 0 {
 		return refusal
@@ -151,7 +151,7 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 		c := job.PreviewColumn{Name: r.table.Columns[i].Name, Field: fill}
 		for _, each := range rows {
 			cell := each.Cells.Split(nil)[i]
-			c.Values = append(c.Values, previewValue(legible(r.table, i, cell), cell.State == row.Null))
+			c.Values = append(c.Values, previewValue(cellText(r.table, i, cell), cell.State == row.Null))
 		}
 		p.Columns = append(p.Columns, c)
 	}

@@ -16,12 +16,12 @@ import (
 
 // quote answers a writer with the text of rejected records, which it parses out of their
 // batch's cuts again. It runs outside the lock.
-func (h *hub) quote(q *protocol.Quote, cuts []window.Cut) {
+func (c *coordinator) quote(q *protocol.Quote, cuts []window.Cut) {
 	if err := findTexts(q, cuts); err != nil {
-		h.fail(fmt.Errorf("reading rejected records again: %w", err))
+		c.fail(fmt.Errorf("reading rejected records again: %w", err))
 		return
 	}
-	h.tell(q.Member, protocol.Message{Quote: q})
+	c.tell(q.Member, protocol.Message{Quote: q})
 }
 
 func findTexts(q *protocol.Quote, cuts []window.Cut) error {
@@ -67,8 +67,7 @@ func takeTexts(lines map[int64]*job.Reject, file string, records []record.Record
 func (r *run) fillTexts(ctx context.Context) error {
 	var wanted []job.Reject
 	exchange := func() error {
-		reply, err := r.hub.call(ctx,
-			protocol.Call{Run: r.id, Texts: &protocol.Texts{Sources: r.names(), Rejects: wanted}})
+		reply, err := r.call(ctx, protocol.Call{Texts: &protocol.Texts{Sources: r.names(), Rejects: wanted}})
 		wanted = reply.Rejects
 		return err
 	}
@@ -111,9 +110,9 @@ func (r *run) fillTexts(ctx context.Context) error {
 // fillRefusedTexts gives their records' texts to the rejects of a refused plan that comparing found.
 func (r *run) fillRefusedTexts(ctx context.Context) error {
 	wanted := map[string]map[int64]*job.Reject{}
-	for i, reject := range r.refused {
+	for i, reject := range r.refused.rejects {
 		if reject.Text == nil {
-			addReject(wanted, &r.refused[i])
+			addReject(wanted, &r.refused.rejects[i])
 		}
 	}
 	for _, in := range r.inputs {
@@ -137,7 +136,7 @@ func (r *run) fillRefusedTexts(ctx context.Context) error {
 // refusedSources says how the sources were read whose rejects made the run refuse its plan.
 func (r *run) refusedSources() (marks []job.Watermark) {
 	refused := map[string]bool{}
-	for _, reject := range r.refused {
+	for _, reject := range r.refused.rejects {
 		refused[reject.Source] = true
 	}
 	for _, in := range r.inputs {

@@ -9,13 +9,9 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
-	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/source/query"
 )
-
-// errRecipe is to a watermark's function what source.ErrChanged is to its content.
-var errRecipe = errors.New("was begun with another function, mode or way of reading")
 
 // resume decides where each source starts: at its watermark, or all of them afresh. It refuses
 // an append that could do neither without doubling or losing rows. Where files have moved,
@@ -88,7 +84,7 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 		}
 	}
 	if opened.Emptied && !r.spec.Restart {
-		r.hub.note("the table was gone or empty, so the job started afresh")
+		r.notes.add("the table was gone or empty, so the job started afresh")
 	}
 	return begin, nil
 }
@@ -103,7 +99,7 @@ func (r *run) outdated(opened job.Opened) bool {
 		if in.from.Columns == "" || in.layout.Format == "" || in.complete && opened.Finished {
 			return false
 		}
-		now := r.fills(in)
+		now := r.columnsDigest(in)
 		return now != "" && now != in.from.Columns
 	})
 	// A table that was made from a program's answers stops the job at the first value that it lacks room for, so no
@@ -112,23 +108,23 @@ func (r *run) outdated(opened job.Opened) bool {
 	switch {
 	case r.spec.Target.Mode == job.Append || query.ReadsTarget(r.inputs[0].source):
 		if altered {
-			r.hub.note("the table's columns have changed since an earlier run, whose rows were not written again: " +
+			r.notes.add("the table's columns have changed since an earlier run, whose rows were not written again: " +
 				"they lack the values of any new column")
 		}
 		return false
-	case altered, r.planned() && slices.ContainsFunc(r.inputs, r.mayFareBetter):
-		r.hub.note("the table was altered, so the job started afresh")
+	case altered, r.planned() && slices.ContainsFunc(r.inputs, r.tableChangedSinceRejects):
+		r.notes.add("the table was altered, so the job started afresh")
 	case slices.ContainsFunc(opened.Sources, func(p job.Progress) bool { return p.Exceeded }):
-		r.hub.note("the last run failed on its rejects or on --max-delete, so the job started afresh")
+		r.notes.add("the last run failed on its rejects or on --max-delete, so the job started afresh")
 	default:
 		return false
 	}
 	return true
 }
 
-// fills is a digest of the columns that a source fills. That may be any, if a program or each
-// record names the fields. It is empty if there is no table, and in the main job.
-func (r *run) fills(in *input) string {
+// columnsDigest is a digest of the columns that a source fills. That may be any, if a program or each
+// record names the fields. It is empty if there is no table, and for a table of weights.
+func (r *run) columnsDigest(in *input) string {
 	columns := r.table.Columns
 	if len(columns) == 0 || r.spec.Target.ByLine {
 		return ""
@@ -169,7 +165,7 @@ func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe str
 			}
 		}
 		err := r.verify(ctx, in)
-		ended := appending && in.from.Done && r.spec.Reading.Query.SQL != ""
+		ended := appending && in.from.Done && r.isQuery()
 		if errors.Is(err, source.ErrChanged) && ended && (!opened.Finished || r.retry != nil) {
 			// The query cannot go on, and need not: only the end of its run is left, or its rejects.
 			in.complete = true
@@ -181,40 +177,6 @@ func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe str
 		pending = pending || !in.complete
 	}
 	return nil
-}
-
-// checkRecipe returns an error if going on would mix this run's rows with rows made another way.
-func (r *run) checkRecipe(stored job.Progress, recipe string) error {
-	mark, flags := stored.Watermark, r.spec.Reading.Spelling
-	// An append also minds rows that a stopped run of another mode left in place.
-	hasRows := mark.Records > 0 || r.spec.Target.Mode == job.Append && !mark.Done && stored.Recipe != ""
-	differs := compareRecipes(stored.Recipe, recipe).otherwise
-	for _, s := range mark.Spellings {
-		differs = differs || flags.Contradicts(s)
-	}
-	if hasRows && differs {
-		return fmt.Errorf("%s %w", mark.Source, errRecipe)
-	}
-	return nil
-}
-
-// mayTakeOver refuses an append that would be refused anyway, before it ends a run under way.
-func (r *run) mayTakeOver(ctx context.Context, open job.Open) error {
-	if r.spec.Target.Mode != job.Append || r.spec.Restart {
-		return nil
-	}
-	looking := r.id
-	looking.DryRun = true
-	reply, err := r.hub.call(ctx, protocol.Call{Run: looking, Open: &open})
-	for _, stored := range reply.Opened.Sources {
-		if err := r.checkRecipe(stored, r.recipe()); err != nil && !reply.Opened.Emptied {
-			return r.refusal(err)
-		}
-	}
-	if err == nil && !reply.Opened.Emptied {
-		_, err = r.otherVersion(reply.Opened)
-	}
-	return err
 }
 
 func (r *run) refusal(cause error) error {

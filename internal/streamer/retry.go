@@ -33,8 +33,8 @@ func (in *input) committed() job.Watermark {
 	return in.stored.Watermark.Reached()
 }
 
-// mayFareBetter reports whether the table has changed since a source's rejects were found.
-func (r *run) mayFareBetter(in *input) bool {
+// tableChangedSinceRejects reports whether the table has changed since a source's rejects were found.
+func (r *run) tableChangedSinceRejects(in *input) bool {
 	was := in.committed().Table
 	return in.stored.Rejects > 0 && was != "" && was != r.tableDigest()
 }
@@ -53,13 +53,13 @@ func (r *run) wantsRetry(ctx context.Context, opened job.Opened) bool {
 	switch {
 	case r.spec.RetryRejects:
 		return true
-	case r.spec.Restart || !slices.ContainsFunc(r.inputs, r.mayFareBetter):
+	case r.spec.Restart || !slices.ContainsFunc(r.inputs, r.tableChangedSinceRejects):
 		return false
 	case r.spec.Target.Mode == job.Append:
 		return true
 	case opened.Finished:
-		// It would start afresh. That is worth sparing a program, and right if the source is the same.
-		return !r.spec.Function.Pure() && r.spec.Reading.Query.SQL == "" && r.sameColumns() || r.wouldRedoOwnRows(ctx)
+		// It would start afresh. A retry saves a program those calls, and is right if the source is the same.
+		return !r.spec.Function.Pure() && !r.isQuery() && r.sameColumns() || r.wouldRedoOwnRows(ctx)
 	}
 	return !r.planned()
 }
@@ -67,7 +67,7 @@ func (r *run) wantsRetry(ctx context.Context, opened job.Opened) bool {
 // wouldRedoOwnRows reports whether starting afresh would put the job's own results through its function.
 func (r *run) wouldRedoOwnRows(ctx context.Context) bool {
 	in := r.inputs[0]
-	if r.spec.Reading.Query.SQL == "" || r.spec.Reading.Query.Since != "" {
+	if !r.isQuery() || r.spec.Reading.Query.Since != "" {
 		return false
 	}
 	if reader, err := in.source.Open(ctx, job.Watermark{}); err == nil { // an error comes again when it is read
@@ -89,7 +89,7 @@ func (r *run) considerRetry(ctx context.Context, opened job.Opened) error {
 			return errors.New("the rejects cannot be tried again: " + obstacle)
 		}
 		if r.spec.Target.Mode == job.Append && opened.Finished {
-			r.hub.note("the rejects were not tried again: " + obstacle)
+			r.notes.add("the rejects were not tried again: " + obstacle)
 		}
 		return nil
 	}
@@ -169,7 +169,7 @@ func (r *run) retryResumed(ctx context.Context, begin *job.Begin, cause error) e
 		return err
 	}
 	r.retry.unread = r.spec.Target.Mode != job.Append ||
-		slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete })
+		!r.allComplete()
 	r.startRetry(begin, r.spec.RetryRejects)
 	return nil
 }

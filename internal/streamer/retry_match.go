@@ -29,7 +29,7 @@ type rowID [16]byte
 func (id rowID) hash() uint64 { return binary.BigEndian.Uint64(id[:]) }
 
 func (r *run) storedRejects(ctx context.Context, s *retrySource) (*storedRejects, error) {
-	stored := &storedRejects{byContent: r.spec.Reading.Query.SQL != "", rows: map[rowID][]int64{}, key: s.layout.Key}
+	stored := &storedRejects{byContent: r.isQuery(), rows: map[rowID][]int64{}, key: s.layout.Key}
 	if s.stored.Rejects == 0 {
 		return stored, nil
 	}
@@ -39,7 +39,7 @@ func (r *run) storedRejects(ctx context.Context, s *retrySource) (*storedRejects
 // eachReject visits a source's stored rejects, by line.
 func (r *run) eachReject(ctx context.Context, list job.ListRejects, visit func(job.Reject)) error {
 	for {
-		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Rejects: &list})
+		reply, err := r.call(ctx, protocol.Call{Rejects: &list})
 		if err != nil || len(reply.Rejects) == 0 {
 			return err
 		}

@@ -66,10 +66,10 @@ func (t *retry) close() error {
 // findRejected fills the retry. A keyed job reads all its sources, since any later record may have
 // a reject's key.
 func (r *run) findRejected(ctx context.Context) error {
-	defer r.hub.surveying()()
+	defer r.coord.surveying()()
 	later, err := r.newLaterKeys(ctx)
 	for _, in := range r.inputs {
-		wanted := in.stored.Rejects > 0 && (r.spec.RetryRejects || r.mayFareBetter(in))
+		wanted := in.stored.Rejects > 0 && (r.spec.RetryRejects || r.tableChangedSinceRejects(in))
 		if err == nil && (wanted || r.spec.Target.Mode != job.Append) {
 			err = r.findIn(ctx, in, later)
 		}
@@ -133,7 +133,7 @@ func (t *retry) pick(s *retrySource, stored *storedRejects, records []record.Rec
 // readCommitted visits the cuts below a file's watermark, and then checks that they are what was
 // committed. A query is read whole, as it is now.
 func (r *run) readCommitted(ctx context.Context, in *input, reader source.Reader, visit func(source.Cut) error) error {
-	isQuery := r.spec.Reading.Query.SQL != ""
+	isQuery := r.isQuery()
 	var at job.Watermark
 	for !at.Done && (isQuery || at.Records < in.from.Records) {
 		limit := scanLimit

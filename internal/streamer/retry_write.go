@@ -13,7 +13,7 @@ import (
 
 // writeRetry lands the run's retry, if it has one, in batches of its own. It leaves the window open and empty.
 func (r *run) writeRetry(ctx context.Context) error {
-	t, h := r.retry, r.hub
+	t, c := r.retry, r.coord
 	if t == nil {
 		return nil
 	}
@@ -23,28 +23,28 @@ func (r *run) writeRetry(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := h.flush(ctx); err != nil {
+	if err := c.flush(ctx); err != nil {
 		return err
 	}
 	for _, s := range t.sources {
-		h.update(func() { s.shared, s.surveyed = nil, false })
+		c.update(func() { s.shared, s.surveyed = nil, false })
 		if err := r.settleRetry(ctx, s); err != nil {
 			return err
 		}
 	}
 	r.limited = r.limited || t.only && t.unread
-	h.update(h.window.Stream)
+	c.update(c.window.Stream)
 	return nil
 }
 
 func (r *run) cutRejected(ctx context.Context, s *retrySource) error {
-	h, layout := r.hub, s.layout
+	c, layout := r.coord, s.layout
 	layout.Parsed = true
 	shared := &window.Source{Name: s.name, Layout: &layout}
-	h.update(func() { s.shared = shared })
+	c.update(func() { s.shared = shared })
 	left := slices.DeleteFunc(slices.Clone(s.rejects), func(each *rejected) bool { return each.fate != tried })
 	for len(left) > 0 {
-		limit, err := h.demand(ctx)
+		limit, err := c.demand(ctx)
 		if err != nil {
 			return err
 		}
@@ -56,7 +56,7 @@ func (r *run) cutRejected(ctx context.Context, s *retrySource) error {
 			return err
 		}
 		left, r.read = left[cut.Records:], r.read+int64(cut.Records)
-		h.update(func() { h.window.Add(shared, cut, -1) })
+		c.update(func() { c.window.Add(shared, cut, -1) })
 	}
 	return nil
 }
@@ -92,12 +92,12 @@ func (r *run) settleRetry(ctx context.Context, s *retrySource) error {
 	}
 	for some := range slices.Chunk(lines, window.BatchRows) {
 		settle := job.Settle{Source: s.name, Overtaken: some}
-		if _, err := r.hub.call(ctx, protocol.Call{Run: r.id, Settle: &settle}); err != nil {
+		if _, err := r.call(ctx, protocol.Call{Settle: &settle}); err != nil {
 			return err
 		}
 	}
-	r.hub.update(func() { s.from.Table = r.tableDigest() })
-	_, err := r.hub.call(ctx, protocol.Call{Run: r.id, Settle: &job.Settle{Source: s.name, Table: s.from.Table}})
+	r.coord.update(func() { s.from.Table = r.tableDigest() })
+	_, err := r.call(ctx, protocol.Call{Settle: &job.Settle{Source: s.name, Table: s.from.Table}})
 	return err
 }
 
@@ -106,21 +106,21 @@ func (r *run) noteRetry() {
 	t := r.retry
 	say := func(n int64, what string) {
 		if n > 0 {
-			r.hub.note(fmt.Sprintf("%s: %d", what, n))
+			r.notes.add(fmt.Sprintf("%s: %d", what, n))
 		}
 	}
 	switch {
 	case !r.spec.RetryRejects && t.only:
-		r.hub.note("the table has changed, so the stored rejects were tried again, and no other record")
+		r.notes.add("the table has changed, so the stored rejects were tried again, and no other record")
 	case !r.spec.RetryRejects:
-		r.hub.note("the table has changed, so the stored rejects were tried again")
+		r.notes.add("the table has changed, so the stored rejects were tried again")
 	case t.count(tried)+t.count(overtaken)+t.count(held)+t.lost == 0:
-		r.hub.note("the job has no stored rejects, so nothing was written")
+		r.notes.add("the job has no stored rejects, so nothing was written")
 	}
 	say(t.count(overtaken), "rejects that left the list, since a later record of their key has landed")
 	say(t.count(held), "rejects that were not tried, since they could overwrite a later record of their key")
 	say(t.lost, "rejects that were not tried, since the query no longer gives their rows")
 	if t.only && t.unread {
-		r.hub.note("only the rejects were run; the job has more to do, without --retry-rejects")
+		r.notes.add("only the rejects were run; the job has more to do, without --retry-rejects")
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,21 +13,12 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/protocol"
-	"github.com/towline/towline/internal/row"
 	"github.com/towline/towline/internal/secret"
-	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
-const (
-	// DefaultWindow bounds the bytes of items and results between the source and the commit.
-	DefaultWindow = 32 << 20
-	// stopWithin bounds the wait for the ledger to record that a run stopped. Nothing depends on
-	// that but the receipt's last counts.
-	stopWithin = 3 * time.Second
-	// maxTakeovers bounds the tries to open a job that other runs keep opening too.
-	maxTakeovers = 20
-)
+// DefaultWindow bounds the bytes of items and results between the source and the commit.
+const DefaultWindow = 32 << 20
 
 // Options says where a run's members are.
 type Options struct {
@@ -49,36 +39,30 @@ type Options struct {
 type run struct {
 	*Job
 	options Options
-	hub     *hub
+	coord   *coordinator
+	notes   *notes
 	id      job.Run
 	table   job.Table
 	ddl     string // that made the table, or would
-	opened  bool
-	// keepsCalls says that the ledger takes finished calls.
-	keepsCalls bool
+
+	opened     bool // it holds the job in the ledger
+	keepsCalls bool // the ledger takes finished calls
+	unplanned  bool // it could be planned, and need not be
+	lacksTexts bool // the rejects that the database found may lack their records' texts
+	exceeded   bool // see job.Stop
 
 	read    int64         // records that were cut
 	limited bool          // it has stopped cutting at --limit
 	reached job.Watermark // of the last cut
 
-	lastLayout *source.Layout // of the source that was prepared last
-
-	markSpoiled bool          // that of --since
-	retriedMark *job.Progress // the one whose rejects are being tried again
-
-	retry *retry // nil unless it tries stored rejects again
-
-	remembered *job.Shape // the last good run's, if this one must keep to it
-	shape      *job.Shape // nil until a source has records
-	openEnds   []openEnd
-	lastKey    row.Cells // of the last record that had no line end
-
-	unplanned    bool          // it could be planned, and need not be
-	lacksTexts   bool          // the rejects that the database found may lack their records' texts
-	missing      *plan.Missing // of a sync
-	refused      []job.Reject  // for which the plan was refused
-	refusedCount int64         // of all its rejects
-	exceeded     bool          // see job.Stop
+	prepared   prepared
+	since      sinceMark
+	truncation truncation
+	refused    refusedPlan
+	retry      *retry        // nil unless it tries stored rejects again
+	missing    *plan.Missing // nil unless it is a sync
+	remembered *job.Shape    // the last good run's, if this one must keep to it
+	shape      *job.Shape    // nil until a source has records
 }
 
 // Run runs the job until it is done, fails or ctx ends. The receipt is filled in either way.
@@ -88,18 +72,18 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	alive, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)
 	r := j.newRun(options, started, fail)
-	end, err := r.hub.start(ctx)
+	end, err := r.coord.start(ctx)
 	if err != nil {
 		return job.Receipt{Job: j.ID, State: job.Failed, Source: j.Label, Error: err.Error()}, err
 	}
-	j.hub.Store(r.hub)
+	j.coord.Store(r.coord)
 
 	working, stop := context.WithCancelCause(alive)
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() { stop(context.Canceled) })()
-	defer context.AfterFunc(working, r.hub.stopPausing)()
+	defer context.AfterFunc(working, r.coord.stopPausing)()
 	finished, err := r.attempt(working, alive)
-	r.hub.stopPausing()
+	r.coord.stopPausing()
 	_, _ = r.missing.Close(), r.retry.close() // their files are temporary
 
 	receipt := job.Receipt{Job: j.ID, State: job.Done, Source: j.Label, Target: r.table.Label, DryRun: j.spec.DryRun}
@@ -123,17 +107,17 @@ func (j *Job) Run(ctx context.Context, options Options) (job.Receipt, error) {
 	end(options.Last && receipt.State == job.Done)
 
 	receipt.Counts = finished.Counts
-	receipt.Rejects = max(finished.Counts.Rejected, finished.Rejects) + max(finished.Uncommitted, r.refusedCount)
+	receipt.Rejects = max(finished.Counts.Rejected, finished.Rejects) + max(finished.Uncommitted, r.refused.count)
 	receipt.Calls = r.Status().Calls
-	receipt.Notes = append(r.hub.allNotes(), finished.Notes...)
-	r.hub.update(func() {
-		if latest := r.hub.writers.latestRejects(); len(latest) > 0 && err == nil {
+	receipt.Notes = append(r.notes.all(), finished.Notes...)
+	r.coord.update(func() {
+		if latest := r.coord.writers.latestRejects(); len(latest) > 0 && err == nil {
 			receipt.Notes = append(receipt.Notes,
 				fmt.Sprintf("rejected %s:%d: %s", latest[0].Source, latest[0].Line, latest[0].Reason))
 		}
 	})
 	receipt.Seconds = time.Since(started).Seconds()
-	r.hub.showEnd(receipt)
+	r.coord.showEnd(receipt)
 	return receipt, err
 }
 
@@ -145,8 +129,10 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 		sent = append(sent, in.id.Name)
 	}
 	id.Secrets = secret.Within(strings.Join(sent, "\n"))
-	return &run{Job: j, options: options, id: id, hub: &hub{
-		conn: options.Conn, log: options.Log, fail: fail, read: fieldsRead(j.spec),
+	r := &run{Job: j, options: options, id: id, prepared: prepared{hinted: map[string]int{}}}
+	r.notes = &notes{log: options.Log, said: map[string]bool{}}
+	r.coord = &coordinator{
+		conn: options.Conn, notes: r.notes, fail: fail, read: fieldsRead(j.spec),
 		window: window.New(window.Config{
 			Bytes: options.Window, BatchSizes: window.BatchSizesFor(j.spec.Target.Mode),
 			Pure: j.spec.Function.Pure(), Rate: j.spec.Rate,
@@ -157,12 +143,13 @@ func (j *Job) newRun(options Options, started time.Time, fail context.CancelCaus
 			Code: protocol.SpellCode(id.ID, j.spec.Function.Code),
 		},
 		writers: writers{own: options.OwnWriter, name: options.Database},
-		meter: meter{phase: job.Starting, attach: options.Attach, details: map[job.Bottleneck]string{},
-			status: job.Status{
-				Job: j.ID, Run: id.ID, Name: j.spec.Name, Source: j.Label, Target: j.spec.Target.Table, Unit: j.unit(),
-				State: job.Running, Started: started, Fraction: -1,
-			}},
-	}}
+		meter:   meter{phase: job.Starting, attach: options.Attach, details: map[job.Bottleneck]string{}},
+	}
+	r.coord.meter.status = job.Status{
+		Job: j.ID, Run: id.ID, Name: j.spec.Name, Source: j.Label, Target: j.spec.Target.Table, Unit: j.unit(),
+		State: job.Running, Started: started, Fraction: -1,
+	}
+	return r
 }
 
 // attempt takes the job from its ledger entry to its finish. alive outlasts ctx in an interruption.
@@ -177,14 +164,14 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if r.programWeighs(r.table.Columns) {
 		r.spec.Target.ByLine, r.id.Target.ByLine = true, true
 	}
-	if r.spec.Reading.Query.SQL != "" {
-		r.introduce()
+	if r.isQuery() {
+		r.describeTargetToQuery()
 	}
 	if err := r.recallMark(ctx, opened); err != nil {
 		return job.Finished{}, err
 	}
 	r.recall(opened)
-	r.giveEvidence()
+	r.tellSourcesFields()
 	begin, err := r.resume(ctx, &opened)
 	if err != nil {
 		return job.Finished{}, err
@@ -218,122 +205,4 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 		return job.Finished{}, err
 	}
 	return r.finish(ctx)
-}
-
-// runUnplanned commits the sources' records as they come.
-func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished bool) error {
-	for _, in := range r.inputs {
-		begin.Resumed += in.from.Plan.Records
-		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
-		r.lacksTexts = r.lacksTexts ||
-			in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
-	}
-	if err := r.forgetMark(ctx); err != nil {
-		return err
-	}
-	if err := r.readyBackfill(ctx, &begin); err != nil {
-		return err
-	}
-	if err := r.begin(ctx, begin); err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }) && finished && r.retry == nil {
-		r.hub.note("this job had already finished and has no new records, so nothing was written; " +
-			"--restart runs it again, and --retry-rejects only its rejects")
-	}
-	if err := r.stream(ctx, alive); err != nil {
-		return err
-	}
-	return r.completeShape()
-}
-
-func (r *run) begin(ctx context.Context, begin job.Begin) error {
-	if r.spec.Target.ByLine {
-		begin.Sources = r.names()
-	}
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Begin: &begin})
-	if err != nil {
-		return err
-	}
-	r.hub.update(func() {
-		status := &r.hub.meter.status
-		status.Counts = job.Counts{Read: begin.Resumed, Resumed: begin.Resumed}
-		status.StoredRejects = reply.Finished.Rejects
-	})
-	return nil
-}
-
-// names returns what the ledger calls the sources.
-func (r *run) names() (names []string) {
-	for _, in := range r.inputs {
-		names = append(names, in.name)
-	}
-	return names
-}
-
-// finish ends a run whose batches are all committed.
-func (r *run) finish(ctx context.Context) (_ job.Finished, err error) {
-	r.hub.enter(job.Finishing)
-	finish := job.Finish{Table: r.table, Shape: r.shape}
-	if finish.Mark, err = r.nextMark(ctx); err != nil {
-		return job.Finished{}, err
-	}
-	r.hub.update(func() { finish.Last, _, _ = r.hub.window.Progress() })
-	if r.spec.Target.Mode == job.Sync {
-		if finish.SkippedDeletes, err = r.deleteMissing(ctx, finish.Last); err != nil {
-			return job.Finished{}, err
-		}
-	}
-	finish.Notes = secret.MaskAll(r.hub.allNotes())
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Finish: &finish})
-	return reply.Finished, err
-}
-
-// open makes this run the job's holder.
-func (r *run) open(ctx context.Context) (job.Opened, error) {
-	if err := r.hub.chooseDatabase(ctx); err != nil {
-		return job.Opened{}, err
-	}
-	open := job.Open{Label: r.Label}
-	for _, in := range r.inputs {
-		open.Sources = append(open.Sources, in.id)
-	}
-	for range maxTakeovers {
-		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Open: &open})
-		opened := reply.Opened
-		if err == nil && opened.Holder == r.id.ID {
-			r.opened, r.table = true, opened.Table
-			r.hub.update(func() { r.hub.meter.status.Target = opened.Table.Label })
-			return opened, nil
-		}
-		if err == nil {
-			err = r.mayTakeOver(ctx, open)
-		}
-		if err != nil {
-			return job.Opened{}, err
-		}
-		open.Previous = opened.Holder
-	}
-	return job.Opened{}, fmt.Errorf("other runs keep starting job %s; stop them and run it once", r.ID)
-}
-
-// stop records an early end, and returns the counts as far as they can be known.
-func (r *run) stop(ctx context.Context, stop job.Stop) job.Finished {
-	stop.Notes, stop.Rejects, stop.Exceeded = secret.MaskAll(r.hub.allNotes()), r.refused, r.exceeded
-	stop.Sources = r.refusedSources()
-	r.hub.update(r.hub.window.Halt)
-	var finished job.Finished
-	if r.opened && !r.spec.DryRun {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
-		defer cancel()
-		reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Stop: &stop})
-		if err != nil {
-			r.hub.note("the ledger could not be asked for the last counts, so a few more records may have landed")
-		}
-		finished = reply.Finished
-	}
-	if known := r.Status().Counts; known.Read > finished.Counts.Read {
-		finished.Counts = known
-	}
-	return finished
 }

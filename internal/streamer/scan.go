@@ -22,7 +22,7 @@ var errScanned = errors.New("scanned enough")
 func (r *run) scan(
 	ctx context.Context, in *input, spellings map[string]record.Spelling, visitors ...func([]record.Record) error,
 ) error {
-	defer r.hub.surveying()()
+	defer r.coord.surveying()()
 	reader, err := in.source.Open(ctx, job.Watermark{Terminated: in.from.Terminated})
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (r *run) scan(
 	group.Go(func() error {
 		defer close(cuts)
 		for {
-			if err := r.hub.awaitResume(ctx); err != nil {
+			if err := r.coord.awaitResume(ctx); err != nil {
 				return err
 			}
 			cut, err := reader.Cut(ctx, scanLimit)

@@ -137,7 +137,7 @@ func (r *run) mentions(text string) bool {
 
 // reads reports whether an expression or a program may use a field.
 func (r *run) reads(field string) bool {
-	return !r.spec.Function.Pure() || r.hub.read[record.Fold(field)] ||
+	return !r.spec.Function.Pure() || r.coord.read[record.Fold(field)] ||
 		strings.Contains(field, ".") && r.mentions(field)
 }
 
@@ -238,7 +238,7 @@ func (r *run) completeShape() error {
 			continue
 		}
 		var spellings map[string]record.Spelling
-		r.hub.update(func() { spellings = r.withRemembered(in, in.shared.Layout.Spellings) })
+		r.coord.update(func() { spellings = r.withRemembered(in, in.shared.Layout.Spellings) })
 		if err := r.addCurrencies(in, r.table, spellings); err != nil {
 			return err
 		}

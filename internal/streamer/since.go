@@ -11,17 +11,23 @@ import (
 	"github.com/towline/towline/internal/source/query"
 )
 
+// sinceMark is what a run knows of the mark of --since: the place that the job's last complete run read up to.
+type sinceMark struct {
+	invalid bool          // the table does not hold this function's rows up to there
+	retried *job.Progress // the mark, if the rejects before it are being tried again
+}
+
 // recallMark gives a query by --since its mark, if the table holds this function's rows up to there.
 func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
 	if r.spec.Reading.Query.Since == "" {
 		return nil
 	}
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Mark: &protocol.Mark{}})
+	reply, err := r.call(ctx, protocol.Call{Mark: &protocol.Mark{}})
 	if err != nil || reply.Mark == nil {
 		return err
 	}
 	if r.spec.RetryRejects && opened.Finished { // its rejects lie before the mark that it left
-		r.retriedMark = reply.Mark
+		r.since.retried = reply.Mark
 		return nil
 	}
 	empty := opened.Emptied || !r.table.Exists
@@ -32,15 +38,15 @@ func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
 		}
 		empty = answer.Order.Empty
 	}
-	// Another function spoils the mark only once its rows have landed, so a mistyped one costs nothing.
+	// Another function invalidates the mark only once its rows have landed, so a mistyped one costs nothing.
 	last := opened.Sources[0]
-	r.markSpoiled = r.spec.Restart || empty || last.Watermark.Records > 0 && last.Recipe != reply.Mark.Recipe
+	r.since.invalid = r.spec.Restart || empty || last.Watermark.Records > 0 && last.Recipe != reply.Mark.Recipe
 	switch {
 	case r.spec.Restart:
 	case empty:
-		r.hub.note("the table is empty, so --since reads every row")
-	case r.markSpoiled, reply.Mark.Recipe != r.recipe():
-		r.hub.note("the function has changed, so --since reads every row")
+		r.notes.add("the table is empty, so --since reads every row")
+	case r.since.invalid, reply.Mark.Recipe != r.recipe():
+		r.notes.add("the function has changed, so --since reads every row")
 	default:
 		query.Since(r.inputs[0].source, reply.Mark.Watermark, among(reply.Mark.Rejected))
 	}
@@ -49,10 +55,10 @@ func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
 
 // forgetMark removes a mark that no later run may trust, before this one writes.
 func (r *run) forgetMark(ctx context.Context) error {
-	if !r.markSpoiled {
+	if !r.since.invalid {
 		return nil
 	}
-	_, err := r.hub.call(ctx, protocol.Call{Run: r.id, Mark: &protocol.Mark{Forget: true}})
+	_, err := r.call(ctx, protocol.Call{Mark: &protocol.Mark{Forget: true}})
 	return err
 }
 
@@ -78,10 +84,10 @@ func (r *run) nextMark(ctx context.Context) (*job.Progress, error) {
 	mark := &job.Progress{Recipe: r.recipe(), Watermark: job.Watermark{State: end.State, Kept: end.Kept}}
 	key := in.layout.Key
 	switch {
-	case r.spec.Reading.Query.Since == "" || r.spec.DryRun || r.spec.RetryRejects && r.retriedMark == nil:
+	case r.spec.Reading.Query.Since == "" || r.spec.DryRun || r.spec.RetryRejects && r.since.retried == nil:
 		return nil, nil
 	case r.spec.RetryRejects:
-		mark, key = r.retriedMark, r.retry.sources[0].layout.Key
+		mark, key = r.since.retried, r.retry.sources[0].layout.Key
 		mark.Rejected = nil
 	}
 	listed := true
@@ -92,7 +98,7 @@ func (r *run) nextMark(ctx context.Context) (*job.Progress, error) {
 		}
 	})
 	if !listed {
-		r.hub.note("the mark of --since stays, since the rejects are too many or too long to list; " +
+		r.notes.add("the mark of --since stays, since the rejects are too many or too long to list; " +
 			"the next run reads all these rows again")
 		return nil, err
 	}

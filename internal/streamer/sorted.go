@@ -101,12 +101,12 @@ func (r *run) appendSource(ctx context.Context, in *input, progress *progress) e
 // appendSorted plans and applies a source. A run that resumes plans the very same records, also if
 // the file has gained others since.
 func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) error {
-	h, applied := r.hub, in.from.Plan
+	c, applied := r.coord, in.from.Plan
 	if applied.Digest != "" && r.spec.Limit > 0 {
 		return job.Usagef("%s was begun in key order, so --limit cannot count its records; run the job without it",
 			in.name)
 	}
-	if err := h.flush(ctx); err != nil {
+	if err := c.flush(ctx); err != nil {
 		return err
 	}
 	in.until = applied.Until
@@ -130,7 +130,7 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	if err := p.Compare(ctx, applied.Records, func(int64) {}); err != nil {
 		return err
 	}
-	h.enter("")
+	c.enter("")
 	err = r.apply(ctx, p, func(part plan.Part) []job.Watermark {
 		if start.Plan.Records = part.Done; part.Done == p.Records() {
 			return []job.Watermark{*in.end}
@@ -138,17 +138,11 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 		return []job.Watermark{start}
 	})
 	if err == nil {
-		err = h.flush(ctx)
+		err = c.flush(ctx)
 	}
 	if err == nil {
-		h.update(h.window.Stream)
+		c.update(c.window.Stream)
 	}
 	in.from, in.until, r.lacksTexts = *in.end, 0, true
 	return err
-}
-
-// flush closes the window, and waits until it has committed all that it was given.
-func (h *hub) flush(ctx context.Context) error {
-	h.update(h.window.Close)
-	return h.await(ctx, h.window.Drained)
 }

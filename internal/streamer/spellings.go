@@ -66,7 +66,7 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 		maps.Copy(merged, layer)
 	}
 	flags := r.spec.Reading.Spelling
-	flags.HasNull = r.spec.Reading.Query.SQL != ""
+	flags.HasNull = r.isQuery()
 	if flags == (record.Spelling{}) {
 		return merged
 	}
@@ -84,7 +84,7 @@ func (r *run) withFlags(layers ...map[string]record.Spelling) map[string]record.
 func (r *run) surveySpellings(ctx context.Context, in *input, known map[string]record.Spelling) (
 	map[string]record.Spelling, error,
 ) {
-	if in.source.Size() < 0 && r.spec.Reading.Query.SQL == "" {
+	if in.source.Size() < 0 && !r.isQuery() {
 		r.options.Log.Warn().Str("source", in.name).Msg("a number or a date reads two ways, " +
 			"so the stream is read to its end first; --decimal, --date-order and --currency spare the wait")
 	}
@@ -109,7 +109,7 @@ type unsettled struct {
 // settleLate surveys a source in which a worker met a value with two readings, and hands its
 // items out again. If the whole source does not settle that value, the job stops with why.
 func (r *run) settleLate(ctx context.Context, in *input, why unsettled) error {
-	h := r.hub
+	c := r.coord
 	layout := *in.shared.Layout
 	if why.layout == in.shared.Layout { // else the item left before the last survey ended
 		if in.surveyed {
@@ -123,11 +123,11 @@ func (r *run) settleLate(ctx context.Context, in *input, why unsettled) error {
 		if layout.Spellings, err = r.surveySpellings(ctx, in, layout.Spellings); err != nil {
 			return err
 		}
-		h.update(func() { in.shared.Layout = &layout })
+		c.update(func() { in.shared.Layout = &layout })
 	}
-	h.update(func() {
-		delete(h.unsettled, in.shared)
-		h.window.Unpark(in.shared)
+	c.update(func() {
+		delete(c.unsettled, in.shared)
+		c.window.Unpark(in.shared)
 	})
 	return nil
 }

@@ -3,16 +3,13 @@ package streamer
 import (
 	"context"
 	"sync"
-	"time"
 
+	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/streamer/window"
 )
-
-// haltWithin bounds how long a run that must stop waits for finished work to land.
-const haltWithin = 5 * time.Second
 
 // stream cuts the sources as the window wants, and returns once all of it is committed.
 func (r *run) stream(ctx, alive context.Context) error {
@@ -21,48 +18,32 @@ func (r *run) stream(ctx, alive context.Context) error {
 	if err == nil {
 		err = r.cutAll(ctx)
 	}
-	if err := r.hub.drain(ctx, alive, err); err != nil {
+	if err := r.coord.drain(ctx, alive, err); err != nil {
 		return err
 	}
 	return r.redoStale(ctx, alive)
 }
 
-// serve lets members take the run's items, and tends those until stop is called.
+// serve lets members take the run's items until stop is called.
 func (r *run) serve(alive context.Context) (stop func()) {
-	h := r.hub
+	c := r.coord
 	setup := protocol.Setup{Run: r.id, Function: r.spec.Function, Table: r.withBackfill(r.table)}
 	setup.Function.Code, setup.KeepsCalls = protocol.SpellCode(r.id.ID, setup.Function.Code), r.keepsCalls
-	h.adopt(setup)
-	h.enter("")
+	c.adopt(setup)
+	c.enter("")
 
 	alive, cancel := context.WithCancel(alive)
-	var tending sync.WaitGroup
-	tending.Go(func() {
-		if err := r.tend(alive, setup); alive.Err() == nil {
-			h.fail(err)
+	var resolving sync.WaitGroup
+	resolving.Go(func() {
+		if err := r.unblockItems(alive, setup); alive.Err() == nil {
+			c.fail(err)
 		}
 	})
 	return func() {
 		cancel()
-		tending.Wait()
-		h.update(h.noteSuspect)
+		resolving.Wait()
+		c.update(c.noteSuspect)
 	}
-}
-
-// drain waits until the window has committed all that it was given. If ctx ends, or filling the
-// window failed, it only lets the items under way land, while alive lasts.
-func (h *hub) drain(ctx, alive context.Context, err error) error {
-	if err == nil {
-		err = h.flush(ctx)
-	}
-	if err != nil {
-		h.update(h.window.Halt)
-		h.awaitCalls(alive)
-		grace, cancel := context.WithTimeout(alive, haltWithin)
-		defer cancel()
-		_ = h.await(grace, func() bool { return h.window.Drained() || len(h.writers.present()) == 0 })
-	}
-	return err
 }
 
 func (r *run) cutAll(ctx context.Context) error {
@@ -82,14 +63,14 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 	if err := r.prepare(ctx, in); err != nil {
 		return err
 	}
-	h := r.hub
+	c := r.coord
 	shared := &window.Source{Name: in.name, Layout: in.layout}
-	h.update(func() {
+	c.update(func() {
 		in.shared, in.sample, in.records = shared, noSample, in.from.Records
-		shared.Columns, shared.Table = r.fills(in), r.tableDigest()
+		shared.Columns, shared.Table = r.columnsDigest(in), r.tableDigest()
 	})
 	for {
-		limit, err := h.demand(ctx)
+		limit, err := c.demand(ctx)
 		if err != nil {
 			return err
 		}
@@ -97,11 +78,11 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 		if err != nil || r.limited {
 			return err
 		}
-		if cut.Watermark.Spared, err = r.sparedKeys(ctx, in, cut.LeftOut); err != nil {
+		if cut.Watermark.Spared, err = r.leftOutKeys(ctx, in, cut.LeftOut); err != nil {
 			return err
 		}
 		r.reached = cut.Watermark
-		h.update(func() { h.window.Add(shared, cut, progress.at(in, cut)) })
+		c.update(func() { c.window.Add(shared, cut, progress.at(in, cut)) })
 		if !more {
 			return in.closeReader()
 		}
@@ -121,7 +102,7 @@ func (r *run) next(ctx context.Context, in *input, limit source.Limit) (cut sour
 	if err != nil || !cut.Watermark.Done {
 		return cut, in.until == 0 || in.records < in.until, err
 	}
-	r.hub.note(cut.Notes...)
+	r.notes.add(cut.Notes...)
 	return cut, false, r.checkEnd(in, cut)
 }
 
@@ -134,27 +115,27 @@ func (r *run) withinLimit(limit source.Limit) (_ source.Limit, reached bool) {
 	return limit, false
 }
 
-// tend does what items under way turn out to need: a table for a program's first answers, or a
+// unblockItems does what items under way turn out to need: a table for a program's first answers, or a
 // survey of a source whose spellings its first records did not settle. It returns only errors.
-func (r *run) tend(ctx context.Context, setup protocol.Setup) error {
-	h := r.hub
+func (r *run) unblockItems(ctx context.Context, setup protocol.Setup) error {
+	c := r.coord
 	for {
 		var answers mapping.Survey
 		var late *input
 		var why unsettled
-		if err := h.await(ctx, func() bool {
-			if len(h.unsettled) > 0 {
+		if err := c.await(ctx, func() bool {
+			if len(c.unsettled) > 0 {
 				for _, in := range r.inputs {
-					if why = h.unsettled[in.shared]; why.value != "" {
+					if why = c.unsettled[in.shared]; why.value != "" {
 						late = in
 						return true
 					}
 				}
 			}
-			if h.window.NeedsTable() {
-				answers.Merge(h.survey)
+			if c.window.NeedsTable() {
+				answers.Merge(c.survey)
 			}
-			return h.window.NeedsTable()
+			return c.window.NeedsTable()
 		}); err != nil {
 			return err
 		}
@@ -169,38 +150,33 @@ func (r *run) tend(ctx context.Context, setup protocol.Setup) error {
 			return err
 		}
 		setup.Table = r.table
-		h.adopt(setup)
+		c.adopt(setup)
 	}
 }
 
-// progress turns a place in one source into a share of the job.
-type progress struct {
-	total  int64 // negative if the size of any source is unknown
-	passed int64
-	single bool
-}
-
-func newProgress(inputs []*input) *progress {
-	p := &progress{single: len(inputs) == 1}
-	for _, in := range inputs {
-		size := in.source.Size()
-		if size < 0 {
-			p.total = -1
-			break
-		}
-		p.total += size
+// runUnplanned commits the sources' records as they come.
+func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished bool) error {
+	for _, in := range r.inputs {
+		begin.Resumed += in.from.Plan.Records
+		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
+		r.lacksTexts = r.lacksTexts ||
+			in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
 	}
-	return p
-}
-
-func (p *progress) pass(in *input) { p.passed += in.source.Size() }
-
-func (p *progress) at(in *input, cut source.Cut) float64 {
-	if p.single {
-		p.total = in.source.Size() // opening it may have made it known
+	if err := r.forgetMark(ctx); err != nil {
+		return err
 	}
-	if p.total <= 0 {
-		return -1
+	if err := r.readyBackfill(ctx, &begin); err != nil {
+		return err
 	}
-	return min(float64(p.passed+cut.Progress)/float64(p.total), 1)
+	if err := r.begin(ctx, begin); err != nil {
+		return err
+	}
+	if r.allComplete() && finished && r.retry == nil {
+		r.notes.add("this job had already finished and has no new records, so nothing was written; " +
+			"--restart runs it again, and --retry-rejects only its rejects")
+	}
+	if err := r.stream(ctx, alive); err != nil {
+		return err
+	}
+	return r.completeShape()
 }

@@ -37,7 +37,7 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 		}
 		// A table that exists, or a flag that names a field, shows whether a header is one.
 		if target := r.spec.Target; in.layout.Doubt != "" && len(survey.Fields)+len(target.Key)+len(target.Map) == 0 {
-			r.hub.caution(fmt.Sprintf("%s: %s, and the new table gets the columns %s; if the file has no header, "+
+			r.notes.caution(fmt.Sprintf("%s: %s, and the new table gets the columns %s; if the file has no header, "+
 				"name its fields with --columns",
 				in.name, in.layout.Doubt, phrase.List(in.layout.Fields)))
 		}

@@ -27,7 +27,7 @@ func (r *run) ensureTable(ctx context.Context) (err error) {
 		columns = weightsColumns()
 	case !r.spec.Function.Pure():
 		return nil
-	case r.spec.Reading.Query.SQL != "":
+	case r.isQuery():
 		columns, id.Target.Key, err = r.queryColumns(ctx, r.inputs[0])
 	default:
 		if columns, err = r.surveyColumns(ctx); columns == nil {
@@ -40,14 +40,20 @@ func (r *run) ensureTable(ctx context.Context) (err error) {
 	return r.create(ctx, id, columns)
 }
 
+// currentTable returns the table while workers run, whose first answers may have it created at any moment.
+func (r *run) currentTable() (table job.Table) {
+	r.coord.update(func() { table = r.table })
+	return table
+}
+
 func (r *run) create(ctx context.Context, id job.Run, columns []column.Column) (err error) {
-	reply, err := r.hub.call(ctx, protocol.Call{Run: id, Create: &protocol.Create{Columns: columns}})
+	reply, err := r.coord.call(ctx, protocol.Call{Run: id, Create: &protocol.Create{Columns: columns}})
 	if err == nil {
-		r.hub.update(func() {
+		r.coord.update(func() {
 			r.table, r.ddl = reply.Created.Table, reply.Created.DDL
 			for _, in := range r.inputs {
 				if in.shared != nil {
-					in.shared.Columns, in.shared.Table = r.fills(in), r.tableDigest()
+					in.shared.Columns, in.shared.Table = r.columnsDigest(in), r.tableDigest()
 				}
 			}
 		})
@@ -100,4 +106,14 @@ func (r *run) queryColumns(ctx context.Context, in *input) (columns []column.Col
 		}
 	}
 	return surveyed, key, err
+}
+
+// ensureLog creates the table of --changes, for a target that exists. A new one gets it when it is created.
+func (r *run) ensureLog(ctx context.Context) error {
+	if r.spec.Target.Changes.Table == "" {
+		return nil
+	}
+	reply, err := r.call(ctx, protocol.Call{Create: &protocol.Create{}})
+	r.ddl = reply.Created.DDL
+	return err
 }

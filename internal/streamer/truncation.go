@@ -7,15 +7,20 @@ import (
 	"slices"
 	"unicode"
 
-	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/transform"
-
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/plan"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/streamer/window"
+	"github.com/towline/towline/internal/transform"
 )
+
+// truncation is the evidence that a run's files may have been cut short.
+type truncation struct {
+	openEnds []openEnd
+	lastKey  row.Cells // of the last record that had no line end
+}
 
 // openEnd is a file's last record, which has no line end. Many programs write files so, but that is
 // also how one ends that was cut short.
@@ -53,9 +58,9 @@ func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) 
 		}
 	}
 	if r.guardsShape() && !p.Order.Empty {
-		r.openEnds = append(r.openEnds, end)
+		r.truncation.openEnds = append(r.truncation.openEnds, end)
 	}
-	r.lastKey = end.key
+	r.truncation.lastKey = end.key
 	return err
 }
 
@@ -91,10 +96,10 @@ func isNoDigit(r rune) bool { return !unicode.IsDigit(r) }
 func (r *run) checkEnds(p *plan.Plan) error {
 	whole := r.spec.Target.Mode == job.Sync || r.spec.Target.Mode == job.Replace
 	if r.shape != nil {
-		r.shape.LastKey = r.lastKey
+		r.shape.LastKey = r.truncation.lastKey
 	}
 	deletes := r.missing != nil && r.missing.Count > 0
-	for _, end := range r.openEnds {
+	for _, end := range r.truncation.openEnds {
 		switch {
 		case r.remembered != nil && r.remembered.Terminated && (deletes || !end.unchanged):
 			return cutShort(end.place, unlikeLastRun)

@@ -22,8 +22,8 @@ func (r *run) verify(ctx context.Context, in *input) error {
 	in.verified = true
 	in.mismatch = r.openAtWatermark(ctx, in)
 	if in.mismatch == nil && !in.complete {
-		r.openReaders++
-		if r.openReaders <= maxOpenReaders || !in.isFile() {
+		r.prepared.openReaders++
+		if r.prepared.openReaders <= maxOpenReaders || !in.isFile() {
 			return nil
 		}
 	}
@@ -45,14 +45,14 @@ func (r *run) openAtWatermark(ctx context.Context, in *input) error {
 		return fmt.Errorf("%s %w", in.name, errRecipe)
 	}
 	in.complete = in.from.Done && in.sample.Records == 0
-	if !in.complete || r.spec.Target.Mode != job.Append || r.spec.Reading.Query.SQL != "" {
+	if !in.complete || r.spec.Target.Mode != job.Append || r.isQuery() {
 		return nil
 	}
 	// No batch will tell the ledger how the source ends by now.
 	end, err := in.reader.Cut(ctx, scanLimit)
 	in.from.Head, in.from.Terminated = end.Watermark.Head, end.Watermark.Terminated
 	if end.HeldBack {
-		r.hub.note(end.Notes...)
+		r.notes.add(end.Notes...)
 	}
 	return err
 }
@@ -73,7 +73,7 @@ func (r *run) restate(begin *job.Begin) {
 		}
 		if in.retracted > 0 {
 			begin.Retracted = append(begin.Retracted, job.Retraction{Source: in.name, Line: in.retracted})
-			r.hub.note(fmt.Sprintf("%s:%d was half written, and is read again", in.id.Name, in.retracted))
+			r.notes.add(fmt.Sprintf("%s:%d was half written, and is read again", in.id.Name, in.retracted))
 		}
 		if in.retracted > 0 || now.Path != was.Path || now.Head != was.Head || now.Terminated != was.Terminated {
 			begin.Restated = append(begin.Restated, now)

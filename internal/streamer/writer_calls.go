@@ -28,19 +28,19 @@ func (c *calls) hear(reply *protocol.Reply, body []byte) {
 }
 
 // call has a writer run a call, and repeats it until one has answered. Several may be under way.
-func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, error) {
-	if err := h.await(ctx, func() bool {
+func (c *coordinator) call(ctx context.Context, call protocol.Call) (protocol.Reply, error) {
+	if err := c.await(ctx, func() bool {
 		// Finished calls of the user's code are kept also in a pause, since they may have cost money.
-		if h.paused && call.Calls == nil {
+		if c.paused && call.Calls == nil {
 			return false
 		}
-		h.calls.last++
-		call.Number, h.calls.replies[h.calls.last] = h.calls.last, nil
+		c.calls.last++
+		call.Number, c.calls.replies[c.calls.last] = c.calls.last, nil
 		return true
 	}); err != nil {
 		return protocol.Reply{}, err
 	}
-	defer h.update(func() { delete(h.calls.replies, call.Number) })
+	defer c.update(func() { delete(c.calls.replies, call.Number) })
 	var body []byte
 	if call.Question != nil {
 		body = call.Question.Data
@@ -50,11 +50,11 @@ func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, err
 	var reply *protocol.Reply
 	var sent time.Time
 	callee, wait := "", protocol.Heartbeat
-	err := h.await(ctx, func() bool {
-		if reply = h.calls.replies[call.Number]; reply != nil {
+	err := c.await(ctx, func() bool {
+		if reply = c.calls.replies[call.Number]; reply != nil {
 			return true
 		}
-		writer := h.writers.pick()
+		writer := c.writers.pick()
 		if writer == "" || writer == callee && time.Since(sent) < wait {
 			return false
 		}
@@ -62,8 +62,8 @@ func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, err
 			wait = protocol.Heartbeat
 		}
 		message := call
-		message.Oldest = slices.Min(slices.Collect(maps.Keys(h.calls.replies)))
-		h.tell(writer, protocol.Message{Call: &message, Body: body})
+		message.Oldest = slices.Min(slices.Collect(maps.Keys(c.calls.replies)))
+		c.tell(writer, protocol.Message{Call: &message, Body: body})
 		callee, sent = writer, time.Now()
 		return false
 	})
@@ -73,8 +73,14 @@ func (h *hub) call(ctx context.Context, call protocol.Call) (protocol.Reply, err
 	return *reply, reply.Failure.Err()
 }
 
+// call has a writer do something for this run.
+func (r *run) call(ctx context.Context, call protocol.Call) (protocol.Reply, error) {
+	call.Run = r.id
+	return r.coord.call(ctx, call)
+}
+
 // ask is the run's plan.Ask.
 func (r *run) ask(ctx context.Context, q job.Question) (job.Answer, error) {
-	reply, err := r.hub.call(ctx, protocol.Call{Run: r.id, Question: &q})
+	reply, err := r.call(ctx, protocol.Call{Question: &q})
 	return reply.Answer, err
 }

@@ -183,10 +183,10 @@ func (w *writers) pick() string {
 }
 
 // chooseDatabase waits for a writer.
-func (h *hub) chooseDatabase(ctx context.Context) (refusal error) {
-	if err := h.await(ctx, func() bool {
-		refusal = h.writers.choose()
-		return refusal != nil || h.writers.database != ""
+func (c *coordinator) chooseDatabase(ctx context.Context) (refusal error) {
+	if err := c.await(ctx, func() bool {
+		refusal = c.writers.choose()
+		return refusal != nil || c.writers.database != ""
 	}); err != nil {
 		return err
 	}

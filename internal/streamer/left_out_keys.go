@@ -10,14 +10,13 @@ import (
 	"github.com/towline/towline/internal/transform"
 )
 
-// sparedKeys returns the keys that a sync must not delete, given the rows that a source left out on
+// leftOutKeys returns the keys that a sync must not delete, given the rows that a source left out on
 // a guess: each row's own, and the one that --set makes of it. A program is not run for them.
-func (r *run) sparedKeys(ctx context.Context, in *input, leftOut []record.Record) (keys []row.Cells, err error) {
+func (r *run) leftOutKeys(ctx context.Context, in *input, leftOut []record.Record) (keys []row.Cells, err error) {
 	if r.spec.Target.Mode != job.Sync || len(leftOut) == 0 {
 		return nil, nil
 	}
-	var table job.Table
-	r.hub.update(func() { table = r.table })
+	table := r.currentTable()
 	spec := r.spec.Function
 	if !spec.Pure() {
 		spec = job.Function{}

@@ -3,8 +3,6 @@ package streamer
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
@@ -13,7 +11,7 @@ import (
 // findScripts settles the version of the run's scripts. If only the workers have those, it is the first
 // worker's.
 func (r *run) findScripts(ctx context.Context) error {
-	spec, h := &r.spec.Function, r.hub
+	spec, c := &r.spec.Function, r.coord
 	if spec.Pure() {
 		return nil
 	}
@@ -21,43 +19,14 @@ func (r *run) findScripts(ctx context.Context) error {
 	if spec.Scripts = digest; complete || r.options.OwnWorkers || r.spec.DryRun && r.spec.Limit == 0 {
 		return nil
 	}
-	h.enter(job.NoWorkers)
-	defer h.enter(job.Starting)
-	return h.await(ctx, func() bool {
-		if h.callers.scripts != nil {
-			spec.Scripts = *h.callers.scripts
+	c.enter(job.NoWorkers)
+	defer c.enter(job.Starting)
+	return c.await(ctx, func() bool {
+		if c.callers.scripts != nil {
+			spec.Scripts = *c.callers.scripts
 		}
-		return h.callers.scripts != nil
+		return c.callers.scripts != nil
 	})
-}
-
-// recipe is what the ledger stores of how a run makes its rows. For the user's code it adds the digest without
-// that code, and the scripts' digest, so that a later run can tell whether only the code has changed.
-func (j *Job) recipe() string {
-	spec := j.spec.Function
-	if spec.Pure() {
-		return j.recipeDigest("")
-	}
-	code := spec.Code.Text
-	if spec.Code.Kind != job.Exec {
-		code = spec.Code.String()
-	}
-	return strings.Join([]string{j.recipeDigest(code), j.recipeDigest(""), spec.Scripts}, " ")
-}
-
-// recipeChange is how a stored recipe differs from a run's.
-type recipeChange struct{ code, scripts, otherwise bool }
-
-// compareRecipes takes a recipe of an earlier release, which has only its first part, to have the same scripts.
-func compareRecipes(stored, own string) recipeChange {
-	theirs, ours := strings.Split(stored, " "), strings.Split(own, " ")
-	if len(theirs) < 3 || len(ours) < 3 {
-		return recipeChange{otherwise: theirs[0] != ours[0]}
-	}
-	return recipeChange{
-		code: theirs[0] != ours[0], otherwise: theirs[1] != ours[1],
-		scripts: theirs[2] != ours[2] && theirs[2] != "" && ours[2] != "",
-	}
 }
 
 // otherVersion says what made the job's rows, if not this run's code, and refuses to go on from those unless the
@@ -88,8 +57,8 @@ func (r *run) otherVersion(opened job.Opened) (what string, refusal error) {
 // checkVersion is for a run that goes on where an earlier one ended.
 func (r *run) checkVersion(opened job.Opened) error {
 	what, refusal := r.otherVersion(opened)
-	if what != "" && refusal == nil && slices.ContainsFunc(r.inputs, func(in *input) bool { return !in.complete }) {
-		r.hub.note("the job's earlier rows were made with " + what)
+	if what != "" && refusal == nil && !r.allComplete() {
+		r.notes.add("the job's earlier rows were made with " + what)
 	}
 	return refusal
 }
