@@ -264,3 +264,14 @@ func TestTheLatestJobsRejectsAreListedFirst(t *testing.T) {
 		t.Error(listed)
 	}
 }
+
+func TestABarcodeThatASpreadsheetShortenedCostsNoRow(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.db.Run(t, priceTable)
+	d.Write("p.csv", priceList("sku,price", 20)+"4006381333931,5\n")
+	d.run(0, into("sync", "p.csv")...)
+	d.Write("p.csv", priceList("sku,price", 20)+"4.00638E+12,5\n")
+	d.refuse(3, into("sync", "p.csv"), "has lost digits")
+	d.expect("SELECT sku FROM p WHERE sku LIKE '4%'", "4006381333931")
+}

@@ -134,8 +134,7 @@ func exact(room []byte, v record.Value, s *record.Spelling, scale int) (digits, 
 		return d, err
 	}
 	if len(d.whole) >= shortenedFrom && v.Kind == record.Text && shortened(v.Data, len(d.whole)) {
-		return d, refuse(v.Data,
-			"has lost digits to a spreadsheet: format its cells as text or as plain numbers, and save again")
+		return d, refuse(v.Data, lostDigits)
 	}
 	if len(d.fraction) <= scale {
 		// A column with no room for three decimals speaks against the assumption that 15.990 has them.

@@ -277,6 +277,10 @@ func (m *Mapper) cell(p *plan, r *record.Record, i int) (row.Cell, error) {
 			data, null, err = column.AppendCell(data, &s.Type, r.Values[field], &spelling)
 		}
 	}
+	// A query's text is as its table has it.
+	if f := &r.Header.Fields[field]; err == nil && s.key && !f.Computed && !f.Spelling.HasNull {
+		err = column.CheckCode(data)
+	}
 	m.value = data
 	switch {
 	case err != nil:

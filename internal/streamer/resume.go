@@ -186,6 +186,8 @@ func (r *run) refusal(cause error) error {
 		restart = "remove its rows and read it from the first line"
 	case target.Discard || target.Mode != job.Append:
 		restart = "run the function again from the first record"
+	case r.spec.Reading.Query.SQL != "":
+		restart += ". To bring a copy up to date, use --key COLUMNS or --mode sync"
 	}
 	return fmt.Errorf("%w\nNothing was written. Use --name NAME to run it as a new job, or --restart to %s", cause,
 		restart)

@@ -62,7 +62,7 @@ func (r *run) lostFields(table job.Table, o *outline) (lost []string) {
 		case name != "" && o.filled != nil && at >= 0 && !table.Columns[at].Generated:
 			if fill := o.filled[table.Columns[at].Name]; fill == "" || fill == field && now == "" {
 				lost = append(lost, fmt.Sprintf("nothing fills column %s, "+
-					"which the last good run filled from the field %q", name, field))
+					"which the last good run filled from the field %q, so it would stop changing", name, field))
 			}
 		case now == "" && r.reads(field):
 			lost = append(lost, fmt.Sprintf("it lacks the field %q, which the last good run used", field))
