@@ -223,3 +223,23 @@ func FuzzNoCharacterEndsASecretEarly(f *testing.F) {
 		}
 	})
 }
+
+// Text of any form can be searched, and a held token leaves no trace in it.
+func FuzzHeldTokenIsMaskedInAnyText(f *testing.F) {
+	f.Add(`curl -u a:b -H 'X-Key: `, `' https://a@b/c;d=e?f=g#h`)
+	f.Add(`PWD=x; sh -c "A_TOKEN=`, `" {"secret": "\xff`)
+	f.Fuzz(func(t *testing.T, before, after string) {
+		const token = "S3CRET9f8e7d6c5b4a"
+		text, held := before+token+after, InFlag("token", token)
+		for _, flag := range []string{"", "exec", "header", "nats", "var", "query", "on_failure"} {
+			held = append(held, InFlag(flag, text)...)
+			MaskFlag(flag, text)
+		}
+		held = append(held, InStored(text)...)
+		held = append(held, InVariable(before, after)...)
+		held = append(held, InPlaceholder(Placeholder{Written: "${A}", Value: token, Before: before, After: after})...)
+		if shown := held.Mask(text) + held.MaskRecord(text); strings.Contains(shown, token) {
+			t.Fatalf("%q shows as %q", text, shown)
+		}
+	})
+}

@@ -226,25 +226,33 @@ func FuzzParse(f *testing.F) {
 	for _, text := range []string{
 		"SELECT a.*, `b``` c, 'x\\'?' FROM s.t AS a JOIN (SELECT ?) u ORDER BY a.b LIMIT 1; -- ?",
 		`SELECT [a], "" FROM "t" /* ? */ ORDER`, "SELECT . FROM . ORDER BY ,", "(SELECT 1))",
+		`WITH w AS (TABLE ONLY t) SELECT $$?$$, x[1] FROM w, "v" WHERE a BETWEEN ? AND ? OR b = ?`,
 	} {
-		f.Add(text, true)
-		f.Add(text, false)
+		for dialect := range uint8(3) {
+			f.Add(text, dialect)
+		}
 	}
-	syntaxes := map[bool]*db.Syntax{}
-	for sqlite, url := range map[bool]string{true: "never.db", false: "mysql://app@127.0.0.1/never"} {
+	var syntaxes []*db.Syntax
+	for _, url := range []string{"never.db", "mysql://app@127.0.0.1/never", "postgres://app@127.0.0.1/never"} {
 		database, err := dialects.Open(db.Options{URL: url}) // which does not connect
 		if err != nil {
 			f.Fatal(err)
 		}
-		syntaxes[sqlite] = &database.Syntax
+		syntaxes = append(syntaxes, &database.Syntax)
 	}
-	f.Fuzz(func(t *testing.T, text string, sqlite bool) {
-		s, err := parse(queryFlag, text, syntaxes[sqlite])
+	f.Fuzz(func(t *testing.T, text string, dialect uint8) {
+		s, err := parse(queryFlag, text, syntaxes[int(dialect)%len(syntaxes)])
 		if err != nil {
 			return
 		}
 		if !strings.HasPrefix(text, s.text) || s.params > strings.Count(text, "?") || s.plain && len(s.tables) != 1 {
 			t.Errorf("%q is read as %+v", text, s)
 		}
+		// A table that the search missed could be the target, read with no protection.
+		if s.plain && s.tables[0].name.Table != "" && len(s.tableNames(text)) == 0 {
+			t.Errorf("%q selects from %v, which is not found", text, s.tables[0].name)
+		}
+		s.columnNames("a")
+		s.groupColumns(s.params / 2)
 	})
 }
