@@ -10,7 +10,6 @@ import (
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
 )
 
@@ -31,11 +30,11 @@ func BackfillOf(s source.Source) *job.Backfill {
 	return s.(*query).latest.Load().backfill
 }
 
-// guard applies the rule for a query that reads its job's table: it is read in pages only by a key
+// planBackfill applies the rule for a query that reads its job's table: it is read in pages only by a key
 // that the job leaves as it is, and otherwise whole before its first row lands. Groups cannot be read
 // whole, so the job must leave each row in its own. shared counts the parameters that all groups have.
-func (w *writing) guard(ctx context.Context, p *plan, shared int) error {
-	reads, places, err := w.find(ctx, p)
+func (w *jobTarget) planBackfill(ctx context.Context, p *plan, shared int) error {
+	reads, places, err := w.readsOfTarget(ctx, p)
 	if reads == 0 {
 		return err
 	}
@@ -46,14 +45,14 @@ func (w *writing) guard(ctx context.Context, p *plan, shared int) error {
 	p.readsTarget, p.onePage = true, p.paged
 	own := w.ownTable(p, places)
 	// Rows of another table may be looked up in the target, as to find those that it lacks.
-	if len(p.tables) > 0 && own.place != 0 && p.described[0].Exists && !p.described[0].View && !own.selected() {
+	if len(p.tables) > 0 && own.fromIndex != 0 && p.described[0].Exists && !p.described[0].View && !own.selected() {
 		return nil
 	}
 
 	key := slices.DeleteFunc(slices.Clone(w.Table.Key), own.scoped)
-	inPlace := w.target.Mode.Matches() && all(key, own.passes)
+	inPlace := w.target.Mode.Matches() && all(key, own.passesThrough)
 	b := &job.Backfill{Fields: own.fields}
-	b.Checked = inPlace && !w.function.PerGroup && all(w.Table.Key, own.passes)
+	b.Checked = inPlace && !w.function.PerGroup && all(w.Table.Key, own.passesThrough)
 	pageKey := own.columnsOf(p.key)
 	if p.paged && inPlace && reads == 1 && !w.function.PerGroup && all(pageKey, own.identifies) {
 		p.onePage, b.Fixed = false, slices.Concat(key, pageKey)
@@ -61,8 +60,8 @@ func (w *writing) guard(ctx context.Context, p *plan, shared int) error {
 		b.Fixed = key
 	}
 	if p.flag == eachFlag {
-		group := own.columnsNamed(p.grouping(shared))
-		stays := inPlace && all(group, own.untouched) || w.target.Mode == job.Append && all(group, own.passes)
+		group := own.columnsNamed(p.groupColumns(shared))
+		stays := inPlace && all(group, own.untouched) || w.target.Mode == job.Append && all(group, own.passesThrough)
 		if !stays || reads > 1 || own.table == nil {
 			return job.Usagef("a later group of --each could read rows that this job has written to %s; "+
 				"write to another table, or use one --query. If a view that it reads does not read that table, "+
@@ -82,17 +81,17 @@ func (w *writing) guard(ctx context.Context, p *plan, shared int) error {
 
 // ownTable is the target as one table of a query's FROM. Columns are positions in the job's table.
 type ownTable struct {
-	*writing
-	plan   *plan
-	place  int             // in FROM, or -1
-	table  *db.Description // nil without a place
-	fields []int           // for each column, the field that is that column and nothing more, or -1
+	*jobTarget
+	plan      *plan
+	fromIndex int             // in FROM, or -1
+	table     *db.Description // nil without a place
+	fields    []int           // for each column, the field that is that column and nothing more, or -1
 }
 
 // ownTable picks, of the target's places in FROM, the one that gives the job's key, or else the first.
-func (w *writing) ownTable(p *plan, places []int) *ownTable {
+func (w *jobTarget) ownTable(p *plan, places []int) *ownTable {
 	at := func(place int) *ownTable {
-		o := &ownTable{writing: w, plan: p, place: place}
+		o := &ownTable{jobTarget: w, plan: p, fromIndex: place}
 		if place >= 0 {
 			o.table = &p.described[place]
 		}
@@ -102,7 +101,7 @@ func (w *writing) ownTable(p *plan, places []int) *ownTable {
 		return o
 	}
 	for _, place := range places {
-		if o := at(place); all(w.Table.Key, o.passes) {
+		if o := at(place); all(w.Table.Key, o.passesThrough) {
 			return o
 		}
 	}
@@ -119,15 +118,6 @@ func (o *ownTable) selected() bool {
 
 func (o *ownTable) scoped(at int) bool { return pairFor(o.target.Scope, o.Table.Columns[at].Name) >= 0 }
 
-// filler returns the field of the query that fills a column, or -1.
-func (w *writing) filler(p *plan, at int) int {
-	name := w.Table.Columns[at].Name
-	if mapped := pairFor(w.target.Map, name); mapped >= 0 {
-		name = w.target.Map[mapped].Value
-	}
-	return slices.IndexFunc(p.fields, func(f field) bool { return record.Fold(f.Name) == record.Fold(name) })
-}
-
 // untouched reports whether nothing but a program changes a column. The mapper stops one that does.
 func (o *ownTable) untouched(at int) bool {
 	c := o.Table.Columns[at]
@@ -137,14 +127,14 @@ func (o *ownTable) untouched(at int) bool {
 	if stored := column.Position(o.table.Columns, c.Name); stored < 0 || o.table.Storage[stored].Stamped {
 		return false
 	}
-	if field := o.filler(o.plan, at); field >= 0 {
+	if field := o.fieldFor(o.plan, at); field >= 0 {
 		return o.holds(o.plan.fields[field], c) && pairFor(o.function.Set, o.plan.fields[field].Name) < 0
 	}
 	return pairFor(o.target.Map, c.Name) < 0
 }
 
-// passes reports whether a column is read, and is written as it was read.
-func (o *ownTable) passes(at int) bool { return o.untouched(at) && o.filler(o.plan, at) >= 0 }
+// passesThrough reports whether a column is read, and is written as it was read.
+func (o *ownTable) passesThrough(at int) bool { return o.untouched(at) && o.fieldFor(o.plan, at) >= 0 }
 
 // identifies reports whether a column is an untouched part of the job's key or of the table's first.
 // Others' writes could move a row along any other, to where it would be read a second time.
@@ -191,9 +181,9 @@ func (o *ownTable) unprotected(checked bool) (hints []string) {
 			"the table itself and write it as it is", strings.Join(key, ", "))}
 	}
 	var unseen []string
-	mentioned := p.mentioned(p.tables[o.place].alias)
+	mentioned := p.columnNames(p.tables[o.fromIndex].alias)
 	for at, c := range o.Table.Columns {
-		written := pairFor(o.function.Set, c.Name) >= 0 || o.filler(p, at) >= 0
+		written := pairFor(o.function.Set, c.Name) >= 0 || o.fieldFor(p, at) >= 0
 		if o.fields[at] < 0 && (written || containsFold(mentioned, c.Name)) {
 			unseen = append(unseen, c.Name)
 		}
@@ -205,7 +195,7 @@ func (o *ownTable) unprotected(checked bool) (hints []string) {
 		hints = append(hints, fmt.Sprintf(lead+"does not notice if others change %s meanwhile; to protect a column, "+
 			"also select it as it is, under any name", strings.Join(unseen, ", ")))
 	}
-	if len(p.named(p.text)) > 1 {
+	if len(p.tableNames(p.text)) > 1 {
 		hints = append(hints, lead+"does not notice changes to the rows that it joins or looks up")
 	}
 	if p.flag == eachFlag {
@@ -219,8 +209,4 @@ func (o *ownTable) unprotected(checked bool) (hints []string) {
 
 func all(columns []int, holds func(int) bool) bool {
 	return !slices.ContainsFunc(columns, func(at int) bool { return !holds(at) })
-}
-
-func pairFor(pairs []job.Pair, name string) int {
-	return slices.IndexFunc(pairs, func(p job.Pair) bool { return record.Fold(p.Column) == record.Fold(name) })
 }

@@ -7,20 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source"
 )
 
-// runWithin is how long a server gets to show this run's row of the ledger, which only a replica of
-// the target can.
-var runWithin = map[db.Lineage]time.Duration{db.Possible: 5 * time.Second, db.Likely: 30 * time.Second}
+// replicaWait is how long the query's server is polled for this run's row of the ledger. Only a replica of
+// the target can have that row.
+var replicaWait = map[db.Lineage]time.Duration{db.Possible: 5 * time.Second, db.Likely: 30 * time.Second}
 
-// lookEvery spaces the looks for that row.
-const lookEvery = 100 * time.Millisecond
+const pollEvery = 100 * time.Millisecond
 
 // Destination is where a run writes.
 type Destination struct {
@@ -31,25 +32,26 @@ type Destination struct {
 	Ask      func(context.Context, job.Question) (job.Answer, error)
 }
 
-// writing is what a job does to its target.
-type writing struct {
+// jobTarget is where the job of a query writes, and what.
+type jobTarget struct {
 	Destination
 	target   job.Target
 	function job.Function
 	dryRun   bool
 
-	asked, fromReplica bool // whether the query's server is a replica of the target's, once that was asked
+	replicaChecked bool
+	fromReplica    bool // the query's server is a replica of the target's
 }
 
 // Writes tells a source that is a query, before it is opened, where its job writes, and what.
 func Writes(s source.Source, to Destination, spec job.Spec) {
 	if q, ok := s.(*query); ok {
-		q.writes = writing{Destination: to, target: spec.Target, function: spec.Function, dryRun: spec.DryRun}
+		q.writes = jobTarget{Destination: to, target: spec.Target, function: spec.Function, dryRun: spec.DryRun}
 	}
 }
 
-// find counts how often a statement may read the target, and returns its places in FROM.
-func (w *writing) find(ctx context.Context, p *plan) (reads int, places []int, err error) {
+// readsOfTarget counts how often a statement may read the target, and returns its places in FROM.
+func (w *jobTarget) readsOfTarget(ctx context.Context, p *plan) (reads int, places []int, err error) {
 	server, err := p.db.Server(ctx)
 	if err != nil {
 		return 0, nil, err
@@ -66,16 +68,16 @@ func (w *writing) find(ctx context.Context, p *plan) (reads int, places []int, e
 		sameSchema := inFile || strings.EqualFold(cmp.Or(n.Schema, server.Schema), target.Schema)
 		return sameSchema && strings.EqualFold(n.Table, target.Table)
 	}
-	reads, hidden, err := p.reads(ctx, p.text, is, map[db.Name]bool{})
+	reads, hidden, err := p.countReads(ctx, p.text, is, map[db.Name]bool{})
 	if hidden && reads == 0 {
 		var d db.Description
 		if d, err = p.db.Describe(ctx, target); d.Exists {
 			reads++
 		}
 	}
-	if err == nil && reads > 0 && !here && !w.asked && w.Table.Exists {
-		w.fromReplica, err = w.replicates(ctx, p.db, schema)
-		w.asked = err == nil
+	if err == nil && reads > 0 && !here && !w.replicaChecked && w.Table.Exists {
+		w.fromReplica, err = w.isReplica(ctx, p.db, schema)
+		w.replicaChecked = err == nil
 	}
 	if err != nil || !here && !w.fromReplica {
 		return 0, nil, err
@@ -88,8 +90,8 @@ func (w *writing) find(ctx context.Context, p *plan) (reads int, places []int, e
 	return reads, places, nil
 }
 
-// replicates reports whether a server that has a table of the target's name is a replica of it.
-func (w *writing) replicates(ctx context.Context, database *db.DB, schema string) (bool, error) {
+// isReplica reports whether a server that has a table of the target's name is a replica of it.
+func (w *jobTarget) isReplica(ctx context.Context, database *db.DB, schema string) (bool, error) {
 	replicator, ok := database.Dialect.(db.Replicator)
 	if !ok {
 		return false, nil
@@ -99,7 +101,7 @@ func (w *writing) replicates(ctx context.Context, database *db.DB, schema string
 		return lineage >= db.Likely, err
 	}
 	ask := "SELECT 1 FROM " + database.SQL(db.Name{Schema: schema, Table: "towline_runs"}) + " WHERE run = ?"
-	for end := time.Now().Add(runWithin[lineage]); ; time.Sleep(lookEvery) {
+	for end := time.Now().Add(replicaWait[lineage]); ; time.Sleep(pollEvery) {
 		err := database.QueryRowContext(ctx, ask, w.Run).Scan(new(int))
 		denied := db.IsDenied(err)
 		if !denied && !errors.Is(err, sql.ErrNoRows) && !db.IsMissingTable(err) {
@@ -116,4 +118,27 @@ func (w *writing) replicates(ctx context.Context, database *db.DB, schema string
 		"so Towline cannot tell whether the job writes the table that it reads. If it is one, let it catch up and "+
 		"let the account of --from SELECT that table. If not, let that account see SHOW REPLICA STATUS, and give "+
 		"the servers different ids", database.Label(), w.Label, schema)
+}
+
+// removes reports whether the job removes the rows that it has not read. Going on from a key
+// would then lose those that have turned up before it.
+func (w *jobTarget) removes() bool { return w.target.Mode == job.Sync || w.target.Mode == job.Replace }
+
+// overwrites reports whether the job is an upsert or an update. Each of its runs starts afresh once one has finished.
+func (w *jobTarget) overwrites() bool {
+	return w.target.Mode == job.Upsert || w.target.Mode == job.Update
+}
+
+// fieldFor returns the field of the query that fills a column, or -1.
+func (w *jobTarget) fieldFor(p *plan, at int) int {
+	name := w.Table.Columns[at].Name
+	if mapped := pairFor(w.target.Map, name); mapped >= 0 {
+		name = w.target.Map[mapped].Value
+	}
+	return slices.IndexFunc(p.fields, func(f field) bool { return record.Fold(f.Name) == record.Fold(name) })
+}
+
+// pairFor returns the position of a column among the pairs of --map, --set or --scope, or -1.
+func pairFor(pairs []job.Pair, name string) int {
+	return slices.IndexFunc(pairs, func(p job.Pair) bool { return record.Fold(p.Column) == record.Fold(name) })
 }

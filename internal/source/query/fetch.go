@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/source"
 )
 
 const (
@@ -32,7 +30,7 @@ const (
 	maxPageBytes = 1 << 30
 )
 
-var errOtherRows = fmt.Errorf("%w: it has no key, and no longer starts with the rows that were read", source.ErrChanged)
+var errOtherRows = changedError("it has no key, and no longer starts with the rows that were read")
 
 // fetchAll queues the parts in order and fetches several at once, until ctx ends.
 func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
@@ -51,8 +49,9 @@ func fetchAll(ctx context.Context, p *plan, q *queue, parts iter.Seq[*part]) {
 		}
 		if fetchers < maxFetchers {
 			fetchers++
-			go (&fetcher{plan: p, queue: q,
-				session: session{Session: db.Session{DB: p.db, Zone: p.zone}, warned: fetchers > 1}}).serve(ctx, work)
+			f := &fetcher{plan: p, queue: q}
+			f.session = session{Session: db.Session{DB: p.db, Zone: p.zone}, warned: fetchers > 1}
+			go f.serve(ctx, work)
 		}
 		work <- next
 	}
@@ -93,9 +92,9 @@ func (f *fetcher) idle(wait func()) {
 // fetchWhole reads a part with one statement. To go on after a stop or a lost connection it runs
 // that again, and proves that the rows it skips are those it had.
 func (f *fetcher) fetchWhole(ctx context.Context, p *part) error {
-	had := p.from.prefix
+	had := p.from.rowChecksum
 	return retry(ctx, func() error {
-		var seen prefix
+		var seen rowChecksum
 		err := f.session.each(ctx, f.plan.sorted(p.args), f.plan.fields, func(row []byte) error {
 			seen.add(row)
 			switch {
@@ -114,13 +113,13 @@ func (f *fetcher) fetchWhole(ctx context.Context, p *part) error {
 	})
 }
 
-// prefix stands for the first rows of a part, in any order.
-type prefix struct {
+// rowChecksum counts and hashes the first rows of a part. Their order does not change it.
+type rowChecksum struct {
 	Rows int64  `json:"rows,omitempty"`
 	Sum  uint64 `json:"sum,omitempty,string"`
 }
 
-func (p *prefix) add(row []byte) {
+func (p *rowChecksum) add(row []byte) {
 	p.Rows++
 	p.Sum += xxhash.Sum64(row)
 }
@@ -184,7 +183,7 @@ func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool,
 		rows, bytes int64
 		began       = time.Now()
 		waited      time.Duration
-		seen        prefix
+		seen        rowChecksum
 	)
 	err = f.session.each(ctx, q, f.plan.fields, func(row []byte) error {
 		if rows == 0 {
@@ -197,7 +196,7 @@ func (f *fetcher) fetchPage(ctx context.Context, p *part, at *pager) (full bool,
 		return f.queue.add(p, row)
 	})
 	if err != nil || rows == 0 {
-		f.queue.retract(p)
+		f.queue.dropUnreleased(p)
 		return false, err
 	}
 	after, err := f.plan.keyOf(last)

@@ -25,11 +25,11 @@ const (
 var (
 	errLongList = fmt.Errorf("the list of groups is larger than the limit of %d MiB; "+
 		"make the groups fewer and larger, or join the two queries and use --by", maxListBytes>>20)
-	errLostList = fmt.Errorf("%w: its list of groups is not in the ledger", source.ErrChanged)
+	errLostList = changedError("its list of groups is not in the ledger")
 )
 
-// list is the rows of --query, each of which names a group.
-type list struct {
+// groupList is the rows of --query, each of which names a group.
+type groupList struct {
 	fields []field
 	rows   []byte // in the Rows format
 	count  int64
@@ -37,7 +37,7 @@ type list struct {
 }
 
 // fetch runs the query, and returns the list as the ledger keeps it.
-func (l *list) fetch(ctx context.Context, s *session, q command) ([]byte, error) {
+func (l *groupList) fetch(ctx context.Context, s *session, q command) ([]byte, error) {
 	err := s.each(ctx, q, l.fields, func(row []byte) error {
 		if l.rows, l.count = append(l.rows, row...), l.count+1; len(l.rows) > maxListBytes {
 			return errLongList
@@ -55,7 +55,7 @@ func (l *list) fetch(ctx context.Context, s *session, q command) ([]byte, error)
 }
 
 // restore takes the list that an earlier run kept.
-func (l *list) restore(kept []byte, at state) error {
+func (l *groupList) restore(kept []byte, at state) error {
 	unpacker, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxListBytes))
 	if err != nil {
 		return err
@@ -66,16 +66,16 @@ func (l *list) restore(kept []byte, at state) error {
 	}
 	for _, values := range l.all() {
 		if l.count++; len(values) != len(l.fields) {
-			return fmt.Errorf("%w: --query has other columns now", source.ErrChanged)
+			return changedError("--query has other columns now")
 		}
 	}
 	return nil
 }
 
-func (l *list) sum() uint64 { return xxhash.Sum64(l.rows) }
+func (l *groupList) sum() uint64 { return xxhash.Sum64(l.rows) }
 
 // all yields each group's row and its values, which hold until the next.
-func (l *list) all() iter.Seq2[[]byte, []record.Value] {
+func (l *groupList) all() iter.Seq2[[]byte, []record.Value] {
 	return func(yield func([]byte, []record.Value) bool) {
 		var values []record.Value
 		for data := l.rows; len(data) > 0; {
@@ -89,7 +89,7 @@ func (l *list) all() iter.Seq2[[]byte, []record.Value] {
 	}
 }
 
-func (l *list) args(values []record.Value) []driver.Value {
+func (l *groupList) args(values []record.Value) []driver.Value {
 	args := slices.Clone(l.shared)
 	for i, v := range values {
 		args = append(args, parameter(&l.fields[i], v))
@@ -98,7 +98,7 @@ func (l *list) args(values []record.Value) []driver.Value {
 }
 
 // firstArgs returns parameters with which --each can be described.
-func (l *list) firstArgs() []driver.Value {
+func (l *groupList) firstArgs() []driver.Value {
 	for _, values := range l.all() {
 		if !hasNull(values) {
 			return l.args(values)
@@ -108,9 +108,9 @@ func (l *list) firstArgs() []driver.Value {
 }
 
 // parts yields the groups that are left.
-func (l *list) parts(at state) iter.Seq[*part] {
+func (l *groupList) parts(at state) iter.Seq[*part] {
 	return func(yield func(*part) bool) {
-		n, from := int64(0), at.place
+		n, from := int64(0), at.partProgress
 		for row, values := range l.all() {
 			if n++; n <= at.Groups {
 				continue
@@ -118,13 +118,13 @@ func (l *list) parts(at state) iter.Seq[*part] {
 			if !yield(&part{group: row, args: l.args(values), from: from}) {
 				return
 			}
-			from = place{}
+			from = partProgress{}
 		}
 	}
 }
 
 // name spells a group for people, and reports whether any of its values is NULL.
-func (l *list) name(group []byte) (name string, null bool) {
+func (l *groupList) name(group []byte) (name string, null bool) {
 	values, _, _ := source.ReadRow(nil, group) // it came from all
 	return describeRow(l.fields, values), hasNull(values)
 }
@@ -134,7 +134,7 @@ func hasNull(values []record.Value) bool {
 }
 
 // notes tells of the groups that gave no rows.
-func (l *list) notes(at state, nullSafeEqual string) []string {
+func (l *groupList) notes(at state, nullSafeEqual string) []string {
 	if at.Empty == 0 {
 		return nil
 	}

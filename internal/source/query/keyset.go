@@ -3,7 +3,6 @@ package query
 import (
 	"context"
 	"database/sql/driver"
-	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/db"
@@ -104,7 +103,7 @@ func (p *plan) page(args []driver.Value, after, until key, rows int64) (command,
 func (p *plan) between(fields []field, args []driver.Value, after, until key) (command, error) {
 	q := p.selecting(fields, args)
 	q.add(p.where())
-	p.moved(&q)
+	p.addSinceFilter(&q)
 	for _, bound := range []struct {
 		key  key
 		test string
@@ -117,7 +116,7 @@ func (p *plan) between(fields []field, args []driver.Value, after, until key) (c
 			return q, err
 		}
 		q.add(" AND (")
-		p.past(&q, values)
+		p.addAfterKey(&q, values)
 		q.add(")" + bound.test)
 	}
 	return q, nil
@@ -144,11 +143,10 @@ func (p *plan) among(args []driver.Value, fields []field, keys []key) (command, 
 	return q, nil
 }
 
-// past adds a condition that is true of the rows that sort after a key, in the form for which
+// addAfterKey adds a condition that is true of the rows that sort after a key, in the form for which
 // the database uses an index. NULL sorts first.
-func (p *plan) past(q *command, values []record.Value) {
-	if p.syntax.TupleRanges &&
-		!slices.ContainsFunc(values, func(v record.Value) bool { return v.Kind == record.Null }) {
+func (p *plan) addAfterKey(q *command, values []record.Value) {
+	if p.syntax.TupleRanges && !hasNull(values) {
 		q.add("(" + p.keyList() + ") > (?" + strings.Repeat(", ?", len(values)-1) + ")")
 		for i, f := range p.key {
 			q.add("", parameter(&f, values[i]))

@@ -19,13 +19,13 @@ const maxKeyBytes = column.MaxKeyBytes
 // plan says how the rows of a query, or of each group, are read.
 type plan struct {
 	*result
-	unique   []field // no two rows are equal in these; nil if no such columns are known
-	key      []field // rows come in this order; nil leaves it to the statement
-	paged    bool    // key is unique, so reading can go on after any row
-	nullFree bool    // the key was found to have no NULL, though it may
-	onePage  bool    // all rows are fetched before the first is let go
-	list     *list   // nil without --each
-	since    *since  // nil without --since
+	unique   []field    // no two rows are equal in these; nil if no such columns are known
+	key      []field    // rows come in this order; nil leaves it to the statement
+	paged    bool       // key is unique, so reading can go on after any row
+	nullFree bool       // the key was found to have no NULL, though it may
+	onePage  bool       // all rows are fetched before the first is let go
+	list     *groupList // nil without --each
+	since    *since     // nil without --since
 
 	readsTarget bool // the query may read what its job writes
 	backfill    *job.Backfill
@@ -50,7 +50,7 @@ func newPlan(ctx context.Context, s *session, r *result, by []string, args []dri
 		}
 		return p, nil
 	}
-	if err := p.take(by); err != nil {
+	if err := p.useKey(by); err != nil {
 		return nil, err
 	}
 	missing := func(key []field) []field {
@@ -88,8 +88,8 @@ func (p *plan) tableKeys(ctx context.Context, s *session) ([][]field, error) {
 		if usable && index.Lax {
 			q := command{text: fmt.Sprintf("SELECT 1 FROM %s GROUP BY %s HAVING COUNT(*) > 1 LIMIT 1",
 				p.db.SQL(p.tables[0].name), strings.Join(names, ", "))}
-			if err := s.each(ctx, q, []field{{Renamed: true}},
-				func([]byte) error { usable = false; return nil }); err != nil {
+			onRepeat := func([]byte) error { usable = false; return nil }
+			if err := s.each(ctx, q, []field{{Renamed: true}}, onRepeat); err != nil {
 				return nil, err
 			}
 		}
@@ -111,8 +111,8 @@ func (p *plan) inOrder(key []field) bool {
 		})
 }
 
-// take makes the columns of --by the key.
-func (p *plan) take(by []string) error {
+// useKey makes the columns of --by the key.
+func (p *plan) useKey(by []string) error {
 	for _, name := range by {
 		at := p.position(name)
 		switch {
@@ -121,18 +121,17 @@ func (p *plan) take(by []string) error {
 				strings.Join(namesOf(p.fields), ", "))
 		case p.fields[at].Unordered:
 			return job.Usagef("--by %s: the server does not sort this type as it compares it, "+
-				"so pages could lose rows; "+
-				"choose other columns, or leave out --by", name)
+				"so pages could lose rows; choose other columns, or leave out --by", name)
 		}
 		p.key = append(p.key, p.fields[at])
 	}
 	list := strings.Join(by, ", ")
 	switch {
-	case p.counts:
+	case p.usesVariables:
 		return job.Usagef("%s counts rows with a variable, which each page would start again; leave out --by", p.flag)
 	case !p.inOrder(p.key):
-		return job.Usagef("--by reads in the order of %s, and %s has another ORDER BY; leave out one of them", list,
-			p.flag)
+		return job.Usagef("--by reads in the order of %s, and %s has another ORDER BY; leave out one of them",
+			list, p.flag)
 	case p.limited && len(p.order) < len(p.key):
 		return job.Usagef("the LIMIT of %s could pick other rows for each page; put ORDER BY %s before it, "+
 			"or leave out --by", p.flag, list)

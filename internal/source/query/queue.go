@@ -41,7 +41,7 @@ type queue struct {
 type part struct {
 	group []byte // its row in the list
 	args  []driver.Value
-	from  place
+	from  partProgress
 	late  []key // if set, it is only the rows with these keys, which lie behind the watermark
 
 	// The queue's lock guards the rest.
@@ -185,8 +185,8 @@ func (q *queue) release(p *part, until key, whole uint64) (err error) {
 	return err
 }
 
-// retract drops the rows that are not released.
-func (q *queue) retract(p *part) {
+// dropUnreleased drops the rows that are not released.
+func (q *queue) dropUnreleased(p *part) {
 	q.update(func() {
 		for _, c := range p.chunks[p.ready:] {
 			p.unread, q.unread, q.inMemory = p.unread-c.size, q.unread-c.size, q.inMemory-len(c.data)
@@ -206,8 +206,8 @@ func (q *queue) end(p *part, err error) {
 }
 
 // take returns the next piece or, if there is none, a channel that tells when to ask again. That
-// is nil at the end. Rows that fill no chunk wake nobody, and are taken only if scraps is set.
-func (q *queue) take(scraps bool) (next *piece, changed <-chan struct{}, err error) {
+// is nil at the end. Rows that fill no chunk wake nobody, and are taken only if partial is set.
+func (q *queue) take(partial bool) (next *piece, changed <-chan struct{}, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.parts) == 0 {
@@ -224,7 +224,7 @@ func (q *queue) take(scraps bool) (next *piece, changed <-chan struct{}, err err
 		if next.data, err = q.shift(p); err != nil {
 			return nil, nil, err
 		}
-	case !p.paged && len(p.tail) > 0 && (scraps || p.ended):
+	case !p.paged && len(p.tail) > 0 && (partial || p.ended):
 		next.data, p.tail = p.tail, nil
 	case p.err != nil:
 		return nil, nil, p.err

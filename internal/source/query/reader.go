@@ -33,7 +33,7 @@ var errHugeGroup = fmt.Errorf("it is larger than the %d MiB that --per-group all
 type reader struct {
 	name     string
 	plan     *plan
-	list     *list // nil without --each
+	list     *groupList // nil without --each
 	perGroup bool
 	// finished says that an earlier run read the query to its end, so that an empty sample must
 	// mean that there is nothing new.
@@ -71,8 +71,8 @@ func (r *reader) Close() error {
 // pull moves one piece to pending, and reports whether it did. It gives up at the end of the
 // rows, when ctx ends, and at the deadline unless that is zero.
 func (r *reader) pull(ctx context.Context, deadline time.Time) bool {
-	for scraps := false; !r.ended && r.err == nil; scraps = true {
-		next, changed, err := r.queue.take(scraps)
+	for partial := false; !r.ended && r.err == nil; partial = true {
+		next, changed, err := r.queue.take(partial)
 		if next != nil {
 			r.pending = append(r.pending, next)
 			return true
@@ -96,15 +96,15 @@ func (r *reader) failure(ctx context.Context) error {
 	if r.err == nil {
 		return ctx.Err()
 	}
-	return r.placed(r.queue.reading(), r.err)
+	return r.withGroupName(r.queue.reading(), r.err)
 }
 
-func (r *reader) placed(group []byte, err error) error {
+func (r *reader) withGroupName(group []byte, err error) error {
 	if r.list == nil {
-		return placed(r.name, err)
+		return withName(r.name, err)
 	}
 	name, _ := r.list.name(group)
-	return placed(r.name+", group "+name, err)
+	return withName(r.name+", group "+name, err)
 }
 
 // Sample returns what comes within a second, which may be nothing.
@@ -188,8 +188,8 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if !r.perGroup && cut.Records > 0 &&
-			(cut.Records >= limit.Records || len(cut.Data)+size+len(row) > limit.Bytes) {
+		overLimit := cut.Records >= limit.Records || len(cut.Data)+size+len(row) > limit.Bytes
+		if overLimit && cut.Records > 0 && !r.perGroup {
 			full = true
 			break
 		}
@@ -199,7 +199,7 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 			r.at.add(row)
 		}
 		if r.at.Recent != nil {
-			r.remember(r.values, next.late)
+			r.markRead(r.values, next.late)
 		}
 		if r.isDone(r.values) {
 			cut.Data = append(cut.Data, next.data[:size-len(row)]...)
@@ -216,20 +216,20 @@ func (r *reader) fill(limit source.Limit) (full bool, err error) {
 	}
 	cut.Data, next.data = append(cut.Data, next.data[:size]...), next.data[size:]
 	if r.perGroup && len(cut.Data) > maxGroupBytes {
-		return false, r.placed(next.group, errHugeGroup)
+		return false, r.withGroupName(next.group, errHugeGroup)
 	}
 	if full {
 		return true, nil
 	}
 	r.pending[0], r.pending = nil, r.pending[1:]
 	if next.last && r.list != nil {
-		r.leave(next.group)
+		r.endGroup(next.group)
 	}
 	return r.perGroup && next.last && cut.Records > 0, nil
 }
 
-// leave moves the state past a group.
-func (r *reader) leave(group []byte) {
+// endGroup moves the state past a group.
+func (r *reader) endGroup(group []byte) {
 	at := &r.at
 	if at.Rows == 0 {
 		at.Empty++
@@ -239,7 +239,7 @@ func (r *reader) leave(group []byte) {
 			}
 		}
 	}
-	at.Groups, at.place = at.Groups+1, place{}
+	at.Groups, at.partProgress = at.Groups+1, partProgress{}
 }
 
 // finish hands out the cut with its watermark.
@@ -266,8 +266,8 @@ func (r *reader) finish() (source.Cut, error) {
 	return cut, err
 }
 
-// placed puts the name of a source in front of an error, unless that is about the command.
-func placed(name string, err error) error {
+// withName puts the name of a source in front of an error, unless that is about the command.
+func withName(name string, err error) error {
 	if _, usage := errors.AsType[*job.UsageError](err); usage {
 		return err
 	}

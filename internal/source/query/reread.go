@@ -55,7 +55,7 @@ func (r *Rereader) Cut(ctx context.Context, limit source.Limit, stands job.Water
 	cut.Watermark.Kept = nil
 	if len(r.fetched) == 0 {
 		if err := r.fetch(ctx); err != nil {
-			return cut, placed(r.query.name, fmt.Errorf("reading changed rows again: %w", err))
+			return cut, withName(r.query.name, fmt.Errorf("reading changed rows again: %w", err))
 		}
 	}
 	for len(r.fetched) > 0 && cut.Records < limit.Records && len(cut.Data) < limit.Bytes {
@@ -70,7 +70,7 @@ func (r *Rereader) Cut(ctx context.Context, limit source.Limit, stands job.Water
 
 // fetch reads about a page's worth of the records that are left.
 func (r *Rereader) fetch(ctx context.Context) error {
-	database, err := r.query.freshest(ctx, r.page.Tries)
+	database, err := r.query.rereadFrom(ctx, r.page.Tries)
 	if err != nil {
 		return err
 	}
@@ -133,9 +133,9 @@ func keyOfRead(cells row.Cells) key {
 	return source.AppendRow(nil, values)
 }
 
-// freshest returns the database in which to read a changed row. For a query on a replica that is the
+// rereadFrom returns the database in which to read a changed row. For a query on a replica that is the
 // target, if this process was given it. Otherwise the replica gets some time, once for each try.
-func (q *query) freshest(ctx context.Context, tries int) (*db.DB, error) {
+func (q *query) rereadFrom(ctx context.Context, tries int) (*db.DB, error) {
 	if !q.writes.fromReplica {
 		return q.db, nil
 	}

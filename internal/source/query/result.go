@@ -104,8 +104,8 @@ func (r *result) askCatalog(ctx context.Context) error {
 		r.db.Refine(f, found[0])
 		// A cast needs the statement wrapped, which may drop its order.
 		if bits && f.Type.Kind != column.Bit && len(r.order) > 0 {
-			return job.Usagef("%s computes the BIT column %s, which servers send in two ways; select it + 0", r.flag,
-				f.Name)
+			return job.Usagef("%s computes the BIT column %s, which servers send in two ways; select it + 0",
+				r.flag, f.Name)
 		}
 	}
 	return nil

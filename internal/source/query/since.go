@@ -26,7 +26,7 @@ const (
 	smallList = 64 << 10
 )
 
-var errNoMark = changed("the mark of --since that it began from is gone")
+var errNoMark = changedError("the mark of --since that it began from is gone")
 
 // sinceState is what a run by --since fixes before its first row. That of a completed run is the next one's mark.
 type sinceState struct {
@@ -57,14 +57,14 @@ type since struct {
 type RowTest func(row *record.Record, key []string) bool
 
 // Since gives a query, before it is opened, the last watermark of the last run that completed. rejected
-// knows the rows which that run rejected, and is nil if there were none.
+// reports whether that run rejected a row, and is nil if it rejected none.
 func Since(s source.Source, mark job.Watermark, rejected RowTest) {
 	q := s.(*query)
 	q.mark, q.rejected = &mark, rejected
 }
 
-// readySince fixes which rows a run by --since reads.
-func (q *query) readySince(ctx context.Context, s *session, r *reader, from job.Watermark) (err error) {
+// prepareSince fixes which rows a run by --since reads.
+func (q *query) prepareSince(ctx context.Context, s *session, r *reader, from job.Watermark) (err error) {
 	p, name := r.plan, q.spec.Since
 	at := p.position(name)
 	switch {
@@ -150,7 +150,7 @@ func earlier(moment string, by time.Duration) string {
 
 // hashFields chooses the fields by which a row is known to be unchanged. That is all, but a backfill
 // changes some itself, so its rows go by their key and their time, which it leaves as it is.
-func (w *writing) hashFields(p *plan) {
+func (w *jobTarget) hashFields(p *plan) {
 	b := p.backfill
 	if b == nil || !b.Checked {
 		for at := range p.fields {
@@ -168,8 +168,8 @@ func (w *writing) hashFields(p *plan) {
 	}
 }
 
-// moved adds the condition that a row's time has moved, or is not known.
-func (p *plan) moved(q *command) {
+// addSinceFilter adds the condition that a row's time has moved, or is not known.
+func (p *plan) addSinceFilter(q *command) {
 	if p.since == nil || p.since.floor == "" || p.since.rejected != nil {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 
 // state is a query's Watermark.State. Ledgers keep it, so every release must read it.
 type state struct {
-	place
+	partProgress
 	db.Zone
 	Key    []string    `json:"key,omitempty"`         // the columns of After and Until, with their kinds
 	List   uint64      `json:"list,omitempty,string"` // the hash of the list of groups
@@ -25,27 +25,27 @@ type state struct {
 	Since  *sinceState `json:"since,omitempty"`
 }
 
-// place is how far one part is read.
-type place struct {
-	prefix     // its Sum is kept only without a key, or with Whole
-	After  key `json:"after,omitempty"`
-	Until  key `json:"until,omitempty"` // the part's last key when reading it began
+// partProgress is how far one part is read.
+type partProgress struct {
+	rowChecksum     // its Sum is kept only without a key, or with Whole
+	After       key `json:"after,omitempty"`
+	Until       key `json:"until,omitempty"` // the part's last key when reading it began
 	// Whole is what Sum will be at Until, if the job could write among the rows that are left.
 	Whole uint64 `json:"whole,omitempty,string"`
 }
 
-func changed(why string) error { return fmt.Errorf("%w: %s", source.ErrChanged, why) }
+func changedError(why string) error { return fmt.Errorf("%w: %s", source.ErrChanged, why) }
 
 // readState returns where a watermark stands, and refuses one from which the query cannot go on.
 func (q *query) readState(from job.Watermark) (state, error) {
 	var at state
 	switch {
 	case from.Done && !q.writes.overwrites() && (len(q.spec.By) == 0 || q.each != nil):
-		return at, changed("it was read to its end, and only a query with --by and no --each can tell which rows are " +
-			"new")
+		return at, changedError("it was read to its end, " +
+			"and only a query with --by and no --each can tell which rows are new")
 	case from.State == nil && from.Records == 0:
 	case json.Unmarshal(from.State, &at) != nil:
-		return at, changed("its watermark is not that of a query")
+		return at, changedError("its watermark is not that of a query")
 	case from.Done:
 		at.Until, at.Whole = nil, 0
 	}
@@ -61,8 +61,8 @@ func zoneOf(from job.Watermark) db.Zone {
 	return at.Zone
 }
 
-// adopt checks that the plan reads rows in the order that the state was reached in.
-func (at *state) adopt(p *plan) error {
+// checkKey checks that the plan reads rows in the order that the state was reached in.
+func (at *state) checkKey(p *plan) error {
 	var key []string
 	if p.paged {
 		for _, f := range p.key {
@@ -72,9 +72,9 @@ func (at *state) adopt(p *plan) error {
 	switch {
 	case at.Rows == 0:
 	case at.Key == nil && p.flag != eachFlag:
-		return changed("it was read without a key, so nothing shows which rows are committed")
+		return changedError("it was read without a key, so nothing shows which rows are committed")
 	case !slices.Equal(at.Key, key):
-		return changed("it was read by another key")
+		return changedError("it was read by another key")
 	}
 	at.Key, at.Zone = key, p.zone
 	return nil

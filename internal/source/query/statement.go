@@ -16,15 +16,15 @@ type statement struct {
 	syntax *db.Syntax
 	params int
 
-	tables []tableRef // of FROM; none after WITH or with a UNION
-	items  []item     // of SELECT
+	tables []tableRef   // of FROM; none after WITH or with a UNION
+	items  []selectItem // of SELECT
 	// plain says that each row is one row of the only table.
 	plain   bool
 	limited bool
 	// order names the result's columns in ORDER BY. Any other term, or DESC, is an empty name.
 	order []string
-	// counts says that the text uses variables, whose values depend on the rows before.
-	counts bool
+	// usesVariables says that the text uses variables, whose values depend on the rows before.
+	usesVariables bool
 	// timestamps holds the folded names of the fields that fill TIMESTAMP columns.
 	timestamps []string
 }
@@ -34,8 +34,8 @@ type tableRef struct {
 	alias string
 }
 
-// item is one entry of a select list.
-type item struct {
+// selectItem is one entry of a select list.
+type selectItem struct {
 	table  string   // the alias in front, if any
 	column string   // "*", or empty for an expression
 	name   string   // in the result
@@ -45,6 +45,9 @@ type item struct {
 var clauses = []string{
 	"SELECT", "FROM", "WHERE", "GROUP", "HAVING", "WINDOW", "ORDER", "LIMIT", "FETCH", "FOR", "LOCK",
 }
+
+// afterTable holds the keywords that may follow a table's name, and so are not its alias.
+var afterTable = []string{"ON", "USING", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "USE", "FORCE", "IGNORE"}
 
 func parse(flag, text string, syntax *db.Syntax) (*statement, error) {
 	tokens := tokenize(text, syntax)
@@ -62,7 +65,7 @@ func parse(flag, text string, syntax *db.Syntax) (*statement, error) {
 	}
 	s := &statement{flag: flag, text: text[:tokens[len(tokens)-1].end], syntax: syntax}
 	s.params = len(split(tokens, "?")) - 1
-	s.counts = has(tokens, "@") && has(tokens, ":") || has(tokens, "ROWNUM")
+	s.usesVariables = has(tokens, "@") && has(tokens, ":") || has(tokens, "ROWNUM")
 
 	outer := slices.DeleteFunc(slices.Clone(tokens), func(t token) bool { return t.depth > 0 })
 	s.limited = has(outer, "LIMIT", "FETCH") || has(clause(outer, "ORDER"), "OFFSET") ||
@@ -71,7 +74,7 @@ func parse(flag, text string, syntax *db.Syntax) (*statement, error) {
 	if tokens[0].is("SELECT") && !hidden && !has(outer, "UNION", "INTERSECT", "EXCEPT") {
 		s.readItems(clause(outer, "SELECT"), tokens)
 		single := s.readTables(clause(outer, "FROM"))
-		s.plain = single && !s.counts &&
+		s.plain = single && !s.usesVariables &&
 			!has(outer, "DISTINCT", "DISTINCTROW", "GROUP", "HAVING", "OVER", "FOR", "LOCK")
 	}
 	if terms := clause(outer, "ORDER"); len(terms) > 0 {
@@ -120,7 +123,7 @@ func (s *statement) readItems(list, all []token) {
 			continue
 		}
 		last := tokens[len(tokens)-1]
-		it := item{name: last.nameWithin(s.syntax.NameQuotes + `"`)}
+		it := selectItem{name: last.nameWithin(s.syntax.NameQuotes + `"`)}
 		if strings.HasPrefix(last.text, "'") {
 			it.name = strings.Trim(last.text, "'")
 		}
@@ -159,8 +162,7 @@ func (s *statement) readTables(from []token) (single bool) {
 			ref.name.Schema = names[0]
 		}
 		rest = skip(rest, "AS")
-		if len(rest) > 0 && !rest[0].is("ON", "USING", "INNER", "LEFT", "RIGHT", "FULL", "CROSS", "NATURAL", "USE",
-			"FORCE", "IGNORE") {
+		if len(rest) > 0 && !rest[0].is(afterTable...) {
 			ref.alias, rest = rest[0].name(s.syntax), rest[1:]
 		}
 		s.tables = append(s.tables, ref)
@@ -185,8 +187,8 @@ func (s *statement) readOrder(terms []token) {
 
 // origin returns the item behind one of the result's columns. For one that a * gave, its table
 // is empty unless a single * names one.
-func (s *statement) origin(name string) item {
-	var stars []item
+func (s *statement) origin(name string) selectItem {
+	var stars []selectItem
 	for _, it := range s.items {
 		if it.column == "*" {
 			stars = append(stars, it)
@@ -196,11 +198,11 @@ func (s *statement) origin(name string) item {
 	}
 	switch len(stars) {
 	case 0:
-		return item{}
+		return selectItem{}
 	case 1:
-		return item{table: stars[0].table, column: name}
+		return selectItem{table: stars[0].table, column: name}
 	}
-	return item{column: name}
+	return selectItem{column: name}
 }
 
 // wrapped returns the statement as the table q.

@@ -112,9 +112,8 @@ func (r *result) refuseLocalTimes(ctx context.Context) error {
 		}
 		for _, name := range local[len(localClocks):] {
 			if containsFold(uses, name) {
-				return job.Usagef("%s is computed from the TIMESTAMP %s, "+
-					"and would be an hour off in the other season, "+
-					"since a query that selects a TIMESTAMP runs at the zone's current offset; "+
+				return job.Usagef("%s is computed from the TIMESTAMP %s, and would be an hour off in the "+
+					"other season, since a query that selects a TIMESTAMP runs at the zone's current offset; "+
 					"in that expression write CONVERT_TZ(%[2]s, @@time_zone, @@global.time_zone)", f.Name, name)
 			}
 		}

@@ -32,7 +32,7 @@ func Columns(ctx context.Context, s source.Source, opened source.Reader) ([]colu
 		types, err = q.db.Dialect.(db.Untyped).ObservedTypes(ctx, session, p.text, p.fields, lists)
 		return err
 	}); err != nil {
-		return nil, placed(q.name, err)
+		return nil, withName(q.name, err)
 	}
 	for i, t := range types {
 		columns[i].Type = t

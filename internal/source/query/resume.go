@@ -11,21 +11,12 @@ import (
 )
 
 var (
-	errOtherStart = changed("it no longer starts with the rows that were read")
-	errOtherList  = changed("--query gives other groups now")
+	errOtherStart = changedError("it no longer starts with the rows that were read")
+	errOtherList  = changedError("--query gives other groups now")
 	errOwnSync    = errors.New("the sync writes to a table that it reads, " +
 		"and the rows that it had read have changed; " +
 		"if its function may run on them twice, run it with --restart")
 )
-
-// removes reports whether the job removes the rows that it has not read. Going on from a key
-// would then lose those that have turned up before it.
-func (w *writing) removes() bool { return w.target.Mode == job.Sync || w.target.Mode == job.Replace }
-
-// overwrites reports whether the job is an upsert or an update. Each of its runs starts afresh once one has finished.
-func (w *writing) overwrites() bool {
-	return w.target.Mode == job.Upsert || w.target.Mode == job.Update
-}
 
 // fromStart goes on as a file does: it reads from the start, and checks the rows up to the watermark.
 func (q *query) fromStart(ctx context.Context, from job.Watermark, zone db.Zone) (*reader, error) {
@@ -42,7 +33,7 @@ func (q *query) fromStart(ctx context.Context, from job.Watermark, zone db.Zone)
 	}
 	var at state
 	if from.Records > 0 && (json.Unmarshal(from.State, &at) != nil || at.Read != r.at.Read) {
-		return nil, errors.Join(placed(q.name, errOtherStart), r.Close())
+		return nil, errors.Join(withName(q.name, errOtherStart), r.Close())
 	}
 	return r, nil
 }
@@ -53,7 +44,7 @@ func (q *query) checkList(ctx context.Context, s *session, r *reader, groups *re
 	if r.list == nil || r.records == 0 || r.plan.readsTarget || !q.writes.overwrites() {
 		return nil
 	}
-	now := list{fields: groups.fields}
+	now := groupList{fields: groups.fields}
 	if _, err := now.fetch(ctx, s, groups.whole(q.args[:q.first.params])); err != nil || now.sum() == r.at.List {
 		return err
 	}

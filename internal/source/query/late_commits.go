@@ -39,8 +39,8 @@ func (q *query) findsLate(p *plan) bool {
 	return q.writes.target.Mode == job.Append && len(q.spec.By) > 0 && q.each == nil && p.paged && !p.readsTarget
 }
 
-// remember lists a row as read, given its values. Unless it is late, it is the last so far.
-func (r *reader) remember(values []record.Value, late bool) {
+// markRead lists a row as read, given its values. Unless it is late, it is the last so far.
+func (r *reader) markRead(values []record.Value, late bool) {
 	k := r.pick(values, r.keyFields)
 	r.read = binary.BigEndian.AppendUint64(r.read, xxhash.Sum64(k))
 	if at := r.at.Recent; !late && len(r.read)/hashSize-at.Older >= recentRows {
@@ -128,13 +128,13 @@ func (r *reader) recentKeys(ctx context.Context, s *session, q *query, listed bo
 }
 
 // fatesOf asks the target which of the keys it has. It returns nil if they fill none of its unique keys.
-func (w *writing) fatesOf(ctx context.Context, p *plan, keys []key) ([]job.Fate, error) {
+func (w *jobTarget) fatesOf(ctx context.Context, p *plan, keys []key) ([]job.Fate, error) {
 	if !w.Table.Exists || w.target.Sharded() || !w.function.Pure() { // a program may answer with other keys
 		return nil, nil
 	}
 	parts := make([]int, len(w.Table.Columns)) // of the key, for each column
 	for at, c := range w.Table.Columns {
-		filler := w.filler(p, at)
+		filler := w.fieldFor(p, at)
 		parts[at] = slices.IndexFunc(p.key, func(f field) bool {
 			computed := pairFor(w.function.Set, c.Name) >= 0 || pairFor(w.function.Set, f.Name) >= 0
 			return p.position(f.Name) == filler && !computed
@@ -161,7 +161,7 @@ func (w *writing) fatesOf(ctx context.Context, p *plan, keys []key) ([]job.Fate,
 
 // cellsOf returns a row of the target that holds only a key's values and the scope. A value that its
 // column cannot hold is NULL, which equals none.
-func (w *writing) cellsOf(values []record.Value, parts []int) (cells row.Cells) {
+func (w *jobTarget) cellsOf(values []record.Value, parts []int) (cells row.Cells) {
 	for at, c := range w.Table.Columns {
 		var v record.Value
 		if scope := pairFor(w.target.Scope, c.Name); scope >= 0 {
@@ -190,7 +190,7 @@ func (f *fetcher) fetchLate(ctx context.Context, p *part) error {
 		}
 		q.add(f.plan.ascending())
 		err = retry(ctx, func() error {
-			f.queue.retract(p)
+			f.queue.dropUnreleased(p)
 			return f.session.each(ctx, q, f.plan.fields, func(row []byte) error { return f.queue.add(p, row) })
 		})
 		if err == nil {

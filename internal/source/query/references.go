@@ -11,8 +11,8 @@ import (
 	"github.com/towline/towline/internal/db"
 )
 
-// named returns each table, view and WITH query that a text selects from, at any depth.
-func (s *statement) named(text string) (names []db.Name) {
+// tableNames returns each table, view and WITH query that a text selects from, at any depth.
+func (s *statement) tableNames(text string) (names []db.Name) {
 	tokens := tokenize(text, s.syntax)
 	inFrom, next := map[int]bool{}, false // by depth; next says that a table may stand here
 	for i, t := range tokens {
@@ -38,12 +38,12 @@ func (s *statement) named(text string) (names []db.Name) {
 	return names
 }
 
-// reads counts how often a text selects from a table, also through views. hidden says that it
+// countReads counts how often a text selects from a table, also through views. hidden says that it
 // selects from a view whose text the account may not see.
-func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, seen map[db.Name]bool) (
+func (r *result) countReads(ctx context.Context, text string, is func(db.Name) bool, seen map[db.Name]bool) (
 	n int, hidden bool, err error,
 ) {
-	for _, name := range r.named(text) {
+	for _, name := range r.tableNames(text) {
 		if is(name) {
 			n++
 		}
@@ -58,7 +58,7 @@ func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, 
 		if err != nil {
 			return 0, false, err
 		}
-		more, within, err := r.reads(ctx, view, is, seen)
+		more, within, err := r.countReads(ctx, view, is, seen)
 		if err != nil {
 			return 0, false, err
 		}
@@ -67,8 +67,8 @@ func (r *result) reads(ctx context.Context, text string, is func(db.Name) bool, 
 	return n, hidden, nil
 }
 
-// mentioned returns the names in the statement that may be columns of the table with an alias.
-func (s *statement) mentioned(alias string) (names []string) {
+// columnNames returns the names in the statement that may be columns of the table with an alias.
+func (s *statement) columnNames(alias string) (names []string) {
 	tokens := tokenize(s.text, s.syntax)
 	for i := 1; i < len(tokens); i++ {
 		foreign := i > 1 && tokens[i-1].is(".") && !strings.EqualFold(tokens[i-2].name(s.syntax), alias)
@@ -79,18 +79,19 @@ func (s *statement) mentioned(alias string) (names []string) {
 	return names
 }
 
-// grouping returns the names that decide which group of --each a row is in: those in a join, and
+// groupColumns returns the names that decide which group of --each a row is in: those in a join, and
 // in a condition with a ? other than the first shared ones.
-func (s *statement) grouping(shared int) (names []string) {
+func (s *statement) groupColumns(shared int) (names []string) {
 	tokens := tokenize(s.text, s.syntax)
 	from := slices.IndexFunc(tokens, func(t token) bool { return t.depth == 0 && t.is("FROM") })
 	shared -= len(split(tokens[:from+1], "?")) - 1
 	for i, part := range split(tokens[from+1:], "WHERE", "HAVING", "GROUP", "ORDER", "LIMIT") {
 		for _, condition := range split(part, "AND", "OR") {
 			params := len(split(condition, "?")) - 1
+			shared -= params
 			// The AND of a BETWEEN leaves a ? by itself, so a condition just before a group's counts if it has one.
-			if shared -= params; i == 0 || params > 0 && shared < 0 ||
-				shared <= 0 && has(condition, "BETWEEN") && has(part, "?") {
+			between := shared <= 0 && has(condition, "BETWEEN") && has(part, "?")
+			if i == 0 || params > 0 && shared < 0 || between {
 				for _, t := range condition {
 					names = append(names, t.name(s.syntax))
 				}
