@@ -43,11 +43,11 @@ func ownPoints(rows []record.Record, from *record.Record) bool {
 	return true
 }
 
-// pointed is a header of answers, and its copy in which no decimal point is in doubt.
-type pointed struct{ of, copy *record.Header }
+// pointHeaders caches a header of answers with its copy, in which a point is always the decimal mark.
+type pointHeaders struct{ of, copy *record.Header }
 
 // settle gives the copy to one answer's rows.
-func (p *pointed) settle(rows []record.Record) {
+func (p *pointHeaders) settle(rows []record.Record) {
 	for i := range rows {
 		if h := rows[i].Header; h != p.of || len(h.Fields) != len(p.copy.Fields) {
 			p.of, p.copy = h, &record.Header{Fields: slices.Clone(h.Fields)}

@@ -81,7 +81,7 @@ func (d *decoder) decode(lines [][]byte, records []*record.Record) ([]Answer, er
 	d.prepare(records[0].Header)
 	d.objects, d.counts, d.list, d.rows, d.values = d.objects[:0], d.counts[:0], d.list[:0], d.rows[:0], d.values[:0]
 	for _, line := range lines {
-		d.counts = append(d.counts, d.gather(line))
+		d.counts = append(d.counts, d.addObjects(line))
 	}
 	rows, err := d.parser.Parse(d.objects, 1)
 	if err != nil {
@@ -102,8 +102,8 @@ func (d *decoder) decode(lines [][]byte, records []*record.Record) ([]Answer, er
 	return d.list, nil
 }
 
-// gather adds the objects of a valid answer to those to be parsed, and returns how many it has.
-func (d *decoder) gather(line []byte) (count int) {
+// addObjects adds the objects of a valid answer to those to be parsed, and returns how many it has.
+func (d *decoder) addObjects(line []byte) (count int) {
 	switch jsontext.Value(line).Kind() {
 	case '{':
 		d.objects = append(append(d.objects, line...), '\n')
@@ -132,7 +132,7 @@ func (d *decoder) answer(rows []record.Record, from *record.Record) (a Answer) {
 			a.Reject = "the program's answer is unusable: " + row.Reject
 			continue
 		}
-		d.learn(row.Header)
+		d.addFields(row.Header)
 		kept, filled, echoed := 0, false, false
 		for j, v := range row.Values {
 			switch place := d.places[j]; {
@@ -160,7 +160,7 @@ func (d *decoder) answer(rows []record.Record, from *record.Record) (a Answer) {
 	return a
 }
 
-func (d *decoder) learn(parsed *record.Header) {
+func (d *decoder) addFields(parsed *record.Header) {
 	if parsed != d.parsed {
 		d.parsed, d.header, d.places = parsed, &record.Header{}, nil
 	}

@@ -19,8 +19,8 @@ const (
 	retryName  = "_retry"
 )
 
-// unfit returns why a record cannot be given to a program, or "".
-func unfit(r *record.Record) string {
+// checkUTF8 returns why a record cannot be given to a program, or "".
+func checkUTF8(r *record.Record) string {
 	for i, v := range r.Values {
 		if v.Kind == record.Text && !utf8.Valid(v.Data) {
 			return fmt.Sprintf("%s is not UTF-8, which a program needs: name the source's encoding with --encoding",
@@ -46,7 +46,7 @@ func (e *encoder) encode(file string, records []*record.Record, together bool) [
 	out := e.data[:0]
 	for _, r := range records {
 		if r.Header != e.header || len(r.Header.Fields) != len(e.names) {
-			e.learn(r.Header)
+			e.addFields(r.Header)
 		}
 		out = append(out, '{')
 		for i, v := range r.Values {
@@ -69,7 +69,7 @@ func (e *encoder) encode(file string, records []*record.Record, together bool) [
 	return e.inputs
 }
 
-func (e *encoder) learn(h *record.Header) {
+func (e *encoder) addFields(h *record.Header) {
 	if h != e.header {
 		e.header, e.names = h, nil
 	}

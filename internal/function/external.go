@@ -14,13 +14,13 @@ import (
 
 // External is the user's code, with --where before it and --set after it. One goroutine uses it.
 type External struct {
-	perGroup   bool
-	where, set *formula.Formula // set is nil without --set
-	weights    *weights
-	weighs     bool // the target is a weights table
-	pointed    pointed
-	encoder    encoder
-	decoder    decoder
+	perGroup     bool
+	where, set   *formula.Formula // set is nil without --set
+	weights      *weights
+	weighs       bool // the target is a weights table
+	pointHeaders pointHeaders
+	encoder      encoder
+	decoder      decoder
 
 	given   []*record.Record
 	rejects []string // of each record that is not given; empty if it is filtered
@@ -95,7 +95,7 @@ func (f *External) settleAndDeliver(file string, from *record.Record, a Answer, 
 	}
 	doubt, ok := errors.AsType[*column.UnsettledError](err)
 	if ok && ownPoint(doubt, from) && ownPoints(a.Rows, from) {
-		f.pointed.settle(a.Rows)
+		f.pointHeaders.settle(a.Rows)
 		err = f.deliver(file, from, a, emit)
 	}
 	doubt, ok = errors.AsType[*column.UnsettledError](err)
@@ -119,7 +119,7 @@ func (f *External) choose(file string, records []record.Record) error {
 					return err
 				}
 				reject = a.Reject
-			} else if reject = unfit(from); reject == "" {
+			} else if reject = checkUTF8(from); reject == "" {
 				f.given = append(f.given, from)
 			}
 		}

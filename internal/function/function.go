@@ -1,5 +1,5 @@
 // Package function is what a worker does to a record: the line's weight, expressions, or the
-// user's own code. It may import call, column, formula, job, program, record, source and json.
+// user's own code. It may import call, column, formula, job, native, program, record, source and json.
 package function
 
 import (

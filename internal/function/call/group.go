@@ -105,14 +105,14 @@ func (g *group) settle(setup time.Duration) {
 	now := time.Now()
 	took := now.Sub(g.since)
 	each := took / time.Duration(len(g.pending))
-	dear := g.worthKeeping(max(took-setup, 0) / time.Duration(len(g.pending)))
+	keep := g.worthKeeping(max(took-setup, 0) / time.Duration(len(g.pending)))
 
 	var ops []job.CallOp
 	if a := g.pending[0].Answer; a.OfBatch && len(g.calls) > 1 {
 		g.repeatBatch(a, now)
 	} else {
 		for _, a := range g.pending {
-			ops = g.conclude(ops, a, dear, now)
+			ops = g.conclude(ops, a, keep, now)
 		}
 	}
 	if len(ops) > 0 && g.Ledger != nil {
@@ -144,14 +144,14 @@ func (g *group) worthKeeping(each time.Duration) bool {
 }
 
 // conclude acts on one record's own answer, and adds what the ledger is to keep of it.
-func (g *group) conclude(ops []job.CallOp, a answerAt, dear bool, now time.Time) []job.CallOp {
+func (g *group) conclude(ops []job.CallOp, a answerAt, keep bool, now time.Time) []job.CallOp {
 	c, number := g.calls[a.index], g.first+int64(a.index)
 	switch {
 	case a.Failure != "":
 		g.crashed(c, a.Failure, now)
 		return ops
 	case a.Retry != "":
-		g.heardRetry(a.Answer, 1, now)
+		g.noteRetry(a.Answer, 1, now)
 		wait := g.throttle.retry(&c.retry, number, g.running, a.After, now)
 		if c.retry.counted > 0 && c.retry.suspect && !c.marked {
 			c.marked, ops = true, append(ops, c.keep(job.KeepCall, failingMark))
@@ -159,9 +159,9 @@ func (g *group) conclude(ops []job.CallOp, a answerAt, dear bool, now time.Time)
 		if c.retry.counted >= g.Spec.Retries {
 			c.finish(Answer{Failure: fmt.Sprintf("%s (tried %d times; see --retries)", a.Retry, c.retry.tries)})
 		} else if g.Spec.Batch > 1 && len(g.calls) == 1 { // it fails by itself, and would make any batch fail
-			g.later(wait, &g.queue.batches, []*call{c})
+			g.requeueAfter(wait, &g.queue.batches, []*call{c})
 		} else {
-			g.later(wait, &g.queue.retries, []*call{c})
+			g.requeueAfter(wait, &g.queue.retries, []*call{c})
 		}
 		return ops
 	}
@@ -169,7 +169,7 @@ func (g *group) conclude(ops []job.CallOp, a answerAt, dear bool, now time.Time)
 	g.worked()
 	c.finish(a.Answer)
 	switch {
-	case !dear:
+	case !keep:
 	case !a.Rejected:
 		ops = append(ops, c.keep(job.KeepCall, a.JSON))
 	case secret.Mask(string(a.JSON)) == string(a.JSON):
@@ -189,7 +189,7 @@ func (g *group) repeatBatch(a Answer, now time.Time) {
 	var wait time.Duration
 	state := g.calls[0].retry
 	if a.Retry != "" {
-		g.heardRetry(a, len(g.calls), now)
+		g.noteRetry(a, len(g.calls), now)
 		wait = g.throttle.retry(&state, g.first, g.running, a.After, now)
 	}
 	half := len(g.calls) / 2
@@ -201,11 +201,11 @@ func (g *group) repeatBatch(a Answer, now time.Time) {
 			c.retry = retryState{first: g.first, suspect: c.marked}
 		}
 	}
-	g.later(wait, &g.queue.batches, g.calls[:half])
-	g.later(wait, &g.queue.batches, g.calls[half:])
+	g.requeueAfter(wait, &g.queue.batches, g.calls[:half])
+	g.requeueAfter(wait, &g.queue.batches, g.calls[half:])
 }
 
-func (g *group) heardRetry(a Answer, records int, now time.Time) {
+func (g *group) noteRetry(a Answer, records int, now time.Time) {
 	g.retried = true
 	g.status.Retried += int64(records)
 	g.status.Retry = secret.Mask(a.Retry)
@@ -214,8 +214,8 @@ func (g *group) heardRetry(a Answer, records int, now time.Time) {
 	}
 }
 
-// later queues calls again after a wait.
-func (p *Pool) later(wait time.Duration, list *[][]*call, calls []*call) {
+// requeueAfter queues calls again after a wait.
+func (p *Pool) requeueAfter(wait time.Duration, list *[][]*call, calls []*call) {
 	if wait == 0 {
 		p.queue.push(list, calls)
 		return

@@ -21,10 +21,12 @@ const (
 	// program that flushes each line does not wake us for each.
 	gatherLines = 64
 	gatherPause = 500 * time.Microsecond
+
+	oneLineEach = "print one line for each record, and anything else to standard error"
 )
 
 // read takes in a process's output, and then its end.
-func (c *copyOf) read(p *process) {
+func (c *instance) read(p *process) {
 	defer close(p.ended)
 	var pending []byte
 	for {
@@ -34,7 +36,7 @@ func (c *copyOf) read(p *process) {
 		whole := len(pending) + end + 1
 		pending = pending[:len(pending)+n]
 		if end >= 0 {
-			more := c.hearLines(p, bytes.Clone(pending[:whole]))
+			more := c.handleLines(p, bytes.Clone(pending[:whole]))
 			pending = pending[:copy(pending, pending[whole:])]
 			if more && n < 1<<10 {
 				time.Sleep(gatherPause)
@@ -51,30 +53,30 @@ func (c *copyOf) read(p *process) {
 	exit := p.Wait()
 	c.stderr.flush()
 	if exit.Status == 0 {
-		c.hearLines(p, pending)
+		c.handleLines(p, pending)
 	}
 	c.update(func() {
 		if exit.Status != 0 {
-			p.lastWords = append(p.lastWords, printable(pending))
+			p.strayOutput = append(p.strayOutput, printable(pending))
 		}
 		if c.process = nil; c.err == nil {
-			c.conclude(p, exit)
+			c.handleExit(p, exit)
 		}
 	})
 }
 
-func (c *copyOf) tooMuch() error {
+func (c *instance) tooMuch() error {
 	return fmt.Errorf("%s printed more than %s at once: answer with fewer or smaller rows",
 		c.Spec.Code, humanize.IBytes(maxOutput))
 }
 
-// hearLines reports whether many more answers are about to come.
-func (c *copyOf) hearLines(p *process, text []byte) (more bool) {
+// handleLines reports whether many more answers are about to come.
+func (c *instance) handleLines(p *process, text []byte) (more bool) {
 	c.update(func() {
 		before, now := p.lines, time.Now()
 		for line := range bytes.Lines(text) {
 			if line = clean(line); len(line) > 0 && c.err == nil {
-				c.hear(p, line, now)
+				c.handleLine(p, line, now)
 			}
 		}
 		if p.lines > before {
@@ -86,22 +88,22 @@ func (c *copyOf) hearLines(p *process, text []byte) (more bool) {
 }
 
 // progressed notes that the process has answered.
-func (c *copyOf) progressed(p *process, now time.Time) {
+func (c *instance) progressed(p *process, now time.Time) {
 	if p.firstLine.IsZero() {
 		p.firstLine = now
 	}
-	gap := now.Sub(p.heard)
-	p.heard, p.lastLine = now, now
+	gap := now.Sub(p.lastProgress)
+	p.lastProgress, p.lastLine = now, now
 	if p.reading.IsZero() {
 		p.reading, gap = now, 0
 	}
-	c.learn(func(t *traits) {
+	c.learn(func(t *behavior) {
 		t.answered = true
 		if !p.closed {
-			t.streams, t.holds = true, false
+			t.streams, t.buffers = true, false
 		}
 		if t.streams {
-			t.patience = max(t.patience, 2*(gap+p.silence))
+			t.silenceLimit = max(t.silenceLimit, 2*(gap+p.silence))
 		}
 	})
 	if p.holding == 0 && !p.closed && p.records-p.memory.records >= measureRecords {
@@ -109,10 +111,10 @@ func (c *copyOf) progressed(p *process, now time.Time) {
 	}
 }
 
-// hear finds the request that a line answers.
-func (c *copyOf) hear(p *process, line []byte, now time.Time) {
+// handleLine finds the request that a line answers.
+func (c *instance) handleLine(p *process, line []byte, now time.Time) {
 	if p.fault != nil {
-		p.lastWords = append(p.lastWords[:min(len(p.lastWords), tailLines)], printable(line))
+		p.strayOutput = append(p.strayOutput[:min(len(p.strayOutput), tailLines)], printable(line))
 		return
 	}
 	reply := c.parse(line)
@@ -121,10 +123,10 @@ func (c *copyOf) hear(p *process, line []byte, now time.Time) {
 	case reply.fault != "" && !c.Discard:
 		// It may be the last words of a crash, as PHP prints them. How the process ends will tell.
 		p.fault = c.errorAt(p, "printed %s, %s", column.Show(line), reply.fault)
-		p.lastWords = append(p.lastWords, printable(line))
+		p.strayOutput = append(p.strayOutput, printable(line))
 		p.closeInput(now)
 		return
-	case reply.fault != "" && !c.counted(p) && !c.python:
+	case reply.fault != "" && !c.provenByExit(p) && !c.python:
 		return
 	case c.Spec.PerGroup && !c.python:
 		p.group = append(p.group, line)
@@ -134,29 +136,28 @@ func (c *copyOf) hear(p *process, line []byte, now time.Time) {
 		return
 	case reply.echoed && r == nil:
 		c.fail(c.errorAt(p, "answered with _line %d, which is no record that awaits an answer: "+
-			"print one line for each record, and anything else to standard error", reply.line))
+			oneLineEach, reply.line))
 		return
 	case reply.echoed:
 		c.checkEcho(p)
 	case p.holding == 0 && c.Discard:
-		c.learn(func(t *traits) { t.chatty = !t.echoes })
+		c.learn(func(t *behavior) { t.chatty = !t.echoes })
 		p.lines++
 		return
 	case p.holding == 0:
-		c.fail(fmt.Errorf("%s printed a line too many, %s: print one line for each record, "+
-			"and anything else to standard error", c.Spec.Code, column.Show(line)))
+		c.fail(fmt.Errorf("%s printed a line too many, %s: "+oneLineEach, c.Spec.Code, column.Show(line)))
 		return
 	case reply.hasRows && !c.Discard && (p.echoes && c.Spec.Batch == 0 || c.Spec.Concurrency() > 1):
 		c.fail(c.errorAt(p, `printed %s, which lacks the "_line" that it needs with --in-flight, or once any answer `+
 			`has one: add it, and print anything but answers to standard error`, column.Show(line)))
 		return
-	case !p.shuffled:
-		r, p.bare = p.inOrder[0], true
+	case !p.outOfOrder:
+		r, p.placedByOrder = p.inOrder[0], true
 	}
 	if r != nil {
 		p.release(r, c.python)
 	}
-	if p.shuffled && (p.bare || r == nil) {
+	if p.outOfOrder && (p.placedByOrder || r == nil) {
 		c.fail(c.errorAt(p, `answers out of order, or has left out or added a line, and some answers have no "_line": `+
 			`add it to each, as in {"_line": 7} for no row`))
 		return
@@ -167,12 +168,12 @@ func (c *copyOf) hear(p *process, line []byte, now time.Time) {
 }
 
 // checkEcho notes that the program echoes, which all its answers with rows then must.
-func (c *copyOf) checkEcho(p *process) {
+func (c *instance) checkEcho(p *process) {
 	if p.echoes {
 		return
 	}
 	p.echoes = true
-	c.learn(func(t *traits) { t.echoes, t.chatty = true, false })
+	c.learn(func(t *behavior) { t.echoes, t.chatty = true, false })
 	if i := slices.IndexFunc(p.unproven, func(r *request) bool { return r.hasRows }); i >= 0 && !c.Discard {
 		c.fail(fmt.Errorf(`%s: %s printed %s, which lacks the "_line" that its other answers have: add it, and print `+
 			`anything but answers to standard error`, p.unproven[i].place(), c.Spec.Code,
@@ -181,7 +182,7 @@ func (c *copyOf) checkEcho(p *process) {
 }
 
 // accept hands over a request's answers, at once if they are sure to be its own.
-func (c *copyOf) accept(p *process, r *request, reply reply, size int) {
+func (c *instance) accept(p *process, r *request, reply reply, size int) {
 	answers, fault := c.scanner.answersFor(reply, r.inputs, c.python)
 	if r.bytes += size; r.bytes > maxOutput {
 		c.fail(c.tooMuch())
@@ -198,14 +199,14 @@ func (c *copyOf) accept(p *process, r *request, reply reply, size int) {
 		r.answers, r.hasRows, r.provenBy = slices.Clone(answers), reply.hasRows, p.given
 		p.unproven = append(p.unproven, r)
 	}
-	for !c.counted(p) && len(p.unproven) > 0 && p.unproven[0].provenBy <= p.lines {
+	for !c.provenByExit(p) && len(p.unproven) > 0 && p.unproven[0].provenBy <= p.lines {
 		p.unproven[0].finish(p.unproven[0].answers...)
 		p.unproven = p.unproven[1:]
 	}
 }
 
 // errorAt returns an error about the program, at the first record that it has not answered.
-func (c *copyOf) errorAt(p *process, format string, args ...any) error {
+func (c *instance) errorAt(p *process, format string, args ...any) error {
 	text := c.Spec.Code.String() + " " + fmt.Sprintf(format, args...)
 	if held := p.unanswered(); len(held) > 0 {
 		return fmt.Errorf("%s: %s", held[0].place(), text)
@@ -213,29 +214,8 @@ func (c *copyOf) errorAt(p *process, format string, args ...any) error {
 	return errors.New(text)
 }
 
-// appendRequest appends a request's line. The runner's starts with a number, which it echoes.
-func (c *copyOf) appendRequest(dst []byte, r *request) []byte {
-	if c.python {
-		dst = append(strconv.AppendInt(dst, r.number, 10), ' ')
-	}
-	switch {
-	case c.Spec.PerGroup && c.python:
-		dst = append(append(append(dst, '['), bytes.ReplaceAll(r.inputs[0].JSON, []byte("\n"), []byte(","))...), ']')
-	case c.Spec.Batch > 0:
-		separator := byte('[')
-		for _, in := range r.inputs {
-			dst = append(append(dst, separator), in.JSON...)
-			separator = ','
-		}
-		dst = append(dst, ']')
-	default:
-		dst = append(dst, r.inputs[0].JSON...)
-	}
-	return append(dst, '\n')
-}
-
 // parse reads a line. What it returns holds until the next.
-func (c *copyOf) parse(line []byte) reply {
+func (c *instance) parse(line []byte) reply {
 	if !c.python {
 		return c.scanner.reply(line, c.Spec.Batch > 0)
 	}

@@ -21,10 +21,10 @@ const (
 	statusNotExecutable, statusNotFound = 126, 127
 )
 
-// conclude settles, queues again or blames what a process leaves behind.
-func (c *copyOf) conclude(p *process, exit child.Exit) {
+// handleExit decides on the open requests of a process that has ended: each is answered, queued again or failed.
+func (c *instance) handleExit(p *process, exit child.Exit) {
 	failed := exit.Status != 0 || p.killedFor != ""
-	failure := quoting(quoting(cmp.Or(p.killedFor, exit.How), c.stderr.takeTail()), p.lastWords)
+	failure := withOutput(withOutput(cmp.Or(p.killedFor, exit.How), c.stderr.takeTail()), p.strayOutput)
 	held := p.unanswered()
 	unrunnable := (exit.Status == statusNotExecutable || exit.Status == statusNotFound) && !c.known().answered
 	switch {
@@ -32,20 +32,19 @@ func (c *copyOf) conclude(p *process, exit child.Exit) {
 		if !failed {
 			failure = "ended without reading its input"
 		}
-		c.falseStart(slices.Concat(p.unproven, held), failure)
+		c.failedStart(slices.Concat(p.unproven, held), failure)
 		return
 	case p.fault != nil && (!failed || p.killedFor != ""):
 		c.fail(p.fault)
 		return
 	}
-	c.falseStarts = 0
+	c.failedStarts = 0
 
 	// What it never read cannot be to blame, and a line that stood for such a request was one too many.
 	isUnread := func(r *request) bool { return r.offset >= exit.Consumed }
 	open := slices.Concat(p.unproven, held)
-	if slices.ContainsFunc(p.unproven, isUnread) && !c.Discard && c.counted(p) && !failed {
-		c.fail(fmt.Errorf("%s: %s printed a line too many: print one line for each record, "+
-			"and anything else to standard error", open[0].place(), c.Spec.Code))
+	if slices.ContainsFunc(p.unproven, isUnread) && !c.Discard && c.provenByExit(p) && !failed {
+		c.fail(fmt.Errorf("%s: %s printed a line too many: "+oneLineEach, open[0].place(), c.Spec.Code))
 		return
 	}
 	unread := slices.DeleteFunc(slices.Clone(open), func(r *request) bool { return !isUnread(r) })
@@ -59,29 +58,29 @@ func (c *copyOf) conclude(p *process, exit child.Exit) {
 		c.fail(fmt.Errorf("%s: %s printed no line for this record: print one for each, and null for a record that "+
 			"gives no row", held[0].place(), c.Spec.Code))
 	case !failed && !p.closed && p.echoes && p.lines > 0:
-		c.waiting = slices.Concat(p.unproven, held, c.waiting) // it has done its share
+		c.waiting = slices.Concat(p.unproven, held, c.waiting) // it chose to exit after some answers
 	case len(held)+len(p.unproven) == 0:
 		c.Log.Warn().Str("detail", "it "+failure).Msg("the program ended with no record at hand")
-	case c.counted(p) && !p.closesAtOnce || p.given == 1:
+	case c.provenByExit(p) && !p.closesAtOnce || p.given == 1:
 		c.blameLast(p, held, failure)
 	default:
 		c.blameSome(p, held, failure)
 	}
 }
 
-func (c *copyOf) falseStart(open []*request, failure string) {
+func (c *instance) failedStart(open []*request, failure string) {
 	c.waiting = slices.Concat(open, c.waiting)
-	if c.falseStarts++; c.falseStarts >= attempts || !c.known().answered {
+	if c.failedStarts++; c.failedStarts >= attempts || !c.known().answered {
 		c.fail(&call.BrokenError{Reason: fmt.Sprintf("%s does not start: it %s", c.Spec.Code, failure)})
 	}
 }
 
 // succeed follows a good end, which proves the lines before it. Requests are still held if they are a
 // group, or were run only for their effects.
-func (c *copyOf) succeed(p *process, held []*request) {
+func (c *instance) succeed(p *process, held []*request) {
 	all := slices.Concat(p.unproven, held)
 	if c.Discard && p.lines != p.given && !p.echoes && len(all) > 0 && !c.Spec.PerGroup {
-		c.learn(func(t *traits) { t.chatty = !c.declared })
+		c.learn(func(t *behavior) { t.chatty = !c.declared })
 		rejected := slices.IndexFunc(p.unproven, func(r *request) bool { return refuses(r.answers[0]) })
 		if rejected >= 0 && len(all) > 1 {
 			c.fail(fmt.Errorf(`%s: %s printed %s, but %d lines for the %d records from here: `+
@@ -100,14 +99,14 @@ func (c *copyOf) succeed(p *process, held []*request) {
 		r.finish(c.groupAnswer(p.group))
 	}
 	if len(all) > 0 {
-		c.learn(func(t *traits) { t.answered = true })
+		c.learn(func(t *behavior) { t.answered = true })
 	}
 }
 
 func refuses(a call.Answer) bool { return a.Rejected || a.Retry != "" }
 
 // groupAnswer makes one answer of any number of lines.
-func (c *copyOf) groupAnswer(lines [][]byte) call.Answer {
+func (c *instance) groupAnswer(lines [][]byte) call.Answer {
 	for _, line := range lines {
 		if reply := c.scanner.reply(line, false); reply.fault == "" && refuses(reply.parts[0].Answer) {
 			return reply.parts[0].Answer
@@ -120,42 +119,42 @@ func (c *copyOf) groupAnswer(lines [][]byte) call.Answer {
 }
 
 // measure learns from a process that ended well after its input did, for the sake of speed alone.
-func (c *copyOf) measure(p *process, open []*request) {
+func (c *instance) measure(p *process, open []*request) {
 	now := time.Now()
 	life, n := now.Sub(p.started), time.Duration(p.given)
 	heldBack := p.firstLine.IsZero() || p.firstLine.After(p.closedAt)
-	if heldBack && !c.declared && (p.silence > 0 || c.known().holds) {
+	if heldBack && !c.declared && (p.silence > 0 || c.known().buffers) {
 		worked := now.Sub(p.closedAt)
 		if p.reading.After(p.closedAt) {
 			worked = now.Sub(p.reading)
 		}
-		c.learn(func(t *traits) { t.heldBack(p.silence, worked/n) })
+		c.learn(func(t *behavior) { t.heldBack(p.silence, worked/n) })
 	}
 	t := c.known()
 	switch {
-	case c.counted(p) || t.holds:
+	case c.provenByExit(p) || t.buffers:
 		c.restarted()
 	case p.silence > 0:
 		c.Log.Info().Stringer("silence", p.silence.Round(time.Second)).Msg("the program was silent, so its input " +
 			"was closed, and it starts again; --in-flight N says that it answers as it goes")
 	}
-	if len(open) == 0 || t.holds && c.counted(p) && !c.Discard {
+	if len(open) == 0 || t.buffers && c.provenByExit(p) && !c.Discard {
 		return
 	}
 	setup := cmp.Or(t.setup, life/2)
 	if !heldBack && n > 1 {
 		setup = max(life-p.lastLine.Sub(p.firstLine)*n/(n-1), p.reading.Sub(p.started))
-		c.learn(func(t *traits) { t.setup = setup })
+		c.learn(func(t *behavior) { t.setup = setup })
 	} else if p.closesAtOnce {
 		setup = min(setup, life/2)
-		c.learn(func(t *traits) { t.setup = setup })
+		c.learn(func(t *behavior) { t.setup = setup })
 	}
 	open[0].setup += setup
 }
 
 // blameLast follows the failure of a process that took one request at a time. Its earlier answers cannot
 // be counted, so their requests go again, in a process that ends before the suspect.
-func (c *copyOf) blameLast(p *process, held []*request, failure string) {
+func (c *instance) blameLast(p *process, held []*request, failure string) {
 	open := slices.Concat(p.unproven, held)
 	suspect, earlier := open[len(open)-1], open[:len(open)-1]
 	// Where no row can be misplaced, it matters more that effects are not repeated.
@@ -167,33 +166,33 @@ func (c *copyOf) blameLast(p *process, held []*request, failure string) {
 		earlier[len(earlier)-1].last = true
 		c.waiting = slices.Concat(earlier, c.waiting)
 	}
-	suspect.company, suspect.last, suspect.skipped = 1, c.counted(p), suspect.skipped || p.silence > 0
+	suspect.maxHeld, suspect.last, suspect.skipped = 1, c.provenByExit(p), suspect.skipped || p.silence > 0
 	if len(open) > 1 || !c.blame(suspect, failure) {
 		c.waiting = slices.Concat([]*request{suspect}, c.waiting)
 	}
 }
 
 // blameSome follows the failure of a process that may have been at work on several requests.
-func (c *copyOf) blameSome(p *process, held []*request, failure string) {
-	if c.counted(p) || len(held) == 0 {
+func (c *instance) blameSome(p *process, held []*request, failure string) {
+	if c.provenByExit(p) || len(held) == 0 {
 		held, p.unproven = slices.Concat(p.unproven, held), nil
 	}
 	timedOut := slices.ContainsFunc(held, func(r *request) bool { return r.expired })
 	var again []*request
 	for i, r := range held {
 		// One that timed out while the process went on answering was not held up by another.
-		sure := len(held) == 1 || r.expired && p.heard.Sub(r.sent) > c.Spec.Timeout/2
+		sure := len(held) == 1 || r.expired && p.lastProgress.Sub(r.sent) > c.Spec.Timeout/2
 		if sure && c.blame(r, failure) {
 			continue
 		}
 		switch {
 		case timedOut && (sure || !r.expired):
 		case i == 0: // the culprit, if the program goes in order
-			r.company = 1
+			r.maxHeld = 1
 		default:
-			r.company = max(len(held)/narrowing, 1)
+			r.maxHeld = max(len(held)/narrowing, 1)
 		}
-		r.skipped = r.company == 1 && p.silence > 0
+		r.skipped = r.maxHeld == 1 && p.silence > 0
 		again = append(again, r)
 	}
 	c.waiting = slices.Concat(again, p.unproven, c.waiting)
@@ -201,7 +200,7 @@ func (c *copyOf) blameSome(p *process, held []*request, failure string) {
 
 // blame counts a failure that is surely a request's own, and reports whether that has finished it. A batch
 // gets no second attempt, since its halves follow.
-func (c *copyOf) blame(r *request, failure string) (finished bool) {
+func (c *instance) blame(r *request, failure string) (finished bool) {
 	if r.failures++; r.failures < attempts && len(r.inputs) == 1 {
 		return false
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/towline/towline/internal/function/child"
 )
 
-// process is one life of a copy, and the requests that it has been given.
+// process is one running process of an instance, and the requests that it has been given.
 type process struct {
 	*child.Child
 	ended chan struct{}
@@ -20,27 +20,27 @@ type process struct {
 	bytes   int64
 	lines   int64 // answers
 
-	echoes     bool
-	held       map[int64]*request // with no answer yet, by what an echo names
-	holding    int
-	company    int        // the least of the held requests'
-	inOrder    []*request // the held ones, as long as answers have come in order
-	shuffled   bool       // they have not
-	bare       bool       // an answer without an echo has been placed by its position
-	unproven   []*request
-	group      [][]byte // with --per-group, the lines so far
-	groupBytes int
+	echoes        bool
+	held          map[int64]*request // with no answer yet, by what an echo names
+	holding       int
+	maxHeld       int        // the least of the held requests'
+	inOrder       []*request // the held ones, as long as answers have come in order
+	outOfOrder    bool       // they have not
+	placedByOrder bool       // an answer without an echo has been placed by its position
+	unproven      []*request // answered by position, which a later line may show to be wrong
+	group         [][]byte   // with --per-group, the lines so far
+	groupBytes    int
 
-	closesAtOnce bool
+	closesAtOnce bool // its input is closed right after its first requests
 	retiring     bool // it gets no more requests
 	closed       bool
 	silence      time.Duration // after which its input was closed, if that was the reason
 	killedFor    string
-	lastWords    []string // what it printed that is no answer
+	strayOutput  []string // what it printed that is no answer
 	fault        error    // what they mean, if it does not turn out to have crashed
 
 	started, reading, closedAt time.Time
-	heard                      time.Time // when it last showed progress
+	lastProgress               time.Time // when it last showed progress
 	firstLine, lastLine        time.Time
 	memory                     memory
 }
@@ -54,10 +54,10 @@ func newProcess(c *child.Child, closesAtOnce bool) *process {
 }
 
 func (p *process) hasRoomFor(r *request) bool {
-	if r.last && r.company == 1 {
+	if r.last && r.maxHeld == 1 {
 		return p.given == 0
 	}
-	return (r.company == 0 || p.holding < r.company) && (p.company == 0 || p.holding < p.company)
+	return (r.maxHeld == 0 || p.holding < r.maxHeld) && (p.maxHeld == 0 || p.holding < p.maxHeld)
 }
 
 // hold files a request under its number, which the runner echoes, or else under its records' lines.
@@ -70,12 +70,12 @@ func (p *process) hold(r *request, byNumber bool, now time.Time) {
 		}
 	}
 	if p.holding++; p.holding == 1 {
-		p.heard = now
+		p.lastProgress = now
 	}
-	if r.company > 0 {
-		p.company = min(cmp.Or(p.company, r.company), r.company)
+	if r.maxHeld > 0 {
+		p.maxHeld = min(cmp.Or(p.maxHeld, r.maxHeld), r.maxHeld)
 	}
-	if !p.shuffled {
+	if !p.outOfOrder {
 		p.inOrder = append(p.inOrder, r)
 	}
 }
@@ -90,18 +90,18 @@ func (p *process) release(r *request, byNumber bool) {
 	}
 	p.holding--
 	p.lines++
-	if r.company > 0 {
-		p.company = 0
+	if r.maxHeld > 0 {
+		p.maxHeld = 0
 		for _, other := range p.held {
-			if other.company > 0 {
-				p.company = min(cmp.Or(p.company, other.company), other.company)
+			if other.maxHeld > 0 {
+				p.maxHeld = min(cmp.Or(p.maxHeld, other.maxHeld), other.maxHeld)
 			}
 		}
 	}
-	if !p.shuffled && p.inOrder[0] == r {
+	if !p.outOfOrder && p.inOrder[0] == r {
 		p.inOrder[0], p.inOrder = nil, p.inOrder[1:]
 	} else {
-		p.shuffled, p.inOrder = true, nil
+		p.outOfOrder, p.inOrder = true, nil
 	}
 }
 

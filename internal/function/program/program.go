@@ -23,10 +23,10 @@ import (
 )
 
 const (
-	// A silent program's input is closed after firstPatience at the earliest, in case it waits for the
+	// A silent program's input is closed after minSilence at the earliest, in case it waits for the
 	// end. One that echoes gets longer, since only that would restart it.
-	firstPatience = 2 * time.Second
-	echoPatience  = 10 * time.Second
+	minSilence     = 2 * time.Second
+	minEchoSilence = 10 * time.Second
 	// adviseAfter keeps jobs that are over in a moment from being told how to be faster.
 	adviseAfter = 2 * time.Second
 
@@ -53,21 +53,22 @@ type Program struct {
 	born     time.Time
 	advised  sync.Once
 
-	mu     sync.Mutex
-	traits traits
+	mu       sync.Mutex
+	behavior behavior
 }
 
-// traits is what the program's answers have shown. Only echoes bears on where an answer goes.
-type traits struct {
-	answered bool
-	echoes   bool
-	streams  bool          // it has answered with its input open
-	waited   time.Duration // the latest silence that ended only once its input was closed
-	holds    bool          // it answers only at the end of its input
-	chatty   bool          // under --discard, it does not print one line for each record
-	patience time.Duration
-	setup    time.Duration // of a process, as last measured
-	restarts int           // after groups, for want of an echo or a flush
+// behavior is what has been observed of the program. Only echoes decides which record an answer belongs to;
+// the rest is for speed.
+type behavior struct {
+	answered     bool
+	echoes       bool
+	streams      bool          // it has answered with its input open
+	waited       time.Duration // the latest silence that ended only once its input was closed
+	buffers      bool          // it answers only at the end of its input
+	chatty       bool          // under --discard, it does not print one line for each record
+	silenceLimit time.Duration // after which its input is closed
+	setup        time.Duration // of a process, as last measured
+	restarts     int           // after groups, for want of an echo or a flush
 }
 
 // New returns a Program, which starts no process until a copy has a record.
@@ -77,25 +78,25 @@ func New(options Options) *Program {
 	python := spec.Code.Kind == job.Python
 	return &Program{
 		Options: options, python: python, declared: python || spec.InFlight > 0 || spec.Batch > 0,
-		born: time.Now(), traits: traits{echoes: python, patience: firstPatience},
+		born: time.Now(), behavior: behavior{echoes: python, silenceLimit: minSilence},
 	}
 }
 
 // NewCopy returns one copy of the program, which has one process at a time.
 func (p *Program) NewCopy() call.Function {
-	return &copyOf{Program: p, stderr: &stderrLog{log: p.Log}, stopped: make(chan struct{})}
+	return &instance{Program: p, stderr: &stderrLog{log: p.Log}, stopped: make(chan struct{})}
 }
 
-func (p *Program) known() traits {
+func (p *Program) known() behavior {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.traits
+	return p.behavior
 }
 
-func (p *Program) learn(change func(*traits)) {
+func (p *Program) learn(change func(*behavior)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	change(&p.traits)
+	change(&p.behavior)
 }
 
 // command returns what starts a process, if the scripts are as they were.
@@ -109,19 +110,19 @@ func (p *Program) command() (*exec.Cmd, error) {
 	return child.Shell(p.Spec.Code.Text), nil
 }
 
-// heldBack learns from a process whose first answer came only after its input was closed: it had been
-// silent for waited, and then took each for a record. It holds its answers back if waiting should have
-// been enough. Otherwise it may only be slow, and gets longer.
-func (t *traits) heldBack(waited, each time.Duration) {
+// heldBack takes note of a process that answered only after its input was closed. It had been silent for
+// waited, and then needed each per record. If that silence was time enough to answer, the program buffers
+// its output. Otherwise it may only be slow, and its silence limit grows.
+func (t *behavior) heldBack(waited, each time.Duration) {
 	t.waited = max(t.waited, waited)
-	if t.holds = !t.streams && 2*each < t.waited; !t.holds {
-		t.patience = max(t.patience, 2*(waited+each))
+	if t.buffers = !t.streams && 2*each < t.waited; !t.buffers {
+		t.silenceLimit = max(t.silenceLimit, 2*(waited+each))
 	}
 }
 
 // restarted notes a process that had to end with its group, and says how to avoid that.
 func (p *Program) restarted() {
-	p.learn(func(t *traits) { t.restarts++ })
+	p.learn(func(t *behavior) { t.restarts++ })
 	t := p.known()
 	if t.restarts < 2 || time.Since(p.born) < adviseAfter {
 		return
@@ -132,10 +133,10 @@ func (p *Program) restarted() {
 	case p.Discard && !t.echoes:
 		advice = `the program is started again for every few records, since only its end shows that they are done; ` +
 			`to keep it running, print {"_line": N} after each`
-	case t.holds && t.echoes:
+	case t.buffers && t.echoes:
 		advice = "the program answers only at the end of its input, so it is started again for every few records; " +
 			"to be faster, answer each line at once, and give --batch N if it needs several"
-	case t.holds:
+	case t.buffers:
 		advice = "the program answers only at the end of its input and does not say whose each answer is, so it is " +
 			"started for each record; to be faster, give --batch N and answer each array at once, or " + addEcho
 	}

@@ -121,13 +121,18 @@ func (s *scanner) part(line []byte) (fault string) {
 	return fault
 }
 
+// protocolFields are the names in an answer that mean something to Towline. The constants are their positions.
+var protocolFields = []string{`"_line"`, `"_reject"`, `"_retry"`, `"after"`}
+
+const lineField, rejectField, retryField, afterField = 0, 1, 2, 3
+
 func (s *scanner) object(p *part) (fault string) {
 	d := &s.decoder
 	_, _ = d.ReadToken() // it was peeked at
 	p.hasRows = true
 	for d.PeekKind() == '"' {
 		name, _ := d.ReadValue() // the value's error tells
-		role := slices.Index([]string{`"_line"`, `"_reject"`, `"_retry"`, `"after"`}, string(name))
+		role := slices.Index(protocolFields, string(name))
 		value, err := d.ReadValue()
 		if err != nil {
 			return notJSON
@@ -137,17 +142,17 @@ func (s *scanner) object(p *part) (fault string) {
 		}
 		text := strings.Trim(string(value), `"`)
 		switch role {
-		case 0:
+		case lineField:
 			line, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
 			if err != nil || p.echoed && line != p.line {
 				return `whose "_line" is not that of one record`
 			}
 			p.line, p.echoed = line, true
-		case 1:
+		case rejectField:
 			p.Rejected = true
-		case 2:
+		case retryField:
 			p.Retry = retryReason(value)
-		case 3:
+		case afterField:
 			if seconds, _ := strconv.ParseFloat(text, 64); seconds > 0 {
 				p.After = time.Duration(min(seconds, 1e6) * float64(time.Second))
 			}

@@ -100,9 +100,9 @@ func printable(line []byte) string {
 
 var namesError = regexp.MustCompile(`(?i)(error|exception)\w*:`)
 
-// quoting appends a program's last words to a sentence about it. Some languages name the error
+// withOutput appends a program's last words to a sentence about it. Some languages name the error
 // above the stack trace, so those are the lines from the last that names one, if any does.
-func quoting(sentence string, lines []string) string {
+func withOutput(sentence string, lines []string) string {
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	from := max(0, len(lines)-quotedLines)
 	for i, line := range lines[:from] {

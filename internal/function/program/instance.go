@@ -11,75 +11,31 @@ import (
 	"github.com/towline/towline/internal/function/child"
 )
 
-// copyOf is one copy of a program. Callers queue requests, and whoever holds the lock feeds the process
-// with them.
-type copyOf struct {
+// instance is one copy of a program, with one process at a time. Callers queue requests, and whoever holds
+// the lock sends them to the process.
+type instance struct {
 	*Program
 	stderr *stderrLog
 
-	lock        sync.Mutex
-	process     *process // nil between processes
-	waiting     []*request
-	falseStarts int
-	err         error
-	reported    bool          // a Call has returned err
-	stopped     chan struct{} // closed when err is set
-	scanner     scanner
-	buffer      []byte
-}
-
-// exchange is one Call.
-type exchange struct {
-	answered func(int, call.Answer)
-	open     int // requests
-	bytes    int // of its answers
-	setup    time.Duration
-	done     chan struct{}
-}
-
-// request is one line to the program: a record, or a batch.
-type request struct {
-	*exchange
-	inputs []call.Input
-	first  int // the position of the first in its exchange
-
-	// After a failure, a request shares a process with fewer others, until the one at fault is alone.
-	company  int  // the most that a process may hold with it; 0 is any number
-	failures int  // for which it was surely to blame
-	skipped  bool // a process was silent on it until it was ended, so the next does not wait
-	last     bool // the process gets nothing after it
-
-	// These hold for the process that has it.
-	number   int64
-	offset   int64 // of its line in the input
-	sent     time.Time
-	answers  []call.Answer // while they are unproven
-	hasRows  bool
-	provenBy int64 // the number of lines that prove an answer with no echo
-	expired  bool
-}
-
-func (r *request) place() string { return fmt.Sprintf("%s:%d", r.inputs[0].File, r.inputs[0].Line) }
-
-// finish hands over a request's answers. A single one stands for each of its records.
-func (r *request) finish(answers ...call.Answer) {
-	for i := range r.inputs {
-		a := answers[min(i, len(answers)-1)]
-		r.answered(r.first+i, a)
-	}
-	if r.open--; r.open == 0 {
-		close(r.done)
-	}
+	lock         sync.Mutex
+	process      *process // nil between processes
+	waiting      []*request
+	failedStarts int
+	err          error
+	reported     bool          // a Call has returned err
+	stopped      chan struct{} // closed when err is set
+	scanner      scanner
+	buffer       []byte
 }
 
 // Call implements call.Function.
-func (c *copyOf) Call(ctx context.Context, in []call.Input, answered func(int, call.Answer)) (time.Duration, error) {
+func (c *instance) Call(ctx context.Context, in []call.Input, answered func(int, call.Answer)) (time.Duration, error) {
 	size := max(c.Spec.Batch, 1)
-	x := &exchange{answered: answered, open: (len(in) + size - 1) / size, done: make(chan struct{})}
+	x := &pendingCall{answered: answered, open: (len(in) + size - 1) / size, done: make(chan struct{})}
 	requests := make([]request, x.open)
 	c.update(func() {
 		for i := range requests {
-			requests[i] = request{exchange: x, inputs: in[i*size : min((i+1)*size, len(in))], first: i * size}
+			requests[i] = request{pendingCall: x, inputs: in[i*size : min((i+1)*size, len(in))], first: i * size}
 			c.waiting = append(c.waiting, &requests[i])
 		}
 	})
@@ -96,7 +52,7 @@ func (c *copyOf) Call(ctx context.Context, in []call.Input, answered func(int, c
 }
 
 // Close lets the process end in its own way. It is an error if that had more to say than its answers.
-func (c *copyOf) Close() error {
+func (c *instance) Close() error {
 	var p *process
 	c.update(func() {
 		if p = c.process; p != nil {
@@ -114,7 +70,7 @@ func (c *copyOf) Close() error {
 	return c.err
 }
 
-func (c *copyOf) update(change func()) {
+func (c *instance) update(change func()) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	change()
@@ -124,7 +80,7 @@ func (c *copyOf) update(change func()) {
 }
 
 // fail ends the copy for good.
-func (c *copyOf) fail(err error) {
+func (c *instance) fail(err error) {
 	if c.err != nil {
 		return
 	}
@@ -135,13 +91,14 @@ func (c *copyOf) fail(err error) {
 	}
 }
 
-// counted reports whether only the end of a process proves its answers.
-func (c *copyOf) counted(p *process) bool {
+// provenByExit reports whether answers are matched to records by position alone. Only the process's exit
+// then shows that it printed no line too many.
+func (c *instance) provenByExit(p *process) bool {
 	return !p.echoes && c.Spec.Batch == 0 && c.Spec.Concurrency() == 1
 }
 
 // feed starts a process if one is needed, gives it what it may have, and closes its input when it is due.
-func (c *copyOf) feed() {
+func (c *instance) feed() {
 	if c.process == nil && len(c.waiting) > 0 {
 		c.start()
 	}
@@ -150,7 +107,7 @@ func (c *copyOf) feed() {
 		return
 	}
 	// Where no rows are kept, no answer can be misplaced.
-	oneAtATime := c.counted(p) && (!c.Discard || !p.closesAtOnce)
+	oneAtATime := c.provenByExit(p) && (!c.Discard || !p.closesAtOnce)
 	now := time.Now()
 	c.buffer = c.buffer[:0]
 	for i := 0; i < len(c.waiting) && !p.retiring && (!oneAtATime || p.holding == 0); {
@@ -158,7 +115,7 @@ func (c *copyOf) feed() {
 		if !p.hasRoomFor(r) {
 			break
 		}
-		if c.holdsTwin(p, r) {
+		if c.holdsSameLine(p, r) {
 			if i++; c.Spec.Concurrency() == 1 {
 				break
 			}
@@ -171,18 +128,18 @@ func (c *copyOf) feed() {
 	if len(c.buffer) > 0 {
 		p.Send(c.buffer)
 	}
-	if p.closesAtOnce || p.holding == 0 && (p.retiring || c.counted(p) || len(c.waiting) > 0) {
+	if p.closesAtOnce || p.holding == 0 && (p.retiring || c.provenByExit(p) || len(c.waiting) > 0) {
 		p.closeInput(now)
 	}
 }
 
-// holdsTwin reports whether the process has a record, of another file, that an echo could not tell from
+// holdsSameLine reports whether the process has a record, of another file, that an echo could not tell from
 // one of the request's.
-func (c *copyOf) holdsTwin(p *process, r *request) bool {
+func (c *instance) holdsSameLine(p *process, r *request) bool {
 	return !c.python && slices.ContainsFunc(r.inputs, func(in call.Input) bool { return p.held[in.Line] != nil })
 }
 
-func (c *copyOf) give(p *process, r *request, now time.Time) {
+func (c *instance) give(p *process, r *request, now time.Time) {
 	p.given++
 	r.number, r.offset, r.sent, r.expired = p.given, p.bytes, now, false
 	before := len(c.buffer)
@@ -194,7 +151,7 @@ func (c *copyOf) give(p *process, r *request, now time.Time) {
 	p.retiring = r.last || c.Spec.RestartAfter > 0 && p.records >= c.Spec.RestartAfter
 }
 
-func (c *copyOf) start() {
+func (c *instance) start() {
 	cmd, err := c.command()
 	if err != nil {
 		c.fail(err)
@@ -202,7 +159,7 @@ func (c *copyOf) start() {
 	}
 	cmd.Env = c.Environment
 	t := c.known()
-	closesAtOnce := c.Spec.PerGroup && !c.python || t.holds || t.chatty || c.waiting[0].skipped
+	closesAtOnce := c.Spec.PerGroup && !c.python || t.buffers || t.chatty || c.waiting[0].skipped
 	c.stderr.takeTail()
 	// A terminal makes a program flush each line. The runner does so by itself.
 	started, err := child.Start(cmd, !c.python && !closesAtOnce, c.stderr)
