@@ -39,19 +39,19 @@ type tableError struct {
 // Each table's steps may take at most limit.
 func (w *Writer) write(ctx context.Context, queues []*queue, limit time.Duration) (n int, err error) {
 	if slices.ContainsFunc(queues, func(q *queue) bool { return q.definition == 0 }) {
-		if _, err := w.look(ctx, queues); err != nil {
+		if _, err := w.checkDefinitions(ctx, queues); err != nil {
 			return 0, err
 		}
 	}
 	for range maxAltered {
-		if n, err = w.try(ctx, queues, limit); !errors.Is(err, errAltered) && !errors.Is(err, errUnlisted) {
+		if n, err = w.writeOnce(ctx, queues, limit); !errors.Is(err, errAltered) && !errors.Is(err, errUnlisted) {
 			break
 		}
 	}
 	return n, err
 }
 
-func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) (int, error) {
+func (w *Writer) writeOnce(ctx context.Context, queues []*queue, limit time.Duration) (int, error) {
 	step := func(q *queue, f func(ctx context.Context) error) error {
 		bounded, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
@@ -67,13 +67,13 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 		return &tableError{err, q}
 	}
 
-	if err := w.journal.file(); err != nil {
+	if err := w.journal.drainInbox(); err != nil {
 		return 0, err
 	}
 	var batches []*batch
 	for total := (load{}); len(batches) < len(queues) && !total.fills(flushLimit); {
 		q := queues[len(batches)]
-		if err := step(q, func(ctx context.Context) error { return w.ready(ctx, q) }); err != nil {
+		if err := step(q, func(ctx context.Context) error { return w.prepareLoader(ctx, q) }); err != nil {
 			return 0, err
 		}
 		b, err := w.read(q)
@@ -105,7 +105,7 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 			applied[b.queue.shard] = b.last
 		}
 	}
-	if altered, err := w.look(ctx, queues[:len(batches)]); err != nil || altered {
+	if altered, err := w.checkDefinitions(ctx, queues[:len(batches)]); err != nil || altered {
 		return 0, cmp.Or(err, errAltered)
 	}
 	if err := w.ledger.Seal(ctx, tx, applied, rejects); err != nil {
@@ -113,7 +113,8 @@ func (w *Writer) try(ctx context.Context, queues []*queue, limit time.Duration) 
 	}
 	for _, b := range batches {
 		b.keepFirstVerdicts()
-		b.queue.doubt, b.queue.doubted, b.queue.doubtedStale = max(b.queue.doubt, b.last), b.rejects, b.staleLines
+		b.queue.inDoubtUpTo = max(b.queue.inDoubtUpTo, b.last)
+		b.queue.inDoubtRejects, b.queue.inDoubtStale = b.rejects, b.staleLines
 	}
 	if err := tx.Commit(); err != nil {
 		return 0, fmt.Errorf("commit: %w", err)
@@ -146,8 +147,8 @@ func (w *Writer) read(q *queue) (*batch, error) {
 				return nil
 			})
 			if err != nil && q.schema != q.model && q.model.read(line, func(*row.Row) error { return nil }) == nil {
-				return nil, &tableError{fmt.Errorf("%w, though its model %s has: alter it likewise", err,
-					w.Target.Like), q}
+				err = fmt.Errorf("%w, though its model %s has: alter it likewise", err, w.Target.Like)
+				return nil, &tableError{err, q}
 			}
 			if err != nil {
 				b.rejects = append(b.rejects, job.Reject{Line: number, Text: line, Reason: err.Error()})
@@ -162,15 +163,15 @@ func (w *Writer) read(q *queue) (*batch, error) {
 // ledger says which were committed before a crash, or by a COMMIT whose answer was lost.
 func (w *Writer) apply(ctx context.Context, tx *db.Tx, b *batch) error {
 	q, rows := b.queue, b.rows
-	if q.doubt > 0 && w.Target.Version == "" {
+	if q.inDoubtUpTo > 0 && w.Target.Version == "" {
 		applied, err := w.ledger.Applied(ctx, tx, q.shard)
 		if err != nil {
 			return err
 		}
-		if applied <= q.doubt { // a later one is that of a journal which this one was copied from
+		if applied <= q.inDoubtUpTo { // a later one is that of a journal which this one was copied from
 			done := func(r job.Reject) bool { return r.Line <= applied }
-			b.rejects = append(slices.DeleteFunc(slices.Clone(q.doubted), func(r job.Reject) bool { return !done(r) }),
-				slices.DeleteFunc(b.rejects, done)...)
+			earlier := slices.DeleteFunc(slices.Clone(q.inDoubtRejects), func(r job.Reject) bool { return !done(r) })
+			b.rejects = append(earlier, slices.DeleteFunc(b.rejects, done)...)
 			for len(rows) > 0 && rows[0].Line <= applied {
 				rows = rows[1:]
 			}
@@ -198,8 +199,8 @@ func (w *Writer) committed(batches []*batch) {
 	w.counts.Transactions++
 	for _, b := range batches {
 		q, rejected := b.queue, int64(len(b.rejects))
-		if q.doubted, q.doubtedStale = nil, nil; q.doubt <= b.last {
-			q.doubt = 0
+		if q.inDoubtRejects, q.inDoubtStale = nil, nil; q.inDoubtUpTo <= b.last {
+			q.inDoubtUpTo = 0
 		}
 		q.waiting, q.used = q.waiting.minus(b.load), time.Now()
 		w.release(q, b.load.bytes)
@@ -227,7 +228,7 @@ func (p *part) settle(rejects []job.Reject) []job.Reject {
 	r := p.request
 	for ; len(rejects) > 0 && rejects[0].Line <= p.last; rejects = rejects[1:] {
 		if at := rejects[0].Line - p.first(); at >= 0 {
-			r.Rejected = list(r.Rejected, refusal{Line: p.places[at], Reason: rejects[0].Reason})
+			r.Rejected = appendRefusal(r.Rejected, refusal{Line: p.lineNumbers[at], Reason: rejects[0].Reason})
 		}
 	}
 	if r.open--; r.open == 0 {

@@ -11,25 +11,25 @@ import (
 )
 
 const (
-	// patience is how long one table may hold up those that share its transaction.
-	patience = time.Second
-	// alonePatience bounds each step of a table that is flushed by itself.
-	alonePatience = time.Minute
+	// sharedTimeout is how long one table may hold up those that share its transaction.
+	sharedTimeout = time.Second
+	// aloneTimeout bounds each step of a table that is flushed by itself.
+	aloneTimeout = time.Minute
 	// maxLanes bounds the tables that are flushed by themselves at once, and so the connections.
 	maxLanes = 8
 	// pingWithin is how long a database may take to show that a failure was only one table's.
 	pingWithin = 3 * time.Second
 	// retryAfterFailure keeps a full buffer from hammering a database that is down.
 	retryAfterFailure = 500 * time.Millisecond
-	// tidyEvery is the time between removals of old rejects, which are dated by the day.
-	tidyEvery = 24 * time.Hour
+	// expireEvery is the time between removals of old rejects, which are dated by the day.
+	expireEvery = 24 * time.Hour
 	// drainWithin bounds the last flush, within the 10 s that container engines allow.
 	drainWithin = 5 * time.Second
 )
 
 // flushUntil flushes at each interval and size limit, and a last time once no more can arrive.
 func (w *Writer) flushUntil(ctx context.Context, journaled <-chan struct{}) {
-	defer w.alone.Wait()
+	defer w.background.Wait()
 	tidying, stop := context.WithCancel(ctx)
 	defer stop()
 	var err error
@@ -52,8 +52,8 @@ func (w *Writer) flushUntil(ctx context.Context, journaled <-chan struct{}) {
 		if last {
 			return
 		}
-		if w.blame(err); err == nil {
-			w.tidy(tidying)
+		if w.noteFlushError(err); err == nil {
+			w.expireRejects(tidying)
 		}
 		pause, full := w.Flush, w.full
 		if err != nil {
@@ -70,7 +70,7 @@ func (w *Writer) flushUntil(ctx context.Context, journaled <-chan struct{}) {
 // flush writes a batch of each table that has updates waiting. The tables share transactions, and
 // one that fails or is slow is set aside. An error is the whole database's, or the journal's.
 func (w *Writer) flush(ctx context.Context) error {
-	if err := w.mend(); err != nil {
+	if err := w.retryJournal(); err != nil {
 		return err
 	}
 	if w.ledger == nil {
@@ -81,21 +81,21 @@ func (w *Writer) flush(ctx context.Context) error {
 	defer w.flushAside(ctx)
 	due := w.due()
 	// The table may have gained a column for which updates are being refused.
-	if len(due) == 0 && time.Since(w.looked) >= lookAfter {
-		if _, err := w.look(ctx, nil); err != nil {
+	if len(due) == 0 && time.Since(w.definitionChecked) >= checkDefinitionEvery {
+		if _, err := w.checkDefinitions(ctx, nil); err != nil {
 			return err
 		}
-		w.looked = time.Now()
+		w.definitionChecked = time.Now()
 	}
 	for len(due) > 0 {
-		if err := w.keepPace(ctx); err != nil {
+		if err := w.waitForReplicas(ctx); err != nil {
 			return err
 		}
-		n, err := w.write(ctx, due, patience)
+		n, err := w.write(ctx, due, sharedTimeout)
 		blamed, ok := errors.AsType[*tableError](err)
 		switch {
 		case err == nil:
-			due, w.looked = due[n:], time.Now()
+			due, w.definitionChecked = due[n:], time.Now()
 		case !ok:
 			return err
 		default:
@@ -110,13 +110,13 @@ func (w *Writer) flush(ctx context.Context) error {
 	return nil
 }
 
-// tidy has old rejects removed now and then, and does not wait for that.
-func (w *Writer) tidy(ctx context.Context) {
-	if time.Since(w.tidied) < tidyEvery {
+// expireRejects has old rejects removed now and then, and does not wait for that.
+func (w *Writer) expireRejects(ctx context.Context) {
+	if time.Since(w.rejectsExpired) < expireEvery {
 		return
 	}
-	w.tidied = time.Now()
-	w.alone.Go(func() {
+	w.rejectsExpired = time.Now()
+	w.background.Go(func() {
 		if err := w.ledger.Expire(ctx); err != nil && ctx.Err() == nil {
 			w.Log.Warn().Err(err).Msg("old rejects stay for now")
 		}
@@ -124,7 +124,7 @@ func (w *Writer) tidy(ctx context.Context) {
 }
 
 // due returns the tables that wait for the shared flush, in the order in which every writer locks
-// them. It forgets idle ones, and leaves a call for a flush standing only at a size limit.
+// them. It forgets idle ones, and requests another flush only if a size limit is still reached.
 func (w *Writer) due() (due []*queue) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -134,7 +134,7 @@ func (w *Writer) due() (due []*queue) {
 		if q.waiting.updates > 0 && !q.aside {
 			due, w.shared = append(due, q), w.shared.plus(q.waiting)
 			full = full || q.waiting.fills(batchLimit)
-		} else if q.room == 0 && !q.busy && time.Since(q.used) > forgetAfter {
+		} else if q.journalBytes == 0 && !q.busy && time.Since(q.used) > forgetAfter {
 			delete(w.queues, shard)
 		}
 	}
@@ -143,7 +143,7 @@ func (w *Writer) due() (due []*queue) {
 	default:
 	}
 	if full || w.shared.fills(flushLimit) {
-		w.hurry()
+		w.requestFlush()
 	}
 	slices.SortFunc(due, func(a, b *queue) int { return cmp.Compare(a.shard, b.shard) })
 	return due
@@ -155,7 +155,7 @@ func (w *Writer) ping(ctx context.Context) error {
 	return w.DB.PingContext(ctx)
 }
 
-func (w *Writer) keepPace(ctx context.Context) error {
+func (w *Writer) waitForReplicas(ctx context.Context) error {
 	if w.Pace == nil {
 		return nil
 	}
@@ -175,7 +175,7 @@ func (w *Writer) flushAside(ctx context.Context) {
 	for _, q := range w.queues {
 		if q.aside && !q.busy && q.waiting.updates > 0 {
 			q.busy = true
-			w.alone.Go(func() { w.flushAlone(ctx, q) })
+			w.background.Go(func() { w.flushAlone(ctx, q) })
 		}
 	}
 }
@@ -185,12 +185,12 @@ func (w *Writer) flushAlone(ctx context.Context, q *queue) {
 	w.lanes <- struct{}{}
 	defer func() { <-w.lanes }()
 	for {
-		err := w.keepPace(ctx)
+		err := w.waitForReplicas(ctx)
 		began := time.Now()
 		if err == nil {
-			_, err = w.write(ctx, []*queue{q}, alonePatience)
+			_, err = w.write(ctx, []*queue{q}, aloneTimeout)
 		}
-		if !w.setAside(q, err != nil || time.Since(began) > patience, err) {
+		if !w.setAside(q, err != nil || time.Since(began) > sharedTimeout, err) {
 			return
 		}
 	}
@@ -206,16 +206,16 @@ func (w *Writer) setAside(q *queue, aside bool, err error) (more bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch name := w.tableName(q); {
-	case trouble == q.trouble || w.closing:
+	case trouble == q.lastError || w.closing:
 	case err != nil:
 		w.Log.Warn().Str("table", name).Str("detail", trouble).Msg("updates wait in the journal")
 	default:
 		w.Log.Info().Str("table", name).Msg("the table is being written again")
 	}
-	q.aside, q.trouble = aside, trouble
+	q.aside, q.lastError = aside, trouble
 	q.busy = aside && err == nil && q.waiting.fills(batchLimit)
 	if !aside && q.waiting.fills(batchLimit) {
-		w.hurry()
+		w.requestFlush()
 	}
 	return q.busy
 }

@@ -5,7 +5,7 @@ import (
 )
 
 // add puts parts into the inbox, as one row in which each line starts with its table and a tab.
-// It calls stored once they are on the disk, and before they can be filed.
+// It calls stored once they are on the disk, and before they can leave the inbox.
 func (j *journal) add(parts []*part, stored func([]*part)) error {
 	var added load
 	var names int64
@@ -20,20 +20,20 @@ func (j *journal) add(parts []*part, stored func([]*part)) error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.unfiled.fills(batchLimit) { // which bounds the inbox in memory
-		if err := j.fileInbox(); err != nil {
+	if j.inboxLoad.fills(batchLimit) { // which bounds the inbox in memory
+		if err := j.drainInboxLocked(); err != nil {
 			return j.failed(err)
 		}
 	}
 	if _, err := j.db.Exec("INSERT INTO inbox VALUES (?)", lines); err != nil {
 		return j.failed(err)
 	}
-	j.inbox, j.unfiled = append(j.inbox, parts...), j.unfiled.plus(added)
+	j.inbox, j.inboxLoad = append(j.inbox, parts...), j.inboxLoad.plus(added)
 	stored(parts)
 	return nil
 }
 
-// recoverInbox files what an earlier process left in the inbox.
+// recoverInbox drains what an earlier process left in the inbox.
 func (j *journal) recoverInbox() error {
 	var lines []byte
 	err := j.each("SELECT lines FROM inbox ORDER BY rowid", []any{&lines}, func() error {
@@ -46,17 +46,17 @@ func (j *journal) recoverInbox() error {
 	if err != nil {
 		return err
 	}
-	return j.fileInbox()
+	return j.drainInboxLocked()
 }
 
-// file numbers the updates in the inbox, and moves them to their tables' chunks.
-func (j *journal) file() error {
+// drainInbox numbers the updates in the inbox, and moves them to their tables' chunks.
+func (j *journal) drainInbox() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.failed(j.fileInbox())
+	return j.failed(j.drainInboxLocked())
 }
 
-func (j *journal) fileInbox() error {
+func (j *journal) drainInboxLocked() error {
 	if len(j.inbox) == 0 {
 		return nil
 	}
@@ -78,8 +78,8 @@ func (j *journal) fileInbox() error {
 				if i < len(byShard[shard])-1 && !c.load().fills(batchLimit) {
 					continue
 				}
-				if _, err := j.db.Exec("INSERT INTO updates VALUES (?, ?, ?, ?)", shard, p.last, c.count,
-					c.lines); err != nil {
+				_, err := j.db.Exec("INSERT INTO updates VALUES (?, ?, ?, ?)", shard, p.last, c.count, c.lines)
+				if err != nil {
 					return err
 				}
 				c = chunk{lines: c.lines[:0]}
@@ -89,8 +89,8 @@ func (j *journal) fileInbox() error {
 		return err
 	})
 	if err == nil {
-		j.filed(j.inbox)
-		j.next, j.inbox, j.unfiled = next, nil, load{}
+		j.onDrained(j.inbox)
+		j.next, j.inbox, j.inboxLoad = next, nil, load{}
 	}
 	return err
 }

@@ -42,7 +42,7 @@ type refusal struct {
 	Retry  bool   `json:"retry,omitempty"` // nothing is wrong with the update
 }
 
-func list(refusals []refusal, r refusal) []refusal {
+func appendRefusal(refusals []refusal, r refusal) []refusal {
 	if len(refusals) >= maxListed {
 		r.Reason = ""
 	}
@@ -76,9 +76,9 @@ type request struct {
 // part is a request's updates for one table.
 type part struct {
 	chunk
-	places  []int    // each update's line in the request
-	request *request // nil if an earlier process took it
-	queue   *queue
+	lineNumbers []int    // each update's line in the request
+	request     *request // nil if an earlier process took it
+	queue       *queue
 }
 
 // admit makes every check that needs no body, and counts a request as in progress until leave.
@@ -116,7 +116,7 @@ func (w *Writer) submit(r *request, body []byte) *answer {
 	if bytes.Count(bytes.TrimSpace(body), []byte{'\n'}) >= maxLines {
 		return tooLarge
 	}
-	parts := r.sort(w.schema.Load(), bytes.TrimPrefix(body, []byte("\uFEFF")))
+	parts := r.groupByTable(w.schema.Load(), bytes.TrimPrefix(body, []byte("\uFEFF")))
 	if len(parts)+len(r.Refused) == 0 {
 		return failure(http.StatusBadRequest, "the request is empty; send one JSON object on each line")
 	}
@@ -127,8 +127,8 @@ func (w *Writer) submit(r *request, body []byte) *answer {
 	}
 	for _, p := range parts {
 		if reason := w.reserve(p); reason != "" {
-			for _, line := range p.places {
-				r.Refused = list(r.Refused, refusal{Line: line, Reason: reason, Retry: true})
+			for _, line := range p.lineNumbers {
+				r.Refused = appendRefusal(r.Refused, refusal{Line: line, Reason: reason, Retry: true})
 			}
 		} else {
 			r.parts, r.Accepted = append(r.parts, p), r.Accepted+p.count
@@ -146,8 +146,8 @@ func (w *Writer) submit(r *request, body []byte) *answer {
 	return nil
 }
 
-// sort refuses the bad lines of a body, and groups the others by table.
-func (r *request) sort(s *schema, body []byte) (parts []*part) {
+// groupByTable refuses the bad lines of a body, and groups the others by table.
+func (r *request) groupByTable(s *schema, body []byte) (parts []*part) {
 	byShard, place := map[string]*part{}, 0
 	for line := range bytes.Lines(body) {
 		place++
@@ -164,14 +164,14 @@ func (r *request) sort(s *schema, body []byte) (parts []*part) {
 				byShard[p.shard], parts = p, append(parts, p)
 			}
 			p.lines = append(append(slices.Grow(p.lines, len(line)+1), line...), '\n')
-			p.count, p.places = p.count+1, append(p.places, place)
+			p.count, p.lineNumbers = p.count+1, append(p.lineNumbers, place)
 			return nil
 		})
 		if err != nil {
 			if line[0] != '{' || line[len(line)-1] != '}' { // a list, or an object over several lines
 				err = fmt.Errorf("%w; send each update as one object on a line of its own", err)
 			}
-			r.Refused = list(r.Refused, refusal{Line: place, Reason: err.Error()})
+			r.Refused = appendRefusal(r.Refused, refusal{Line: place, Reason: err.Error()})
 		}
 	}
 	return parts

@@ -38,7 +38,7 @@ const sparePages, freedPages = 4096, 512
 // chunk is consecutive updates of one table.
 type chunk struct {
 	shard string
-	last  int64 // the last one's number, once they are filed; the others count up to it
+	last  int64 // the last one's number, once they have left the inbox; the others count up to it
 	count int64
 	lines []byte // JSON Lines, as they came
 }
@@ -49,23 +49,23 @@ func (c *chunk) first() int64 { return c.last - c.count + 1 }
 // file locked, and the system frees that lock however the process ends.
 //
 // Updates arrive in the inbox, where a sync writes a page or two whatever their tables. Before a
-// flush they are filed by table, so that one table can be trimmed while another is stuck.
+// flush they are grouped by table, so that one table can be trimmed while another is stuck.
 type journal struct {
 	id   string // 16 hex digits
 	path string
 
-	// filed hears of parts as they get their numbers, before anyone can read them.
-	filed func([]*part)
+	// onDrained hears of parts as they get their numbers, before anyone can read them.
+	onDrained func([]*part)
 
-	mu      sync.Mutex
-	db      *sql.DB
-	next    int64   // the number of the next update
-	inbox   []*part // as its table has them
-	unfiled load
+	mu        sync.Mutex
+	db        *sql.DB
+	next      int64   // the number of the next update
+	inbox     []*part // as its table has them
+	inboxLoad load
 }
 
 func openJournal(dir string, filed func([]*part)) (*journal, error) {
-	j := &journal{path: filepath.Join(dir, journalFile), filed: filed}
+	j := &journal{path: filepath.Join(dir, journalFile), onDrained: filed}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("--journal: %w", err)
 	}
@@ -93,8 +93,8 @@ func (j *journal) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	if e, ok := errors.AsType[*sqlite.Error](err); ok &&
-		(e.Code() == sqlite3.SQLITE_FULL || e.Code()&0xFF == sqlite3.SQLITE_IOERR) {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	if ok && (e.Code() == sqlite3.SQLITE_FULL || e.Code()&0xFF == sqlite3.SQLITE_IOERR) {
 		return journalError{fmt.Errorf("the journal %s: %w; its disk is full or failing: make room there, "+
 			"and keep the journal's files", j.path, err)}
 	}
@@ -158,7 +158,7 @@ func (j *journal) commit(f func() error) error {
 	return err
 }
 
-// oldest returns a table's first filed chunks, up to the one that fills a batch.
+// oldest returns a table's first chunks, up to the one that fills a batch.
 func (j *journal) oldest(shard string) ([]chunk, error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -182,8 +182,8 @@ func (j *journal) oldest(shard string) ([]chunk, error) {
 func (j *journal) trim(batches []*batch) error {
 	return j.failed(j.transact(func() error {
 		for _, b := range batches {
-			if _, err := j.db.Exec("DELETE FROM updates WHERE shard = ? AND last <= ?", b.queue.shard,
-				b.last); err != nil {
+			_, err := j.db.Exec("DELETE FROM updates WHERE shard = ? AND last <= ?", b.queue.shard, b.last)
+			if err != nil {
 				return err
 			}
 		}
@@ -214,17 +214,17 @@ type description struct {
 	Table job.Table  `json:"table"`
 }
 
-// recall returns the target that the journal's updates are for, and its last description.
-func (j *journal) recall() (target string, d description, err error) {
+// loadDescription returns the target that the journal's updates are for, and its last description.
+func (j *journal) loadDescription() (target string, d description, err error) {
 	var text []byte
-	if err = j.db.QueryRow("SELECT target, description FROM journal").Scan(&target, &text); err == nil &&
-		len(text) > 0 {
+	err = j.db.QueryRow("SELECT target, description FROM journal").Scan(&target, &text)
+	if err == nil && len(text) > 0 {
 		err = json.Unmarshal(text, &d)
 	}
 	return target, d, j.failed(err)
 }
 
-func (j *journal) remember(target string, d description) error {
+func (j *journal) saveDescription(target string, d description) error {
 	text, err := json.Marshal(d)
 	if err != nil {
 		return err

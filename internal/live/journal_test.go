@@ -84,7 +84,7 @@ func TestATrimmedJournalShrinksAndNumbersOn(t *testing.T) {
 	for range chunks {
 		must(t, j.add([]*part{{chunk: chunk{count: 2,
 			lines: bytes.Repeat([]byte(strings.Repeat(" ", maxBody/2)+"{}\n"), 2)}}}, func([]*part) {}))
-		must(t, j.file())
+		must(t, j.drainInbox())
 	}
 	for n := range int64(chunks) {
 		must(t, j.trim([]*batch{{queue: &queue{}, last: 2 * (n + 1)}}))
@@ -104,7 +104,7 @@ func TestATrimmedJournalShrinksAndNumbersOn(t *testing.T) {
 func FuzzAcceptedUpdatesReadAgain(f *testing.F) {
 	j, err := openJournal(format1(f), func([]*part) {})
 	must(f, err)
-	_, known, err := j.recall()
+	_, known, err := j.loadDescription()
 	must(f, err)
 	must(f, j.close())
 	s, err := newSchema(known, nil)
@@ -113,12 +113,12 @@ func FuzzAcceptedUpdatesReadAgain(f *testing.F) {
 		`{"Day":7,"SKU":"b","stock":"2","version":1}` + "\n{}"))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		r := new(request)
-		parts, fates := r.sort(s, body), map[int]int{}
+		parts, fates := r.groupByTable(s, body), map[int]int{}
 		for _, refusal := range r.Refused {
 			fates[refusal.Line]++
 		}
 		for _, p := range parts {
-			for _, place := range p.places {
+			for _, place := range p.lineNumbers {
 				fates[place]++
 			}
 			lines := strings.SplitAfter(string(p.lines), "\n")
@@ -166,7 +166,7 @@ func FuzzATornJournalKeepsWhatWasAcknowledged(f *testing.F) {
 			return data
 		}
 		add("a", "1")
-		must(t, j.file())
+		must(t, j.drainInbox())
 		add("", "2")
 		add("a", "3")
 		synced := len(log())

@@ -3,7 +3,7 @@
 //
 // The journal is the buffer: memory holds only counts, and the batches being written.
 //
-// It may import bus, column, database, job, ledger, mapping, record, row, source, target and trust.
+// It may import bus, column, db, job, json, ledger, mapping, phrase, record, row, source, target and trust.
 package live
 
 import (
@@ -47,8 +47,8 @@ type Writer struct {
 	journal *journal
 	schema  atomic.Pointer[schema]
 	ledger  *ledger.Live // nil until the database was reached
-	// The shared flush last looked at the table's definition, and last had old rejects removed.
-	looked, tidied time.Time
+	// When the shared flush last checked the table's definition, and last had old rejects removed.
+	definitionChecked, rejectsExpired time.Time
 
 	requests, bodies atomic.Int64 // in progress, and the bytes that they hold
 	staleSeen        atomic.Int64 // when a caller last waited on a batch with a stale update, in Unix seconds
@@ -56,17 +56,17 @@ type Writer struct {
 	full             chan struct{} // a size limit was reached
 	stopped          chan struct{} // nothing more will be committed
 	lanes            chan struct{}
-	alone            sync.WaitGroup
+	background       sync.WaitGroup
 
-	mu      sync.Mutex
-	queues  map[string]*queue
-	room    int64 // bytes in the journal, or on their way to it
-	shared  load  // what waits for the shared flush
-	closing bool
-	counts  Counts
-	stall   job.Bottleneck
-	detail  string
-	broken  error // the journal's last write failed
+	mu           sync.Mutex
+	queues       map[string]*queue
+	journalBytes int64 // bytes in the journal, or on their way to it
+	shared       load  // what waits for the shared flush
+	closing      bool
+	counts       Counts
+	stall        job.Bottleneck
+	detail       string
+	broken       error // the journal's last write failed
 }
 
 // Open locks the journal and makes every check that it can. If the database is down and the journal
@@ -97,7 +97,7 @@ func (w *Writer) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	bound, known, err := w.journal.recall()
+	bound, known, err := w.journal.loadDescription()
 	if err != nil {
 		return err
 	}
@@ -106,8 +106,10 @@ func (w *Writer) open(ctx context.Context) (err error) {
 			"or choose another --journal", w.journal.path, bound)
 	}
 	for shard, waiting := range backlog {
-		w.queues[shard] = &queue{shard: shard, waiting: waiting, room: waiting.bytes, doubt: w.journal.next - 1}
-		w.room, w.shared = w.room+waiting.bytes, w.shared.plus(waiting)
+		w.queues[shard] = &queue{
+			shard: shard, waiting: waiting, journalBytes: waiting.bytes, inDoubtUpTo: w.journal.next - 1,
+		}
+		w.journalBytes, w.shared = w.journalBytes+waiting.bytes, w.shared.plus(waiting)
 	}
 	if bound != w.destination() || !reflect.DeepEqual(known.Spec, w.Target) {
 		return db.Retry(ctx, func(err error) {
@@ -135,7 +137,7 @@ func (w *Writer) Source() string { return "live:" + w.Target.Table }
 
 // connect describes the table and readies the ledger.
 func (w *Writer) connect(ctx context.Context) error {
-	if _, err := w.look(ctx, nil); err != nil {
+	if _, err := w.checkDefinitions(ctx, nil); err != nil {
 		return err
 	}
 	live, err := ledger.New(w.DB).OpenLive(ctx, w.journal.id, w.Source())
@@ -154,7 +156,7 @@ func (w *Writer) Run(ctx context.Context) {
 	journaled := make(chan struct{})
 	go func() {
 		defer close(journaled)
-		w.gather()
+		w.journalRequests()
 	}()
 	flushing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()

@@ -37,28 +37,28 @@ type queue struct {
 	shard string // empty if the target has one table
 
 	// Writer.mu guards these.
-	waiting load
-	room    int64   // as Writer.room
-	waiters []*part // whose callers wait for the commit, in order
-	used    time.Time
-	aside   bool   // it is flushed by itself, since it held up the others
-	busy    bool   // that is under way
-	trouble string // why its last flush failed
+	waiting      load
+	journalBytes int64   // its share of Writer.journalBytes
+	waiters      []*part // whose callers wait for the commit, in order
+	used         time.Time
+	aside        bool   // it is flushed by itself, since it held up the others
+	busy         bool   // that is under way
+	lastError    string // why its last flush failed
 
 	// These belong to whoever flushes it.
-	definition   db.Definition // its table's, from before the loader was made; zero if unknown
-	model        *schema       // what updates were checked against when the loader was made
-	schema       *schema       // the part of that which its table has
-	loader       *target.Loader
-	doubt        int64        // updates up to this one may be committed already
-	doubted      []job.Reject // the rejects among them, where known
-	doubtedStale []int64      // and the stale ones
+	definition     db.Definition // its table's, from before the loader was made; zero if unknown
+	model          *schema       // what updates were checked against when the loader was made
+	schema         *schema       // the part of that which its table has
+	loader         *target.Loader
+	inDoubtUpTo    int64        // updates up to this one may be committed already
+	inDoubtRejects []job.Reject // the rejects among them, where known
+	inDoubtStale   []int64      // and the stale ones
 }
 
 // reserve makes room for a part, or says why there is none. w.mu is held.
 func (w *Writer) reserve(p *part) (refusal string) {
 	q, size := w.queues[p.shard], p.load().bytes
-	free := w.MaxJournal - w.room - size
+	free := w.MaxJournal - w.journalBytes - size
 	switch {
 	case free < 0:
 		return "the journal is full"
@@ -67,16 +67,18 @@ func (w *Writer) reserve(p *part) (refusal string) {
 	case q == nil:
 		q = &queue{shard: p.shard}
 		w.queues[p.shard] = q
-	case w.Target.Sharded() && q.room > free: // a stuck table leaves as much to the others as it takes
+	case w.Target.Sharded() && q.journalBytes > free: // a stuck table leaves as much to the others as it takes
 		return "the journal is full for " + p.shard
 	}
 	p.queue, q.used = q, time.Now()
-	q.room, w.room = q.room+size, w.room+size
+	q.journalBytes, w.journalBytes = q.journalBytes+size, w.journalBytes+size
 	return ""
 }
 
 // release gives back a table's room. w.mu is held.
-func (w *Writer) release(q *queue, bytes int64) { q.room, w.room = q.room-bytes, w.room-bytes }
+func (w *Writer) release(q *queue, bytes int64) {
+	q.journalBytes, w.journalBytes = q.journalBytes-bytes, w.journalBytes-bytes
+}
 
 // enqueue notes parts that are in the journal, and calls for a flush at a size limit.
 func (w *Writer) enqueue(parts []*part) {
@@ -86,12 +88,12 @@ func (w *Writer) enqueue(parts []*part) {
 		q := p.queue
 		q.waiting, w.shared = q.waiting.plus(p.load()), w.shared.plus(p.load())
 		if w.counts.Accepted += p.count; !q.aside && (q.waiting.fills(batchLimit) || w.shared.fills(flushLimit)) {
-			w.hurry()
+			w.requestFlush()
 		}
 	}
 }
 
-// numbered notes which of some filed parts have a caller that waits for their commit.
+// numbered notes which of the parts that have left the inbox have a caller that waits for their commit.
 func (w *Writer) numbered(parts []*part) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -102,7 +104,7 @@ func (w *Writer) numbered(parts []*part) {
 	}
 }
 
-func (w *Writer) hurry() {
+func (w *Writer) requestFlush() {
 	select {
 	case w.full <- struct{}{}:
 	default:

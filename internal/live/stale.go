@@ -41,8 +41,8 @@ func (w *Writer) awaited(b *batch) bool {
 func (b *batch) keepFirstVerdicts() {
 	q := b.queue
 	b.staleLines = slices.DeleteFunc(b.staleLines, func(line int64) bool {
-		_, was := slices.BinarySearch(q.doubtedStale, line)
-		return line <= q.doubt && !was
+		_, was := slices.BinarySearch(q.inDoubtStale, line)
+		return line <= q.inDoubtUpTo && !was
 	})
 }
 

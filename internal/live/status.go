@@ -36,11 +36,11 @@ type Status struct {
 func (w *Writer) Status() Status {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s := Status{Counts: w.counts, JournalBytes: w.room, Waiting: w.stall, Detail: w.detail,
+	s := Status{Counts: w.counts, JournalBytes: w.journalBytes, Waiting: w.stall, Detail: w.detail,
 		Troubles: map[string]string{}}
 	for _, q := range w.queues {
-		if s.Pending += q.waiting.updates; q.trouble != "" {
-			s.Troubles[w.tableName(q)] = q.trouble
+		if s.Pending += q.waiting.updates; q.lastError != "" {
+			s.Troubles[w.tableName(q)] = q.lastError
 		}
 	}
 	return s
@@ -49,8 +49,8 @@ func (w *Writer) Status() Status {
 // onJournal holds flushes up too: each one writes to the journal, before and after its commit.
 const onJournal job.Bottleneck = "journal"
 
-// blame notes why a flush failed or, given nil, that it did not.
-func (w *Writer) blame(err error) {
+// noteFlushError notes why a flush failed or, given nil, that it did not.
+func (w *Writer) noteFlushError(err error) {
 	if _, own := errors.AsType[journalError](err); own {
 		w.setStall(onJournal, err)
 		return
@@ -82,7 +82,7 @@ func (w *Writer) Health(context.Context) error {
 	switch {
 	case w.closing:
 		return errors.New(stopping.Error)
-	case w.room > w.MaxJournal-min(maxBody, w.MaxJournal/8):
+	case w.journalBytes > w.MaxJournal-min(maxBody, w.MaxJournal/8):
 		return errors.New("the journal is full")
 	}
 	return w.broken
@@ -94,8 +94,8 @@ func (*Writer) Describe(chan<- *prometheus.Desc) {}
 // Collect implements prometheus.Collector.
 func (w *Writer) Collect(out chan<- prometheus.Metric) {
 	emit := func(kind prometheus.ValueType, name, help string, value int64, labels prometheus.Labels) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("towline_live_"+name, help, nil, labels), kind,
-			float64(value))
+		desc := prometheus.NewDesc("towline_live_"+name, help, nil, labels)
+		out <- prometheus.MustNewConstMetric(desc, kind, float64(value))
 	}
 	s := w.Status()
 	for fate, n := range map[string]int64{

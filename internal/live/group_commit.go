@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// gatherWithin bounds the wait for more requests to share a sync.
-const gatherWithin = 2 * time.Millisecond
+// groupCommitWait bounds the wait for more requests to share a sync.
+const groupCommitWait = 2 * time.Millisecond
 
-// gather writes requests to the journal, one group to a sync, until no more can arrive.
-func (w *Writer) gather() {
-	g := gatherer{arrivals: w.arrivals}
+// journalRequests writes requests to the journal, one group to a sync, until no more can arrive.
+func (w *Writer) journalRequests() {
+	g := groupCommit{arrivals: w.arrivals}
 	var parts []*part
 	for group := g.next(); len(group) > 0; group = g.next() {
 		for _, r := range group {
@@ -22,15 +22,15 @@ func (w *Writer) gather() {
 	}
 }
 
-// gatherer groups requests. A sync costs as much as many requests do, so it waits for half of the
+// groupCommit groups requests. A sync costs as much as many requests do, so it waits for half of the
 // callers: the other half is served meanwhile. One or two callers never wait.
-type gatherer struct {
+type groupCommit struct {
 	arrivals <-chan *request
 	callers  int // the largest group since a wait was last in vain
 }
 
 // next returns the next group, or none once arrivals is closed.
-func (g *gatherer) next() []*request {
+func (g *groupCommit) next() []*request {
 	r, open := <-g.arrivals
 	if !open {
 		return nil
@@ -39,7 +39,7 @@ func (g *gatherer) next() []*request {
 	var late <-chan time.Time
 	for len(group) < g.callers/2 {
 		if late == nil {
-			late = time.After(gatherWithin)
+			late = time.After(groupCommitWait)
 		}
 		select {
 		case r, open := <-g.arrivals:
@@ -58,8 +58,8 @@ func (g *gatherer) next() []*request {
 	return group
 }
 
-// mend tries a journal whose last write failed. No caller would, once a balancer has seen Health fail.
-func (w *Writer) mend() error {
+// retryJournal tries a journal whose last write failed. No caller would, once a balancer has seen Health fail.
+func (w *Writer) retryJournal() error {
 	w.mu.Lock()
 	broken := w.broken
 	w.mu.Unlock()

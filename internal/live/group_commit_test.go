@@ -9,8 +9,8 @@ import (
 func TestASyncWaitsForHalfOfTheCallersAndNeverInVainTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		arrivals := make(chan *request, maxRequests)
-		g := gatherer{arrivals: arrivals}
-		const gap = gatherWithin / 100
+		g := groupCommit{arrivals: arrivals}
+		const gap = groupCommitWait / 100
 		for _, step := range []struct {
 			waiting, coming, group int
 			took                   time.Duration
@@ -19,7 +19,7 @@ func TestASyncWaitsForHalfOfTheCallersAndNeverInVainTwice(t *testing.T) {
 			{waiting: 1, group: 1},
 			{waiting: 64, group: 64},
 			{waiting: 2, coming: 30, group: 32, took: 30 * gap},
-			{waiting: 1, group: 1, took: gatherWithin},
+			{waiting: 1, group: 1, took: groupCommitWait},
 			{waiting: 1, group: 1},
 		} {
 			for range step.waiting {

@@ -16,11 +16,11 @@ import (
 const (
 	// maxAltered is how often in a row a flush starts again because one of its tables is new or altered.
 	maxAltered = 3
-	// lookAfter is the least time between an idle writer's looks at its table's definition.
-	lookAfter = time.Second
+	// checkDefinitionEvery is the least time between an idle writer's checks of its table's definition.
+	checkDefinitionEvery = time.Second
 )
 
-// errAltered means that a transaction went by a description that no longer holds.
+// errAltered means that a transaction relied on a table's definition that has changed since.
 var errAltered = errors.New("the tables keep being altered")
 
 // describe reads the columns that updates are checked against, and creates the table if need be.
@@ -40,7 +40,7 @@ func (w *Writer) describe(ctx context.Context, definition db.Definition) error {
 	if _, err := target.Create(ctx, w.DB, w.Target, nil, false); err != nil {
 		return err
 	}
-	if err := w.journal.remember(w.destination(), s.description); err != nil {
+	if err := w.journal.saveDescription(w.destination(), s.description); err != nil {
 		return err
 	}
 	s.definition = definition
@@ -48,12 +48,12 @@ func (w *Writer) describe(ctx context.Context, definition db.Definition) error {
 	return nil
 }
 
-// look compares the tables of queues, and their model, with what is known of them, in one statement.
-// It reports whether any queue went by something else, and has that one described again.
+// checkDefinitions reads the definitions of the queues' tables and of their model, in one statement. It reports
+// whether any queue's loader was made for another definition, and drops that loader.
 //
-// Most writes ask for no warnings, so only a look before the commit shows that they altered no value.
+// Most writes ask for no warnings, so only a check before the commit shows that they altered no value.
 // It cannot come too early: a table cannot be altered while a transaction that wrote to it is open.
-func (w *Writer) look(ctx context.Context, queues []*queue) (altered bool, err error) {
+func (w *Writer) checkDefinitions(ctx context.Context, queues []*queue) (altered bool, err error) {
 	names := make([]db.Name, 1+len(queues))
 	if names[0], err = w.modelName(); err != nil {
 		return false, err
@@ -92,9 +92,9 @@ func (w *Writer) name(q *queue) db.Name {
 	return name
 }
 
-// ready gives a queue its loader. A shard that is older than a column of its model goes on taking
+// prepareLoader gives a queue its loader. A shard that is older than a column of its model goes on taking
 // the updates that do not name that column.
-func (w *Writer) ready(ctx context.Context, q *queue) error {
+func (w *Writer) prepareLoader(ctx context.Context, q *queue) error {
 	s := w.schema.Load()
 	if q.loader != nil && q.model == s {
 		return nil
