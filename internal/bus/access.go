@@ -98,8 +98,7 @@ func (a *access) setURLs(list string) error {
 			text = "nats://" + text
 		}
 		u, err := url.Parse(text)
-		if err != nil || torn || u.Hostname() == "" || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" ||
-			!slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
+		if err != nil || torn || !isServerURL(u) {
 			return job.Usagef("--nats: URL %d is not like nats://host:4222 or tls://user:password@host:4222; "+
 				"percent-encode any of , / ? # %% in a password or token", i+1)
 		}
@@ -139,4 +138,10 @@ func (a access) natsOptions() ([]nats.Option, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return append(options, nats.Secure(config)), nil
+}
+
+// isServerURL reports whether a URL has one of NATS's schemes, a host, and nothing after that.
+func isServerURL(u *url.URL) bool {
+	known := slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme)
+	return known && u.Hostname() != "" && strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment == ""
 }

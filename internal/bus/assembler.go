@@ -51,8 +51,8 @@ func (a *assembler) add(subscriber uint64, p part, data []byte, now time.Time) (
 	key := assemblyKey{subscriber, p.Message, p.Total, p.Size}
 	m := a.open[key]
 	if m == nil {
-		if len(a.open) >= maxAssemblies || a.bytes+int64(p.Total) > assemblyBytes ||
-			slices.Contains(a.finished[:], key) {
+		full := len(a.open) >= maxAssemblies || a.bytes+int64(p.Total) > assemblyBytes
+		if full || slices.Contains(a.finished[:], key) {
 			return nil, false
 		}
 		if a.open == nil {

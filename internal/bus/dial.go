@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -103,8 +104,7 @@ func (a access) explain(address string, err error) error {
 	case errors.As(err, &network) && network.Op == "remote error", strings.Contains(text, "remote error: tls"):
 		return fmt.Errorf("NATS at %s refused the TLS handshake (%w); %s", address, err,
 			advise("--nats-cert and --nats-key"))
-	case !strings.Contains(text, "authorization violation") && !strings.Contains(text, "authentication expired") &&
-		!strings.Contains(text, "authentication revoked"):
+	case !loginRefused.MatchString(text):
 		return nil
 	case a.Token == "" && a.User == "" && a.Creds == "" && a.joinFile == "":
 		return fmt.Errorf("NATS at %s wants credentials, and none were given; use --join with the job's join file, "+
@@ -114,3 +114,5 @@ func (a access) explain(address string, err error) error {
 			advise("--nats-token, --nats-creds or the password in the URL"))
 	}
 }
+
+var loginRefused = regexp.MustCompile(`authorization violation|authentication (expired|revoked)`)

@@ -48,8 +48,8 @@ func (c *Conn) Publish(subject string, pieces ...[]byte) error {
 	} else if size := min(limit-partOverhead, maxPart); size >= minPart {
 		err = l.publishParts(subject, part{Message: rand.Uint64(), Total: uint32(total), Size: uint32(size)}, &message)
 	} else {
-		return fmt.Errorf("the NATS server's max_payload is %d bytes; raise it to at least %d", limit,
-			minPart+partOverhead)
+		return fmt.Errorf("the NATS server's max_payload is %d bytes; raise it to at least %d",
+			limit, minPart+partOverhead)
 	}
 	if errors.Is(err, nats.ErrBadSubject) || errors.Is(err, nats.ErrHeadersNotSupported) {
 		return fmt.Errorf("publishing to %q: %w", subject, err)

@@ -80,8 +80,8 @@ func (d digits) shifted(room []byte, exponent int) digits {
 // noiseDigits says what float noise is: a difference within a millionth of the last digit kept.
 const noiseDigits = 6
 
-// denoised returns d with at most scale decimals, if all that it has beyond them is float noise.
-func (d digits) denoised(scale int) (digits, bool) {
+// withoutFloatNoise returns d with at most scale decimals, if all that it has beyond them is float noise.
+func (d digits) withoutFloatNoise(scale int) (digits, bool) {
 	extra := d.fraction[scale:]
 	d.fraction = d.fraction[:scale]
 	if bytes.HasPrefix(extra, []byte("000000")) || string(extra) == "000001" {

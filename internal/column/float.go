@@ -73,8 +73,8 @@ func (d digits) survives(stored, wide float64, bits int) bool {
 		var room scratch
 		back, rest := splitPlain(strconv.AppendFloat(text[:0], stored, 'e', precision, 64))
 		exponent, _ := strconv.Atoi(string(rest[1:]))
-		if back = back.shifted(room[:0], exponent); bytes.Equal(back.whole, d.whole) &&
-			bytes.Equal(back.fraction, d.fraction) {
+		back = back.shifted(room[:0], exponent)
+		if bytes.Equal(back.whole, d.whole) && bytes.Equal(back.fraction, d.fraction) {
 			return true
 		}
 	}

@@ -143,7 +143,7 @@ func exact(room []byte, v record.Value, s *record.Spelling, scale int) (digits, 
 		}
 		return d, nil
 	}
-	d, ok := d.denoised(scale)
+	d, ok := d.withoutFloatNoise(scale)
 	if !ok {
 		return d, &ScaleError{Value: Show(v.Data), Scale: scale}
 	}
@@ -169,8 +169,8 @@ func (t *Type) decimal(dst []byte, v record.Value, s *record.Spelling) ([]byte, 
 	if t.Precision == 0 && scale == 0 {
 		scale = anyScale
 	}
-	if whole, fraction, plain := plainSize(v, s); plain && fraction <= scale && t.Precision > 0 &&
-		whole <= t.Precision-t.Scale {
+	whole, fraction, plain := plainSize(v, s)
+	if plain && fraction <= scale && t.Precision > 0 && whole <= t.Precision-t.Scale {
 		if dst = append(dst, v.Data...); fraction == 0 && t.Scale > 0 {
 			dst = append(dst, '.')
 		}

@@ -117,7 +117,7 @@ func (n *numeral) scan(text []byte) bool {
 		after = bytes.TrimLeft(after, "-–—")
 		n.dressed = true
 	}
-	return len(before)+len(after) == 0 || len(after) <= maxAffix && n.undress(before, after)
+	return len(before)+len(after) == 0 || len(after) <= maxAffix && n.stripAffixes(before, after)
 }
 
 var zero = []byte("0")
@@ -140,8 +140,8 @@ func isAccountingZero(text []byte) bool {
 // maxAffix bounds the bytes around a number, padding included, so that prose is soon ruled out.
 const maxAffix = 40
 
-// undress reads what stands around the digits: at most one sign and one currency.
-func (n *numeral) undress(before, after []byte) bool {
+// stripAffixes reads what stands around the digits: at most one sign and one currency.
+func (n *numeral) stripAffixes(before, after []byte) bool {
 	before, after = bytes.TrimSpace(before), bytes.TrimSpace(after)
 	n.dressed = n.dressed || len(after) > 0 || len(before) > 0 && string(before) != "-" && string(before) != "−"
 	var signs, moneys, open int

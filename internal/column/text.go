@@ -23,8 +23,8 @@ func (t *Type) text(dst, text []byte) ([]byte, error) {
 	if t.Charset != "" && t.Charset != "utf8mb4" {
 		var missing rune
 		if size, missing = encodedSize(t.Charset, text, chars); size < 0 {
-			return nil, refuse(text, "has the character %q, which the column's character set %s lacks", missing,
-				t.Charset)
+			return nil, refuse(text, "has the character %q, which the column's character set %s lacks",
+				missing, t.Charset)
 		}
 	}
 	if t.Chars > 0 && int64(chars) > t.Chars {

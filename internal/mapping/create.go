@@ -133,9 +133,9 @@ func draftColumns(spec job.Target, fields []record.Field) ([]*draft, error) {
 			renamed[i] = []string{own}
 		}
 		for _, name := range renamed[i] {
+			d := &draft{Column: column.Column{Name: name, Nullable: true}, field: i}
 			var err error
-			if drafts, err = addDraft(drafts, fields,
-				&draft{Column: column.Column{Name: name, Nullable: true}, field: i}); err != nil {
+			if drafts, err = addDraft(drafts, fields, d); err != nil {
 				return nil, err
 			}
 		}
@@ -180,8 +180,8 @@ func markKey(spec job.Target, drafts []*draft) error {
 	for _, name := range spec.Key {
 		i := columns.one(name)
 		if i < 0 {
-			return job.Usagef("--key %s: there is no such field; the new table's columns are %s", name,
-				phrase.List(columns.all))
+			return job.Usagef("--key %s: there is no such field; the new table's columns are %s",
+				name, phrase.List(columns.all))
 		}
 		drafts[i].Nullable = false
 	}

@@ -106,8 +106,8 @@ func (m *Mapper) claim(flag string, pair job.Pair) (*slot, error) {
 	case s.Generated:
 		return nil, job.Usagef("%s %s=%s: the database computes column %s", flag, pair.Column, pair.Value, s.Name)
 	case s.mapped != "" || flag == "--scope" && s.scoped():
-		return nil, job.Usagef("%s %s=%s: another %[1]s already fills column %[4]s", flag, pair.Column, pair.Value,
-			s.Name)
+		return nil, job.Usagef("%s %s=%s: another %[1]s already fills column %[4]s",
+			flag, pair.Column, pair.Value, s.Name)
 	}
 	return s, nil
 }
@@ -126,8 +126,8 @@ func (m *Mapper) Check(h *record.Header) (unused []string, err error) {
 		switch {
 		case p.sources[i] >= 0, s.child != nil: // CheckLists sees to that
 		case s.mapped != "":
-			return nil, job.Usagef("--map %s=%s: there is no field %q; the fields are %s", s.Name, s.mapped, s.mapped,
-				fieldList(h))
+			return nil, job.Usagef("--map %s=%s: there is no field %q; the fields are %s",
+				s.Name, s.mapped, s.mapped, fieldList(h))
 		case s.key:
 			return nil, job.Usagef("no field fills the key column %s: name one with --map %s; the fields are %s",
 				s.Name, phrase.ShellWord(s.Name+"=FIELD"), fieldList(h))

@@ -104,8 +104,8 @@ func (m *Mapper) keepsElsewhere(p *plan, path string) bool {
 			continue
 		}
 		name, s := p.header.Fields[field].Name, &m.slots[i]
-		if s.Type.Kind == column.JSON && strings.HasPrefix(path, name+".") ||
-			s.mapped != "" && strings.HasSuffix(path, "."+name) {
+		inDocument := s.Type.Kind == column.JSON && strings.HasPrefix(path, name+".")
+		if inDocument || s.mapped != "" && strings.HasSuffix(path, "."+name) {
 			return true
 		}
 	}
@@ -122,8 +122,8 @@ func (m *Mapper) matchMapped(p *plan, fields *fieldNames) error {
 		}
 		field, several := fields.field(s.mapped)
 		if several {
-			return job.Usagef("--map %s=%s: several fields have that name; the fields are %s", s.Name, s.mapped,
-				phrase.List(fields.all))
+			return job.Usagef("--map %s=%s: several fields have that name; the fields are %s",
+				s.Name, s.mapped, phrase.List(fields.all))
 		}
 		if p.sources[i] = field; field >= 0 {
 			p.used[field] = true

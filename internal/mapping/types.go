@@ -42,8 +42,8 @@ func (p *profile) exactType(around conventions, d *draft, lone, partial bool) (c
 	case sawNumber:
 		// As keys, 1.1 and 1.10 are two things, and so are 1 and 001.
 		label := key && (p.Seen&sawMarked != 0 || lone && !named(idName))
-		if !partial && named(codeName) && !named(moneyName) ||
-			p.Seen&sawSpelled != 0 && (p.Long*2 > numbers.All || partial || label) {
+		isCode := !partial && named(codeName) && !named(moneyName)
+		if isCode || p.Seen&sawSpelled != 0 && (p.Long*2 > numbers.All || partial || label) {
 			return column.Type{}, false
 		}
 		digits := p.Size

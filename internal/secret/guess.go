@@ -6,9 +6,8 @@ import (
 )
 
 var (
-	secretName = regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|signature|credentials?|` +
-		`authorization|cookie|` +
-		`sess(ion)?_?id|(api|access|auth|private|license|subscription)_?key)($|[_\d])|` +
+	secretName = regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|signature|credentials?|authorization|` +
+		`cookie|sess(ion)?_?id|(api|access|auth|private|license|subscription)_?key)($|[_\d])|` +
 		`(^|_)(pass|pwd|pw|sig|jwt|hmac|auth)$`)
 	// aboutSecret ends the name of something that only has to do with a secret, such as TOKEN_FILE.
 	aboutSecret = regexp.MustCompile(`_(file|path|dir|url|uri|endpoint|name|type|field|column|header|limit|count|ttl)$`)

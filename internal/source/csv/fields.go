@@ -48,7 +48,7 @@ func (s *fieldSplitter) split(row []byte, most int) (width, filled, malformed in
 		}
 		if len(field) > 0 {
 			if filled = width + 1; field[0] == '=' && !s.unquoted {
-				field = unguard(field)
+				field = unwrapFormula(field)
 			}
 		}
 		if width < most {
@@ -69,9 +69,9 @@ func (d *dialect) fieldEnd(row []byte, at int) int {
 	return at
 }
 
-// unguard returns the digits of ="00123", which is how exports keep a spreadsheet from dropping a
+// unwrapFormula returns the digits of ="00123", which is how exports keep a spreadsheet from dropping a
 // code's zeros. Any other field is returned as it is.
-func unguard(field []byte) []byte {
+func unwrapFormula(field []byte) []byte {
 	rest, opens := bytes.CutPrefix(field, []byte(`="`))
 	digits, closes := bytes.CutSuffix(rest, []byte(`"`))
 	if opens && closes && len(digits) > 0 && len(bytes.Trim(digits, "0123456789")) == 0 {

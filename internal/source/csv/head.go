@@ -46,8 +46,8 @@ func readFirstRows(ctx context.Context, r *cutter.Reader) (fileHead, error) {
 			continue
 		}
 		head := d.detect(data, r.Line, r.Buffer.Ended() && !r.MayHoldBack(), candidates, usual)
-		if len(head.rows) == header.MaxRows || r.Buffer.Stopped() || len(data) > source.MaxRecord ||
-			len(head.rows) > 0 && (len(data) >= header.MaxBytes || stalled) {
+		enough := len(head.rows) == header.MaxRows || len(head.rows) > 0 && (len(data) >= header.MaxBytes || stalled)
+		if enough || r.Buffer.Stopped() || len(data) > source.MaxRecord {
 			return head, nil
 		}
 		if stalled {

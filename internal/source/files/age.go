@@ -10,7 +10,7 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// match is a file that an argument names, before --newest and --max-age have had their say.
+// match is a file that an argument names, before --newest and --max-age are applied.
 type match struct {
 	name     string
 	modified time.Time // zero if it is not known
@@ -48,13 +48,13 @@ func checkAge(m match, limit time.Duration) error {
 		return errNoTime(m.name, "--max-age")
 	case age > limit:
 		return fmt.Errorf("%s: %w: it was last modified at %s, %s ago, and --max-age is %s; ask for a new one",
-			m.name, job.ErrStale, m.modified.Format(time.RFC3339), short(age), short(limit))
+			m.name, job.ErrStale, m.modified.Format(time.RFC3339), shortDuration(age), shortDuration(limit))
 	}
 	return nil
 }
 
-// short spells 36h0m0s as 36h.
-func short(d time.Duration) string {
+// shortDuration spells 36h0m0s as 36h.
+func shortDuration(d time.Duration) string {
 	if d < time.Hour {
 		return d.Round(time.Second).String()
 	}

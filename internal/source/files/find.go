@@ -45,7 +45,7 @@ func Find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 	case len(f.found) > 0:
 		f.readRotatedAlike()
 		err = checkFlagsUsed(reading, f.found)
-	case f.met > 0:
+	case f.named > 0:
 		err = source.WithName(reading.Sources[0], errors.New("found no file to read but the database of --db"))
 	}
 	if err != nil {
@@ -74,7 +74,7 @@ type finder struct {
 	database  string // Reading.Database, absolute and without links
 	found     []source.Source
 	matches   []match // of the argument that is being added
-	met       int     // how many files were named, also those that are left out as repeats
+	named     int     // how many files the arguments gave, also those that are left out as repeats
 	files     map[fileKey][]fs.FileInfo
 	names     map[string]bool   // of the sources that are not files on disk
 	addresses map[string]string // of URLs, by name
@@ -83,7 +83,7 @@ type finder struct {
 
 // add adds the sources that one argument names.
 func (f *finder) add(ctx context.Context, name string) error {
-	before := f.met
+	before := f.named
 	f.matches = nil
 	_, err := os.Stat(name)
 	archive, members := splitArchive(name)
@@ -106,7 +106,7 @@ func (f *finder) add(ctx context.Context, name string) error {
 	if err == nil {
 		err = f.addMatches()
 	}
-	if err == nil && f.met == before {
+	if err == nil && f.named == before {
 		return source.WithName(name, errors.New("found no file to read"))
 	}
 	return err
@@ -130,7 +130,7 @@ func (f *finder) matchStream(ctx context.Context, name string, open func() (io.R
 func (f *finder) isNewName(name string) bool {
 	known := f.names[name]
 	if f.names[name] = true; known {
-		f.met++
+		f.named++
 	}
 	return !known
 }
@@ -152,7 +152,7 @@ func (f *finder) addSource(id job.Source, filename string, from origin) error {
 		_ = from.Close()
 		return source.WithName(id.Name, err)
 	}
-	f.met++
+	f.named++
 	sheets := []string{""}
 	if len(f.flags.Sheets) > 0 && fileType.format.Traits().Uses("--sheet") {
 		sheets = f.flags.Sheets

@@ -33,13 +33,13 @@ func (f *finder) matchGlob(ctx context.Context, pattern string) error {
 }
 
 // clutter is what desktops leave in folders, and Spark and Hive beside their files.
-var clutter = []string{"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS", "_temporary", "_metadata",
-	"_common_metadata"}
+var clutter = []string{
+	"Thumbs.db", "desktop.ini", "__MACOSX", "_SUCCESS", "_temporary", "_metadata", "_common_metadata",
+}
 
 // isClutter reports whether a file is a by-product of Towline, Excel or the like, and so no source.
 func isClutter(name string) bool {
-	return isPartOf(name, "towline.db") || strings.HasPrefix(name, "~$") ||
-		slices.Contains(clutter, name)
+	return isPartOf(name, "towline.db") || strings.HasPrefix(name, "~$") || slices.Contains(clutter, name)
 }
 
 // isPartOf reports whether a file is an SQLite database, or one that SQLite keeps beside it.
@@ -81,7 +81,7 @@ func (f *finder) isNew(info fs.FileInfo) bool {
 
 func (f *finder) matchFolder(ctx context.Context, name string, info fs.FileInfo) error {
 	if !f.isNew(info) {
-		f.met++
+		f.named++
 		return nil
 	}
 	entries, err := os.ReadDir(name)
@@ -106,13 +106,13 @@ func (f *finder) matchFile(ctx context.Context, name string, info fs.FileInfo) e
 		return source.WithName(name, err)
 	}
 	if isPartOf(resolved, f.database) {
-		f.met++
+		f.named++
 		return nil
 	}
 	id := job.Source{Name: filepath.ToSlash(name), Path: resolved}
 	f.matches = append(f.matches, match{id.Name, info.ModTime(), func() error {
 		if !f.isNew(info) {
-			f.met++
+			f.named++
 			return nil
 		}
 		disk, err := newDiskFile(name)

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/formats"
 )
 
 // Prefix identifies the committed records of a file by their hash, whatever its path. Equal records have
@@ -29,7 +25,7 @@ func PrefixOf(mark job.Watermark) Prefix {
 	return Prefix{Format: mark.Format, Records: mark.Records, sum: sum}
 }
 
-// Index finds which of many watermarks a file leads up to, in one reading of it.
+// Index finds, in one reading of a file, the watermarks whose committed records the file starts with.
 type Index struct {
 	prefixes map[Prefix]bool  // true where the last record may have grown
 	counts   []int64          // their numbers of records, in order
@@ -94,9 +90,9 @@ func Head(ctx context.Context, s source.Source) (string, error) {
 	return first.Watermark.Head, err
 }
 
-// Vacated reports whether the path at which a watermark was made no longer leads up to it. The
-// file there is read in the same way as heir. A path that cannot be looked at counts as not vacated, and
-// so does a member of an archive that still exists.
+// Vacated reports whether the file at a watermark's path is gone, or no longer starts with the committed records.
+// It is read with the format and flags of heir.
+// A path that cannot be examined counts as not vacated, and so does a member of an archive that still exists.
 func Vacated(ctx context.Context, mark job.Watermark, heir source.Source) bool {
 	info, err := os.Stat(mark.Path)
 	if err != nil || !info.Mode().IsRegular() {
@@ -115,35 +111,4 @@ func Vacated(ctx context.Context, mark job.Watermark, heir source.Source) bool {
 	}
 	_, grown := errors.AsType[*source.GrownError](err)
 	return errors.Is(err, source.ErrChanged) && !grown
-}
-
-// rotation matches the number or date, and the compression, that a rotated file's name has gained.
-var rotation = regexp.MustCompile(`(?i)[-._]\d[-._\dT]*(\.(gz|gzip|zst|zstd))?$`)
-
-// Series returns the name that a file had before its rotation: app.log for app.log.2.gz, and for
-// app-2026-01-31.log.
-func Series(name string) string {
-	if before := rotation.ReplaceAllString(name, ""); before != name {
-		return before
-	}
-	if slices.Contains(compressions, extensionOf(name)) {
-		name = strings.TrimSuffix(name, path.Ext(name))
-	}
-	return rotation.ReplaceAllString(strings.TrimSuffix(name, path.Ext(name)), "") + path.Ext(name)
-}
-
-// readRotatedAlike gives a file such as events.jsonl.1 the format that it had before its rotation.
-// A job of nothing but lines stays one.
-func (f *finder) readRotatedAlike() {
-	if !slices.ContainsFunc(f.found, func(s source.Source) bool { return !s.Traits().Plain }) {
-		return
-	}
-	for _, s := range f.found {
-		rotated := s.(*file)
-		before := rotation.ReplaceAllString(rotated.id.Name, "")
-		k, err := typeOf(before, *f.flags)
-		if err == nil && rotated.id.Path != "" && formats.ByExtension(k.extension) != nil {
-			rotated.fileType.format, rotated.fileType.extension = k.format, k.extension
-		}
-	}
 }

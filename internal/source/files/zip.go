@@ -133,7 +133,7 @@ func (f *finder) addArchive(ctx context.Context, id job.Source, from origin, glo
 			return source.WithName(inner.Name,
 				errors.New("it is compressed by a method other than deflate; unpack it first"))
 		case f.names[inner.Path]:
-			f.met++
+			f.named++
 			continue
 		}
 		f.names[inner.Path] = inner.Path != ""

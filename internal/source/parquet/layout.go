@@ -50,8 +50,8 @@ func innerPaths(mapped []string, fields []*node) (paths []string) {
 			steps, inside := document.AfterStep(path.Steps, field.Name)
 			return inside && steps != "" && field.column().Type.Kind == column.JSON
 		}
-		if slices.ContainsFunc(fields, holds) && !slices.ContainsFunc(fields, isOwn) &&
-			!slices.Contains(paths, path.Name) {
+		isInner := slices.ContainsFunc(fields, holds) && !slices.ContainsFunc(fields, isOwn)
+		if isInner && !slices.Contains(paths, path.Name) {
 			paths = append(paths, path.Name)
 		}
 	}

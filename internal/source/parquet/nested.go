@@ -21,9 +21,9 @@ type nestedWriter struct {
 	err     error
 }
 
-// spell appends the next value of a field. One with a string that JSON cannot hold is given as that
+// appendValue appends the next value of a field. One with a string that JSON cannot hold is given as that
 // string, for which the row is rejected.
-func (w *nestedWriter) spell(dst []byte, field *node) ([]byte, record.Kind, error) {
+func (w *nestedWriter) appendValue(dst []byte, field *node) ([]byte, record.Kind, error) {
 	for _, l := range field.leaves {
 		if v := l.peek(); v == nil || v.RepetitionLevel() != 0 {
 			return nil, 0, l.failure()
@@ -127,7 +127,7 @@ func (w *nestedWriter) scalar(n *node) {
 	}
 	var kind record.Kind
 	var err error
-	switch w.value, kind = l.spell(w.value[:0], *v); kind {
+	switch w.value, kind = l.format(w.value[:0], *v); kind {
 	case record.Number, record.Bool, record.JSON:
 		w.text = append(w.text, w.value...)
 	case record.Bytes:

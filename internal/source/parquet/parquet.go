@@ -1,6 +1,6 @@
 // Package parquet reads Parquet files. parquet-go decodes the pages, one for each column at a time; this
-// package puts rows together from them, and spells their values. A cut is in the Rows format. It may import
-// column, job, record, source, document and json.
+// package puts rows together from them, formats their values, and checks the sizes that pages state. A cut is
+// in the Rows format. It may import column, job, record, source, document and json.
 package parquet
 
 import (

@@ -121,8 +121,7 @@ func (r *reader) peek(ctx context.Context, limit source.Limit) (source.Cut, erro
 		return source.Cut{}, r.err
 	}
 	r.err = r.file.guard(ctx, func() (err error) {
-		for err == nil && r.records+int64(len(r.ends)) < r.total &&
-			(len(r.ends) == 0 || len(r.ends) < limit.Records && len(r.pending) < limit.Bytes) {
+		for err == nil && r.wantsRow(limit) {
 			r.pending, err = r.decoder.appendRow(r.pending)
 			r.ends = append(r.ends, len(r.pending))
 		}
@@ -134,6 +133,12 @@ func (r *reader) peek(ctx context.Context, limit source.Limit) (source.Cut, erro
 	fitting, _ := slices.BinarySearch(r.ends, limit.Bytes+1)
 	count := max(min(fitting, limit.Records), 1)
 	return source.Cut{Data: bytes.Clone(r.pending[:r.ends[count-1]]), Line: r.records + 1, Records: count}, nil
+}
+
+// wantsRow reports whether the file has another row, and the pending ones leave room for it.
+func (r *reader) wantsRow(limit source.Limit) bool {
+	hasRoom := len(r.ends) == 0 || len(r.ends) < limit.Records && len(r.pending) < limit.Bytes
+	return hasRoom && r.records+int64(len(r.ends)) < r.total
 }
 
 func (r *reader) Cut(ctx context.Context, limit source.Limit) (source.Cut, error) {

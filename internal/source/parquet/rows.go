@@ -69,11 +69,11 @@ func (d *rowDecoder) appendRow(dst []byte) (_ []byte, err error) {
 	for i, field := range d.fields {
 		text, kind := d.texts[i][:0], record.Null
 		if field.isNested() {
-			text, kind, err = d.nested.spell(text, field)
+			text, kind, err = d.nested.appendValue(text, field)
 		} else if v := field.leaves[0].take(); v == nil {
 			err = field.leaves[0].failure()
 		} else if v.DefinitionLevel() == field.definition {
-			text, kind = field.leaves[0].spell(text, *v)
+			text, kind = field.leaves[0].format(text, *v)
 		}
 		if err != nil {
 			return dst, fmt.Errorf("field %s: %w", field.Name, err)

@@ -18,7 +18,7 @@ const maxDigits = 6
 
 const secondsPerDay = 24 * 60 * 60
 
-func spellDate(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatDate(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	return appendDate(dst, time.Unix(integerOf(v)*secondsPerDay, 0).UTC())
 }
 
@@ -58,9 +58,9 @@ func appendTimestamp(dst []byte, t time.Time) ([]byte, record.Kind) {
 	return dst, kind
 }
 
-// timestampSpeller is for a unit with so many digits of a second. An instant is spelled in UTC, and a
+// timestampFormatter is for a unit with so many digits of a second. An instant is written in UTC, and a
 // local time as it is.
-func timestampSpeller(digits int) speller {
+func timestampFormatter(digits int) formatter {
 	perSecond := int64(math.Pow10(digits))
 	return func(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 		n := integerOf(v)
@@ -68,7 +68,7 @@ func timestampSpeller(digits int) speller {
 	}
 }
 
-func timeSpeller(digits int) speller {
+func timeFormatter(digits int) formatter {
 	perSecond := int64(math.Pow10(digits))
 	return func(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 		n := integerOf(v)
@@ -79,8 +79,8 @@ func timeSpeller(digits int) speller {
 	}
 }
 
-// spellInt96 reads the timestamps of Spark, Hive and Impala: nanoseconds of the day, and a Julian day.
-func spellInt96(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+// formatInt96 reads the timestamps of Spark, Hive and Impala: nanoseconds of the day, and a Julian day.
+func formatInt96(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	const unixEpoch = 2440588
 	parts := v.Int96()
 	nanoseconds, day := int64(parts[1])<<32|int64(parts[0]), int64(int32(parts[2]))

@@ -17,12 +17,12 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-func spellAs(kind record.Kind) speller {
+func formatAs(kind record.Kind) formatter {
 	return func(dst []byte, v parquet.Value) ([]byte, record.Kind) { return append(dst, v.ByteArray()...), kind }
 }
 
-// spellJSON gives text that is not the JSON which its column promises as text.
-func spellJSON(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+// formatJSON gives text that is not the JSON which its column promises as text.
+func formatJSON(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	text := bytes.TrimSpace(v.ByteArray())
 	if !jsontext.Value(text).IsValid() {
 		return append(dst, v.ByteArray()...), record.Text
@@ -30,7 +30,7 @@ func spellJSON(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	return append(dst, text...), record.JSON
 }
 
-func spellUUID(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatUUID(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	b := v.ByteArray()
 	for _, part := range [][]byte{b[:4], b[4:6], b[6:8], b[8:10]} {
 		dst = append(hex.AppendEncode(dst, part), '-')
@@ -38,7 +38,7 @@ func spellUUID(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	return hex.AppendEncode(dst, b[10:]), record.Text
 }
 
-func spellBool(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatBool(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	return strconv.AppendBool(dst, v.Boolean()), record.Bool
 }
 
@@ -50,26 +50,26 @@ func integerOf(v parquet.Value) int64 {
 	return v.Int64()
 }
 
-func spellSigned(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatSigned(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	return strconv.AppendInt(dst, integerOf(v), 10), record.Number
 }
 
-func spellUnsigned(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatUnsigned(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	if v.Kind() == parquet.Int32 {
 		return strconv.AppendUint(dst, uint64(v.Uint32()), 10), record.Number
 	}
 	return strconv.AppendUint(dst, v.Uint64(), 10), record.Number
 }
 
-func spellDouble(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatDouble(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	return appendFloat(dst, v.Double())
 }
 
-func spellFloat(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatFloat(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	return appendFloat(dst, source.Widen(v.Float()))
 }
 
-func spellFloat16(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatFloat16(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	bits := binary.LittleEndian.Uint16(v.ByteArray())
 	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
 	f := math.Ldexp(fraction+0x400, exponent-25)
@@ -100,7 +100,7 @@ func appendFloat(dst []byte, f float64) ([]byte, record.Kind) {
 	return column.AppendFloat(dst, f), record.Number
 }
 
-func decimalSpeller(scale int) speller {
+func decimalFormatter(scale int) formatter {
 	return func(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 		n := integerOf(v)
 		if v.Kind() != parquet.Int32 && v.Kind() != parquet.Int64 {
@@ -155,7 +155,7 @@ func appendPoint(dst, digits []byte, scale int) []byte {
 	return append(dst, digits[whole:]...)
 }
 
-func spellInterval(dst []byte, v parquet.Value) ([]byte, record.Kind) {
+func formatInterval(dst []byte, v parquet.Value) ([]byte, record.Kind) {
 	b, number := v.ByteArray(), binary.LittleEndian.Uint32
 	const form = `{"months":%d,"days":%d,"milliseconds":%d}`
 	return fmt.Appendf(dst, form, number(b), number(b[4:]), number(b[8:])), record.JSON

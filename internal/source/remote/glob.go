@@ -72,7 +72,7 @@ func (p pattern) leadsOn(below string) bool {
 }
 
 // list returns a pattern's files in order of path.
-func list(ctx context.Context, from lister, p pattern, limits patience) (entries []entry, err error) {
+func list(ctx context.Context, from lister, p pattern, limits timeouts) (entries []entry, err error) {
 	r := retrier{ctx: ctx, limits: limits}
 	err = r.repeat(nil, func() (err error) {
 		defer r.abandon(nil)

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	eager = patience{answer: time.Minute, stall: time.Minute, pause: time.Millisecond, attempts: 3}
+	eager = timeouts{answer: time.Minute, stall: time.Minute, pause: time.Millisecond, attempts: 3}
 	file  = numbered(300_000)
 )
 
@@ -41,7 +41,7 @@ func serve(t *testing.T, handle func(n int64, w http.ResponseWriter, r *http.Req
 	return server.URL, &requests
 }
 
-func fetchAll(t *testing.T, address string, options job.Remote, limits patience) ([]byte, error) {
+func fetchAll(t *testing.T, address string, options job.Remote, limits timeouts) ([]byte, error) {
 	body, _, err := open(t.Context(), address, options, limits)
 	if err != nil {
 		return nil, err

@@ -35,7 +35,7 @@ type File struct {
 	Listed *Info
 
 	server server
-	limits patience
+	limits timeouts
 }
 
 // Find returns the files that a URL names, in order of name. It asks the server only about a glob, a folder
@@ -49,7 +49,7 @@ func Find(ctx context.Context, address string, options job.Remote, hidden func(n
 }
 
 func find(
-	ctx context.Context, address string, options job.Remote, hidden func(string) bool, limits patience,
+	ctx context.Context, address string, options job.Remote, hidden func(string) bool, limits timeouts,
 ) ([]File, error) {
 	u, err := parse(address)
 	if err != nil {

@@ -45,7 +45,7 @@ func TestSlowReaderIsNoStall(t *testing.T) {
 func isDotted(name string) bool { return strings.HasPrefix(name, ".") }
 
 // open downloads the one file that a URL names.
-func open(ctx context.Context, address string, options job.Remote, limits patience) (io.ReadCloser, int64, error) {
+func open(ctx context.Context, address string, options job.Remote, limits timeouts) (io.ReadCloser, int64, error) {
 	files, err := find(ctx, address, options, isDotted, limits)
 	if err != nil {
 		return nil, 0, fmt.Errorf("%s: %w", Name(address), err)

@@ -11,8 +11,8 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// patience bounds every wait of a download.
-type patience struct {
+// timeouts bounds every wait of a download.
+type timeouts struct {
 	answer   time.Duration // for a connection and the start of an answer
 	stall    time.Duration // for the next bytes, counted only while they are being asked for
 	pause    time.Duration // before the first retry; it doubles with each
@@ -21,7 +21,7 @@ type patience struct {
 
 // Exports are often generated on request, so the first byte gets longer than the others. The
 // pauses add up to 15 s, which outlasts a server's restart.
-var usualPatience = patience{answer: 5 * time.Minute, stall: time.Minute, pause: time.Second, attempts: 5}
+var usualPatience = timeouts{answer: 5 * time.Minute, stall: time.Minute, pause: time.Second, attempts: 5}
 
 const (
 	// connectTimeout bounds reaching a server, and again shaking hands with it.
@@ -46,7 +46,7 @@ type busyError struct {
 // retrier makes attempts at one piece of work, until one succeeds or there have been too many.
 type retrier struct {
 	ctx      context.Context
-	limits   patience
+	limits   timeouts
 	failures int // in a row
 
 	attempt context.Context // the current one's; its end frees all that the attempt holds

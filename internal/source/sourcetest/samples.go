@@ -82,8 +82,8 @@ func SplitAll(
 // a rejected one.
 func FieldsOf(t *testing.T, name, content string, reading job.Reading) ([]map[string]record.Value, error) {
 	t.Helper()
-	r, err := StreamOf(t, name, iotest.HalfReader(strings.NewReader(content)), reading).Open(t.Context(),
-		job.Watermark{})
+	stream := StreamOf(t, name, iotest.HalfReader(strings.NewReader(content)), reading)
+	r, err := stream.Open(t.Context(), job.Watermark{})
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
-// Package workbook reads the rows of an xlsx file's sheets in flat memory. It may import record,
-// markup and spool.
+// Package workbook reads the rows of an xlsx file's sheets in flat memory. Package xlsx says why not with
+// a library. It may import record, xmltoken and spool.
 package workbook
 
 import (
