@@ -71,6 +71,8 @@ linters:
             - &workbook github.com/towline/towline/internal/source/xlsx/workbook$
             - &spool github.com/towline/towline/internal/spool$
             - &streamer github.com/towline/towline/internal/streamer$
+            - &moved github.com/towline/towline/internal/streamer/moved$
+            - &retry github.com/towline/towline/internal/streamer/retry$
             - &window github.com/towline/towline/internal/streamer/window$
             - &target github.com/towline/towline/internal/target$
             - &transform github.com/towline/towline/internal/transform$
@@ -138,7 +140,9 @@ linters:
         query: {<<: *product, files: ["**/internal/source/query/*.go", "!$test"], allow: [*column, *db, *dialects, *job, *record, *row, *source, *spool]}
         remote: {<<: *product, files: ["**/internal/source/remote/*.go", "!$test"], allow: [*job, *secret]}
         workbook: {<<: *product, files: ["**/internal/source/xlsx/workbook/*.go", "!$test"], allow: [*record, *xmltoken, *spool]}
-        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*transform, *plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *spool, *files, *formats]}
+        streamer: {<<: *product, files: ["**/internal/streamer/*.go", "!$test"], allow: [*transform, *plan, *bus, *column, *function, *job, *mapping, *phrase, *protocol, *record, *row, *source, *query, *window, *secret, *moved, *retry, *files, *formats]}
+        moved: {<<: *product, files: ["**/internal/streamer/moved/*.go", "!$test"], allow: [*files, *job, *source]}
+        retry: {<<: *product, files: ["**/internal/streamer/retry/*.go", "!$test"], allow: [*function, *job, *plan, *record, *source, *spool, *transform]}
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
         target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *formula, *job, *plan, *record, *row]}
         transform: {<<: *product, files: ["**/internal/transform/*.go", "!$test"], allow: [*call, *formats, *function, *job, *mapping, *record, *row, *source]}

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/source/files"
+	"github.com/towline/towline/internal/streamer/moved"
 )
 
 // maxMovesNoted is how many moved files, and how many reused paths, a receipt names.
@@ -20,7 +19,7 @@ const maxMovesNoted = 3
 // or moved, and makes a new source of each file that has taken the place of one. The ledger keeps
 // that only once the run begins.
 func (r *run) follow(ctx context.Context, opened *job.Opened) error {
-	var heirs []*heir
+	var candidates []*moved.File
 	recipe := r.recipe()
 	for i, in := range r.inputs {
 		if !in.isFile() {
@@ -36,93 +35,51 @@ func (r *run) follow(ctx context.Context, opened *job.Opened) error {
 			return err
 		}
 		if !in.complete {
-			heirs = append(heirs, &heir{input: in, position: i, displaced: changed && !grown})
+			candidates = append(candidates, &moved.File{
+				Source: in.source, Position: i, Name: in.name, Path: in.id.Path,
+				Stored: in.stored.Watermark, KnownHead: in.from.Head, Displaced: changed && !grown,
+			})
 		}
 	}
-	if !opened.Others && !slices.ContainsFunc(heirs, func(f *heir) bool { return f.displaced }) {
+	if !opened.Others && !slices.ContainsFunc(candidates, func(f *moved.File) bool { return f.Displaced }) {
 		return nil
 	}
-	orphans, err := r.orphans(ctx, heirs)
-	if err == nil {
-		err = inherit(ctx, heirs, orphans)
-	}
-	if err != nil {
+	search := func(search job.Search) ([]job.Watermark, error) { return r.otherFiles(ctx, search) }
+	if err := moved.Match(ctx, candidates, search); err != nil {
 		return err
 	}
-	moved, err := r.movedAmong(heirs)
-	if err != nil || len(moved) == 0 {
-		return err
+	var wereEmpty []string
+	for _, in := range r.inputs {
+		if mark := in.stored.Watermark; mark.Done && mark.Records == 0 {
+			wereEmpty = append(wereEmpty, in.id.Path)
+		}
 	}
-	return r.reopen(ctx, moved, opened)
+	found, edited := moved.Among(candidates, wereEmpty, r.spec.Restart)
+	if edited != nil {
+		const advice = "If it was rotated, name the rotated file too, or their folder"
+		return r.refusal(fmt.Errorf("%w\n%s", r.inputs[edited.Position].mismatch, advice))
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	return r.reopen(ctx, found, opened)
 }
 
-// orphans returns the watermarks that one of the files may inherit: those whose own files have
-// changed, and those of files that the job does not name.
-func (r *run) orphans(ctx context.Context, heirs []*heir) (orphans []estate, err error) {
-	var search job.Search
-	search.Folder, _ = filepath.Abs(".") // without them fewer old watermarks are placed
-	search.Folder, _ = filepath.EvalSymlinks(search.Folder)
-	for _, f := range heirs {
-		if f.head = f.from.Head; f.displaced || f.head == "" {
-			if f.head, err = files.Head(ctx, f.source); err != nil {
-				return nil, err
-			}
-		}
-		search.Heads = append(search.Heads, f.head)
-		if f.displaced {
-			orphans = append(orphans, estateOf(f))
-		}
-	}
+// otherFiles is the run's moved.Search.
+func (r *run) otherFiles(ctx context.Context, search job.Search) ([]job.Watermark, error) {
 	reply, err := r.call(ctx, protocol.Call{Search: &search})
 	own := make(map[string]bool, len(r.inputs))
 	for _, in := range r.inputs {
 		own[in.name] = true
 	}
-	for _, mark := range reply.Found {
-		if !own[mark.Source] {
-			orphans = append(orphans, estate{mark: mark})
-		}
-	}
-	return orphans, err
-}
-
-// movedAmong returns the files that are not the sources which the ledger has at their paths. It
-// refuses a changed file that nothing shows to be another one, since it may have been edited.
-func (r *run) movedAmong(heirs []*heir) ([]*heir, error) {
-	// A log that is rotated twice between two runs passes its watermark on, unless that is empty.
-	// The file in between was never seen, and what was in its place may be deleted by now.
-	rotated := map[string]bool{}
-	for _, f := range heirs {
-		if f.successor != nil {
-			rotated[files.Series(f.successor.id.Path)] = true
-		}
-	}
-	for _, in := range r.inputs {
-		if mark := in.stored.Watermark; mark.Done && mark.Records == 0 {
-			rotated[in.id.Path] = true
-		}
-	}
-	var moved []*heir
-	for _, f := range heirs {
-		switch {
-		case f.inherits != "" && f.inherits != f.name, f.successor != nil:
-			moved = append(moved, f)
-		case !f.displaced || r.spec.Restart:
-		case rotated[files.Series(f.id.Path)] && f.head != f.from.Head:
-			moved = append(moved, f)
-		default:
-			const advice = "If it was rotated, name the rotated file too, or their folder"
-			return nil, r.refusal(fmt.Errorf("%w\n%s", f.mismatch, advice))
-		}
-	}
-	return moved, nil
+	return slices.DeleteFunc(reply.Found, func(mark job.Watermark) bool { return own[mark.Source] }), err
 }
 
 // reopen opens the job again, with the moved files as the sources that they are.
-func (r *run) reopen(ctx context.Context, moved []*heir, opened *job.Opened) error {
+func (r *run) reopen(ctx context.Context, found []*moved.File, opened *job.Opened) error {
 	open := r.openRequest()
-	for _, f := range moved {
-		open.Moves = append(open.Moves, job.Move{Source: f.position, From: f.inherits})
+	for _, f := range found {
+		open.Moves = append(open.Moves, job.Move{Source: f.Position, From: f.From})
 	}
 	reply, err := r.call(ctx, protocol.Call{Open: &open})
 	if err != nil {
@@ -130,17 +87,18 @@ func (r *run) reopen(ctx context.Context, moved []*heir, opened *job.Opened) err
 	}
 	*opened = reply.Opened
 	var followed, reused []string
-	for _, f := range moved {
-		terminated := f.from.Terminated
-		if err := f.adopt(opened.Sources[f.position]); err != nil {
+	for _, f := range found {
+		in := r.inputs[f.Position]
+		terminated := in.from.Terminated
+		if err := in.adopt(opened.Sources[f.Position]); err != nil {
 			return err
 		}
-		if f.inherits != "" {
-			f.from.Moved = f.name != f.id.Name
-			followed = append(followed, fmt.Sprintf("%s was followed to %s", f.name, f.id.Name))
+		if f.From != "" {
+			in.from.Moved = in.name != in.id.Name
+			followed = append(followed, in.name+" was followed to "+in.id.Name)
 		} else {
-			f.from.Terminated = terminated // the same program writes it
-			reused = append(reused, fmt.Sprintf("%s is a new file at a used path, and goes by %s", f.id.Name, f.name))
+			in.from.Terminated = terminated // the same program writes it
+			reused = append(reused, in.id.Name+" is a new file at a used path, and goes by "+in.name)
 		}
 	}
 	r.noteSome(followed, "followed")

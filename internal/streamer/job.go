@@ -2,8 +2,10 @@
 // sources into items for workers that ask, groups the results into batches for writers that
 // ask, and finishes the job. It never sees the target.
 //
-// It may import bus, column, function, job, mapping, phrase, plan, protocol, record, row, secret, source,
-// files, formats, query, spool, transform and window, and never another role.
+// Start at run.attempt, which takes a run through its steps. The coordinator carries its messages.
+//
+// It may import bus, column, files, formats, function, job, mapping, moved, phrase, plan, protocol, query, record,
+// retry, row, secret, source, transform and window, and never another role.
 package streamer
 
 import (

@@ -10,6 +10,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/row"
+	"github.com/towline/towline/internal/streamer/retry"
 	"github.com/towline/towline/internal/transform"
 )
 
@@ -44,7 +45,7 @@ func (r *run) dryRun(ctx, alive context.Context, begin job.Begin) (job.Finished,
 	case err != nil:
 		preview.Action = "stop"
 	case r.retry != nil:
-		preview.Action = fmt.Sprintf("try %d stored rejects again", r.retry.count(tried))
+		preview.Action = fmt.Sprintf("try %d stored rejects again", r.retry.count(retry.Tried))
 	case r.allComplete():
 		preview.Action = "write nothing, since the job has finished"
 	case begin.Resumed > 0:

@@ -10,6 +10,7 @@ import (
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
 	"github.com/towline/towline/internal/source/query"
+	"github.com/towline/towline/internal/streamer/retry"
 )
 
 // A retry puts a job's stored rejects through its function again, ahead of any new record. This file
@@ -93,7 +94,7 @@ func (r *run) considerRetry(ctx context.Context, opened job.Opened) error {
 		}
 		return nil
 	}
-	r.retry = &retry{}
+	r.retry = &retryState{}
 	for _, in := range r.inputs {
 		if in.stored.Rejects > 0 || r.spec.Target.Keyed() {
 			if err := in.source.Keep(ctx); err != nil {
@@ -181,7 +182,7 @@ func (r *run) startRetry(begin *job.Begin, only bool) {
 		in.complete = in.complete || only
 	}
 	if !r.spec.DryRun {
-		begin.Resumed -= r.retry.count(tried)
+		begin.Resumed -= r.retry.count(retry.Tried)
 	}
 }
 

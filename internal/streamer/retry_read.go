@@ -4,51 +4,37 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
-	"github.com/towline/towline/internal/record"
+	"github.com/towline/towline/internal/plan"
+	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/source"
-	"github.com/towline/towline/internal/spool"
+	"github.com/towline/towline/internal/streamer/retry"
 	"github.com/towline/towline/internal/transform"
 )
 
-// retry holds the rejected records of a run's sources. They are read from the sources, since a stored
+// retryState holds the rejected records of a run's sources. They are read from the sources, since a stored
 // text may be cut short or masked, and all are found before the first lands.
-type retry struct {
+type retryState struct {
 	sources []*retrySource
-	records spool.Spool // each as source.AppendParsed has it
-	lost    int64       // rejects whose records their query no longer gives
-	only    bool        // the run reads nothing else
-	unread  bool        // the job has more to do than its rejects
+	records retry.Spool
+	lost    int64 // rejects whose records their query no longer gives
+	only    bool  // the run reads nothing else
+	unread  bool  // the job has more to do than its rejects
 }
 
 type retrySource struct {
 	*input
 	layout  source.Layout
-	rejects []*rejected // in source order
+	rejects []*retry.Record // in source order
 }
 
-// rejected is a record in a retry's spool.
-type rejected struct {
-	line, offset int64
-	size         int
-	fate         retryFate
-	fields       uint64 // a digest of the names of the fields that it has
-}
-
-type retryFate uint8
-
-const (
-	tried     retryFate = iota
-	overtaken           // a later record of its key has set all that it would, so it leaves the list
-	held                // a later record of its key may have landed, so it stays on the list
-)
-
-func (t *retry) count(fate retryFate) (n int64) {
+func (t *retryState) count(fate retry.Fate) (n int64) {
 	for _, s := range t.sources {
 		for _, each := range s.rejects {
-			if each.fate == fate {
+			if each.Fate == fate {
 				n++
 			}
 		}
@@ -56,7 +42,7 @@ func (t *retry) count(fate retryFate) (n int64) {
 	return n
 }
 
-func (t *retry) close() error {
+func (t *retryState) close() error {
 	if t == nil {
 		return nil
 	}
@@ -77,7 +63,25 @@ func (r *run) findRejected(ctx context.Context) error {
 	return err
 }
 
-func (r *run) findIn(ctx context.Context, in *input, later *laterKeys) error {
+// newLaterKeys returns nil if no record can overwrite another.
+func (r *run) newLaterKeys(ctx context.Context) (*retry.LaterKeys, error) {
+	target, spec, doubted := r.spec.Target, r.spec.Function, false
+	if !target.Keyed() || target.ByLine || len(r.table.Key) == 0 {
+		return nil, nil
+	}
+	if !spec.Pure() {
+		spec = job.Function{Where: spec.Where}
+		doubted = slices.ContainsFunc(r.inputs, func(in *input) bool { return in.stored.Doubted })
+	}
+	t, err := transform.New(spec, target, r.table)
+	if err != nil {
+		return nil, err
+	}
+	identities, err := plan.NewIdentities(ctx, r.ask, r.table)
+	return retry.NewLaterKeys(t, identities, doubted), err
+}
+
+func (r *run) findIn(ctx context.Context, in *input, later *retry.LaterKeys) error {
 	reader, err := in.source.Open(ctx, job.Watermark{})
 	if err != nil {
 		return err
@@ -89,9 +93,11 @@ func (r *run) findIn(ctx context.Context, in *input, later *laterKeys) error {
 		s.layout.Arrays = mapping.Documents(r.spec.Target, r.table)
 	}
 	var parser transform.Parser
-	stored, err := r.storedRejects(ctx, s)
-	if err != nil {
-		return err
+	stored := retry.NewMatcher(r.isQuery(), s.layout.Key)
+	if in.stored.Rejects > 0 {
+		if err := r.eachReject(ctx, job.ListRejects{Source: in.name, Texts: r.isQuery()}, stored.Add); err != nil {
+			return err
+		}
 	}
 	r.retry.sources = append(r.retry.sources, s)
 	err = r.readCommitted(ctx, in, reader, func(cut source.Cut) error {
@@ -99,35 +105,19 @@ func (r *run) findIn(ctx context.Context, in *input, later *laterKeys) error {
 		if err != nil {
 			return err
 		}
-		found, err := r.retry.pick(s, stored, records)
+		found, err := r.retry.records.Pick(stored, records)
 		if err != nil {
-			return err
+			return fmt.Errorf("the rejects of %s: %w", in.name, err)
 		}
-		return later.see(ctx, in.name, records, found)
+		for _, each := range found {
+			if each != nil {
+				s.rejects = append(s.rejects, each)
+			}
+		}
+		return later.See(ctx, in.name, records, found)
 	})
-	if stored.byContent {
-		r.retry.lost += stored.left
-	}
+	r.retry.lost += stored.Lost()
 	return err
-}
-
-// pick spools those of the records that are rejects. It returns what it made of each, or nil.
-func (t *retry) pick(s *retrySource, stored *storedRejects, records []record.Record) ([]*rejected, error) {
-	found := make([]*rejected, len(records))
-	for i := range records {
-		line, is := stored.take(&records[i])
-		if !is {
-			continue
-		}
-		records[i].Line = line
-		data := source.AppendParsed(nil, &records[i])
-		found[i] = &rejected{line: line, offset: t.records.Size(), size: len(data)}
-		s.rejects = append(s.rejects, found[i])
-		if _, err := t.records.Write(data); err != nil {
-			return nil, fmt.Errorf("the rejects of %s: %w", s.name, err)
-		}
-	}
-	return found, nil
 }
 
 // readCommitted visits the cuts below a file's watermark, and then checks that they are what was
@@ -161,4 +151,18 @@ func (r *run) readCommitted(ctx context.Context, in *input, reader source.Reader
 		r.retry.unread = r.retry.unread || err != nil || next.Records > 0
 	}
 	return nil
+}
+
+// eachReject visits a source's stored rejects, by line.
+func (r *run) eachReject(ctx context.Context, list job.ListRejects, visit func(job.Reject)) error {
+	for {
+		reply, err := r.call(ctx, protocol.Call{Rejects: &list})
+		if err != nil || len(reply.Rejects) == 0 {
+			return err
+		}
+		for _, reject := range reply.Rejects {
+			visit(reject)
+			list.After = reject.Line
+		}
+	}
 }

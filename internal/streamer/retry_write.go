@@ -7,7 +7,7 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
-	"github.com/towline/towline/internal/source"
+	"github.com/towline/towline/internal/streamer/retry"
 	"github.com/towline/towline/internal/streamer/window"
 )
 
@@ -42,7 +42,8 @@ func (r *run) cutRejected(ctx context.Context, s *retrySource) error {
 	layout.Parsed = true
 	shared := &window.Source{Name: s.name, Layout: &layout}
 	c.update(func() { s.shared = shared })
-	left := slices.DeleteFunc(slices.Clone(s.rejects), func(each *rejected) bool { return each.fate != tried })
+	notTried := func(each *retry.Record) bool { return each.Fate != retry.Tried }
+	left := slices.DeleteFunc(slices.Clone(s.rejects), notTried)
 	for len(left) > 0 {
 		limit, err := c.demand(ctx)
 		if err != nil {
@@ -51,7 +52,7 @@ func (r *run) cutRejected(ctx context.Context, s *retrySource) error {
 		if limit, r.limited = r.withinLimit(limit); r.limited {
 			return nil
 		}
-		cut, err := r.retry.cut(left, limit)
+		cut, err := r.retry.records.Cut(left, limit)
 		if err != nil {
 			return err
 		}
@@ -61,24 +62,6 @@ func (r *run) cutRejected(ctx context.Context, s *retrySource) error {
 	return nil
 }
 
-// cut reads the first of some records from the spool.
-func (t *retry) cut(rejects []*rejected, limit source.Limit) (source.Cut, error) {
-	cut := source.Cut{Line: rejects[0].line}
-	for _, each := range rejects {
-		from := len(cut.Data)
-		if from > 0 && (cut.Records >= limit.Records || from+each.size > limit.Bytes) {
-			break
-		}
-		cut.Data = append(cut.Data, make([]byte, each.size)...)
-		if _, err := t.records.ReadAt(cut.Data[from:], each.offset); err != nil {
-			return cut, err
-		}
-		cut.Records++
-		cut.Watermark.Retried = append(cut.Watermark.Retried, each.line)
-	}
-	return cut, nil
-}
-
 // settleRetry removes a source's overtaken rejects, and records the table that the others were tried with.
 func (r *run) settleRetry(ctx context.Context, s *retrySource) error {
 	if r.limited || s.stored.Rejects == 0 {
@@ -86,8 +69,8 @@ func (r *run) settleRetry(ctx context.Context, s *retrySource) error {
 	}
 	var lines []int64
 	for _, each := range s.rejects {
-		if each.fate == overtaken {
-			lines = append(lines, each.line)
+		if each.Fate == retry.Overtaken {
+			lines = append(lines, each.Line)
 		}
 	}
 	for some := range slices.Chunk(lines, window.BatchRows) {
@@ -114,11 +97,11 @@ func (r *run) noteRetry() {
 		r.notes.add("the table has changed, so the stored rejects were tried again, and no other record")
 	case !r.spec.RetryRejects:
 		r.notes.add("the table has changed, so the stored rejects were tried again")
-	case t.count(tried)+t.count(overtaken)+t.count(held)+t.lost == 0:
+	case t.count(retry.Tried)+t.count(retry.Overtaken)+t.count(retry.Held)+t.lost == 0:
 		r.notes.add("the job has no stored rejects, so nothing was written")
 	}
-	say(t.count(overtaken), "rejects that left the list, since a later record of their key has landed")
-	say(t.count(held), "rejects that were not tried, since they could overwrite a later record of their key")
+	say(t.count(retry.Overtaken), "rejects that left the list, since a later record of their key has landed")
+	say(t.count(retry.Held), "rejects that were not tried, since they could overwrite a later record of their key")
 	say(t.lost, "rejects that were not tried, since the query no longer gives their rows")
 	if t.only && t.unread {
 		r.notes.add("only the rejects were run; the job has more to do, without --retry-rejects")

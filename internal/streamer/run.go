@@ -59,7 +59,7 @@ type run struct {
 	since      sinceMark
 	truncation truncation
 	refused    refusedPlan
-	retry      *retry        // nil unless it tries stored rejects again
+	retry      *retryState   // nil unless it tries stored rejects again
 	missing    *plan.Missing // nil unless it is a sync
 	remembered *job.Shape    // the last good run's, if this one must keep to it
 	shape      *job.Shape    // nil until a source has records

@@ -9,6 +9,7 @@ import (
 	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
 	"github.com/towline/towline/internal/source/query"
+	"github.com/towline/towline/internal/streamer/retry"
 )
 
 // sinceMark is what a run knows of the mark of --since: the place that the job's last complete run read up to.
@@ -68,8 +69,8 @@ func among(hashes []uint64) query.RowTest {
 		return nil
 	}
 	return func(row *record.Record, key []string) bool {
-		id, _ := identify(function.TextOf("", row), key)
-		_, found := slices.BinarySearch(hashes, id.hash())
+		hash, _ := retry.RowHash(function.TextOf("", row), key)
+		_, found := slices.BinarySearch(hashes, hash)
 		return found
 	}
 }
@@ -92,9 +93,9 @@ func (r *run) nextMark(ctx context.Context) (*job.Progress, error) {
 	}
 	listed := true
 	err := r.eachReject(ctx, job.ListRejects{Source: in.name, Texts: true}, func(reject job.Reject) {
-		id, whole := identify(reject.Text, key)
+		hash, whole := retry.RowHash(reject.Text, key)
 		if listed = listed && whole && len(mark.Rejected) < job.MaxRetried; listed {
-			mark.Rejected = append(mark.Rejected, id.hash())
+			mark.Rejected = append(mark.Rejected, hash)
 		}
 	})
 	if !listed {

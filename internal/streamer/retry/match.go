@@ -1,8 +1,7 @@
-package streamer
+package retry
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -10,13 +9,12 @@ import (
 
 	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/record"
 )
 
-// storedRejects tells which of a source's records the ledger lists as rejects. A file's are known by
+// Matcher tells which of a source's records the ledger lists as rejects. A file's are known by
 // their lines. A query's rows move, so they are known by its key or, without one, by all their values.
-type storedRejects struct {
+type Matcher struct {
 	byContent bool
 	lines     []int64           // of a file's, from the next one on
 	rows      map[rowID][]int64 // the lines of a query's
@@ -26,58 +24,55 @@ type storedRejects struct {
 
 type rowID [16]byte
 
-func (id rowID) hash() uint64 { return binary.BigEndian.Uint64(id[:]) }
-
-func (r *run) storedRejects(ctx context.Context, s *retrySource) (*storedRejects, error) {
-	stored := &storedRejects{byContent: r.isQuery(), rows: map[rowID][]int64{}, key: s.layout.Key}
-	if s.stored.Rejects == 0 {
-		return stored, nil
-	}
-	return stored, r.eachReject(ctx, job.ListRejects{Source: s.name, Texts: stored.byContent}, stored.add)
+// NewMatcher returns a matcher with no rejects. key holds the fields of a query's key.
+func NewMatcher(query bool, key []string) *Matcher {
+	return &Matcher{byContent: query, rows: map[rowID][]int64{}, key: key}
 }
 
-// eachReject visits a source's stored rejects, by line.
-func (r *run) eachReject(ctx context.Context, list job.ListRejects, visit func(job.Reject)) error {
-	for {
-		reply, err := r.call(ctx, protocol.Call{Rejects: &list})
-		if err != nil || len(reply.Rejects) == 0 {
-			return err
-		}
-		for _, reject := range reply.Rejects {
-			visit(reject)
-			list.After = reject.Line
-		}
+// Lost counts the rejects of a query that no row has matched.
+func (m *Matcher) Lost() int64 {
+	if !m.byContent {
+		return 0
 	}
+	return m.left
 }
 
-func (s *storedRejects) add(reject job.Reject) {
-	s.left++
-	if !s.byContent {
-		s.lines = append(s.lines, reject.Line)
-	} else if id, whole := identify(reject.Text, s.key); whole {
-		s.rows[id] = append(s.rows[id], reject.Line)
+// Add takes the source's next stored reject, by line. That of a query must have its text.
+func (m *Matcher) Add(reject job.Reject) {
+	m.left++
+	if !m.byContent {
+		m.lines = append(m.lines, reject.Line)
+	} else if id, whole := identify(reject.Text, m.key); whole {
+		m.rows[id] = append(m.rows[id], reject.Line)
 	}
 }
 
 // take returns the line of a record's reject, if it has one. It is given the records in source order.
-func (s *storedRejects) take(r *record.Record) (line int64, found bool) {
-	if !s.byContent {
-		for len(s.lines) > 0 && s.lines[0] < r.Line {
-			s.lines = s.lines[1:]
+func (m *Matcher) take(r *record.Record) (line int64, found bool) {
+	if !m.byContent {
+		for len(m.lines) > 0 && m.lines[0] < r.Line {
+			m.lines = m.lines[1:]
 		}
-		return r.Line, len(s.lines) > 0 && s.lines[0] == r.Line
+		return r.Line, len(m.lines) > 0 && m.lines[0] == r.Line
 	}
-	if s.left == 0 {
+	if m.left == 0 {
 		return 0, false
 	}
-	id, _ := identify(function.TextOf("", r), s.key)
-	lines := s.rows[id]
+	id, _ := identify(function.TextOf("", r), m.key)
+	lines := m.rows[id]
 	if len(lines) == 0 {
 		return 0, false
 	}
-	s.rows[id] = lines[1:]
-	s.left--
+	m.rows[id] = lines[1:]
+	m.left--
 	return lines[0], true
+}
+
+// RowHash returns a hash of what identifies a query's row, which is given as JSON. The ledger stores such hashes.
+// whole is false if the text is cut short of that.
+func RowHash(text []byte, key []string) (hash uint64, whole bool) {
+	id, whole := identify(text, key)
+	return binary.BigEndian.Uint64(id[:]), whole
 }
 
 // identify takes a query's row as JSON, and its key's fields.
