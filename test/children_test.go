@@ -57,6 +57,7 @@ func TestChildRowsEqualTheirList(t *testing.T) {
 		d.refuse(0, append(args, "--dry-run"), `sku "D": tiers 1 changed`, "tiers[]")
 		d.Write("o.xml", strings.NewReplacer("<tier ", "<step ", "</tier>", "</step>").Replace(text))
 		d.refuse(1, args, `no record has the field "tier"`, "step", "--accept-changes")
+		args = append(args, "--accept-changes")
 		night("read 3 written 3", "A", "B", "D")
 		d.expect(allTiers)
 	})

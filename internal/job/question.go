@@ -45,7 +45,8 @@ type Answer struct {
 	Examples []Example `json:"examples,omitempty"` // the first few rows of each fate
 	Deleted  []string  `json:"deleted,omitempty"`
 	Cleared  []string  `json:"cleared,omitempty"`
-	Next     []byte    `json:"next,omitempty"` // empty after the last page
+	Emptied  []string  `json:"emptied,omitempty"` // the child tables in which some row would lose all its children
+	Next     []byte    `json:"next,omitempty"`    // empty after the last page
 	Data     []byte    `json:"-"`
 }
 

@@ -10,6 +10,8 @@ type Shape struct {
 	// Fields holds the fields that the job used and that most records of every file had. Each has the
 	// column that it filled, or "" if only an expression or a program read it.
 	Fields map[string]string `json:"fields,omitempty"`
+	// Lists holds, for each child table whose list had elements, the Fields of those.
+	Lists map[string]map[string]string `json:"lists,omitempty"`
 	// Currencies holds that of each field's amounts, and the one value of a field that names a currency.
 	Currencies map[string]string `json:"currencies,omitempty"`
 	// Parts holds the sheets, or the paths of the records, that Towline chose.

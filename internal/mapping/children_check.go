@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/phrase"
@@ -12,10 +13,12 @@ import (
 
 // metFields is what the rows so far show of a child's list.
 type metFields struct {
-	found  bool          // some row has the field
-	inner  record.Header // the fields of its elements
-	outer  record.Header // and of the rows
-	rivals map[string]*record.Header
+	found  bool                      // some row has the field
+	inner  record.Header             // the fields of its elements
+	outer  record.Header             // and of the rows
+	rivals map[string]*record.Header // the fields of the rows' other lists
+	nested map[string]*record.Header // and of the lists inside an object that the field holds
+	other  list                      // reads both
 }
 
 // maxMet bounds the fields that are remembered, for a source that uses data as names.
@@ -31,42 +34,62 @@ func addFields(to *record.Header, r *record.Record) {
 	}
 }
 
-// SeeLists notes the fields of a row's lists, for CheckLists.
-func (m *Mapper) SeeLists(r *record.Record) error {
+// SeeLists notes the fields of a row's lists, for CheckLists. It shows visit each element, with its child's place.
+func (m *Mapper) SeeLists(r *record.Record, visit func(child int, element *record.Record)) error {
 	p, err := m.match(r.Header)
 	if err != nil {
 		return err
 	}
 	for i, c := range m.children {
 		if c.met == nil {
-			c.met = &metFields{rivals: map[string]*record.Header{}}
+			c.met = &metFields{rivals: map[string]*record.Header{}, nested: map[string]*record.Header{}}
+			c.met.other = list{Child: c.Child, own: c.own}
 		}
 		addFields(&c.met.outer, r)
 		if field := p.sources[m.table.Width()+i]; field >= 0 && r.Value(field).Kind != record.Absent {
 			c.met.found = true
-			c.see(r, field, &c.met.inner)
+			elements, _ := c.elements(r.Values[field], &r.Header.Fields[field]) // a worker rejects what is no list
+			for n := range elements {
+				addFields(&c.met.inner, &elements[n])
+				visit(i, &elements[n])
+			}
+			if len(elements) == 1 && (c.clears || r.Values[field].Data[0] == '{') {
+				c.seeOtherLists(c.met.nested, &elements[0], "[{", nil)
+			}
 		}
-		for field, v := range r.Values {
-			name := r.Header.Fields[field].Name
-			if c.met.found || v.Kind != record.JSON || v.Data[0] != '[' || p.used[field] {
-				continue
-			}
-			if c.met.rivals[name] == nil && len(c.met.rivals) < maxMet {
-				c.met.rivals[name] = &record.Header{}
-			}
-			if header := c.met.rivals[name]; header != nil {
-				c.see(r, field, header)
-			}
+		if !c.met.found {
+			c.seeOtherLists(c.met.rivals, r, "[", p.used)
 		}
 	}
 	return nil
 }
 
-func (c *child) see(r *record.Record, field int, header *record.Header) {
-	elements, _ := c.elements(r.Values[field], &r.Header.Fields[field]) // a worker rejects what is no list
-	for i := range elements {
-		addFields(header, &elements[i])
+// seeOtherLists notes the elements' fields of each value that starts with one of some brackets, unless it is used.
+func (c *child) seeOtherLists(lists map[string]*record.Header, r *record.Record, brackets string, used []bool) {
+	for field, v := range r.Values {
+		if v.Kind != record.JSON || strings.IndexByte(brackets, v.Data[0]) < 0 || used != nil && used[field] {
+			continue
+		}
+		f := &r.Header.Fields[field]
+		if lists[f.Name] == nil {
+			if len(lists) >= maxMet {
+				continue
+			}
+			lists[f.Name] = &record.Header{}
+		}
+		elements, _ := c.met.other.elements(v, f)
+		for i := range elements {
+			addFields(lists[f.Name], &elements[i])
+		}
 	}
+}
+
+// ListFills returns what fills each column of a child table, as Explain says it, given the elements that SeeLists has
+// met. It also returns the field of an element that is a bare value.
+func (m *Mapper) ListFills(child int) (fills []string, own string, err error) {
+	c := m.children[child]
+	fills, err = c.mapper.Explain(c.extended(&c.met.inner))
+	return fills, c.own, err
 }
 
 // ErrOtherList means that no record has a child's field, while another list would fit its table.
@@ -80,6 +103,9 @@ func (m *Mapper) CheckLists(open bool) (lacking []job.Child, err error) {
 		switch {
 		case c.met == nil:
 		case len(c.met.inner.Fields) > 0:
+			if err := c.checkUnwrapped(); err != nil {
+				return nil, err
+			}
 			if err := c.check(&c.met.inner); err != nil {
 				return nil, fmt.Errorf("%s, in the elements: %w", c.Child, err)
 			}
@@ -88,7 +114,7 @@ func (m *Mapper) CheckLists(open bool) (lacking []job.Child, err error) {
 				fieldList(&c.met.outer))
 		case !c.met.found:
 			lacking = append(lacking, c.Child)
-			if fitting := c.fittingRivals(); fitting != nil {
+			if fitting := c.fitting(c.met.rivals); fitting != nil {
 				misnamed = fmt.Errorf("%s: no record has the field %q, and the list %s would fit: %w",
 					c.Child, c.Field, phrase.List(fitting), ErrOtherList)
 			}
@@ -97,8 +123,23 @@ func (m *Mapper) CheckLists(open bool) (lacking []job.Child, err error) {
 	return lacking, misnamed
 }
 
-func (c *child) fittingRivals() (names []string) {
-	for name, header := range c.met.rivals {
+// checkUnwrapped names the list that was meant, where the child's field holds nothing else, or does not fit.
+func (c *child) checkUnwrapped() error {
+	inner := c.fitting(c.met.nested)
+	isBeside := func(f record.Field) bool { return !strings.HasPrefix(f.Name+".", inner[0]+".") }
+	if inner == nil || slices.ContainsFunc(c.met.inner.Fields, isBeside) && c.check(&c.met.inner) == nil {
+		return nil
+	}
+	meant := job.Child{Table: c.Table, Field: c.innerName(inner[0])}
+	if c.clears { // XML finds an element at any depth
+		meant.Field = inner[0]
+	}
+	return job.Usagef("%s: %q only wraps the list whose elements fit that table: use %s", c.Child, c.Field, meant)
+}
+
+// fitting returns the names of the lists whose elements could fill the table.
+func (c *child) fitting(lists map[string]*record.Header) (names []string) {
+	for name, header := range lists {
 		if len(header.Fields) > 0 && c.check(header) == nil && c.mapper.Matches(header) {
 			names = append(names, name)
 		}
@@ -109,15 +150,22 @@ func (c *child) fittingRivals() (names []string) {
 
 // check reports whether elements with some fields can fill the table.
 func (c *child) check(fields *record.Header) error {
-	header := &record.Header{Fields: slices.Clone(fields.Fields)}
 	if c.formula != nil {
-		if err := c.formula.Check(true, header, &c.met.outer); err != nil {
+		if err := c.formula.Check(true, fields, &c.met.outer); err != nil {
 			return err
 		}
-		header = c.formula.Header(header)
 	}
-	if _, err := c.mapper.Check(header); err != nil {
+	if _, err := c.mapper.Check(c.extended(fields)); err != nil {
 		return fmt.Errorf("%w\nFlags name a column of that table as %s.COLUMN", err, c.Table)
 	}
 	return nil
+}
+
+// extended returns the elements' fields with those that the child's --set adds.
+func (c *child) extended(fields *record.Header) *record.Header {
+	header := &record.Header{Fields: slices.Clone(fields.Fields)}
+	if c.formula == nil {
+		return header
+	}
+	return c.formula.Header(header)
 }

@@ -71,7 +71,7 @@ func (m *Mapper) match(h *record.Header) (*plan, error) {
 	m.matchPaths(p)
 	m.matchShards(p, fields)
 	for i, f := range h.Fields {
-		if !p.used[i] && !isPlace(f.Name) && !m.keepsElsewhere(p, f.Name) {
+		if !p.used[i] && !isPlace(f.Name) && !m.keepsElsewhere(p, f.Name) && !m.wrapsList(h, f.Name) {
 			p.unused = append(p.unused, f.Name)
 		}
 	}
@@ -93,8 +93,8 @@ func (m *Mapper) match(h *record.Header) (*plan, error) {
 	return p, nil
 }
 
-// keepsElsewhere reports whether a path's value lands all the same: inside a JSON column,
-// or under the end of the path, as --map may name it.
+// keepsElsewhere reports whether a path's value lands all the same: inside a JSON column or a list,
+// or under the end of the path, as --map and --child may name it.
 func (m *Mapper) keepsElsewhere(p *plan, path string) bool {
 	if lastPart(path) == "" {
 		return false
@@ -109,7 +109,7 @@ func (m *Mapper) keepsElsewhere(p *plan, path string) bool {
 			return true
 		}
 	}
-	return false
+	return m.isInList(path)
 }
 
 // isPlace reports whether a field is one that Towline adds for functions, and a program may echo.
@@ -184,11 +184,11 @@ func (m *Mapper) open(p *plan, i int) bool {
 }
 
 // matchPaths gives a column that is still free to the one path that ends in its name. An id that
-// the database numbers is not the id of something nested.
+// the database numbers is not the id of something nested, and a list's fields are its child table's.
 func (m *Mapper) matchPaths(p *plan) {
 	rivals := map[int][]int{}
 	for field, f := range p.header.Fields {
-		if part := lastPart(f.Name); part != "" && !p.used[field] {
+		if part := lastPart(f.Name); part != "" && !p.used[field] && !m.isInList(f.Name) {
 			if i := m.names.one(part); i >= 0 && m.open(p, i) && !m.slots[i].AutoIncrement {
 				rivals[i] = append(rivals[i], field)
 			}
@@ -199,4 +199,18 @@ func (m *Mapper) matchPaths(p *plan) {
 			p.sources[i], p.guessed[i], p.used[fields[0]] = fields[0], true, true
 		}
 	}
+}
+
+// isInList reports whether a path leads into the list of a child table.
+func (m *Mapper) isInList(path string) bool {
+	return slices.ContainsFunc(m.children, func(c *child) bool {
+		return strings.Contains(strings.ToLower("."+path), strings.ToLower("."+c.Field+"."))
+	})
+}
+
+// wrapsList reports whether a field is an element around the list of a child table. An empty one is a field.
+func (m *Mapper) wrapsList(h *record.Header, name string) bool {
+	return len(m.children) > 0 && slices.ContainsFunc(h.Fields, func(f record.Field) bool {
+		return strings.HasPrefix(f.Name, name) && strings.HasPrefix(f.Name[len(name):], ".") && m.isInList(f.Name)
+	})
 }

@@ -52,7 +52,7 @@ func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) 
 	target := r.spec.Target
 	appending := target.Mode == job.Append
 	options := plan.Options{
-		Target: target, Sources: r.names(), Ask: r.ask, Missing: r.missing, Exact: r.spec.DryRun,
+		Target: target, Sources: r.names(), Ask: r.askKeepingLists, Missing: r.missing, Exact: r.spec.DryRun,
 		SourceOrder: r.spec.Rate > 0 && !appending,
 		// Only a dry run compares an append's rows, and not with those of weights that it would remove.
 		Empty: target.Mode == job.Replace || appending && (!r.spec.DryRun || target.ByLine && begin.Afresh),

@@ -32,10 +32,11 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 	if err := r.checkHeader(ctx, in, table); err != nil {
 		return err
 	}
-	if err := r.checkLists(ctx, in, table); err != nil {
+	lists, err := r.checkLists(ctx, in, table)
+	if err != nil {
 		return err
 	}
-	return r.checkShape(in, table)
+	return r.checkShape(in, table, lists)
 }
 
 // shareLayout lets a source use the layout of the one before it, if they are the same. Most of a folder's are.

@@ -58,6 +58,7 @@ type run struct {
 	prepared   prepared
 	since      sinceMark
 	truncation truncation
+	lists      listFindings
 	refused    refusedPlan
 	retry      *retryState   // nil unless it tries stored rejects again
 	missing    *plan.Missing // nil unless it is a sync
@@ -183,6 +184,9 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	}
 	if err == nil {
 		err = r.checkAhead(ctx)
+	}
+	if err == nil {
+		err = r.requireLists(ctx)
 	}
 	if err == nil {
 		r.unplanned, err = r.needsNoPlan(ctx)

@@ -87,23 +87,29 @@ func (r *run) outline(in *input, table job.Table) (*outline, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &outline{have: map[string]int{}, values: map[string]string{}}
-	for _, each := range records {
-		if each.Reject != "" {
-			continue
-		}
-		o.records++
-		for i, v := range each.Values {
-			if v.Kind != record.Absent {
-				r.outlineValue(o, each.Header.Fields[i].Name, v)
-			}
-		}
+	o := newOutline()
+	for i := range records {
+		r.outlineRecord(o, &records[i])
 	}
 	if o.records == 0 {
 		return nil, nil
 	}
 	o.filled, err = r.filledColumns(in, table)
 	return o, err
+}
+
+func newOutline() *outline { return &outline{have: map[string]int{}, values: map[string]string{}} }
+
+func (r *run) outlineRecord(o *outline, each *record.Record) {
+	if each.Reject != "" {
+		return
+	}
+	o.records++
+	for i, v := range each.Values {
+		if v.Kind != record.Absent {
+			r.outlineValue(o, each.Header.Fields[i].Name, v)
+		}
+	}
 }
 
 // namesCurrency reports whether a field's values say which currency the amounts beside it have.
@@ -152,27 +158,22 @@ func (r *run) filledColumns(in *input, table job.Table) (map[string]string, erro
 		return nil, err
 	}
 	fills, err := mapper.Explain(header)
+	return byColumn(table, fills), err
+}
+
+// byColumn returns the fills that are not empty, by their columns' names.
+func byColumn(table job.Table, fills []string) map[string]string {
 	filled := map[string]string{}
 	for i, fill := range fills {
 		if fill != "" {
 			filled[table.Columns[i].Name] = fill
 		}
 	}
-	return filled, err
+	return filled
 }
 
-// checkShape compares the start of a source with the last good run's, and adds it to this run's shape.
-func (r *run) checkShape(in *input, table job.Table) error {
-	if !r.hasShape() {
-		return nil
-	}
-	o, err := r.outline(in, table)
-	if o == nil || err != nil {
-		return err
-	}
-	if err := r.checkOutline(in, table, o); err != nil {
-		return err
-	}
+// usedFields returns what job.Shape.Fields holds of an outline.
+func (r *run) usedFields(o *outline) map[string]string {
 	used := map[string]string{}
 	for name, n := range o.have {
 		if 2*n > o.records && r.reads(name) {
@@ -184,24 +185,54 @@ func (r *run) checkShape(in *input, table job.Table) error {
 			used[field] = name
 		}
 	}
+	return used
+}
+
+// keepShared removes from fields those that others lacks.
+func keepShared(fields, others map[string]string) {
+	names := slices.Collect(maps.Keys(others))
+	maps.DeleteFunc(fields, func(name, _ string) bool { return sameField(names, name) == "" })
+}
+
+// checkShape compares the start of a source with the last good run's, and adds it to this run's shape.
+func (r *run) checkShape(in *input, table job.Table, lists []*listOutline) error {
+	if !r.hasShape() {
+		return nil
+	}
+	o, err := r.outline(in, table)
+	if o == nil || err != nil {
+		return err
+	}
+	if err := r.checkOutline(in, table, o); err != nil {
+		return err
+	}
+	used := r.usedFields(o)
 	if r.shape == nil {
 		r.shape = &job.Shape{Fields: used, Currencies: map[string]string{}, Summary: in.layout.Summary,
-			Terminated: true}
+			Lists: map[string]map[string]string{}, Terminated: true}
 	}
-	s, fields := r.shape, slices.Collect(maps.Keys(used))
-	maps.DeleteFunc(s.Fields, func(name, _ string) bool { return sameField(fields, name) == "" })
+	s := r.shape
+	keepShared(s.Fields, used)
 	s.Parts, s.Positions = withText(s.Parts, in.layout.Part), withText(s.Positions, in.layout.Positions)
 	if s.Summary != in.layout.Summary {
 		s.Summary = ""
 	}
+	if err := cmp.Or(r.addNamedCurrencies(in, "", o, used), r.addLists(in, lists)); err != nil {
+		return err
+	}
+	return r.addCurrencies(in, table, in.spellings)
+}
+
+// addNamedCurrencies adds the value of each field that names a currency, and is not used. prefix starts their names.
+func (r *run) addNamedCurrencies(in *input, prefix string, o *outline, used map[string]string) error {
 	for name, value := range o.values {
 		if _, stored := used[name]; !stored {
-			if err := r.addCurrency(in, name, value); err != nil {
+			if err := r.addCurrency(in, prefix+name, value); err != nil {
 				return err
 			}
 		}
 	}
-	return r.addCurrencies(in, table, in.spellings)
+	return nil
 }
 
 func withText(texts []string, text string) []string {
@@ -216,8 +247,7 @@ func (r *run) addCurrencies(in *input, table job.Table, spellings map[string]rec
 	used := slices.Collect(maps.Keys(r.shape.Fields))
 	for _, name := range slices.Sorted(maps.Keys(spellings)) {
 		field := sameField(used, name)
-		at := column.Position(table.Columns, r.shape.Fields[field])
-		if field == "" || at >= 0 && table.Columns[at].Type.Kind == column.Text {
+		if (field == "" || isText(table, r.shape.Fields[field])) && !r.lists.converted[name] {
 			continue
 		}
 		if err := r.addCurrency(in, name, spellings[name].Currency); err != nil {
@@ -225,6 +255,11 @@ func (r *run) addCurrencies(in *input, table job.Table, spellings map[string]rec
 		}
 	}
 	return nil
+}
+
+func isText(table job.Table, name string) bool {
+	at := column.Position(table.Columns, name)
+	return at >= 0 && table.Columns[at].Type.Kind == column.Text
 }
 
 // completeShape adds the spellings to the run's shape. They are final once every record is done.
@@ -247,7 +282,7 @@ func (r *run) completeShape() error {
 			if s.PointAssumed {
 				s.Decimal = ""
 			}
-			if _, used := r.shape.Fields[name]; used && s.Decimal+string(s.Dates) != "" {
+			if _, used := r.shape.Fields[name]; (used || r.lists.converted[name]) && s.Decimal+string(s.Dates) != "" {
 				own[name] = record.Spelling{Decimal: s.Decimal, Dates: s.Dates}
 			}
 		}

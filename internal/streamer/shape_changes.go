@@ -25,7 +25,7 @@ func (r *run) checkOutline(in *input, table job.Table, o *outline) error {
 	if last == nil {
 		return nil
 	}
-	if lost := r.lostFields(table, o); lost != nil {
+	if lost := r.lostFields(last.Fields, table, o, ""); lost != nil {
 		return departure(in, "%s", strings.Join(lost, "; "))
 	}
 	differs := func(before []string, now string) bool {
@@ -43,8 +43,8 @@ func (r *run) checkOutline(in *input, table job.Table, o *outline) error {
 }
 
 // lostFields describes each field that the last good run used and this source all but lacks, unless
-// something else now fills its column.
-func (r *run) lostFields(table job.Table, o *outline) (lost []string) {
+// something else now fills its column. Flags name the table's columns with the prefix.
+func (r *run) lostFields(last map[string]string, table job.Table, o *outline, prefix string) (lost []string) {
 	var present []string
 	for name, n := range o.have {
 		if 10*n > o.records {
@@ -52,8 +52,8 @@ func (r *run) lostFields(table job.Table, o *outline) (lost []string) {
 		}
 	}
 	slices.Sort(present)
-	for _, field := range slices.Sorted(maps.Keys(r.remembered.Fields)) {
-		name, now := r.remembered.Fields[field], sameField(present, field)
+	for _, field := range slices.Sorted(maps.Keys(last)) {
+		name, now := last[field], sameField(present, field)
 		at := column.Position(table.Columns, name)
 		switch {
 		case at >= table.Width() && o.records < minListRecords:
@@ -62,7 +62,7 @@ func (r *run) lostFields(table job.Table, o *outline) (lost []string) {
 		case name != "" && o.filled != nil && at >= 0 && !table.Columns[at].Generated:
 			if fill := o.filled[table.Columns[at].Name]; fill == "" || fill == field && now == "" {
 				lost = append(lost, fmt.Sprintf("nothing fills column %s, "+
-					"which the last good run filled from the field %q, so it would stop changing", name, field))
+					"which the last good run filled from the field %q, so it would stop changing", prefix+name, field))
 			}
 		case now == "" && r.reads(field):
 			lost = append(lost, fmt.Sprintf("it lacks the field %q, which the last good run used", field))
@@ -74,7 +74,8 @@ func (r *run) lostFields(table job.Table, o *outline) (lost []string) {
 	})
 	if lost != nil && len(unused) > 0 {
 		lost = append(lost,
-			"its unused fields are "+phrase.List(unused)+", and --map COLUMN=FIELD takes one that was renamed")
+			fmt.Sprintf("its unused fields are %s, and --map %sCOLUMN=FIELD takes one that was renamed",
+				phrase.List(unused), prefix))
 	}
 	return lost
 }

@@ -35,6 +35,9 @@ func (c *sentComparison) compareLists(ctx context.Context, child *childTable, fa
 			return err
 		}
 		for _, now := range page {
+			if now.count > 0 && len(now.wanted) == 0 && !slices.Contains(c.emptied, child.Name) {
+				c.emptied = append(c.emptied, child.Name)
+			}
 			// As with their parent's columns, lists that together leave the rows as they are count as unchanged.
 			if d := child.diff(f.t, now); !d.empty() {
 				for _, next := range append(earlier[now], new(*now)) {

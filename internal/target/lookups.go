@@ -29,6 +29,7 @@ type resolver struct {
 // parts is what a row says of other tables.
 type parts struct {
 	uses  []use         // its own, then those of its lists
+	own   int           // how many of them are its own
 	lists [][]row.Cells // the rows for each child table; nil where the stored ones are to stay
 }
 
@@ -74,6 +75,12 @@ func (r *resolver) resolve(ctx context.Context, aside []bool, supply supplier) (
 		}
 	}
 	r.rejectUnknown()
+	r.replaceInLists()
+	for n := range r.children {
+		if err := r.rejectRepeats(ctx, n); err != nil {
+			return nil, err
+		}
+	}
 	return r.replace(), nil
 }
 
@@ -96,6 +103,7 @@ func (r *resolver) collect() (err error) {
 		p, from := &r.parts[i], len(uses)
 		r.cells = r.rows[i].Cells.Split(r.cells[:0])
 		note(r.sent.Lookups, r.cells)
+		p.own = len(uses) - from
 		p.lists, lists = lists[:len(r.children)], lists[len(r.children):]
 		for n, c := range r.children {
 			if p.lists[n], err = c.listOf(r.cells[r.sent.Width()+n]); err != nil {
@@ -146,7 +154,30 @@ func (r *resolver) toCreate() [][]*value {
 	return bySet
 }
 
-// replace puts each value's key in its place.
+// withKeys returns a row of a table with the keys of its values in their places, and the uses that are left.
+func (r *resolver) withKeys(t *job.Table, cells row.Cells, uses []use) (row.Cells, []use) {
+	r.cells = cells.Head(r.cells[:0], t.Width())
+	for n := range t.Lookups {
+		if cell := &r.cells[t.Lookups[n].At]; cell.State == row.Present {
+			cell.Data, uses = uses[0].id, uses[1:]
+		}
+	}
+	return r.arena.Add(r.cells), uses
+}
+
+// replaceInLists puts each value's key in its place in the lists.
+func (r *resolver) replaceInLists() {
+	for i, p := range r.parts {
+		uses := p.uses[p.own:]
+		for n, list := range p.lists {
+			for j := 0; j < len(list) && len(r.children[n].Lookups) > 0 && !r.aside[i]; j++ {
+				list[j], uses = r.withKeys(&r.children[n].Table, list[j], uses)
+			}
+		}
+	}
+}
+
+// replace returns the rows that are not set aside, with each value's key in its place.
 func (r *resolver) replace() *resolved {
 	n := len(r.rows)
 	out := &resolved{from: make([]int, 0, n), lists: make([][][]row.Cells, 0, n)}
@@ -155,25 +186,10 @@ func (r *resolver) replace() *resolved {
 		if r.aside[i] {
 			continue
 		}
-		uses, lists := r.parts[i].uses, r.parts[i].lists
-		replaced := func(t *job.Table, cells row.Cells) row.Cells {
-			r.cells = cells.Head(r.cells[:0], t.Width())
-			for n := range t.Lookups {
-				if cell := &r.cells[t.Lookups[n].At]; cell.State == row.Present {
-					cell.Data, uses = uses[0].id, uses[1:]
-				}
-			}
-			return r.arena.Add(r.cells)
-		}
-		each.Cells = replaced(&r.sent, each.Cells)
+		each.Cells, _ = r.withKeys(&r.sent, each.Cells, r.parts[i].uses)
 		each.More = each.More && len(out.from) > 0 && out.from[len(out.from)-1] >= r.recordStart(i)
-		for n, c := range r.children {
-			for j := 0; j < len(lists[n]) && len(c.Lookups) > 0; j++ {
-				lists[n][j] = replaced(&c.Table, lists[n][j])
-			}
-		}
 		out.rows, out.tables = append(out.rows, each), append(out.tables, r.tables[i])
-		out.from, out.lists = append(out.from, i), append(out.lists, lists)
+		out.from, out.lists = append(out.from, i), append(out.lists, r.parts[i].lists)
 	}
 	return out
 }

@@ -17,6 +17,7 @@ type sentComparison struct {
 	stored  *resolved
 	answer  job.Answer        // for the stored rows
 	changes map[int]string    // how the lists of some of those differ
+	emptied []string          // see job.Answer
 	planned map[*value][]byte // the identity of each value that would be created
 }
 
@@ -52,6 +53,7 @@ func (in *Inspector) compareWithOthers(ctx context.Context, tx *db.Tx, q job.Que
 			}
 		}
 	}
+	a.Emptied = c.emptied
 	a.Examples, err = c.examples(ctx, a.Fates)
 	return a, err
 }

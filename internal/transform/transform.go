@@ -98,7 +98,7 @@ func (t *Transform) SetSource(name string, layout *source.Layout) {
 		spellings = nil
 	}
 	format := formats.Named(layout.Format)
-	t.Mapper.SetSource(name, spellings, format != nil && format.Traits().Repeats)
+	t.Mapper.SetSource(name, spellings, t.pure != nil && format != nil && format.Traits().Repeats)
 }
 
 // Apply emits an answer for each record of the named source. calls is nil for a pure function.
