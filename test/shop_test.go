@@ -43,7 +43,8 @@ func TestTheFeedsGuideDoesAWholeJob(t *testing.T) {
 			FROM offers JOIN brands b ON b.id = brand_id WHERE client_id = 7 ORDER BY sku`
 		const tiers = `SELECT sku, min_qty, discount FROM price_tiers JOIN offers ON id = offer_id WHERE client_id = 8
 			ORDER BY 1, 2`
-		const history = "SELECT sku, change_kind FROM offer_history WHERE client_id = 7 ORDER BY sku, change_id"
+		const history = `SELECT sku, change_kind FROM offer_history WHERE client_id = 7 AND change_table = 'offers'
+			ORDER BY sku, change_id`
 
 		first := blocks["xml"]
 		send(first)

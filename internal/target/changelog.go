@@ -20,16 +20,18 @@ import (
 type changeKind string
 
 const (
-	added   changeKind = "insert"
-	changed changeKind = "update"
-	removed changeKind = "delete"
-	marked  changeKind = "mark"
+	added    changeKind = "insert"
+	changed  changeKind = "update"
+	removed  changeKind = "delete"
+	marked   changeKind = "mark"
+	relisted changeKind = "children" // its rows in one child table have changed
 )
 
 // changeLog writes one transaction's entries to the table of --changes. A nil one writes nothing.
 type changeLog struct {
 	*logTable
 	tx      *db.Tx
+	keyed   []int // the target's key
 	author  job.ChangeLog
 	now     string
 	pending []row.Cells
@@ -44,7 +46,8 @@ func (ts *tableSet) openLog(ctx context.Context, tx *db.Tx) (*changeLog, error) 
 	var now int64
 	err = tx.QueryRowContext(ctx, "SELECT "+ts.db.Now).Scan(&now)
 	return &changeLog{
-		logTable: t, tx: tx, author: ts.spec.Changes, now: time.UnixMilli(now).UTC().Format(time.DateTime),
+		logTable: t, tx: tx, keyed: ts.target.Key, author: ts.spec.Changes,
+		now: time.UnixMilli(now).UTC().Format(time.DateTime),
 	}, err
 }
 
@@ -96,17 +99,24 @@ func (r *review) logRows(ctx context.Context, s slice, kindOf func(i int) change
 
 // add logs one change. One of the two rows may be nil.
 func (l *changeLog) add(ctx context.Context, t *table, kind changeKind, old, fresh row.Cells) error {
-	cells, stored := make([]row.Cell, len(l.Columns)), fresh
+	stored := fresh
 	if stored == nil {
 		stored = old
 	}
-	for n, at := range t.Key.Columns {
+	return l.addEntry(ctx, stored, t.ownName, kind, t.asJSON(old), t.asJSON(fresh))
+}
+
+// addEntry logs a change in a table under the key of a stored row of the target.
+func (l *changeLog) addEntry(
+	ctx context.Context, stored row.Cells, table string, kind changeKind, old, fresh row.Cell,
+) error {
+	cells := make([]row.Cell, len(l.Columns))
+	for n, at := range l.keyed {
 		cells[l.key[n]] = stored.At(at)
 	}
 	text := func(s string) row.Cell { return row.Cell{State: row.Present, Data: []byte(s)} }
 	for n, cell := range [...]row.Cell{
-		text(l.now), text(l.author.Job), text(l.author.Run), text(t.ownName), text(string(kind)),
-		t.asJSON(old), t.asJSON(fresh),
+		text(l.now), text(l.author.Job), text(l.author.Run), text(table), text(string(kind)), old, fresh,
 	} {
 		cells[l.own[n]] = cell
 	}

@@ -37,10 +37,12 @@ func (c *childTable) listOf(cell row.Cell) ([]row.Cells, error) {
 // family is one row of the target, with what its record says of one child table.
 type family struct {
 	row    int       // among the resolved rows
+	owner  row.Cells // the target's row, with at least its key
 	parent row.Cells // the values of the child's foreign key; nil if the table has no such row
 	wanted []row.Cells
-	stored []row.Cells // only the first, if none is wanted
-	count  int         // of the stored rows
+	stored []row.Cells // only the first, if none is wanted and whole is not set
+	whole  bool
+	count  int // of the stored rows
 }
 
 // families returns, for each child table, those of the chosen rows that have a list for it. Unless it serves a plan,
@@ -64,6 +66,7 @@ func (ts *tableSet) families(ctx context.Context, s *db.Statement, rows *resolve
 		for j, parent := range parents {
 			f := &room[j]
 			if f.row, f.wanted = places[j], rows.lists[places[j]][n]; f.wanted != nil {
+				f.owner = parent
 				f.parent, all[n] = child.keyIn(&arena, s.Split(parent)), append(all[n], f)
 			}
 		}
@@ -141,7 +144,7 @@ func (c *childTable) read(ctx context.Context, f *finder, families []*family) er
 		}
 		if of == nil {
 			respelled = true
-		} else if of.count++; of.count == 1 || len(of.wanted) > 0 {
+		} else if of.count++; of.count == 1 || len(of.wanted) > 0 || of.whole {
 			of.stored = append(slices.Grow(of.stored, max(len(of.wanted)-len(of.stored), 1)), arena.Add(stored))
 		}
 	})

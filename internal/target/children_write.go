@@ -14,10 +14,14 @@ import (
 func (ts *tableSet) writeChildren(ctx context.Context, s *db.Statement, rows *resolved, fates []fate) (
 	refusals map[int]string, err error,
 ) {
+	log, err := ts.openListLog(ctx, s.Tx)
+	if err != nil {
+		return nil, err
+	}
 	all, err := ts.families(ctx, s, rows, func(i int) bool { return fates[i] != rejected && fates[i] != unmatched })
 	refusals = map[int]string{}
 	for n := 0; n < len(all) && err == nil; n++ {
-		w := &listWriter{childTable: ts.others.children[n], s: s, fates: fates, refusals: refusals}
+		w := &listWriter{childTable: ts.others.children[n], s: s, log: log, fates: fates, refusals: refusals}
 		err = w.writeAll(ctx, all[n])
 	}
 	return refusals, err
@@ -28,6 +32,7 @@ type listWriter struct {
 	*childTable
 	t        *table
 	s        *db.Statement
+	log      *changeLog
 	fates    []fate
 	refusals map[int]string
 	tried    int // diffs that have been written or refused
@@ -52,17 +57,19 @@ func (w *listWriter) writeAll(ctx context.Context, families []*family) error {
 			return err
 		}
 		var diffs []listDiff
+		var changed []*family
 		for _, f := range page {
 			d := w.diff(w.t, f)
 			if f.stored = nil; d.empty() {
 				continue
 			}
-			diffs = append(diffs, d)
+			diffs, changed = append(diffs, d), append(changed, f)
 			if w.fates[f.row] == unchanged {
 				w.fates[f.row] = updated
 			}
 		}
-		if err := w.write(ctx, diffs); err != nil {
+		write := func() error { return w.write(ctx, diffs) }
+		if err := w.log.aroundLists(ctx, w.s, w.childTable, changed, write); err != nil {
 			return fmt.Errorf("write to %s: %w", w.Label, err)
 		}
 	}
@@ -175,24 +182,47 @@ func (w *listWriter) under(parent, wanted row.Cells) row.Cells {
 }
 
 // deleteChildren deletes the child rows of the target's rows with some keys.
-func (o *otherTables) deleteChildren(ctx context.Context, s *db.Statement, t *table, keys []row.Cells) error {
+func (ts *tableSet) deleteChildren(ctx context.Context, s *db.Statement, t *table, keys []row.Cells) error {
+	log, err := ts.openListLog(ctx, s.Tx)
+	if err != nil {
+		return err
+	}
 	var arena row.Arena
-	parents := make([][]row.Cells, len(o.children))
-	f := newFinder(s, t, &t.Key, o.parentColumns())
+	children := ts.others.children
+	families := make([][]*family, len(children))
+	f := newFinder(s, t, &t.Key, ts.others.parentColumns())
 	f.lock = s.Tx.DB().ForUpdate
-	err := f.match(ctx, keys, func(stored []row.Cell) {
-		for n, c := range o.children {
+	err = f.match(ctx, keys, func(stored []row.Cell) {
+		owner := arena.Add(stored)
+		for n, c := range children {
 			if key := c.keyIn(&arena, stored); key != nil {
-				parents[n] = append(parents[n], key)
+				families[n] = append(families[n], &family{owner: owner, parent: key})
 			}
 		}
 	})
-	for n := 0; n < len(parents) && err == nil; n++ {
-		c := o.children[n]
-		var child *table
-		if child, err = c.set.table(ctx, "", s.Tx); err == nil {
-			_, err = child.deleteBy(ctx, s, child.keyOf(c.Foreign), parents[n])
+	if err != nil {
+		return err
+	}
+	for n, c := range children {
+		for page := range slices.Chunk(families[n], pageParents) {
+			if err := log.aroundLists(ctx, s, c, page, func() error { return c.deleteOf(ctx, s, page) }); err != nil {
+				return err
+			}
 		}
 	}
+	return nil
+}
+
+// deleteOf deletes all the rows of some families.
+func (c *childTable) deleteOf(ctx context.Context, s *db.Statement, families []*family) error {
+	t, err := c.set.table(ctx, "", s.Tx)
+	if err != nil {
+		return err
+	}
+	parents := make([]row.Cells, len(families))
+	for i, f := range families {
+		parents[i] = f.parent
+	}
+	_, err = t.deleteBy(ctx, s, t.keyOf(c.Foreign), parents)
 	return err
 }

@@ -112,7 +112,7 @@ func (ts *tableSet) delete(ctx context.Context, s *db.Statement, t *table, keys 
 		err = s.Tx.Try(ctx, deleteRows)
 	} else {
 		err = s.Tx.Atomically(ctx, func() error {
-			if err := ts.others.deleteChildren(ctx, s, t, keys); err != nil {
+			if err := ts.deleteChildren(ctx, s, t, keys); err != nil {
 				return err
 			}
 			return deleteRows()
