@@ -20,3 +20,14 @@ func IsUsage(err error) bool {
 	_, is := errors.AsType[*UsageError](err)
 	return is
 }
+
+// TakenOverError ends a run whose job, or one of whose sources, a later run has taken.
+type TakenOverError string
+
+func (e TakenOverError) Error() string { return string(e) }
+
+// IsTakenOver reports whether err is, or wraps, a TakenOverError.
+func IsTakenOver(err error) bool {
+	_, is := errors.AsType[TakenOverError](err)
+	return is
+}

@@ -63,8 +63,8 @@ func (t Target) CheckDeletes(label string, missing, stored int64) error {
 		return nil
 	}
 	return fmt.Errorf("the source lacks %d of the %d rows in %s, which is more than --max-delete %s, "+
-		"so none was deleted; "+
-		"if it is complete, run again with --max-delete %d", missing, stored, label, limit, missing)
+		"so none was deleted; if it is complete, run again with --max-delete %d",
+		missing, stored, label, limit, missing)
 }
 
 // CheckShrink returns an error if a replace would leave too few of the table's rows.
@@ -77,6 +77,6 @@ func (t Target) CheckShrink(before, after int64) error {
 		return nil
 	}
 	return fmt.Errorf("%s was not replaced: it has %d rows and the source gives %d, "+
-		"a loss of more than --max-delete %s; "+
-		"if the source is complete, run again with --max-delete %d", t.Table, before, after, limit, before-after)
+		"a loss of more than --max-delete %s; if the source is complete, run again with --max-delete %d",
+		t.Table, before, after, limit, before-after)
 }

@@ -79,9 +79,9 @@ type Watermark struct {
 	Kept []byte `json:"kept,omitempty"`
 	// Spellings is what was settled about each field, by name.
 	Spellings map[string]record.Spelling `json:"spellings,omitempty"`
-	// Spared holds, at a source's end, the keys of the rows that were taken for titles or totals. A
-	// sync counts them as seen, so that no such guess deletes a stored row.
-	Spared []row.Cells `json:"spared,omitempty"`
+	// LeftOutKeys holds, at a source's end, the keys of the rows that were taken for titles or totals.
+	// A sync counts them as seen, so that no such guess deletes a stored row.
+	LeftOutKeys []row.Cells `json:"spared,omitempty"`
 	// Plan is set while records are written out of source order: on the first source of a planned job,
 	// or on the source that an append has sorted.
 	Plan PlanMark `json:"plan,omitzero"`
@@ -90,6 +90,14 @@ type Watermark struct {
 	Retried []int64 `json:"retried,omitempty"`
 	// Redone is set if the batch's records are a backfill's stale ones. The ledger does not keep it.
 	Redone Redone `json:"redone,omitzero"`
+}
+
+// Reached returns how far a source has been read. A plan leaves the watermark itself where it was.
+func (w Watermark) Reached() Watermark {
+	if w.Plan.End != nil {
+		return *w.Plan.End
+	}
+	return w
 }
 
 // PlanMark says how far a plan is committed. The plan covers what follows the sources' watermarks.
@@ -110,7 +118,7 @@ type Reject struct {
 	Line   int64  `json:"line"`
 	Text   []byte `json:"text,omitempty"`
 	Reason string `json:"reason"`
-	// Key holds the cells of Table.Key, so that a sync spares the record's row. It is nil
+	// Key holds the cells of Table.Key, so that a sync keeps the record's row. It is nil
 	// if the key could not be read.
 	Key row.Cells `json:"key,omitempty"`
 	// Presumed says that Key is the record's own, which holds only if the job's program keeps keys.
@@ -129,6 +137,6 @@ type Batch struct {
 	Rows       []row.Row   // in source order
 	Rejects    []Reject    // found by workers, in source order
 	Watermarks []Watermark // one for each source that the batch touched
-	// Quote, if set, gives rejects that the database found their records' Text.
-	Quote func(ctx context.Context, rejects []Reject) error
+	// FillTexts, if set, gives rejects that the database found their records' Text.
+	FillTexts func(ctx context.Context, rejects []Reject) error
 }

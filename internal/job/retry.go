@@ -3,17 +3,6 @@ package job
 // MaxRetried bounds the rejects that one run tries again. It keeps some bytes of each in memory.
 const MaxRetried = 1_000_000
 
-// Keyed reports whether a row takes the place of an earlier one with its key.
-func (t Target) Keyed() bool { return t.Mode.Matches() || t.Mode == Replace && len(t.Key) > 0 }
-
-// Reached returns how far a source has been read. A plan leaves the watermark itself where it was.
-func (w Watermark) Reached() Watermark {
-	if w.Plan.End != nil {
-		return *w.Plan.End
-	}
-	return w
-}
-
 // ListRejects asks for a page of a source's stored rejects, by line.
 type ListRejects struct {
 	Source string `json:"source"`

@@ -144,3 +144,6 @@ func (t Target) Sharded() bool { return strings.Contains(t.Table, "{") }
 
 // IsOwnTable reports whether a table's name starts as Towline's own do. Data must never choose one.
 func IsOwnTable(name string) bool { return strings.HasPrefix(strings.ToLower(name), "towline_") }
+
+// Keyed reports whether a row takes the place of an earlier one with its key.
+func (t Target) Keyed() bool { return t.Mode.Matches() || t.Mode == Replace && len(t.Key) > 0 }

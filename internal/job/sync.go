@@ -36,9 +36,9 @@ func (s *Seen) AddReject(r Reject) {
 	s.Keys = s.Keys.Append(r.Key)
 }
 
-// AddSpared adds the rows that a source left out on a guess.
-func (s *Seen) AddSpared(mark Watermark) {
-	for _, key := range mark.Spared {
+// AddLeftOut adds the rows that a source left out on a guess.
+func (s *Seen) AddLeftOut(mark Watermark) {
+	for _, key := range mark.LeftOutKeys {
 		s.Keys = s.Keys.Append(key)
 	}
 }

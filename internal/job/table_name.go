@@ -8,11 +8,11 @@ func SplitFields(table string) (texts, fields []string, err error) {
 	for rest := table; ; {
 		text, after, opened := strings.Cut(rest, "{")
 		field, after, closed := strings.Cut(after, "}")
-		if strings.Contains(text, "}") || opened && (!closed || field == "" || strings.Contains(field, "{")) ||
-			!opened && fields == nil {
+		badField := opened && (!closed || field == "" || strings.Contains(field, "{"))
+		noField := !opened && fields == nil
+		if badField || noField || strings.Contains(text, "}") {
 			return nil, nil, Usagef("--table %s: put a field's name between braces in the table's name, "+
-				"as in inventory_{day}",
-				table)
+				"as in inventory_{day}", table)
 		}
 		texts = append(texts, text)
 		if !opened {

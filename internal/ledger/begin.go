@@ -58,8 +58,8 @@ func (at *runScope) begin(ctx context.Context, begin job.Begin) error {
 		if ready {
 			return start(c, r, sources)
 		}
-		return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?", int(clearing), r.pass,
-			at.run.ID)
+		return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?",
+			int(clearing), r.pass, at.run.ID)
 	})
 	if err != nil || ready {
 		return err
@@ -121,7 +121,7 @@ func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Be
 		return "", err
 	}
 	if st.emptied {
-		if err := at.disown(ctx, c, "its table was emptied"); err != nil {
+		if err := at.voidWatermarks(ctx, c, "its table was emptied"); err != nil {
 			return "", err
 		}
 	}
@@ -160,8 +160,8 @@ func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Be
 
 // dropPass forgets an area's unfinished pass, if it has one.
 func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
-	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE target = ? AND area = ? AND pass <> ''", targetID,
-		areaID)
+	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE target = ? AND area = ? AND pass <> ''",
+		targetID, areaID)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
 	if err != nil {
 		return err
 	}
-	return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", areaID)
+	return c.dropBlobs(ctx, areaID)
 }
 
 // start forgets the watermarks that are gone, and lets the run commit batches.
@@ -209,7 +209,20 @@ func (at *runScope) start(ctx context.Context, c conn, r runRow, begin job.Begin
 
 // supersede makes the run the one that stands for its job.
 func (at *runScope) supersede(ctx context.Context, c conn) error {
-	return c.exec(ctx, "UPDATE towline_runs SET superseded = 1, expires = "+c.db.Now+
-		" + ? WHERE job = ? AND superseded = 0 AND run <> ?",
-		keepRuns.Milliseconds(), at.run.Job, at.run.ID)
+	query := "UPDATE towline_runs SET superseded = 1, expires = " + c.db.Now + " + ? " +
+		"WHERE job = ? AND superseded = 0 AND run <> ?"
+	return c.exec(ctx, query, keepRuns.Milliseconds(), at.run.Job, at.run.ID)
+}
+
+// EarlierRejects counts the rejects of the unfinished runs that a run resumes, once it has begun.
+func (l *Ledger) EarlierRejects(ctx context.Context, run job.Run) (int64, error) {
+	var r runRow
+	err := db.Retry(ctx, nil, func() error {
+		s, err := l.store(ctx)
+		if err == nil {
+			r, err = s.reader().run(ctx, run.ID)
+		}
+		return err
+	})
+	return r.priorRejects, err
 }

@@ -48,7 +48,7 @@ func (l *Ledger) Calls(ctx context.Context, run job.Run, task job.CallsTask, ops
 	}
 	err = db.Retry(ctx, nil, func() error {
 		return at.creating(ctx, []string{callsTable}, func() error {
-			answer.Count, err = at.tendCalls(ctx, task)
+			answer.Count, err = at.doCallsTask(ctx, task)
 			return err
 		})
 	})
@@ -63,7 +63,7 @@ func (at *runScope) callOwner(remembered bool) int64 {
 	return int64(id)
 }
 
-func (at *runScope) tendCalls(ctx context.Context, task job.CallsTask) (found int64, err error) {
+func (at *runScope) doCallsTask(ctx context.Context, task job.CallsTask) (found int64, err error) {
 	own := "job = " + strconv.FormatInt(at.callOwner(false), 10)
 	switch task {
 	case job.ClearCallRejects:

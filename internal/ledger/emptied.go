@@ -69,7 +69,8 @@ func (at *runScope) checkRows(ctx context.Context, c conn, table job.Table, plan
 		return fmt.Errorf("read %s: %w", table.Label, err)
 	}
 	counts, err := DecodeCounts(text)
-	// The second may count a row many times, and the first counts other jobs' rows, which they may delete.
+	// Each figure may be too high: the first counts other jobs' rows, which they may delete, and the second may count
+	// a row many times.
 	expected := min(table.Rows+counts.New-counts.Deleted, resumed+counts.Written+counts.Unchanged+planned)
 	if err == nil && left < enoughRows && left*leastShare < expected {
 		err = &emptiedError{table: table.Label, left: left}
@@ -89,16 +90,16 @@ func (at *runScope) noteEmptied(ctx context.Context, failure error) error {
 		if err != nil || r.state != job.Running {
 			return err
 		}
-		if err := at.disown(ctx, c, "its table was emptied"); err != nil {
+		if err := at.voidWatermarks(ctx, c, "its table was emptied"); err != nil {
 			return err
 		}
 		return at.end(ctx, c, job.Failed, emptied.Error(), report{})
 	}))
 }
 
-// disown records that the target has lost every row, so that no watermark goes on claiming one.
+// voidWatermarks records that the target has lost every row, so that no watermark goes on claiming one.
 // Other runs that count on those rows are fenced.
-func (at *runScope) disown(ctx context.Context, c conn, why string) error {
+func (at *runScope) voidWatermarks(ctx context.Context, c conn, why string) error {
 	holders, err := c.texts(ctx, `SELECT run FROM towline_runs WHERE target = ? AND state = 'running' AND run <> ?
 		AND run IN (SELECT holder FROM towline_sources WHERE target = ? AND rows_in = 1)`,
 		at.targetID, at.run.ID, at.targetID)

@@ -79,8 +79,8 @@ func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) err
 		return err
 	}
 	rejects := slices.Concat(batch.Rejects, f.withheld, outcome.Rejects)
-	if len(rejects) > len(batch.Rejects) && batch.Quote != nil {
-		if err := batch.Quote(ctx, rejects[len(batch.Rejects):]); err != nil {
+	if len(rejects) > len(batch.Rejects) && batch.FillTexts != nil {
+		if err := batch.FillTexts(ctx, rejects[len(batch.Rejects):]); err != nil {
 			return err
 		}
 	}
@@ -104,7 +104,10 @@ func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) err
 		return err
 	}
 	for _, s := range moved {
-		if err := at.saveKept(ctx, c, s.id, s.watermark.Kept); err != nil {
+		if len(s.watermark.Kept) == 0 {
+			continue
+		}
+		if err := at.replaceBlob(ctx, c, s.id, s.watermark.Kept); err != nil {
 			return err
 		}
 	}
@@ -197,8 +200,8 @@ func (f *fence) countUnmoved(ctx context.Context, c conn, rejects []job.Reject) 
 		delete(rejected, w.Source)
 	}
 	for source, n := range rejected {
-		if err := c.exec(ctx, "UPDATE towline_sources SET rejected = rejected + ? WHERE id = ?", n,
-			f.session.at.sourceID(source)); err != nil {
+		id := f.session.at.sourceID(source)
+		if err := c.exec(ctx, "UPDATE towline_sources SET rejected = rejected + ? WHERE id = ?", n, id); err != nil {
 			return err
 		}
 	}

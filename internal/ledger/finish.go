@@ -63,7 +63,7 @@ func (at *runScope) finish(ctx context.Context) error {
 		if err := at.done(ctx, c); err != nil || at.mode != job.Sync {
 			return err
 		}
-		return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", at.areaID)
+		return c.dropBlobs(ctx, at.areaID)
 	})
 	if err != nil || at.mode != job.Replace {
 		return err
@@ -94,9 +94,10 @@ func (at *runScope) end(ctx context.Context, c conn, state job.State, remark str
 	if err := at.addToReport(ctx, c, r); err != nil {
 		return err
 	}
-	return c.exec(ctx, "UPDATE towline_runs SET state = ?, remark = ?, updated = "+c.db.Now+", expires = "+c.db.Now+
-		" + ? WHERE run = ?",
-		string(state), Clip(remark), keepJobs.Milliseconds(), at.run.ID)
+	now := c.db.Now
+	query := "UPDATE towline_runs SET state = ?, remark = ?, updated = " + now + ", expires = " + now + " + ? " +
+		"WHERE run = ?"
+	return c.exec(ctx, query, string(state), Clip(remark), keepJobs.Milliseconds(), at.run.ID)
 }
 
 // addCounts counts what happens after the last batch. The run's row must be locked.

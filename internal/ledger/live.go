@@ -63,8 +63,7 @@ func (v *Live) Seal(ctx context.Context, tx *db.Tx, applied map[string]int64, re
 	for _, r := range rejects {
 		rows = append(rows, []any{v.source, r.Line, v.journal, 0, liveJob(time.Now()), Clip(r.Reason), v.rejectText(r)})
 	}
-	err := c.insert(ctx, "INSERT INTO towline_rejects (source, line, run, number, job, reason, record)", rows,
-		c.onDuplicate(rejectKey, "number = 0"))
+	err := c.insert(ctx, insertRejects, rows, c.onDuplicate(rejectKey, "number = 0"))
 	if err != nil {
 		return err
 	}

@@ -78,13 +78,13 @@ func (at *runScope) hasOthers(ctx context.Context, c conn, sources []sourceRow) 
 	return slices.ContainsFunc(ids, func(id string) bool { return !own[id] }), err
 }
 
-// generation parts a source's name from its number, where others had that name before it.
+// generation separates a source's name from its number, where others had that name before it.
 const generation = "#"
 
-// nameAnew gives the sources that have no id the names they have, if no source had them before,
+// nameNewSources gives the sources that have no id the names they have, if no source had them before,
 // and otherwise the next of name#2, name#3 and so on. Names that only an Open has used are free,
 // so a repeated one chooses the same.
-func (at *runScope) nameAnew(ctx context.Context, c conn, sources []sourceRow) error {
+func (at *runScope) nameNewSources(ctx context.Context, c conn, sources []sourceRow) error {
 	last := map[string]int{}
 	for _, s := range sources {
 		if s.id == "" {

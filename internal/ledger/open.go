@@ -67,8 +67,8 @@ func (at *runScope) checkMode(ctx context.Context) error {
 	spec := at.run.Target
 	switch {
 	case at.whole() && spec.Sharded():
-		return job.Usagef("--mode %s works on one table, and %s stands for many; use --mode upsert", at.mode,
-			spec.Table)
+		return job.Usagef("--mode %s works on one table, and %s stands for many; use --mode upsert",
+			at.mode, spec.Table)
 	case at.mode != job.Replace:
 		return nil
 	case len(spec.Scope) > 0:
@@ -131,16 +131,16 @@ func (at *runScope) open(ctx context.Context, c conn, open job.Open, table job.T
 	return answer, err
 }
 
-// rival is another run on the same table.
-type rival struct {
+// otherRun is another run on the same table.
+type otherRun struct {
 	id, job, area string
 	mode          job.Mode
 }
 
-func (at *runScope) running(ctx context.Context, c conn) ([]rival, error) {
-	var running []rival
+func (at *runScope) running(ctx context.Context, c conn) ([]otherRun, error) {
+	var running []otherRun
 	err := c.each(ctx, func(rows *sql.Rows) error {
-		var r rival
+		var r otherRun
 		err := rows.Scan(&r.id, &r.job, &r.area, &r.mode)
 		running = append(running, r)
 		return err
@@ -152,7 +152,7 @@ func (at *runScope) running(ctx context.Context, c conn) ([]rival, error) {
 // take fences the runs that are in this one's way and makes it the holder of its sources. It
 // returns the sources as the fenced runs left them.
 func (at *runScope) take(
-	ctx context.Context, c conn, open job.Open, table job.Table, running []rival, sources []sourceRow,
+	ctx context.Context, c conn, open job.Open, table job.Table, running []otherRun, sources []sourceRow,
 ) ([]sourceRow, error) {
 	var fenced []string
 	for _, other := range running {

@@ -60,7 +60,7 @@ func (at *runScope) replaced(ctx context.Context, c conn, r runRow, deleted int6
 	if err := at.addCounts(ctx, c, r, job.Counts{Deleted: deleted}); err != nil {
 		return err
 	}
-	if err := at.disown(ctx, c, "its table was replaced"); err != nil {
+	if err := at.voidWatermarks(ctx, c, "its table was replaced"); err != nil {
 		return err
 	}
 	return at.done(ctx, c)

@@ -23,7 +23,7 @@ func encodeWatermark(mark job.Watermark) ([]byte, error) {
 
 // storable returns a watermark without what is stored elsewhere, and without any part that holds a secret.
 func storable(mark job.Watermark) job.Watermark {
-	mark.Source, mark.Kept, mark.Spared = "", nil, nil
+	mark.Source, mark.Kept, mark.LeftOutKeys = "", nil, nil
 	if secret.MaskRecord(mark.Path) != mark.Path {
 		mark.Path = ""
 	}

@@ -24,15 +24,15 @@ func (at *runScope) tidy(ctx context.Context) error {
 			return err
 		}
 	}
+	query := "SELECT run, target, area FROM towline_runs " +
+		"WHERE expires < " + at.db.Now + " AND updated < " + at.db.Now + " - ? LIMIT ?"
 	var expired []expiredRun
 	err := at.reader().each(ctx, func(rows *sql.Rows) error {
 		var r expiredRun
 		err := rows.Scan(&r.id, &r.target, &r.area)
 		expired = append(expired, r)
 		return err
-	}, "SELECT run, target, area FROM towline_runs WHERE expires < "+at.db.Now+" AND updated < "+at.db.Now+
-		" - ? LIMIT ?",
-		keepRuns.Milliseconds(), maxExpired)
+	}, query, keepRuns.Milliseconds(), maxExpired)
 	for i := 0; i < len(expired) && err == nil; i++ {
 		err = at.expire(ctx, expired[i])
 	}

@@ -20,7 +20,7 @@ func (l *Ledger) Mark(ctx context.Context, run job.Run, forget bool) (mark *job.
 		return nil, err
 	}
 	if forget {
-		return nil, at.fenced(ctx, func(c conn, _ runRow) error { return at.forgetMark(ctx, c) })
+		return nil, at.fenced(ctx, func(c conn, _ runRow) error { return c.dropBlobs(ctx, at.markOwner()) })
 	}
 	err = db.Retry(ctx, nil, func() error {
 		data, err := at.reader().blob(ctx, "owner = ?", at.markOwner())
@@ -35,10 +35,6 @@ func (l *Ledger) Mark(ctx context.Context, run job.Run, forget bool) (mark *job.
 	return mark, err
 }
 
-func (at *runScope) forgetMark(ctx context.Context, c conn) error {
-	return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", at.markOwner())
-}
-
 func (at *runScope) saveMark(ctx context.Context, c conn, mark *job.Progress) error {
 	if mark == nil {
 		return nil
@@ -47,8 +43,5 @@ func (at *runScope) saveMark(ctx context.Context, c conn, mark *job.Progress) er
 	if err != nil {
 		return err
 	}
-	if err := at.forgetMark(ctx, c); err != nil {
-		return err
-	}
-	return at.saveBlob(ctx, c, at.markOwner(), 0, data)
+	return at.replaceBlob(ctx, c, at.markOwner(), data)
 }

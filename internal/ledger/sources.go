@@ -87,12 +87,12 @@ func (at *runScope) find(ctx context.Context, c conn, open job.Open) ([]sourceRo
 	if err != nil {
 		return nil, err
 	}
-	spoken := make(map[string]bool, len(found)) // the rows that no other file may get by its name
+	reserved := make(map[string]bool, len(found)) // the rows that no other file may get by its name
 	for _, s := range found {
 		if s.path == "" {
-			spoken[s.id] = true
+			reserved[s.id] = true
 		} else {
-			spoken[byPath[s.path].id] = true
+			reserved[byPath[s.path].id] = true
 		}
 	}
 	taken := make(map[string]int, len(found))
@@ -103,7 +103,7 @@ func (at *runScope) find(ctx context.Context, c conn, open job.Open) ([]sourceRo
 		case hasPath:
 			found[i] = atPath
 		case !hasName:
-		case s.path != "" && (spoken[s.id] || named.path == nowhere || named.watermark.Moved):
+		case s.path != "" && (reserved[s.id] || named.path == nowhere || named.watermark.Moved):
 			found[i].id = ""
 		case s.path != "" && at.run.Target.Discard:
 			// No table ties these jobs together, so another folder's file of that name goes by its path.
@@ -118,7 +118,7 @@ func (at *runScope) find(ctx context.Context, c conn, open job.Open) ([]sourceRo
 		}
 		taken[found[i].id] = i
 	}
-	return found, at.nameAnew(ctx, c, found)
+	return found, at.nameNewSources(ctx, c, found)
 }
 
 // lookUp returns the stored rows that have the paths, or the ids, of the wanted ones.
@@ -143,36 +143,6 @@ func (c conn) lookUp(ctx context.Context, wanted []sourceRow) (byPath, byID map[
 	return byPath, byID, nil
 }
 
-func (at *runScope) saveKept(ctx context.Context, c conn, source string, kept []byte) error {
-	if len(kept) == 0 {
-		return nil
-	}
-	if err := c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", source); err != nil {
-		return err
-	}
-	return at.saveBlob(ctx, c, source, 0, kept)
-}
-
-// saveBlob stores data in parts, numbered from first.
-func (at *runScope) saveBlob(ctx context.Context, c conn, owner string, first int64, data []byte) error {
-	var rows [][]any
-	for part := range slices.Chunk(data, at.room) {
-		rows = append(rows, []any{owner, at.run.ID, first + int64(len(rows)), part})
-	}
-	return c.insert(ctx, "INSERT INTO towline_blobs (owner, run, number, data)", rows, "")
-}
-
-// eachBlob calls f on the parts that an owner has, one at a time.
-func (c conn) eachBlob(ctx context.Context, owner string, f func([]byte) error) error {
-	return c.each(ctx, func(rows *sql.Rows) error {
-		var part sql.RawBytes
-		if err := rows.Scan(&part); err != nil {
-			return err
-		}
-		return f(part)
-	}, "SELECT data FROM towline_blobs WHERE owner = ? ORDER BY run, number", owner)
-}
-
 // progress returns what a streamer needs in order to go on with a source.
 func (c conn) progress(ctx context.Context, s sourceRow) (job.Progress, error) {
 	p := job.Progress{Watermark: s.watermark, Recipe: s.recipe, Rejects: s.rejected}
@@ -181,10 +151,8 @@ func (c conn) progress(ctx context.Context, s sourceRow) (job.Progress, error) {
 	if s.flags&hasKept == 0 {
 		return p, nil
 	}
-	err := c.eachBlob(ctx, s.id, func(part []byte) error {
-		p.Watermark.Kept = append(p.Watermark.Kept, part...)
-		return nil
-	})
+	kept, err := c.blob(ctx, "owner = ?", s.id)
+	p.Watermark.Kept = kept
 	return p, err
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // A backfill's stale records wait in towline_blobs, one row each: run is its number of tries, number
-// its line, and data its key. The batch that passes one by stores it, and the batch that settles it
+// its line, and data its key. The batch that skips one stores it, and the batch that lands or rejects it
 // removes it, so each lands once whatever is killed.
 
 // stalePage is how many stale records a streamer gets at a time.
@@ -44,7 +44,7 @@ func (f *fence) saveStale(ctx context.Context, c conn, out target.Outcome) (targ
 		vanished := settled - f.batch.Counts.Read // the query gives their rows no more
 		out.Counts = out.Plus(job.Counts{Read: vanished, Unmatched: vanished})
 	case mark.Records == f.batch.Counts.Read: // the job starts, and an earlier one may have left some
-		if err := c.exec(ctx, "DELETE FROM towline_blobs WHERE owner = ?", owner); err != nil {
+		if err := c.dropBlobs(ctx, owner); err != nil {
 			return out, err
 		}
 	}
@@ -57,7 +57,7 @@ func (f *fence) saveStale(ctx context.Context, c conn, out target.Outcome) (targ
 		}
 	}
 	out.Read -= int64(len(rows))
-	return out, c.insert(ctx, "INSERT INTO towline_blobs (owner, run, number, data)", rows, "")
+	return out, c.insert(ctx, insertBlobs, rows, "")
 }
 
 // Stale returns the first of a source's stale records that have had the fewest tries. last is the

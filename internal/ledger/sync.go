@@ -30,7 +30,7 @@ func (at *runScope) saveSeen(
 		seen.AddReject(r)
 	}
 	for _, mark := range batch.Watermarks {
-		seen.AddSpared(mark)
+		seen.AddLeftOut(mark)
 	}
 	var cells []row.Cell
 	var key row.Cells
@@ -89,8 +89,7 @@ func (l *Ledger) Seen(ctx context.Context, run job.Run, last *job.Position, afte
 				page.Keys = append(page.Keys, data...)
 				return err
 			}, "SELECT number, data FROM towline_blobs WHERE owner = ? AND run = ? AND number > ? AND number < ? "+
-				"ORDER BY number",
-				at.areaID, page.Run, page.Number, page.Number+seenParts)
+				"ORDER BY number", at.areaID, page.Run, page.Number, page.Number+seenParts)
 		}
 		return nil
 	}

@@ -128,8 +128,10 @@ func (p *Plan) eachChunk(f func(*chunk) error) error {
 	c := &chunk{}
 	flush := func() error {
 		full := c
-		c = &chunk{data: make([]byte, 0, min(len(full.data), chunkBytes)*33/32),
-			rows: make([]chunkRow, 0, len(full.rows)*17/16)}
+		c = &chunk{
+			data: make([]byte, 0, min(len(full.data), chunkBytes)*33/32),
+			rows: make([]chunkRow, 0, len(full.rows)*17/16),
+		}
 		full.answer = make(chan job.Answer, 1)
 		return f(full)
 	}

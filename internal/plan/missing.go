@@ -169,8 +169,8 @@ func (m *Missing) Delete(label string, remove func(row.List) (job.Deletion, erro
 		}
 		if kept := m.missing.Len(); kept == tried.Len() || kept > 0 && round == maxDeleteRounds {
 			return fmt.Errorf("the database refuses to delete %d of the rows of %s that the source no longer has, "+
-				"such as %s; "+
-				"remove what keeps them and run the same command again, or use --mode upsert", kept, label, reason)
+				"such as %s; remove what keeps them and run the same command again, or use --mode upsert",
+				kept, label, reason)
 		}
 	}
 	return nil

@@ -21,8 +21,8 @@ type Part struct {
 	Done    int64 // the plan's records, up to the part's end
 }
 
-// parter cuts a plan into parts.
-type parter struct {
+// partCutter cuts a plan into parts.
+type partCutter struct {
 	Part
 	size    int
 	records int64 // the most in this part
@@ -33,7 +33,7 @@ type parter struct {
 // Parts calls f on what is left to apply of a compared plan, asking each time how many records
 // it may have at most. It calls f at least once.
 func (p *Plan) Parts(most func() int64, f func(Part) error) error {
-	out := &parter{Part: Part{Done: p.done}, records: most(), most: most, emit: f}
+	out := &partCutter{Part: Part{Done: p.done}, records: most(), most: most, emit: f}
 	position := int64(-1)
 	err := p.eachReject(func(r job.Reject, size int) error {
 		if position++; position < p.done {
@@ -75,25 +75,28 @@ func (p *Plan) eachChange(f func(e entry, position int64) error) error {
 	})
 }
 
-func (p *parter) take(records int64) {
+func (p *partCutter) take(records int64) {
 	p.Counts.Read += records
 	p.Done += records
 }
 
 // makeRoom ends a part that is full.
-func (p *parter) makeRoom() error {
+func (p *partCutter) makeRoom() error {
 	if p.Counts.Read < p.records && p.size < partBytes && len(p.Sources)+len(p.Rejects) < partRows {
 		return nil
 	}
 	full := p.Part
-	p.Part = Part{Done: full.Done, Rows: make([]byte, 0, min(len(full.Rows), partBytes)*17/16),
-		Sources: make([]int, 0, len(full.Sources))}
+	p.Part = Part{
+		Done:    full.Done,
+		Rows:    make([]byte, 0, min(len(full.Rows), partBytes)*17/16),
+		Sources: make([]int, 0, len(full.Sources)),
+	}
 	err := p.emit(full)
 	p.size, p.records = 0, p.most()
 	return err
 }
 
-func (p *parter) addRow(e entry) error {
+func (p *partCutter) addRow(e entry) error {
 	err := p.makeRoom()
 	p.Rows, p.Sources, p.size = append(p.Rows, e.row...), append(p.Sources, e.source), p.size+len(e.row)
 	p.take(1)
@@ -101,7 +104,7 @@ func (p *parter) addRow(e entry) error {
 }
 
 // skip adds the records before a position, which need no writing, to one of the counts.
-func (p *parter) skip(position int64, count func(*job.Counts) *int64) error {
+func (p *partCutter) skip(position int64, count func(*job.Counts) *int64) error {
 	for p.Done < position {
 		if err := p.makeRoom(); err != nil {
 			return err

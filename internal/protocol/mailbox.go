@@ -20,10 +20,10 @@ type address struct {
 	run, name string
 }
 
-// letter is a message whose body is shared with its sender. Neither side changes a body.
-type letter struct{ head, body []byte }
+// localMessage is a message whose body is shared with its sender. Neither side changes a body.
+type localMessage struct{ head, body []byte }
 
-// mailboxes holds a chan letter for each address in this process. Passing a message through a NATS
+// mailboxes holds a chan localMessage for each address in this process. Passing a message through a NATS
 // server, even one in the same process, copies it four times.
 var mailboxes sync.Map
 
@@ -33,7 +33,7 @@ func Listen(conn *bus.Conn, run, name string, handle func(Message)) (stop func()
 	if err != nil {
 		return nil, err
 	}
-	at, mailbox := address{conn, run, name}, make(chan letter, mailboxSize)
+	at, mailbox := address{conn, run, name}, make(chan localMessage, mailboxSize)
 	ctx, cancel := context.WithCancel(context.Background())
 	mailboxes.Store(at, mailbox)
 	go func() {
@@ -58,12 +58,12 @@ func Listen(conn *bus.Conn, run, name string, handle func(Message)) (stop func()
 // Tell sends m to one receiver. If pieces are given, they are its body.
 func Tell(conn *bus.Conn, run, name string, m Message, pieces ...[]byte) error {
 	found, _ := mailboxes.Load(address{conn, run, name})
-	if mailbox, local := found.(chan letter); local {
+	if mailbox, local := found.(chan localMessage); local {
 		head, err := json.Marshal(m)
 		if err != nil {
 			return fmt.Errorf("encode a message: %w", err)
 		}
-		l := letter{head, m.Body}
+		l := localMessage{head, m.Body}
 		if len(pieces) == 1 {
 			l.body = pieces[0]
 		} else if len(pieces) > 1 {

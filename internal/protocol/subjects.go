@@ -18,7 +18,7 @@ import (
 const Version = 2
 
 // These subjects, and the fields of Beat and Refusal that name versions, never change: they are
-// how programs of different versions tell that they are.
+// how programs find out that their versions differ.
 const (
 	// Hello is where a member that has just started asks streamers for a Beat.
 	Hello = "towline.hello"

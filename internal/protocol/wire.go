@@ -45,7 +45,7 @@ func decode(head, body []byte) (Message, error) {
 		}
 	}
 	m.Body = body
-	if !m.sound() {
+	if !m.valid() {
 		return Message{}, errMalformed
 	}
 	return m, nil
@@ -55,8 +55,8 @@ func decode(head, body []byte) (Message, error) {
 // count up to on a message's word.
 const maxBatchItems = 1 << 20
 
-// sound checks what receivers use in subjects, as bounds or without looking.
-func (m Message) sound() bool {
+// valid checks what receivers use in subjects, as bounds or without looking.
+func (m Message) valid() bool {
 	rest := len(m.Body)
 	for _, r := range m.Results {
 		if r.Bytes < 0 || r.Bytes > rest || r.Rows < 0 || r.Rows > r.Bytes {
@@ -72,7 +72,7 @@ func (m Message) sound() bool {
 	return (m.Beat == nil || ValidID(m.Beat.Run)) &&
 		(m.Worker == nil || ValidID(m.Worker.Member)) &&
 		(m.Writer == nil || ValidID(m.Writer.Member)) &&
-		(m.Quote == nil || ValidID(m.Quote.Member)) &&
+		(m.TextRequest == nil || ValidID(m.TextRequest.Member)) &&
 		(m.Round == nil || ValidID(m.Round.Member)) &&
 		(m.Send == nil || ValidID(m.Send.Writer)) &&
 		(m.Item == nil || m.Item.Layout != nil) &&

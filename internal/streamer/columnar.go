@@ -45,8 +45,8 @@ func (r *run) statedTypes() map[string]column.Type {
 	for _, in := range r.inputs {
 		for _, name := range in.layout.Fields {
 			var own column.Type
-			if at := slices.IndexFunc(in.layout.Columns,
-				func(c column.Column) bool { return c.Name == name }); at >= 0 {
+			named := func(c column.Column) bool { return c.Name == name }
+			if at := slices.IndexFunc(in.layout.Columns, named); at >= 0 {
 				own = in.layout.Columns[at].Type
 			}
 			if other, met := stated[record.Fold(name)]; met && !reflect.DeepEqual(own, other) {

@@ -208,8 +208,8 @@ func (c *coordinator) hear(m protocol.Message) {
 		c.calls.hear(m.Reply, m.Body)
 	case m.Results != nil:
 		c.window.HearResults(m.Results, m.Body)
-	case m.Quote != nil:
-		go c.quote(m.Quote, c.window.Cuts(m.Quote.Batch))
+	case m.TextRequest != nil:
+		go c.sendTexts(m.TextRequest, c.window.Cuts(m.TextRequest.Batch))
 	}
 	if m.Refusal != nil {
 		c.hearRefusal(m.Refusal)

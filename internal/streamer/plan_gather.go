@@ -72,7 +72,7 @@ func (r *run) addToPlan(ctx context.Context, p *plan.Plan, place int, taken wind
 	result := taken.Result
 	r.inputs[place].end = new(taken.Mark)
 	seen := job.Seen{Rekeyed: result.Rekeyed}
-	seen.AddSpared(taken.Cut.Watermark)
+	seen.AddLeftOut(taken.Cut.Watermark)
 	if err := r.missing.See(seen); err != nil {
 		return err
 	}

@@ -14,17 +14,17 @@ import (
 	"github.com/towline/towline/internal/transform"
 )
 
-// quote answers a writer with the text of rejected records, which it parses out of their
+// sendTexts answers a writer with the text of rejected records, which it parses out of their
 // batch's cuts again. It runs outside the lock.
-func (c *coordinator) quote(q *protocol.Quote, cuts []window.Cut) {
+func (c *coordinator) sendTexts(q *protocol.TextRequest, cuts []window.Cut) {
 	if err := findTexts(q, cuts); err != nil {
 		c.fail(fmt.Errorf("reading rejected records again: %w", err))
 		return
 	}
-	c.tell(q.Member, protocol.Message{Quote: q})
+	c.tell(q.Member, protocol.Message{TextRequest: q})
 }
 
-func findTexts(q *protocol.Quote, cuts []window.Cut) error {
+func findTexts(q *protocol.TextRequest, cuts []window.Cut) error {
 	wanted := map[string]map[int64]*job.Reject{}
 	for i := range q.Rejects {
 		addReject(wanted, &q.Rejects[i])

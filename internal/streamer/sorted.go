@@ -121,8 +121,8 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	start.Source, start.Done = in.name, false
 	start.Plan = job.PlanMark{Digest: r.planDigest(p, in), Until: in.end.Records}
 	if applied.Digest != "" && applied.Digest != start.Plan.Digest {
-		return r.refusal(fmt.Errorf("%s %w: it, or the table, is not as it was when its first rows landed", in.name,
-			source.ErrChanged))
+		return r.refusal(fmt.Errorf("%s %w: it, or the table, is not as it was when its first rows landed",
+			in.name, source.ErrChanged))
 	}
 	if err := r.judgeRejects(p, r.read+r.recordsBelowWatermarks(), false); err != nil {
 		return err

@@ -78,7 +78,7 @@ func (r *run) cut(ctx context.Context, in *input, progress *progress) error {
 		if err != nil || r.limited {
 			return err
 		}
-		if cut.Watermark.Spared, err = r.leftOutKeys(ctx, in, cut.LeftOut); err != nil {
+		if cut.Watermark.LeftOutKeys, err = r.leftOutKeys(ctx, in, cut.LeftOut); err != nil {
 			return err
 		}
 		r.reached = cut.Watermark
@@ -159,8 +159,8 @@ func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished
 	for _, in := range r.inputs {
 		begin.Resumed += in.from.Plan.Records
 		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
-		r.lacksTexts = r.lacksTexts ||
-			in.from.Records > 0 && !finished && in.source.Size() >= largeSource && in.isFile()
+		maybeSorted := in.from.Records > 0 && in.source.Size() >= largeSource && in.isFile()
+		r.lacksTexts = r.lacksTexts || maybeSorted && !finished
 	}
 	if err := r.forgetMark(ctx); err != nil {
 		return err

@@ -38,8 +38,7 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 		// A table that exists, or a flag that names a field, shows whether a header is one.
 		if target := r.spec.Target; in.layout.Doubt != "" && len(survey.Fields)+len(target.Key)+len(target.Map) == 0 {
 			r.notes.caution(fmt.Sprintf("%s: %s, and the new table gets the columns %s; if the file has no header, "+
-				"name its fields with --columns",
-				in.name, in.layout.Doubt, phrase.List(in.layout.Fields)))
+				"name its fields with --columns", in.name, in.layout.Doubt, phrase.List(in.layout.Fields)))
 		}
 		if err := in.keep(ctx); err != nil {
 			return nil, err

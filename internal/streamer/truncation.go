@@ -47,14 +47,14 @@ func (r *run) examineEnd(ctx context.Context, p *plan.Plan, taken window.Taken) 
 	rows, err := row.Decode(nil, taken.Rows, "", len(p.Table.Columns))
 	if n := len(rows); n > 0 && rows[n-1].Line == last.Line && len(p.Table.Key) > 0 {
 		end.key = p.Table.AppendKey(nil, rows[n-1].Cells.Split(nil))
+		question := job.Question{Kind: job.AskFates, Table: p.Table, Exact: true, Data: row.Append(nil, &rows[n-1])}
 		var answer job.Answer
-		answer, err = r.ask(ctx,
-			job.Question{Kind: job.AskFates, Table: p.Table, Exact: true, Data: row.Append(nil, &rows[n-1])})
-		if len(answer.Fates) == 1 && len(answer.Examples) == 1 &&
-			answer.Examples[0].Stored.Holds(len(p.Table.Columns)) {
+		answer, err = r.ask(ctx, question)
+		compared := len(answer.Fates) == 1 && len(answer.Examples) == 1
+		if compared && answer.Examples[0].Stored.Holds(len(p.Table.Columns)) {
 			end.unchanged = answer.Fates[0] == job.Unchanged
-			end.shortens = shortened(p.Table, answer.Examples[0].Stored, rows[n-1].Cells, last,
-				taken.Source.Layout.Delimiter)
+			stored := answer.Examples[0].Stored
+			end.shortens = shortened(p.Table, stored, rows[n-1].Cells, last, taken.Source.Layout.Delimiter)
 		}
 	}
 	if r.guardsShape() && !p.Order.Empty {
@@ -82,8 +82,8 @@ func shortened(table job.Table, stored, cells row.Cells, r *record.Record, delim
 	for at, old := range stored.Split(nil) {
 		starts := bytes.HasPrefix(old.Data, tail) || bytes.HasPrefix(old.Data, number)
 		emptied := len(tail) > 0 || len(now[at].Data) == 0
-		if starts && emptied && len(old.Data) > len(tail) && now[at].State != row.Absent &&
-			!bytes.Equal(old.Data, now[at].Data) {
+		changes := now[at].State != row.Absent && !bytes.Equal(old.Data, now[at].Data)
+		if starts && emptied && changes && len(old.Data) > len(tail) {
 			return table.Columns[at].Name
 		}
 	}

@@ -77,8 +77,7 @@ func (w *writers) checkMoved(r *protocol.WriterRequest) error {
 		w.moved = time.Now()
 	case time.Since(w.moved) > movedFor:
 		return fmt.Errorf("another server now answers at %s, as after a failover, "+
-			"and may have lost commits of this run; "+
-			"run the same command again to go on from what it has", r.Label)
+			"and may have lost commits of this run; run the same command again to go on from what it has", r.Label)
 	}
 	return nil
 }
@@ -126,11 +125,11 @@ func (w *writers) choose() error {
 		}
 	}
 	// What a writer reached before it was cut off may since have failed over to what others reach.
+	connected := func(r heardWriter) bool { return r.Database != "" && r.Stall == "" }
 	for i, r := range present {
 		switch {
 		case r.Database == "" || labels[r.Database] != "":
-		case slices.ContainsFunc(present,
-			func(other heardWriter) bool { return other.Database != "" && other.Stall == "" }):
+		case slices.ContainsFunc(present, connected):
 			present[i].WriterRequest = &protocol.WriterRequest{Label: r.Label, Stall: r.Stall}
 		default:
 			labels[r.Database] = r.Label
@@ -150,8 +149,8 @@ func (w *writers) choose() error {
 	}
 	if len(known) > 1 {
 		// One of the same name may be the same one by another route, which shows once it is reached.
-		if len(labels) < 2 &&
-			!slices.ContainsFunc(known, func(label string) bool { return path.Base(label) != path.Base(known[0]) }) {
+		otherName := func(label string) bool { return path.Base(label) != path.Base(known[0]) }
+		if len(labels) < 2 && !slices.ContainsFunc(known, otherName) {
 			if w.doubted.IsZero() {
 				w.doubted = time.Now()
 			}

@@ -84,8 +84,8 @@ func (m *member) refuse(reason string, broken bool) {
 	m.ask(true)
 }
 
-// heedError deals with an item that has no result.
-func (m *member) heedError(err error) {
+// handleError deals with an item that has no result.
+func (m *member) handleError(err error) {
 	if broken, is := errors.AsType[*call.BrokenError](err); is {
 		m.refuse(broken.Reason, true)
 	} else if !errors.Is(err, call.ErrHalted) {

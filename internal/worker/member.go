@@ -209,18 +209,19 @@ func (m *member) start(ctx context.Context, item *protocol.Item, data []byte) {
 	if m.calls != nil {
 		t.calls = m.calls.NewItem(item.Repeat) // its calls take the slots, and it only waits for them
 		t.calls.Anew = item.Layout.Parsed      // these are rejects that are tried again
-		m.tasks.Go(func() { m.comeBack(ctx, m.processors.run(ctx, t)) })
+		m.tasks.Go(func() { m.sendBack(ctx, m.processors.run(ctx, t)) })
 		return
 	}
 	turn := m.pool.slots.queue(&m.share)
 	m.tasks.Go(func() {
 		var r *result
 		m.pool.slots.use(ctx, turn, func() { r = m.processors.run(ctx, t) })
-		m.comeBack(ctx, r)
+		m.sendBack(ctx, r)
 	})
 }
 
-func (m *member) comeBack(ctx context.Context, r *result) {
+// sendBack hands a result to the member's goroutine.
+func (m *member) sendBack(ctx context.Context, r *result) {
 	if ctx.Err() != nil { // the result may be missing, or only say that
 		return
 	}
@@ -233,7 +234,7 @@ func (m *member) comeBack(ctx context.Context, r *result) {
 func (m *member) finish(r *result) {
 	delete(m.working, r.done.Item)
 	if r.err != nil {
-		m.heedError(r.err)
+		m.handleError(r.err)
 		m.ask(m.halted)
 		return
 	}
@@ -270,7 +271,7 @@ func (m *member) send(ctx context.Context, send *protocol.Send) {
 	// A large message goes at the writer's pace, and heartbeats must not wait for it.
 	m.tasks.Go(func() {
 		if err := m.link.Deliver(send.Writer, results, rows); err != nil {
-			m.comeBack(ctx, &result{err: err})
+			m.sendBack(ctx, &result{err: err})
 		}
 	})
 }

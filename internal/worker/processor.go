@@ -16,7 +16,7 @@ import (
 	"github.com/towline/towline/internal/transform"
 )
 
-// processor is what one item needs, and leaves for a later one.
+// processor does one item at a time, and keeps its parser and buffers for the next.
 type processor struct {
 	*transform.Transform
 	yield int // result bytes for each record of the last item
@@ -39,22 +39,22 @@ type task struct {
 }
 
 // run does one item on an idle processor, or on a new one.
-func (ss *processors) run(ctx context.Context, t task) *result {
+func (ps *processors) run(ctx context.Context, t task) *result {
 	setup, item, calls := t.setup, t.item, t.calls
-	r := newResult(setup, item, ss.attached)
-	s := ss.take()
-	if s == nil {
-		s = &processor{}
-		if s.Transform, r.err = transform.New(setup.Function, setup.Run.Target, setup.Table); r.err != nil {
+	r := newResult(setup, item, ps.attached)
+	p := ps.take()
+	if p == nil {
+		p = &processor{}
+		if p.Transform, r.err = transform.New(setup.Function, setup.Run.Target, setup.Table); r.err != nil {
 			return r
 		}
 	}
 	start := time.Now()
-	r.err = s.run(ctx, t, r)
+	r.err = p.run(ctx, t, r)
 	r.done.Took = time.Since(start)
 	r.done.Cost = r.done.Took
 	if r.err == nil { // after an error, calls may still hold its records
-		ss.put(s)
+		ps.put(p)
 	}
 	if calls != nil && r.err == nil {
 		r.done.Cost += calls.Cost - calls.Waited
@@ -68,31 +68,31 @@ func (ss *processors) run(ctx context.Context, t task) *result {
 	return r
 }
 
-func (ss *processors) take() *processor {
-	ss.mu.Lock()
-	defer ss.mu.Unlock()
-	last := len(ss.idle) - 1
+func (ps *processors) take() *processor {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	last := len(ps.idle) - 1
 	if last < 0 {
 		return nil
 	}
-	s := ss.idle[last]
-	ss.idle = ss.idle[:last]
-	return s
+	p := ps.idle[last]
+	ps.idle = ps.idle[:last]
+	return p
 }
 
-func (ss *processors) put(s *processor) {
-	ss.mu.Lock()
-	defer ss.mu.Unlock()
-	ss.idle = append(ss.idle, s)
+func (ps *processors) put(p *processor) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.idle = append(ps.idle, p)
 }
 
-func (s *processor) run(ctx context.Context, t task, r *result) (err error) {
+func (p *processor) run(ctx context.Context, t task, r *result) (err error) {
 	item, calls := t.item, t.calls
-	if err := s.MapTo(t.setup.Table); err != nil {
+	if err := p.MapTo(t.setup.Table); err != nil {
 		return err
 	}
-	s.SetSource(item.Source, item.Layout)
-	records, err := s.Parse(item.Source, item.Layout, t.data, item.Line)
+	p.SetSource(item.Source, item.Layout)
+	records, err := p.Parse(item.Source, item.Layout, t.data, item.Line)
 	if err != nil {
 		return err
 	}
@@ -103,25 +103,25 @@ func (s *processor) run(ctx context.Context, t task, r *result) (err error) {
 
 	apply := func(emit function.Emit) error {
 		if calls == nil {
-			return s.Apply(ctx, nil, item.Source, records, emit)
+			return p.Apply(ctx, nil, item.Source, records, emit)
 		}
-		return s.Apply(ctx, calls, item.Source, records, func(from *record.Record, a function.Answer) error {
+		return p.Apply(ctx, calls, item.Source, records, func(from *record.Record, a function.Answer) error {
 			if a.Refused {
 				r.done.Rejects++
 			}
 			return emit(from, a)
 		})
 	}
-	if s.Mapper == nil {
+	if p.Mapper == nil {
 		r.done.Survey = new(mapping.Survey)
 		return apply(r.keep)
 	}
-	r.rows = make([]byte, 0, (s.yield+s.yield/16)*len(records))
+	r.rows = make([]byte, 0, (p.yield+p.yield/16)*len(records))
 	err = apply(func(from *record.Record, a function.Answer) error {
-		return r.add(s.Mapper, from, a)
+		return r.add(p.Mapper, from, a)
 	})
-	s.yield = min(len(r.rows)/len(records)+1, maxGuessedYield)
-	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), s.Mapper.Unused()
+	p.yield = min(len(r.rows)/len(records)+1, maxGuessedYield)
+	r.done.Rows, r.done.Bytes, r.done.Unused = r.result.Rows, r.size(), p.Mapper.Unused()
 	if err == nil && calls != nil {
 		err = calls.Forget(ctx, r.result.Rejects)
 	}

@@ -1,7 +1,7 @@
 // Package worker is the role that asks streamers for items, runs the function over their records
 // and publishes the rows to writers. It never sees a database.
 //
-// It may import call, column, function, job, mapping, protocol, record, report, row, secret, source and transform,
+// It may import call, column, function, job, mapping, protocol, record, report, row, secret and transform,
 // and never another role.
 package worker
 

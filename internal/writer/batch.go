@@ -15,7 +15,7 @@ import (
 
 func (m *member) openSession(ctx context.Context) {
 	session := m.pool.ledger.Session(m.setup.Run, m.setup.Table, func(err error) {
-		m.within(ctx, func() { m.setStall(job.OnTarget, err) })
+		m.post(ctx, func() { m.setStall(job.OnTarget, err) })
 	})
 	session.Advance(m.queue.position)
 	m.queue.sessions = append(m.queue.sessions, session)
@@ -39,7 +39,7 @@ func (m *member) startBatches(ctx context.Context) {
 		batchCtx, cancel := context.WithCancel(ctx)
 		q.writing[b] = cancel
 		session := q.sessions[len(q.sessions)-1]
-		m.beside(ctx, func() func() {
+		m.background(ctx, func() func() {
 			defer cancel()
 			start := time.Now()
 			position, err := m.write(batchCtx, session, b, results, width)
@@ -49,11 +49,11 @@ func (m *member) startBatches(ctx context.Context) {
 	}
 }
 
-// write runs beside the member, and so touches none of its state.
+// write runs in the background, and so touches none of its state.
 func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol.Batch, results []result, width int) (
 	job.Position, error,
 ) {
-	if err := m.keepPace(ctx); err != nil {
+	if err := m.awaitPace(ctx); err != nil {
 		return job.Position{}, err
 	}
 	m.pool.busy.Add(1)
@@ -71,7 +71,9 @@ func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol
 	}
 	defer func() { *buffer = batch.Rows }()
 	if b.Planned == 0 {
-		batch.Quote = func(ctx context.Context, rejects []job.Reject) error { return m.quote(ctx, b.Number, rejects) }
+		batch.FillTexts = func(ctx context.Context, rejects []job.Reject) error {
+			return m.fetchTexts(ctx, b.Number, rejects)
+		}
 	}
 	for _, r := range results {
 		if err := r.addTo(&batch, width); err != nil {
@@ -86,13 +88,13 @@ func (m *member) write(ctx context.Context, session *ledger.Session, b *protocol
 	return position, err
 }
 
-func (m *member) keepPace(ctx context.Context) error {
+func (m *member) awaitPace(ctx context.Context) error {
 	if m.pool.pace == nil {
 		return nil
 	}
-	defer m.within(ctx, func() { m.setStall(job.OnReplica, nil) })
+	defer m.post(ctx, func() { m.setStall(job.OnReplica, nil) })
 	return m.pool.pace(ctx, func(reason string) {
-		m.within(ctx, func() { m.setStall(job.OnReplica, errors.New(reason)) })
+		m.post(ctx, func() { m.setStall(job.OnReplica, errors.New(reason)) })
 	})
 }
 

@@ -60,15 +60,15 @@ func (m *member) answer(ctx context.Context, c *protocol.Call, body []byte) {
 	if q := c.Question; q != nil {
 		q.Data = body
 		if m.calls.inspector == nil || m.calls.inspected != len(q.Table.Columns) {
-			m.calls.inspector, m.calls.inspected = target.NewInspector(m.pool.db, c.Run.Target,
-				q.Table), len(q.Table.Columns)
+			m.calls.inspector = target.NewInspector(m.pool.db, c.Run.Target, q.Table)
+			m.calls.inspected = len(q.Table.Columns)
 		}
 	}
 	callCtx, cancel := context.WithCancel(ctx)
 	open, inspector := &call{cancel: cancel}, m.calls.inspector
 	m.calls.open[c.Number] = open
 	m.calls.running++
-	m.beside(ctx, func() func() {
+	m.background(ctx, func() func() {
 		defer cancel()
 		reply := m.perform(callCtx, inspector, c)
 		return func() {
@@ -81,9 +81,9 @@ func (m *member) answer(ctx context.Context, c *protocol.Call, body []byte) {
 	})
 }
 
-// perform runs beside the member, and so touches none of its state.
+// perform runs in the background, and so touches none of its state.
 func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *protocol.Call) *protocol.Reply {
-	l, reply := m.pool.ledger.Paced(m.keepPace), &protocol.Reply{Number: c.Number}
+	l, reply := m.pool.ledger.Paced(m.awaitPace), &protocol.Reply{Number: c.Number}
 	var err error
 	switch {
 	case c.Open != nil:
@@ -94,7 +94,7 @@ func (m *member) perform(ctx context.Context, inspector *target.Inspector, c *pr
 		reply.Created, err = l.Create(ctx, c.Run, c.Create.Columns)
 	case c.Question != nil:
 		reply.Answer, err = inspector.Answer(ctx, *c.Question, func(err error) {
-			m.within(ctx, func() { m.setStall(job.OnTarget, err) })
+			m.post(ctx, func() { m.setStall(job.OnTarget, err) })
 		})
 	case c.Begin != nil:
 		err = l.Begin(ctx, c.Run, *c.Begin)

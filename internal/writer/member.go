@@ -10,7 +10,7 @@ import (
 )
 
 // member is a pool's part in one run. One goroutine owns it. Whatever waits on the database runs
-// beside it, and comes back as a function on events.
+// in the background, and comes back as a function on events.
 type member struct {
 	pool   *Pool
 	link   *protocol.Link
@@ -22,19 +22,21 @@ type member struct {
 	leaving bool
 	failure *protocol.Failure
 
-	reach
+	health
 	returns int
 	stall   job.Bottleneck // why a batch is being retried or held back
 	detail  string
 
-	quotes quotes
-	calls  calls
-	queue  queue
+	textRequests textRequests
+	calls        calls
+	queue        queue
 }
 
 func newMember(pool *Pool, link *protocol.Link) *member {
-	return &member{pool: pool, link: link, events: make(chan func()), queue: newQueue(),
-		calls: calls{open: map[int64]*call{}}}
+	return &member{
+		pool: pool, link: link, events: make(chan func()),
+		queue: newQueue(), calls: calls{open: map[int64]*call{}},
+	}
 }
 
 func (m *member) serve(ctx context.Context) {
@@ -72,12 +74,13 @@ func (m *member) serve(ctx context.Context) {
 	}
 }
 
-// beside runs a task beside the member, and then what it returns within the member.
-func (m *member) beside(ctx context.Context, task func() func()) {
-	m.tasks.Go(func() { m.within(ctx, task()) })
+// background runs a task on a goroutine of its own, and then posts the function that it returns.
+func (m *member) background(ctx context.Context, task func() func()) {
+	m.tasks.Go(func() { m.post(ctx, task()) })
 }
 
-func (m *member) within(ctx context.Context, event func()) {
+// post has the member's goroutine run a function.
+func (m *member) post(ctx context.Context, event func()) {
 	select {
 	case m.events <- event:
 	case <-ctx.Done():
@@ -87,8 +90,8 @@ func (m *member) within(ctx context.Context, event func()) {
 func (m *member) request(heartbeat bool) *protocol.WriterRequest {
 	r := &protocol.WriterRequest{
 		Request: m.link.Request(m.pool.size, m.setup, &m.tickets, heartbeat),
-		Own:     m.link.Own, Label: m.pool.db.Label(), Database: m.database, Far: m.database != "" &&
-			!m.pool.near.Load(),
+		Own:     m.link.Own, Label: m.pool.db.Label(), Database: m.database,
+		Far:      m.database != "" && !m.pool.near.Load(),
 		Position: m.queue.position, Returns: m.returns, Stall: m.stall, Detail: m.detail,
 	}
 	if m.unreachable != nil {
@@ -122,13 +125,13 @@ func (m *member) hear(ctx context.Context, message protocol.Message) {
 		m.setup = message.Setup
 		m.openSession(ctx)
 		m.serving = m.serving || m.database == m.setup.Database && m.unreachable == nil
-		m.settle(ctx)
+		m.findRun(ctx)
 	case message.Batch != nil && m.tickets.Take(message.Batch.Ticket) && m.serving:
 		m.queue.add(message.Batch)
 	case message.Results != nil:
 		m.queue.collect(message.Results, message.Body)
-	case message.Quote != nil:
-		m.quotes.hear(message.Quote)
+	case message.TextRequest != nil:
+		m.textRequests.hear(message.TextRequest)
 	case message.Call != nil:
 		m.answer(ctx, message.Call, message.Body)
 	case message.Echo != nil:

@@ -7,14 +7,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/towline/towline/internal/row"
-
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/protocol"
+	"github.com/towline/towline/internal/row"
 )
 
-// result is an item's result as it came off the out subject.
+// result is an item's result with its encoded rows.
 type result struct {
 	protocol.Result
 	rows []byte

@@ -1,7 +1,7 @@
-// Package writer is the role that asks streamers for batches, drains their results from its out
-// subject and writes them through the ledger. It is the only role that holds a target's password.
+// Package writer is the role that asks streamers for batches, collects their results from the workers
+// and writes them through the ledger. It is the only role that holds a target's password.
 //
-// It may import database, job, ledger, protocol, report, row and target, and never another role.
+// It may import db, job, ledger, protocol, report, row and target, and never another role.
 package writer
 
 import (

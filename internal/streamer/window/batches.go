@@ -10,9 +10,9 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-// ripe sums up the items that follow the last batch and have all been finished. One whose
-// holder has left since stays ripe, and is done again.
-type ripe struct {
+// ready sums up the items that follow the last batch and have all been finished. One whose
+// holder has left since stays ready, and is done again.
+type ready struct {
 	batched     int // how many of the window's items are in batches
 	items       int
 	rows, bytes int
@@ -20,7 +20,7 @@ type ripe struct {
 	since       time.Duration
 }
 
-func (r ripe) holds(it *item, committed int64) bool {
+func (r ready) holds(it *item, committed int64) bool {
 	return it.number-committed <= int64(r.batched+r.items)
 }
 
@@ -34,29 +34,29 @@ type batch struct {
 	message protocol.Batch
 	items   []*item
 	writer  *member
-	retry   retry
+	backoff backoff
 }
 
-// unripe returns the item that the ripe ones wait for.
-func (w *Window) unripe() *item {
-	return w.item(w.committed + int64(w.ripe.batched+w.ripe.items) + 1)
+// firstUnready returns the item that the ready ones wait for.
+func (w *Window) firstUnready() *item {
+	return w.item(w.committed + int64(w.ready.batched+w.ready.items) + 1)
 }
 
-func (w *Window) ripen() {
-	for it := w.unripe(); it != nil && it.finished; it = w.unripe() {
-		if w.ripe.items == 0 {
-			w.ripe.since = w.now
+func (w *Window) growReady() {
+	for it := w.firstUnready(); it != nil && it.finished; it = w.firstUnready() {
+		if w.ready.items == 0 {
+			w.ready.since = w.now
 		}
-		w.ripe.items++
-		w.ripe.rows += it.load()
-		w.ripe.bytes += it.bytes
-		w.ripe.hasRows = w.ripe.hasRows || it.rows > 0
+		w.ready.items++
+		w.ready.rows += it.load()
+		w.ready.bytes += it.bytes
+		w.ready.hasRows = w.ready.hasRows || it.rows > 0
 	}
 }
 
-// mayRipen reports whether waiting can add to the ripe items before something is committed.
-func (w *Window) mayRipen() bool {
-	it := w.unripe()
+// mayGrowReady reports whether waiting can add to the ready items before something is committed.
+func (w *Window) mayGrowReady() bool {
+	it := w.firstUnready()
 	if w.halted {
 		return it != nil && len(it.grants) > 0 && !it.grants[0].worker.idle
 	}
@@ -64,12 +64,12 @@ func (w *Window) mayRipen() bool {
 }
 
 func (w *Window) batchDue() bool {
-	return w.ripe.items > 0 && (w.backedUp() || w.now-w.ripe.since >= batchAge || !w.mayRipen())
+	return w.ready.items > 0 && (w.backedUp() || w.now-w.ready.since >= batchAge || !w.mayGrowReady())
 }
 
 // NeedsTable reports whether the first batch with rows is due, and there is no table for it.
 func (w *Window) NeedsTable() bool {
-	return w.noTable && (w.rowsBatched || w.ripe.hasRows && w.batchDue())
+	return w.noTable && (w.rowsBatched || w.ready.hasRows && w.batchDue())
 }
 
 // handOutBatches answers writers' tickets in the order of the batches, so that the earliest
@@ -89,7 +89,7 @@ func (w *Window) formBatch() *batch {
 	number := w.position.Batch + int64(len(w.batches)) + 1
 	b := &batch{message: protocol.Batch{Number: number, Planned: w.planned, Distinct: w.distinct}}
 	rows, bytes := 0, 0
-	for _, it := range w.items[w.ripe.batched:][:w.ripe.items] {
+	for _, it := range w.items[w.ready.batched:][:w.ready.items] {
 		if w.fills(rows, bytes) {
 			break
 		}
@@ -106,10 +106,10 @@ func (w *Window) formBatch() *batch {
 		}
 	}
 	b.message.First, b.message.Last = b.items[0].number, b.items[len(b.items)-1].number
-	w.ripe.batched += len(b.items)
-	w.ripe.items -= len(b.items)
-	w.ripe.rows -= rows
-	w.ripe.bytes -= bytes
+	w.ready.batched += len(b.items)
+	w.ready.items -= len(b.items)
+	w.ready.rows -= rows
+	w.ready.bytes -= bytes
 	w.batches = append(w.batches, b)
 	return b
 }
@@ -139,7 +139,7 @@ func (w *Window) grantBatch(b *batch) bool {
 	if m == nil {
 		return false
 	}
-	b.writer, b.retry = m, newRetry(w.now)
+	b.writer, b.backoff = m, newBackoff(w.now)
 	b.message.Ticket, b.message.Epoch = ticket, w.epoch
 	w.sendBatch(b)
 	w.askForResults(b, b.items)
@@ -176,97 +176,6 @@ func (w *Window) send(to string, items []*item) {
 			w.tell(it.holder, protocol.Message{Send: sends[it.holder]})
 		}
 		sends[it.holder].Items = append(sends[it.holder].Items, it.number)
-	}
-}
-
-// HearWriter takes in a writer's request.
-func (w *Window) HearWriter(r *protocol.WriterRequest) {
-	if r.Away && w.writers.byID[r.Member] == nil {
-		return
-	}
-	m, latest := w.writers.hear(r.Request, w.now)
-	w.far = r.Far
-	w.commit(r.Position)
-	if latest && (r.Away || r.Returns > m.returns) {
-		w.dropWriter(m)
-		m.gone, m.returns = r.Away, r.Returns
-	}
-	if latest && !m.gone && r.Clock != 0 {
-		w.echoWriter(m, r)
-	}
-	w.advance()
-}
-
-// commit lets go of every batch up to a position.
-func (w *Window) commit(position job.Position) {
-	count := position.Batch - w.position.Batch
-	if count <= 0 || count > int64(len(w.batches)) {
-		return
-	}
-	for _, b := range w.batches[:count] {
-		for _, it := range b.items {
-			if !it.finished { // its holder left after the writer had the result
-				w.withdraw(it)
-			}
-			w.bytes -= it.weight()
-			w.fraction = it.fraction
-			if b.writer != nil {
-				b.writer.records += int64(max(it.cut.Records, it.rows))
-			}
-		}
-		clear(w.items[:len(b.items)])
-		w.items = w.items[len(b.items):]
-		w.ripe.batched -= len(b.items)
-		w.committed = b.message.Last
-	}
-	w.batches = slices.Delete(w.batches, 0, int(count))
-	w.position = position
-}
-
-// echoWriter repairs what was lost on the way to a writer.
-func (w *Window) echoWriter(m *member, r *protocol.WriterRequest) {
-	echo := &protocol.Echo{Clock: r.Clock}
-	if m.leaving {
-		m.granted = m.asked
-	}
-	answered := map[int64]bool{}
-	for _, b := range w.batches {
-		if b.writer != m {
-			continue
-		}
-		answered[b.message.Ticket] = true
-		var lacking []*item
-		for _, number := range r.Lacking {
-			if it := w.item(number); it != nil && it.batch == b {
-				lacking = append(lacking, it)
-			}
-		}
-		lost := slices.Contains(r.Open, b.message.Ticket)
-		if (lost || len(lacking) > 0) && b.retry.due(w.now) {
-			if lost {
-				w.sendBatch(b)
-			}
-			w.askForResults(b, lacking)
-		}
-	}
-	for _, ticket := range r.Open {
-		if ticket <= m.granted && !answered[ticket] {
-			echo.Void = append(echo.Void, ticket)
-		}
-	}
-	w.tell(m, protocol.Message{Echo: echo})
-}
-
-// dropWriter takes back every batch if the writer had one. The other writers may all be waiting
-// for it with later batches, and would have no ticket left to take it with.
-func (w *Window) dropWriter(m *member) {
-	m.gone = true
-	if !slices.ContainsFunc(w.batches, func(b *batch) bool { return b.writer == m }) {
-		return
-	}
-	w.epoch++
-	for _, b := range w.batches {
-		b.writer = nil
 	}
 }
 

@@ -39,18 +39,18 @@ type item struct {
 	batch       *batch
 
 	held  *heldResult
-	fetch retry // of the request for its result, while the window gathers
+	fetch backoff // of the request for its result, while the window gathers
 }
 
 func (it *item) weight() int64 { return int64(itemWeight + len(it.cut.Data) + it.bytes + it.kept) }
 
 // grant is an item in a worker's hands, or on its way there.
 type grant struct {
-	item   *item
-	worker *member
-	ticket int64
-	since  time.Duration
-	retry  retry
+	item    *item
+	worker  *member
+	ticket  int64
+	since   time.Duration
+	backoff backoff
 }
 
 // HearWorker takes in a worker's request-next. It returns the reports that were news.
@@ -94,7 +94,7 @@ func (w *Window) finish(m *member, done protocol.Done) bool {
 	}
 	w.withdraw(it)
 	it.finished, it.holder = true, m
-	if it.batch != nil || w.ripe.holds(it, w.committed) {
+	if it.batch != nil || w.ready.holds(it, w.committed) {
 		// It was done again after its holder left, and its size is counted already.
 		w.rowsBatched = w.rowsBatched || done.Rows > 0
 		w.askForResults(it.batch, []*item{it})
@@ -136,7 +136,7 @@ func (w *Window) echoWorker(m *member, r protocol.Request) {
 	}
 	for _, ticket := range r.Open {
 		if g := m.grants[ticket]; g != nil {
-			if g.retry.due(w.now) {
+			if g.backoff.due(w.now) {
 				w.sendItem(g)
 			}
 		} else if ticket <= m.granted {
@@ -156,7 +156,7 @@ func (w *Window) dropWorker(m *member) {
 		had := len(it.grants)
 		it.grants = slices.DeleteFunc(it.grants, func(g *grant) bool { return g.worker == m })
 		if it.holder == m || had > 0 && len(it.grants) == 0 {
-			it.finished, it.holder, it.fetch = false, nil, retry{}
+			it.finished, it.holder, it.fetch = false, nil, backoff{}
 			w.waiting = append(w.waiting, it)
 		}
 	}
@@ -232,7 +232,7 @@ func (w *Window) grantItem(it *item, except *member) bool {
 	if m == nil {
 		return false
 	}
-	g := &grant{item: it, worker: m, ticket: ticket, since: w.now, retry: newRetry(w.now)}
+	g := &grant{item: it, worker: m, ticket: ticket, since: w.now, backoff: newBackoff(w.now)}
 	m.grants[ticket] = g
 	it.layout = cmp.Or(it.layout, it.source.Layout)
 	it.grants = append(it.grants, g)

@@ -9,7 +9,7 @@ import (
 
 // Bottleneck names what holds the run back at this moment.
 func (w *Window) Bottleneck() (cause job.Bottleneck, detail string) {
-	next := w.unripe()
+	next := w.firstUnready()
 	switch {
 	case !w.writers.present():
 		return job.NoWriter, ""

@@ -73,7 +73,7 @@ type Window struct {
 	sizer     sizer
 	allowance float64 // records that the rate permits; negative after a large item
 
-	ripe     ripe     // finished items that follow the last batch
+	ready    ready    // finished items that follow the last batch
 	batches  []*batch // consecutive, from position.Batch+1
 	position job.Position
 	fraction float64
@@ -132,7 +132,7 @@ func (w *Window) rate() float64 {
 func (w *Window) full() bool { return w.bytes >= w.config.Bytes }
 
 // backedUp reports whether a whole batch is ready.
-func (w *Window) backedUp() bool { return w.fills(w.ripe.rows, w.ripe.bytes) }
+func (w *Window) backedUp() bool { return w.fills(w.ready.rows, w.ready.bytes) }
 
 // Add takes the next cut. fraction is how much of the job is done once it is committed.
 func (w *Window) Add(from *Source, cut source.Cut, fraction float64) {
@@ -165,7 +165,7 @@ func (w *Window) Halt() {
 // Drained reports whether the window is closed and has committed all that it will.
 func (w *Window) Drained() bool {
 	if w.halted {
-		return len(w.batches) == 0 && w.ripe.items == 0 && !w.mayRipen() && (w.config.Pure || w.idle())
+		return len(w.batches) == 0 && w.ready.items == 0 && !w.mayGrowReady() && (w.config.Pure || w.idle())
 	}
 	return w.closed && len(w.items) == 0
 }
@@ -197,7 +197,7 @@ func (w *Window) Tick(elapsed time.Duration) {
 // advance does all that the state now allows.
 func (w *Window) advance() {
 	w.handOutItems()
-	w.ripen()
+	w.growReady()
 	if w.gathering {
 		w.fetchResults()
 	} else {
@@ -217,16 +217,16 @@ func (w *Window) item(number int64) *item {
 	return nil
 }
 
-// retry spaces out the repeats of one message.
-type retry struct {
+// backoff spaces out the repeats of one message.
+type backoff struct {
 	sent time.Duration
 	wait time.Duration
 }
 
-func newRetry(now time.Duration) retry { return retry{sent: now, wait: resendAfter} }
+func newBackoff(now time.Duration) backoff { return backoff{sent: now, wait: resendAfter} }
 
 // due reports whether to send the message again now.
-func (r *retry) due(now time.Duration) bool {
+func (r *backoff) due(now time.Duration) bool {
 	if now-r.sent < r.wait {
 		return false
 	}

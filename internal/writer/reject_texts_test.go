@@ -7,7 +7,7 @@ import (
 )
 
 func TestAMissingQuoteHasTheBatchRedone(t *testing.T) {
-	if outcome := db.Classify(errNoQuote); outcome != db.Redo {
+	if outcome := db.Classify(errNoTexts); outcome != db.Redo {
 		t.Fatalf("its outcome is %v", outcome)
 	}
 }

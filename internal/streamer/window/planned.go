@@ -27,15 +27,15 @@ func (w *Window) Stream() { w.gathering, w.closed, w.planned = false, false, 0 }
 
 // fetchResults asks the holders of finished items for their results.
 func (w *Window) fetchResults() {
-	if w.noTable && w.ripe.hasRows {
+	if w.noTable && w.ready.hasRows {
 		return
 	}
 	var due []*item
-	for _, it := range w.items[:w.ripe.items] {
+	for _, it := range w.items[:w.ready.items] {
 		switch {
 		case it.holder == nil:
-		case it.fetch == retry{}:
-			it.fetch, due = newRetry(w.now), append(due, it)
+		case it.fetch == backoff{}:
+			it.fetch, due = newBackoff(w.now), append(due, it)
 		case it.fetch.due(w.now):
 			due = append(due, it)
 		}
@@ -65,7 +65,7 @@ type Taken struct {
 
 // CanTake reports whether the first item's result has come.
 func (w *Window) CanTake() bool {
-	return w.ripe.items > 0 && (w.items[0].held != nil || w.items[0].cut.Records == 0)
+	return w.ready.items > 0 && (w.items[0].held != nil || w.items[0].cut.Records == 0)
 }
 
 // Take removes the first item, if its result has come.
@@ -81,9 +81,9 @@ func (w *Window) Take() (taken Taken, ok bool) {
 	w.items[0] = nil
 	w.items, w.committed = w.items[1:], it.number
 	w.bytes -= it.weight()
-	w.ripe.items--
-	w.ripe.rows -= it.load()
-	w.ripe.bytes -= it.bytes
+	w.ready.items--
+	w.ready.rows -= it.load()
+	w.ready.bytes -= it.bytes
 	w.advance()
 	return taken, true
 }

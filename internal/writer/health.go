@@ -18,12 +18,13 @@ const (
 	handBackAfter = 5 * time.Second
 	// pingWithin bounds the wait for a database that has answered before.
 	pingWithin = 5 * time.Second
-	// farFrom is the round trip at which the six that a batch takes last as long as its rows do.
+	// farFrom is the round trip from which a database counts as far. A batch takes six round trips, and those then
+	// last as long as its rows do.
 	farFrom = 10 * time.Millisecond
 )
 
-// reach is what a member knows of its database.
-type reach struct {
+// health is what a member knows of its database.
+type health struct {
 	database  string // its identity, once it was reached
 	serving   bool   // it holds the run
 	elsewhere bool   // it does not
@@ -52,8 +53,8 @@ func (m *member) watch(ctx context.Context) {
 	}
 }
 
-// settle finds out whether the run is in the member's database, if that is still open.
-func (m *member) settle(ctx context.Context) {
+// findRun finds out whether the run is in the member's database, if that is still open.
+func (m *member) findRun(ctx context.Context) {
 	if m.setup != nil && !m.serving && m.unreachable == nil {
 		m.probe(ctx)
 	}
@@ -68,7 +69,7 @@ func (m *member) probe(ctx context.Context) {
 	if m.serving {
 		setup = nil
 	}
-	m.beside(ctx, func() func() {
+	m.background(ctx, func() func() {
 		identity, holds, err := m.pool.probe(ctx, setup)
 		return func() {
 			if err != nil && m.unreachable == nil {
@@ -81,7 +82,7 @@ func (m *member) probe(ctx context.Context) {
 			if m.elsewhere {
 				m.link.Log.Info().Msg("this job is in another database, and is left to its writers")
 			}
-			m.settle(ctx) // the setup may have come since
+			m.findRun(ctx) // the setup may have come since
 			m.ask(true)
 		}
 	})

@@ -8,16 +8,16 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// standing says which watermarks still tell the truth. Open and Begin both judge by it.
-type standing struct {
+// validity says which watermarks still tell the truth. Open and Begin both judge by it.
+type validity struct {
 	whole       bool
 	pass        string // the unfinished pass that the run can go on with, if there is one
 	stagingLost bool   // that pass had rows, and its staging table has none
 	emptied     bool   // some source has rows in the target, and the target has none
 }
 
-func (at *runScope) assess(ctx context.Context, c conn, sources []sourceRow, newPass string) (standing, error) {
-	st := standing{whole: at.whole()}
+func (at *runScope) assess(ctx context.Context, c conn, sources []sourceRow, newPass string) (validity, error) {
+	st := validity{whole: at.whole()}
 	if at.run.Target.Discard {
 		return st, nil
 	}
@@ -33,9 +33,8 @@ func (at *runScope) assess(ctx context.Context, c conn, sources []sourceRow, new
 		return st, err
 	}
 	pass := sources[0].pass
-	if !strings.HasPrefix(pass, newPass[:passPrefix]) ||
-		slices.ContainsFunc(sources,
-			func(s sourceRow) bool { return s.pass != pass || s.rowsIn == gone || st.lost(s) }) {
+	outsidePass := func(s sourceRow) bool { return s.pass != pass || s.rowsIn == gone || st.lost(s) }
+	if !strings.HasPrefix(pass, newPass[:passPrefix]) || slices.ContainsFunc(sources, outsidePass) {
 		return st, nil
 	}
 	if slices.ContainsFunc(sources, func(s sourceRow) bool { return s.rowsIn == inStaging }) {
@@ -56,12 +55,12 @@ func (at *runScope) assess(ctx context.Context, c conn, sources []sourceRow, new
 }
 
 // lost reports whether a source's rows were in a table that is now gone or empty.
-func (st standing) lost(s sourceRow) bool {
+func (st validity) lost(s sourceRow) bool {
 	return s.rowsIn == inTarget && st.emptied || s.rowsIn == inStaging && st.stagingLost
 }
 
 // goesOn reports whether the run can go on from a source's watermark.
-func (st standing) goesOn(s sourceRow) bool {
+func (st validity) goesOn(s sourceRow) bool {
 	if st.whole {
 		return st.pass != ""
 	}
