@@ -67,6 +67,9 @@ func TestACopyWithinPostgresKeepsTypesAndValues(t *testing.T) {
 		{"numeric", "'NaN'", "'-Infinity'"}, {"float8", "'NaN'", "'Infinity'"}, {"real[]", "'{NaN,0.1}'", "'{}'"},
 		{"timestamptz", "'infinity'", "'-infinity'"}, {"date", "'infinity'", "NULL"},
 		{"jsonb", "'1.00000000000000000000001'", "'1.00000000000000000000002'"},
+		{"jsonb[]", `ARRAY['"123"', 'null', NULL]::jsonb[]`, `ARRAY['[1, 2]', '"x"']::jsonb[]`},
+		{"tstzrange", "'[2026-07-01 12:00Z,)'", "'empty'"}, {"timetz", "'1:02:03.4-04:30'", "'24:00Z'"},
+		{"tsvector", "''", "'none'"},
 	}...), 300)
 	d.db.Run(t, "ALTER DATABASE "+d.db.Name+" SET timezone = 'Europe/Berlin'")
 	d.copyTable(d.db, "b")

@@ -237,13 +237,20 @@ func (c *cursor) zone(m *moment) bool {
 	} else if !c.number(&hours, 2) || c.take(':') && !c.sixtieths(&minutes) {
 		return false
 	}
+	// Before there were zones, PostgreSQL gives a place's own time, such as -04:56:02.
+	seconds, most := 0, 14
+	if c.take(':') {
+		if most = 15; !c.sixtieths(&seconds) {
+			return false
+		}
+	}
 	if c.skip(" ") {
 		if _, named := zones[string(c.rest)]; named {
 			c.rest = nil
 		}
 	}
-	m.offset = sign * (hours*3600 + minutes*60)
-	return hours <= 14 && minutes < 60
+	m.offset = sign * (hours*3600 + minutes*60 + seconds)
+	return hours <= most && minutes < 60
 }
 
 // fixed reads count bytes that are known to be digits.

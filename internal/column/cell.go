@@ -20,6 +20,15 @@ func AppendCell(dst []byte, t *Type, v record.Value, s *record.Spelling) (cell [
 	if v.Kind == record.Absent || v.Kind == record.Null {
 		return dst, true, nil
 	}
+	if t.Literal != "" {
+		if t.lacksLiteral(v, s) {
+			return dst, true, nil
+		}
+		if cell, err = t.literal(dst, v, s); err != nil {
+			return dst, false, err
+		}
+		return cell, false, nil
+	}
 	switch t.Kind {
 	case Text:
 		if s.ZeroFill > 0 && v.Kind == record.Number && countDigits(v.Data) > 0 {
@@ -70,7 +79,7 @@ func (t *Type) parsed(dst []byte, v record.Value, s *record.Spelling) ([]byte, e
 	case UUID:
 		return uuid(dst, v)
 	case Array:
-		return t.array(dst, v)
+		return t.array(dst, v, s)
 	case Integer, Bit, Year:
 		return t.integer(dst, v, s)
 	case Decimal:

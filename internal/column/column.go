@@ -40,7 +40,7 @@ const (
 	Vector    Kind = "vector"    // MySQL's own bytes: 32-bit floats, little-endian
 	Boolean   Kind = "boolean"   // 1 or 0
 	UUID      Kind = "uuid"      // 36 characters, in lower case
-	Array     Kind = "array"     // JSON without spaces, whose elements are the cells of Element
+	Array     Kind = "array"     // JSON without spaces, whose elements are the cells of Element; but see array
 	Any       Kind = "any"       // an SQLite column that declares no type: the value as it is
 	Unknown   Kind = "unknown"   // a server's type that Towline does not know: nothing may fill it
 )
@@ -74,7 +74,9 @@ type Type struct {
 	// Declared is the server's name for a type that the rest does not describe in full: an Unknown one,
 	// an Enum that has a name, or Text that the server parses, such as an address or a range.
 	Declared string `json:"declared,omitempty"`
-	Element  *Type  `json:"element,omitempty"` // of an Array
+	Element  *Type  `json:"element,omitempty"` // of an Array or a Range
+	// Literal is how the server reads Text or Binary that it does not store as it comes.
+	Literal Literal `json:"literal,omitempty"`
 	// Infinite says that a number may be NaN or Infinity, and a date infinity. A Timestamp may then have any year.
 	Infinite bool `json:"infinite,omitempty"`
 	OfDay    bool `json:"ofDay,omitempty"` // a Time is from 00:00:00 to 24:00:00
@@ -96,6 +98,8 @@ type Column struct {
 	AutoIncrement bool `json:"autoIncrement,omitempty"`
 	// ZeroFill is the width to which a server pads the column's numbers with zeros when it shows them.
 	ZeroFill uint8 `json:"zeroFill,omitempty"`
+	// Exact says that a source's numbers are decimals, and so have no float noise.
+	Exact bool `json:"-"`
 	// Seen is what the text or bytes of a column to be created were like, if they were surveyed.
 	// A database that has no room for the Type may give the column less, but enough for these.
 	Seen *Extent `json:"seen,omitempty"`

@@ -38,7 +38,7 @@ func (t *Type) float(dst []byte, v record.Value, s *record.Spelling) ([]byte, er
 		return nil, refuse(v.Data, "is out of range")
 	}
 	tiny := math.Abs(stored) < 1e-37 // near here a float starts to hold fewer digits
-	if (d.significant() > sure || tiny) && !d.survives(stored, wide, bits) {
+	if (d.significant() > sure || tiny) && !d.survives(stored, wide, bits, s.Exact) {
 		return nil, refuse(v.Data, "has more digits than a %d-bit float holds, and would become %s: "+
 			"round it with --set, or use a DECIMAL column",
 			bits, strconv.FormatFloat(stored, 'g', -1, bits))
@@ -61,17 +61,17 @@ func (t *Type) narrowed(v record.Value) []byte {
 const floatNoise = 1e-12
 
 // survives reports whether d is a way of printing stored. Wide is d's nearest float64.
-func (d digits) survives(stored, wide float64, bits int) bool {
+func (d digits) survives(stored, wide float64, bits int, exact bool) bool {
 	var text scratch
-	if bits == 32 {
+	if bits == 32 && !exact {
 		short, _ := strconv.ParseFloat(string(strconv.AppendFloat(text[:0], stored, 'e', -1, 32)), 64)
 		if short != 0 && math.Abs(short-wide) <= floatNoise*math.Abs(wide) {
 			return true
 		}
 	}
-	for _, precision := range [2]int{-1, d.significant() - 1} {
+	for _, way := range [3][2]int{{-1, 64}, {d.significant() - 1, 64}, {-1, bits}} {
 		var room scratch
-		back, rest := splitPlain(strconv.AppendFloat(text[:0], stored, 'e', precision, 64))
+		back, rest := splitPlain(strconv.AppendFloat(text[:0], stored, 'e', way[0], way[1]))
 		exponent, _ := strconv.Atoi(string(rest[1:]))
 		back = back.shifted(room[:0], exponent)
 		if bytes.Equal(back.whole, d.whole) && bytes.Equal(back.fraction, d.fraction) {

@@ -144,7 +144,7 @@ func exact(room []byte, v record.Value, s *record.Spelling, scale int) (digits, 
 		return d, nil
 	}
 	d, ok := d.withoutFloatNoise(scale)
-	if !ok {
+	if !ok || s.Exact || d.significant() == 0 { // a number that is all noise may as well be a small one
 		return d, &ScaleError{Value: Show(v.Data), Scale: scale}
 	}
 	return d, nil

@@ -29,6 +29,8 @@ type Spelling struct {
 	PointAssumed bool `json:"pointAssumed,omitempty"`
 	// HasNull says that the source has a NULL of its own, as a query does, so its empty text is a value.
 	HasNull bool `json:"hasNull,omitempty"`
+	// Exact says that the field's numbers are decimals, which no float has passed through.
+	Exact bool `json:"exact,omitempty"`
 	// ZeroFill is the width to which the source pads the field's numbers when it shows them as text.
 	ZeroFill uint8 `json:"zeroFill,omitempty"`
 }

@@ -88,7 +88,7 @@ func (r *run) findIn(ctx context.Context, in *input, later *retry.LaterKeys) err
 	}
 	defer reader.Close()
 	s := &retrySource{input: in, layout: reader.Layout()}
-	s.layout.Spellings = r.withFlags(in.from.Spellings, zeroFills(s.layout.Columns))
+	s.layout.Spellings = r.withFlags(in.from.Spellings, statedSpellings(s.layout.Columns))
 	if in.source.Traits().Repeats {
 		s.layout.Arrays = mapping.Documents(r.spec.Target, r.table)
 	}

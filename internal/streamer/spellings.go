@@ -19,7 +19,7 @@ func (r *run) settle(ctx context.Context, in *input) error {
 	if err := in.open(ctx); err != nil || in.spellings != nil {
 		return err
 	}
-	in.setSpellings(r.withFlags(in.from.Spellings, zeroFills(in.layout.Columns)))
+	in.setSpellings(r.withFlags(in.from.Spellings, statedSpellings(in.layout.Columns)))
 	if in.source.Traits().Plain {
 		return nil
 	}
@@ -48,12 +48,12 @@ func (r *run) settle(ctx context.Context, in *input) error {
 	return in.open(ctx)
 }
 
-// zeroFills returns the spellings of a query's ZEROFILL columns.
-func zeroFills(columns []column.Column) map[string]record.Spelling {
+// statedSpellings returns the spellings that follow from the types of a source's columns.
+func statedSpellings(columns []column.Column) map[string]record.Spelling {
 	spellings := map[string]record.Spelling{}
 	for _, c := range columns {
-		if c.ZeroFill > 0 {
-			spellings[c.Name] = record.Spelling{ZeroFill: c.ZeroFill}
+		if c.ZeroFill > 0 || c.Exact {
+			spellings[c.Name] = record.Spelling{ZeroFill: c.ZeroFill, Exact: c.Exact}
 		}
 	}
 	return spellings

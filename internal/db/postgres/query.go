@@ -99,13 +99,7 @@ func newField(name string, t column.Type, origin string) db.Field {
 	case column.Vector:
 		f.Decode = func(text []byte) record.Value { return record.Value{Kind: record.JSON, Data: text} }
 	case column.Array:
-		f.Decode = func(text []byte) record.Value {
-			v := record.Value{Kind: record.Text, Data: text}
-			if cell, _, err := t.Cell(nil, v, record.Spelling{}); err == nil { // else it has bounds of its own
-				return record.Value{Kind: record.JSON, Data: cell}
-			}
-			return v
-		}
+		f.Decode = t.ArrayValue
 	default:
 	}
 	return f

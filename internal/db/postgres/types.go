@@ -2,13 +2,15 @@ package postgres
 
 import (
 	"github.com/towline/towline/internal/column"
+	"github.com/towline/towline/internal/record"
 )
 
 // withTypes goes on from a WITH RECURSIVE whose query "used" has a column "type". It adds those
 // types, and the ones that they are made of.
 const withTypes = `reached(oid) AS (
 		SELECT type FROM used
-		UNION SELECT part FROM reached JOIN pg_type t USING (oid), unnest(ARRAY[t.typbasetype, t.typelem]) part
+		UNION SELECT part FROM reached JOIN pg_type t USING (oid), unnest(ARRAY[t.typbasetype, t.typelem,
+			` + boundOf + `]) part
 		WHERE part <> 0),
 	types(list) AS (SELECT json_object_agg(oid, json_build_object(
 		'name', typname, 'cast', format_type(oid, -1), 'base', typbasetype::bigint, 'modifier', typtypmod,
@@ -16,7 +18,11 @@ const withTypes = `reached(oid) AS (
 		'element', CASE WHEN typinput = 'array_in'::regproc AND typdelim = ',' THEN typelem::bigint END,
 		'members', CASE WHEN typtype = 'e' THEN
 			(SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid) END,
+		'bound', ` + boundOf + `::bigint, 'string', typcategory = 'S',
 		'own', typtype = 'b')) FROM reached JOIN pg_type t USING (oid))`
+
+// boundOf is the type of the bounds of the range or multirange t, or NULL.
+const boundOf = `(SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid))`
 
 // typeList is what the catalog says of some types, by their numbers.
 type typeList map[uint32]catalogType
@@ -32,6 +38,8 @@ type catalogType struct {
 
 	Element uint32   // of an array
 	Members []string // of an enum
+	Bound   uint32   // of a range
+	String  bool     // it holds any text, as citext does
 }
 
 // resolve follows domains to the type that holds their values. That gets their length, NOT NULL and default.
@@ -57,20 +65,30 @@ func (l typeList) describe(t catalogType, declared string) column.Type {
 		switch element.Kind {
 		case column.Unknown:
 			return column.Type{Kind: column.Unknown, Declared: declared}
-		case column.Binary, column.JSON, column.Vector, column.Array:
+		case column.Vector, column.Array:
 			element = parsedText(resolved.Cast)
 		default:
 		}
 		return column.Type{Kind: column.Array, Element: &element}
+	case t.Bound != 0:
+		ranged, bound := parsedText(declared), l.describe(l.resolve(t.Bound, -1), "")
+		if bound.Kind.ValueKind() == record.Time { // the server would guess at a zone, or at the order of a date
+			ranged.Literal, ranged.Element = column.Range, &bound
+		}
+		return ranged
 	case !t.Own:
 		return parsedText(declared)
 	}
-	return builtIn(t.Name, int(t.Modifier), declared)
+	described := builtIn(t.Name, int(t.Modifier), declared)
+	if t.String {
+		described.Literal = ""
+	}
+	return described
 }
 
 // parsedText is a type whose values go to the server as text, for it to read or refuse.
 func parsedText(declared string) column.Type {
-	return column.Type{Kind: column.Text, NoNUL: true, Declared: declared}
+	return column.Type{Kind: column.Text, NoNUL: true, Declared: declared, Literal: column.Opaque}
 }
 
 // header is what the modifiers of text and numbers count beside their size.
@@ -86,7 +104,7 @@ var plainTypes = map[string]column.Type{
 	"text":   {Kind: column.Text, NoNUL: true},
 	"name":   {Kind: column.Text, NoNUL: true, Bytes: 63},
 	"char":   {Kind: column.Text, NoNUL: true, Bytes: 1},
-	"bytea":  {Kind: column.Binary},
+	"bytea":  {Kind: column.Binary, Literal: column.Bytea},
 	"uuid":   {Kind: column.UUID},
 	"json":   {Kind: column.JSON, ExactNumbers: true, Declared: "json"},
 	"jsonb":  {Kind: column.JSON, ExactNumbers: true},
@@ -126,6 +144,9 @@ func builtIn(name string, modifier int, declared string) column.Type {
 		}
 		t := parsedText(declared)
 		t.Scale = min(fraction&0xFFFF, column.MaxFraction)
+		if t.Literal = column.Interval; name == "timetz" {
+			t.Literal = column.ZonedTime
+		}
 		return t
 	case "vector":
 		return column.Type{Kind: column.Vector, Dimensions: max(modifier, 0), Fixed: modifier > 0}

@@ -25,6 +25,9 @@ func input(room *[]byte, t *column.Type, cell []byte) []byte {
 	case column.Vector:
 		text = column.VectorValue(text, cell).Data
 	case column.Array:
+		if t.Element.Kind == column.JSON { // its cell is spelled so already
+			return cell
+		}
 		text = appendArray(text, t.Element, cell)
 	default:
 		return cell
@@ -50,7 +53,11 @@ func appendArray(dst []byte, element *column.Type, cell []byte) []byte {
 				}
 			}
 			text, _ = jsontext.AppendUnquote(text[:0], cell[start:min(i+1, len(cell))])
-			dst = appendElement(dst, input(&room, element, text), &elementEscapes)
+			value := text
+			if element.Kind != column.Binary { // which is in hex already
+				value = input(&room, element, text)
+			}
+			dst = appendElement(dst, value, &elementEscapes)
 		default: // numbers, true, false and null read the same
 			dst = append(dst, cell[i])
 		}
@@ -124,15 +131,14 @@ func decode(t *column.Type, value driver.Value, scratch []byte) row.Cell {
 	case float32:
 		value = float64(v)
 	case []byte:
-		switch t.Kind {
-		case column.DateTime, column.Timestamp, column.Time:
+		switch {
+		case t.Kind == column.DateTime, t.Kind == column.Timestamp, t.Kind == column.Time:
 			v = withFraction(scratch[:0], v, t.Scale)
-		case column.Array, column.Vector:
+		case t.Kind == column.Array, t.Kind == column.Vector, t.Literal == column.Range:
 			if cell, _, err := t.Cell(scratch[:0], record.Value{Kind: record.Text, Data: v},
 				record.Spelling{}); err == nil {
 				v = cell
 			}
-		default:
 		}
 		return row.Cell{State: row.Present, Data: v}
 	}

@@ -127,6 +127,8 @@ func (f *Formula) Extend(row *record.Record) (record.Record, error) {
 		// Only text with a digit in it has a spelling that matters.
 		if v := f.evaluate(e); v.textual() && *v.spelling != f.spellings[i] && bytes.ContainsAny(v.data, "0123456789") {
 			f.spellings[i] = *v.spelling
+		} else if v.spelling != nil && v.spelling.Exact { // a field's decimal, passed on as it is
+			f.spellings[i].Exact = true
 		}
 	}
 	if f.err != nil {

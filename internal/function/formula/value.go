@@ -144,7 +144,11 @@ func (m *machine) load(v record.Value, s *record.Spelling) value {
 	case record.Text, record.Time:
 		return value{kind: untyped, dated: v.Kind == record.Time, data: v.Data, spelling: s}
 	case record.Number:
-		return m.result(parseNumber(v.Data))
+		n := m.result(parseNumber(v.Data))
+		if s != nil && s.Exact {
+			n.spelling = s
+		}
+		return n
 	case record.Bool:
 		return ofBool(string(v.Data) == "true")
 	case record.JSON:

@@ -18,6 +18,7 @@ var errUneven = errors.New("its columns do not all have the stated number of row
 // leaf reads one column's values, in one row group at a time.
 type leaf struct {
 	valueType
+	decimal  bool
 	position int  // among the file's columns
 	repeats  bool // a row can have several values
 

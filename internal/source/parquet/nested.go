@@ -131,7 +131,8 @@ func (w *nestedWriter) scalar(n *node) {
 	case record.Number, record.Bool, record.JSON:
 		w.text = append(w.text, w.value...)
 	case record.Bytes:
-		w.text = append(base64.StdEncoding.AppendEncode(append(w.text, '"'), w.value), '"')
+		w.text = append(w.text, `{"`+record.Base64Field+`":"`...)
+		w.text = append(base64.StdEncoding.AppendEncode(w.text, w.value), `"}`...)
 	default:
 		if w.text, err = jsontext.AppendQuote(w.text, w.value); err != nil {
 			w.invalid = bytes.Clone(w.value)

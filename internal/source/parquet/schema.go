@@ -58,6 +58,7 @@ func (s *schema) addChildren(parent *node, depth int) error {
 		}
 		if n.Type.Valid && n.NumChildren.V == 0 {
 			n.leaves = []*leaf{{position: s.columns, repeats: n.repetition > 0, valueType: typeOf(n.SchemaElement)}}
+			_, n.leaves[0].decimal = logicalType(n.SchemaElement).(*format.DecimalType)
 			s.columns++
 		} else if err := s.addChildren(n, depth+1); err != nil {
 			return err
@@ -108,8 +109,10 @@ func (n *node) hasVariant() bool {
 
 // column returns the field as a column of a created table.
 func (n *node) column() column.Column {
+	c := column.Column{Name: n.Name, Type: n.leaves[0].column, Nullable: true}
+	c.Exact = len(n.leaves) == 1 && n.leaves[0].decimal
 	if n.isNested() {
-		return column.Column{Name: n.Name, Type: column.Type{Kind: column.JSON}, Nullable: true}
+		c.Type = column.Type{Kind: column.JSON}
 	}
-	return column.Column{Name: n.Name, Type: n.leaves[0].column, Nullable: true}
+	return c
 }

@@ -40,6 +40,9 @@ func withRatios(value any) any {
 			value[i] = withRatios(value[i])
 		}
 	case map[string]any:
+		if text, isBytes := value[record.Base64Field]; isBytes {
+			return text
+		}
 		for name := range value {
 			value[name] = withRatios(value[name])
 		}

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"fmt"
@@ -168,6 +169,7 @@ func (p *plan) layout() source.Layout {
 	l.Hints = slices.Clone(p.hints)
 	l.Export.Extension = ".jsonl"
 	for _, f := range p.fields {
+		f.Exact = !f.Dynamic && cmp.Or(f.Type.Element, &f.Type).Kind == column.Decimal
 		l.Columns = append(l.Columns, f.Column)
 	}
 	if p.paged {
