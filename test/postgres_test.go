@@ -169,3 +169,51 @@ func TestANameThatSQLWouldReadAsAnotherMakesNoTable(t *testing.T) {
 	d.run(0, words("a.csv --table User")...)
 	d.expect(`SELECT id FROM "User"`, "1")
 }
+
+func TestAReplaceRejectsARowThatNoPartitionTakes(t *testing.T) {
+	t.Parallel()
+	d := postgresDesk(t)
+	d.db.Run(t, "CREATE TABLE t (id int, n int) PARTITION BY RANGE (id)",
+		"CREATE TABLE low PARTITION OF t (CHECK (n > 0)) FOR VALUES FROM (0) TO (10)",
+		"CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20) PARTITION BY HASH (n)",
+		"CREATE TABLE whole PARTITION OF high FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
+	d.Write("a.csv", "id,n\n1,\n2,0\n15,0\n77,1\n,1\n")
+	for _, c := range [][2]string{{"low", "1"}, {"t", "1,15"}} {
+		d.refuse(3, words("a.csv --mode replace --max-rejects 9 --max-delete 100% --table "+c[0]),
+			"a.csv:3", "no partition")
+		d.expect("SELECT string_agg(id::text, ',' ORDER BY id) FROM t", c[1])
+	}
+}
+
+func TestAReplaceNeedsASequenceOnlyForRecordsWithIds(t *testing.T) {
+	t.Parallel()
+	d := postgresDesk(t)
+	d.db.Run(t, "CREATE TABLE s (id serial PRIMARY KEY, n int)",
+		"CREATE TABLE i (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int)")
+	url := d.asUser("ALL ON s, i", "USAGE ON SEQUENCE s_id_seq")
+	d.Write("bare.csv", "n\n7\n8\n")
+	d.Write("ids.csv", "id,n\n50,7\n60,8\n")
+	for _, table := range words("s i") {
+		flags := " --mode replace --table " + table + " --db " + url
+		d.run(0, words("bare.csv"+flags)...)
+		d.expect("INSERT INTO "+table+" (n) VALUES (9) RETURNING id", "3")
+		d.refuse(1, words("ids.csv --max-delete 100%"+flags), "GRANT SELECT, UPDATE ON SEQUENCE", table+"_id_seq")
+		d.expect("SELECT id, n FROM "+table+" ORDER BY id", "1|7", "2|8", "3|9")
+		d.db.Run(t, "GRANT SELECT, UPDATE ON SEQUENCE "+table+"_id_seq TO "+d.db.Name)
+		d.run(0, words("ids.csv --max-delete 100%"+flags)...)
+		d.expect("INSERT INTO "+table+" (n) VALUES (9) RETURNING id", "61")
+	}
+}
+
+func TestTheLedgerIsInTheFirstSchemaAndATableInAny(t *testing.T) {
+	t.Parallel()
+	d := postgresDesk(t)
+	d.db.Run(t, "CREATE SCHEMA first", "CREATE TABLE t (id int)", "CREATE TABLE first.t (id int)",
+		"CREATE TABLE later (id int)")
+	d.Write("a.csv", "id\n1\n")
+	d.run(0, words("a.csv --table t")...)
+	path := " --db " + d.db.URL + "?search_path=first," + d.db.Name
+	d.run(0, words("a.csv --table t"+path)...)
+	d.expect("SELECT (SELECT COUNT(*) FROM first.t), (SELECT COUNT(*) FROM first.towline_runs)", "1|1")
+	d.refuse(2, words("a.csv --table later --key id"+path), d.db.Name+".later")
+}

@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 // Description is a table as its database's catalog has it.
 type Description struct {
 	Exists        bool
+	Schema        string // where a search path led to it, if the database has one
 	View          bool
 	NoRollback    string // why a write to it cannot be rolled back, and how to mend that; empty for most
 	Versioned     bool   // the database keeps the history of its rows
@@ -68,6 +70,11 @@ type Index struct {
 	Lax bool
 	// Collations holds what each column is compared by, where an index may choose. Empty is the column's own.
 	Collations []string
+}
+
+// Found gives the table's name the schema in which it was found.
+func (d *Description) Found(name Name) Name {
+	return Name{Schema: cmp.Or(d.Schema, name.Schema), Table: name.Table}
 }
 
 func (d *Description) position(name string) int {

@@ -189,6 +189,8 @@ type Syntax struct {
 	StacksSavepoints bool
 	// LowersNames says that a name without quotes stands for its lower case.
 	LowersNames bool
+	// SearchesPath says that a name with no schema may stand for a table of another than Server.Schema.
+	SearchesPath bool
 
 	// Tokens splits a user's query. Its first group is what the database skips.
 	Tokens *regexp.Regexp
@@ -196,4 +198,10 @@ type Syntax struct {
 	NameQuotes, ParameterSigns string
 	// NullSafeEqual is the = that also matches NULL.
 	NullSafeEqual string
+}
+
+// Restricter is a dialect whose Swap copies the staged rows, and so could be refused when all are loaded.
+type Restricter interface {
+	// Restrict makes a staging table refuse the rows that its target would. It is safe to repeat.
+	Restrict(ctx context.Context, staged, target Name) error
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/towline/towline/internal/db"
@@ -20,6 +21,11 @@ func (l *Ledger) Creating(ctx context.Context, tables []string, f func() error) 
 	return s.creating(ctx, tables, func() error {
 		if err := s.reader().checkFormat(ctx, false); err != nil {
 			return err
+		}
+		if s.db.SearchesPath { // f could find the tables of another schema
+			if err := s.reader().exec(ctx, "SELECT 1 FROM "+strings.Fields(tables[0])[0]+" LIMIT 0"); err != nil {
+				return err
+			}
 		}
 		return f()
 	})

@@ -59,18 +59,31 @@ func (s store) onDuplicate(key, assignments string) string {
 
 func (s store) maxValues() int { return min(s.db.MaxArguments, s.room/valueBytes) }
 
+var ownTable = regexp.MustCompile(`\b(?:FROM|INTO|UPDATE|JOIN)\s+towline_`)
+
+// qualified gives the ledger's tables their schema, so that a search path leads to no other ledger. That one would
+// take this schema's tables for its own of the same names.
+func (s store) qualified(query string) string {
+	if !s.db.SearchesPath || s.schema == "" {
+		return query
+	}
+	return ownTable.ReplaceAllStringFunc(query, func(found string) string {
+		return strings.TrimSuffix(found, "towline_") + s.db.Quote(s.schema) + ".towline_"
+	})
+}
+
 func (c conn) exec(ctx context.Context, query string, args ...any) error {
 	_, err := c.change(ctx, query, args...)
 	return err
 }
 
 func (c conn) row(ctx context.Context, query string, args ...any) db.Row {
-	return c.q.QueryRowContext(ctx, query, args...)
+	return c.q.QueryRowContext(ctx, c.qualified(query), args...)
 }
 
 // change runs a statement and returns how many rows it changed.
 func (c conn) change(ctx context.Context, query string, args ...any) (int64, error) {
-	result, err := c.q.ExecContext(ctx, query, args...)
+	result, err := c.q.ExecContext(ctx, c.qualified(query), args...)
 	if err != nil {
 		return 0, err
 	}
@@ -79,12 +92,12 @@ func (c conn) change(ctx context.Context, query string, args ...any) (int64, err
 
 // each calls scan on every row of a query.
 func (c conn) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	return c.q.Each(ctx, query, args, scan)
+	return c.q.Each(ctx, c.qualified(query), args, scan)
 }
 
 // texts returns the one column of a query.
 func (c conn) texts(ctx context.Context, query string, args ...any) ([]string, error) {
-	return db.Texts(ctx, c.q, query, args...)
+	return db.Texts(ctx, c.q, c.qualified(query), args...)
 }
 
 // insert writes rows of equal width between head and tail, in as few statements as may be.

@@ -49,6 +49,13 @@ func (t Tables) Create(ctx context.Context) error {
 	if err := target.CreateLike(ctx, t.db, t.target.Beside(t.Staging()), t.label); err != nil {
 		return fmt.Errorf("--mode replace loads into a new table beside %s: %w", t.label, err)
 	}
+	return t.restrict(ctx)
+}
+
+func (t Tables) restrict(ctx context.Context) error {
+	if restricter, ok := t.db.Dialect.(db.Restricter); ok {
+		return restricter.Restrict(ctx, t.target.Beside(t.Staging()), t.target)
+	}
 	return nil
 }
 
@@ -63,7 +70,10 @@ func (t Tables) Adopt(ctx context.Context, staged string) (bool, error) {
 	if failure != nil && !adopted {
 		return false, fmt.Errorf("taking over the staging table %s: %w", staged, failure)
 	}
-	return adopted, err
+	if adopted && err == nil { // partitions or grants may have changed
+		err = t.restrict(ctx)
+	}
+	return adopted && err == nil, err
 }
 
 // Drop drops those of some tables that exist.

@@ -126,7 +126,7 @@ func (ts *tableSet) logTable(ctx context.Context, tx *db.Tx) (*logTable, error) 
 	if err != nil {
 		return nil, err
 	}
-	places, err := placesInLog(ts.db.TableLabel(name), d.Columns, ts.target)
+	places, err := placesInLog(ts.db.TableLabel(d.Found(name)), d.Columns, ts.target)
 	if err != nil {
 		return nil, err
 	}

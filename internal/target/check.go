@@ -20,7 +20,8 @@ type tableCheck struct {
 }
 
 func newTableCheck(database *db.DB, spec job.Target, name db.Name, d db.Description) tableCheck {
-	return tableCheck{Description: d, db: database, spec: spec, name: name, label: database.TableLabel(name)}
+	label := database.TableLabel(d.Found(name))
+	return tableCheck{Description: d, db: database, spec: spec, name: name, label: label}
 }
 
 // run returns the positions of the scope and the key.

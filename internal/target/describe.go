@@ -28,7 +28,7 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 	if err != nil {
 		return job.Table{}, err
 	}
-	target := job.Table{Label: database.TableLabel(name)}
+	target := job.Table{}
 	var d db.Description
 	if spec.Sharded() {
 		if _, err := shardPattern(name); err != nil {
@@ -40,6 +40,7 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 	} else if d, err = database.Describe(ctx, name); err != nil {
 		return job.Table{}, err
 	}
+	target.Label = database.TableLabel(d.Found(name))
 	target.Exists = d.Exists || spec.Sharded()
 	if !target.Exists && spec.Mode == job.Update {
 		return job.Table{}, job.Usagef("there is no table %s to update: check its name, or use --mode upsert",

@@ -24,7 +24,8 @@ const describeTable = `WITH RECURSIVE target AS (
 	used AS (SELECT a.*, atttypid AS type FROM pg_attribute a, target
 		WHERE attrelid = target.oid AND attnum > 0 AND NOT attisdropped),
 	` + withTypes + `
-SELECT json_build_object('kind', relkind, 'inherited', relhassubclass AND relkind = 'r',
+SELECT json_build_object('schema', (SELECT nspname FROM pg_namespace WHERE oid = relnamespace),
+	'kind', relkind, 'inherited', relhassubclass AND relkind = 'r',
 	'policies', row_security_active(c.oid), 'comment', obj_description(c.oid, 'pg_class'),
 	'triggers', EXISTS (SELECT FROM pg_trigger, family WHERE tgrelid = family.oid AND NOT tgisinternal
 		AND tgenabled IN ('O', 'A') AND tgtype & 28 <> 0)
@@ -58,7 +59,7 @@ FROM target c`
 
 // catalogTable is the answer to describeTable.
 type catalogTable struct {
-	Kind, Comment                         string
+	Schema, Kind, Comment                 string
 	Inherited, Policies, Triggers, Checks bool
 	Refers                                []catalogReference
 	Types                                 typeList
@@ -102,7 +103,7 @@ func (*dialect) ReadTable(ctx context.Context, q db.Querier, name db.Name) (db.D
 	}
 	d := db.Description{
 		Exists: true, View: t.Kind == "v" || t.Kind == "m", Guessed: t.Comment == db.GuessedMark,
-		Triggers: t.Triggers, Policies: t.Policies, Checks: t.Checks || t.Policies,
+		Schema: t.Schema, Triggers: t.Triggers, Policies: t.Policies, Checks: t.Checks || t.Policies,
 	}
 	if t.Kind == "f" {
 		d.NoRollback = "is a foreign table, which does not commit with the ledger, so a stopped job could land " +

@@ -39,6 +39,9 @@ func (*dialect) Meaning(err error) *db.Error {
 	if e.Detail != "" && slices.Contains([]string{"23503", "23505", "23P01"}, e.Code) {
 		meaning.Message += ": " + e.Detail
 	}
+	if e.ConstraintName == partitionRule {
+		meaning.Message = "no partition of the table takes the row: " + e.Detail
+	}
 	if createdMeanwhile(e) || e.Code == queryCanceled {
 		meaning.Kind, meaning.MaxTries = db.Transient, fewTries
 	}

@@ -27,6 +27,7 @@ var _ interface {
 	db.Replicator
 	db.Lister
 	db.Expanding
+	db.Restricter
 } = (*dialect)(nil)
 
 var syntax = db.Syntax{
@@ -53,6 +54,7 @@ var syntax = db.Syntax{
 	TupleRanges:      true,
 	StacksSavepoints: true,
 	LowersNames:      true,
+	SearchesPath:     true,
 
 	// As in JDBC, ?? stands for the ? of an operator.
 	Tokens: regexp.MustCompile(`(?s)(\s+|--[^\n]*|/\*.*?\*/)|[eE]'(?:[^'\\]|\\.|'')*'|'(?:[^']|'')*'|"(?:[^"]|"")*"|` +

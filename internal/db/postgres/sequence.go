@@ -24,6 +24,9 @@ func advanceSequences(ctx context.Context, s *db.Statement, w db.Write) error {
 				highest = max(highest, n)
 			}
 		}
+		if highest == math.MinInt64 {
+			continue
+		}
 		if err := advance(ctx, s.Tx, sequence, quoted(strconv.FormatInt(highest, 10))+"::bigint"); err != nil {
 			return err
 		}
@@ -44,6 +47,12 @@ const advanceSequence = `SAVEPOINT towline_sequence;
 func advance(ctx context.Context, tx *db.Tx, sequence, highest string) error {
 	_, err := tx.Run(ctx, fmt.Sprintf(advanceSequence, quoted(sequence), highest, sequence), nil)
 	if denied, ok := errors.AsType[*db.Error](err); ok && denied.Kind == db.Denied {
+		// That of a staging table stands for the target's. If this fails, the message names the former.
+		if _, err := tx.Run(ctx, "ROLLBACK TO towline_sequence", nil); err == nil {
+			_ = tx.QueryRowContext(ctx, `SELECT obj_description(oid, 'pg_class') FROM pg_class
+				WHERE oid = to_regclass(?) AND starts_with(relname, 'towline_')`, sequence).Scan(&sequence)
+		}
+		denied.Message = "permission denied for sequence " + sequence
 		denied.Step = "rows that bring their own numbers must move it on: " +
 			"ask for that with GRANT SELECT, UPDATE ON SEQUENCE " + sequence
 	}
