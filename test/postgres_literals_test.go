@@ -40,6 +40,7 @@ func TestPostgresIsLeftNothingToGuess(t *testing.T) {
 		{"tstzrange", `"[2026-07-01 12:00,2026-07-02 14:00+02)"`, "'" + noon + "'", `"[03/04/2026,)"`, "the day or"},
 		{"tstzmultirange", `"{[2026-07-01 12:00, 2026-07-02 12:00), empty}"`, "'{" + noon + "}'", `"x"`, "not a range"},
 		{"daterange", `"[2026-07-01,)"`, "'[2026-07-01,)'", `"[2026-07-01 12:00,)"`, "time of day"},
+		{"inet", `"::1"`, "'::1'", `"x"`, "v: invalid input"},
 		{"timetz", `"12:00"`, "'12:00+00'", `123456`, "not a time"},
 		{"timestamptz", `"1879-12-31 19:03:58-04:56:02"`, "'1880-01-01 00:00Z'", `"1880-01-01 0:00-4:56:2"`, "a date"},
 	} {

@@ -177,7 +177,7 @@ func TestAReplaceRejectsARowThatNoPartitionTakes(t *testing.T) {
 		"CREATE TABLE low PARTITION OF t (CHECK (n > 0)) FOR VALUES FROM (0) TO (10)",
 		"CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20) PARTITION BY HASH (n)",
 		"CREATE TABLE whole PARTITION OF high FOR VALUES WITH (MODULUS 1, REMAINDER 0)")
-	d.Write("a.csv", "id,n\n1,\n2,0\n15,0\n77,1\n,1\n")
+	d.Write("a.csv", "id,n\n1,\n77,1\n2,0\n15,0\n,1\n")
 	for _, c := range [][2]string{{"low", "1"}, {"t", "1,15"}} {
 		d.refuse(3, words("a.csv --mode replace --max-rejects 9 --max-delete 100% --table "+c[0]),
 			"a.csv:3", "no partition")

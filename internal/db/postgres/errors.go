@@ -49,6 +49,25 @@ func (*dialect) Meaning(err error) *db.Error {
 	return meaning
 }
 
+// nameColumn adds to the refusal of a lone row the columns whose value it quotes. A type's parser names none.
+func nameColumn(err error, w db.Write) error {
+	refusal, ok := errors.AsType[*db.Error](err)
+	if !ok || refusal.Kind != db.Refused || len(w.Rows) != 1 {
+		return err
+	}
+	var names []string
+	for _, at := range w.Columns {
+		c, quotedCell := w.Table.Columns[at], `: "`+string(w.Rows[0].At(at).Data)+`"`
+		if c.Type.Literal != "" && strings.HasSuffix(refusal.Message, quotedCell) {
+			names = append(names, c.Name)
+		}
+	}
+	if names != nil {
+		refusal.Message = strings.Join(names, " or ") + ": " + refusal.Message
+	}
+	return err
+}
+
 func meaningOfDriver(err error) *db.Error {
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

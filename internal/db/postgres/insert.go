@@ -33,7 +33,7 @@ func (d *dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (skip
 		err = insertAll(ctx, s, w)
 	}
 	if err != nil {
-		return 0, err
+		return 0, nameColumn(err, w)
 	}
 	return skipped, advanceSequences(ctx, s, w)
 }

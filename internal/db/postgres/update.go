@@ -23,7 +23,7 @@ func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skippe
 		skipped, err = updateAll(ctx, s, w, set)
 	}
 	if err != nil {
-		return 0, err
+		return 0, nameColumn(err, w)
 	}
 	w.Columns = set
 	return skipped, advanceSequences(ctx, s, w)
