@@ -45,7 +45,8 @@ func FuzzWalkSkipsNoMatch(f *testing.F) {
 	f.Fuzz(func(t *testing.T, glob string) {
 		p := pattern{text: "/" + glob, hidden: func(name string) bool { return strings.HasPrefix(name, ".") }}
 		folder, _ := p.split()
-		plain := len(glob) < 24 && fs.ValidPath(strings.TrimSuffix(glob, "/"))
+		// The library reads three stars in one way at the end of a pattern, and in another within it.
+		plain := len(glob) < 24 && fs.ValidPath(strings.TrimSuffix(glob, "/")) && !strings.Contains(glob, "***")
 		if !plain || !isPattern(glob) || !doublestar.ValidatePattern(glob) {
 			return
 		}

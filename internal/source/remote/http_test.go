@@ -82,7 +82,7 @@ func sendWhole(w http.ResponseWriter, r *http.Request, content []byte) {
 
 func TestDownloadGivesSizeAndBytes(t *testing.T) {
 	address, _ := serve(t, func(_ int64, w http.ResponseWriter, r *http.Request) { sendWhole(w, r, file) })
-	body, size, err := open(t.Context(), address, job.Remote{}, usualPatience)
+	body, size, err := open(t.Context(), address, job.Remote{}, defaultTimeouts)
 	if err != nil || size != int64(len(file)) {
 		t.Fatal(size, err)
 	}
@@ -182,7 +182,7 @@ func TestCloseInterruptsARead(t *testing.T) {
 		sendPart(w, []byte("1"))
 		<-r.Context().Done()
 	})
-	body, _, err := open(t.Context(), address, job.Remote{}, usualPatience)
+	body, _, err := open(t.Context(), address, job.Remote{}, defaultTimeouts)
 	if err != nil {
 		t.Fatal(err)
 	}

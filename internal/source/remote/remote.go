@@ -41,7 +41,7 @@ type File struct {
 // Find returns the files that a URL names, in order of name. It asks the server only about a glob, a folder
 // or an object of S3. hidden says which names a glob leaves out. Errors start with the URL's Name.
 func Find(ctx context.Context, address string, options job.Remote, hidden func(name string) bool) ([]File, error) {
-	files, err := find(ctx, address, options, hidden, usualPatience)
+	files, err := find(ctx, address, options, hidden, defaultTimeouts)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", Name(address), err)
 	}

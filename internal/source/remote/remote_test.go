@@ -26,7 +26,7 @@ func (o *memoryOrigin) fetch(context.Context, int64) (stream, error) {
 func TestSlowReaderIsNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &memoryOrigin{}
-		d := &download{origin: server, retrier: retrier{limits: usualPatience}, seen: xxhash.New()}
+		d := &download{origin: server, retrier: retrier{limits: defaultTimeouts}, seen: xxhash.New()}
 		d.ctx, d.cancel = context.WithCancel(t.Context())
 		defer d.Close()
 		if err := d.connect(nil); err != nil {

@@ -21,7 +21,7 @@ type timeouts struct {
 
 // Exports are often generated on request, so the first byte gets longer than the others. The
 // pauses add up to 15 s, which outlasts a server's restart.
-var usualPatience = timeouts{answer: 5 * time.Minute, stall: time.Minute, pause: time.Second, attempts: 5}
+var defaultTimeouts = timeouts{answer: 5 * time.Minute, stall: time.Minute, pause: time.Second, attempts: 5}
 
 const (
 	// connectTimeout bounds reaching a server, and again shaking hands with it.
