@@ -249,7 +249,7 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("%q is read as %+v", text, s)
 		}
 		// A table that the search missed could be the target, read with no protection.
-		if s.plain && s.tables[0].name.Table != "" && len(s.tableNames(text)) == 0 {
+		if s.plain && !has(tokenize(text, s.syntax), "TABLE") && len(s.tableNames(s.text)) == 0 {
 			t.Errorf("%q selects from %v, which is not found", text, s.tables[0].name)
 		}
 		s.columnNames("a")
