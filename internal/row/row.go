@@ -105,7 +105,7 @@ func (c Cells) SameShape(other Cells) bool {
 func dataSize(head uint64) int { return int(max(head, uint64(Present)) - uint64(Present)) }
 
 // Holds reports whether c is exactly width well-formed cells.
-func (c Cells) Holds(width int) bool { return c.count() == width }
+func (c Cells) Holds(width int) bool { return width >= 0 && c.count() == width }
 
 // count returns the number of cells, or -1 if they are malformed.
 func (c Cells) count() (width int) {

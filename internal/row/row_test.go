@@ -31,6 +31,7 @@ func TestRowsSurviveTheWire(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(Append(nil, &Row{Line: 3, Shard: "s", Cells: Cells(nil).Append(Cell{Present, []byte("x")})}), 1)
+	f.Add(Append(nil, &Row{Cells: Cells("00")}), -1) // malformed cells have no width
 	f.Fuzz(func(t *testing.T, data []byte, width int) {
 		rows, _ := Decode(nil, data, "", width)
 		for _, r := range rows {
