@@ -118,7 +118,7 @@ linters:
         formula: {<<: *product, files: ["**/internal/function/formula/*.go", "!$test"], allow: [*column, *job, *phrase, *record, *row]}
         program: {<<: *product, files: ["**/internal/function/program/*.go", "!$test"], allow: [*column, *call, *child, *job, *phrase]}
         job: {<<: *product, files: ["**/internal/job/*.go", "!$test"], allow: [*phrase, *column, *record, *row, *secret]}
-        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *replace, *row, *spool, *target, *secret]}
+        ledger: {<<: *product, files: ["**/internal/ledger/*.go", "!$test"], allow: [*column, *db, *job, *phrase, *record, *replace, *row, *target, *secret]}
         live: {<<: *product, files: ["**/internal/live/*.go", "!$test"], allow: [*bus, *column, *db, *job, *ledger, *mapping, *phrase, *record, *row, *source, *target, *trust, *json]}
         mapping: {<<: *product, files: ["**/internal/mapping/*.go", "!$test"], allow: [*column, *formula, *job, *json, *phrase, *record, *row, *source]}
         protocol: {<<: *product, files: ["**/internal/protocol/*.go", "!$test"], allow: [*row, *bus, *column, *job, *mapping, *source, *secret]}
@@ -146,7 +146,7 @@ linters:
         window: {<<: *product, files: ["**/internal/streamer/window/*.go", "!$test"], allow: [*job, *protocol, *source]}
         target: {<<: *product, files: ["**/internal/target/*.go", "!$test"], allow: [*extsort, *column, *db, *formula, *job, *plan, *record, *row]}
         transform: {<<: *product, files: ["**/internal/transform/*.go", "!$test"], allow: [*call, *formats, *function, *job, *mapping, *record, *row, *source]}
-        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*transform, *call, *column, *function, *job, *mapping, *protocol, *record, *report, *row, *source, *secret, *formats]}
+        worker: {<<: *product, files: ["**/internal/worker/*.go", "!$test"], allow: [*transform, *call, *column, *function, *job, *mapping, *protocol, *record, *report, *row, *secret]}
         writer: {<<: *product, files: ["**/internal/writer/*.go", "!$test"], allow: [*target, *db, *job, *ledger, *protocol, *report, *row]}
     errcheck:
       exclude-functions:

@@ -50,7 +50,7 @@ func (l *list) layout() source.Layout {
 			layout.Spellings[inner] = spelling
 		}
 	}
-	if spelling, settled := layout.Spellings[json.OwnText]; settled {
+	if spelling, settled := layout.Spellings[record.OwnText]; settled {
 		layout.Spellings[l.own] = spelling
 	}
 	for _, pair := range l.Map {
@@ -72,7 +72,7 @@ type listSpellings struct {
 func NewSpellings(children []job.Child, known map[string]record.Spelling) *Spellings {
 	s := &Spellings{byName: map[string]*evidence{}}
 	for _, child := range children {
-		l := &listSpellings{list: list{Child: child, own: json.OwnText, spellings: known}}
+		l := &listSpellings{list: list{Child: child, own: record.OwnText, spellings: known}}
 		l.seen = Spellings{byName: s.byName, prefix: l.innerName("")}
 		s.lists = append(s.lists, l)
 	}

@@ -28,6 +28,9 @@ const (
 	LineField = "_line"
 )
 
+// OwnText is the member that holds an XML element's text beside its attributes.
+const OwnText = "#text"
+
 // Value is one field of one record.
 type Value struct {
 	Kind Kind

@@ -9,7 +9,7 @@ import (
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
-	"github.com/towline/towline/internal/source/json"
+	"github.com/towline/towline/internal/record"
 )
 
 // listOutline is what the elements of one child's list show in one source. They are its records.
@@ -86,7 +86,7 @@ func (r *run) addLists(in *input, lists []*listOutline) error {
 		keepShared(r.shape.Lists[l.Table], used)
 		for field, name := range used {
 			if r.lists.converted[prefix+field] = !isText(l.table, name); field == l.own {
-				r.lists.converted[prefix+json.OwnText] = !isText(l.table, name)
+				r.lists.converted[prefix+record.OwnText] = !isText(l.table, name)
 			}
 		}
 		if err := r.addNamedCurrencies(in, prefix, l.outline, used); err != nil {
@@ -100,13 +100,12 @@ func (r *run) addLists(in *input, lists []*listOutline) error {
 func (r *run) requireLists(ctx context.Context) error {
 	for _, child := range r.spec.Target.Children {
 		absent, err := r.lacksList(ctx, child)
-
 		switch {
 		case err != nil:
 			return err
 		case absent && hasList(r.remembered, child):
-			return departure(r.inputs[0], "no record has an element in the list %q, from which the last good run filled %s; "+
-				"if it was renamed, name it in --child", child.Field, child.Table)
+			return departure(r.inputs[0], "no record has an element in the list %q, from which the last good run "+
+				"filled %s; if it was renamed, name it in --child", child.Field, child.Table)
 		case absent && r.guardsShape() && r.inputs[0].source.Traits().Repeats:
 			r.lists.absent = append(r.lists.absent, child)
 		case !absent && r.shape != nil && !hasList(r.shape, child) && hasList(r.remembered, child):

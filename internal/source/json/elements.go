@@ -8,9 +8,6 @@ import (
 	"github.com/towline/towline/internal/source"
 )
 
-// OwnText is the member that holds an XML element's text beside its attributes.
-const OwnText = "#text"
-
 // flattenedDepth is how far below an element values are fields by themselves. Layout.Paths reach any depth.
 const flattenedDepth = 8
 
@@ -24,7 +21,7 @@ type Elements struct {
 }
 
 // NewElements takes a layout's Paths and Spellings. own names the field of an element that is a bare value, and of
-// one's OwnText.
+// one's record.OwnText.
 func NewElements(layout source.Layout, own string) *Elements {
 	return &Elements{parser: newParser(layout), own: own}
 }
@@ -104,9 +101,9 @@ func (e *Elements) object(list []byte, depth int) (raw []byte, hasText bool, err
 		}
 		e.name = e.name[:prefix]
 		switch name := p.unquote(quoted); {
-		case string(name) == OwnText && depth == 0:
+		case string(name) == record.OwnText && depth == 0:
 			e.name = append(e.name, e.own...)
-		case string(name) == OwnText:
+		case string(name) == record.OwnText:
 			hasText = true
 		case depth == 0:
 			e.name = append(e.name, name...)
