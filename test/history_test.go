@@ -26,7 +26,8 @@ func TestTheGuideFindsANightsChanges(t *testing.T) {
 			d.db.Run(t, "UPDATE offer_history SET changed_at = '2026-03-03 02:30:00'")
 			d.Script(first + second).Expect(0)
 
-			d.expect("SELECT change_kind, sku FROM ("+guideStatements(blocks["sql changed"])[0]+") changes ORDER BY sku",
+			changed := guideStatements(blocks["sql changed"])[0]
+			d.expect("SELECT change_kind, sku FROM ("+changed+") changes ORDER BY sku",
 				"update|A-1", deletes+"|C-3", "insert|D-4")
 			d.expect("SELECT COUNT(*) FROM offer_history h JOIN towline_runs r ON r.run = h.change_run", "6")
 		}

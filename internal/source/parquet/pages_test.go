@@ -77,7 +77,8 @@ func TestHugeLengthsAreNotAllocated(t *testing.T) {
 		"dictionary":    withPage[dictionary](t, none, func(p *page) { p.DictionaryPageHeader.V.NumValues = huge }),
 		"width":         withPage[fixed](t, none, func(p *page) { p.footer.Schema[1].TypeLength.V = huge }),
 		"snappy's size": withPage[plain](t, snappy, data(varint+"\x00a")),
-		"zstd's size":   withPage[plain](t, &library.Zstd, data("\x28\xb5\x2f\xfd\x80\x00\xff\xff\xff\x7f\x09\x00\x00a")),
+		"zstd's size": withPage[plain](t, &library.Zstd,
+			data("\x28\xb5\x2f\xfd\x80\x00\xff\xff\xff\x7f\x09\x00\x00a")),
 		"run of levels": withPage[plain](t, none, data("\x06\x00\x00\x00\xfe\xff\xff\xff\x07\x01")),
 		"deltas":        withPage[delta](t, none, data("\x80\x01\x04"+varint+"\x00\x00\x00\x00\x00\x00")),
 	} {

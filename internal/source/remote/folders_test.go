@@ -41,7 +41,7 @@ func FuzzWalkSkipsNoMatch(f *testing.F) {
 	for _, glob := range []string{"*", "a/", "*/x", "**/x", "{a/b,b}/*", "a*/**/[xy]", "?/?/", `a/[^x]/\y`} {
 		f.Add(glob)
 	}
-	browse := func(context.Context) (browser, error) { return server, nil }
+	browse := func(ctx context.Context) (browser, error) { return server, ctx.Err() }
 	f.Fuzz(func(t *testing.T, glob string) {
 		p := pattern{text: "/" + glob, hidden: func(name string) bool { return strings.HasPrefix(name, ".") }}
 		folder, _ := p.split()
