@@ -64,7 +64,7 @@ func TestABackfillNeverLosesAWrite(t *testing.T) {
 		"whole":    {"--query", lacking, "--by", "a"},
 		"no key":   {"--query", lacking + " LIMIT 99", "--mode", "update"},
 		"a group":  {"--query", "SELECT 0", "--each", lacking + " AND g > ?"},
-		"a joined": {"--query", "SELECT t.* FROM t JOIN (SELECT 1 AS one) x WHERE t.b IS NULL", "--by", "id"},
+		"a joined": {"--query", "SELECT t.* FROM t CROSS JOIN (SELECT 1 AS one) x WHERE t.b IS NULL", "--by", "id"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachDesk(t, func(t *testing.T, d *desk) {

@@ -35,6 +35,7 @@ func newRecordsFile(out io.Writer, sources []job.Watermark) (*recordsFile, error
 	if len(sources) == 0 {
 		return f, nil
 	}
+	slices.SortFunc(sources, func(a, b job.Watermark) int { return cmp.Compare(a.Source, b.Source) })
 	spellings := map[string]record.Spelling{}
 	for _, s := range sources {
 		alike := bytes.Equal(s.Export, sources[0].Export)

@@ -147,7 +147,8 @@ func TestLayoutHasTheSourcesTypes(t *testing.T) {
 			{Name: "e", Type: column.Type{Kind: column.Enum, Members: []string{"it's", "b"}, Collation: "utf8mb4_bin"},
 				Nullable: true},
 			{Name: "s", Type: column.Type{Kind: column.Text}, Nullable: true},
-			{Name: "p", Type: column.Type{Kind: column.Decimal, Precision: 16, Scale: 4}, Nullable: true},
+			{Name: "p", Type: column.Type{Kind: column.Decimal, Precision: 16, Scale: 4}, Nullable: true,
+				Exact: true},
 		}
 		if !reflect.DeepEqual(layout.Columns, want) || layout.Key != nil {
 			t.Errorf("got key %q and\n%+v, want\n%+v", layout.Key, layout.Columns, want)
