@@ -22,7 +22,8 @@ func TestTextThatIsNoFieldIsNotGuessedAt(t *testing.T) {
 	}
 	tryLoads(t, []fileLoad{
 		csv("renamed commas", "1;1,234\n2;1,5\n3;2.345\n", renames, "1.234", "1.5", "2345"),
-		csv("renamed points", "1;1.234\n", renames, "1.234"),
+		csv("renamed points", "1;1.234\n2;1.5\n", renames, "1.234", "1.5"),
+		csv("renamed point in doubt", "1;1.234\n", renames).stops(`v "1.234"`, "--decimal"),
 		csv("renamed in doubt", "1;1,234\n", renames).stops(`v "1,234"`, "--decimal"),
 		load("renamed dates", "DATE", "a.csv", "id;raw\n1;03.04.2026\n2;31.12.2026\n", renames, "2026-04-03",
 			"2026-12-31"),
