@@ -130,8 +130,8 @@ func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Be
 	for i, s := range sources {
 		switch {
 		case !begin.Afresh && st.goesOn(s):
-			below += s.watermark.Records + s.watermark.Plan.Records
-		case s.moved || at.clearsRows():
+			below += s.mark().Records + s.mark().Plan.Records
+		case s.watermark != nil || at.clearsRows():
 			sources[i].rowsIn = gone
 			again = append(again, s)
 		}
@@ -196,7 +196,7 @@ func (at *runScope) start(ctx context.Context, c conn, r runRow, begin job.Begin
 	var records, rejects int64
 	for _, s := range sources {
 		if s.rowsIn != gone && !s.finished {
-			records, rejects = records+s.watermark.Records+s.watermark.Plan.Records, rejects+s.rejected
+			records, rejects = records+s.mark().Records+s.mark().Plan.Records, rejects+s.rejected
 		}
 	}
 	if err := at.supersede(ctx, c); err != nil {

@@ -95,7 +95,7 @@ func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) err
 		return err
 	}
 	if f.retried == nil && (len(rejects) > 0 || at.run.Target.MaxRejects.Percent) {
-		ended := slices.ContainsFunc(moved, func(s sourceRow) bool { return s.id == r.lastSource && s.watermark.Done })
+		ended := slices.ContainsFunc(moved, func(s sourceRow) bool { return s.id == r.lastSource && s.mark().Done })
 		if err := at.checkRejects(r, batch.Planned, ended, rejects); err != nil {
 			return err
 		}
@@ -104,10 +104,10 @@ func (f *fence) Seal(ctx context.Context, tx *db.Tx, outcome target.Outcome) err
 		return err
 	}
 	for _, s := range moved {
-		if len(s.watermark.Kept) == 0 {
+		if len(s.mark().Kept) == 0 {
 			continue
 		}
-		if err := at.replaceBlob(ctx, c, s.id, s.watermark.Kept); err != nil {
+		if err := at.replaceBlob(ctx, c, s.id, s.mark().Kept); err != nil {
 			return err
 		}
 	}
@@ -181,10 +181,10 @@ const moveSource = `recipe = new(recipe), watermark = new(watermark), kept = tow
 func watermarkRows(moved []sourceRow, recipe string) ([][]any, error) {
 	rows := make([][]any, len(moved))
 	for i, s := range moved {
-		if len(s.watermark.Kept) > 0 {
+		if len(s.mark().Kept) > 0 {
 			s.flags |= hasKept
 		}
-		watermark, err := encodeWatermark(s.watermark)
+		watermark, err := encodeWatermark(s.mark())
 		if err != nil {
 			return nil, err
 		}
@@ -224,7 +224,7 @@ func (f *fence) moved(outcome target.Outcome, rejects []job.Reject) []sourceRow 
 	for i, w := range f.batch.Watermarks {
 		w.Redone = job.Redone{}
 		moved[i] = sourceRow{
-			id: at.sourceID(w.Source), name: w.Source, watermark: w,
+			id: at.sourceID(w.Source), name: w.Source, watermark: &w,
 			rowsIn: f.rowsIn(outcome), flags: f.flags(), rejected: rejected[w.Source],
 		}
 	}

@@ -41,7 +41,7 @@ func (l *Ledger) Rejecting(ctx context.Context, filter string) ([]job.Watermark,
 	list, err := l.listing(ctx, filter)
 	var marks []job.Watermark
 	for _, s := range list.sources {
-		mark := s.watermark.Reached()
+		mark := s.mark().Reached()
 		mark.Source = storedName(s.id, s.name)
 		marks = append(marks, mark)
 	}

@@ -39,7 +39,7 @@ func (l *Ledger) Search(ctx context.Context, run job.Run, search job.Search) ([]
 		}
 		found = nil
 		return c.eachSource(ctx, func(s sourceRow) {
-			mark := s.watermark
+			mark := s.mark()
 			if !heads[mark.Head] || mark.Records == 0 || !st.goesOn(s) || s.id != at.sourceID(s.name) {
 				return
 			}
@@ -54,7 +54,7 @@ func (l *Ledger) Search(ctx context.Context, run job.Run, search job.Search) ([]
 // pathOf returns the path of which a source's row has the digest, or "" if it cannot be told.
 func (at *runScope) pathOf(s sourceRow, folder string) string {
 	typed := filepath.FromSlash(strings.TrimPrefix(s.name, at.run.Name+"/")) // a job by line puts --name first
-	paths := []string{s.watermark.Path, s.name, typed, filepath.Join(folder, s.name), filepath.Join(folder, typed)}
+	paths := []string{s.mark().Path, s.name, typed, filepath.Join(folder, s.name), filepath.Join(folder, typed)}
 	for _, path := range paths {
 		if at.pathID(path) == s.path {
 			return path
@@ -66,7 +66,7 @@ func (at *runScope) pathOf(s sourceRow, folder string) string {
 // hasOthers reports whether some of the sources are new files while the area has files that are
 // not among them.
 func (at *runScope) hasOthers(ctx context.Context, c conn, sources []sourceRow) (bool, error) {
-	if !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.path != "" && s.watermark.Records == 0 }) {
+	if !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.path != "" && s.mark().Records == 0 }) {
 		return false, nil
 	}
 	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE "+onDisk+" LIMIT ?",

@@ -219,7 +219,7 @@ func (at *runScope) answer(ctx context.Context, c conn, open job.Open, sources [
 	if err != nil {
 		return job.Opened{}, err
 	}
-	answer := job.Opened{Holder: at.run.ID, Table: table, Sources: make([]job.Progress, len(sources))}
+	answer := job.Opened{Holder: at.run.ID, Table: table, Sources: make([]*job.Progress, len(sources))}
 	var lastRejects map[string]int64
 	if at.mode == job.Append {
 		if answer.Others, err = at.hasOthers(ctx, c, sources); err != nil {
@@ -232,12 +232,12 @@ func (at *runScope) answer(ctx context.Context, c conn, open job.Open, sources [
 	unfinished := false
 	for i, s := range sources {
 		answer.Emptied = answer.Emptied || st.lost(s)
-		if s.moved && s.rowsIn != gone {
+		if s.watermark != nil && s.rowsIn != gone {
 			answer.Finished, unfinished = true, unfinished || !s.finished
 		}
 		var finished *job.Watermark
 		if s.finished && s.rowsIn != gone && !st.lost(s) && at.mode != job.Append {
-			finished = &sources[i].watermark
+			finished = new(s.mark())
 		}
 		switch {
 		case st.lost(s):
@@ -247,12 +247,12 @@ func (at *runScope) answer(ctx context.Context, c conn, open job.Open, sources [
 		case !st.goesOn(s):
 			s = sourceRow{name: s.name, recipe: s.recipe}
 		}
-		if answer.Sources[i], err = c.progress(ctx, s); err != nil {
+		p, err := c.progress(ctx, s)
+		if err != nil {
 			return job.Opened{}, err
 		}
-		answer.Sources[i].Finished = finished
-		answer.Sources[i].Exceeded = s.exceeded == at.limits()
-		answer.Sources[i].LastReject = lastRejects[s.id]
+		p.Finished, p.Exceeded, p.LastReject = finished, s.exceeded == at.limits(), lastRejects[s.id]
+		answer.Sources[i] = &p
 	}
 	answer.Finished = answer.Finished && !unfinished
 	answer.Shape, err = at.shape(ctx, c)

@@ -38,7 +38,7 @@ func TestRunItAgain(t *testing.T) {
 		got := second.opened.Sources[0]
 		b.equal(bytes.Equal(got.Watermark.Kept, kept), true)
 		got.Watermark.Kept = nil
-		b.equal(got, job.Progress{Watermark: batch.Watermarks[0], Recipe: "recipe", Rejects: 1})
+		b.equal(*got, job.Progress{Watermark: batch.Watermarks[0], Recipe: "recipe", Rejects: 1})
 		b.equal(second.opened.Finished, false)
 		want := job.Finished{Counts: job.Counts{Read: 5, Resumed: 4, Written: 1, New: 1}, Rejects: 1}
 		b.equal(second.begin(false).write("a", "d=4.").finish(), want)

@@ -79,7 +79,7 @@ func (at *runScope) retract(ctx context.Context, c conn, record job.Retraction, 
 func (c conn) lastRejects(ctx context.Context, sources []sourceRow) (map[string]int64, error) {
 	lines := map[string]int64{}
 	open := filter(sources, func(s sourceRow) bool {
-		return s.rejected > 0 && s.watermark.Done && !s.watermark.Terminated
+		return s.rejected > 0 && s.mark().Done && !s.mark().Terminated
 	})
 	return lines, c.inLists(sourceIDs(open), func(list string, args []any) error {
 		return c.each(ctx, func(rows *sql.Rows) error {

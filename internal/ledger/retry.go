@@ -54,7 +54,7 @@ func (l *Ledger) Settle(ctx context.Context, run job.Run, settle job.Settle) err
 		if err != nil || len(sources) == 0 {
 			return err
 		}
-		mark := sources[0].watermark
+		mark := sources[0].mark()
 		mark.Table = settle.Table
 		if mark.Plan.End != nil {
 			mark.Plan.End.Table = settle.Table

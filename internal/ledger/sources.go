@@ -36,14 +36,16 @@ type sourceRow struct {
 	holder    string // the last run that opened it
 	pass      string
 	recipe    string
-	moved     bool // it has a watermark
 	finished  bool // a run finished since the watermark last moved
 	rowsIn    rowsIn
 	flags     sourceFlags
 	rejected  int64
-	watermark job.Watermark
-	exceeded  string // the limits on which its last run failed, if it did
+	watermark *job.Watermark // nil until a batch has given it one
+	exceeded  string         // the limits on which its last run failed, if it did
 }
+
+// mark returns the watermark, or that of the source's start.
+func (s sourceRow) mark() job.Watermark { return *cmp.Or(s.watermark, &job.Watermark{}) }
 
 const selectSources = "SELECT id, name, path, holder, pass, recipe, finished, rows_in, kept, rejected, " +
 	"watermark, exceeded FROM towline_sources WHERE "
@@ -60,8 +62,8 @@ func (c conn) eachSource(ctx context.Context, f func(sourceRow), where string, a
 		var name, watermark []byte
 		err := rows.Scan(&s.id, &name, &s.path, &s.holder, &s.pass, &s.recipe, &s.finished, &s.rowsIn, &s.flags,
 			&s.rejected, &watermark, &s.exceeded)
-		s.name, s.moved = string(name), len(watermark) > 0
-		if err == nil && s.moved {
+		s.name = string(name)
+		if err == nil && len(watermark) > 0 {
 			err = json.Unmarshal(watermark, &s.watermark)
 		}
 		f(s)
@@ -91,8 +93,8 @@ func (at *runScope) find(ctx context.Context, c conn, open job.Open) ([]sourceRo
 	for _, s := range found {
 		if s.path == "" {
 			reserved[s.id] = true
-		} else {
-			reserved[byPath[s.path].id] = true
+		} else if atPath := byPath[s.path]; atPath != nil {
+			reserved[atPath.id] = true
 		}
 	}
 	taken := make(map[string]int, len(found))
@@ -101,15 +103,15 @@ func (at *runScope) find(ctx context.Context, c conn, open job.Open) ([]sourceRo
 		named, hasName := byID[s.id]
 		switch {
 		case hasPath:
-			found[i] = atPath
+			found[i] = *atPath
 		case !hasName:
-		case s.path != "" && (reserved[s.id] || named.path == nowhere || named.watermark.Moved):
+		case s.path != "" && (reserved[s.id] || named.path == nowhere || named.mark().Moved):
 			found[i].id = ""
 		case s.path != "" && at.run.Target.Discard:
 			// No table ties these jobs together, so another folder's file of that name goes by its path.
 			found[i].id, found[i].name = "", open.Sources[i].Path
 		default:
-			found[i] = named
+			found[i] = *named
 		}
 		if other, ok := taken[found[i].id]; ok && found[i].id != "" {
 			return nil, job.Usagef("%s and %s are both known to the ledger as %s; "+
@@ -122,8 +124,8 @@ func (at *runScope) find(ctx context.Context, c conn, open job.Open) ([]sourceRo
 }
 
 // lookUp returns the stored rows that have the paths, or the ids, of the wanted ones.
-func (c conn) lookUp(ctx context.Context, wanted []sourceRow) (byPath, byID map[string]sourceRow, err error) {
-	byPath, byID = map[string]sourceRow{}, map[string]sourceRow{}
+func (c conn) lookUp(ctx context.Context, wanted []sourceRow) (byPath, byID map[string]*sourceRow, err error) {
+	byPath, byID = map[string]*sourceRow{}, map[string]*sourceRow{}
 	for some := range slices.Chunk(wanted, c.maxValues()/4) {
 		args := make([]any, 2*len(some))
 		for i, s := range some {
@@ -131,9 +133,11 @@ func (c conn) lookUp(ctx context.Context, wanted []sourceRow) (byPath, byID map[
 		}
 		list := marks(len(some))
 		err := c.eachSource(ctx, func(s sourceRow) {
-			byID[s.id] = s
+			if byID[s.id] == nil {
+				byID[s.id] = &s
+			}
 			if s.path != "" {
-				byPath[s.path] = s
+				byPath[s.path] = byID[s.id]
 			}
 		}, "id IN "+list+" UNION ALL "+selectSources+"path IN "+list, args...)
 		if err != nil {
@@ -145,7 +149,7 @@ func (c conn) lookUp(ctx context.Context, wanted []sourceRow) (byPath, byID map[
 
 // progress returns what a streamer needs in order to go on with a source.
 func (c conn) progress(ctx context.Context, s sourceRow) (job.Progress, error) {
-	p := job.Progress{Watermark: s.watermark, Recipe: s.recipe, Rejects: s.rejected}
+	p := job.Progress{Watermark: s.mark(), Recipe: s.recipe, Rejects: s.rejected}
 	p.Doubted = s.flags&(wasRekeyed|wasFiltered) != 0
 	p.Watermark.Source = s.name
 	if s.flags&hasKept == 0 {

@@ -56,12 +56,12 @@ func newInput(s source.Source, id job.Source) *input {
 }
 
 // adopt takes what the ledger knows of the source, and forgets all that was found out about it.
-func (in *input) adopt(stored job.Progress) error {
+func (in *input) adopt(stored *job.Progress) error {
 	err := in.closeReader()
 	*in = *newInput(in.source, in.id)
 	in.name, in.from = stored.Watermark.Source, stored.Watermark
-	if !reflect.DeepEqual(stored, job.Progress{Watermark: job.Watermark{Source: in.name}}) {
-		in.stored = new(stored)
+	if !reflect.DeepEqual(*stored, job.Progress{Watermark: job.Watermark{Source: in.name}}) {
+		in.stored = stored
 	}
 	return err
 }

@@ -118,7 +118,7 @@ func (r *run) mayTakeOver(ctx context.Context, open job.Open) error {
 	looking.DryRun = true
 	reply, err := r.coord.call(ctx, protocol.Call{Run: looking, Open: &open})
 	for _, stored := range reply.Opened.Sources {
-		if err := r.checkRecipe(stored, r.recipe()); err != nil && !reply.Opened.Emptied {
+		if err := r.checkRecipe(*stored, r.recipe()); err != nil && !reply.Opened.Emptied {
 			return r.refusal(err)
 		}
 	}

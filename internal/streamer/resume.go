@@ -19,7 +19,7 @@ import (
 func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error) {
 	begin := job.Begin{Recipe: r.recipe()}
 	appending := r.spec.Target.Mode == job.Append
-	if len(opened.Sources) != len(r.inputs) {
+	if len(opened.Sources) != len(r.inputs) || slices.Contains(opened.Sources, nil) {
 		return begin, fmt.Errorf("the ledger answered for %d sources, not %d", len(opened.Sources), len(r.inputs))
 	}
 	for i, in := range r.inputs {
@@ -114,7 +114,7 @@ func (r *run) outdated(opened job.Opened) bool {
 		return false
 	case altered, r.planned() && slices.ContainsFunc(r.inputs, r.tableChangedSinceRejects):
 		r.notes.add("the table was altered, so the job started afresh")
-	case slices.ContainsFunc(opened.Sources, func(p job.Progress) bool { return p.Exceeded }):
+	case slices.ContainsFunc(opened.Sources, func(p *job.Progress) bool { return p.Exceeded }):
 		r.notes.add("the last run failed on its rejects or on --max-delete, so the job started afresh")
 	default:
 		return false

@@ -10,8 +10,8 @@ import (
 	"github.com/towline/towline/internal/protocol"
 )
 
-// maxRepeatAfter is the longest wait before a call is sent again. One with a body waits twice as
-// long each time, so that it gets through a slow link.
+// maxRepeatAfter is the longest wait before a call is sent again. One that may be large waits twice as
+// long each time, so that it gets through a slow link, and its copies do not pile up.
 const maxRepeatAfter = 16 * time.Second
 
 // calls holds the calls that await a writer's reply.
@@ -58,7 +58,7 @@ func (c *coordinator) call(ctx context.Context, call protocol.Call) (protocol.Re
 		if writer == "" || writer == callee && time.Since(sent) < wait {
 			return false
 		}
-		if wait = min(2*wait, maxRepeatAfter); body == nil || writer != callee {
+		if wait = min(2*wait, maxRepeatAfter); body == nil && call.Open == nil || writer != callee {
 			wait = protocol.Heartbeat
 		}
 		message := call

@@ -24,9 +24,17 @@ func (r ready) holds(it *item, committed int64) bool {
 	return it.number-committed <= int64(r.batched+r.items)
 }
 
+// watermarkLoad is how many rows take the memory of one source's watermark, on its way to the ledger.
+const watermarkLoad = 30
+
 // load is what an item adds to a batch. Records count too, so that a batch fills even when
 // they give no rows.
-func (it *item) load() int { return max(it.rows, it.cut.Records, 1) }
+func (it *item) load() int {
+	if it.cut.Watermark.Done {
+		return max(it.rows, it.cut.Records, watermarkLoad)
+	}
+	return max(it.rows, it.cut.Records, 1)
+}
 
 // batch is consecutive items. Once made it never changes, since a writer that was given up on
 // may still commit it.
