@@ -241,3 +241,13 @@ func TestTheRejectsThatStopAJobAreListed(t *testing.T) {
 		}
 	})
 }
+
+func TestARestartSaysThatEarlierRowsStay(t *testing.T) {
+	t.Parallel()
+	const note = "earlier runs added stay"
+	d := sqliteDesk(t)
+	args := []string{d.Write("t.csv", "n\n1\n"), "--table", "t", "--restart"}
+	mustNotSay(t, d.start(args...).Expect(0), note)
+	mustSay(t, d.start(args...).Expect(0), note)
+	d.expect("SELECT n FROM t", "1", "1")
+}

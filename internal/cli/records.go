@@ -99,7 +99,7 @@ func (f *recordsFile) close(advice io.Writer) error {
 	if f.written > 0 && f.export.Extension != "" {
 		flags := strings.Join(append([]string{"the job's own flags"}, f.flags...), " and ")
 		fmt.Fprintf(advice, "load the mended records as a %s file, with %s, but never as a sync or a replace\n"+
-			"or else let the job try them again; doing both lands them twice\n",
+			"or else let the job try them again, with --retry-rejects; doing both lands them twice\n",
 			report.Printable(f.export.Extension), flags)
 	}
 	if f.masked > 0 {

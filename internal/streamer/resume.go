@@ -86,7 +86,17 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 	if opened.Emptied && !r.spec.Restart {
 		r.notes.add("the table was gone or empty, so the job started afresh")
 	}
+	if r.restartDoubles(*opened) {
+		r.notes.add("--restart reads every record again, and the rows that earlier runs added stay in the table")
+	}
 	return begin, nil
+}
+
+// restartDoubles reports whether --restart has an append add rows that the table already got.
+func (r *run) restartDoubles(opened job.Opened) bool {
+	t := r.spec.Target
+	return r.spec.Restart && t.Mode == job.Append && !t.ByLine && !t.Discard && !opened.Emptied &&
+		slices.ContainsFunc(opened.Sources, func(p *job.Progress) bool { return p.Watermark.Records > 0 })
 }
 
 // outdated reports whether a job should start afresh although its sources are as they were. One
