@@ -49,7 +49,7 @@ func TestRunItAgain(t *testing.T) {
 		b.equal(more.opened.Finished, true)
 		b.equal(more.marks(), []int{5, 0})
 		more.begin(true).finish()
-		b.equal(b.open(appending, "a").opened.Sources, []*job.Progress{{Watermark: job.Watermark{Source: "a"}}})
+		b.equal(*b.open(appending, "a").opened.Sources[0], job.Progress{Watermark: job.Watermark{Source: "a"}})
 		b.equal(b.places(""), []string{})
 		b.equal(b.sql.Value(b, "SELECT COUNT(*) FROM towline_blobs"), 0)
 		b.holds("a=1 b=2 c=3 d=4")
