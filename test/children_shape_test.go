@@ -85,6 +85,22 @@ func TestTwoSpellingsOfAKeyInOneListAreAReject(t *testing.T) {
 	})
 }
 
+func TestEveryUniqueIndexOfAChildTableJudgesAList(t *testing.T) {
+	childDesk(t, func(t *testing.T, d *desk) {
+		d.shop(`CREATE TABLE words (offer_id INT NOT NULL, pos INT NOT NULL, word {text}, code INT,
+			PRIMARY KEY (offer_id, pos), UNIQUE (offer_id, word), UNIQUE (offer_id, code),
+			FOREIGN KEY (offer_id) REFERENCES offers (id))`)
+		d.Write("o.jsonl", `{"sku":"A","l":[{"pos":1,"word":"red"},{"pos":2,"word":"RED"}]}
+{"sku":"B","l":[{"pos":1,"code":7},{"pos":2,"code":7}]}
+{"sku":"C","l":[{"pos":1,"word":"red","code":7},{"pos":2,"word":"big"},{"pos":3},{"pos":4}]}
+`)
+		r := d.rehearse(3, "offers words", words("o.jsonl --table offers --key sku --child words=l")...)
+		d.expectCounts(r, "read 3 written 1 rejected 2")
+		d.expectRejects(r, "the same word as element 1", "the same code as element 1")
+		d.expect("SELECT COUNT(*) FROM words", "4")
+	})
+}
+
 func TestAWrappedListIsNamedRightly(t *testing.T) {
 	t.Parallel()
 	d := sqliteDesk(t)
@@ -100,8 +116,12 @@ func TestAWrappedListIsNamedRightly(t *testing.T) {
 	d.expect("SELECT COUNT(price) FROM offers", "0") // a tier's price is not the offer's
 	d.Write("p.xml", fmt.Sprintf("<all>"+one+`<o sku="B"><tiers>`+tier+tier+"</tiers></o></all>\n", 1, 2))
 	d.refuse(2, words("p.xml"+flags+"tiers"), "use --child tiers=tier")
+	for _, path := range words("tiers/tier tiers.tier Tiers.Tier") {
+		mustNotSay(t, d.refuse(0, words("p.xml --name "+path+flags+path)), "left out")
+		d.expect(allTiers, "A|1|2", "B|1|2", "B|2|2")
+	}
 	d.Write("o.jsonl", `{"sku":"A","tiers":{"tier":[{"min_qty":5,"price":2}]}}`+"\n")
 	d.refuse(2, words("o.jsonl"+flags+"tiers"), "use --child tiers=tiers.tier")
 	d.run(0, words("o.jsonl"+flags+"tiers.tier")...)
-	d.expect(allTiers, "A|5|2", "B|1|2")
+	d.expect(allTiers, "A|5|2", "B|1|2", "B|2|2")
 }

@@ -20,6 +20,8 @@ type ChildTable struct {
 	Name       string `json:"name"`
 	Foreign    []int  `json:"foreign"`    // the columns of its foreign key, which no element fills
 	Referenced []int  `json:"referenced"` // those of the parent that they equal
+	// OtherKeys holds the columns of its other unique indexes, in which two elements of a list must differ too.
+	OtherKeys [][]int `json:"otherKeys,omitempty"`
 	// Ordered says that the rows of one parent can affect those of another, by a unique index or a trigger.
 	Ordered bool `json:"ordered,omitempty"`
 }

@@ -21,6 +21,7 @@ type child struct {
 	key     []int            // the columns by which the rows of one list must differ
 	// clears says that a record without the field has an empty list, as in XML.
 	clears bool
+	path   string // Field, with dots between its steps
 	file   string
 	met    *metFields // nil unless the fields are being checked
 
@@ -64,6 +65,7 @@ func newChild(target job.Target, spec job.Child, table job.ChildTable) (c *child
 		table.Columns[at].Generated = true // the writer fills them
 	}
 	c.key = slices.DeleteFunc(slices.Clone(table.Key), func(at int) bool { return slices.Contains(table.Foreign, at) })
+	c.path = strings.ReplaceAll(spec.Field, "/", ".")
 	c.own = spec.Field[strings.LastIndexAny(spec.Field, "./")+1:]
 	if c.mapper, err = New(job.Target{Mode: job.Append, Map: spec.Map}, table.Table); err != nil {
 		return nil, err
@@ -133,6 +135,9 @@ func (m *Mapper) SetSource(name string, spellings map[string]record.Spelling, re
 
 // cell returns the rows in a field of r, which is -1 if its header lacks it. They hold until the next call.
 func (c *child) cell(r *record.Record, field int) (row.Cell, error) {
+	if c.clears && field >= 0 && r.Value(field).Kind == record.Absent {
+		field = c.respelled(r)
+	}
 	if field < 0 || r.Value(field).Kind == record.Absent {
 		if c.clears {
 			return row.Cell{State: row.Present}, nil
@@ -155,6 +160,17 @@ func (c *child) cell(r *record.Record, field int) (row.Cell, error) {
 		}
 	}
 	return row.Cell{State: row.Present, Data: c.withNulls()}, nil
+}
+
+// respelled returns the field of r that is the list in another spelling, or -1. XML gives a path such as tiers/tier
+// a field of that name only where the element's own, tiers.tier, does not hold all that it leads to.
+func (c *child) respelled(r *record.Record) int {
+	for i, v := range r.Values {
+		if v.Kind != record.Absent && strings.EqualFold(r.Header.Fields[i].Name, c.path) {
+			return i
+		}
+	}
+	return -1
 }
 
 // add adds an element's row to c.rows.

@@ -201,10 +201,11 @@ func (m *Mapper) matchPaths(p *plan) {
 	}
 }
 
-// isInList reports whether a path leads into the list of a child table.
+// isInList reports whether a path leads to or into the list of a child table.
 func (m *Mapper) isInList(path string) bool {
 	return slices.ContainsFunc(m.children, func(c *child) bool {
-		return strings.Contains(strings.ToLower("."+path), strings.ToLower("."+c.Field+"."))
+		return strings.EqualFold(path, c.path) ||
+			strings.Contains(strings.ToLower("."+path), strings.ToLower("."+c.path+"."))
 	})
 }
 

@@ -16,7 +16,8 @@ const pageParents = 4000
 // childTable is a table that holds the records' lists.
 type childTable struct {
 	job.ChildTable
-	set *tableSet
+	set         *tableSet
+	byOtherKeys []*tableSet // the same table, keyed by each of OtherKeys
 }
 
 // listOf returns the rows in a child table's cell, which is nil only if that is absent.

@@ -41,6 +41,7 @@ func (r *othersCheck) child(ctx context.Context, name db.Name, spec job.Child) (
 	}
 	t.Table = job.Table{Label: c.label, Columns: slices.Clone(c.Columns), Exists: true}
 	t.Key, t.Ordered = c.childKey(t.Foreign)
+	t.OtherKeys = c.otherKeys(t.Key)
 	needs := db.Privileges{Insert: true, Update: t.Key != nil && keyed(r.parent.spec), Delete: keyed(r.parent.spec)}
 	if err := c.db.CheckPrivileges(ctx, name, c.Columns[t.Foreign[0]].Name, needs); err != nil {
 		return t, err
@@ -79,4 +80,16 @@ func (c tableCheck) childKey(foreign []int) (key []int, ordered bool) {
 		}
 	}
 	return key, ordered || c.Triggers || c.SelfReferring
+}
+
+// otherKeys returns the unique indexes besides a key whose values the elements alone decide.
+func (c tableCheck) otherKeys(key []int) (keys [][]int) {
+	computed := func(at int) bool { return c.Columns[at].Generated || c.Columns[at].AutoIncrement }
+	for _, x := range c.Unique {
+		plain := !x.Partial && !x.Hidden && !slices.ContainsFunc(x.Columns, computed)
+		if plain && !c.Triggers && !slices.Equal(x.Columns, key) {
+			keys = append(keys, x.Columns)
+		}
+	}
+	return keys
 }

@@ -75,7 +75,7 @@ func (t *table) changes(stored, wanted row.Cells, among []bool) bool {
 
 // pairByKey settles the wanted rows that have the table's key, and returns the places of the others.
 func (c *childTable) pairByKey(t *table, d *listDiff) (keyless []int) {
-	parts := slices.DeleteFunc(slices.Clone(t.Key.Columns), func(at int) bool { return slices.Contains(c.Foreign, at) })
+	parts := c.ownParts(t.Key.Columns)
 	var arena row.Arena
 	places := make(map[string]int, len(d.deletes))
 	for i, stored := range d.deletes {

@@ -10,14 +10,31 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// rejectRepeats rejects the records whose list for a child table has one key twice. Workers have done so where the
-// two are spelled alike. Only a lookup or the table's collation can tell that "red" is "RED".
+// rejectRepeats rejects the records whose list for a child table has one value of a unique index twice.
 func (r *resolver) rejectRepeats(ctx context.Context, child int) error {
 	c := r.children[child]
-	parts := slices.DeleteFunc(slices.Clone(c.Key), func(at int) bool { return slices.Contains(c.Foreign, at) })
-	if !slices.ContainsFunc(parts, func(at int) bool { return c.LookupAt(at) != nil || c.isText(at) }) {
-		return nil
+	sets := c.byOtherKeys
+	// Workers have checked the key as it is spelled. Only a lookup or a collation can tell that "red" is "RED".
+	if slices.ContainsFunc(c.ownParts(c.Key), func(at int) bool { return c.LookupAt(at) != nil || c.isText(at) }) {
+		sets = append([]*tableSet{c.set}, sets...)
 	}
+	for _, set := range sets {
+		if err := r.rejectRepeatsOfKey(ctx, child, set); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ownParts returns the columns of a key that elements fill.
+func (c *childTable) ownParts(key []int) []int {
+	return slices.DeleteFunc(slices.Clone(key), func(at int) bool { return slices.Contains(c.Foreign, at) })
+}
+
+// rejectRepeatsOfKey is rejectRepeats for the index that is the key of set.
+func (r *resolver) rejectRepeatsOfKey(ctx context.Context, child int, set *tableSet) error {
+	c := r.children[child]
+	parts := c.ownParts(set.target.Key)
 	var owners []int
 	var elements []row.Cells
 	for i, p := range r.parts {
@@ -25,7 +42,7 @@ func (r *resolver) rejectRepeats(ctx context.Context, child int) error {
 			owners, elements = append(owners, i), append(elements, p.lists[child]...)
 		}
 	}
-	keys, err := r.keysInLists(ctx, c, parts, elements)
+	keys, err := r.keysInLists(ctx, c, set, elements)
 	if err != nil {
 		return err
 	}
@@ -56,9 +73,10 @@ func (c *childTable) isText(at int) bool { return c.set.target.Columns[at].Type.
 
 // keysInLists returns a text for each element, which is the same where the table would hold the parts of their keys
 // equal under one parent. It is empty if an element lacks a part.
-func (r *resolver) keysInLists(ctx context.Context, c *childTable, parts []int, elements []row.Cells) (
+func (r *resolver) keysInLists(ctx context.Context, c *childTable, set *tableSet, elements []row.Cells) (
 	[]string, error,
 ) {
+	parts := c.ownParts(set.target.Key)
 	if len(elements) == 0 || !slices.ContainsFunc(parts, c.isText) {
 		keys := make([]string, len(elements))
 		for i, cells := range elements {
@@ -76,5 +94,5 @@ func (r *resolver) keysInLists(ctx context.Context, c *childTable, parts []int, 
 		}
 		rows[i].Cells = r.arena.Add(cells)
 	}
-	return c.set.identities(ctx, r.s.Tx, rows)
+	return set.identities(ctx, r.s.Tx, rows)
 }

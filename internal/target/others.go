@@ -32,7 +32,13 @@ func newOtherTables(database *db.DB, sent job.Table) *otherTables {
 		return newTableSet(database, job.Target{Table: name, Mode: job.Append}, t)
 	}
 	for _, c := range sent.Children {
-		o.children = append(o.children, &childTable{c, setOf(c.Name, c.Stored())})
+		child := &childTable{ChildTable: c, set: setOf(c.Name, c.Stored())}
+		for _, key := range c.OtherKeys {
+			t := c.Stored()
+			t.Key = key
+			child.byOtherKeys = append(child.byOtherKeys, setOf(c.Name, t))
+		}
+		o.children = append(o.children, child)
 	}
 	for _, l := range sent.AllLookups() {
 		t := job.Table{Label: l.In.Label, Columns: l.In.Columns}
