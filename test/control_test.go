@@ -244,6 +244,30 @@ func TestControlNeedsTheClustersSecretAndShowsNoOther(t *testing.T) {
 	mustSay(t, d.Run("streamer", words("jobs --join job.join")...).Expect(1), "no join file")
 }
 
+func TestAKilledJobAndItsNextRunAreToldTruthfully(t *testing.T) {
+	t.Parallel()
+	d := sqliteDesk(t)
+	d.Write("a.txt", someLines(1, 100_000))
+	args := words("a.txt --rate 50 --join-file job.join")
+	job := d.start(args...)
+	d.awaitJob(job, hasLanded, "--join", "job.join")
+	mustNotSay(t, d.Run("streamer", words("jobs --join job.join")...).Expect(0), "whole job")
+	job.Kill()
+	mustSay(t, d.Run("streamer", words("status --join job.join")...).Expect(1), "job.join is gone", "--db", "resume")
+	d.db.Run(t, "UPDATE towline_runs SET updated = updated - 7200000")
+	status := func() *testkit.Process { return d.Run("streamer", "status", "--db", d.db.URL).Expect(0) }
+	mustSay(t, status(), "running", "last heard of 2 hours ago", "paused or waiting, or was killed")
+
+	job = d.start(args...)
+	d.awaitJob(job, hasLanded, "--join", "job.join")
+	mustSay(t, d.Run("streamer", words("jobs --join job.join")...).Expect(0), "whole job: read", "this run: read")
+	d.Run("streamer", "control", d.Dir+"/other/a.txt", "stop", "--join", "job.join").Expect(1)
+	d.Run("streamer", "control", d.Dir+"/a.txt", "stop", "--join", "job.join").Expect(0)
+	job.Expect(130)
+	mustSay(t, status(), "whole job: read", "last run: read")
+	mustNotSay(t, status(), "killed")
+}
+
 func TestARunThatWasTakenOverSaysSo(t *testing.T) {
 	t.Parallel()
 	eachDesk(t, func(t *testing.T, d *desk) {

@@ -59,7 +59,12 @@ func printRunning(w io.Writer, jobs []control.Job) error {
 	var t table
 	t.add(nil, "JOB", "NAME", "SOURCE", "TARGET", "PROGRESS", "READ", "REJECTED", "PROCESS", "NOW")
 	for _, j := range jobs {
-		t.add([]string{j.Detail}, j.ID, cmp.Or(j.Name, "-"), j.Source, cmp.Or(j.Target, "-"), progress(j),
+		notes := []string{j.Detail}
+		if c := j.Counts; c.Resumed > 0 {
+			notes = append(notes, fmt.Sprintf("whole job: read %s; this run: read %s, rejected %s",
+				humanize.Comma(c.Read), humanize.Comma(c.Read-c.Resumed), humanize.Comma(c.Rejected)))
+		}
+		t.add(notes, j.ID, cmp.Or(j.Name, "-"), j.Source, cmp.Or(j.Target, "-"), progress(j),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Rejected), j.Process, report.Cause(j.Bottleneck))
 	}
 	return t.print(w, terminalWidth(), "PROCESS", "REJECTED", "READ", "TARGET")

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -20,6 +21,10 @@ import (
 
 const jobHelp = "JOB is the start of a job's id, its --name, its table or one of its sources.\n" +
 	"With --join or --nats in place of --db, a writer reads its ledger for you."
+
+// quietAfter is how long a running job may go without a commit before its line says what that can mean. The ledger
+// cannot tell a killed run from a paused or slow one.
+const quietAfter = time.Minute
 
 func statusCommand() *cobra.Command {
 	var o options.Status
@@ -101,7 +106,7 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 	var t table
 	t.add(nil, "JOB", "NAME", "STATE", "SOURCE", "TARGET", "MODE", "READ", "WRITTEN", "REJECTED", "UPDATED")
 	for _, j := range jobs {
-		t.add(append([]string{j.Error}, j.Notes...), j.ID, cmp.Or(j.Name, "-"), report.Outcome(j.State, j.Counts),
+		t.add(jobNotes(j), j.ID, cmp.Or(j.Name, "-"), report.Outcome(j.State, j.Counts),
 			j.Source, j.Target, string(j.Mode),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Written), humanize.Comma(j.Rejects),
 			humanize.Time(j.Updated))
@@ -112,6 +117,21 @@ func printJobs(w io.Writer, jobs []ledger.Job) error {
 			humanize.Comma(ledger.MaxJobs))
 	}
 	return err
+}
+
+// jobNotes returns the lines that go below a job's row.
+func jobNotes(j ledger.Job) []string {
+	notes := []string{j.Error}
+	if j.State == job.Running && time.Since(j.Updated) > quietAfter {
+		notes = append(notes, "last heard of "+humanize.Time(j.Updated)+": it is paused or waiting, or was killed",
+			"`streamer jobs` lists it if it still runs; if not, run its command again to resume it")
+	}
+	if c := j.Counts; c.Resumed > 0 || j.Rejects != c.Rejected {
+		notes = append(notes, fmt.Sprintf("whole job: read %s, rejected %s; last run: read %s, written %s, rejected %s",
+			humanize.Comma(c.Read), humanize.Comma(j.Rejects),
+			humanize.Comma(c.Read-c.Resumed), humanize.Comma(c.Written), humanize.Comma(c.Rejected)))
+	}
+	return append(notes, j.Notes...)
 }
 
 func printFeeds(w io.Writer, feeds []job.Feed) error {

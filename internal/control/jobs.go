@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +34,7 @@ type Job struct {
 	Run        string         `json:"run"`
 	Name       string         `json:"name,omitempty"`
 	Source     string         `json:"source"`
+	Path       string         `json:"path,omitempty"` // as in job.Status
 	Target     string         `json:"target"`
 	Process    string         `json:"process"` // host and process id
 	State      job.State      `json:"state"`
@@ -54,7 +56,7 @@ func ServeJob(conn *bus.Conn, run string, status func() job.Status, obey func(Or
 		return reply{From: run, Number: number, Job: &Job{
 			ID: s.Job, Run: run, Name: s.Name, Source: s.Source, Target: s.Target, Process: protocol.Name(),
 			State: s.State, Started: s.Started, Counts: s.Counts, Phase: s.Phase, Fraction: s.Fraction,
-			Bottleneck: s.Bottleneck, Detail: s.Detail, RateLimit: s.RateLimit,
+			Bottleneck: s.Bottleneck, Detail: s.Detail, Path: s.Path, RateLimit: s.RateLimit,
 		}}
 	}
 	var mu sync.Mutex
@@ -114,16 +116,31 @@ func (j Job) ask(ctx context.Context, order *Order) (Job, error) {
 }
 
 // Named returns the jobs that a name stands for: those with that --name if there are any, and else
-// those with that table, source or start of an id.
+// those with that table, source or start of an id. A file goes by any path that leads to it.
 func Named(jobs []Job, name string) []Job {
 	named := slices.DeleteFunc(slices.Clone(jobs), func(j Job) bool { return j.Name != name })
 	if len(named) > 0 && name != "" {
 		return named
 	}
+	file := realPath(name)
 	return slices.DeleteFunc(slices.Clone(jobs), func(j Job) bool {
 		byID := len(name) >= minIDStart && (strings.HasPrefix(j.ID, name) || strings.HasPrefix(j.Run, name))
 		byTable := name == j.Target || strings.HasSuffix(j.Target, "."+name)
 		bySource := path.Clean(name) == j.Source || name == j.Source || name == path.Base(j.Source)
-		return name == "" || !byID && !byTable && !bySource
+		byPath := j.Path != "" && j.Path == file
+		return name == "" || !byID && !byTable && !bySource && !byPath
 	})
+}
+
+// realPath returns a file's absolute path without links. One that is not here may be another machine's, and is
+// only cleaned.
+func realPath(name string) string {
+	absolute, err := filepath.Abs(name)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	if err != nil {
+		return path.Clean(name)
+	}
+	return absolute
 }

@@ -44,6 +44,7 @@ type Status struct {
 	Run     string    `json:"run"`
 	Name    string    `json:"name,omitempty"` // --name
 	Source  string    `json:"source"`         // for people: big.txt, or "12 files"
+	Path    string    `json:"-"`              // of the source, if that is one file: absolute, with links resolved
 	Target  string    `json:"target"`         // for people: shop.weights
 	Unit    string    `json:"unit"`           // "lines" or "records"
 	State   State     `json:"state"`

@@ -34,6 +34,7 @@ type Job struct {
 	Label string // the sources, for people
 
 	spec    job.Spec
+	path    string // of the source, if that is one file
 	inputs  []*input
 	streams bool // some source is read as it comes, and may never end
 	coord   atomic.Pointer[coordinator]
@@ -51,7 +52,7 @@ func New(ctx context.Context, spec job.Spec) (*Job, error) {
 		j.streams = j.streams || files.IsStream(s)
 	}
 	if len(sources) == 1 {
-		j.Label = j.inputs[0].id.Name
+		j.Label, j.path = j.inputs[0].id.Name, j.inputs[0].id.Path
 	}
 	if err := cmp.Or(j.settleTarget(), j.nameSources()); err != nil {
 		return nil, errors.Join(err, j.Close())

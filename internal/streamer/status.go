@@ -12,13 +12,14 @@ func (j *Job) Status() job.Status {
 	c := j.coord.Load()
 	if c == nil {
 		return job.Status{
-			Job: j.ID, Name: j.spec.Name, Source: j.Label, Unit: j.unit(),
+			Job: j.ID, Name: j.spec.Name, Source: j.Label, Path: j.path, Unit: j.unit(),
 			State: job.Running, Started: time.Now(), Fraction: -1, Bottleneck: job.Starting,
 		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := c.meter.status
+	status.Path = j.path
 	if status.State == job.Running {
 		status.Counts = status.Counts.Plus(c.beat.Position.Counts)
 		status.StoredRejects += status.Counts.Rejected
