@@ -205,3 +205,9 @@ type Restricter interface {
 	// Restrict makes a staging table refuse the rows that its target would. It is safe to repeat.
 	Restrict(ctx context.Context, staged, target Name) error
 }
+
+// Foreseer is a dialect that can apply a table's rules to new rows without writing them.
+type Foreseer interface {
+	// Foresee returns the places of the rows that the database would likely refuse. It may be wrong either way.
+	Foresee(ctx context.Context, s *Statement, w Write) (suspects []int, err error)
+}

@@ -52,3 +52,26 @@ func (tx *Tx) Try(ctx context.Context, f func() error) error {
 	_, err := tx.Run(ctx, "RELEASE SAVEPOINT towline_try", nil)
 	return cmp.Or(err, failure)
 }
+
+// TryEach is Try for n statements that the database is expected to refuse, under one savepoint. It hands the result
+// of each to judge, and stops at that one's first error, after which the caller must Undo or roll back.
+func (tx *Tx) TryEach(ctx context.Context, n int, f func(i int) error, judge func(i int, result error) error) error {
+	run := func(statement string) (err error) {
+		if n > 0 && !tx.db.UndoesStatements {
+			_, err = tx.Run(ctx, statement, nil)
+		}
+		return err
+	}
+	if err := run("SAVEPOINT towline_try"); err != nil {
+		return err
+	}
+	for i := range n {
+		if err := judge(i, f(i)); err != nil {
+			return err
+		}
+		if err := run("ROLLBACK TO SAVEPOINT towline_try"); err != nil {
+			return err
+		}
+	}
+	return run("RELEASE SAVEPOINT towline_try")
+}

@@ -105,8 +105,7 @@ func (g *group) columns() []int {
 	return slices.DeleteFunc(everyColumn(g.t.Columns), func(at int) bool { return !g.named[at] })
 }
 
-// writeGroup hands a group to the dialect, and returns how many rows that skipped.
-func (p *pass) writeGroup(ctx context.Context, g *group, onRefusal db.OnRefusal) (skipped int64, err error) {
+func (p *pass) writeOf(g *group, onRefusal db.OnRefusal) db.Write {
 	w := db.Write{
 		Table: &g.t.Table, Columns: g.columns(), Rows: roomFor(&p.buffers.cells, len(g.members)),
 		InOrder: g.inOrder, MayUpsert: p.set.spec.Mode != job.Update, OnRefusal: onRefusal,
@@ -114,6 +113,12 @@ func (p *pass) writeGroup(ctx context.Context, g *group, onRefusal db.OnRefusal)
 	for _, i := range g.members {
 		w.Rows = append(w.Rows, g.writes[i].cells)
 	}
+	return w
+}
+
+// writeGroup hands a group to the dialect, and returns how many rows that skipped.
+func (p *pass) writeGroup(ctx context.Context, g *group, onRefusal db.OnRefusal) (skipped int64, err error) {
+	w := p.writeOf(g, onRefusal)
 	if g.inserts {
 		return p.set.db.Insert(ctx, p.s, w)
 	}

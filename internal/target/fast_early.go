@@ -44,14 +44,20 @@ func (f *footprint) miss(t *table, keys ...row.Cells) {
 // trace completes the footprint of a pass that has run.
 func (p *pass) trace() {
 	p.relied, p.contested = p.lookup.relied, p.collided && p.set.keyed
+	missed := map[*entry]bool{}
 	for i, e := range p.lookup.entries {
 		switch f := p.planner.fates[i]; {
 		case e == nil:
 		case f == updated:
 			p.updated = append(p.updated, e.stored().hash)
 		case f == rejected && !e.stored().found:
-			p.miss(e.t, e.stored().key)
+			missed[e.stored()] = true
+		case f == inserted: // which proves that the key was new
+			delete(missed, e.stored())
 		}
+	}
+	for e := range missed {
+		p.miss(e.t, e.key)
 	}
 }
 
@@ -128,17 +134,17 @@ func (b *batch) loadAndHold(ctx context.Context, d deferral) error {
 	if !b.turns.undisturbed(v.committed, b.number, &p.footprint) {
 		return errTooEarly
 	}
+	s := tx.Statement()
+	defer s.Release()
+	if !allMissing(ctx, s, p.missed) { // before the deferred rows, which may rightly bring those keys
+		return errTooEarly
+	}
 	if defers {
 		all, err := b.writeDeferred(ctx, tx, d, p)
 		if err != nil {
 			return err
 		}
 		out = all.outcome(b.rows, b.target.Key)
-	}
-	s := tx.Statement()
-	defer s.Release()
-	if !allMissing(ctx, s, p.missed) {
-		return errTooEarly
 	}
 	return b.commit(ctx, tx, p, out)
 }

@@ -39,7 +39,7 @@ func (p *pass) writeWithoutLooking(ctx context.Context) (written bool, err error
 
 // insertAll writes every row as a new one.
 func (p *pass) insertAll(ctx context.Context) error {
-	if _, err := p.writeSkipping(ctx); !errors.Is(err, errCannotSkip) {
+	if _, err := p.writeSkipping(ctx, 0, len(p.rows)); !errors.Is(err, errCannotSkip) {
 		return err
 	}
 	return p.try(ctx, 0, len(p.rows))

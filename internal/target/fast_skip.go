@@ -3,6 +3,8 @@ package target
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -19,18 +21,42 @@ import (
 // errCannotSkip means that writeSkipping does not apply, and tried nothing.
 var errCannotSkip = &db.Error{Kind: db.Refused, Message: "no row may be skipped"}
 
-// writeSkipping writes every row, and returns how many the database refused. Where that is not sure to end as
+// errEntangled means that it might apply to fewer rows.
+var errEntangled = fmt.Errorf("%w", errCannotSkip)
+
+// minSkippedRows is the shortest range in which skipping saves statements.
+const minSkippedRows = 200
+
+// writeInParts writes a range of records whatever the database refuses, and returns how many rows it skipped.
+// While rows are being refused, it divides those that depend on each other until they are in different parts.
+func (p *pass) writeInParts(ctx context.Context, from, to int) (skipped int, err error) {
+	skipped, err = p.writeSkipping(ctx, from, to)
+	if !db.IsReject(err) {
+		return skipped, err
+	}
+	middle := p.recordStart((from + to) / 2)
+	if !errors.Is(err, errEntangled) || !p.hints.breaksRules.Load() || middle-from < minSkippedRows {
+		return 0, p.writeInRanges(ctx, from, to)
+	}
+	if skipped, err = p.writeInParts(ctx, from, middle); err != nil {
+		return 0, err
+	}
+	more, err := p.writeInParts(ctx, middle, to)
+	return skipped + more, err
+}
+
+// writeSkipping writes a range, and returns how many the database refused. Where that is not sure to end as
 // writing them one by one would, it leaves no trace and its error has the outcome Reject.
-func (p *pass) writeSkipping(ctx context.Context) (refused int, err error) {
+func (p *pass) writeSkipping(ctx context.Context, from, to int) (refused int, err error) {
 	// A hidden trigger could store a row otherwise than it was sent, which would then look skipped.
-	unfit := func(t *table) bool { return t == nil || !t.guarded || t.Ordered || t.Blind || len(t.unique) == 0 }
-	if p.lookup.lock || slices.ContainsFunc(p.tables, unfit) {
+	unfit := func(t *table) bool { return t == nil || !t.guarded || t.Ordered || t.Blind }
+	if p.lookup.lock || slices.ContainsFunc(p.tables[from:to], unfit) {
 		return 0, errCannotSkip
 	}
-	planned := p.planner.plan(0, len(p.rows))
+	planned := p.planner.plan(from, to)
 	if planned.entangled {
 		p.lookup.revert(&planned.undo, 0)
-		return 0, errCannotSkip
+		return 0, errEntangled
 	}
 	if len(planned.writes) == 0 {
 		return 0, nil
@@ -42,12 +68,27 @@ func (p *pass) writeSkipping(ctx context.Context) (refused int, err error) {
 		return err
 	})
 	if db.IsReject(err) && !skipsUpdates && p.hints.refusesUpdates.Load() {
-		return p.writeSkipping(ctx)
+		return p.writeSkipping(ctx, from, to)
 	}
-	for i, refusal := range refusals {
-		p.refuse(i, i+1, refusal)
+	for _, w := range planned.writes {
+		if refusal := refusals[w.row]; refusal != nil {
+			p.refuse(w.row, w.row+1, refusal)
+			p.forget(w)
+		}
 	}
 	return len(refusals), err
+}
+
+// forget takes a write that was skipped out of the lookup, so that later parts do not build on it.
+func (p *pass) forget(w rowWrite) {
+	if w.entry != nil {
+		w.entry.cells = w.before
+	}
+	for n := 0; p.lookup.taken != nil && n < len(w.t.unique); n++ {
+		if value, whole := w.t.unique[n].Append(nil, p.s.Split(w.cells)); whole {
+			delete(p.lookup.taken, uniqueValue{&w.t.unique[n], string(value)})
+		}
+	}
 }
 
 // executeSkipping returns the database's error for each row that it skipped. Updates that may skip are slower,
@@ -59,18 +100,7 @@ func (p *pass) executeSkipping(ctx context.Context, writes []rowWrite, skipsUpda
 		if !inSourceOrder {
 			p.sort(g)
 		}
-		onRefusal := db.Skip
-		if !g.inserts && !skipsUpdates {
-			onRefusal = db.Fail
-		}
-		skipped, err := p.writeGroup(ctx, g, onRefusal)
-		if onRefusal == db.Fail && db.IsReject(err) {
-			p.hints.refusesUpdates.Store(true)
-		}
-		if err == nil && skipped > 0 {
-			err = p.explainSkipped(ctx, g, skipped, refusals)
-		}
-		if err != nil {
+		if err := p.skipInGroup(ctx, g, skipsUpdates, refusals); err != nil {
 			return nil, err
 		}
 	}
@@ -83,43 +113,84 @@ func (p *pass) executeSkipping(ctx context.Context, writes []rowWrite, skipsUpda
 	return refusals, nil
 }
 
-// explainSkipped finds the rows that the database left out of a group, and adds its error for each to refusals.
-func (p *pass) explainSkipped(ctx context.Context, g *group, count int64, refusals map[int]error) error {
-	find := p.skippedUpdates
+// skipInGroup writes a group, and adds the database's error for each row that it left out to refusals.
+func (p *pass) skipInGroup(ctx context.Context, g *group, skipsUpdates bool, refusals map[int]error) error {
+	suspects, err := p.foresee(ctx, g)
+	if err != nil {
+		return err
+	}
+	onRefusal, find := db.Skip, p.skippedUpdates
 	if g.inserts {
 		find = p.skippedInserts
 	}
-	skipped, err := find(ctx, g)
+	if len(g.t.unique) == 0 && suspects == nil && p.hints.gap.Load() > 0 { // it would most likely fail
+		return db.ErrSkipped
+	}
+	if len(g.t.unique) == 0 || !g.inserts && !skipsUpdates { // without a key, nothing tells which were skipped
+		onRefusal = db.Fail
+	}
+	// Suspects go first, so that none is refused for a value of a later row.
+	if err := p.explain(ctx, g, suspects, refusals); err != nil {
+		return err
+	}
+	var count int64
+	if len(g.members) > 0 {
+		count, err = p.writeGroup(ctx, g, onRefusal)
+	}
+	if !g.inserts && db.IsReject(err) {
+		p.hints.refusesUpdates.Store(true)
+	}
+	var skipped []int
+	if err == nil && count > 0 {
+		skipped, err = find(ctx, g)
+	}
 	if err != nil || int64(len(skipped)) != count {
 		return cmp.Or(err, error(db.ErrSkipped))
 	}
-	// A new key that the table has after all, in another spelling or from another job, calls for an update.
-	newKeys := map[*table][]row.Cells{}
-	for _, i := range skipped {
-		if g.inserts && p.set.keyed {
-			key, _ := p.lookup.arena.Pick(p.s.Split(g.writes[i].cells), g.t.Key.Columns)
-			newKeys[g.t] = append(newKeys[g.t], key)
-		}
+	if err := p.checkMissing(ctx, g, skipped); err != nil { // it saves explaining them
+		return err
 	}
-	if !allMissing(ctx, p.s, newKeys) {
-		return db.ErrSkipped
+	if err := p.explain(ctx, g, skipped, refusals); err != nil {
+		return err
 	}
-	for _, i := range skipped {
+	return p.checkMissing(ctx, g, append(suspects, skipped...))
+}
+
+// explain writes some members of a group alone, and fails unless the database refuses each.
+func (p *pass) explain(ctx context.Context, g *group, members []int, refusals map[int]error) error {
+	return p.s.Tx.TryEach(ctx, len(members), func(n int) error {
 		alone := *g
-		alone.members = []int{i}
-		refusal := p.s.Tx.Try(ctx, func() error {
-			_, err := p.writeGroup(ctx, &alone, db.Fail)
-			return err
-		})
+		alone.members = members[n : n+1]
+		_, err := p.writeGroup(ctx, &alone, db.Fail)
+		return err
+	}, func(n int, refusal error) error {
+		if refusal == nil {
+			p.hints.misled.Store(true)
+		}
 		if !db.IsReject(refusal) || db.KindOf(refusal) == db.Altered { // the row is in the table
 			return cmp.Or(refusal, error(db.ErrSkipped))
 		}
-		refusals[g.writes[i].row] = refusal
+		refusals[g.writes[members[n]].row] = refusal
+		return nil
+	})
+}
+
+// checkMissing fails if the table has the key of a refused new row after all: in another spelling, or from another
+// row or job. That calls for an update.
+func (p *pass) checkMissing(ctx context.Context, g *group, refused []int) error {
+	if !g.inserts || !p.set.keyed || len(refused) == 0 {
+		return nil
 	}
-	if !allMissing(ctx, p.s, newKeys) { // another job may have committed one since
+	keys := make([]row.Cells, len(refused))
+	for n, i := range refused {
+		keys[n], _ = p.lookup.arena.Pick(p.s.Split(g.writes[i].cells), g.t.Key.Columns)
+	}
+	if !allMissing(ctx, p.s, map[*table][]row.Cells{g.t: keys}) {
 		return db.ErrSkipped
 	}
-	p.miss(g.t, newKeys[g.t]...)
+	if p.lookup.entries == nil { // otherwise trace finds them
+		p.miss(g.t, keys...)
+	}
 	return nil
 }
 

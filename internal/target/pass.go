@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
@@ -84,6 +85,9 @@ func (p *pass) run(ctx context.Context) error {
 	if err == nil {
 		err = p.checkNewKeys(ctx)
 	}
+	if !slices.Contains(p.planner.fates, rejected) {
+		p.hints.breaksRules.Store(false)
+	}
 	p.trace()
 	return err
 }
@@ -96,10 +100,7 @@ func (p *pass) lookAndWrite(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	refused, err := p.writeSkipping(ctx)
-	if db.IsReject(err) {
-		err = p.writeInRanges(ctx)
-	}
+	refused, err := p.writeInParts(ctx, 0, len(p.rows))
 	p.hints.learn(p.planner.fates, refused)
 	return err
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/towline/towline/internal/db"
 )
 
-// writeInRanges writes every row, and finds the records that the database refuses. Its errors do not say which
+// writeInRanges writes some rows, and finds the records that the database refuses. Its errors do not say which
 // those are, so it halves a range that fails. It tries ranges that are short enough to pass more often than not.
-func (p *pass) writeInRanges(ctx context.Context) error {
+func (p *pass) writeInRanges(ctx context.Context, start, end int) error {
 	gap := cmp.Or(int(p.hints.gap.Load()), math.MaxInt32/2) // the rows that are expected between two refusals
 	failures, secondTries := 0, 0
 	bad := 0 // the rows before this hold a failure
-	for from := 0; from < len(p.rows); {
-		size := (gap + from) / (2 * (failures + 1))
+	for from := start; from < end; {
+		size := (gap + from - start) / (2 * (failures + 1))
 		if from < bad {
 			size = (bad - from) / 2
 		}
 		// Rounding down makes sure that a range which fails is followed by a shorter one.
-		to := max(p.recordStart(min(from+size, len(p.rows))), p.recordEnd(from+1))
+		to := max(p.recordStart(min(from+size, end)), p.recordEnd(from+1))
 		err := p.try(ctx, from, to)
 		switch {
 		case err == nil:
@@ -44,12 +44,12 @@ func (p *pass) writeInRanges(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		from, bad, failures, gap = to, 0, failures+1, min(gap, len(p.rows)/8)
+		from, bad, failures, gap = to, 0, failures+1, min(gap, (end-start)/8)
 	}
 	if failures == 0 {
 		p.hints.gap.Store(0)
 	} else {
-		p.hints.gap.Store(int64(len(p.rows) / failures))
+		p.hints.gap.Store(int64((end - start) / failures))
 	}
 	return nil
 }
@@ -72,7 +72,11 @@ func (p *pass) settleRecord(ctx context.Context, from, to int, refusal error) (l
 
 // refuse rejects a record in the database's words.
 func (p *pass) refuse(from, to int, refusal error) {
-	p.collided = p.collided || db.IsDuplicate(refusal)
+	if db.IsDuplicate(refusal) {
+		p.collided = true
+	} else {
+		p.hints.breaksRules.Store(true)
+	}
 	p.planner.reject(from, to, db.Message(refusal))
 }
 
