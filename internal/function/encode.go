@@ -35,15 +35,16 @@ type encoder struct {
 	header *record.Header
 	names  [][]byte // `"name":` for each field; nil for one that is left out
 	data   []byte
+	guess  int // of the size of data, once that has been given away
 	ends   []int
 	inputs []call.Input
 }
 
 // encode returns an input for each record, or one for them all. They hold until the next call.
 func (e *encoder) encode(file string, records []*record.Record, together bool) []call.Input {
-	e.ends, e.inputs = e.ends[:0], e.inputs[:0]
+	e.ends, e.inputs = e.ends[:0], slices.Grow(e.inputs[:0], len(records))
 	place := append(quote([]byte(`"`+record.FileField+`":`), []byte(file)), `,"`+record.LineField+`":`...)
-	out := e.data[:0]
+	out := slices.Grow(e.data[:0], e.guess)
 	for _, r := range records {
 		if r.Header != e.header || len(r.Header.Fields) != len(e.names) {
 			e.addFields(r.Header)
@@ -67,6 +68,11 @@ func (e *encoder) encode(file string, records []*record.Record, together bool) [
 		start = end
 	}
 	return e.inputs
+}
+
+// disown makes the last inputs hold for good.
+func (e *encoder) disown() {
+	e.guess, e.data, e.inputs = len(e.data)+len(e.data)/16, nil, nil
 }
 
 func (e *encoder) addFields(h *record.Header) {

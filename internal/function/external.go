@@ -23,7 +23,7 @@ type External struct {
 	decoder      decoder
 
 	given   []*record.Record
-	rejects []string // of each record that is not given; empty if it is filtered
+	replies []call.Answer
 	lines   [][]byte
 	rows    []record.Record
 }
@@ -44,24 +44,55 @@ func NewExternal(spec job.Function, target job.Target) (*External, error) {
 	}, err
 }
 
+// Choice says which of an item's records the user's code gets. It holds nothing of the records.
+type Choice struct {
+	given   []bool
+	rejects map[int]string // any other record that is not given is filtered
+}
+
 // Apply has calls answer the records, and then emits as Pure's does.
 func (f *External) Apply(ctx context.Context, calls *call.Item, file string, records []record.Record, emit Emit) error {
-	if err := f.choose(file, records); err != nil {
-		return err
-	}
-	replies, err := calls.Run(ctx, f.encoder.encode(file, f.given, f.perGroup))
+	choice, err := f.choose(file, records)
 	if err != nil {
 		return err
 	}
-	answers, err := f.decode(replies)
-	for i, next := 0, 0; i < len(records) && err == nil; i++ {
-		if from := &records[i]; next < len(f.given) && from == f.given[next] {
-			err = f.settleAndDeliver(file, from, answers[next], emit)
-			next++
-		} else {
-			err = emit(from, Answer{Reject: f.rejects[i]})
+	if err := calls.Run(ctx, f.encoder.encode(file, f.given, f.perGroup)); err != nil {
+		return err
+	}
+	return f.Finish(calls, choice, file, records, emit)
+}
+
+// Prepare is the part of Apply before the calls. The inputs are the caller's, so f may do other items meanwhile.
+func (f *External) Prepare(file string, records []record.Record) (Choice, []call.Input, error) {
+	choice, err := f.choose(file, records)
+	if err != nil {
+		return choice, nil, err
+	}
+	inputs := f.encoder.encode(file, f.given, f.perGroup)
+	f.encoder.disown()
+	return choice, inputs, nil
+}
+
+// Finish is the part of Apply after the calls. The records may have been parsed again, and prepared by another.
+func (f *External) Finish(calls *call.Item, choice Choice, file string, records []record.Record, emit Emit) error {
+	f.given = f.given[:0]
+	for i, given := range choice.given {
+		if given {
+			f.given = append(f.given, &records[i])
 		}
 	}
+	f.replies = calls.AppendAnswers(f.replies[:0])
+	answers, err := f.decode(f.replies)
+	for i, next := 0, 0; i < len(records) && err == nil; i++ {
+		if choice.given[i] {
+			err = f.settleAndDeliver(file, &records[i], answers[next], emit)
+			next++
+		} else {
+			err = emit(&records[i], Answer{Reject: choice.rejects[i]})
+		}
+	}
+	clear(f.replies) // an idle function holds no answers
+	clear(f.lines)
 	return err
 }
 
@@ -106,8 +137,9 @@ func (f *External) settleAndDeliver(file string, from *record.Record, a Answer, 
 }
 
 // choose picks the records that the program gets.
-func (f *External) choose(file string, records []record.Record) error {
-	f.given, f.rejects = f.given[:0], f.rejects[:0]
+func (f *External) choose(file string, records []record.Record) (Choice, error) {
+	choice := Choice{given: make([]bool, len(records)), rejects: map[int]string{}}
+	f.given = f.given[:0]
 	for i := range records {
 		from := &records[i]
 		reject := from.Reject
@@ -116,16 +148,18 @@ func (f *External) choose(file string, records []record.Record) error {
 			if keep, err := f.where.Keep(from); err != nil || !keep {
 				a, err := rejection(file, from, err)
 				if err != nil {
-					return err
+					return choice, err
 				}
 				reject = a.Reject
 			} else if reject = checkUTF8(from); reject == "" {
-				f.given = append(f.given, from)
+				f.given, choice.given[i] = append(f.given, from), true
 			}
 		}
-		f.rejects = append(f.rejects, reject)
+		if reject != "" {
+			choice.rejects[i] = reject
+		}
 	}
-	return nil
+	return choice, nil
 }
 
 func (f *External) deliver(file string, from *record.Record, a Answer, emit Emit) error {

@@ -3,6 +3,7 @@ package job
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/towline/towline/internal/row"
 )
@@ -60,9 +61,10 @@ type CallOp struct {
 // callOpHead is the size of an encoded CallOp without its answer.
 const callOpHead = 18
 
-// EncodeCallOps returns ops as they travel to a writer. It replies with a list that has an
+// AppendCallOps appends ops as they travel to a writer. It replies with a list that has an
 // element for each FindCall: the answer, or nothing.
-func EncodeCallOps(ops []CallOp) (list row.List) {
+func AppendCallOps(list row.List, ops []CallOp) row.List {
+	list = slices.Grow(list, len(ops)*(1+callOpHead))
 	var element []byte
 	for _, op := range ops {
 		element = append(element[:0], byte(op.Action), 0)
@@ -78,7 +80,7 @@ func EncodeCallOps(ops []CallOp) (list row.List) {
 	return list
 }
 
-// DecodeCallOps is the inverse of EncodeCallOps.
+// DecodeCallOps is the inverse of AppendCallOps.
 func DecodeCallOps(list row.List) ([]CallOp, error) {
 	elements, err := list.Elements()
 	ops := make([]CallOp, len(elements))

@@ -33,6 +33,8 @@ const (
 	// callsPage is how many calls one statement names. maxExpiredCalls bounds those that one run removes.
 	callsPage       = 2000
 	maxExpiredCalls = 100_000
+	// maxGuessedAnswers keeps one huge answer from sizing the buffer for all.
+	maxGuessedAnswers = 4 << 20
 )
 
 // Calls does a task on a job's finished calls. ops is for job.ApplyCallOps.
@@ -136,7 +138,7 @@ func (at *runScope) applyCallOps(ctx context.Context, list row.List) (row.List, 
 	if err != nil {
 		return nil, err
 	}
-	var sought []job.CallKey
+	sought := make([]job.CallKey, 0, len(ops))
 	dropped, kept := callIDs{}, map[[2]int64]job.CallOp{}
 	for _, op := range ops {
 		owner, id := at.callOwner(op.Key.Remembered), op.Key.Digest[0]
@@ -200,25 +202,36 @@ func (at *runScope) findCalls(ctx context.Context, keys []job.CallKey) (found ro
 		owner := at.callOwner(key.Remembered)
 		sought[owner] = append(sought[owner], key.Digest[0])
 	}
-	answers := make(map[job.CallKey][]byte, len(keys))
+	// The answers come in the table's order, into one buffer.
+	var answers []byte
+	spans := make(map[job.CallKey][2]int, len(keys))
+	var owner, id, proof, left int64
+	var answer sql.RawBytes
+	columns := []any{&owner, &id, &proof, &left, &answer}
 	for _, where := range sought.conditions() {
 		err := at.reader().each(ctx, func(rows *sql.Rows) error {
-			var key job.CallKey
-			var owner, left int64
-			var answer []byte
-			err := rows.Scan(&owner, &key.Digest[0], &key.Digest[1], &left, &answer)
-			key.Remembered = owner == 0
-			if answers[key] = answer; left < (keepCalls - renewCalls).Milliseconds() {
-				aging[owner] = append(aging[owner], key.Digest[0])
+			if err := rows.Scan(columns...); err != nil {
+				return err
 			}
-			return err
+			if answers == nil {
+				answers = make([]byte, 0, min(len(keys)*len(answer)*9/8, maxGuessedAnswers))
+			}
+			key := job.CallKey{Digest: [2]int64{id, proof}, Remembered: owner == 0}
+			spans[key] = [2]int{len(answers), len(answers) + len(answer)}
+			answers = append(answers, answer...)
+			if left < (keepCalls - renewCalls).Milliseconds() {
+				aging[owner] = append(aging[owner], id)
+			}
+			return nil
 		}, "SELECT job, id, proof, expires - (SELECT "+at.db.Now+"), answer FROM towline_calls"+where)
 		if err != nil {
 			return nil, nil, err
 		}
 	}
+	found = make(row.List, 0, len(answers)+2*len(keys))
 	for _, key := range keys {
-		found = found.Append(answers[key])
+		span := spans[key]
+		found = found.Append(answers[span[0]:span[1]])
 	}
 	return found, aging, nil
 }

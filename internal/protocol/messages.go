@@ -104,7 +104,7 @@ type WorkerRequest struct {
 	Calls   *job.CallStatus `json:"calls,omitempty"`
 }
 
-// Round carries a worker's requests about finished calls, from job.EncodeCallOps, in the message's body.
+// Round carries a worker's requests about finished calls, from job.AppendCallOps, in the message's body.
 // It is repeated until it comes back.
 type Round struct {
 	Member string `json:"member"`

@@ -111,6 +111,9 @@ func (t *Transform) Apply(
 	return t.external.Apply(ctx, calls, name, records, emit)
 }
 
+// External returns the function, or nil if it is pure.
+func (t *Transform) External() *function.External { return t.external }
+
 // Keys returns for each record the key and the shard of its row, which are empty if it gives none. The function
 // must be pure. With an error come the keys of the records before it.
 func (t *Transform) Keys(ctx context.Context, name string, records []record.Record) (keys []row.Row, err error) {

@@ -26,7 +26,7 @@ type callLedger struct {
 }
 
 type round struct {
-	ops   []job.CallOp
+	ops   row.List
 	finds int
 	found []row.Cells
 	done  chan struct{}
@@ -44,7 +44,7 @@ func (l *callLedger) add(ops []job.CallOp, finds int) (r *round, first int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	r, first = l.next, l.next.finds
-	r.ops = append(r.ops, ops...)
+	r.ops = job.AppendCallOps(r.ops, ops)
 	r.finds += finds
 	select {
 	case l.wake <- struct{}{}:
@@ -114,7 +114,7 @@ func (l *callLedger) run(ctx context.Context) {
 // exchange sends a round until it is answered, and reports whether ctx outlasted that.
 func (l *callLedger) exchange(ctx context.Context, number int64, r *round) bool {
 	id := &protocol.Round{Member: l.link.Member, Number: number}
-	request := protocol.Message{Round: id, Body: job.EncodeCallOps(r.ops)}
+	request := protocol.Message{Round: id, Body: r.ops}
 	resend := time.NewTimer(0)
 	defer resend.Stop()
 	for wait := firstResend; ; {

@@ -45,7 +45,7 @@ type member struct {
 
 func newMember(pool *Pool, link *protocol.Link) *member {
 	return &member{
-		pool: pool, link: link, processors: processors{attached: !link.Own},
+		pool: pool, link: link, processors: processors{attached: !link.Own, turns: make(chan struct{}, pool.size)},
 		working: map[int64]bool{}, results: map[int64]*result{}, finished: make(chan *result),
 	}
 }

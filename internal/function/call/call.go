@@ -70,8 +70,8 @@ type Ledger interface {
 type call struct {
 	item   *Item
 	index  int // in the item
+	input  Input
+	answer Answer
 	retry  retryState
 	marked bool // the ledger knows that it fails while others succeed
 }
-
-func (c *call) input() Input { return c.item.inputs[c.index] }

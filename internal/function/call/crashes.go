@@ -33,7 +33,7 @@ func (c *crashes) stopsCalls() bool {
 
 // crashed rejects a record on which the code crashed, once it is known to work on others.
 func (p *Pool) crashed(c *call, reason string, now time.Time) {
-	k, in := &p.crashes, c.input()
+	k, in := &p.crashes, c.input
 	k.consecutive++
 	k.last, k.lastAt = fmt.Sprintf("%s:%d: %s", in.File, in.Line, reason), now
 	if k.worked && !k.stopsCalls() {

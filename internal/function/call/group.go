@@ -39,7 +39,7 @@ func (p *Pool) start(calls []*call) {
 	g := &group{Pool: p, calls: calls, first: p.throttle.number(len(calls)), pending: make([]answerAt, 0, len(calls))}
 	inputs := make([]Input, len(calls))
 	for i, c := range calls {
-		inputs[i] = c.input()
+		inputs[i] = c.input
 		c.item.inFlight++
 	}
 	p.status.Made += int64(len(calls))
@@ -179,7 +179,7 @@ func (g *group) conclude(ops []job.CallOp, a answerAt, keep bool, now time.Time)
 }
 
 func (c *call) finish(a Answer) {
-	c.item.answers[c.index] = a
+	c.answer = a
 	c.item.open--
 }
 

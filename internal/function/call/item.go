@@ -18,8 +18,8 @@ type Item struct {
 	// Anew, if it is set before Run, has remembered answers made again.
 	Anew bool
 
-	inputs   []Input
-	answers  []Answer
+	entries  []entry         // one for each input
+	calls    []*call         // for the inputs that the ledger had no answer to
 	open     int             // inputs with no answer
 	inFlight int             // inputs that the code has
 	halted   bool            // it is done with some still open
@@ -33,6 +33,13 @@ type Item struct {
 	Cost   time.Duration // the time of one copy of the code that its calls took up
 }
 
+// entry is all that an item holds of an input whose answer is reused. Thousands may wait for one call.
+type entry struct {
+	line   int64
+	digest [2]int64 // of the key that its answer is kept under
+	answer []byte   // nil if it is not reused
+}
+
 // NewItem announces an item whose Run will follow. repeat says that some of its calls may have been
 // made before, by this run or a stopped one.
 func (p *Pool) NewItem(repeat bool) *Item {
@@ -40,16 +47,15 @@ func (p *Pool) NewItem(repeat bool) *Item {
 	return &Item{pool: p, repeat: repeat, done: make(chan struct{})}
 }
 
-// Run returns an answer for each input, none of which is a retry. Those that are worth it are in the
-// ledger by then.
-func (it *Item) Run(ctx context.Context, inputs []Input) ([]Answer, error) {
+// Run gets an answer for each input, none of which is a retry. Those that are worth it are in the
+// ledger when it returns.
+func (it *Item) Run(ctx context.Context, inputs []Input) error {
 	p := it.pool
-	it.inputs, it.answers = inputs, make([]Answer, len(inputs))
-	calls, err := it.reuse(ctx)
+	err := it.reuse(ctx, inputs)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	p.update(func() { p.submit(it, calls) })
+	p.update(func() { p.submit(it, it.calls) })
 
 	start := time.Now()
 	if err = p.await(ctx, it.done); err == nil && it.kept != nil {
@@ -59,10 +65,19 @@ func (it *Item) Run(ctx context.Context, inputs []Input) ([]Answer, error) {
 	if err == nil && it.halted {
 		err = ErrHalted
 	}
-	if err != nil {
-		return nil, err
+	return err
+}
+
+// AppendAnswers appends the answer of each input. It follows a Run that succeeded.
+func (it *Item) AppendAnswers(answers []Answer) []Answer {
+	first := len(answers)
+	for _, e := range it.entries {
+		answers = append(answers, Answer{JSON: e.answer})
 	}
-	return it.answers, nil
+	for _, c := range it.calls {
+		answers[first+c.index] = c.answer
+	}
+	return answers
 }
 
 // Forget removes from the ledger the answers whose rows turned out to be rejects, so that another run asks
@@ -77,9 +92,15 @@ func (it *Item) Forget(ctx context.Context, rejects []job.Reject) error {
 		rejected[r.Line] = true
 	}
 	var ops []job.CallOp
-	for i, in := range it.inputs {
-		if a := it.answers[i]; rejected[in.Line] && a.Failure == "" && !a.Rejected {
-			ops = append(ops, job.CallOp{Action: job.DropCall, Key: p.key(in, p.Spec.Remember)})
+	for _, e := range it.entries {
+		if rejected[e.line] && e.answer != nil {
+			key := job.CallKey{Digest: e.digest, Remembered: p.Spec.Remember}
+			ops = append(ops, job.CallOp{Action: job.DropCall, Key: key})
+		}
+	}
+	for _, c := range it.calls {
+		if rejected[c.input.Line] && c.answer.Failure == "" && !c.answer.Rejected {
+			ops = append(ops, job.CallOp{Action: job.DropCall, Key: p.key(c.input, p.Spec.Remember)})
 		}
 	}
 	if len(ops) == 0 {
@@ -92,42 +113,62 @@ func (it *Item) Forget(ctx context.Context, rejects []job.Reject) error {
 // succeeded. A later run that has only such records left can then tell them from an outage.
 var failingMark = []byte("failing")
 
-// reuse takes the answers that the ledger has, and returns the calls that remain to be made.
-func (it *Item) reuse(ctx context.Context) ([]*call, error) {
-	all := make([]call, len(it.inputs))
+// reuse takes the answers that the ledger has, and lists the calls that remain to be made.
+func (it *Item) reuse(ctx context.Context, inputs []Input) error {
+	it.entries = make([]entry, len(inputs))
+	failing := map[int]bool{}
 	for _, remembered := range []bool{true, false} {
 		wanted := remembered && it.pool.Spec.Remember && !it.Anew || !remembered && it.repeat
-		if !wanted || it.pool.Ledger == nil || len(it.inputs) == 0 {
+		if !wanted || it.pool.Ledger == nil || len(inputs) == 0 {
 			continue
 		}
-		keys := make([]job.CallKey, len(it.inputs))
-		for i, in := range it.inputs {
+		keys := make([]job.CallKey, len(inputs))
+		for i, in := range inputs {
 			keys[i] = it.pool.key(in, remembered)
 		}
 		found, err := it.pool.Ledger.Find(ctx, keys)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for i, answer := range found {
-			if bytes.Equal(answer, failingMark) {
-				all[i].marked, all[i].retry.suspect = true, true
-			} else if len(answer) > 0 {
-				it.answers[i].JSON = answer
+			switch {
+			case len(answer) == 0:
+				continue
+			case bytes.Equal(answer, failingMark):
+				failing[i] = true
+			case remembered == it.pool.Spec.Remember:
+				it.entries[i] = entry{inputs[i].Line, keys[i].Digest, answer}
+			default:
+				it.entries[i] = entry{inputs[i].Line, it.pool.key(inputs[i], true).Digest, answer}
 			}
-			if len(answer) > 0 && !remembered {
+			if !remembered {
 				it.Keys = append(it.Keys, keys[i])
 			}
 		}
 	}
-	calls := make([]*call, 0, len(all))
-	for i := range all {
-		if it.answers[i].JSON == nil {
-			all[i].item, all[i].index = it, i
-			calls = append(calls, &all[i])
+	it.listCalls(inputs, failing)
+	return nil
+}
+
+func (it *Item) listCalls(inputs []Input, failing map[int]bool) {
+	for _, e := range it.entries {
+		if e.answer != nil {
+			it.Reused++
 		}
 	}
-	it.Reused = len(all) - len(calls)
-	return calls, nil
+	calls := make([]call, len(inputs)-it.Reused)
+	it.calls = make([]*call, 0, len(calls))
+	for i, in := range inputs {
+		if it.entries[i].answer != nil {
+			continue
+		}
+		if it.Reused > 0 {
+			in.JSON = bytes.Clone(in.JSON) // or it would hold on to the others' buffer
+		}
+		c := &calls[len(it.calls)]
+		*c = call{item: it, index: i, input: in, marked: failing[i], retry: retryState{suspect: failing[i]}}
+		it.calls = append(it.calls, c)
+	}
 }
 
 var placeStart = []byte(`"` + record.FileField + `":`)
@@ -150,7 +191,7 @@ func (p *Pool) key(in Input, remembered bool) job.CallKey {
 // keep returns the op that keeps something for a call. A reject is never remembered.
 func (c *call) keep(action job.CallAction, answer []byte) job.CallOp {
 	it := c.item
-	key := it.pool.key(c.input(), it.pool.Spec.Remember && action == job.KeepCall)
+	key := it.pool.key(c.input, it.pool.Spec.Remember && action == job.KeepCall)
 	if !key.Remembered {
 		it.Keys = append(it.Keys, key)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/towline/towline/internal/job"
 )
 
-// minOpenItems bounds the items that wait for their calls, each of which holds its parsed records.
+// minOpenItems bounds the items that wait for their calls, each of which may hold its parsed records.
 // A pool with more in flight may have two for each call.
 const minOpenItems = 1024
 

@@ -143,7 +143,11 @@ feeding:
 }
 
 func (tr *trial) runItem(t *testing.T, it *Item, inputs []Input) {
-	answers, err := it.Run(t.Context(), inputs)
+	var answers []Answer
+	err := it.Run(t.Context(), inputs)
+	if err == nil {
+		answers = it.AppendAnswers(nil)
+	}
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	if errors.Is(err, ErrHalted) {
