@@ -53,7 +53,7 @@ func walkFolders(
 	if err != nil {
 		return nil, err
 	}
-	if info, isFolder, err := w.ask(p.text); err == nil && !isFolder {
+	if info, isFolder, err := w.ask(p.text); err == nil && !isFolder && !strings.HasSuffix(p.text, "/") {
 		return []entry{{p.text, info}}, nil
 	}
 	err = w.visit("")

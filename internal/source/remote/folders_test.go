@@ -38,7 +38,7 @@ func FuzzWalkSkipsNoMatch(f *testing.F) {
 	for _, name := range files {
 		server.MapFS[name] = &fstest.MapFile{}
 	}
-	for _, glob := range []string{"*", "a/", "*/x", "**/x", "{a/b,b}/*", "a*/**/[xy]", "?/?/", `a/[^x]/\y`} {
+	for _, glob := range []string{"*", "a/", "x/", "*/x", "**/x", "{a/b,b}/*", "a*/**/[xy]", "?/?/", `a/[^x]/\y`} {
 		f.Add(glob)
 	}
 	browse := func(ctx context.Context) (browser, error) { return server, ctx.Err() }
