@@ -71,5 +71,7 @@ func (l *Ledger) Completed(ctx context.Context, q db.Querier, name string, since
 		return nil, err
 	}
 	r, err := conn{store{db: l.db}, q}.run(ctx, ids[0])
-	return new(r.counts()), err
+	counts := r.counts()
+	counts.Rejected = r.rejects() // as a feed's history has it
+	return &counts, err
 }

@@ -105,6 +105,9 @@ func (s *story) compareReceipts(h history, passes []pass, earlier int64) {
 			if got.State == "done" && (got.Read != records || got.Resumed < earlier) {
 				return false
 			}
+			if got.State == "done" && !p.carries(got.StoredRejects-got.Rejected, earlier, got.Resumed) {
+				return false
+			}
 			// Several runs may each have done a part of the deleting, or the whole of it again.
 			return want.allows(got.Counts) && (h.runs > 1 || got.Resumed == earlier && got.Deleted == p.deleted)
 		}
@@ -113,6 +116,13 @@ func (s *story) compareReceipts(h history, passes []pass, earlier int64) {
 				s.table, got, len(passes[0].outcomes), earlier, passes[0].deleted, wanted)
 		}
 	}
+}
+
+// carries reports whether a finished run may answer for so many rejects besides its own: for all those of the
+// stopped runs that it resumed and, if it had nothing new, for those of an earlier night.
+func (p pass) carries(rejects, earlier, resumed int64) bool {
+	all := p.expect(0, resumed)
+	return rejects >= p.expect(earlier, resumed).rejected && rejects <= all.rejected+all.optional
 }
 
 // sortedRows is the size from which a plan may be written in key order.

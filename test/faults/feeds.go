@@ -60,6 +60,10 @@ func (l *lane) feedReceipts(t testkit.TB, j *job) (receipts []testkit.Receipt) {
 		"SELECT state, counts FROM towline_feed_runs WHERE counts <> '' AND feed = '"+j.table+"'") {
 		receipt := testkit.Receipt{State: row[0]}
 		must(t, json.Unmarshal([]byte(row[1]), &receipt))
+		// A history's rejected is a receipt's stored_rejects, which has those of the runs that it resumed too.
+		c := &receipt.Counts
+		receipt.StoredRejects = c.Rejected
+		c.Rejected = c.Read - c.Resumed - c.Filtered - c.Written - c.Unchanged - c.Unmatched
 		receipts = append(receipts, receipt)
 	}
 	l.run(t, "DELETE FROM towline_feed_runs WHERE feed = '"+j.table+"'")
