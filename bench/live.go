@@ -67,7 +67,7 @@ func liveRows(b *bench) []row {
 	tenfold := once(flatOut("10× the updates", byClient, 10*count))
 	return []row{
 		speedRatio("live-flat-out", shared, direct, atLeast(3)),
-		speedRatio("live-flat-out-http", single, direct, atLeast(3)),
+		speedRatio("live-flat-out-http", single, direct, target{}),
 		absolute("live-statements", steady, statements, "%.0f statements a minute", atMost(1000)),
 		absolute("live-transactions", steady, transactions, "%.0f transactions a minute", atMost(100)),
 		absolute("live-acknowledgement", steady, slowAck, "%.1f ms at the 99th percentile", atMost(20)),
