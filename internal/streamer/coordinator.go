@@ -200,7 +200,7 @@ func (c *coordinator) hear(m protocol.Message) {
 	case m.Writer != nil:
 		c.hearMember(m.Writer.Request)
 		c.writers.hear(m.Writer)
-		if err := c.writers.checkMoved(m.Writer); err != nil {
+		if err := c.writers.checkMoved(m.Writer, c.setup != nil); err != nil {
 			c.fail(err)
 		}
 		c.window.HearWriter(m.Writer)

@@ -66,13 +66,17 @@ func (w *writers) hear(r *protocol.WriterRequest) {
 	}
 }
 
-// checkMoved ends a run that a failover has lost altogether. Writers take it for another database's,
-// so none would ever come to find its batch missing.
-func (w *writers) checkMoved(r *protocol.WriterRequest) error {
+// checkMoved deals with a server of another identity at the job's address, as after a failover or a
+// restart of PostgreSQL. Until the run is set up, writers cannot look for it there: it goes on with
+// that server, whose ledger says if it lacks anything. After that, it ends a run that the server has
+// lost altogether. Writers take it for another database's, so none would come to find its batch missing.
+func (w *writers) checkMoved(r *protocol.WriterRequest, setUp bool) error {
 	switch {
 	case w.database == "" || w.fits(heardWriter{WriterRequest: r}):
 		w.moved = time.Time{}
 	case r.Database == "" || r.Stall != "" || !w.routes[route{w.database, r.Label}] || len(w.present()) > 0:
+	case !setUp:
+		w.database = r.Database
 	case w.moved.IsZero():
 		w.moved = time.Now()
 	case time.Since(w.moved) > movedFor:

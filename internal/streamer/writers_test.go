@@ -40,3 +40,27 @@ func TestAWriterThatIsCutOffMayHaveTheSameDatabase(t *testing.T) {
 		t.Fatal("a database of another name was not refused")
 	}
 }
+
+func TestARunThatIsNotSetUpFollowsItsServerThroughARestart(t *testing.T) {
+	restarted := func(label string, setUp bool) *writers {
+		w := &writers{own: true, database: "before"}
+		w.hear(&protocol.WriterRequest{Request: protocol.Request{Member: "own", Away: true}, Label: "db/shop",
+			Database: "before"})
+		after := &protocol.WriterRequest{Request: protocol.Request{Member: "own", Away: true, Seq: 1}, Label: label,
+			Database: "after"}
+		w.hear(after)
+		if err := w.checkMoved(after, setUp); err != nil {
+			t.Fatal(err)
+		}
+		return w
+	}
+	if got := restarted("db/shop", false).pick(); got != "own" {
+		t.Errorf("want the writer of the restarted server, got %q", got)
+	}
+	if got := restarted("db/shop", true).pick(); got != "" {
+		t.Errorf("a run that is set up took %q, which has not found it", got)
+	}
+	if got := restarted("other/shop", false).pick(); got != "" {
+		t.Errorf("took %q, which is at another address", got)
+	}
+}
