@@ -95,6 +95,12 @@ func Programs(t TB) string {
 	return build(t, filepath.Join(Root(t), "cmd", "..."))
 }
 
+// Program returns the path of a program built from a folder of the checkout.
+func Program(t TB, folder string) string {
+	t.Helper()
+	return filepath.Join(build(t, filepath.Join(Root(t), folder)), filepath.Base(folder))
+}
+
 // whileLocked makes dir and runs f while no other test process does so there.
 func whileLocked(dir string, f func() error) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
