@@ -251,7 +251,7 @@ func TestAKilledJobAndItsNextRunAreToldTruthfully(t *testing.T) {
 	args := words("a.txt --rate 50 --join-file job.join")
 	job := d.start(args...)
 	d.awaitJob(job, hasLanded, "--join", "job.join")
-	mustNotSay(t, d.Run("streamer", words("jobs --join job.join")...).Expect(0), "whole job")
+	mustNotSay(t, d.Run("streamer", words("jobs --join job.join")...).Expect(0), "resumed")
 	job.Kill()
 	mustSay(t, d.Run("streamer", words("status --join job.join")...).Expect(1), "job.join is gone", "--db", "resume")
 	d.db.Run(t, "UPDATE towline_runs SET updated = updated - 7200000")
@@ -260,11 +260,11 @@ func TestAKilledJobAndItsNextRunAreToldTruthfully(t *testing.T) {
 
 	job = d.start(args...)
 	d.awaitJob(job, hasLanded, "--join", "job.join")
-	mustSay(t, d.Run("streamer", words("jobs --join job.join")...).Expect(0), "whole job: read", "this run: read")
+	mustSay(t, d.Run("streamer", words("jobs --join job.join")...).Expect(0), "resumed; this run has read")
 	d.Run("streamer", "control", d.Dir+"/other/a.txt", "stop", "--join", "job.join").Expect(1)
 	d.Run("streamer", "control", d.Dir+"/a.txt", "stop", "--join", "job.join").Expect(0)
 	job.Expect(130)
-	mustSay(t, status(), "whole job: read", "last run: read")
+	mustSay(t, status(), "its last run read")
 	mustNotSay(t, status(), "killed")
 }
 

@@ -76,7 +76,7 @@ feeds:
 		d.Env = append(d.Env, "TOWLINE_DB="+d.db.URL)
 		d.Write("feeds.yaml", file)
 		d.Write("a.csv", "sku,price\na,1\nb,2\nc,3\n")
-		mustSay(t, streamer(0, "serve feeds.yaml --dry-run"), "== acme", "written 3")
+		mustSay(t, streamer(0, "serve feeds.yaml --dry-run"), "== acme", "dry run done", "would write 3")
 		mustSay(t, streamer(2, "serve feeds.yaml --dry-run other"), `no feed named "other"`)
 		streamer(1, "feed run acme")
 		streamer(2, "feed stop acme")

@@ -61,8 +61,7 @@ func printRunning(w io.Writer, jobs []control.Job) error {
 	for _, j := range jobs {
 		notes := []string{j.Detail}
 		if c := j.Counts; c.Resumed > 0 {
-			notes = append(notes, fmt.Sprintf("whole job: read %s; this run: read %s, rejected %s",
-				humanize.Comma(c.Read), humanize.Comma(c.Read-c.Resumed), humanize.Comma(c.Rejected)))
+			notes = append(notes, "resumed; this run has read "+humanize.Comma(c.Read-c.Resumed))
 		}
 		t.add(notes, j.ID, cmp.Or(j.Name, "-"), j.Source, cmp.Or(j.Target, "-"), progress(j),
 			humanize.Comma(j.Counts.Read), humanize.Comma(j.Counts.Rejected), j.Process, report.Cause(j.Bottleneck))

@@ -127,9 +127,8 @@ func jobNotes(j ledger.Job) []string {
 			"`streamer jobs` lists it if it still runs; if not, run its command again to resume it")
 	}
 	if c := j.Counts; c.Resumed > 0 || j.Rejects != c.Rejected {
-		notes = append(notes, fmt.Sprintf("whole job: read %s, rejected %s; last run: read %s, written %s, rejected %s",
-			humanize.Comma(c.Read), humanize.Comma(j.Rejects),
-			humanize.Comma(c.Read-c.Resumed), humanize.Comma(c.Written), humanize.Comma(c.Rejected)))
+		notes = append(notes, fmt.Sprintf("its last run read %s and rejected %s",
+			humanize.Comma(c.Read-c.Resumed), humanize.Comma(c.Rejected)))
 	}
 	return append(notes, j.Notes...)
 }

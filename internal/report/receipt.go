@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -26,6 +27,9 @@ func Receipt(w io.Writer, r job.Receipt, commands job.Commands) {
 
 	var lines []string
 	for _, group := range []figures{recordFigures(r.Counts), changeFigures(r.Counts), callFigures(r.Calls, 0)} {
+		if r.DryRun {
+			group.foresee()
+		}
 		if len(group) > 0 {
 			lines = append(lines, group.String())
 		}
@@ -52,8 +56,11 @@ func Outcome(state job.State, counts job.Counts) string {
 }
 
 func ending(r job.Receipt) string {
-	if r.TakenOver {
+	switch {
+	case r.TakenOver:
 		return "taken over"
+	case r.DryRun:
+		return "dry run " + Outcome(r.State, r.Counts)
 	}
 	return Outcome(r.State, r.Counts)
 }
@@ -79,6 +86,19 @@ func (f *figures) addIfAny(name string, count int64) {
 func (f figures) warnIfAny(count int64) {
 	if count != 0 {
 		f[len(f)-1].Tone = warn
+	}
+}
+
+// foreseen names, for a dry run, the figures that would read as if something had been done.
+var foreseen = map[string]string{
+	"written": "would write", "deleted": "would delete", "rejected": "would reject",
+	"created values": "values to create", "skipped deletes": "deletes to skip",
+}
+
+// foresee renames the figures of a dry run.
+func (f figures) foresee() {
+	for i := range f {
+		f[i].Name = cmp.Or(foreseen[f[i].Name], f[i].Name)
 	}
 }
 

@@ -26,6 +26,14 @@ func TestReceipts(t *testing.T) {
 			Counts: job.Counts{Read: 10, Resumed: 4, Filtered: 1, Unchanged: 3, Rejected: 2},
 		},
 
+		`dry run done  a.csv → a in 0.25s
+      read 4   would write 2   unchanged 1   would delete 1   would reject 1
+      new 1   changed 1
+`: {
+			State: job.Done, DryRun: true, Seconds: 0.25, Source: "a.csv", Target: "a", Rejects: 1,
+			Counts: job.Counts{Read: 4, Written: 2, New: 1, Changed: 1, Unchanged: 1, Deleted: 1, Rejected: 1},
+		},
+
 		`failed  �[2J .csv → a after 2h03m
       read 0   written 0   rejected 0
       error: the program said:

@@ -90,6 +90,10 @@ func newJobView(s job.Status, t *track) jobView {
 		if s.Receipt.TakenOver {
 			j.Verdict = verdict{ending(*s.Receipt), warn}
 		}
+		if s.Receipt.DryRun {
+			j.Verdict.Text = ending(*s.Receipt)
+			j.Figures.foresee()
+		}
 		return j
 	}
 	j.Limit, j.Rate, j.Steps = limitOf(s), t.pace.rate(), runningSteps(s)
