@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -278,5 +279,24 @@ func TestARunThatWasTakenOverSaysSo(t *testing.T) {
 		mustSay(t, first.Expect(1), "taken over  a.txt", "leave the job to that run",
 			": streamer status ", `"taken_over":true`)
 		mustNotSay(t, first, "again")
+	})
+}
+
+func TestAJobIsFoundByAnyPathToItsFile(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.db.Run(t, "CREATE TABLE stock (sku INT PRIMARY KEY, n INT)")
+		d.Write("a.csv", stock(1, 3, 7)+"4,many\n")
+		d.Write("b.csv", stock(5, 6, 7))
+		must(t, os.Symlink("a.csv", d.Dir+"/link.csv"))
+		id := d.run(3, words("a.csv --table stock --key sku --name nightly")...).Job
+		other := d.run(0, words("b.csv --table stock --key sku")...).Job
+		for _, path := range []string{d.Dir + "/a.csv", "link.csv", "../" + filepath.Base(d.Dir) + "/a.csv"} {
+			status := d.Run("streamer", "status", path, "--db", d.db.URL).Expect(3)
+			mustSay(t, status, id)
+			mustNotSay(t, status, other)
+			mustSay(t, d.Run("streamer", "rejects", path, "--db", d.db.URL).Expect(0), "a.csv:5", "4,many")
+		}
+		mustSay(t, d.Run("streamer", "status", d.Dir+"/other/a.csv", "--db", d.db.URL).Expect(1), "has no job")
 	})
 }

@@ -94,7 +94,7 @@ func (c *cluster) ownJobs(ctx context.Context) ([]control.Job, error) {
 }
 
 // ledgers returns those that writers can read for this command.
-func (c *cluster) ledgers(ctx context.Context, o options.Reading) (ledgers []labelledLedger, err error) {
+func (c *cluster) ledgers(ctx context.Context, o options.Reading) (ledgers []control.Ledger, err error) {
 	client, err := c.connect(ctx, o.Cluster)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func (c *cluster) ledgers(ctx context.Context, o options.Reading) (ledgers []lab
 	var others []string
 	for _, r := range remotes {
 		if o.Database == "" || r.Label == o.Database || strings.HasSuffix(r.Label, "/"+o.Database) {
-			ledgers = append(ledgers, labelledLedger{r, r.Label})
+			ledgers = append(ledgers, r)
 		} else {
 			others = append(others, r.Label)
 		}

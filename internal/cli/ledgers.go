@@ -18,16 +18,13 @@ import (
 	"github.com/towline/towline/internal/options"
 )
 
-// labelledLedger is a ledger, with its database's name for people.
-type labelledLedger struct {
-	control.Ledger
-	label string
-}
 
-// withLedgers calls read with the ledgers that may have a job: that of --db, those of the writers on
-// --nats or --join, or else the working folder's and that of --discard.
-func withLedgers(cmd *cobra.Command, o options.Reading, filter string, read func([]labelledLedger) error) error {
-	var all []labelledLedger
+// withLedgers calls read with the ledgers that may have a job, and the filter by which they know it. They are that of
+// --db, those of the writers on --nats or --join, or else the working folder's and that of --discard.
+func withLedgers(
+	cmd *cobra.Command, o options.Reading, name string, read func(ledgers []control.Ledger, filter string) error,
+) error {
+	var all []control.Ledger
 	var err error
 	// A flag wins over the other's variable.
 	remoteTyped := cmd.Flags().Changed("nats") || cmd.Flags().Changed("join")
@@ -45,16 +42,17 @@ func withLedgers(cmd *cobra.Command, o options.Reading, filter string, read func
 				return err
 			}
 			defer database.Close()
-			all = append(all, labelledLedger{control.Local(database), database.Label()})
+			all = append(all, control.Local(database))
 		}
 	}
 	if len(all) == 0 {
 		return cmp.Or(err, fmt.Errorf("there is no %s here; name the job's database with --db", engine.DefaultDatabase))
 	}
-	if all, err = thoseKnowing(cmd.Context(), all, filter); err != nil {
+	knowing, filter, err := thoseKnowing(cmd.Context(), all, name)
+	if err != nil {
 		return err
 	}
-	return read(all)
+	return read(knowing, filter)
 }
 
 func localLedgers(url string) []string {
@@ -68,32 +66,29 @@ func localLedgers(url string) []string {
 	})
 }
 
-// thoseKnowing returns the ledgers that have such a job or feed, or else the first, which then says so.
-func thoseKnowing(ctx context.Context, all []labelledLedger, filter string) (knowing []labelledLedger, err error) {
-	if len(all) == 1 {
-		return all, nil
+// thoseKnowing returns the ledgers that have a job or feed of that name, or else of the file that the name leads to.
+// If none has, it returns the first, which then says so.
+func thoseKnowing(
+	ctx context.Context, all []control.Ledger, name string,
+) (knowing []control.Ledger, filter string, err error) {
+	if len(all) == 1 && name == "" {
+		return all, "", nil
 	}
-	for _, l := range all {
-		jobs, feeds, err := l.named(ctx, filter)
-		if err != nil {
-			return nil, err
+	file, _ := job.RealPath(name) // the file may be gone since
+	for _, filter := range []string{name, file} {
+		for _, l := range all {
+			jobs, feeds, err := l.Status(ctx, filter)
+			if err != nil {
+				return nil, "", err
+			}
+			if len(jobs)+len(feeds) > 0 {
+				knowing = append(knowing, l)
+			}
 		}
-		if len(jobs)+len(feeds) > 0 {
-			knowing = append(knowing, l)
+		if knowing != nil {
+			return knowing, filter, nil
 		}
 	}
-	if knowing == nil {
-		return all[:1], nil
-	}
-	return knowing, nil
+	return all[:1], name, nil
 }
 
-// named returns the jobs and the feeds that a filter names.
-func (l labelledLedger) named(ctx context.Context, filter string) ([]ledger.Job, []job.Feed, error) {
-	jobs, err := l.Jobs(ctx, filter)
-	if err != nil {
-		return nil, nil, err
-	}
-	feeds, err := l.Feeds(ctx)
-	return jobs, slices.DeleteFunc(feeds, func(f job.Feed) bool { return filter != "" && f.Name != filter }), err
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/towline/towline/internal/control"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/phrase"
@@ -32,7 +33,7 @@ func rejectsCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			out := bufio.NewWriter(cmd.OutOrStdout())
-			filter, write := strings.Join(args, ""), listReject(out)
+			name, write := strings.Join(args, ""), listReject(out)
 			switch {
 			case o.JSON && o.CSV, o.Records && (o.JSON || o.CSV):
 				return job.Usagef("give one of --json, --csv and --records")
@@ -41,7 +42,7 @@ func rejectsCommand() *cobra.Command {
 			case o.CSV:
 				write = csvReject(out)
 			}
-			err := withLedgers(cmd, o.Reading, filter, func(ledgers []labelledLedger) error {
+			err := withLedgers(cmd, o.Reading, name, func(ledgers []control.Ledger, filter string) error {
 				if o.Records {
 					return exportRecords(cmd, ledgers, filter, out)
 				}
@@ -52,7 +53,7 @@ func rejectsCommand() *cobra.Command {
 	}, &o)
 }
 
-func eachReject(cmd *cobra.Command, ledgers []labelledLedger, filter string, write func(job.Reject) error) error {
+func eachReject(cmd *cobra.Command, ledgers []control.Ledger, filter string, write func(job.Reject) error) error {
 	none := true
 	for _, l := range ledgers {
 		err := l.Rejects(cmd.Context(), filter, func(r job.Reject) error {
@@ -69,7 +70,7 @@ func eachReject(cmd *cobra.Command, ledgers []labelledLedger, filter string, wri
 	return nil
 }
 
-func exportRecords(cmd *cobra.Command, ledgers []labelledLedger, filter string, out io.Writer) error {
+func exportRecords(cmd *cobra.Command, ledgers []control.Ledger, filter string, out io.Writer) error {
 	var sources []job.Watermark
 	for _, l := range ledgers {
 		found, err := l.Rejecting(cmd.Context(), filter)

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/towline/towline/internal/control"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
@@ -36,12 +37,11 @@ func statusCommand() *cobra.Command {
 		Example: "  streamer status\n  streamer status prices.csv --db mysql://app@db/shop --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			filter := strings.Join(args, "")
 			var jobs []ledger.Job
 			var feeds []job.Feed
-			err := withLedgers(cmd, o.Reading, filter, func(ledgers []labelledLedger) error {
+			err := withLedgers(cmd, o.Reading, strings.Join(args, ""), func(ledgers []control.Ledger, filter string) error {
 				for _, l := range ledgers {
-					itsJobs, itsFeeds, err := l.named(cmd.Context(), filter)
+					itsJobs, itsFeeds, err := l.Status(cmd.Context(), filter)
 					if err != nil {
 						return err
 					}
@@ -49,7 +49,7 @@ func statusCommand() *cobra.Command {
 				}
 				if len(jobs)+len(feeds) == 0 && filter != "" {
 					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all",
-						ledgers[0].label, filter)
+						ledgers[0].Label, filter)
 				}
 				return nil
 			})

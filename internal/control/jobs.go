@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -122,7 +121,7 @@ func Named(jobs []Job, name string) []Job {
 	if len(named) > 0 && name != "" {
 		return named
 	}
-	file := realPath(name)
+	file, _ := job.RealPath(name) // one that is not here may be another machine's
 	return slices.DeleteFunc(slices.Clone(jobs), func(j Job) bool {
 		byID := len(name) >= minIDStart && (strings.HasPrefix(j.ID, name) || strings.HasPrefix(j.Run, name))
 		byTable := name == j.Target || strings.HasSuffix(j.Target, "."+name)
@@ -130,17 +129,4 @@ func Named(jobs []Job, name string) []Job {
 		byPath := j.Path != "" && j.Path == file
 		return name == "" || !byID && !byTable && !bySource && !byPath
 	})
-}
-
-// realPath returns a file's absolute path without links. One that is not here may be another machine's, and is
-// only cleaned.
-func realPath(name string) string {
-	absolute, err := filepath.Abs(name)
-	if err == nil {
-		absolute, err = filepath.EvalSymlinks(absolute)
-	}
-	if err != nil {
-		return path.Clean(name)
-	}
-	return absolute
 }

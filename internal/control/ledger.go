@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/protocol"
@@ -18,30 +17,20 @@ import (
 // queryWithin bounds the wait for a writer's answer about its ledger.
 const queryWithin = time.Minute
 
-// Ledger is what streamer status and streamer rejects read: a database's own, or a Remote.
-type Ledger interface {
-	Jobs(ctx context.Context, filter string) ([]ledger.Job, error)
-	Feeds(ctx context.Context) ([]job.Feed, error)
-	Rejecting(ctx context.Context, filter string) ([]job.Watermark, error)
-	Rejects(ctx context.Context, filter string, each func(job.Reject) error) error
+// Ledger is what streamer status and streamer rejects read, by themselves or through a writer.
+type Ledger struct {
+	Label string // of its database
+	ask   func(context.Context, query) (answer, error)
 }
 
-// Local returns the ledger of a database, with its feeds.
-func Local(database *db.DB) Ledger { return local{ledger.New(database), leases.New(database)} }
-
-type local struct {
-	*ledger.Ledger
-	feeds *leases.Store
-}
-
-func (l local) Feeds(ctx context.Context) ([]job.Feed, error) { return l.feeds.Feeds(ctx) }
+// Local returns the ledger of a database that this process reads.
+func Local(database *db.DB) Ledger { return Ledger{database.Label(), (&reader{db: database}).answer} }
 
 type queryKind string
 
 const (
 	whichDatabase queryKind = "database"
-	listJobs      queryKind = "jobs"
-	listFeeds     queryKind = "feeds"
+	listStatus    queryKind = "status"
 	listRejecting queryKind = "rejecting"
 	firstRejects  queryKind = "rejects"
 	moreRejects   queryKind = "more rejects"
@@ -68,17 +57,9 @@ type database struct {
 	OnlyJob  string `json:"onlyJob,omitempty"` // the id of the one job that it tells of
 }
 
-// Remote is a ledger that a writer reads for a client.
-type Remote struct {
-	Label string // of its database
-
-	client *Client
-	writer string
-}
-
-// Ledgers returns one Remote for each database that writers on the client's connection can reach. A
+// Ledgers returns one Ledger for each database that writers on the client's connection can reach. A
 // writer that cannot reach its own is an error only if no other can.
-func (c *Client) Ledgers(ctx context.Context) (ledgers []Remote, err error) {
+func (c *Client) Ledgers(ctx context.Context) (ledgers []Ledger, err error) {
 	heard, err := c.ask(ctx, protocol.LedgerRequests, request{Query: query{Kind: whichDatabase}}, rollCall)
 	if err != nil {
 		return nil, err
@@ -96,7 +77,7 @@ func (c *Client) Ledgers(ctx context.Context) (ledgers []Remote, err error) {
 			err = r.Failure.Err()
 		} else if !covered[key] && !covered[database{Identity: d.Identity}] {
 			covered[key] = true
-			ledgers = append(ledgers, Remote{Label: d.Label, client: c, writer: r.From})
+			ledgers = append(ledgers, c.through(r.From, d.Label))
 		}
 	}
 	if len(ledgers) > 0 {
@@ -105,47 +86,41 @@ func (c *Client) Ledgers(ctx context.Context) (ledgers []Remote, err error) {
 	return nil, err
 }
 
-func (l Remote) ask(ctx context.Context, q query) (answer, error) {
-	replies, err := l.client.ask(ctx, protocol.LedgerRequests, request{To: l.writer, Query: q}, queryWithin)
-	r, answered := replies[l.writer]
-	if err == nil && !answered {
-		err = fmt.Errorf("the writer of %s has stopped answering; run the command again", l.Label)
-	}
-	return r.Answer, cmp.Or(err, r.Failure.Err())
+// through returns the ledger that a writer reads for the client.
+func (c *Client) through(writer, label string) Ledger {
+	return Ledger{label, func(ctx context.Context, q query) (answer, error) {
+		replies, err := c.ask(ctx, protocol.LedgerRequests, request{To: writer, Query: q}, queryWithin)
+		r, answered := replies[writer]
+		if err == nil && !answered {
+			err = fmt.Errorf("the writer of %s has stopped answering; run the command again", label)
+		}
+		return r.Answer, cmp.Or(err, r.Failure.Err())
+	}}
 }
 
-// Jobs implements Ledger.
-func (l Remote) Jobs(ctx context.Context, filter string) ([]ledger.Job, error) {
-	a, err := l.ask(ctx, query{listJobs, filter})
-	return a.Jobs, err
+// Status returns the jobs and the feeds that a filter names.
+func (l Ledger) Status(ctx context.Context, filter string) ([]ledger.Job, []job.Feed, error) {
+	a, err := l.ask(ctx, query{listStatus, filter})
+	return a.Jobs, a.Feeds, err
 }
 
-// Feeds implements Ledger.
-func (l Remote) Feeds(ctx context.Context) ([]job.Feed, error) {
-	a, err := l.ask(ctx, query{Kind: listFeeds})
-	return a.Feeds, err
-}
-
-// Rejecting implements Ledger.
-func (l Remote) Rejecting(ctx context.Context, filter string) ([]job.Watermark, error) {
+// Rejecting returns the watermarks of the sources whose rejects Rejects gives.
+func (l Ledger) Rejecting(ctx context.Context, filter string) ([]job.Watermark, error) {
 	a, err := l.ask(ctx, query{listRejecting, filter})
 	return a.Sources, err
 }
 
-// Rejects implements Ledger. It asks for a page when each has had the one before.
-func (l Remote) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
+// Rejects calls each on the rejects that a filter names. It asks for a page when each has had the one before.
+func (l Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
 	for q := (query{firstRejects, filter}); ; q = (query{Kind: moreRejects}) {
 		page, err := l.ask(ctx, q)
-		if err != nil {
-			return err
-		}
 		for _, r := range page.Rejects {
 			if err := each(r); err != nil {
 				return err
 			}
 		}
-		if !page.More {
-			return nil
+		if err != nil || !page.More {
+			return err
 		}
 	}
 }

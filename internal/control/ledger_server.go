@@ -2,14 +2,11 @@ package control
 
 import (
 	"context"
-	"errors"
-	"iter"
 	"sync"
 	"time"
 
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/protocol"
 )
 
@@ -20,17 +17,13 @@ const (
 	// which a pager may show slowly.
 	keepClient  = 5 * time.Second
 	keepListing = 10 * time.Minute
-	// pageBytes is about the size of one answer of rejects. rejectWeight is what each adds to its texts.
-	pageBytes    = 256 << 10
-	rejectWeight = 64
 )
 
-// ledgerServer reads one database's ledger for clients. It only reads.
+// ledgerServer gives each client a reader of one database's ledger.
 type ledgerServer struct {
 	conn    *bus.Conn
 	id      string
 	db      *db.DB
-	ledger  Ledger
 	onlyJob string
 
 	mu      sync.Mutex
@@ -42,11 +35,7 @@ type ledgerServer struct {
 // job alone, since whoever joins one job has no right to the others.
 func ServeLedger(conn *bus.Conn, database *db.DB, onlyJob string) (stop func(), err error) {
 	s := &ledgerServer{
-		conn: conn, id: protocol.NewID(), db: database, ledger: Local(database), onlyJob: onlyJob,
-		clients: map[string]chan request{},
-	}
-	if onlyJob != "" {
-		s.ledger = oneJob{s.ledger, onlyJob}
+		conn: conn, id: protocol.NewID(), db: database, onlyJob: onlyJob, clients: map[string]chan request{},
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	unsubscribe, err := hearRequests(conn, protocol.LedgerRequests, s.id, func(r request) { s.hear(ctx, r) })
@@ -86,8 +75,8 @@ func (s *ledgerServer) hear(ctx context.Context, r request) {
 // serve answers one client until that falls silent. A repeated request gets the same reply.
 func (s *ledgerServer) serve(ctx context.Context, requests <-chan request) {
 	var last reply
-	var rejects listing
-	defer rejects.close()
+	ledger := reader{db: s.db, onlyJob: s.onlyJob}
+	defer ledger.close()
 	for {
 		keep := keepClient
 		if last.Answer.More {
@@ -96,7 +85,7 @@ func (s *ledgerServer) serve(ctx context.Context, requests <-chan request) {
 		select {
 		case r := <-requests:
 			if r.Number > last.Number {
-				a, err := s.answer(ctx, r.Query, &rejects)
+				a, err := ledger.answer(ctx, r.Query)
 				last = reply{From: s.id, Number: r.Number, Answer: a, Failure: protocol.FailureOf(err)}
 			}
 			last.send(s.conn, r.From)
@@ -105,68 +94,5 @@ func (s *ledgerServer) serve(ctx context.Context, requests <-chan request) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-func (s *ledgerServer) answer(ctx context.Context, q query, rejects *listing) (a answer, err error) {
-	switch q.Kind {
-	case whichDatabase:
-		server, err := s.db.Server(ctx)
-		return answer{Database: database{Label: s.db.Label(), Identity: server.Identity, OnlyJob: s.onlyJob}}, err
-	case listJobs:
-		a.Jobs, err = s.ledger.Jobs(ctx, q.Filter)
-	case listFeeds:
-		a.Feeds, err = s.ledger.Feeds(ctx)
-	case listRejecting:
-		a.Sources, err = s.ledger.Rejecting(ctx, q.Filter)
-	case firstRejects:
-		rejects.open(ctx, s.ledger, q.Filter)
-		return rejects.page()
-	case moreRejects:
-		return rejects.page()
-	default:
-		err = errors.New("the writer does not know this request; run the same release of Towline everywhere")
-	}
-	return a, err
-}
-
-// listing is a reading of rejects that waits between pages. It holds no query open meanwhile.
-type listing struct {
-	next func() (job.Reject, bool)
-	stop func()
-	err  error
-}
-
-func (l *listing) open(ctx context.Context, from Ledger, filter string) {
-	l.close()
-	l.next, l.stop = iter.Pull(func(yield func(job.Reject) bool) {
-		l.err = from.Rejects(ctx, filter, func(r job.Reject) error {
-			if !yield(r) {
-				return context.Canceled
-			}
-			return nil
-		})
-	})
-}
-
-func (l *listing) page() (a answer, err error) {
-	if l.next == nil {
-		return a, errors.New("the next page was not read in time; export the rejects to a file")
-	}
-	for size := 0; size < pageBytes; {
-		r, more := l.next()
-		if !more {
-			return a, l.err
-		}
-		a.Rejects = append(a.Rejects, r)
-		size += rejectWeight + len(r.Source) + len(r.Reason) + len(r.Text)
-	}
-	a.More = true
-	return a, nil
-}
-
-func (l *listing) close() {
-	if l.stop != nil {
-		l.stop()
 	}
 }

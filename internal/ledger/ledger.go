@@ -145,11 +145,13 @@ func (at *runScope) whole() bool { return at.mode == job.Sync || at.mode == job.
 
 func (at *runScope) sourceID(name string) string { return digest(at.areaID, at.run.Name, "name", name) }
 
-func (at *runScope) pathID(path string) string {
+func (at *runScope) pathID(path string) string { return pathID(at.areaID, at.run.Name, path) }
+
+func pathID(area, runName, path string) string {
 	if path == "" {
 		return ""
 	}
-	return digest(at.areaID, at.run.Name, "path", path)
+	return digest(area, runName, "path", path)
 }
 
 // digest names a list of strings with 32 hex digits.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -129,7 +130,8 @@ func (c conn) eachName(ctx context.Context, f func(id, name, job string)) error 
 	}, "SELECT id, name, job FROM towline_sources")
 }
 
-// sourcesNamed returns the ids and the jobs of the sources with a name, which is the real one or as it is shown.
+// sourcesNamed returns the ids and the jobs of the sources with a name, which is the real one or as it is shown,
+// or with that as their resolved path.
 func (c conn) sourcesNamed(ctx context.Context, name string) (ids, jobs map[string]bool, err error) {
 	if name == "" {
 		return nil, nil, nil
@@ -142,6 +144,17 @@ func (c conn) sourcesNamed(ctx context.Context, name string) (ids, jobs map[stri
 			ids[id], jobs[job] = true, true
 		}
 	})
+	if err == nil && filepath.IsAbs(name) {
+		err = c.each(ctx, func(rows *sql.Rows) error {
+			var id, job, area, runName, stored string
+			err := rows.Scan(&id, &job, &area, &runName, &stored)
+			if stored == pathID(area, runName, name) {
+				ids[id], jobs[job] = true, true
+			}
+			return err
+		}, "SELECT s.id, r.job, s.area, r.name, s.opened_path FROM towline_sources s "+
+			"JOIN towline_runs r ON r.run = s.holder")
+	}
 	if absent(err) {
 		err = nil
 	}

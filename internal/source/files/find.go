@@ -33,7 +33,7 @@ func Find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 		addresses: map[string]string{}, folders: map[string]string{},
 	}
 	if reading.Database != "" {
-		f.database, _ = realPath(reading.Database) // one that is missing is among no sources
+		f.database, _ = job.RealPath(reading.Database) // one that is missing is among no sources
 	}
 	for _, name := range reading.Sources {
 		if err = f.add(ctx, name); err != nil {

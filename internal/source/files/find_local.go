@@ -127,11 +127,11 @@ func (f *finder) matchFile(ctx context.Context, name string, info fs.FileInfo) e
 // resolve returns a file's absolute path without links. Each folder is resolved once.
 func (f *finder) resolve(name string) (string, error) {
 	if info, err := os.Lstat(name); err != nil || info.Mode()&fs.ModeSymlink != 0 {
-		return realPath(name)
+		return job.RealPath(name)
 	}
 	folder := filepath.Dir(name)
 	if f.folders[folder] == "" {
-		resolved, err := realPath(folder)
+		resolved, err := job.RealPath(folder)
 		if err != nil {
 			return "", err
 		}
@@ -140,10 +140,3 @@ func (f *finder) resolve(name string) (string, error) {
 	return filepath.Join(f.folders[folder], filepath.Base(name)), nil
 }
 
-func realPath(name string) (string, error) {
-	absolute, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(absolute)
-}

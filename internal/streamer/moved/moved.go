@@ -38,8 +38,7 @@ type Search func(job.Search) ([]job.Watermark, error)
 // not among the job's.
 func Match(ctx context.Context, candidates []*File, search Search) (err error) {
 	var query job.Search
-	query.Folder, _ = filepath.Abs(".") // without it fewer old watermarks are placed
-	query.Folder, _ = filepath.EvalSymlinks(query.Folder)
+	query.Folder, _ = job.RealPath(".") // without it fewer old watermarks are placed
 	var orphans []watermark
 	for _, f := range candidates {
 		f.head = f.KnownHead
