@@ -92,7 +92,7 @@ var ErrLeaseLost = errors.New("another instance has taken the feed over")
 // and is not called if the lease was released.
 func (s *Store) leased(ctx context.Context, lease Lease, f func(c conn, failures int) error) error {
 	return s.db.Transact(ctx, func(tx *db.Tx) error {
-		c := conn{s, tx}
+		c := conn{Store: s, q: tx}
 		var failures int
 		var holder string
 		err := c.q.QueryRowContext(ctx,

@@ -1,6 +1,7 @@
 package leases
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -20,13 +21,17 @@ func (s *Store) Feeds(ctx context.Context) ([]job.Feed, error) {
 	}
 	c := s.reader()
 	roster, err := c.roster(ctx, nil)
-	if err != nil && !db.IsMissingTable(err) { // the first release kept no states
+	if db.IsMissingTable(err) {
+		c.firstRelease = true
+		roster, err = c.roster(ctx, nil)
+	}
+	if db.IsMissingTable(err) { // no feed was ever served
+		return nil, nil
+	}
+	if err != nil {
 		return nil, err
 	}
 	history, err := c.history(ctx, roster.Now)
-	if db.IsMissingTable(err) {
-		return nil, nil
-	}
 	// An instance marks the feeds that are overdue, so there must be a rule for when none is up.
 	attended := roster.Advancing()
 	for _, f := range roster.Feeds {
@@ -61,55 +66,30 @@ func (s *Store) Feeds(ctx context.Context) ([]job.Feed, error) {
 func stoppedAnswering(f Feed) string { return f.Holder + " stopped answering" }
 
 func (c conn) history(ctx context.Context, now time.Time) (map[string][]job.FeedRun, error) {
-	notes, err := c.feedNotes(ctx)
-	if err != nil && !db.IsMissingTable(err) { // the first release kept no notes
-		return nil, err
-	}
+	query := "SELECT r.feed, r.started, r.ended, r.state, r.counts, r.remark, " +
+		c.optional("SELECT notes FROM towline_feed_notes n WHERE n.feed = r.feed AND n.number = r.number") +
+		` FROM towline_feeds f JOIN towline_feed_runs r ON r.feed = f.name AND r.number > f.number - ?
+		ORDER BY r.number DESC`
 	history := map[string][]job.FeedRun{}
-	return history, c.each(ctx, func(rows *sql.Rows) error {
+	return history, c.q.Each(ctx, query, []any{shownFeedRuns}, func(rows *sql.Rows) error {
 		var run job.FeedRun
 		var name, counts string
-		var number, started, ended int64
-		err := rows.Scan(&name, &number, &started, &ended, &run.State, &counts, &run.Error)
+		var started, ended int64
+		err := rows.Scan(&name, &started, &ended, &run.State, &counts, &run.Error, fromJSON{&run.Notes})
 		if err != nil {
 			return err
 		}
-		run.Error, run.Notes = ledger.MaskStored(run.Error, ""), notes[feedRun{name, number}]
-		if ended == 0 {
-			ended = now.UnixMilli()
-		}
+		ended = cmp.Or(ended, now.UnixMilli())
 		run.Started, run.Seconds = time.UnixMilli(started), float64(ended-started)/1000
+		run.Error = ledger.MaskStored(run.Error, "")
 		run.Counts, err = ledger.DecodeCounts(counts)
 		history[name] = append(history[name], run)
 		return err
-	}, `SELECT r.feed, r.number, r.started, r.ended, r.state, r.counts, r.remark
-		FROM towline_feeds f JOIN towline_feed_runs r ON r.feed = f.name AND r.number > f.number - ?
-		ORDER BY r.number DESC`, shownFeedRuns)
+	})
 }
 
 // maxFeedNotes bounds the encoded notes of a run, in bytes. They fit a TEXT column.
 const maxFeedNotes = 60_000
-
-type feedRun struct {
-	feed   string
-	number int64
-}
-
-func (c conn) feedNotes(ctx context.Context) (map[feedRun][]string, error) {
-	notes := map[feedRun][]string{}
-	return notes, c.each(ctx, func(rows *sql.Rows) error {
-		var run feedRun
-		var encoded string
-		var texts []string
-		err := rows.Scan(&run.feed, &run.number, &encoded)
-		if err == nil {
-			err = json.Unmarshal([]byte(encoded), &texts)
-		}
-		notes[run] = texts
-		return err
-	}, `SELECT n.feed, n.number, n.notes
-		FROM towline_feeds f JOIN towline_feed_notes n ON n.feed = f.name AND n.number > f.number - ?`, shownFeedRuns)
-}
 
 // keepNotes stores a run's notes. If they are too long it keeps the last, which tell how the run ended.
 func (c conn) keepNotes(ctx context.Context, lease Lease, notes []string) error {

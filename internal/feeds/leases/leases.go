@@ -98,39 +98,31 @@ func (c conn) clock(ctx context.Context) (time.Time, error) {
 	return time.UnixMilli(now), err
 }
 
-// amongOrHeld returns the condition for some feeds and those that are held, or none for all feeds.
-func amongOrHeld(among []string) (where string, args []any) {
+// roster reads every feed or, if among names some, those and the ones that are held.
+func (c conn) roster(ctx context.Context, among []string) (Roster, error) {
+	query := "SELECT name, schedule, target, settings, due, number, failures, holder, lease_end, " +
+		c.optional("SELECT state FROM towline_feed_states WHERE feed = name") + " FROM towline_feeds"
+	var args []any
 	for _, name := range among {
 		args = append(args, name)
 	}
 	if args != nil {
-		where = " WHERE holder <> '' OR name IN (?" + strings.Repeat(", ?", len(args)-1) + ")"
+		query += " WHERE holder <> '' OR name IN (?" + strings.Repeat(", ?", len(args)-1) + ")"
 	}
-	return where, args
-}
-
-// roster reads every feed or, if among names some, those and the ones that are held. If it is the
-// table of states that is missing, the rest is still returned.
-func (c conn) roster(ctx context.Context, among []string) (Roster, error) {
-	const query = "SELECT name, schedule, target, settings, due, number, failures, holder, lease_end FROM towline_feeds"
-	where, args := amongOrHeld(among)
 	now, err := c.clock(ctx)
 	if err != nil {
 		return Roster{}, err
 	}
 	roster := Roster{Now: now, Feeds: map[string]Feed{}}
-	err = c.each(ctx, func(rows *sql.Rows) error {
+	return roster, c.q.Each(ctx, query, args, func(rows *sql.Rows) error {
 		var f Feed
 		var due, leaseEnd int64
-		err := rows.Scan(&f.Name, &f.Schedule, &f.Target, &f.Settings, &due, &f.Runs, &f.Failures, &f.Holder, &leaseEnd)
+		err := rows.Scan(&f.Name, &f.Schedule, &f.Target, &f.Settings, &due, &f.Runs, &f.Failures, &f.Holder,
+			&leaseEnd, fromJSON{&f.FeedState})
 		f.Due, f.LeaseEnd = time.UnixMilli(due), time.UnixMilli(leaseEnd)
 		roster.Feeds[f.Name] = f
 		return err
-	}, query+where, args...)
-	if err != nil {
-		return roster, err
-	}
-	return roster, c.readStates(ctx, roster, among)
+	})
 }
 
 // Enroll adds feeds, or keeps them from expiring. It takes a feed's Name, Schedule, Target and

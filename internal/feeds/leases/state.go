@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -45,30 +44,14 @@ type Request struct {
 	After int64 `json:"after"`
 }
 
-// readStates adds their states to a roster's feeds.
-func (c conn) readStates(ctx context.Context, roster Roster, among []string) error {
-	where, args := amongOrHeld(among)
-	return c.each(ctx, func(rows *sql.Rows) error {
-		var name, state string
-		err := rows.Scan(&name, &state)
-		if f, listed := roster.Feeds[name]; listed && err == nil {
-			err = json.Unmarshal([]byte(state), &f.FeedState)
-			roster.Feeds[name] = f
-		}
-		return err
-	}, "SELECT name, state FROM towline_feeds JOIN towline_feed_states ON feed = name"+where, args...)
-}
-
 // changeState changes the state of a feed whose row the transaction has locked.
 func (c conn) changeState(ctx context.Context, feed string, change func(*FeedState)) error {
-	stored, err := db.Texts(ctx, c.q, "SELECT state FROM towline_feed_states WHERE feed = ?", feed)
 	var state FeedState
-	statement := "INSERT INTO towline_feed_states (state, feed) VALUES (?, ?)"
-	if err == nil && len(stored) > 0 {
-		statement = "UPDATE towline_feed_states SET state = ? WHERE feed = ?"
-		err = json.Unmarshal([]byte(stored[0]), &state)
-	}
-	if err != nil {
+	statement := "UPDATE towline_feed_states SET state = ? WHERE feed = ?"
+	err := c.q.QueryRowContext(ctx, "SELECT state FROM towline_feed_states WHERE feed = ?", feed).Scan(fromJSON{&state})
+	if errors.Is(err, sql.ErrNoRows) {
+		statement = "INSERT INTO towline_feed_states (state, feed) VALUES (?, ?)"
+	} else if err != nil {
 		return err
 	}
 	change(&state)

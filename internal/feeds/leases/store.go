@@ -5,6 +5,7 @@ package leases
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/ledger"
@@ -31,13 +32,14 @@ func (s *Store) CheckWritable(ctx context.Context) error {
 // conn runs statements, in a transaction or outside one.
 type conn struct {
 	*Store
-	q db.Querier
+	q            db.Querier
+	firstRelease bool // the ledger is read as that left it
 }
 
-func (s *Store) reader() conn { return conn{s, s.db} }
+func (s *Store) reader() conn { return conn{Store: s, q: s.db} }
 
 func (s *Store) exclusively(ctx context.Context, f func(conn) error) error {
-	return s.ledger.Exclusively(ctx, func(q db.Querier) error { return f(conn{s, q}) })
+	return s.ledger.Exclusively(ctx, func(q db.Querier) error { return f(conn{Store: s, q: q}) })
 }
 
 func (c conn) exec(ctx context.Context, statement string, args ...any) error {
@@ -45,6 +47,21 @@ func (c conn) exec(ctx context.Context, statement string, args ...any) error {
 	return err
 }
 
-func (c conn) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	return c.q.Each(ctx, query, args, scan)
+// optional returns a subquery on a table that the first release did not have.
+func (c conn) optional(query string) string {
+	if c.firstRelease {
+		return "NULL"
+	}
+	return "(" + query + ")"
+}
+
+// fromJSON scans a column of JSON into a value, which NULL leaves as it is.
+type fromJSON struct{ into any }
+
+func (j fromJSON) Scan(column any) error {
+	var text sql.NullString
+	if err := text.Scan(column); err != nil || !text.Valid {
+		return err
+	}
+	return json.Unmarshal([]byte(text.String), j.into)
 }
