@@ -49,7 +49,7 @@ overdue, 2 a wrong file, 3 a feed finished with rejects.`,
 				return err
 			}
 			log := newLogger(cmd, cmd.ErrOrStderr())
-			common := feeds.Options{File: file, Adopt: hidden.hide, Log: log, Once: o.Once}
+			common := feeds.Options{File: file, Adopt: hidden.hide, Log: log, Once: o.Once, Watched: o.HTTP != ""}
 			if o.DryRun {
 				return dryRunFeeds(cmd, o, common, args[1:])
 			}
@@ -118,8 +118,8 @@ func serve(ctx context.Context, o options.Serve, common feeds.Options, path stri
 	common.DB, common.Runner = database, runner
 	instance := feeds.New(common)
 	board := func() report.Board {
-		b := report.Board{Service: true, Jobs: runner.statuses(), Feeds: instance.Feeds()}
-		b.Outage, b.Faults = instance.Trouble()
+		b := report.Board{Service: true, Jobs: runner.statuses()}
+		b.Feeds, b.Outage, b.Faults = instance.Status()
 		return b
 	}
 	stopPage, err := engine.ServePage(ctx, o.Page, log, board, n.Conn, nil, nil)

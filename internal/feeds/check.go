@@ -21,7 +21,7 @@ func (in *Instance) adopt(ctx context.Context, file *File) error {
 	}
 	in.File = file
 	in.Adopt(file)
-	in.trouble.update(func() { clear(in.trouble.entries) })
+	in.watch.update(func() { clear(in.watch.faults) })
 	in.setLineup(ctx, l)
 	return nil
 }
@@ -34,7 +34,7 @@ func (in *Instance) reload(ctx context.Context) {
 	}
 	if err != nil {
 		const refused = "the feeds file is not reloaded, and the old one stays in force"
-		in.trouble.noteFault(refused, err)
+		in.watch.noteFault(refused, err)
 		in.Log.Error().Err(err).Msg(refused)
 		return
 	}
@@ -117,7 +117,7 @@ func (in *Instance) setLineup(ctx context.Context, l lineup) {
 	in.lineup, in.queue = l, nil
 	for _, e := range in.File.entries {
 		fault := l.faults[e.name]
-		if ctx.Err() != nil || !in.trouble.noteFault(e.name, fault) {
+		if ctx.Err() != nil || !in.watch.noteFault(e.name, fault) {
 			continue
 		}
 		told := alert{Event: recovered}

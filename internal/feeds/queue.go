@@ -105,12 +105,3 @@ func (in *Instance) enroll(ctx context.Context) (leases.Roster, error) {
 	return in.leases.Roster(ctx)
 }
 
-func (in *Instance) list(ctx context.Context) error {
-	listing, err := in.leases.Feeds(ctx)
-	if err != nil {
-		return err
-	}
-	listing = slices.DeleteFunc(listing, func(f job.Feed) bool { return in.byName[f.Name] == nil })
-	in.listing.Store(&listing)
-	return nil
-}

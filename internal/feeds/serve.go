@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -33,6 +32,8 @@ type Options struct {
 	Runner Runner
 	Log    zerolog.Logger
 	Once   bool // run what is due, each feed at most once, and return
+	// Watched says that Status will be called.
+	Watched bool
 	// Reload asks for the file to be read again.
 	Reload <-chan os.Signal
 	// Adopt is called with each file that comes into force.
@@ -45,8 +46,7 @@ type Instance struct {
 	leases     *leases.Store
 	name       string
 	tick, term time.Duration
-	listing    atomic.Pointer[[]job.Feed]
-	trouble    trouble
+	watch      watch
 	background sync.WaitGroup
 
 	// The rest belongs to Serve's goroutine.
@@ -55,8 +55,8 @@ type Instance struct {
 	running           map[string]bool
 	ended             chan ending
 	started, enrolled time.Time
-	caughtUp          bool // with the feeds that were due when it started
-	outage            outage
+	caughtUp          bool            // with the feeds that were due when it started
+	failingSince      time.Time       // to look for due feeds
 	tried             map[string]bool // with Once
 	tally             tally           // with Once
 }
@@ -66,28 +66,14 @@ type ending struct {
 	run  job.FeedRun
 }
 
-// outage is a row of failures to look for due feeds.
-type outage struct {
-	since time.Time
-	said  string
-}
-
 // New returns an instance that has yet to serve.
 func New(o Options) *Instance {
 	host, _ := os.Hostname() // the process id will do
 	return &Instance{
 		Options: o, leases: leases.New(o.DB), name: fmt.Sprintf("%.200s:%d", host, os.Getpid()),
-		tick: tickEvery, term: leaseTerm, started: time.Now(), trouble: trouble{entries: map[string]error{}},
+		tick: tickEvery, term: leaseTerm, started: time.Now(), watch: watch{faults: map[string]error{}},
 		running: map[string]bool{}, tried: map[string]bool{}, ended: make(chan ending),
 	}
-}
-
-// Feeds returns the file's feeds as the instance last saw them, for the page. It does not wait.
-func (in *Instance) Feeds() []job.Feed {
-	if listing := in.listing.Load(); listing != nil {
-		return *listing
-	}
-	return nil
 }
 
 // Serve runs feeds as they come due. It first refuses a wrong file, with a job.UsageError. When
@@ -97,7 +83,9 @@ func (in *Instance) Serve(ctx context.Context) error {
 	defer in.background.Wait()
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
-	in.background.Go(func() { in.watchDatabase(watching) })
+	if in.Watched {
+		in.background.Go(func() { in.watchDatabase(watching) })
+	}
 	if err := in.adopt(ctx, in.File); err != nil {
 		return err
 	}
@@ -139,17 +127,18 @@ func (in *Instance) loop(ctx context.Context) error {
 
 // endure takes how a step went, and returns an error when Once should give up.
 func (in *Instance) endure(ctx context.Context, err error) error {
-	in.trouble.update(func() { in.trouble.look = err })
+	before := in.watch.look // which only this goroutine changes
+	in.watch.update(func() { in.watch.look = err })
 	if err == nil || ctx.Err() != nil {
-		in.outage = outage{}
 		return nil //nolint:nilerr // the loop ends with ctx
 	}
-	in.outage.since = cmp.Or(in.outage.since, time.Now())
-	if in.Once && (db.Classify(err) != db.Redo || time.Since(in.outage.since) > onceOutage) {
+	if before == nil {
+		in.failingSince = time.Now()
+	}
+	if in.Once && (db.Classify(err) != db.Redo || time.Since(in.failingSince) > onceOutage) {
 		return fmt.Errorf("cannot look for due feeds in %s: %w", in.DB.Label(), err)
 	}
-	if err.Error() != in.outage.said {
-		in.outage.said = err.Error()
+	if before == nil || before.Error() != err.Error() {
 		in.Log.Error().Err(err).Msg("cannot look for due feeds; trying on")
 	}
 	return nil

@@ -44,6 +44,7 @@ func instance(t *testing.T, url, text string, once bool, r runner) *Instance {
 	ok(t, err)
 	t.Cleanup(func() { _ = database.Close() })
 	in := New(Options{File: file, DB: database, Runner: r, Log: zerolog.Nop(), Once: once, Adopt: func(*File) {}})
+	in.Watched = !once
 	// No lease runs out by itself, however slow the machine.
 	in.tick, in.term = 50*time.Millisecond, time.Hour
 	return in
@@ -147,7 +148,10 @@ func TestSixtyFeedsCompleteOnce(t *testing.T) {
 		killed.Store(true)
 		database.Run(t, "UPDATE towline_feeds SET lease_end = lease_end - 3600000 WHERE holder <> ''")
 		testkit.Eventually(t, "the dead instance's feeds", done("60"))
-		testkit.Eventually(t, "the page's listing", func() bool { return len(first.Feeds()) == 60 })
+		testkit.Eventually(t, "the page's listing", func() bool {
+			feeds, _, _ := first.Status()
+			return len(feeds) == 60
+		})
 		stopFirst()
 		stopSecond()
 
