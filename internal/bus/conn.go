@@ -14,8 +14,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/rs/zerolog"
-
-	"github.com/towline/towline/internal/job"
 )
 
 const (
@@ -44,27 +42,6 @@ type Conn struct {
 	subscriptions map[*subscription]struct{}
 
 	assembler assembler
-}
-
-// Connect waits until a server, and the join file if one is named, is there. It fails if the
-// server refuses the credentials or shows a wrong certificate. ctx bounds only this wait.
-func Connect(ctx context.Context, options Options, log zerolog.Logger) (*Conn, error) {
-	d := &dialer{options: options}
-	wait := outage{log: log, began: time.Now()}
-	for {
-		l, err := d.dial(ctx)
-		switch {
-		case err == nil:
-			wait.end()
-			return open(l, d.dial, log), nil
-		case isRefusal(err):
-			return nil, err
-		}
-		if err := job.Sleep(ctx, redialEvery); err != nil {
-			return nil, err
-		}
-		wait.note(err)
-	}
 }
 
 type dialFunc func(context.Context) (*link, error)

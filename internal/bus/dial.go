@@ -10,9 +10,51 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/towline/towline/internal/job"
 )
+
+// Connect waits until a server, and the join file if one is named, is there. It fails if the
+// server refuses the credentials or shows a wrong certificate. ctx bounds only this wait.
+func Connect(ctx context.Context, options Options, log zerolog.Logger) (*Conn, error) {
+	d := &dialer{options: options}
+	wait := outage{log: log, began: time.Now()}
+	for {
+		l, err := d.dial(ctx)
+		switch {
+		case err == nil:
+			wait.end()
+			return open(l, d.dial, log), nil
+		case isRefusal(err):
+			return nil, err
+		}
+		if err := job.Sleep(ctx, redialEvery); err != nil {
+			return nil, err
+		}
+		wait.note(err)
+	}
+}
+
+// ConnectOnce is Connect for a command that a person waits for: it tries each address once, and logs nothing.
+func ConnectOnce(ctx context.Context, options Options) (*Conn, error) {
+	d := &dialer{options: options}
+	l, err := d.dial(ctx)
+	switch {
+	case err == nil:
+		return open(l, d.dial, zerolog.Nop()), nil
+	case errors.Is(err, errNoJoinFile):
+		return nil, fmt.Errorf("there is no join file at %s; its job may be done", options.JoinFile)
+	case options.JoinFile != "" && !isRefusal(err) && ctx.Err() == nil:
+		return nil, fmt.Errorf("the job of %s is gone, or cannot be reached from here: %w\n"+
+			"`streamer status --db URL` shows how far it came. If it was stopped or killed, "+
+			"run its command again to resume it", options.JoinFile, err)
+	}
+	return nil, err
+}
 
 // refusedError is a failure to connect that waiting will not cure.
 type refusedError struct{ error }

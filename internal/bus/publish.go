@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"slices"
 	"sync"
 
@@ -18,7 +19,7 @@ const (
 	maxPart = 256 << 10
 )
 
-var scratchPool = sync.Pool{New: func() any { return new([]byte) }}
+var cursors = sync.Pool{New: func() any { return new(cursor) }}
 
 // Publish sends one message: the pieces joined, maxMessage bytes at most. It keeps none of them.
 // An error means that the message can never be sent. Losing it is no error, whether the link is
@@ -38,15 +39,15 @@ func (c *Conn) Publish(subject string, pieces ...[]byte) error {
 	if !l.up.Load() {
 		return nil
 	}
-	scratch, _ := scratchPool.Get().(*[]byte)
-	defer scratchPool.Put(scratch)
-	message := cursor{pieces: pieces, scratch: scratch}
+	message, _ := cursors.Get().(*cursor)
+	defer cursors.Put(message)
+	message.pieces = slices.Clone(pieces) // reading uses them up
 
 	var err error
 	if limit := l.MaxPayload(); total <= min(limit, maxWhole) {
 		err = l.Publish(subject, message.take(int(total)))
 	} else if size := min(limit-partOverhead, maxPart); size >= minPart {
-		err = l.publishParts(subject, part{Message: rand.Uint64(), Total: uint32(total), Size: uint32(size)}, &message)
+		err = l.publishParts(subject, part{Message: rand.Uint64(), Total: uint32(total), Size: uint32(size)}, message)
 	} else {
 		return fmt.Errorf("the NATS server's max_payload is %d bytes; raise it to at least %d",
 			limit, minPart+partOverhead)
@@ -88,26 +89,13 @@ func (l *link) publishParts(subject string, p part, message *cursor) error {
 
 // cursor reads through pieces as if they were joined.
 type cursor struct {
-	pieces  [][]byte
-	offset  int // in the first piece
-	scratch *[]byte
+	pieces  net.Buffers
+	scratch []byte
 }
 
-// take returns the next n bytes, which hold until the next call. It copies them only if they
-// span pieces.
+// take returns the next n bytes, which hold until the next call.
 func (c *cursor) take(n int) []byte {
-	joined := (*c.scratch)[:0]
-	for len(joined) < n {
-		rest := c.pieces[0][c.offset:]
-		run := rest[:min(len(rest), n-len(joined))]
-		if c.offset += len(run); len(run) == len(rest) {
-			c.pieces, c.offset = c.pieces[1:], 0
-		}
-		if len(run) == n {
-			return run
-		}
-		joined = append(slices.Grow(joined, n-len(joined)), run...)
-	}
-	*c.scratch = joined
-	return joined
+	c.scratch = slices.Grow(c.scratch[:0], n)[:n]
+	_, _ = c.pieces.Read(c.scratch) // it has that many
+	return c.scratch
 }

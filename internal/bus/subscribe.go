@@ -15,22 +15,58 @@ import (
 // matches what the embedded server holds for a client.
 const handlerBacklog = serverBacklog
 
+// answerers names the queue group of those who answer a subject.
+const answerers = "towline"
+
 type subscription struct {
-	id        uint64
-	subject   string
-	handle    func(subject string, data []byte)
-	answer    func(Request) // in place of handle
-	assembler *assembler
-	stopped   atomic.Bool
-	serial    sync.Mutex         // a broken link's last call may overlap the next link's first
-	current   *nats.Subscription // guarded by Conn.mu
+	subject, queue string
+	receive        func(*link, *nats.Msg)
+	stopped        atomic.Bool
+	serial         sync.Mutex         // a broken link's last call may overlap the next link's first
+	current        *nats.Subscription // guarded by Conn.mu
 }
 
 // Subscribe calls handle with each whole message on subject, which may have wildcards. Calls
 // come one at a time, and handle owns data. While it runs, senders of large messages wait, and
 // give up after a few seconds. stop does not wait for a call in progress.
 func (c *Conn) Subscribe(subject string, handle func(subject string, data []byte)) (stop func(), err error) {
-	return c.subscribe(&subscription{id: rand.Uint64(), subject: subject, handle: handle, assembler: &c.assembler})
+	id := rand.Uint64()
+	return c.subscribe(&subscription{subject: subject, receive: func(l *link, m *nats.Msg) {
+		header := m.Header.Get(partHeader)
+		if header == "" {
+			handle(m.Subject, m.Data)
+			return
+		}
+		p, ok := decodePart(header, len(m.Data))
+		if !ok {
+			return
+		}
+		whole, taken := c.assembler.add(id, p, m.Data, time.Now())
+		if taken && m.Reply != "" {
+			_ = l.Publish(m.Reply, encodeAck(id, p.Index)) // the sender copes with a lost one
+		}
+		if whole != nil {
+			handle(m.Subject, whole)
+		}
+	}})
+}
+
+// Request is one plain NATS message, as a client in any language sends it.
+type Request struct {
+	Data   []byte
+	Header nats.Header
+	// Reply answers the sender, if it asked for an answer and the link still stands. Any goroutine
+	// may call it later.
+	Reply func(data []byte)
+}
+
+// Answer is Subscribe for plain requests. Of all who answer a subject, NATS gives each request to one.
+func (c *Conn) Answer(subject string, handle func(Request)) (stop func(), err error) {
+	return c.subscribe(&subscription{subject: subject, queue: answerers, receive: func(_ *link, m *nats.Msg) {
+		handle(Request{Data: m.Data, Header: m.Header, Reply: func(data []byte) {
+			_ = m.Respond(data) // a sender that hears nothing asks again
+		}})
+	}})
 }
 
 func (c *Conn) subscribe(s *subscription) (stop func(), err error) {
@@ -51,11 +87,13 @@ func (c *Conn) subscribe(s *subscription) (stop func(), err error) {
 
 // attach subscribes on a link. A broken one is no error, since the next gets its turn.
 func (s *subscription) attach(l *link) error {
-	queue, receive := "", func(m *nats.Msg) { s.receive(l, m) }
-	if s.answer != nil {
-		queue, receive = answerers, s.request
-	}
-	current, err := l.QueueSubscribe(s.subject, queue, receive)
+	current, err := l.QueueSubscribe(s.subject, s.queue, func(m *nats.Msg) {
+		s.serial.Lock()
+		defer s.serial.Unlock()
+		if !s.stopped.Load() {
+			s.receive(l, m)
+		}
+	})
 	if errors.Is(err, nats.ErrConnectionClosed) {
 		return nil
 	}
@@ -65,25 +103,4 @@ func (s *subscription) attach(l *link) error {
 	_ = current.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, handlerBacklog) // fails only on a broken link
 	s.current = current
 	return nil
-}
-
-func (s *subscription) receive(l *link, m *nats.Msg) {
-	data := m.Data
-	if header := m.Header.Get(partHeader); header != "" {
-		p, ok := decodePart(header, len(data))
-		if !ok {
-			return
-		}
-		if data, ok = s.assembler.add(s.id, p, data, time.Now()); ok && m.Reply != "" {
-			_ = l.Publish(m.Reply, encodeAck(s.id, p.Index)) // the sender copes with a lost one
-		}
-		if data == nil {
-			return
-		}
-	}
-	s.serial.Lock()
-	defer s.serial.Unlock()
-	if !s.stopped.Load() {
-		s.handle(m.Subject, data)
-	}
 }

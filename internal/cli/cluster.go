@@ -40,7 +40,7 @@ func (c *cluster) connect(ctx context.Context, o options.Cluster) (*control.Clie
 	if err := checkCluster(o); err != nil {
 		return nil, err
 	}
-	conn, err := bus.ConnectOnce(ctx, engine.Access(o.Broker, o.Join), zerolog.Nop())
+	conn, err := bus.ConnectOnce(ctx, engine.Access(o.Broker, o.Join))
 	if err != nil {
 		return nil, err
 	}
