@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
@@ -101,7 +100,7 @@ func runLive(ctx context.Context, o options.Live, log zerolog.Logger) (err error
 	if o.HTTP != "" {
 		// It outlasts a request to stop, so that callers hear of the last flush.
 		server, err := report.Serve(context.WithoutCancel(ctx), report.Options{
-			Addr: o.HTTP, Token: w.Token, Handler: w.Handler(), Health: w.Health, Collectors: []prometheus.Collector{w},
+			Addr: o.HTTP, Token: w.Token, Handler: w.Handler(), Health: w.Health, Metrics: w.Metrics,
 		})
 		if err != nil {
 			return err

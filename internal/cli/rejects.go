@@ -101,14 +101,7 @@ func listReject(w io.Writer) func(job.Reject) error {
 func jsonReject(w io.Writer) func(job.Reject) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	return func(r job.Reject) error {
-		return encoder.Encode(struct {
-			Source string `json:"source"`
-			Line   int64  `json:"line"`
-			Reason string `json:"reason"`
-			Text   string `json:"text"`
-		}{r.Source, r.Line, r.Reason, string(r.Text)})
-	}
+	return func(r job.Reject) error { return encoder.Encode(report.ShowReject(r)) }
 }
 
 func csvReject(w io.Writer) func(job.Reject) error {

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +62,7 @@ func run(cmd *cobra.Command, o options.Run) error {
 // runJob runs a job under its status line.
 func runJob(cmd *cobra.Command, o options.Job) (job.Receipt, job.Commands, error) {
 	status := func() job.Status { return job.Status{} }
-	line := report.NewLine(cmd.ErrOrStderr(), func() job.Status { return status() })
+	line := report.NewLine(cmd.ErrOrStderr())
 	log := newLogger(cmd, line)
 	receipt, err := engine.Engine{
 		Resume: func(receipt job.Receipt) string { return again(o, receipt) },
@@ -72,13 +70,7 @@ func runJob(cmd *cobra.Command, o options.Job) (job.Receipt, job.Commands, error
 		Show:   func(p job.Preview) { engine.Warn(log, report.Preview(cmd.OutOrStdout(), p)) },
 		Watch: func(started func() job.Status) func() {
 			status = started
-			showing, stop := context.WithCancel(context.WithoutCancel(cmd.Context()))
-			var shown sync.WaitGroup
-			shown.Go(func() { line.Run(showing) })
-			return func() {
-				stop()
-				shown.Wait()
-			}
+			return line.Watch(status)
 		},
 	}.Run(cmd.Context(), o)
 	return receipt, status().Commands, err

@@ -39,7 +39,8 @@ func statusCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var jobs []ledger.Job
 			var feeds []job.Feed
-			err := withLedgers(cmd, o.Reading, strings.Join(args, ""), func(ledgers []control.Ledger, filter string) error {
+			named := strings.Join(args, "")
+			err := withLedgers(cmd, o.Reading, named, func(ledgers []control.Ledger, filter string) error {
 				for _, l := range ledgers {
 					itsJobs, itsFeeds, err := l.Status(cmd.Context(), filter)
 					if err != nil {
@@ -76,12 +77,13 @@ func worstTrouble(jobs []ledger.Job, feeds []job.Feed) error {
 	var failed, rejects bool
 	isFeed, seen := map[string]bool{}, map[[2]string]bool{}
 	for _, f := range feeds {
-		if isFeed[f.Name] = true; f.Paused {
+		isFeed[f.Name] = true
+		if f.Paused {
 			continue
 		}
 		failed = failed || f.Failures > 0 || f.Overdue
-		last := slices.IndexFunc(f.History, func(r job.FeedRun) bool { return r.State == job.Done })
-		rejects = rejects || last >= 0 && f.History[last].Trouble() != ""
+		good, _ := f.LastGood()
+		rejects = rejects || good.Trouble() != ""
 	}
 	for _, j := range jobs {
 		if key := [2]string{j.Name, j.Target}; !isFeed[j.Name] && !seen[key] {

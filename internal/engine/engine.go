@@ -10,13 +10,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/towline/towline/internal/function"
-
 	"github.com/cespare/xxhash/v2"
 	"github.com/rs/zerolog"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/dialects"
+	"github.com/towline/towline/internal/function"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/report"

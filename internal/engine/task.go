@@ -8,13 +8,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
-	"github.com/towline/towline/internal/protocol"
 	"github.com/towline/towline/internal/streamer"
 	"github.com/towline/towline/internal/worker"
 	"github.com/towline/towline/internal/writer"
@@ -147,24 +145,4 @@ func (t *task) close() {
 	if t.scratch != "" {
 		_ = os.RemoveAll(t.scratch)
 	}
-}
-
-// run runs the job, with its own members on the same connection as any others.
-func (t *task) run(ctx context.Context, run streamer.Options) (job.Receipt, error) {
-	run.Run, run.OwnWorkers, run.OwnWriter = protocol.NewID(), t.workers != nil, t.writers != nil
-	var roles []protocol.Role
-	if t.workers != nil {
-		roles = append(roles, t.workers)
-	}
-	if t.writers != nil {
-		roles = append(roles, t.writers)
-	}
-	attending, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var members sync.WaitGroup
-	defer members.Wait()
-	defer stop()
-	for _, role := range roles {
-		members.Go(func() { Warn(run.Log, protocol.Attend(attending, run.Conn, role, run.Run, run.Log)) })
-	}
-	return t.runControlled(ctx, run)
 }

@@ -22,6 +22,16 @@ type Feed struct {
 	History   []FeedRun `json:"history"` // a few of the latest runs, newest first
 }
 
+// LastGood returns the latest run in the history that succeeded, if there is one.
+func (f Feed) LastGood() (FeedRun, bool) {
+	for _, r := range f.History {
+		if r.State == Done {
+			return r, true
+		}
+	}
+	return FeedRun{}, false
+}
+
 // FeedRun is one run in a feed's history.
 type FeedRun struct {
 	Started time.Time `json:"started"`

@@ -3,7 +3,7 @@
 //
 // The journal is the buffer: memory holds only counts, and the batches being written.
 //
-// It may import bus, column, db, job, json, ledger, mapping, phrase, record, row, source, target and trust.
+// It may import bus, column, db, job, json, ledger, mapping, phrase, record, report, row, source, target and trust.
 package live
 
 import (

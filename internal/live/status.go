@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/towline/towline/internal/report"
 	"github.com/towline/towline/internal/job"
 )
 
@@ -88,33 +89,21 @@ func (w *Writer) Health(context.Context) error {
 	return w.broken
 }
 
-// Describe implements prometheus.Collector.
-func (*Writer) Describe(chan<- *prometheus.Desc) {}
-
-// Collect implements prometheus.Collector.
-func (w *Writer) Collect(out chan<- prometheus.Metric) {
-	emit := func(kind prometheus.ValueType, name, help string, value int64, labels prometheus.Labels) {
-		desc := prometheus.NewDesc("towline_live_"+name, help, nil, labels)
-		out <- prometheus.MustNewConstMetric(desc, kind, float64(value))
-	}
+// Metrics sends the status to Prometheus.
+func (w *Writer) Metrics(m report.Metrics) {
 	s := w.Status()
 	for fate, n := range map[string]int64{
 		"accepted": s.Accepted, "refused": s.Refused, "written": s.Written,
 		"merged": s.Merged, "stale": s.Stale, "rejected": s.Rejected,
 	} {
-		emit(prometheus.CounterValue, "updates_total", "Updates, by what became of them.", n,
-			prometheus.Labels{"fate": fate})
+		m.With("fate", fate).Counter("live_updates_total", "Updates, by what became of them.", n)
 	}
-	emit(prometheus.CounterValue, "transactions_total", "Flushes committed.", s.Transactions, nil)
-	emit(prometheus.GaugeValue, "pending_updates", "Updates in the journal.", s.Pending, nil)
-	emit(prometheus.GaugeValue, "journal_bytes", "The room that they take.", s.JournalBytes, nil)
-	emit(prometheus.GaugeValue, "troubled_tables", "Tables whose last flush failed.", int64(len(s.Troubles)), nil)
+	m.Counter("live_transactions_total", "Flushes committed.", s.Transactions)
+	m.Gauge("live_pending_updates", "Updates in the journal.", float64(s.Pending))
+	m.Gauge("live_journal_bytes", "The room that they take.", float64(s.JournalBytes))
+	m.Gauge("live_troubled_tables", "Tables whose last flush failed.", float64(len(s.Troubles)))
+	waiting := map[job.Bottleneck]float64{s.Waiting: 1}
 	for _, cause := range []job.Bottleneck{job.OnTarget, job.OnReplica, onJournal} {
-		var waiting int64
-		if s.Waiting == cause {
-			waiting = 1
-		}
-		emit(prometheus.GaugeValue, "waiting", "1 while flushes wait on this cause.", waiting,
-			prometheus.Labels{"cause": string(cause)})
+		m.With("cause", string(cause)).Gauge("live_waiting", "1 while flushes wait on this cause.", waiting[cause])
 	}
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -33,7 +32,6 @@ const (
 // Line shows a run's status: on a terminal as one line that is redrawn, elsewhere as a plain
 // line now and then. It is safe for concurrent use.
 type Line struct {
-	status  func() job.Status
 	columns func() int // of the terminal; 0 where there is none
 	pace    pace
 	plain   time.Duration // when the next plain line is due
@@ -44,8 +42,8 @@ type Line struct {
 }
 
 // NewLine returns a Line that writes to w, which must be an *os.File to count as a terminal.
-func NewLine(w io.Writer, status func() job.Status) *Line {
-	return &Line{w: w, status: status, plain: firstPlain, columns: func() int {
+func NewLine(w io.Writer) *Line {
+	return &Line{w: w, plain: firstPlain, columns: func() int {
 		file, ok := w.(*os.File)
 		if !ok || os.Getenv("TERM") == "dumb" {
 			return 0
@@ -55,23 +53,28 @@ func NewLine(w io.Writer, status func() job.Status) *Line {
 	}}
 }
 
-// Run shows the status until ctx ends, and erases it before it returns.
-func (l *Line) Run(ctx context.Context) {
-	ticker := time.NewTicker(redrawEvery)
-	defer ticker.Stop()
-	defer l.show("")
-	for began := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-ticker.C:
-			l.tick(now, now.Sub(began))
+// Watch shows a run's status until stop is called, which erases it.
+func (l *Line) Watch(status func() job.Status) (stop func()) {
+	ticker, stopped := time.NewTicker(redrawEvery), make(chan struct{})
+	go func() {
+		for began := time.Now(); ; {
+			select {
+			case <-stopped:
+				return
+			case now := <-ticker.C:
+				l.tick(status(), now, now.Sub(began))
+			}
 		}
+	}()
+	return func() {
+		ticker.Stop()
+		stopped <- struct{}{}
+		l.show("")
 	}
 }
 
-func (l *Line) tick(now time.Time, age time.Duration) {
-	s := secret.MaskAll(l.status())
+func (l *Line) tick(s job.Status, now time.Time, age time.Duration) {
+	s = secret.MaskAll(s)
 	l.pace.observe(s, now)
 	switch columns := l.columns(); {
 	case columns > 0 && age >= firstDraw:

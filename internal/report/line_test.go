@@ -1,7 +1,6 @@
 package report
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -29,11 +28,11 @@ func play(columns int, until time.Duration, status func(time.Duration) job.Statu
 		out strings.Builder
 		age time.Duration
 	)
-	l := NewLine(&out, func() job.Status { return status(age) })
+	l := NewLine(&out)
 	l.columns = func() int { return columns }
 	for began := time.Now(); age < until; {
 		age += redrawEvery
-		l.tick(began.Add(age), age)
+		l.tick(status(age), began.Add(age), age)
 	}
 	return l, &out
 }
@@ -95,11 +94,9 @@ func TestALogGetsAPlainLineNowAndThenAndAQuickJobNothing(t *testing.T) {
 		strings.ContainsAny(out.String(), "\r█") {
 		t.Errorf("wrote %q", out)
 	}
-	ended, end := context.WithCancel(t.Context())
-	end()
 	for _, columns := range []int{0, 80} {
 		l, out := play(columns, 400*time.Millisecond, steady)
-		if l.Run(ended); out.Len() > 0 {
+		if l.Watch(func() job.Status { return steady(time.Second) })(); out.Len() > 0 {
 			t.Errorf("with %d columns, wrote %q", columns, out)
 		}
 	}
@@ -112,9 +109,7 @@ func TestLogsDoNotTearTheLineAndItIsErasedAtTheEnd(t *testing.T) {
 	erase := "\r" + strings.Repeat(" ", cells(shown)) + "\r"
 	out.Reset()
 	fmt.Fprintln(l, "a warning")
-	ended, end := context.WithCancel(t.Context())
-	end()
-	l.Run(ended)
+	l.Watch(func() job.Status { return steady(time.Second) })()
 	if want := erase + "a warning\n\r" + shown + "\r" + erase; out.String() != want {
 		t.Errorf("got  %q\nwant %q", out, want)
 	}

@@ -28,10 +28,8 @@ type WriterCounters struct {
 
 func metricsHandler(options Options, watch *watcher) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(),
+	registry.MustRegister(collector{options, watch}, collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(collector{options, watch})
-	registry.MustRegister(options.Collectors...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: maxScrapes,
 	})
@@ -46,22 +44,25 @@ type collector struct {
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	m := emitter{out: out}
+	m := Metrics{out: out}
+	if c.options.Metrics != nil {
+		c.options.Metrics(m)
+	}
 	if c.options.Worker != nil {
 		w := c.options.Worker()
-		m.counter("worker_runs_total", "Runs that this process's workers have served.", w.Runs)
-		m.counter("worker_items_total", "Items computed.", w.Items)
-		m.counter("worker_records_total", "Records computed, with those computed again.", w.Records)
-		m.gauge("worker_busy_slots", "Workers that have an item now.", float64(w.Busy))
-		m.gauge("worker_slots", "Workers in this process.", float64(w.Slots))
+		m.Counter("worker_runs_total", "Runs that this process's workers have served.", w.Runs)
+		m.Counter("worker_items_total", "Items computed.", w.Items)
+		m.Counter("worker_records_total", "Records computed, with those computed again.", w.Records)
+		m.Gauge("worker_busy_slots", "Workers that have an item now.", float64(w.Busy))
+		m.Gauge("worker_slots", "Workers in this process.", float64(w.Slots))
 	}
 	if c.options.Writer != nil {
 		w := c.options.Writer()
-		m.counter("writer_runs_total", "Runs that this process's writers have served.", w.Runs)
-		m.counter("writer_batches_total", "Batches committed.", w.Batches)
-		m.counter("writer_rows_total", "Rows in those batches.", w.Rows)
-		m.gauge("writer_busy_slots", "Writers that have a batch now.", float64(w.Busy))
-		m.gauge("writer_slots", "Writers in this process.", float64(w.Slots))
+		m.Counter("writer_runs_total", "Runs that this process's writers have served.", w.Runs)
+		m.Counter("writer_batches_total", "Batches committed.", w.Batches)
+		m.Counter("writer_rows_total", "Rows in those batches.", w.Rows)
+		m.Gauge("writer_busy_slots", "Writers that have a batch now.", float64(w.Busy))
+		m.Gauge("writer_slots", "Writers in this process.", float64(w.Slots))
 	}
 	v := c.watch.latest.Load()
 	if v == nil {
@@ -75,69 +76,71 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, j := range newest {
 		// Prometheus keeps the label "job" for itself.
-		m.with("id", j.Job).with("source", j.Source).with("target", j.Target).job(j)
+		m.With("id", j.Job).With("source", j.Source).With("target", j.Target).job(j)
 	}
 	for _, f := range v.Feeds {
-		m.with("feed", f.Name).feed(f.Feed)
+		m.With("feed", f.Name).feed(f.Feed)
 	}
 }
 
-func (m emitter) job(j jobView) {
-	m.with("state", string(j.State)).gauge("job_state", "1 for the state that the job's latest run is in.", 1)
-	m.counter("job_records_total", "Records that this run has committed.", j.Counts.Read-j.Counts.Resumed)
-	m.counter("job_rejects_total", "Records that this run has rejected.", j.Counts.Rejected)
+func (m Metrics) job(j jobView) {
+	m.With("state", string(j.State)).Gauge("job_state", "1 for the state that the job's latest run is in.", 1)
+	m.Counter("job_records_total", "Records that this run has committed.", j.Counts.Read-j.Counts.Resumed)
+	m.Counter("job_rejects_total", "Records that this run has rejected.", j.Counts.Rejected)
 	for outcome, n := range map[string]int64{
 		"written": j.Counts.Written, "unchanged": j.Counts.Unchanged,
 		"unmatched": j.Counts.Unmatched, "deleted": j.Counts.Deleted,
 	} {
-		m.with("outcome", outcome).counter("job_rows_total", "Rows of this run, by what became of them.", n)
+		m.With("outcome", outcome).Counter("job_rows_total", "Rows of this run, by what became of them.", n)
 	}
 	if j.Fraction >= 0 {
-		m.gauge("job_progress_ratio", "The share of the sources that is committed, if their size is known.", j.Fraction)
+		m.Gauge("job_progress_ratio", "The share of the sources that is committed, if their size is known.", j.Fraction)
 	}
 	if j.State != job.Running {
 		return
 	}
 	if j.Left > 0 {
-		m.gauge("job_time_left_seconds", "The time left at the current speed.", j.Left)
+		m.Gauge("job_time_left_seconds", "The time left at the current speed.", j.Left)
 	}
-	m.with("bottleneck", string(j.Bottleneck)).gauge("job_bottleneck", "1 for what limits the run now.", 1)
-	m.gauge("job_workers", "Workers that serve the run.", float64(slots(j.Workers)))
-	m.gauge("job_writers", "Writers that serve the run.", float64(slots(j.Writers)))
+	m.With("bottleneck", string(j.Bottleneck)).Gauge("job_bottleneck", "1 for what limits the run now.", 1)
+	m.Gauge("job_workers", "Workers that serve the run.", float64(slots(j.Workers)))
+	m.Gauge("job_writers", "Writers that serve the run.", float64(slots(j.Writers)))
 }
 
-func (m emitter) feed(f job.Feed) {
-	m.gauge("feed_failures", "Failed runs since the feed's last good one.", float64(f.Failures))
+func (m Metrics) feed(f job.Feed) {
+	m.Gauge("feed_failures", "Failed runs since the feed's last good one.", float64(f.Failures))
 	if !f.Next.IsZero() {
-		m.gauge("feed_next_run_timestamp_seconds", "When the feed is next due.", float64(f.Next.Unix()))
+		m.Gauge("feed_next_run_timestamp_seconds", "When the feed is next due.", float64(f.Next.Unix()))
 	}
-	if i := slices.IndexFunc(f.History, func(r job.FeedRun) bool { return r.State == job.Done }); i >= 0 {
-		good := f.History[i]
+	if good, ok := f.LastGood(); ok {
 		ended := float64(good.Started.Unix()) + good.Seconds
-		m.gauge("feed_last_success_timestamp_seconds", "When the feed's last good run ended.", ended)
-		m.gauge("feed_last_success_duration_seconds", "How long that run took.", good.Seconds)
+		m.Gauge("feed_last_success_timestamp_seconds", "When the feed's last good run ended.", ended)
+		m.Gauge("feed_last_success_duration_seconds", "How long that run took.", good.Seconds)
 	}
 }
 
-// emitter sends metrics that share labels.
-type emitter struct {
+// Metrics sends metrics that share labels.
+type Metrics struct {
 	out           chan<- prometheus.Metric
 	names, values []string
 }
 
-func (m emitter) with(name, value string) emitter {
-	return emitter{m.out, append(slices.Clip(m.names), name), append(slices.Clip(m.values), Printable(value))}
+// With adds a label.
+func (m Metrics) With(name, value string) Metrics {
+	return Metrics{m.out, append(slices.Clip(m.names), name), append(slices.Clip(m.values), Printable(value))}
 }
 
-func (m emitter) counter(name, help string, n int64) {
+// Counter sends a number that only rises.
+func (m Metrics) Counter(name, help string, n int64) {
 	m.emit(name, help, prometheus.CounterValue, float64(n))
 }
 
-func (m emitter) gauge(name, help string, value float64) {
+// Gauge sends a number that may also fall.
+func (m Metrics) Gauge(name, help string, value float64) {
 	m.emit(name, help, prometheus.GaugeValue, value)
 }
 
-func (m emitter) emit(name, help string, kind prometheus.ValueType, value float64) {
+func (m Metrics) emit(name, help string, kind prometheus.ValueType, value float64) {
 	described := prometheus.NewDesc("towline_"+name, help, m.names, nil)
 	m.out <- prometheus.MustNewConstMetric(described, kind, value, m.values...)
 }

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/trust"
 )
@@ -43,10 +41,9 @@ type Options struct {
 	// Health says why the program cannot work now. Nil is always well.
 	Health func(context.Context) error
 
-	Worker func() WorkerCounters // nil in a program with no workers
-	Writer func() WriterCounters // nil in a program with no writers
-	// Collectors adds to /metrics.
-	Collectors []prometheus.Collector
+	Worker  func() WorkerCounters // nil in a program with no workers
+	Writer  func() WriterCounters // nil in a program with no writers
+	Metrics func(Metrics)         // adds to /metrics; it may be nil
 	// Handler takes every path but /metrics and /healthz, in place of the page. It checks
 	// its own callers' tokens, and sets its own deadlines for bodies and replies.
 	Handler http.Handler

@@ -55,25 +55,29 @@ func verdictOf(state job.State, counts job.Counts, rejects int64) verdict {
 
 type jobView struct {
 	job.Status
-	Verdict verdict      `json:"verdict"`
-	Figures figures      `json:"figures"`
-	Steps   []step       `json:"steps"`
-	Rejects []rejectView `json:"rejects"` // in place of the Status's, whose text would be base64
-	Limit   limit        `json:"limit"`
-	Seconds float64      `json:"seconds"`
-	Rate    float64      `json:"rate"`
-	Left    float64      `json:"left"` // seconds; 0 if there is no telling
-	History []point      `json:"history"`
+	Verdict verdict  `json:"verdict"`
+	Figures figures  `json:"figures"`
+	Steps   []step   `json:"steps"`
+	Rejects []Reject `json:"rejects"` // in place of the Status's, whose text would be base64
+	Limit   limit    `json:"limit"`
+	Seconds float64  `json:"seconds"`
+	Rate    float64  `json:"rate"`
+	Left    float64  `json:"left"` // seconds; 0 if there is no telling
+	History []point  `json:"history"`
 	// Spent is the seconds that each bottleneck has held the run for.
 	Spent map[job.Bottleneck]float64 `json:"spent"`
 }
 
-type rejectView struct {
+// Reject is a reject as JSON shows it to people, with its record as text.
+type Reject struct {
 	Source string `json:"source"`
 	Line   int64  `json:"line"`
 	Reason string `json:"reason"`
 	Text   string `json:"text"`
 }
+
+// ShowReject returns a reject for JSON.
+func ShowReject(r job.Reject) Reject { return Reject{r.Source, r.Line, r.Reason, string(r.Text)} }
 
 func newJobView(s job.Status, t *track) jobView {
 	j := jobView{
@@ -82,8 +86,7 @@ func newJobView(s job.Status, t *track) jobView {
 		Seconds: t.seconds, History: slices.Clone(t.points), Spent: maps.Clone(t.spent),
 	}
 	for _, r := range s.Rejects {
-		j.Rejects = append(j.Rejects,
-			rejectView{Source: r.Source, Line: r.Line, Reason: r.Reason, Text: string(r.Text)})
+		j.Rejects = append(j.Rejects, ShowReject(r))
 	}
 	if s.Receipt != nil {
 		j.Seconds, j.Steps = s.Receipt.Seconds, nextSteps(*s.Receipt, s.Commands)
