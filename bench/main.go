@@ -24,7 +24,7 @@ var workloads = []func(*bench) []row{
 	linesRows, feedRows, refreshRows, allChangedRows, smallRows, execRows, queryRows, backfillRows, formatRows,
 	stockRows, earlierRows, shapeRows, modeRows, mariaDBRows, sleepRows, stragglerRows, nightRows, liveRows,
 	replicaRows,
-	refusalRows, ceilingRows, inFlightRows, rememberRows, lookupRows, postgresRows, interfaceRows,
+	refusalRows, ceilingRows, inFlightRows, rememberRows, lookupRows, postgresRows, secondIndexRows, interfaceRows,
 }
 
 // bench is what every workload shares.

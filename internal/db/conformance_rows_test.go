@@ -118,8 +118,7 @@ func TestADesignedTableGivesBackWhatWasWritten(t *testing.T) {
 		for _, upsert := range []bool{false, true} {
 			update := w.write(after...)
 			update.Stored, update.MayUpsert = rowsOf(before...), upsert
-			_, err = w.db.Update(t.Context(), w.Statement, update)
-			must(t, err)
+			must(t, w.db.Update(t.Context(), w.Statement, update))
 			w.want(after...)
 			before, after = after, before
 		}

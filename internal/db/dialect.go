@@ -107,10 +107,10 @@ type Writer interface {
 	AddPlace(s *Statement, at int, value driver.Value)
 	// Argument returns a cell as an argument for a statement on q.
 	Argument(q Querier, t column.Type, data []byte) (any, error)
-	// Insert writes new rows, and Update changes stored ones by their keys. Each returns how many rows it
-	// skipped. Its error has the outcome Reject if the database refused or altered any other.
+	// Insert writes new rows, and returns how many it skipped. Update changes stored ones by their keys. The error of
+	// each has the outcome Reject if the database refused or altered any other row.
 	Insert(ctx context.Context, s *Statement, w Write) (skipped int64, err error)
-	Update(ctx context.Context, s *Statement, w Write) (skipped int64, err error)
+	Update(ctx context.Context, s *Statement, w Write) error
 	// Collation says how a key's column of text is compared: by weights or by bytes, and whether trailing
 	// spaces are ignored.
 	Collation(ctx context.Context, s *Statement, t *Table, k *Key, at int) (weighted, padded bool, err error)
@@ -206,8 +206,11 @@ type Restricter interface {
 	Restrict(ctx context.Context, staged, target Name) error
 }
 
-// Foreseer is a dialect that can apply a table's rules to new rows without writing them.
+// Foreseer is a dialect that can apply a table's rules to rows without writing them.
 type Foreseer interface {
-	// Foresee returns the places of the rows that the database would likely refuse. It may be wrong either way.
-	Foresee(ctx context.Context, s *Statement, w Write) (suspects []int, err error)
+	// Checks returns the conditions of a table's CHECK constraints.
+	Checks(ctx context.Context, q Querier, t *Table) ([]string, error)
+	// AddNumbered adds a table n that holds some columns of rows, and their numbers from 1 in towline_place. It may
+	// leave out a column that it cannot carry.
+	AddNumbered(s *Statement, columns []int, rows []row.Cells)
 }

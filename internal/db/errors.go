@@ -113,6 +113,9 @@ func Classify(err error) Outcome {
 // IsReject reports whether a row is at fault.
 func IsReject(err error) bool { return Classify(err) == Reject }
 
+// IsAnswer reports whether the database has turned a statement down, and would do so again.
+func IsAnswer(err error) bool { return KindOf(err) != 0 && Classify(err) != Redo }
+
 // IsDuplicate reports whether a unique index refused a row.
 func IsDuplicate(err error) bool { return KindOf(err) == Duplicate }
 

@@ -33,23 +33,28 @@ func (tx *Tx) Undo(ctx context.Context, cause error) error {
 	return cause
 }
 
-// Try runs f, and leaves no trace of its one statement if the database refuses it.
+// Try runs f, and leaves no trace of its one statement if the database turns it down.
 func (tx *Tx) Try(ctx context.Context, f func() error) error {
 	if tx.db.UndoesStatements {
 		return f()
 	}
-	if _, err := tx.Run(ctx, "SAVEPOINT towline_try", nil); err != nil {
+	return tx.within(ctx, "towline_try", f, IsAnswer)
+}
+
+// within runs f under a savepoint, and returns to that after an error which undoes it.
+func (tx *Tx) within(ctx context.Context, savepoint string, f func() error, undoes func(error) bool) error {
+	if _, err := tx.Run(ctx, "SAVEPOINT "+savepoint, nil); err != nil {
 		return err
 	}
 	failure := f()
-	if IsReject(failure) || IsMissingTable(failure) {
-		if _, err := tx.Run(ctx, "ROLLBACK TO SAVEPOINT towline_try", nil); err != nil {
+	if undoes(failure) {
+		if _, err := tx.Run(ctx, "ROLLBACK TO SAVEPOINT "+savepoint, nil); err != nil {
 			return err
 		}
 	} else if failure != nil {
 		return failure
 	}
-	_, err := tx.Run(ctx, "RELEASE SAVEPOINT towline_try", nil)
+	_, err := tx.Run(ctx, "RELEASE SAVEPOINT "+savepoint, nil)
 	return cmp.Or(err, failure)
 }
 
@@ -74,4 +79,12 @@ func (tx *Tx) TryEach(ctx context.Context, n int, f func(i int) error, judge fun
 		}
 	}
 	return run("RELEASE SAVEPOINT towline_try")
+}
+
+// Atomically runs f, and takes back all that it did if its error has the outcome Reject. f may use Save, Undo and
+// Try, but not Atomically.
+func (tx *Tx) Atomically(ctx context.Context, f func() error) error {
+	tx.saved = false // releasing an earlier savepoint would release this one
+	defer func() { tx.saved = false }()
+	return tx.within(ctx, "towline_records", f, IsReject)
 }

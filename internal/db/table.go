@@ -24,7 +24,6 @@ type Table struct {
 	Version   int      // the version column, or -1
 	Contested []bool   // the column feeds a unique index other than the key's
 
-	Computes bool // it has generated columns
 	Triggers bool
 	Policies bool // see Description
 	Blind    bool // it may have triggers that the user cannot see
@@ -150,7 +149,7 @@ type Write struct {
 	OnRefusal OnRefusal
 }
 
-// OnRefusal is what a Write may do with a row that a constraint refuses. A dialect that cannot do it fails instead.
+// OnRefusal is what an insert may do with a row that a constraint refuses. A dialect that cannot do it fails instead.
 type OnRefusal int
 
 // The choices.

@@ -126,7 +126,8 @@ func (p *pass) writeGroup(ctx context.Context, g *group, onRefusal db.OnRefusal)
 	for n, i := range g.members {
 		w.Stored[n] = g.writes[i].before
 	}
-	return p.set.db.Update(ctx, p.s, w)
+	p.freed = p.freed || g.inOrder
+	return 0, p.set.db.Update(ctx, p.s, w)
 }
 
 // sort puts a group in about the order of the index that it writes, where that is allowed. Shuffled new rows

@@ -8,53 +8,65 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// Deferring repeated keys. A key that a batch has twice spoils its bulk insert, and one that an uncommitted batch
-// also has makes the two wait for each other. So a batch that loads early leaves such rows to a second pass, at its
-// turn. That keeps each key's rows in order, which is all that matters where rows can clash in only one index, and
-// each key has one spelling.
+// Deferring repeated values. A unique value that a batch has twice spoils its bulk insert, and one that an uncommitted
+// batch also has makes the two wait for each other. So a batch that loads early leaves such rows to a second pass, at
+// its turn. That keeps the rows of each value in order. Where the order of any others may have shown, the batch is
+// written again, and the run defers no more.
 //
 // Without it, a first load with 1% of its keys repeated takes 1.7 times the CPU, and an append with 1% of
 // duplicates 1.8 times.
 
 // deferral is the rows of a batch that its second pass writes.
 type deferral struct {
-	hashes []uint64 // of each row's key; nil if no row may be deferred
+	hashes []uint64 // for each row, of its value in each unique index or else 0; nil if no row may be deferred
 	marked []bool
 }
 
-// announce tells later batches of this one's keys, and marks the rows that repeat one.
+// announce tells later batches of this one's unique values, and marks the rows that repeat one.
 func (b *batch) announce() (d deferral) {
-	keys := newHashSet(0)
-	defer func() { b.turns.announce(b.number, keys) }()
-	if b.spec.ByLine || b.distinct.Load() || b.keysVary.Load() { // lines never repeat a key
+	values := newHashSet(0)
+	defer func() { b.turns.announce(b.number, values) }()
+	indexes := len(b.tables[0].unique)
+	// Lines never repeat a key.
+	if b.spec.ByLine || b.deferredBadly.Load() || indexes == 0 || indexes == 1 && b.distinct.Load() {
 		return deferral{}
 	}
-	keys = newHashSet(len(b.rows))
-	d = deferral{hashes: make([]uint64, len(b.rows)), marked: make([]bool, len(b.rows))}
+	values = newHashSet(indexes * len(b.rows))
+	d = deferral{hashes: make([]uint64, indexes*len(b.rows)), marked: make([]bool, len(b.rows))}
+	omitted := make([]bool, indexes) // the rows leave a part of that index to the database
 	var cells []row.Cell
-	var key row.Cells
+	var value row.Cells
 	for i, t := range b.tables {
-		if t.sole == nil || b.rows[i].More {
+		if t.otherClashes || len(t.unique) != indexes || b.rows[i].More {
 			return deferral{}
 		}
-		cells = b.rows[i].Cells.Head(cells[:0], max(slices.Max(t.sole.Columns), t.serial)+1)
-		if t.serial >= 0 && cells[t.serial].State == row.Present {
-			return deferral{}
-		}
-		var whole bool
-		if key, whole = t.sole.Append(key[:0], cells); whole {
-			d.hashes[i] = t.hash(key)
-			d.marked[i] = keys.add(d.hashes[i])
+		cells = b.rows[i].Cells.Head(cells[:0], t.uniqueEnd)
+		for n := range t.unique {
+			var whole bool
+			if value, whole = t.unique[n].Append(value[:0], cells); whole {
+				hash := t.hash(value) + uint64(n)
+				d.hashes[i*indexes+n], d.marked[i] = hash, values.add(hash) || d.marked[i]
+			}
+			omits := !whole && slices.ContainsFunc(t.unique[n].Columns, func(at int) bool {
+				return cells[at].State == row.Absent
+			})
+			if i > 0 && indexes > 1 && omits != omitted[n] { // one row could get a value that another brings
+				return deferral{}
+			}
+			omitted[n] = omits
 		}
 	}
 	return d
 }
 
-// markShared marks the rows whose keys earlier batches have.
+// markShared marks the rows that have a value of an earlier batch.
 func (d deferral) markShared(earlier []hashSet) {
-	for _, keys := range earlier {
+	indexes := len(d.hashes) / len(d.marked)
+	for _, values := range earlier {
 		for i, hash := range d.hashes {
-			d.marked[i] = d.marked[i] || hash != 0 && keys.has(hash)
+			if hash != 0 && values.has(hash) {
+				d.marked[i/indexes] = true
+			}
 		}
 	}
 }
@@ -78,8 +90,9 @@ func (b *batch) writeDeferred(ctx context.Context, tx *db.Tx, d deferral, first 
 	if second.run(ctx) != nil {
 		return results{}, errTooEarly
 	}
-	if first.lookup.aliased || second.lookup.aliased || second.collided {
-		b.keysVary.Store(true)
+	respelled := first.lookup.aliased || second.lookup.aliased || second.collided && !second.clashedExactly(ctx, tx)
+	if respelled || first.freed || second.freed && (first.collided || second.collided) {
+		b.deferredBadly.Store(true)
 		return results{}, errTooEarly
 	}
 	first.updated = append(first.updated, second.updated...)
@@ -96,4 +109,39 @@ func (b *batch) writeDeferred(ctx context.Context, tx *db.Tx, d deferral, first 
 		}
 	}
 	return all, nil
+}
+
+// clashedExactly reports whether the rows that a pass rejected can have clashed only with the very bytes of their own
+// values. No later row has brought those, since it would have been deferred too.
+func (p *pass) clashedExactly(ctx context.Context, tx *db.Tx) bool {
+	s, exact := tx.Statement(), true
+	defer s.Release()
+	for t, places := range p.rejectedByTable() {
+		for n := range t.unique {
+			k, seen := &t.unique[n], map[string]bool{}
+			var values []row.Cells
+			for _, i := range places {
+				value, whole := k.Append(nil, s.Split(p.rows[i].Cells))
+				if exact = exact && (whole || t.isSerial(*k)); whole && !seen[string(value)] {
+					values, seen[string(value)] = append(values, value), true
+				}
+			}
+			err := newFinder(s, t, k, k.Columns).find(ctx, values, true, func(i int, stored []row.Cell) {
+				value, _ := k.Append(nil, stored)
+				exact = exact && bytes.Equal(value, values[i])
+			})
+			exact = exact && err == nil
+		}
+	}
+	return exact
+}
+
+func (p *pass) rejectedByTable() map[*table][]int {
+	places := map[*table][]int{}
+	for i, f := range p.planner.fates {
+		if f == rejected {
+			places[p.tables[i]] = append(places[p.tables[i]], i)
+		}
+	}
+	return places
 }

@@ -30,6 +30,7 @@ type footprint struct {
 	missed   map[*table][]row.Cells // the keys of rejected rows that it took for new
 	untraced bool                   // it changed stored rows that updated does not list
 	collided bool                   // the database refused a row as a duplicate
+	freed    bool                   // it may have freed a unique value
 	// contested says that it rejected a row for a unique value that an update could have freed.
 	contested bool
 }

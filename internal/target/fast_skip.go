@@ -12,9 +12,9 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-// Skipping refused rows. Halving takes about twenty statements for each row that the database refuses. Where no
-// row's fate depends on another's, the database may instead leave those rows out. Reading back tells which they
-// are, and writing each alone tells why.
+// Skipping refused rows. Halving takes about twenty statements for each row that the database refuses. Where no row's
+// fate depends on another's, those rows are left out instead: some are foreseen, and of new rows the database may skip
+// others, which reading back finds. Writing each alone tells why.
 //
 // With 1% of rows refused, halving takes over 3 times the CPU for new rows, and 1.25 times for updates.
 
@@ -23,6 +23,9 @@ var errCannotSkip = &db.Error{Kind: db.Refused, Message: "no row may be skipped"
 
 // errEntangled means that it might apply to fewer rows.
 var errEntangled = fmt.Errorf("%w", errCannotSkip)
+
+// errUnforeseen means that a row was refused which the database may be able to foresee.
+var errUnforeseen = &db.Error{Kind: db.Refused, Message: "a row was refused"}
 
 // minSkippedRows is the shortest range in which skipping saves statements.
 const minSkippedRows = 200
@@ -53,6 +56,14 @@ func (p *pass) writeSkipping(ctx context.Context, from, to int) (refused int, er
 	if p.lookup.lock || slices.ContainsFunc(p.tables[from:to], unfit) {
 		return 0, errCannotSkip
 	}
+	refused, err = p.trySkipping(ctx, from, to, p.hints.breaksRules.Load())
+	if errors.Is(err, errUnforeseen) {
+		return p.trySkipping(ctx, from, to, true)
+	}
+	return refused, err
+}
+
+func (p *pass) trySkipping(ctx context.Context, from, to int, foresees bool) (refused int, err error) {
 	planned := p.planner.plan(from, to)
 	if planned.entangled {
 		p.lookup.revert(&planned.undo, 0)
@@ -62,14 +73,10 @@ func (p *pass) writeSkipping(ctx context.Context, from, to int) (refused int, er
 		return 0, nil
 	}
 	var refusals map[int]error
-	skipsUpdates := p.hints.refusesUpdates.Load()
 	err = p.undoable(ctx, planned, func() (err error) {
-		refusals, err = p.executeSkipping(ctx, planned.writes, skipsUpdates)
+		refusals, err = p.executeSkipping(ctx, planned.writes, foresees)
 		return err
 	})
-	if db.IsReject(err) && !skipsUpdates && p.hints.refusesUpdates.Load() {
-		return p.writeSkipping(ctx, from, to)
-	}
 	for _, w := range planned.writes {
 		if refusal := refusals[w.row]; refusal != nil {
 			p.refuse(w.row, w.row+1, refusal)
@@ -91,16 +98,15 @@ func (p *pass) forget(w rowWrite) {
 	}
 }
 
-// executeSkipping returns the database's error for each row that it skipped. Updates that may skip are slower,
-// so they wait for a first refusal.
-func (p *pass) executeSkipping(ctx context.Context, writes []rowWrite, skipsUpdates bool) (map[int]error, error) {
+// executeSkipping returns the database's error for each row that it skipped.
+func (p *pass) executeSkipping(ctx context.Context, writes []rowWrite, foresees bool) (map[int]error, error) {
 	groups, refusals := p.groups(writes), map[int]error{}
 	inSourceOrder := p.hints.duplicates.Load() && len(groups) == 1 && groups[0].inserts
 	for _, g := range groups {
 		if !inSourceOrder {
 			p.sort(g)
 		}
-		if err := p.skipInGroup(ctx, g, skipsUpdates, refusals); err != nil {
+		if err := p.skipInGroup(ctx, g, foresees, refusals); err != nil {
 			return nil, err
 		}
 	}
@@ -114,20 +120,18 @@ func (p *pass) executeSkipping(ctx context.Context, writes []rowWrite, skipsUpda
 }
 
 // skipInGroup writes a group, and adds the database's error for each row that it left out to refusals.
-func (p *pass) skipInGroup(ctx context.Context, g *group, skipsUpdates bool, refusals map[int]error) error {
-	suspects, err := p.foresee(ctx, g)
-	if err != nil {
-		return err
+func (p *pass) skipInGroup(ctx context.Context, g *group, foresees bool, refusals map[int]error) (err error) {
+	var suspects []int
+	if foresees && p.mayForesee(g.t) {
+		if suspects, err = p.foresee(ctx, g); err != nil {
+			return err
+		}
 	}
-	onRefusal, find := db.Skip, p.skippedUpdates
-	if g.inserts {
-		find = p.skippedInserts
-	}
-	if len(g.t.unique) == 0 && suspects == nil && p.hints.gap.Load() > 0 { // it would most likely fail
-		return db.ErrSkipped
-	}
-	if len(g.t.unique) == 0 || !g.inserts && !skipsUpdates { // without a key, nothing tells which were skipped
-		onRefusal = db.Fail
+	onRefusal := db.Skip
+	if len(g.t.unique) == 0 { // nothing would tell which were skipped
+		if onRefusal = db.Fail; suspects == nil && p.hints.gap.Load() > 0 { // it would most likely fail
+			return db.ErrSkipped
+		}
 	}
 	// Suspects go first, so that none is refused for a value of a later row.
 	if err := p.explain(ctx, g, suspects, refusals); err != nil {
@@ -137,12 +141,12 @@ func (p *pass) skipInGroup(ctx context.Context, g *group, skipsUpdates bool, ref
 	if len(g.members) > 0 {
 		count, err = p.writeGroup(ctx, g, onRefusal)
 	}
-	if !g.inserts && db.IsReject(err) {
-		p.hints.refusesUpdates.Store(true)
+	if db.IsReject(err) && !db.IsDuplicate(err) && !foresees && p.mayForesee(g.t) {
+		return errUnforeseen
 	}
 	var skipped []int
 	if err == nil && count > 0 {
-		skipped, err = find(ctx, g)
+		skipped, err = p.skippedInserts(ctx, g)
 	}
 	if err != nil || int64(len(skipped)) != count {
 		return cmp.Or(err, error(db.ErrSkipped))
@@ -212,30 +216,4 @@ func (p *pass) skippedInserts(ctx context.Context, g *group) ([]int, error) {
 	}
 	err := storedKeys(ctx, p.s, g.t, index, values, func(value row.Cells) { delete(missing, string(value)) })
 	return slices.Collect(maps.Values(missing)), err
-}
-
-// skippedUpdates returns the members of a group whose rows are as they stood. Any that is neither so nor as it was
-// sent has been altered.
-func (p *pass) skippedUpdates(ctx context.Context, g *group) (skipped []int, err error) {
-	t, columns, keys := g.t, g.columns(), make([]row.Cells, len(g.members))
-	for n, i := range g.members {
-		keys[n] = g.writes[i].entry.key
-	}
-	var cells []row.Cell
-	holds := func(stored []row.Cell, want row.Cells) bool {
-		cells = want.Split(cells[:0])
-		return !slices.ContainsFunc(columns, func(at int) bool {
-			return !t.InKey(at) && (cells[at].State == row.Absent || t.Changes(at, stored[at], cells[at]))
-		})
-	}
-	altered := false
-	err = newFinder(p.s, t, &t.Key, columns).find(ctx, keys, false, func(n int, stored []row.Cell) {
-		if w := &g.writes[g.members[n]]; !holds(stored, w.cells) {
-			skipped, altered = append(skipped, g.members[n]), altered || !holds(stored, w.before)
-		}
-	})
-	if err == nil && altered {
-		err = db.ErrSkipped
-	}
-	return skipped, err
 }

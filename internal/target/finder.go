@@ -127,7 +127,7 @@ func (f *finder) find(ctx context.Context, keys []row.Cells, sure bool, each fun
 				respelled = true
 			}
 		})
-		if err == nil && (respelled || sure && f.t.looseKey() && slices.Contains(matched, true)) {
+		if err == nil && (respelled || sure && f.t.loose(f.index) && slices.Contains(matched, true)) {
 			var rest []int
 			for i := range some {
 				if !matched[i] {

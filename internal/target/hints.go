@@ -12,11 +12,10 @@ type hints struct {
 	mostlySame streak // of batches that were mostly unchanged
 	probe      sync.Once
 
-	gap            atomic.Int64 // rows between the refusals that writeInRanges last found; 0 if there were none
-	refusesUpdates atomic.Bool  // the database has refused one
-	duplicates     atomic.Bool  // it has skipped a new row as a duplicate
-	breaksRules    atomic.Bool  // it has lately refused a row, and not as a duplicate
-	misled         atomic.Bool  // it has taken a row that it was expected to refuse
+	gap         atomic.Int64 // rows between the refusals that writeInRanges last found; 0 if there were none
+	duplicates  atomic.Bool  // the database has skipped a new row as a duplicate
+	breaksRules atomic.Bool  // it has lately refused a row, and not as a duplicate
+	misled      atomic.Bool  // it has taken a row that it was expected to refuse
 }
 
 // newHints returns the hints for a run's first batch. An append is expected to have new keys.

@@ -93,8 +93,8 @@ func (in *Inspector) order(ctx context.Context, s *db.Statement, t *table) (orde
 		}
 	}
 	index, columns := &t.Key, t.keyOrder
-	if !in.keyed && columns == nil && t.sole != nil {
-		index, columns = t.sole, t.sole.Columns
+	if sole := t.sole(); !in.keyed && columns == nil && sole != nil {
+		index, columns = sole, sole.Columns
 		order.Contested = slices.DeleteFunc(order.Contested, func(at int) bool { return slices.Contains(columns, at) })
 	}
 	for _, at := range in.unscoped(columns) {

@@ -31,7 +31,7 @@ type Loader struct {
 
 	hints         *hints
 	deferredHints *hints      // of second passes, which always look first
-	keysVary      atomic.Bool // a key came in two spellings, so no row may be deferred
+	deferredBadly atomic.Bool // the order of deferred rows may have shown, so no more may be
 	awaitsLocks   atomic.Bool // see AwaitLocks
 	distinct      atomic.Bool // see ExpectDistinctKeys
 }

@@ -212,7 +212,7 @@ func TestTroublesomeRowsDoNotSpoilTheirBatch(t *testing.T) {
 		texts[10], texts[20], texts[30], texts[40] = absent+"|10|0", absent+"|5|1", absent+"|30|2", absent+"|10|1"
 		r := newRun(t, d, appendToT)
 		if wantOutcome(t, r.write(rowsOf(texts...)), 2*minLoadRows-3, 0, 0, 11, 21, 31); r.hints.allNew.needed != 0 ||
-			r.keysVary.Load() {
+			r.deferredBadly.Load() {
 			t.Error("the batch was written twice")
 		}
 	})

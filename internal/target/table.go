@@ -20,13 +20,12 @@ type table struct {
 	unique   []db.Key // the unique indexes in which a row can be looked up
 	primary  []int    // the order of rows on disk
 	keyOrder []int    // the key as its index has it
+	rules *rules
 	seed     maphash.Seed
 	salt     uint64 // keeps the keys of shards apart
 
-	// sole is the one unique index in which rows can clash, so long as they leave the auto-increment
-	// column serial (or -1) to the database. It is nil if there are more, or none.
-	sole   *db.Key
-	serial int
+	uniqueEnd    int  // no later column is in one of unique
+	otherClashes bool // it has unique indexes besides those
 
 	absent  bool // it stands in for one that is yet to be made, and has no rows
 	refuses bool // it is known to have checks, foreign keys or triggers
@@ -56,9 +55,8 @@ func (ts *tableSet) describe(ctx context.Context, q db.Querier, name db.Name) (*
 	t := &table{seed: ts.seed, salt: maphash.String(ts.seed, name.Table), absent: absent, Table: db.Table{
 		Name: ts.db.SQL(name), Columns: ts.target.Columns, Version: -1, Contested: make([]bool, len(ts.target.Columns)),
 		Triggers: d.Triggers, Policies: d.Policies, Blind: d.Blind, Ordered: d.Triggers || d.SelfReferring,
-		Computes: slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated }),
 	}}
-	t.ownName = name.Table
+	t.ownName, t.rules = name.Table, &rules{foreignKeys: foreignKeyRules(ts.db, d)}
 	cellOf := slices.Repeat([]int{-1}, len(d.Columns)) // for each of the table's own columns
 	for i, c := range t.Columns {
 		at := column.Position(d.Columns, c.Name)
@@ -80,11 +78,10 @@ func (ts *tableSet) describe(ctx context.Context, q db.Querier, name db.Name) (*
 			"or run the job again",
 			check.label)
 	}
-	if len(t.unique) == len(d.Unique) {
-		t.findSole(ts.keyed)
-	}
+	t.otherClashes = len(t.unique) < len(d.Unique)
 	t.refuses = t.Ordered || d.Checks || d.ForeignKeys
-	t.guarded = t.refuses || t.Blind || slices.Contains(t.Contested, true) || t.Computes
+	t.guarded = t.refuses || t.Blind || slices.Contains(t.Contested, true) ||
+		slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
 	ts.db.Adapt(&t.Table)
 	return t, nil
 }
@@ -139,7 +136,7 @@ func (t *table) addIndex(syntax *db.Syntax, index db.Index, cellOf, key []int) {
 		k.Terms = append(k.Terms, term)
 	}
 	if usable {
-		t.unique = append(t.unique, k)
+		t.unique, t.uniqueEnd = append(t.unique, k), max(t.uniqueEnd, slices.Max(k.Columns)+1)
 	}
 	if isKey {
 		t.Key = k
@@ -150,26 +147,31 @@ func (t *table) addIndex(syntax *db.Syntax, index db.Index, cellOf, key []int) {
 	}
 }
 
-func (t *table) findSole(keyed bool) {
+// isSerial reports whether the database can number an index by itself.
+func (t *table) isSerial(k db.Key) bool { return len(k.Columns) == 1 && t.Storage[k.Columns[0]].AutoIncrement }
+
+// sole returns the one unique index in which rows can clash, so long as the database numbers them. It is nil if
+// there are more, or none.
+func (t *table) sole() *db.Key {
 	indexes := t.unique
-	t.serial = -1
 	if len(indexes) == 2 {
-		t.serial = slices.IndexFunc(t.Storage, func(s db.Storage) bool { return s.AutoIncrement })
-		isSerial := func(k db.Key) bool { return slices.Equal(k.Columns, []int{t.serial}) }
-		indexes = slices.DeleteFunc(slices.Clone(indexes), isSerial)
+		indexes = slices.DeleteFunc(slices.Clone(indexes), t.isSerial)
 	}
-	if len(indexes) == 1 && (!keyed || indexes[0].Name == t.Key.Name) {
-		t.sole = &indexes[0]
+	if len(indexes) != 1 || t.otherClashes {
+		return nil
 	}
+	return &indexes[0]
 }
 
 // hash is seeded anew for each loader, so that no two values collide night after night.
 func (t *table) hash(cells row.Cells) uint64 { return maphash.Bytes(t.seed, cells) ^ t.salt }
 
-// looseKey reports whether the table may hold a key in other bytes than a row has it.
-func (t *table) looseKey() bool {
-	return slices.ContainsFunc(t.Key.Columns, func(at int) bool { return t.Columns[at].Type.Kind != column.Integer })
+// loose reports whether the table may hold a value of an index in other bytes than a row has it.
+func (t *table) loose(k *db.Key) bool {
+	return slices.ContainsFunc(k.Columns, func(at int) bool { return t.Columns[at].Type.Kind != column.Integer })
 }
+
+func (t *table) looseKey() bool { return t.loose(&t.Key) }
 
 // lacking returns a column that a new row needs and cells do not name, or -1.
 func (t *table) lacking(cells []row.Cell) int {

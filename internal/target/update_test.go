@@ -77,9 +77,6 @@ func TestRefusedUpdatesDoNotSpoilTheirBatch(t *testing.T) {
 		r := newRun(t, d, job.Target{Table: "t", Mode: job.Upsert})
 		texts := numbered(0, n, "%d|2|new")
 		texts[10], texts[100], texts[101] = "10|3|new", "100|0|new", "10|2|"+absent
-		if d.Kind == testkit.MariaDB { // it does not say that a foreign key made it skip a row
-			texts[100] = "100|3|new"
-		}
 		if wantOutcome(t, r.write(rowsOf(texts...)), n-2, 0, 0, 11, 101); r.hints.gap.Load() != 0 {
 			t.Error("the batch was halved")
 		}

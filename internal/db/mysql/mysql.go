@@ -24,6 +24,7 @@ var _ interface {
 	db.Upserter
 	db.Replicator
 	db.Zoned
+	db.Foreseer
 } = (*dialect)(nil)
 
 var syntax = db.Syntax{

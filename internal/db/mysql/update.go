@@ -20,16 +20,11 @@ const (
 // upsertColumns is how many changed columns make an upsert faster than an UPDATE.
 const upsertColumns = 2
 
-func (d *dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
-	t := w.Table
-	if t.Computes && d.server.Load().mariaDB {
-		// It skips a row for a foreign key with no warning, which would hide one about a computed value.
-		w.OnRefusal = db.Fail
-	}
-	if w.MayUpsert && !w.InOrder && w.OnRefusal == db.Fail && len(w.Rows) > caseRows && t.Upsertable(w.Columns) {
+func (d *dialect) Update(ctx context.Context, s *db.Statement, w db.Write) error {
+	if w.MayUpsert && !w.InOrder && len(w.Rows) > caseRows && w.Table.Upsertable(w.Columns) {
 		if set := w.Changed(); len(set) >= upsertColumns {
 			_, err := d.upsert(ctx, s, w, set)
-			return 0, err
+			return err
 		}
 	}
 	roundTrip := s.Tx.Conn().(*writingConn).roundTrip
@@ -39,14 +34,12 @@ func (d *dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skip
 		n := s.Fitting(min(len(keys), limit), func(i int) int {
 			return len(w.Rows[i]) + (len(w.Columns)+2)*(len(keys[i])+20)
 		})
-		more, err := d.updateSome(ctx, s, w.Part(0, n), keys[:n])
-		if err != nil {
-			return 0, err
+		if err := d.updateSome(ctx, s, w.Part(0, n), keys[:n]); err != nil {
+			return err
 		}
-		skipped += more
 		w, keys = w.Part(n, len(keys)), keys[n:]
 	}
-	return skipped, nil
+	return nil
 }
 
 func keysOf(s *db.Statement, w db.Write) []row.Cells {
@@ -60,19 +53,16 @@ func keysOf(s *db.Statement, w db.Write) []row.Cells {
 
 // updateSome changes rows in one UPDATE. Unlike an upsert, that cannot touch the row of another key, and
 // needs no value for a required column. The server checks each row as it goes.
-func (d *dialect) updateSome(ctx context.Context, s *db.Statement, w db.Write, keys []row.Cells) (int64, error) {
+func (d *dialect) updateSome(ctx context.Context, s *db.Statement, w db.Write, keys []row.Cells) error {
 	t, set := w.Table, w.Changed()
 	if len(set) == 0 {
-		return 0, nil
+		return nil
 	}
 	cells := make([]row.Cell, 0, len(keys)*len(t.Columns))
 	for _, r := range w.Rows {
 		cells = r.Split(cells)
 	}
 	s.Start(t, "UPDATE ")
-	if w.OnRefusal == db.Skip {
-		s.Add("IGNORE ")
-	}
 	s.By(&t.Key)
 	s.Add(" SET ")
 	varying := s.Varying(keys)
@@ -86,15 +76,10 @@ func (d *dialect) updateSome(ctx context.Context, s *db.Statement, w db.Write, k
 		s.Add(" ORDER BY ")
 		addChoice(s, varying, keys, func(i int) { s.Text = strconv.AppendInt(s.Text, int64(i), 10) })
 	}
-	affected, err := d.run(ctx, s)
-	if err != nil {
-		return 0, err
+	if _, err := d.run(ctx, s); err != nil {
+		return err
 	}
-	var skipped int64
-	if w.OnRefusal == db.Skip { // otherwise it may count fewer, where a stored value was not known
-		skipped = int64(len(keys)) - affected
-	}
-	return skipped, checkWarnings(ctx, s.Tx, skipped)
+	return checkWarnings(ctx, s.Tx, 0)
 }
 
 // addChoice adds the expression that gives each key what value adds for it.

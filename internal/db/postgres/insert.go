@@ -49,6 +49,40 @@ func insertAll(ctx context.Context, s *db.Statement, w db.Write) error {
 	})
 }
 
+// insertSkipping skips duplicates, which is all that the server can. It tries the bulk path first, unless the table's
+// last write had some.
+func (d *dialect) insertSkipping(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
+	t := w.Table
+	if _, repeats := d.repeating.Load(t.Name); !repeats {
+		if err := s.Tx.Try(ctx, func() error { return insertAll(ctx, s, w) }); !db.IsDuplicate(err) {
+			return 0, err
+		}
+	}
+	err = inParts(s, w, func(part db.Write) error {
+		s.Add("INSERT INTO ", t.Name, " (", list(t, w.Columns), ") OVERRIDING SYSTEM VALUE SELECT ")
+		addGiven(s, w.Columns)
+		s.Add(" FROM ")
+		addRows(s, w.Columns, part.Rows, w.Columns)
+		s.Add(" ON CONFLICT DO NOTHING")
+		written, err := s.Run(ctx)
+		skipped += int64(len(part.Rows)) - written
+		return onConflictFailure(err)
+	})
+	if d.repeating.Delete(t.Name); err == nil && skipped > 0 {
+		d.repeating.Store(t.Name, true)
+	}
+	return skipped, err
+}
+
+// onConflictFailure sends the ordinary way rows that ON CONFLICT cannot take: two spellings of one key, or any under a
+// deferrable constraint.
+func onConflictFailure(err error) error {
+	if code(err) == "21000" || code(err) == "55000" {
+		return &db.Error{Kind: db.Duplicate, Message: "the rows cannot be written in one statement"}
+	}
+	return err
+}
+
 // list returns the names of some columns.
 func list(t *db.Table, columns []int) string {
 	names := make([]string, len(columns))

@@ -18,14 +18,15 @@ type dialect struct {
 	db *db.DB
 	// blocked says that a statement has given up on a lock since the last look for frozen writers.
 	blocked atomic.Bool
-	// refusing holds the names of the tables whose last insert skipped rows.
-	refusing sync.Map
+	// repeating holds the names of the tables whose last insert skipped rows.
+	repeating sync.Map
 }
 
 var _ interface {
 	db.Upserter
 	db.Replicator
 	db.Lister
+	db.Foreseer
 	db.Expanding
 	db.Restricter
 } = (*dialect)(nil)

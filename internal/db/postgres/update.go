@@ -8,11 +8,11 @@ import (
 	"github.com/towline/towline/internal/row"
 )
 
-func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skipped int64, err error) {
+func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (err error) {
 	set := w.Changed()
 	switch {
 	case len(set) == 0:
-		return 0, nil
+		return nil
 	case w.InOrder, w.Table.Ordered:
 		err = oneByOne(ctx, s, w, false, func(i int) {
 			if set := w.Part(i, i+1).Changed(); len(set) > 0 {
@@ -20,36 +20,20 @@ func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (skippe
 			}
 		})
 	default:
-		skipped, err = updateAll(ctx, s, w, set)
+		err = inParts(s, w, func(part db.Write) error {
+			addUpdate(s, set, part.Rows)
+			_, err := s.Run(ctx)
+			return err
+		})
 	}
 	if err != nil {
-		return 0, nameColumn(err, w)
+		return nameColumn(err, w)
 	}
 	w.Columns = set
-	return skipped, advanceSequences(ctx, s, w)
+	return advanceSequences(ctx, s, w)
 }
 
-func updateAll(ctx context.Context, s *db.Statement, w db.Write, set []int) (skipped int64, err error) {
-	var r rules
-	if w.OnRefusal == db.Skip {
-		if r, err = readRules(ctx, s, w); err != nil {
-			return 0, err
-		}
-	}
-	err = inParts(s, w, func(part db.Write) error {
-		addUpdate(s, set, part.Rows)
-		if w.OnRefusal == db.Skip {
-			s.Add(" AND ")
-			r.add(s, w.Columns, set)
-		}
-		written, err := s.Run(ctx)
-		if w.OnRefusal == db.Skip {
-			skipped += int64(len(part.Rows)) - written
-		}
-		return err
-	})
-	return skipped, err
-}
+
 
 // addUpdate adds an UPDATE of the table t from the rows v.
 func addUpdate(s *db.Statement, set []int, rows []row.Cells) {
@@ -114,8 +98,7 @@ func roundsOf(s *db.Statement, w db.Write) (rounds []db.Write) {
 	return rounds
 }
 
-// errCannotMerge sends rows the ordinary way.
-var errCannotMerge = &db.Error{Kind: db.Refused, Message: "the rows cannot be merged in one statement"}
+
 
 func (*dialect) Merge(ctx context.Context, s *db.Statement, w db.Write) (stale int64, err error) {
 	t := w.Table
@@ -142,11 +125,7 @@ func (*dialect) Merge(ctx context.Context, s *db.Statement, w db.Write) (stale i
 			if t.Version >= 0 {
 				stale += int64(len(part.Rows)) - written
 			}
-			// Two spellings of one key, or a key whose constraint is deferrable.
-			if code(err) == "21000" || code(err) == "55000" {
-				return errCannotMerge
-			}
-			return err
+			return onConflictFailure(err)
 		})
 	})
 	if err != nil {

@@ -41,21 +41,16 @@ func (*dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (int64,
 	return 0, nil
 }
 
-// Update takes one row at a time, and skips none.
-func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (int64, error) {
-	t := w.Table
-	for i := range w.Rows {
-		set := w.Part(i, i+1).Changed()
-		if len(set) == 0 {
-			continue
-		}
-		s.Start(t)
-		s.AddUpdate("UPDATE OR ABORT", set, w.Rows[i])
-		if _, err := s.Run(ctx); err != nil {
-			return 0, err
+// Update takes one row at a time.
+func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (err error) {
+	for i := 0; i < len(w.Rows) && err == nil; i++ {
+		if set := w.Part(i, i+1).Changed(); len(set) > 0 {
+			s.Start(w.Table)
+			s.AddUpdate("UPDATE OR ABORT", set, w.Rows[i])
+			_, err = s.Run(ctx)
 		}
 	}
-	return 0, nil
+	return err
 }
 
 func (*dialect) Collation(ctx context.Context, s *db.Statement, t *db.Table, k *db.Key, at int) (
