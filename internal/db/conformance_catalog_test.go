@@ -45,7 +45,7 @@ func TestDescribe(t *testing.T) {
 			t.Errorf("columns: %q", columns)
 		}
 		if got.NoRollback != "" || !got.Checks || got.Triggers || len(got.Unique) != 2 || !got.Unique[0].Primary ||
-			!reflect.DeepEqual(got.Unique[1].Columns, []int{3, 2}) || !got.ForeignKeys || got.SelfReferring ||
+			!reflect.DeepEqual(got.Unique[1].Columns, []int{3, 2}) || got.References == nil || got.SelfReferring ||
 			got.Blind {
 			t.Errorf("got %+v", got)
 		}
@@ -56,7 +56,8 @@ func TestDescribe(t *testing.T) {
 			t.Errorf("a missing table: %+v, %v", missing, err)
 		}
 		for table, want := range map[string]bool{"brands": true, "products": false} {
-			if got, err := database.Referenced(t.Context(), db.Name{Table: table}); err != nil || got != want {
+			if got, err := database.Referrers(t.Context(), database, db.Name{Table: table}); err != nil ||
+				(got != nil) != want {
 				t.Errorf("%s referenced: %v, %v", table, got, err)
 			}
 		}
@@ -112,7 +113,7 @@ func TestTablesAndViewsAreFoundByName(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE a_1 (id INT)", "CREATE TABLE ab1 (id INT)", "CREATE VIEW seen AS SELECT id FROM ab1")
 		database := connected(t, d)
-		if got, err := database.TablesLike(t.Context(), database, db.Name{Table: "a!_%"}); fmt.Sprint(got) != "[a_1]" {
+		if got, err := database.TablesAround(t.Context(), database, db.Name{}, "a_", ""); fmt.Sprint(got) != "[a_1]" {
 			t.Errorf("got %q, %v", got, err)
 		}
 		if text, err := database.ViewText(t.Context(), db.Name{Table: "seen"}); !strings.Contains(text, "ab1") {

@@ -1,8 +1,8 @@
 package db_test
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/towline/towline/internal/column"
@@ -29,20 +29,20 @@ func TestADefaultIsKnownUnlessItIsComputed(t *testing.T) {
 	})
 }
 
-func TestCascadesAreTheForeignKeysThatFollowADelete(t *testing.T) {
+func TestReferrersSayWhatFollowsADelete(t *testing.T) {
 	testkit.EachDatabase(t, func(t *testing.T, d testkit.Database) {
 		d.Run(t, "CREATE TABLE t (id INT PRIMARY KEY)")
 		for name, rule := range map[string]string{"a": "CASCADE", "b": "SET NULL", "c": "RESTRICT", "d": "NO ACTION"} {
 			d.Run(t, "CREATE TABLE "+name+" (up INT, FOREIGN KEY (up) REFERENCES t (id) ON DELETE "+rule+")")
 		}
 		database := connected(t, d)
-		cascades, err := database.Cascades(t.Context(), database, db.Name{Table: "t"})
+		referrers, err := database.Referrers(t.Context(), database, db.Name{Table: "t"})
 		must(t, err)
 		var got []string
-		for _, c := range cascades {
-			got = append(got, fmt.Sprint(c.Table.Table, " ", c.Deletes))
+		for _, c := range referrers {
+			got = append(got, c.Table.Table+" "+strings.Replace(c.OnDelete, "RESTRICT", "NO ACTION", 1))
 		}
-		if slices.Sort(got); !slices.Equal(got, []string{"a true", "b false"}) {
+		if slices.Sort(got); !slices.Equal(got, []string{"a CASCADE", "b SET NULL", "c NO ACTION", "d NO ACTION"}) {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -20,10 +19,9 @@ type Description struct {
 	NoRollback    string // why a write to it cannot be rolled back, and how to mend that; empty for most
 	Versioned     bool   // the database keeps the history of its rows
 	Columns       []column.Column
-	Storage       []Storage // for each of Columns
-	Unique        []Index   // the primary key first
-	ForeignKeys   bool
-	References    []ForeignKey // those keys
+	Storage       []Storage    // for each of Columns
+	Unique        []Index      // the primary key first
+	References    []ForeignKey // its foreign keys
 	SelfReferring bool         // one of them points at the table itself
 	Checks        bool         // it may have CHECK constraints, or partitions that refuse a row
 	Triggers      bool
@@ -119,62 +117,4 @@ func (d *Description) AddColumn(c column.Column, s Storage) {
 	c.AutoIncrement = s.AutoIncrement
 	d.Columns = append(d.Columns, c)
 	d.Storage = append(d.Storage, s)
-}
-
-// Definition stands for a table's columns, unique indexes, constraints and triggers within one
-// process. It changes when they do, and is zero for a missing table.
-type Definition uint64
-
-var definitionSeed = maphash.MakeSeed()
-
-// Definitions returns the definition of each table. It takes one statement, however many they are.
-func (db *DB) Definitions(ctx context.Context, names []Name) ([]Definition, error) {
-	server, err := db.Server(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names = slices.Clone(names)
-	for i, name := range names {
-		names[i] = db.Qualified(name)
-	}
-	folded := func(n Name) Name {
-		if server.Caseless {
-			return Name{Schema: strings.ToLower(n.Schema), Table: strings.ToLower(n.Table)}
-		}
-		return n
-	}
-	found := map[Name]Definition{}
-	err = db.ReadDefinitions(ctx, names, func(name Name, fact string) {
-		found[folded(name)] += Definition(maphash.String(definitionSeed, fact)) // a sum needs no order
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read the catalog: %w", err)
-	}
-	definitions := make([]Definition, len(names))
-	for i, name := range names {
-		definitions[i] = found[folded(name)]
-	}
-	return definitions, nil
-}
-
-// HasRows reports whether a table exists and has a row.
-func (db *DB) HasRows(ctx context.Context, q Querier, name Name) (bool, error) {
-	var some []string
-	err := q.Try(ctx, func() (err error) {
-		some, err = Texts(ctx, q, "SELECT 1 FROM "+db.SQL(name)+" LIMIT 1")
-		return err
-	})
-	if IsMissingTable(err) {
-		return false, nil
-	}
-	return len(some) > 0, err
-}
-
-// TablesAround lists the tables in the schema of another whose names are the pieces with anything in between.
-func (db *DB) TablesAround(ctx context.Context, q Querier, beside Name, pieces ...string) ([]string, error) {
-	escape := strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-	for i, piece := range pieces {
-		pieces[i] = escape.Replace(piece)
-	}
-	return db.TablesLike(ctx, q, beside.Beside(strings.Join(pieces, "%")))
 }

@@ -3,9 +3,7 @@ package db
 import (
 	"context"
 	"database/sql/driver"
-	"fmt"
 	"regexp"
-	"time"
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/record"
@@ -13,7 +11,8 @@ import (
 )
 
 // Dialect is what one kind of database does in its own way. The tests of this package hold each to its contract.
-// A dialect may also be an Upserter, a Lister or a Replicator, and Deferring, Zoned, Expanding or Untyped.
+// It embeds Usual, and may also be an Upserter, a Lister, a Foreseer, a Restricter or a Replicator, and Deferring,
+// Hiding, Zoned, Expanding or Untyped.
 type Dialect interface {
 	Connection
 	Catalog
@@ -39,26 +38,12 @@ type Connection interface {
 type Catalog interface {
 	// ReadTable describes a table. One that the user may not see does not exist.
 	ReadTable(ctx context.Context, q Querier, name Name) (Description, error)
-	// ReadDefinitions calls each with texts that change whenever the columns, unique indexes, constraints or
-	// triggers of the tables do. Each name has its schema. It takes one statement, and may tell of other tables too.
-	ReadDefinitions(ctx context.Context, names []Name, each func(table Name, fact string)) error
-	// TablesLike lists the tables of a schema whose names match a pattern of LIKE, whose escape is !.
-	TablesLike(ctx context.Context, q Querier, pattern Name) ([]string, error)
-	// ViewText returns a view's query, which is empty if the user may not see it, or else sql.ErrNoRows.
-	ViewText(ctx context.Context, name Name) (string, error)
-	// Referenced reports whether another table's foreign key points at the table.
-	Referenced(ctx context.Context, name Name) (bool, error)
-	// Cascades lists the foreign keys by which deleting a row of the table changes other rows.
-	Cascades(ctx context.Context, q Querier, name Name) ([]Cascade, error)
+	// AskDefinitions returns a query for schemas, tables and texts that change whenever the columns, unique indexes,
+	// constraints or triggers of those tables do. Each name has its schema. It may tell of other tables too.
+	AskDefinitions(names []Name) (query string, args []any)
 	// CheckPrivileges returns a Denied error if the user may not read the table and do these things to it.
 	// It changes nothing. column is one that can be written.
 	CheckPrivileges(ctx context.Context, name Name, column string, needs Privileges) error
-}
-
-// Cascade is a foreign key of a table. It deletes that table's rows, or else clears their reference.
-type Cascade struct {
-	Table   Name
-	Deletes bool
 }
 
 // Privileges is what a job does to its table beside reading it.
@@ -81,18 +66,6 @@ type Schema interface {
 	// SwappedIndexes describes those of a table's indexes that Swap would replace with the other table's.
 	SwappedIndexes(ctx context.Context, q Querier, name Name) ([]string, error)
 }
-
-// Limits of Schema.Alter.
-const (
-	// AlterPatience is how long it waits for other sessions to let go of a table.
-	AlterPatience = time.Minute
-	// AlterPause lets through the queries that queued up behind it.
-	AlterPause = 250 * time.Millisecond
-)
-
-// ErrInUse ends a Schema.Alter that has run out of patience.
-var ErrInUse = fmt.Errorf("another session has kept the table in use for %s; end its query or transaction, "+
-	"then run the same command again", AlterPatience)
 
 // Swap names the tables of one swap. If Retired is left, it has the old rows and shows that the swap has happened.
 type Swap struct{ Table, Staged, Retired Name }
@@ -176,6 +149,11 @@ type Syntax struct {
 	// In those, Inserted is a column's new value.
 	OnDuplicate, Inserted string
 
+	// These queries take a schema and a table's name. The schema may be empty only where SearchesPath is set.
+	AskTablesLike string // the tables that match the name as a pattern of LIKE, whose escape is !
+	AskViewText   string // the text of a view, which is empty if the user may not see it
+	AskReferrers  string // the schema and the table of each foreign key to it, and the words after its ON DELETE
+
 	MaxArguments int // in one statement
 	MaxListed    int // keys in one statement's condition
 	MaxNameBytes int // in a table's name, where that may be fewer than column.MaxName
@@ -213,4 +191,16 @@ type Foreseer interface {
 	// AddNumbered adds a table n that holds some columns of rows, and their numbers from 1 in towline_place. It may
 	// leave out a column that it cannot carry.
 	AddNumbered(s *Statement, columns []int, rows []row.Cells)
+}
+
+// Usual gives a dialect those methods in which most databases agree.
+type Usual struct{}
+
+func (Usual) Placeholders(query string) string                                { return query }
+func (Usual) SwappedIndexes(context.Context, Querier, Name) ([]string, error) { return nil, nil }
+func (Usual) StartSession(context.Context, Querier, Zone) error               { return nil }
+func (Usual) CheckResult(context.Context, *Session, string) (string, error)   { return "", nil }
+
+func (Usual) Compare(_ *Field, ref, operator string, _ record.Value) (string, bool) {
+	return ref + " " + operator + " ?", true
 }

@@ -18,7 +18,6 @@ func (d *Description) AddToForeignKey(name, column string, table Name, reference
 	}
 	last := &d.References[len(d.References)-1]
 	last.Columns, last.Referenced = append(last.Columns, d.position(column)), append(last.Referenced, referenced)
-	d.ForeignKeys = true
 }
 
 // ReferencedIn returns the positions of the referenced columns in the table that the key points at. It is nil if

@@ -68,3 +68,26 @@ func (db *DB) Transact(ctx context.Context, f func(*Tx) error) error {
 		return tx.Commit()
 	})
 }
+
+// Limits of Schema.Alter.
+const (
+	// alterPatience is how long it waits for other sessions to let go of a table.
+	alterPatience = time.Minute
+	// alterPause lets through the queries that queued up behind it.
+	alterPause = 250 * time.Millisecond
+)
+
+// WhileInUse serves Schema.Alter. It repeats a try that waits for a table only briefly, since every later query on that
+// table queues behind it.
+func WhileInUse(ctx context.Context, try func() (inUse bool, err error)) error {
+	for deadline := time.Now().Add(alterPatience); time.Now().Before(deadline); {
+		if inUse, err := try(); !inUse {
+			return err
+		}
+		if err := job.Sleep(ctx, alterPause); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("another session has kept the table in use for %s; end its query or transaction, "+
+		"then run the same command again", alterPatience)
+}

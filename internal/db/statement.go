@@ -121,14 +121,15 @@ func (s *Statement) Fitting(n int, size func(i int) int) int {
 
 // Into adds all of an INSERT from INTO on, with as many of the first rows as fit. It returns how many that is.
 func (s *Statement) Into(columns []int, rows []row.Cells) int {
-	s.Add("INTO ", s.Table.Name, " (")
-	for i, at := range columns {
-		s.Between(i, ",")
-		s.Add(s.Table.Quoted[at])
-	}
-	s.Add(") VALUES ")
 	n := s.Fitting(len(rows), func(i int) int { return len(rows[i]) + 5*len(columns) + 3 })
-	for i := range rows[:n] {
+	s.Add("INTO ", s.Table.Name, " (", s.Table.List(columns), ") VALUES ")
+	s.Tuples(columns, rows[:n])
+	return n
+}
+
+// Tuples adds some columns of rows, as VALUES takes them.
+func (s *Statement) Tuples(columns []int, rows []row.Cells) {
+	for i := range rows {
 		s.Between(i, ",")
 		s.Text = append(s.Text, '(')
 		cells := s.Split(rows[i])
@@ -138,7 +139,6 @@ func (s *Statement) Into(columns []int, rows []row.Cells) int {
 		}
 		s.Text = append(s.Text, ')')
 	}
-	return n
 }
 
 // AddUpdate adds an UPDATE of some columns of one row, by its key.

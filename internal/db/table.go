@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/shopspring/decimal"
@@ -100,6 +101,15 @@ func Newer(cell, stored row.Cell) bool {
 		return a.GreaterThan(b)
 	}
 	return bytes.Compare(cell.Data, stored.Data) > 0 // dates sort as text
+}
+
+// List returns the names of some columns as SQL.
+func (t *Table) List(columns []int) string {
+	names := make([]string, len(columns))
+	for i, at := range columns {
+		names[i] = t.Quoted[at]
+	}
+	return strings.Join(names, ",")
 }
 
 // InKey reports whether a column is part of the job's scope or key.

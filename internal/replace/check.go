@@ -26,9 +26,13 @@ func (t Tables) CheckTarget(ctx context.Context) error {
 		return job.Usagef("--mode replace needs the TRIGGER privilege on %s, to see that %s has no triggers that it "+
 			"would drop; ask for it with GRANT, or use --mode sync", t.db.Qualified(t.target).Schema, t.label)
 	}
-	referenced, err := t.db.Referenced(ctx, t.target)
-	if err == nil && (referenced || described.ForeignKeys) {
-		err = job.Usagef("%s has foreign keys to or from it, which --mode replace would break; use --mode sync",
+	referrers, err := t.db.Referrers(ctx, t.db, t.target)
+	linked := len(described.References)+len(referrers) > 0
+	if hiding, hides := t.db.Dialect.(db.Hiding); hides && !linked && err == nil {
+		linked, err = hiding.InForeignKey(ctx, t.target)
+	}
+	if linked {
+		return job.Usagef("%s has foreign keys to or from it, which --mode replace would break; use --mode sync",
 			t.label)
 	}
 	return err

@@ -80,10 +80,9 @@ func (b *batch) lockAndCompare(
 	t, s := b.tables[0], tx.Statement()
 	defer s.Release()
 	var arena row.Arena
-	var keys []row.Cells
-	var rowsOf [][]int               // for each key; a join can give several records of one
+	of := b.byKey(s, t.Key.Columns)[t] // a join can give several records of one key
+	keys, rowsOf := of.keys, of.rowsOf
 	columns := named(b.rows[0].Read) // and those that are written
-	places := make(map[string]int, len(b.rows))
 	for i, r := range b.rows {
 		if r.Read == nil {
 			return nil, fmt.Errorf("%s:%d came without what was read of it; this is a fault in Towline",
@@ -92,13 +91,6 @@ func (b *batch) lockAndCompare(
 		if i == 0 || !r.Cells.SameShape(b.rows[i-1].Cells) {
 			columns = distinct(append(columns, named(r.Cells)...))
 		}
-		key, _ := arena.Pick(s.Head(r.Cells, t.Key.Columns), t.Key.Columns)
-		at, seen := places[string(key)]
-		if !seen {
-			at, places[string(key)] = len(keys), len(keys)
-			keys, rowsOf = append(keys, key), append(rowsOf, nil)
-		}
-		rowsOf[at] = append(rowsOf[at], i)
 	}
 
 	columns = slices.DeleteFunc(columns, func(at int) bool { return at >= len(t.Columns) }) // those of child tables

@@ -54,7 +54,7 @@ func (c tableCheck) run() ([]int, error) {
 func (c tableCheck) column(flag, name string) (int, error) {
 	at := column.Position(c.Columns, name)
 	if at < 0 {
-		return 0, job.Usagef("%s: %s has no column %q; it has %s", flag, c.label, name, c.list(everyColumn(c.Columns)))
+		return 0, job.Usagef("%s: %s has no column %q; it has %s", flag, c.label, name, c.list(positions(c.Columns)))
 	}
 	if c.Columns[at].Generated {
 		return 0, job.Usagef("%s: the database computes %s.%s, so name the columns that it comes from", flag, c.label,
@@ -63,8 +63,9 @@ func (c tableCheck) column(flag, name string) (int, error) {
 	return at, nil
 }
 
-func everyColumn(columns []column.Column) []int {
-	all := make([]int, len(columns))
+// positions returns those of a list's elements: 0, 1, 2 and so on.
+func positions[T any](list []T) []int {
+	all := make([]int, len(list))
 	for i := range all {
 		all[i] = i
 	}

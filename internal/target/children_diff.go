@@ -109,7 +109,7 @@ func (t *table) pairByValues(d *listDiff, places []int) {
 	}
 	slices.SortStableFunc(places, func(a, b int) int { return len(named(d.inserts[b])) - len(named(d.inserts[a])) })
 	// Rows are found by the columns that all of them name, but for documents, which may be equal in other bytes.
-	columns := slices.DeleteFunc(everyColumn(t.Columns), func(at int) bool {
+	columns := slices.DeleteFunc(positions(t.Columns), func(at int) bool {
 		lacks := func(n int) bool { return d.inserts[n].At(at).State == row.Absent }
 		return t.Storage[at].ParsedJSON || slices.ContainsFunc(places, lacks)
 	})

@@ -54,7 +54,7 @@ func (ts *tableSet) deleteReviewed(
 	for _, key := range keys {
 		in.rows, in.tables = append(in.rows, row.Row{Cells: arena.Add(t.cellsOfKey(key))}), append(in.tables, t)
 	}
-	err = r.eachSlice(ctx, in, allPlaces(in), in.continues, func(some slice) error {
+	err = r.eachSlice(ctx, in, positions(in.rows), in.continues, func(some slice) error {
 		if len(ts.target.Marks) > 0 {
 			return r.mark(ctx, some, d)
 		}

@@ -78,7 +78,8 @@ func Describe(ctx context.Context, database *db.DB, spec job.Target) (job.Table,
 
 // addDigest adds a table's rules to a digest, which may be empty.
 func addDigest(digest string, d db.Description) string {
-	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.ForeignKeys, d.Triggers}) // they always encode
+	// They always encode.
+	rules, _ := json.Marshal([]any{d.Columns, d.Unique, d.Checks, d.References != nil, d.Triggers})
 	return fmt.Sprintf("%.8x", sha256.Sum256(append(rules, digest...)))
 }
 

@@ -102,7 +102,7 @@ func (t *table) appendShape(dst []byte, cells []row.Cell, inserts bool) []byte {
 }
 
 func (g *group) columns() []int {
-	return slices.DeleteFunc(everyColumn(g.t.Columns), func(at int) bool { return !g.named[at] })
+	return slices.DeleteFunc(positions(g.t.Columns), func(at int) bool { return !g.named[at] })
 }
 
 func (p *pass) writeOf(g *group, onRefusal db.OnRefusal) db.Write {

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -116,12 +117,18 @@ func (b *batch) writeDeferred(ctx context.Context, tx *db.Tx, d deferral, first 
 func (p *pass) clashedExactly(ctx context.Context, tx *db.Tx) bool {
 	s, exact := tx.Statement(), true
 	defer s.Release()
-	for t, places := range p.rejectedByTable() {
+	byTable := map[*table][]row.Cells{}
+	for i, f := range p.planner.fates {
+		if f == rejected {
+			byTable[p.tables[i]] = append(byTable[p.tables[i]], p.rows[i].Cells)
+		}
+	}
+	for t, rows := range byTable {
 		for n := range t.unique {
 			k, seen := &t.unique[n], map[string]bool{}
 			var values []row.Cells
-			for _, i := range places {
-				value, whole := k.Append(nil, s.Split(p.rows[i].Cells))
+			for _, cells := range rows {
+				value, whole := k.Append(nil, s.Split(cells))
 				if exact = exact && (whole || t.isSerial(*k)); whole && !seen[string(value)] {
 					values, seen[string(value)] = append(values, value), true
 				}
@@ -134,14 +141,4 @@ func (p *pass) clashedExactly(ctx context.Context, tx *db.Tx) bool {
 		}
 	}
 	return exact
-}
-
-func (p *pass) rejectedByTable() map[*table][]int {
-	places := map[*table][]int{}
-	for i, f := range p.planner.fates {
-		if f == rejected {
-			places[p.tables[i]] = append(places[p.tables[i]], i)
-		}
-	}
-	return places
 }

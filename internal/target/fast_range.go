@@ -6,7 +6,6 @@ import (
 	"database/sql/driver"
 	"strconv"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -31,18 +30,12 @@ func (p *pass) readRange(ctx context.Context) (held []bool, err error) {
 		return nil, nil
 	}
 	limit := rangeSlack * len(p.rows)
-	f := newFinder(p.s, t, &t.Key, named(p.rows[0].Cells))
-	p.s.Start(&t.Table, "SELECT ")
-	f.addColumns()
-	p.s.By(&t.Key)
-	t.addRange(p.s, p.rows[0].Cells.Split(nil), p.rows[last].Cells.Split(nil))
-	p.s.Add(" LIMIT ", strconv.Itoa(limit))
-
 	hashes := make([]uint64, 0, len(p.rows)+len(p.rows)/8)
 	var cells row.Cells
-	err = p.s.Read(ctx, func(values []driver.Value) {
+	f := newFinder(p.s, t, &t.Key, named(p.rows[0].Cells))
+	err = f.between(ctx, p.rows[0].Cells, p.rows[last].Cells, limit, func(stored []row.Cell) {
 		cells = cells[:0]
-		for _, cell := range f.decode(values) {
+		for _, cell := range stored {
 			cells = cells.Append(cell)
 		}
 		hashes = append(hashes, t.hash(cells))
@@ -65,23 +58,29 @@ func (p *pass) readRange(ctx context.Context) (held []bool, err error) {
 	return held, nil
 }
 
-// addRange adds the clause that a row lies between two, as far as one range of the key's index can say.
-func (t *table) addRange(s *db.Statement, first, last []row.Cell) {
+// between hands over the stored rows that lie between two, as far as one range of the key's index can say.
+func (f *finder) between(ctx context.Context, first, last row.Cells, limit int, each func(stored []row.Cell)) error {
+	s, t := f.s, f.t
+	s.Start(&t.Table, "SELECT ")
+	f.addColumns()
+	s.By(&t.Key)
 	s.Add(" WHERE ")
 	for i, at := range t.keyOrder {
 		s.Between(i, " AND ")
 		s.Add(t.Key.Term(at))
-		if bytes.Equal(first[at].Data, last[at].Data) {
+		if bytes.Equal(first.At(at).Data, last.At(at).Data) {
 			s.Add("=")
-			s.Value(at, first[at])
+			s.Value(at, first.At(at))
 			continue
 		}
 		s.Add(" BETWEEN ")
-		s.Value(at, first[at])
+		s.Value(at, first.At(at))
 		s.Add(" AND ")
-		s.Value(at, last[at])
-		return
+		s.Value(at, last.At(at))
+		break
 	}
+	s.Add(" LIMIT ", strconv.Itoa(limit))
+	return s.Read(ctx, func(values []driver.Value) { each(f.decode(values)) })
 }
 
 // addHeld gives a held row an entry only if its key has one, since another row of the pass may then change it.

@@ -25,6 +25,36 @@ func listed(s *db.Statement, keys []row.Cells) int {
 	return s.Fitting(limit, func(i int) int { return 2*len(keys[i]) + 4 })
 }
 
+// keyedRows is the rows of one table by their distinct values in some columns.
+type keyedRows struct {
+	keys   []row.Cells
+	rowsOf [][]int        // for each of keys
+	places map[string]int // in keys
+}
+
+// byKey divides the rows by their tables, and by their values in some columns.
+func (in *input) byKey(s *db.Statement, columns []int) map[*table]*keyedRows {
+	var arena row.Arena
+	byTable, places := map[*table]*keyedRows{}, positions(in.rows)
+	for i, t := range in.tables {
+		if t == nil {
+			continue
+		}
+		if byTable[t] == nil {
+			byTable[t] = &keyedRows{places: map[string]int{}}
+		}
+		of := byTable[t]
+		key, _ := arena.Pick(s.Head(in.rows[i].Cells, columns), columns)
+		if at, seen := of.places[string(key)]; seen {
+			of.rowsOf[at] = append(of.rowsOf[at], i)
+		} else {
+			of.places[string(key)] = len(of.keys)
+			of.keys, of.rowsOf = append(of.keys, key), append(of.rowsOf, places[i:i+1:i+1])
+		}
+	}
+	return byTable
+}
+
 // finder reads stored rows by a unique index.
 type finder struct {
 	s       *db.Statement

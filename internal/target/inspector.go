@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
@@ -114,4 +115,47 @@ func (in *Inspector) order(ctx context.Context, s *db.Statement, t *table) (orde
 	rows, err := in.count(ctx, s, t, " LIMIT 1")
 	order.Empty = rows == 0 && !in.spec.Sharded()
 	return order, err
+}
+
+// cascades returns the tables whose rows a delete from the target deletes too, and those in which it
+// clears a reference.
+func (ts *tableSet) cascades(ctx context.Context, tx *db.Tx) (deleted, cleared []string, err error) {
+	for pending := []db.Name{ts.name}; len(pending) > 0 && err == nil; pending = pending[1:] {
+		var found []db.Referrer
+		found, err = ts.db.Referrers(ctx, tx, pending[0])
+		for _, r := range found {
+			if label := ts.db.TableLabel(r.Table); strings.HasPrefix(r.OnDelete, "SET ") {
+				cleared = append(cleared, label)
+			} else if r.OnDelete == "CASCADE" && !slices.Contains(deleted, label) {
+				deleted, pending = append(deleted, label), append(pending, r.Table)
+			}
+		}
+	}
+	slices.Sort(deleted)
+	slices.Sort(cleared)
+	return deleted, slices.Compact(cleared), err
+}
+
+// present tells which rows the table has, by the first unique index whose columns they name. It gives
+// no fates if there is none.
+func (t *table) present(ctx context.Context, s *db.Statement, rows []row.Cells) ([]job.Fate, error) {
+	rows = slices.DeleteFunc(rows, func(cells row.Cells) bool { return !cells.Holds(len(t.Columns)) })
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	given := named(rows[0])
+	at := slices.IndexFunc(t.unique, func(x db.Key) bool {
+		return !slices.ContainsFunc(x.Columns, func(at int) bool { return !slices.Contains(given, at) })
+	})
+	if at < 0 {
+		return nil, nil
+	}
+	x, keys := &t.unique[at], make([]row.Cells, len(rows))
+	for i, cells := range rows {
+		keys[i], _ = x.Append(nil, s.Split(cells))
+	}
+	fates := slices.Repeat([]job.Fate{job.New}, len(rows))
+	f := newFinder(s, t, x, x.Columns)
+	err := f.find(ctx, keys, true, func(i int, _ []row.Cell) { fates[i] = job.Unchanged })
+	return fates, err
 }

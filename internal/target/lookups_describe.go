@@ -44,7 +44,7 @@ func (r *othersCheck) lookupTable(ctx context.Context, c tableCheck, at int, l j
 	}
 	match := column.Position(in.Columns, l.Match)
 	if match < 0 {
-		return t, job.Usagef("%s has no column %q; it has %s", in.label, l.Match, in.list(everyColumn(in.Columns)))
+		return t, job.Usagef("%s has no column %q; it has %s", in.label, l.Match, in.list(positions(in.Columns)))
 	}
 	if kind := in.Columns[match].Type.Kind; kind == column.JSON || kind == column.Unknown || kind == column.Vector {
 		return t, job.Usagef("a column of the kind %s cannot be searched: name another", kind)

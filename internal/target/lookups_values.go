@@ -92,7 +92,7 @@ func (set *valueSet) find(ctx context.Context, values []*value, lock string) (er
 		values = slices.DeleteFunc(values, func(v *value) bool { return v.several })
 	}
 	if err == nil {
-		f := newFinder(set.s, t, &t.Key, everyColumn(t.Columns))
+		f := newFinder(set.s, t, &t.Key, positions(t.Columns))
 		f.lock = lock
 		err = f.find(ctx, keysOf(values), true, func(i int, stored []row.Cell) {
 			switch v, id := values[i], stored[len(stored)-1:]; {

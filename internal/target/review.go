@@ -136,7 +136,7 @@ func (ts *tableSet) preview(ctx context.Context, tx *db.Tx, in input) (refusals 
 		return nil, err
 	}
 	sameKey := func(i int) bool { return keys[i] == keys[i-1] }
-	return refusals, r.eachSlice(ctx, in, allPlaces(in), sameKey, func(s slice) error {
+	return refusals, r.eachSlice(ctx, in, positions(in.rows), sameKey, func(s slice) error {
 		for i, reason := range r.judge(s, keys) {
 			refusals[s.places[i]] = reason
 		}

@@ -2,11 +2,7 @@ package target
 
 import (
 	"context"
-	"database/sql/driver"
-	"slices"
-	"strconv"
 
-	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
 )
 
@@ -50,47 +46,29 @@ func (r *review) eachSlice(
 	return nil
 }
 
-// storedRows gathers what one table holds of some keys.
-type storedRows struct {
-	keys   []row.Cells
-	places map[string]int // in keys
-	rows   []row.Cells
-}
-
 // read returns the stored row of each row's key, and their size. Unless the review is a plan's, it locks them. If
 // bounded, it keeps none past maxSliceBytes.
 func (r *review) read(ctx context.Context, in input, bounded bool) (stored []row.Cells, size int, err error) {
 	s := r.tx.Statement()
 	defer s.Release()
 	var arena row.Arena
-	byTable, keyOf := map[*table]*storedRows{}, make([]int, len(in.rows))
-	for i, t := range in.tables {
-		if byTable[t] == nil {
-			byTable[t] = &storedRows{places: map[string]int{}}
-		}
-		of := byTable[t]
-		key, _ := arena.Pick(s.Head(in.rows[i].Cells, r.target.Key), r.target.Key)
-		place, seen := of.places[string(key)]
-		if !seen {
-			place, of.places[string(key)] = len(of.keys), len(of.keys)
-			of.keys, of.rows = append(of.keys, key), append(of.rows, nil)
-		}
-		keyOf[i] = place
-	}
-	delete(byTable, nil)
-	for t, of := range byTable {
+	stored = make([]row.Cells, len(in.rows))
+	for t, of := range in.byKey(s, r.target.Key) {
 		found := make([]bool, len(of.keys))
 		keep := func(place int, cells []row.Cell) {
 			for _, cell := range cells {
 				size += len(cell.Data) + 1
 			}
 			if found[place] = true; !bounded || size <= maxSliceBytes {
-				of.rows[place] = arena.Add(cells)
+				kept := arena.Add(cells)
+				for _, i := range of.rowsOf[place] {
+					stored[i] = kept
+				}
 			}
 		}
 		f := newFinder(s, t, &t.Key, r.columns)
 		if r.readOnly {
-			if err := of.readRange(ctx, s, f, in, keep); err != nil {
+			if err := of.readRange(ctx, f, in, keep); err != nil {
 				return nil, 0, err
 			}
 		} else if r.keyed { // an append reads only its own rows, and its account may lack the right to lock
@@ -100,44 +78,26 @@ func (r *review) read(ctx context.Context, in input, bounded bool) (stored []row
 			return nil, 0, err
 		}
 	}
-	stored = make([]row.Cells, len(in.rows))
-	for i, t := range in.tables {
-		if t != nil {
-			stored[i] = byTable[t].rows[keyOf[i]]
-		}
-	}
 	return stored, size, nil
 }
 
 // readRange finds those of a plan's keys that lie close together, as fast_range.go does.
-func (of *storedRows) readRange(
-	ctx context.Context, s *db.Statement, f *finder, in input, keep func(int, []row.Cell),
-) error {
-	t := f.t
-	if len(of.keys) < minRangeRows || t.absent {
+func (of *keyedRows) readRange(ctx context.Context, f *finder, in input, keep func(int, []row.Cell)) error {
+	if len(of.keys) < minRangeRows || f.t.absent {
 		return nil
 	}
-	first, last := slices.Index(in.tables, t), len(in.tables)-1
-	for in.tables[last] != t {
-		last--
-	}
-	s.Start(&t.Table, "SELECT ")
-	f.addColumns()
-	s.By(&t.Key)
-	t.addRange(s, in.rows[first].Cells.Split(nil), in.rows[last].Cells.Split(nil))
-	s.Add(" LIMIT ", strconv.Itoa(rangeSlack*len(of.keys)))
+	first, last := in.rows[of.rowsOf[0][0]].Cells, in.rows[of.rowsOf[len(of.keys)-1][0]].Cells
 	var key row.Cells
-	return s.Read(ctx, func(values []driver.Value) {
-		cells := f.decode(values)
-		key, _ = t.Key.Append(key[:0], cells)
+	return f.between(ctx, first, last, rangeSlack*len(of.keys), func(stored []row.Cell) {
+		key, _ = f.index.Append(key[:0], stored)
 		if place, wanted := of.places[string(key)]; wanted {
-			keep(place, cells)
+			keep(place, stored)
 		}
 	})
 }
 
 // readRest looks up the keys that are not yet found.
-func (of *storedRows) readRest(ctx context.Context, f *finder, found []bool, keep func(int, []row.Cell)) error {
+func (of *keyedRows) readRest(ctx context.Context, f *finder, found []bool, keep func(int, []row.Cell)) error {
 	var keys []row.Cells
 	var places []int
 	for place, key := range of.keys {

@@ -50,11 +50,3 @@ func (r *review) orderShows(in input) bool {
 	}
 	return false
 }
-
-func allPlaces(in input) []int {
-	places := make([]int, len(in.rows))
-	for i := range places {
-		places[i] = i
-	}
-	return places
-}

@@ -20,7 +20,7 @@ type table struct {
 	unique   []db.Key // the unique indexes in which a row can be looked up
 	primary  []int    // the order of rows on disk
 	keyOrder []int    // the key as its index has it
-	rules *rules
+	rules    *rules
 	seed     maphash.Seed
 	salt     uint64 // keeps the keys of shards apart
 
@@ -79,7 +79,7 @@ func (ts *tableSet) describe(ctx context.Context, q db.Querier, name db.Name) (*
 			check.label)
 	}
 	t.otherClashes = len(t.unique) < len(d.Unique)
-	t.refuses = t.Ordered || d.Checks || d.ForeignKeys
+	t.refuses = t.Ordered || d.Checks || d.References != nil
 	t.guarded = t.refuses || t.Blind || slices.Contains(t.Contested, true) ||
 		slices.ContainsFunc(d.Columns, func(c column.Column) bool { return c.Generated })
 	ts.db.Adapt(&t.Table)
@@ -148,7 +148,9 @@ func (t *table) addIndex(syntax *db.Syntax, index db.Index, cellOf, key []int) {
 }
 
 // isSerial reports whether the database can number an index by itself.
-func (t *table) isSerial(k db.Key) bool { return len(k.Columns) == 1 && t.Storage[k.Columns[0]].AutoIncrement }
+func (t *table) isSerial(k db.Key) bool {
+	return len(k.Columns) == 1 && t.Storage[k.Columns[0]].AutoIncrement
+}
 
 // sole returns the one unique index in which rows can clash, so long as the database numbers them. It is nil if
 // there are more, or none.

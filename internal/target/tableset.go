@@ -31,6 +31,7 @@ const (
 type tableSet struct {
 	db     *db.DB
 	spec   job.Target
+	name   db.Name      // of spec.Table
 	target job.Table    // with the database's own columns
 	others *otherTables // nil without lookups and children
 	keyed  bool
@@ -50,8 +51,9 @@ type tableSet struct {
 }
 
 func newTableSet(database *db.DB, spec job.Target, target job.Table) *tableSet {
+	name, _ := db.ParseName(spec.Table) // Describe has checked it
 	return &tableSet{
-		db: database, spec: spec, target: target.Stored(), others: newOtherTables(database, target),
+		db: database, spec: spec, name: name, target: target.Stored(), others: newOtherTables(database, target),
 		keyed: keyed(spec), seed: maphash.MakeSeed(),
 		opening: make(chan struct{}, 1), created: map[string]bool{},
 	}
@@ -123,11 +125,7 @@ func (ts *tableSet) allowShard(shard string) error {
 }
 
 func (ts *tableSet) createShard(ctx context.Context, shard string) (*table, error) {
-	name, err := db.ParseName(ts.spec.Table)
-	if err == nil {
-		err = CreateLike(ctx, ts.db, db.Name{Schema: name.Schema, Table: shard}, ts.spec.Like)
-	}
-	if err != nil {
+	if err := CreateLike(ctx, ts.db, ts.name.Beside(shard), ts.spec.Like); err != nil {
 		return nil, err
 	}
 	return ts.table(ctx, shard, nil)
@@ -171,10 +169,7 @@ func (ts *tableSet) table(ctx context.Context, shard string, tx *db.Tx) (*table,
 }
 
 func (ts *tableSet) open(ctx context.Context, shard string, tx *db.Tx) (*table, error) {
-	name, err := db.ParseName(ts.spec.Table)
-	if err != nil {
-		return nil, err
-	}
+	name := ts.name
 	if ts.spec.Sharded() && (shard != "" || !ts.readOnly) { // an inspector's shard without a name is the model
 		pattern, err := shardPattern(name)
 		long := len(shard) > cmp.Or(ts.db.MaxNameBytes, column.MaxName)

@@ -20,7 +20,7 @@ var definitionQueries = []struct{ schema, table, fact, from string }{
 	{"EVENT_OBJECT_SCHEMA", "EVENT_OBJECT_TABLE", "TRIGGER_NAME", "TRIGGERS WHERE"},
 }
 
-func (d *dialect) ReadDefinitions(ctx context.Context, names []db.Name, each func(db.Name, string)) error {
+func (*dialect) AskDefinitions(names []db.Name) (query string, args []any) {
 	tables := map[string][]any{}
 	for _, name := range names {
 		tables[name.Schema] = append(tables[name.Schema], name.Table)
@@ -29,7 +29,6 @@ func (d *dialect) ReadDefinitions(ctx context.Context, names []db.Name, each fun
 	const form = "SELECT CAST(%[1]s AS BINARY), CAST(%[2]s AS BINARY), CAST(%[3]s AS BINARY) " +
 		"FROM information_schema.%[4]s %[1]s = ? AND %[2]s IN (?%[5]s)"
 	var queries []string
-	var args []any
 	for schema, names := range tables {
 		for _, q := range definitionQueries {
 			more := strings.Repeat(",?", len(names)-1)
@@ -37,58 +36,13 @@ func (d *dialect) ReadDefinitions(ctx context.Context, names []db.Name, each fun
 			args = append(append(args, schema), names...)
 		}
 	}
-	var name db.Name
-	var fact string
-	query := strings.Join(queries, " UNION ALL ")
-	return db.EachRow(ctx, d.db, query, args, []any{&name.Schema, &name.Table, &fact}, func() error {
-		each(name, fact)
-		return nil
-	})
+	return strings.Join(queries, " UNION ALL "), args
 }
 
-func (d *dialect) TablesLike(ctx context.Context, q db.Querier, pattern db.Name) ([]string, error) {
-	return db.Texts(ctx, q, `SELECT TABLE_NAME FROM information_schema.TABLES
-		WHERE TABLE_SCHEMA = ? AND TABLE_NAME LIKE ? ESCAPE '!'`, d.db.Qualified(pattern).Schema, pattern.Table)
-}
-
-func (d *dialect) ViewText(ctx context.Context, name db.Name) (text string, err error) {
-	err = d.db.QueryRowContext(ctx, "SELECT COALESCE(VIEW_DEFINITION, '') FROM information_schema.VIEWS"+ofTable,
-		d.db.Qualified(name).Schema, name.Table).Scan(&text)
-	return text, err
-}
-
-// Cascades reads the whole catalog, which leaves out the tables that the user may not see.
-func (d *dialect) Cascades(ctx context.Context, q db.Querier, name db.Name) (all []db.Cascade, err error) {
-	const query = `SELECT DISTINCT CONSTRAINT_SCHEMA, TABLE_NAME, DELETE_RULE = 'CASCADE'
-		FROM information_schema.REFERENTIAL_CONSTRAINTS
-		WHERE UNIQUE_CONSTRAINT_SCHEMA = ? AND REFERENCED_TABLE_NAME = ? AND DELETE_RULE IN ('CASCADE', 'SET NULL')`
-	var c db.Cascade
-	args := []any{d.db.Qualified(name).Schema, name.Table}
-	err = db.EachRow(ctx, q, query, args, []any{&c.Table.Schema, &c.Table.Table, &c.Deletes}, func() error {
-		all = append(all, c)
-		return nil
-	})
-	return all, err
-}
-
-// Referenced reads the whole catalog.
-func (d *dialect) Referenced(ctx context.Context, name db.Name) (referenced bool, err error) {
-	err = d.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS
-		WHERE UNIQUE_CONSTRAINT_SCHEMA = ? AND REFERENCED_TABLE_NAME = ?)`,
-		d.db.Qualified(name).Schema, name.Table).Scan(&referenced)
-	if err != nil || referenced {
-		return referenced, err
-	}
-	if t, err := d.db.Describe(ctx, name); err != nil || t.ForeignKeys { // its own would be taken for another's
-		return false, err
-	}
-	return d.referencedUnseen(ctx, name)
-}
-
-// referencedUnseen finds the foreign keys of tables that the catalog hides from this account. It asks for a change
-// that can never be made, and sees which refusal comes first: a server lets no table with a foreign key leave InnoDB.
-// That holds up no other session. Without the ALTER privilege, or with every other engine disabled, it finds none.
-func (d *dialect) referencedUnseen(ctx context.Context, name db.Name) (bool, error) {
+// InForeignKey asks for a change that can never be made, and sees which refusal comes first: a server lets no table
+// with a foreign key leave InnoDB. That holds up no other session. Without the ALTER privilege, or with every other
+// engine disabled, it finds none.
+func (d *dialect) InForeignKey(ctx context.Context, name db.Name) (bool, error) {
 	const impossible = ", DROP COLUMN towline_probe, DROP COLUMN towline_probe, ALGORITHM = COPY, LOCK = NONE"
 	const noSuchColumn = 1091
 	inForeignKey := []uint16{3776, 1217, 1451}

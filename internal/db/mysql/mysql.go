@@ -10,6 +10,7 @@ import (
 )
 
 type dialect struct {
+	db.Usual
 	db       *db.DB
 	pool     *sql.DB
 	readOnly bool
@@ -24,6 +25,7 @@ var _ interface {
 	db.Upserter
 	db.Replicator
 	db.Zoned
+	db.Hiding
 	db.Foreseer
 } = (*dialect)(nil)
 
@@ -43,6 +45,12 @@ var syntax = db.Syntax{
 	OnDuplicate: " ON DUPLICATE KEY UPDATE %[2]s",
 	Inserted:    "VALUES(%s)",
 
+	AskTablesLike: "SELECT TABLE_NAME FROM information_schema.TABLES WHERE TABLE_SCHEMA = ? AND TABLE_NAME LIKE ? " +
+		"ESCAPE '!'",
+	AskViewText: "SELECT COALESCE(VIEW_DEFINITION, '') FROM information_schema.VIEWS" + ofTable,
+	AskReferrers: `SELECT CONSTRAINT_SCHEMA, TABLE_NAME, DELETE_RULE FROM information_schema.REFERENTIAL_CONSTRAINTS
+		WHERE UNIQUE_CONSTRAINT_SCHEMA = ? AND REFERENCED_TABLE_NAME = ?`, // it reads the whole catalog
+
 	MaxArguments: 20_000,
 	MaxListed:    4000, // each list takes a round trip
 
@@ -56,5 +64,3 @@ var syntax = db.Syntax{
 	NameQuotes:    "`",
 	NullSafeEqual: "<=>",
 }
-
-func (*dialect) Placeholders(query string) string { return query }

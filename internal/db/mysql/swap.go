@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql/driver"
-	"time"
 
 	"github.com/towline/towline/internal/db"
 )
 
-// Alter waits for a table a second at a time, since every later query on it queues behind the statement.
 func (d *dialect) Alter(ctx context.Context, statements ...string) error {
 	session, err := d.pool.Conn(ctx)
 	if err != nil {
@@ -18,20 +16,15 @@ func (d *dialect) Alter(ctx context.Context, statements ...string) error {
 	// The session's changed setting must not go back into the pool.
 	defer func() { _ = session.Raw(func(any) error { return driver.ErrBadConn }) }()
 	statements = append([]string{"SET SESSION lock_wait_timeout = 1"}, statements...)
-	for deadline := time.Now().Add(db.AlterPatience); len(statements) > 0; {
-		_, err := session.ExecContext(ctx, statements[0])
-		switch err := d.db.Translate(err); {
-		case err == nil:
-			statements = statements[1:]
-		case db.Classify(err) != db.Redo || db.IsReadOnly(err) || session.PingContext(ctx) != nil:
-			return err
-		case time.Now().After(deadline):
-			return db.ErrInUse
-		default:
-			time.Sleep(db.AlterPause)
+	return db.WhileInUse(ctx, func() (bool, error) {
+		for ; len(statements) > 0; statements = statements[1:] {
+			if _, err := session.ExecContext(ctx, statements[0]); err != nil {
+				err = d.db.Translate(err)
+				return db.Classify(err) == db.Redo && !db.IsReadOnly(err) && session.PingContext(ctx) == nil, err
+			}
 		}
-	}
-	return nil
+		return false, nil
+	})
 }
 
 // Swap renames the tables. That cannot be part of a transaction, so it leaves the retired table.

@@ -47,51 +47,16 @@ const readDefinitions = `SELECT s, t, fact FROM unnest(?::text[], ?::text[]) nam
 		UNION ALL SELECT concat(oid, tgenabled) FROM pg_trigger WHERE tgrelid = r AND NOT tgisinternal
 	) facts(fact)`
 
-func (d *dialect) ReadDefinitions(ctx context.Context, names []db.Name, each func(db.Name, string)) error {
+func (*dialect) AskDefinitions(names []db.Name) (query string, args []any) {
 	var schemas, tables []string
 	for _, name := range names {
 		schemas, tables = append(schemas, name.Schema), append(tables, name.Table)
 	}
-	var name db.Name
-	var fact string
-	args, dest := []any{textArray(schemas), textArray(tables)}, []any{&name.Schema, &name.Table, &fact}
-	return db.EachRow(ctx, d.db, readDefinitions, args, dest, func() error {
-		each(name, fact)
-		return nil
-	})
+	return readDefinitions, []any{textArray(schemas), textArray(tables)}
 }
 
-func (*dialect) TablesLike(ctx context.Context, q db.Querier, pattern db.Name) ([]string, error) {
-	return db.Texts(ctx, q, `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE relkind IN ('r', 'p') AND relname LIKE ? ESCAPE '!' AND (nspname = ? OR ?
-			AND pg_table_is_visible(c.oid))`,
-		pattern.Table, pattern.Schema, pattern.Schema == "")
-}
-
-func (d *dialect) ViewText(ctx context.Context, name db.Name) (text string, err error) {
-	const query = "SELECT pg_get_viewdef(oid) FROM pg_class WHERE oid = to_regclass(?) AND relkind = 'v'"
-	err = d.db.QueryRowContext(ctx, query, syntax.SQL(name)).Scan(&text)
-	return text, err
-}
-
-func (d *dialect) Referenced(ctx context.Context, name db.Name) (referenced bool, err error) {
-	err = d.db.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM pg_constraint WHERE confrelid = to_regclass(?))",
-		syntax.SQL(name)).Scan(&referenced)
-	return referenced, err
-}
-
-func (*dialect) Cascades(ctx context.Context, q db.Querier, name db.Name) (all []db.Cascade, err error) {
-	const query = `SELECT DISTINCT nspname, relname, confdeltype = 'c' FROM pg_constraint
-		JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
-		WHERE confrelid = to_regclass(?) AND conparentid = 0 AND confdeltype IN ('c', 'n', 'd')`
-	var c db.Cascade
-	err = db.EachRow(ctx, q, query, []any{syntax.SQL(name)}, []any{&c.Table.Schema, &c.Table.Table, &c.Deletes},
-		func() error {
-			all = append(all, c)
-			return nil
-		})
-	return all, err
-}
+// namedTable is the table that a query's two arguments name.
+const namedTable = "to_regclass(concat_ws('.', quote_ident(NULLIF($1, '')), quote_ident($2)))"
 
 // CheckPrivileges passes a user who has a privilege on some columns, who may have it on all that the job needs.
 func (d *dialect) CheckPrivileges(ctx context.Context, name db.Name, _ string, needs db.Privileges) error {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/job"
 )
 
 func (d *dialect) Design(ctx context.Context, t db.NewTable) (string, []column.Column, error) {
@@ -160,12 +159,7 @@ func declare(name string, t column.Type) string {
 	return name
 }
 
-func (d *dialect) DesignLike(ctx context.Context, name, model db.Name) ([]string, error) {
-	if described, err := d.db.Describe(ctx, model); err != nil {
-		return nil, err
-	} else if !described.Exists {
-		return nil, job.Usagef("--like: %s has no table %s", d.db.Label(), model)
-	}
+func (*dialect) DesignLike(_ context.Context, name, model db.Name) ([]string, error) {
 	const create = "CREATE TABLE IF NOT EXISTS %s (LIKE %s INCLUDING ALL)"
 	return []string{fmt.Sprintf(create, syntax.SQL(name), syntax.SQL(model))}, nil
 }

@@ -8,8 +8,8 @@ import (
 )
 
 func (*dialect) Checks(ctx context.Context, q db.Querier, t *db.Table) ([]string, error) {
-	return db.Texts(ctx, q,
-		"SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint WHERE conrelid = ?::regclass AND contype = 'c'", t.Name)
+	return db.Texts(ctx, q, `SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint
+		WHERE conrelid = ?::regclass AND contype = 'c'`, t.Name)
 }
 
 func (*dialect) AddNumbered(s *db.Statement, columns []int, rows []row.Cells) {
@@ -17,5 +17,5 @@ func (*dialect) AddNumbered(s *db.Statement, columns []int, rows []row.Cells) {
 	addGiven(s, columns)
 	s.Add(" FROM ")
 	addRows(s, columns, rows, columns)
-	s.Add(") n(towline_place, ", list(s.Table, columns), ")")
+	s.Add(") n(towline_place, ", s.Table.List(columns), ")")
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"database/sql/driver"
-	"strings"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/row"
@@ -22,7 +21,7 @@ func (d *dialect) Insert(ctx context.Context, s *db.Statement, w db.Write) (skip
 	case w.OnRefusal == db.Replace: // the caller takes it back, and only asks whether the table then has the key
 		s.Start(t)
 		addInsert(s, w.Columns, w.Rows)
-		s.Add(" ON CONFLICT (", list(t, t.Key.Columns), ") DO NOTHING")
+		s.Add(" ON CONFLICT (", t.List(t.Key.Columns), ") DO NOTHING")
 		_, err = s.Run(ctx)
 		return 0, err
 	case t.Ordered, len(w.Columns) == 0: // foreign keys and some triggers wait for the end of a statement
@@ -59,7 +58,7 @@ func (d *dialect) insertSkipping(ctx context.Context, s *db.Statement, w db.Writ
 		}
 	}
 	err = inParts(s, w, func(part db.Write) error {
-		s.Add("INSERT INTO ", t.Name, " (", list(t, w.Columns), ") OVERRIDING SYSTEM VALUE SELECT ")
+		s.Add("INSERT INTO ", t.Name, " (", t.List(w.Columns), ") OVERRIDING SYSTEM VALUE SELECT ")
 		addGiven(s, w.Columns)
 		s.Add(" FROM ")
 		addRows(s, w.Columns, part.Rows, w.Columns)
@@ -83,15 +82,6 @@ func onConflictFailure(err error) error {
 	return err
 }
 
-// list returns the names of some columns.
-func list(t *db.Table, columns []int) string {
-	names := make([]string, len(columns))
-	for i, at := range columns {
-		names[i] = t.Quoted[at]
-	}
-	return strings.Join(names, ",")
-}
-
 // addInsert adds an INSERT into the table t.
 func addInsert(s *db.Statement, columns []int, rows []row.Cells) {
 	s.Add("INSERT INTO ", s.Table.Name, " AS t ")
@@ -99,17 +89,8 @@ func addInsert(s *db.Statement, columns []int, rows []row.Cells) {
 		s.Add("DEFAULT VALUES")
 		return
 	}
-	s.Add("(", list(s.Table, columns), ") OVERRIDING SYSTEM VALUE VALUES ")
-	for i := range rows {
-		s.Between(i, ",")
-		s.Add("(")
-		cells := s.Split(rows[i])
-		for j, at := range columns {
-			s.Between(j, ",")
-			s.Value(at, cells[at])
-		}
-		s.Add(")")
-	}
+	s.Add("(", s.Table.List(columns), ") OVERRIDING SYSTEM VALUE VALUES ")
+	s.Tuples(columns, rows)
 }
 
 // inParts starts a statement for each part of a write that fits into one.
@@ -151,7 +132,7 @@ func oneByOne(ctx context.Context, s *db.Statement, w db.Write, counted bool, ad
 
 // copyRows sends text, which the server checks against each column's type. The binary form has no types.
 func copyRows(ctx context.Context, s *db.Statement, w db.Write) error {
-	statement := "COPY " + w.Table.Name + " (" + list(w.Table, w.Columns) + ") FROM STDIN"
+	statement := "COPY " + w.Table.Name + " (" + w.Table.List(w.Columns) + ") FROM STDIN"
 	var room []byte
 	for rows := w.Rows; len(rows) > 0; {
 		for s.Start(w.Table); len(rows) > 0 && len(s.Text) < copyBytes; rows = rows[1:] {

@@ -15,6 +15,7 @@ import (
 )
 
 type dialect struct {
+	db.Usual
 	db *db.DB
 	// blocked says that a statement has given up on a lock since the last look for frozen writers.
 	blocked atomic.Bool
@@ -47,6 +48,16 @@ var syntax = db.Syntax{
 	Retype:      "ALTER %s TYPE %s",
 	OnDuplicate: " ON CONFLICT (%s) DO UPDATE SET %s",
 	Inserted:    "excluded.%s",
+
+	AskTablesLike: `SELECT relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p') AND relname LIKE $2 ESCAPE '!'
+		AND (nspname = $1 OR $1 = '' AND pg_table_is_visible(c.oid))`,
+	AskViewText: "SELECT pg_get_viewdef(oid) FROM pg_class WHERE relkind = 'v' AND oid = " + namedTable,
+	// A partition's copy of a key counts, but does nothing of its own.
+	AskReferrers: `SELECT nspname, relname, CASE WHEN conparentid <> 0 OR confdeltype IN ('a', 'r') THEN 'NO ACTION'
+		WHEN confdeltype = 'c' THEN 'CASCADE' WHEN confdeltype = 'n' THEN 'SET NULL' ELSE 'SET DEFAULT' END
+		FROM pg_constraint JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE confrelid = ` + namedTable,
 
 	MaxArguments: 20_000,
 	MaxListed:    4000,

@@ -16,14 +16,6 @@ import (
 	"github.com/towline/towline/internal/record"
 )
 
-func (*dialect) StartSession(context.Context, db.Querier, db.Zone) error { return nil }
-
-func (*dialect) CheckResult(context.Context, *db.Session, string) (string, error) { return "", nil }
-
-func (*dialect) Compare(_ *db.Field, ref, operator string, _ record.Value) (string, bool) {
-	return ref + " " + operator + " ?", true
-}
-
 // describeFields takes a list of types, modifiers, tables and columns.
 const describeFields = `WITH RECURSIVE used AS (
 		SELECT * FROM unnest($1::oid[], $2::int[], $3::oid[], $4::int[])

@@ -8,25 +8,16 @@ import (
 	"time"
 
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/job"
 )
 
-// Alter waits for a table a second at a time, since every later query on it queues behind the statement. The lock
-// keeps two processes from making one table at once, which IF NOT EXISTS does not.
+// Alter takes a lock that keeps two processes from making one table at once, which IF NOT EXISTS does not.
 func (d *dialect) Alter(ctx context.Context, statements ...string) error {
 	text := "SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock(hashtext('towline tables'));" +
 		strings.Join(statements, ";")
-	for deadline := time.Now().Add(db.AlterPatience); ; {
-		if _, err := d.db.ExecContext(ctx, text); code(err) != lockNotAvailable {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return db.ErrInUse
-		}
-		if err := job.Sleep(ctx, db.AlterPause); err != nil {
-			return err
-		}
-	}
+	return db.WhileInUse(ctx, func() (bool, error) {
+		_, err := d.db.ExecContext(ctx, text)
+		return code(err) == lockNotAvailable, err
+	})
 }
 
 // Swap copies the rows. Renaming would leave the table's views, grants, policies and publications with the old
@@ -90,8 +81,4 @@ func (d *dialect) prepareCopy(ctx context.Context, tx *db.Tx, s db.Swap) (names 
 		}
 	}
 	return names, order, nil
-}
-
-func (*dialect) SwappedIndexes(context.Context, db.Querier, db.Name) ([]string, error) {
-	return nil, nil
 }

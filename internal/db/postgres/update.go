@@ -33,8 +33,6 @@ func (*dialect) Update(ctx context.Context, s *db.Statement, w db.Write) (err er
 	return advanceSequences(ctx, s, w)
 }
 
-
-
 // addUpdate adds an UPDATE of the table t from the rows v.
 func addUpdate(s *db.Statement, set []int, rows []row.Cells) {
 	t := s.Table
@@ -98,15 +96,13 @@ func roundsOf(s *db.Statement, w db.Write) (rounds []db.Write) {
 	return rounds
 }
 
-
-
 func (*dialect) Merge(ctx context.Context, s *db.Statement, w db.Write) (stale int64, err error) {
 	t := w.Table
 	set := slices.DeleteFunc(slices.Clone(w.Columns), t.InKey)
 	err = s.Tx.Try(ctx, func() error {
 		return inParts(s, w, func(part db.Write) error {
 			addInsert(s, w.Columns, part.Rows)
-			s.Add(" ON CONFLICT (", list(t, t.Key.Columns), ") DO ")
+			s.Add(" ON CONFLICT (", t.List(t.Key.Columns), ") DO ")
 			if len(set) == 0 {
 				s.Add("NOTHING")
 			} else {

@@ -112,42 +112,8 @@ func (c *catalog) foreignKeys(ctx context.Context) error {
 	})
 }
 
-func (d *dialect) ReadDefinitions(ctx context.Context, _ []db.Name, each func(db.Name, string)) error {
-	name, fact := db.Name{Schema: "main"}, ""
-	const query = "SELECT tbl_name, coalesce(sql, '') FROM sqlite_schema"
-	return db.EachRow(ctx, d.db, query, nil, []any{&name.Table, &fact}, func() error {
-		each(name, fact)
-		return nil
-	})
-}
-
-func (*dialect) TablesLike(ctx context.Context, q db.Querier, pattern db.Name) ([]string, error) {
-	const query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name LIKE ? ESCAPE '!'"
-	return db.Texts(ctx, q, query, pattern.Table)
-}
-
-func (d *dialect) ViewText(ctx context.Context, name db.Name) (text string, err error) {
-	const query = "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ? COLLATE NOCASE"
-	err = d.db.QueryRowContext(ctx, query, name.Table).Scan(&text)
-	return text, err
-}
-
-func (d *dialect) Referenced(ctx context.Context, name db.Name) (referenced bool, err error) {
-	err = d.db.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
-		WHERE s.type = 'table' AND f."table" = ? COLLATE NOCASE)`, name.Table).Scan(&referenced)
-	return referenced, err
-}
-
-func (*dialect) Cascades(ctx context.Context, q db.Querier, name db.Name) (all []db.Cascade, err error) {
-	const query = `SELECT DISTINCT s.name, f.on_delete = 'CASCADE'
-		FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
-		WHERE s.type = 'table' AND f."table" = ? COLLATE NOCASE AND f.on_delete NOT IN ('RESTRICT', 'NO ACTION')`
-	var c db.Cascade
-	err = db.EachRow(ctx, q, query, []any{name.Table}, []any{&c.Table.Table, &c.Deletes}, func() error {
-		all = append(all, c)
-		return nil
-	})
-	return all, err
+func (*dialect) AskDefinitions([]db.Name) (query string, args []any) {
+	return "SELECT 'main', tbl_name, coalesce(sql, '') FROM sqlite_schema", nil
 }
 
 func (*dialect) CheckPrivileges(context.Context, db.Name, string, db.Privileges) error { return nil }

@@ -11,16 +11,7 @@ import (
 
 	"github.com/towline/towline/internal/column"
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/record"
 )
-
-func (*dialect) StartSession(context.Context, db.Querier, db.Zone) error { return nil }
-
-func (*dialect) CheckResult(context.Context, *db.Session, string) (string, error) { return "", nil }
-
-func (*dialect) Compare(_ *db.Field, ref, operator string, _ record.Value) (string, bool) {
-	return ref + " " + operator + " ?", true
-}
 
 func (*dialect) Fields(ctx context.Context, s *db.Session, query string, _ []driver.Value) ([]db.Field, error) {
 	var columns []sqlite.ColumnInfo

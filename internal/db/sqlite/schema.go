@@ -161,7 +161,3 @@ func (d *dialect) Swap(ctx context.Context, s db.Swap, commit func(func(*db.Tx) 
 		return oldRows, err
 	})
 }
-
-func (*dialect) SwappedIndexes(context.Context, db.Querier, db.Name) ([]string, error) {
-	return nil, nil
-}

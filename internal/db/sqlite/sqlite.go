@@ -13,7 +13,10 @@ import (
 	"github.com/towline/towline/internal/db"
 )
 
-type dialect struct{ db *db.DB }
+type dialect struct {
+	db.Usual
+	db *db.DB
+}
 
 var _ db.Untyped = (*dialect)(nil)
 
@@ -30,6 +33,11 @@ var syntax = db.Syntax{
 	OnDuplicate: " ON CONFLICT (%s) DO UPDATE SET %s",
 	Inserted:    "excluded.%s",
 
+	AskTablesLike: "SELECT name FROM sqlite_schema WHERE type = 'table' AND name LIKE ?2 ESCAPE '!'",
+	AskViewText:   "SELECT sql FROM sqlite_schema WHERE type = 'view' AND name = ?2 COLLATE NOCASE",
+	AskReferrers: `SELECT '', s.name, f.on_delete FROM sqlite_schema s, pragma_foreign_key_list(s.name) f
+		WHERE s.type = 'table' AND f."table" = ?2 COLLATE NOCASE`,
+
 	MaxArguments: 400, // the driver takes quadratic time to bind them, and there are no round trips to save
 	MaxListed:    100, // a chain of ORs stays far from the limit on depth
 
@@ -42,8 +50,6 @@ var syntax = db.Syntax{
 	ParameterSigns: "?:@$",
 	NullSafeEqual:  "IS",
 }
-
-func (*dialect) Placeholders(query string) string { return query }
 
 func (*dialect) Meaning(err error) *db.Error {
 	e, ok := errors.AsType[*sqlite.Error](err)
