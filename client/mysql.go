@@ -61,16 +61,16 @@ func (f mysql) statement(table string, columns []string) string {
 	var names, assignments []string
 	var sameKey string
 	for i, name := range columns {
-		if names = append(names, f.quote(name)); i < len(f.Key) {
+		names = append(names, f.quote(name))
+		if i < len(f.Key) {
 			sameKey += fmt.Sprintf("%[1]s = VALUES(%[1]s) AND ", f.quote(name))
 			continue
 		}
 		const form = "%[1]s = IF(%[3]s(%[2]s IS NULL OR VALUES(%[2]s) > %[2]s), VALUES(%[1]s), %[1]s)"
 		assignments = append(assignments, fmt.Sprintf(form, f.quote(name), f.quote(f.Version), sameKey))
 	}
-	return "INSERT INTO " + table + " (" + strings.Join(names, ", ") + ") VALUES (?" + strings.Repeat(", ?",
-		len(names)-1) +
-		") ON DUPLICATE KEY UPDATE " + strings.Join(assignments, ", ")
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (?%s) ON DUPLICATE KEY UPDATE %s",
+		table, strings.Join(names, ", "), strings.Repeat(", ?", len(names)-1), strings.Join(assignments, ", "))
 }
 
 // checkWarnings refuses an update of which the server has altered a value.

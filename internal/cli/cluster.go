@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/towline/towline/internal/bus"
 	"github.com/towline/towline/internal/control"
 	"github.com/towline/towline/internal/engine"
@@ -23,20 +21,8 @@ import (
 // staleWithin bounds the wait for a join file in the state folder, whose job may have ended long ago.
 const staleWithin = 3 * time.Second
 
-// cluster is the connections of one command.
-type cluster struct {
-	mu    sync.Mutex
-	conns []*bus.Conn
-}
-
-func (c *cluster) close() {
-	for _, conn := range c.conns {
-		conn.Close()
-	}
-}
-
-// connect returns a client on the NATS server of --nats or --join.
-func (c *cluster) connect(ctx context.Context, o options.Cluster) (*control.Client, error) {
+// connect returns a client on the NATS server of --nats or --join, which lasts until the program ends.
+func connect(ctx context.Context, o options.Cluster) (*control.Client, error) {
 	if err := checkCluster(o); err != nil {
 		return nil, err
 	}
@@ -44,19 +30,16 @@ func (c *cluster) connect(ctx context.Context, o options.Cluster) (*control.Clie
 	if err != nil {
 		return nil, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.conns = append(c.conns, conn)
 	return control.NewClient(conn)
 }
 
-// jobs lists the running jobs, oldest first. Without --nats or --join, those are the ones whose join files
+// runningJobs lists the running jobs, oldest first. Without --nats or --join, those are the ones whose join files
 // are in the user's state folder.
-func (c *cluster) jobs(ctx context.Context, o options.Cluster) (jobs []control.Job, err error) {
+func runningJobs(ctx context.Context, o options.Cluster) (jobs []control.Job, err error) {
 	if o == (options.Cluster{}) {
-		jobs, err = c.ownJobs(ctx)
+		jobs, err = ownJobs(ctx)
 	} else {
-		jobs, err = c.jobsOn(ctx, ctx, o)
+		jobs, err = jobsOn(ctx, ctx, o)
 	}
 	slices.SortFunc(jobs, func(a, b control.Job) int {
 		return cmp.Or(a.Started.Compare(b.Started), strings.Compare(a.Run, b.Run))
@@ -65,15 +48,15 @@ func (c *cluster) jobs(ctx context.Context, o options.Cluster) (jobs []control.J
 	return slices.CompactFunc(jobs, func(a, b control.Job) bool { return a.Run == b.Run }), err
 }
 
-func (c *cluster) jobsOn(ctx, connecting context.Context, o options.Cluster) ([]control.Job, error) {
-	client, err := c.connect(connecting, o)
+func jobsOn(ctx, connecting context.Context, o options.Cluster) ([]control.Job, error) {
+	client, err := connect(connecting, o)
 	if err != nil {
 		return nil, err
 	}
 	return client.Jobs(ctx)
 }
 
-func (c *cluster) ownJobs(ctx context.Context) ([]control.Job, error) {
+func ownJobs(ctx context.Context) ([]control.Job, error) {
 	folder, err := engine.StatePath("")
 	files, listErr := os.ReadDir(folder)
 	if err := cmp.Or(err, listErr); err != nil {
@@ -86,16 +69,16 @@ func (c *cluster) ownJobs(ctx context.Context) ([]control.Job, error) {
 	for i, file := range files {
 		if filepath.Ext(file.Name()) == ".join" {
 			o := options.Cluster{Join: filepath.Join(folder, file.Name())}
-			asking.Go(func() { found[i], _ = c.jobsOn(ctx, connecting, o) }) // a stopped job leaves its file
+			asking.Go(func() { found[i], _ = jobsOn(ctx, connecting, o) }) // a stopped job leaves its file
 		}
 	}
 	asking.Wait()
 	return slices.Concat(found...), ctx.Err()
 }
 
-// ledgers returns those that writers can read for this command.
-func (c *cluster) ledgers(ctx context.Context, o options.Reading) (ledgers []control.Ledger, err error) {
-	client, err := c.connect(ctx, o.Cluster)
+// remoteLedgers returns those that writers can read for this command.
+func remoteLedgers(ctx context.Context, o options.Reading) (ledgers []control.Ledger, err error) {
+	client, err := connect(ctx, o.Cluster)
 	if err != nil {
 		return nil, err
 	}

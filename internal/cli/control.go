@@ -36,9 +36,7 @@ func jobsCommand() *cobra.Command {
 		Example: "  streamer jobs\n  streamer jobs --nats tls://nats.example.com --nats-creds towline.creds",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			var c cluster
-			defer c.close()
-			jobs, err := c.jobs(cmd.Context(), o.Cluster)
+			jobs, err := runningJobs(cmd.Context(), o.Cluster)
 			switch {
 			case err != nil:
 				return err
@@ -92,9 +90,7 @@ JOB is the start of a job's id, its --name, its table or its source.
 			if err != nil {
 				return err
 			}
-			var c cluster
-			defer c.close()
-			jobs, err := c.jobs(cmd.Context(), o)
+			jobs, err := runningJobs(cmd.Context(), o)
 			if err != nil {
 				return err
 			}

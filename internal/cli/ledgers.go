@@ -14,10 +14,8 @@ import (
 	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
-	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 )
-
 
 // withLedgers calls read with the ledgers that may have a job, and the filter by which they know it. They are that of
 // --db, those of the writers on --nats or --join, or else the working folder's and that of --discard.
@@ -32,9 +30,7 @@ func withLedgers(
 	case remoteTyped && cmd.Flags().Changed("db"):
 		return job.Usagef("give --db to read the database itself, or --nats or --join to ask a writer")
 	case remoteTyped || o.DB == "" && o.Cluster != (options.Cluster{}):
-		var c cluster
-		defer c.close()
-		all, err = c.ledgers(cmd.Context(), o)
+		all, err = remoteLedgers(cmd.Context(), o)
 	default:
 		for _, url := range localLedgers(o.DB) {
 			database, err := dialects.Open(db.Options{URL: url, PasswordFile: o.DBPasswordFile, ReadOnly: true})
@@ -91,4 +87,3 @@ func thoseKnowing(
 	}
 	return all[:1], name, nil
 }
-

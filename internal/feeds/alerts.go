@@ -1,11 +1,8 @@
 package feeds
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/towline/towline/internal/feeds/leases"
@@ -24,6 +21,18 @@ const (
 	overdue        event = "overdue"
 	recovered      event = "recovered"
 )
+
+// alert is the body of a webhook's request.
+type alert struct {
+	Text     string     `json:"text"` // what chat services show
+	Event    event      `json:"event"`
+	Feed     string     `json:"feed"`
+	Error    string     `json:"error"`
+	Failures int        `json:"failures"` // in a row
+	Next     time.Time  `json:"next,omitzero"`
+	Counts   job.Counts `json:"counts"`
+	Notes    []string   `json:"notes,omitempty"`
+}
 
 // eventOf returns what there is to tell of a run, if anything, given the feed's state before it. Each
 // failure is told, since failures back off. Rejects are told when their count changes.
@@ -60,71 +69,4 @@ func (a alert) sentence() string {
 		return start + " has recovered"
 	}
 	return start + " failed: " + a.Error
-}
-
-// tellOverdue tells, once, of each feed that has been due for too long. Feeds are not judged while they
-// queue for room, unless the queue has been stuck for long.
-func (in *Instance) tellOverdue(ctx context.Context, roster leases.Roster) error {
-	// Those that fell due while no instance was up first get their chance to run.
-	in.caughtUp = in.caughtUp || len(in.queue)+len(in.running) == 0 || time.Since(in.started) > job.OverdueAfter
-	if !in.caughtUp || len(in.queue) > 0 && (in.room(roster) > 0 || roster.Advancing()) {
-		return nil
-	}
-	in.tally.overdue = nil
-	for _, f := range in.feeds {
-		state, since := roster.Feeds[f.name], in.dueSince(f, roster)
-		if state.Paused || in.running[f.name] || in.tried[f.name] || roster.Now.Sub(since) <= f.overdue {
-			continue
-		}
-		in.tally.overdue = append(in.tally.overdue, f.name)
-		if state.Overdue {
-			continue
-		}
-		first, err := in.leases.MarkOverdue(ctx, state)
-		if err != nil {
-			return err
-		} else if !first {
-			continue
-		}
-		why := "for room to run; concurrency sets how many feeds run at once"
-		if awaited := in.awaited(f, since, roster); awaited != nil {
-			why = "for the success of " + phrase.List(awaited)
-		} else if !f.schedule.open(roster.Now) {
-			why = "for its window"
-		}
-		why = fmt.Sprintf("it has waited since %s %s", since.In(f.schedule.zone).Format("2006-01-02 15:04 MST"), why)
-		in.Log.Warn().Str("feed", f.name).Str("detail", why).Msg("overdue")
-		in.notify(ctx, f, alert{Event: overdue, Error: why, Failures: state.Failures, Next: since})
-	}
-	return nil
-}
-
-// ErrRejects is the error of feeds that all finished, some with rejects.
-var ErrRejects = errors.New("finished with rejects")
-
-// tally names the feeds that had trouble.
-type tally struct{ failed, overdue, rejecting []string }
-
-func (t *tally) add(feed string, run job.FeedRun) {
-	if run.State == job.Failed {
-		t.failed = append(t.failed, feed)
-	} else if run.Trouble() != "" {
-		t.rejecting = append(t.rejecting, feed)
-	}
-}
-
-// err names the feeds with the worst trouble, and ends with advice.
-func (t *tally) err(advice string) error {
-	list := func(names []string) string {
-		return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
-	}
-	switch {
-	case t.failed != nil:
-		return fmt.Errorf("failed: %s%s", list(t.failed), advice)
-	case t.overdue != nil:
-		return fmt.Errorf("overdue: %s%s", list(t.overdue), advice)
-	case t.rejecting != nil:
-		return fmt.Errorf("%w: %s%s", ErrRejects, list(t.rejecting), advice)
-	}
-	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/towline/towline/internal/db"
-	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/secret"
 )
@@ -46,11 +45,11 @@ func (in *Instance) reload(ctx context.Context) {
 // connect once it has checked all that needs no database.
 func (in *Instance) check(ctx context.Context, file *File, connect func() error) (lineup, error) {
 	for _, e := range file.entries {
-		if len(e.forEach().Values) == 0 {
-			f, _ := file.feed(e, nil) // Load has made it before
-			if _, err := in.checked(&f); err != nil {
-				return lineup{}, err
-			}
+		if len(e.forEach.Values) > 0 {
+			continue
+		}
+		if _, err := in.checked(e.template); err != nil {
+			return lineup{}, err
 		}
 	}
 	if err := connect(); err != nil {
@@ -77,9 +76,7 @@ func (in *Instance) await(ctx context.Context, file *File) error {
 	// This may upgrade the ledger, which masks the secrets that are held as well as those that it recognises.
 	var secrets secret.Set
 	for _, e := range file.entries {
-		if f, err := file.feed(e, nil); err == nil {
-			secrets = append(secrets, f.secrets()...)
-		}
+		secrets = append(secrets, e.template.secrets()...)
 	}
 	defer secret.Hold(secrets)()
 	read := func() error {
@@ -101,13 +98,11 @@ func (in *Instance) checked(f *feed) (options.Job, error) {
 		return options.Job{}, f.broken
 	}
 	o, err := f.jobOptions()
-	if err == nil {
-		if err = in.Runner.Check(o); err != nil {
-			err = errors.New(f.withKeys(err.Error()))
-		}
-	}
 	if err != nil {
-		return o, placed(f.path, f.line, f.masked(err))
+		return o, f.fault(err)
+	}
+	if err := in.Runner.Check(o); err != nil {
+		return o, f.fault(errors.New(f.withKeys(err.Error())))
 	}
 	return o, nil
 }
@@ -125,11 +120,9 @@ func (in *Instance) setLineup(ctx context.Context, l lineup) {
 			told = alert{Event: failed, Error: fault.Error()}
 			in.Log.Error().Str("feed", e.name).Err(fault).Msg("for_each failed")
 			if in.Once {
-				in.tally.add(e.name, job.FeedRun{State: job.Failed})
+				in.tally.failed = append(in.tally.failed, e.name)
 			}
 		}
-		if f, err := in.File.feed(e, nil); err == nil {
-			in.notify(ctx, &f, told)
-		}
+		in.notify(ctx, e.template, told)
 	}
 }

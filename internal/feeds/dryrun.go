@@ -21,14 +21,15 @@ func (in *Instance) DryRun(ctx context.Context, names []string, show func(feed s
 		feeds = nil
 	}
 	for _, name := range names {
-		if feeds = append(feeds, l.byName[name]); l.byName[name] == nil {
+		if l.byName[name] == nil {
 			return job.Usagef("%s has no feed named %q", in.File.path, name)
 		}
+		feeds = append(feeds, l.byName[name])
 	}
 	var all tally
 	for entry, fault := range l.faults {
 		if fault != nil && len(names) == 0 {
-			all.add(entry, job.FeedRun{State: job.Failed})
+			all.failed = append(all.failed, entry)
 			show(entry, job.Receipt{State: job.Failed, Error: fault.Error()})
 		}
 	}
@@ -42,7 +43,8 @@ func (in *Instance) rehearse(ctx context.Context, f *feed, show func(string, job
 	defer secret.Hold(f.secrets())()
 	var receipt job.Receipt
 	o, err := in.checked(f)
-	if o.DryRun = true; err == nil {
+	if err == nil {
+		o.DryRun = true
 		receipt, err = in.Runner.Run(ctx, o)
 	}
 	run := f.outcome(ctx, receipt, err)

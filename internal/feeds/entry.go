@@ -25,17 +25,12 @@ func isCode(key string) bool {
 	})
 }
 
-// forEach returns the entry's for_each, which has no values if it has none.
-func (e entry) forEach() Option {
+// prepare gives an entry its for_each and its template, and finds what is wrong with it whatever the rows.
+func (f *File) prepare(e *entry, names map[string]bool) error {
 	if i := slices.IndexFunc(e.settings, func(o Option) bool { return o.Name == "for_each" }); i >= 0 {
-		return e.settings[i]
+		e.forEach = e.settings[i]
 	}
-	return Option{}
-}
-
-// check finds what is wrong with an entry whatever the rows of its for_each.
-func (f *File) check(e entry, names map[string]bool) error {
-	many := len(e.forEach().Values) > 0
+	many := len(e.forEach.Values) > 0
 	if many != usesRow(e.name) {
 		return errors.New("a feed has for_each if and only if its name has a column in it, as in prices-${row.client}")
 	}
@@ -47,12 +42,12 @@ func (f *File) check(e entry, names map[string]bool) error {
 			return o.Errorf("a column's text cannot become part of %s; pass it with arg, var or scope", o.Name)
 		}
 	}
-	feed, err := f.feed(e, nil)
+	feed, err := f.feed(*e, nil)
 	if err == nil && !many && names[feed.name] {
 		return fmt.Errorf("two feeds are named %s", feed.name)
 	}
-	names[feed.name] = true
-	return cmp.Or(err, feed.broken)
+	names[feed.name], e.template = true, &feed
+	return err
 }
 
 // feed fills in an entry with a row of its for_each. Without a row, it leaves out the settings
@@ -82,7 +77,7 @@ func (f *File) feed(e entry, columns row) (feed, error) {
 		}
 	}
 	if err := made.fill(x, e.settings); err != nil {
-		made.broken = made.masked(err)
+		made.broken = made.fault(err)
 	}
 	return made, nil
 }
@@ -124,7 +119,8 @@ func (f *feed) set(o Option) (err error) {
 	}
 	switch value := o.Values[0]; o.Name {
 	case "source":
-		if f.sources = o.Values; slices.Contains(o.Values, "-") || slices.Contains(o.Values, "") {
+		f.sources = o.Values
+		if slices.Contains(o.Values, "-") || slices.Contains(o.Values, "") {
 			return errors.New("a feed's source cannot be empty, or standard input")
 		}
 	case "schedule":

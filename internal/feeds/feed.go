@@ -137,13 +137,9 @@ func (f feed) secrets() secret.Set {
 	return set.Except(f.name)
 }
 
-// masked returns an error that keeps its line, and can be shown while the feed's secrets are not held.
-func (f feed) masked(err error) error {
-	line := f.line
-	if e, ok := errors.AsType[*lineError](err); ok {
-		line = e.line
-	}
-	return errorAt(line, "%s", f.secrets().Mask(err.Error()))
+// fault gives an error its place in the file. It can be shown while the feed's secrets are not held.
+func (f feed) fault(err error) error {
+	return &job.UsageError{Message: f.secrets().Mask(placed(f.path, f.line, err).Error())}
 }
 
 // target names the feed's table, for people.

@@ -38,6 +38,8 @@ type entry struct {
 	name     string
 	line     int
 	settings []Option // with their placeholders; a key that was set to null has no values
+	forEach  Option   // has no values if it has none
+	template *feed    // filled in without a row
 }
 
 // Load reads a feeds file. Its error is a job.UsageError that names the line. env looks up an
@@ -68,9 +70,13 @@ func parse(path string, data []byte, env func(string) (string, bool)) (*File, er
 		return nil, placed(path, 1, err)
 	}
 	names := map[string]bool{}
-	for _, e := range f.entries {
-		if err := f.check(e, names); err != nil {
+	for i := range f.entries {
+		e := &f.entries[i]
+		if err := f.prepare(e, names); err != nil {
 			return nil, placed(path, e.line, err)
+		}
+		if e.template.broken != nil {
+			return nil, e.template.broken
 		}
 	}
 	return f, nil

@@ -21,29 +21,26 @@ const (
 // feeds returns an entry's feeds as they are now. With an error, it still returns those that
 // have a name of their own.
 func (f *File) feeds(ctx context.Context, database *db.DB, e entry) ([]feed, error) {
-	rows := []row{nil}
-	if forEach := e.forEach(); len(forEach.Values) > 0 {
-		x := newExpander(f.env, nil)
-		query, err := x.expand(forEach.Values[0], false)
-		if err == nil {
-			rows, err = readRows(ctx, database, query)
-		}
-		if err != nil {
-			return nil, placed(f.path, forEach.Line, errors.New("for_each: "+x.secrets().Mask(err.Error())))
-		}
+	if len(e.forEach.Values) == 0 {
+		return []feed{*e.template}, nil
+	}
+	var rows []row
+	x := newExpander(f.env, nil)
+	query, err := x.expand(e.forEach.Values[0], false)
+	if err == nil {
+		rows, err = readRows(ctx, database, query)
+	}
+	if err != nil {
+		return nil, placed(f.path, e.forEach.Line, errors.New("for_each: "+x.secrets().Mask(err.Error())))
 	}
 	var feeds []feed
 	var failure error
 	for _, columns := range rows {
-		made, err := f.feed(e, columns)
-		if err != nil {
+		if made, err := f.feed(e, columns); err != nil {
 			failure = placed(f.path, e.line, err)
-			continue
+		} else {
+			feeds = append(feeds, made)
 		}
-		if made.broken != nil {
-			made.broken = placed(f.path, e.line, made.broken)
-		}
-		feeds = append(feeds, made)
 	}
 	return feeds, failure
 }

@@ -63,4 +63,4 @@ func (l lineup) follow(path []string, followed map[*feed]bool) {
 	}
 }
 
-func (f *feed) refuse(why error) { f.broken = cmp.Or(f.broken, placed(f.path, f.line, f.masked(why))) }
+func (f *feed) refuse(why error) { f.broken = cmp.Or(f.broken, f.fault(why)) }

@@ -2,11 +2,13 @@ package feeds
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/towline/towline/internal/feeds/leases"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/phrase"
 )
 
 const (
@@ -72,7 +74,8 @@ func (in *Instance) startQueued(ctx context.Context) error {
 			in.running[f.name], in.tried[f.name] = true, in.Once
 			go func() { in.ended <- ending{feed: f.name, run: in.run(ctx, f, lease)} }()
 		}
-		if in.queue = slices.Concat(waiting, in.queue[len(head):]); len(waiting) > 0 {
+		in.queue = slices.Concat(waiting, in.queue[len(head):])
+		if len(waiting) > 0 {
 			break
 		}
 	}
@@ -105,3 +108,39 @@ func (in *Instance) enroll(ctx context.Context) (leases.Roster, error) {
 	return in.leases.Roster(ctx)
 }
 
+// tellOverdue tells, once, of each feed that has been due for too long. Feeds are not judged while they
+// queue for room, unless the queue has been stuck for long.
+func (in *Instance) tellOverdue(ctx context.Context, roster leases.Roster) error {
+	// Those that fell due while no instance was up first get their chance to run.
+	in.caughtUp = in.caughtUp || len(in.queue)+len(in.running) == 0 || time.Since(in.started) > job.OverdueAfter
+	if !in.caughtUp || len(in.queue) > 0 && (in.room(roster) > 0 || roster.Advancing()) {
+		return nil
+	}
+	in.tally.overdue = nil
+	for _, f := range in.feeds {
+		state, since := roster.Feeds[f.name], in.dueSince(f, roster)
+		if state.Paused || in.running[f.name] || in.tried[f.name] || roster.Now.Sub(since) <= f.overdue {
+			continue
+		}
+		in.tally.overdue = append(in.tally.overdue, f.name)
+		if state.Overdue {
+			continue
+		}
+		first, err := in.leases.MarkOverdue(ctx, state)
+		if err != nil {
+			return err
+		} else if !first {
+			continue
+		}
+		why := "for room to run; concurrency sets how many feeds run at once"
+		if awaited := in.awaited(f, since, roster); awaited != nil {
+			why = "for the success of " + phrase.List(awaited)
+		} else if !f.schedule.open(roster.Now) {
+			why = "for its window"
+		}
+		why = fmt.Sprintf("it has waited since %s %s", since.In(f.schedule.zone).Format("2006-01-02 15:04 MST"), why)
+		in.Log.Warn().Str("feed", f.name).Str("detail", why).Msg("overdue")
+		in.notify(ctx, f, alert{Event: overdue, Error: why, Failures: state.Failures, Next: since})
+	}
+	return nil
+}

@@ -22,18 +22,6 @@ const (
 	webhookTimeout  = 10 * time.Second
 )
 
-// alert is the body of a webhook's request.
-type alert struct {
-	Text     string     `json:"text"` // what chat services show
-	Event    event      `json:"event"`
-	Feed     string     `json:"feed"`
-	Error    string     `json:"error"`
-	Failures int        `json:"failures"` // in a row
-	Next     time.Time  `json:"next,omitzero"`
-	Counts   job.Counts `json:"counts"`
-	Notes    []string   `json:"notes,omitempty"`
-}
-
 // chatText keeps a record's text, which an error may quote, from being read as a mention or a link.
 var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
@@ -44,7 +32,8 @@ func (in *Instance) notify(ctx context.Context, f *feed, told alert) {
 	}
 	in.background.Go(func() {
 		defer secret.Hold(f.secrets())()
-		if told.Feed = f.name; told.Next.Equal(leases.Never) {
+		told.Feed = f.name
+		if told.Next.Equal(leases.Never) {
 			told.Next = time.Time{}
 		}
 		told = secret.MaskAll(told)

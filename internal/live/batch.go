@@ -101,7 +101,8 @@ func (w *Writer) writeOnce(ctx context.Context, queues []*queue, limit time.Dura
 		if int64(len(b.staleLines)) < b.stale && w.awaited(b) {
 			return 0, errUnlisted
 		}
-		if rejects = append(rejects, b.rejects...); w.Target.Version == "" {
+		rejects = append(rejects, b.rejects...)
+		if w.Target.Version == "" {
 			applied[b.queue.shard] = b.last
 		}
 	}
@@ -184,7 +185,8 @@ func (w *Writer) apply(ctx context.Context, tx *db.Tx, b *batch) error {
 		})
 		out.Rejects[i].Text = b.texts[at]
 	}
-	if b.rejects, b.written = append(b.rejects, out.Rejects...), out.Written; w.Target.Version != "" {
+	b.rejects, b.written = append(b.rejects, out.Rejects...), out.Written
+	if w.Target.Version != "" {
 		b.stale, b.staleLines = out.Unchanged, out.UnchangedLines
 	} else {
 		b.written += out.Unchanged
@@ -199,7 +201,8 @@ func (w *Writer) committed(batches []*batch) {
 	w.counts.Transactions++
 	for _, b := range batches {
 		q, rejected := b.queue, int64(len(b.rejects))
-		if q.inDoubtRejects, q.inDoubtStale = nil, nil; q.inDoubtUpTo <= b.last {
+		q.inDoubtRejects, q.inDoubtStale = nil, nil
+		if q.inDoubtUpTo <= b.last {
 			q.inDoubtUpTo = 0
 		}
 		q.waiting, q.used = q.waiting.minus(b.load), time.Now()

@@ -52,7 +52,8 @@ func (w *Writer) flushUntil(ctx context.Context, journaled <-chan struct{}) {
 		if last {
 			return
 		}
-		if w.noteFlushError(err); err == nil {
+		w.noteFlushError(err)
+		if err == nil {
 			w.expireRejects(tidying)
 		}
 		pause, full := w.Flush, w.full

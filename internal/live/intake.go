@@ -135,7 +135,8 @@ func (w *Writer) submit(r *request, body []byte) *answer {
 		}
 	}
 	w.counts.Refused += int64(len(r.Refused))
-	if r.open = len(r.parts); r.open == 0 {
+	r.open = len(r.parts)
+	if r.open == 0 {
 		close(r.journaled)
 		return nil
 	}
@@ -180,7 +181,8 @@ func (r *request) groupByTable(s *schema, body []byte) (parts []*part) {
 // await returns the answer to a submitted request. caller ends once nobody waits for it.
 func (w *Writer) await(caller context.Context, r *request) *answer {
 	<-r.journaled
-	if w.hold(r, 0); r.committed != nil {
+	w.hold(r, 0)
+	if r.committed != nil {
 		select {
 		case <-r.committed:
 		case <-caller.Done():
@@ -191,7 +193,8 @@ func (w *Writer) await(caller context.Context, r *request) *answer {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	late := r.committed != nil && r.open > 0
-	if r.wait = false; late {
+	r.wait = false
+	if late {
 		for _, p := range r.parts {
 			p.queue.waiters = slices.DeleteFunc(p.queue.waiters, func(other *part) bool { return other == p })
 		}

@@ -87,7 +87,8 @@ func (w *Writer) enqueue(parts []*part) {
 	for _, p := range parts {
 		q := p.queue
 		q.waiting, w.shared = q.waiting.plus(p.load()), w.shared.plus(p.load())
-		if w.counts.Accepted += p.count; !q.aside && (q.waiting.fills(batchLimit) || w.shared.fills(flushLimit)) {
+		w.counts.Accepted += p.count
+		if !q.aside && (q.waiting.fills(batchLimit) || w.shared.fills(flushLimit)) {
 			w.requestFlush()
 		}
 	}
@@ -98,7 +99,8 @@ func (w *Writer) numbered(parts []*part) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, p := range parts {
-		if p.lines = nil; p.request != nil && p.request.wait {
+		p.lines = nil
+		if p.request != nil && p.request.wait {
 			p.queue.waiters = append(p.queue.waiters, p)
 		}
 	}

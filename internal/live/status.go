@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/towline/towline/internal/report"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/report"
 )
 
 // Counts says what became of updates since the process started. Each one that leaves the journal
@@ -40,7 +38,8 @@ func (w *Writer) Status() Status {
 	s := Status{Counts: w.counts, JournalBytes: w.journalBytes, Waiting: w.stall, Detail: w.detail,
 		Troubles: map[string]string{}}
 	for _, q := range w.queues {
-		if s.Pending += q.waiting.updates; q.lastError != "" {
+		s.Pending += q.waiting.updates
+		if q.lastError != "" {
 			s.Troubles[w.tableName(q)] = q.lastError
 		}
 	}
