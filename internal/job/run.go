@@ -66,8 +66,8 @@ const (
 
 // Open asks the ledger to make a run the only one of its job, and of its sources, that may write.
 type Open struct {
-	Label   string   `json:"label"` // the sources, for people
-	Sources []Source `json:"sources"`
+	Label   string        `json:"label"` // the sources, for people
+	Sources Pages[Source] `json:"sources"`
 	// Previous is the run that this one takes over from. Naming it keeps a late copy of this
 	// message from taking the job back from a later run.
 	Previous string `json:"previous,omitempty"`
@@ -80,11 +80,11 @@ type Open struct {
 type Opened struct {
 	// Holder is the job's run now. If it is not the asking one, nothing else is filled in:
 	// ask again with it as Previous. A dry run holds nothing, and is answered as if it did.
-	Holder   string      `json:"holder"`
-	Finished bool        `json:"finished,omitempty"` // the last run that began also finished
-	Emptied  bool        `json:"emptied,omitempty"`  // rows were written, and the table is gone or empty
-	Sources  []*Progress `json:"sources,omitempty"`  // in the order of Open.Sources
-	Table    Table       `json:"table"`
+	Holder   string          `json:"holder"`
+	Finished bool            `json:"finished,omitempty"` // the last run that began also finished
+	Emptied  bool            `json:"emptied,omitempty"`  // rows were written, and the table is gone or empty
+	Sources  Pages[Progress] `json:"sources,omitempty"`  // in the order of Open.Sources
+	Table    Table           `json:"table"`
 	// Others says that an append has a new file, and that the ledger has files which it does not name.
 	Others bool   `json:"others,omitempty"`
 	Shape  *Shape `json:"shape,omitempty"` // that of the last good run

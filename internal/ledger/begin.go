@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/towline/towline/internal/db"
 	"github.com/towline/towline/internal/job"
@@ -37,42 +36,65 @@ func (at *runScope) begin(ctx context.Context, begin job.Begin) error {
 			return err
 		}
 	}
-	start := func(c conn, r runRow, sources []sourceRow) error {
+	if started, err := at.tryStart(ctx, begin, byLine, false); started || err != nil {
+		return err
+	}
+	if err := at.clear(ctx, begin.Sources); err != nil {
+		return err
+	}
+	_, err = at.tryStart(ctx, begin, byLine, true)
+	return err
+}
+
+// These select the sources of the run that is their argument, and those of them that start again.
+const (
+	held     = "holder = ? AND opened_path <> 'nowhere'"
+	heldGone = held + " AND rows_in = 3"
+)
+
+// tryStart lets the run commit batches, unless something has yet to be cleared.
+func (at *runScope) tryStart(ctx context.Context, begin job.Begin, byLine lineTable, cleared bool) (
+	started bool, err error,
+) {
+	err = at.exclusively(ctx, func(c conn) error {
+		r, err := c.lockRun(ctx, at.run.ID)
+		if err == nil {
+			err = r.mayBegin()
+		}
+		if err == nil && r.phase == opened {
+			r.pass, err = at.markGone(ctx, c, r, begin)
+		}
+		if err != nil {
+			return err
+		}
+		var below int64
+		uncleared := at.mode == job.Replace
+		err = c.eachSource(ctx, func(s sourceRow) {
+			if s.rowsIn == gone {
+				uncleared = uncleared || s.rejected > 0 || at.clearsRows()
+				return
+			}
+			records := s.mark().Records + s.mark().Plan.Records
+			if below += records; !s.finished {
+				r.priorRecords, r.priorRejects = r.priorRecords+records, r.priorRejects+s.rejected
+			}
+		}, held, at.run.ID)
+		if err != nil {
+			return err
+		}
+		if begin.Resumed > below {
+			return errChangedMeanwhile
+		}
+		if started = cleared || !uncleared; !started {
+			return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?",
+				int(clearing), r.pass, at.run.ID)
+		}
 		if err := at.restate(ctx, c, begin, byLine); err != nil {
 			return err
 		}
-		return at.start(ctx, c, r, begin, sources)
-	}
-	var uncleared []sourceRow
-	var ready bool
-	err = at.beginning(ctx, func(c conn, r runRow, sources []sourceRow) (err error) {
-		if r.phase == opened {
-			if r.pass, err = at.markGone(ctx, c, r, begin, sources); err != nil {
-				return err
-			}
-		}
-		uncleared = filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
-		ready = at.mode != job.Replace && !slices.ContainsFunc(uncleared, func(s sourceRow) bool {
-			return s.rejected > 0 || at.clearsRows()
-		})
-		if ready {
-			return start(c, r, sources)
-		}
-		return c.exec(ctx, "UPDATE towline_runs SET phase = ?, pass = ? WHERE run = ?",
-			int(clearing), r.pass, at.run.ID)
+		return at.start(ctx, c, r, begin)
 	})
-	if err != nil || ready {
-		return err
-	}
-	if at.clearsRows() {
-		if err := at.unmask(uncleared, begin.Sources); err != nil {
-			return err
-		}
-	}
-	if err := at.clear(ctx, uncleared); err != nil {
-		return err
-	}
-	return at.beginning(ctx, start)
+	return started, err
 }
 
 // errBegun ends a Begin that another call has completed.
@@ -89,34 +111,15 @@ func (r runRow) mayBegin() error {
 	return nil
 }
 
-// beginning runs f on the run's row and sources, exclusively, if it has yet to begin.
-func (at *runScope) beginning(ctx context.Context, f func(conn, runRow, []sourceRow) error) error {
-	return at.exclusively(ctx, func(c conn) error {
-		r, err := c.lockRun(ctx, at.run.ID)
-		if err != nil {
-			return err
-		}
-		if err := r.mayBegin(); err != nil {
-			return err
-		}
-		sources, err := c.sources(ctx, "holder = ? AND opened_path <> 'nowhere'", at.run.ID)
-		if err != nil {
-			return err
-		}
-		return f(c, r, sources)
-	})
-}
-
 // otherMode is the recipe of a source that a mode other than append has started again, until its
 // first batch. It equals no run's.
 const otherMode = "other"
 
-// markGone marks the sources that start again, in the ledger and in the slice, and returns the
-// run's pass.
-func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) (
-	string, error,
-) {
-	st, err := at.assess(ctx, c, sources, r.pass)
+// markGone marks the sources that start again, and returns the run's pass.
+func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Begin) (string, error) {
+	st, err := at.assess(ctx, c, r.pass, func(visit func(sourceRow)) error {
+		return c.eachSource(ctx, visit, held, at.run.ID)
+	})
 	if err != nil {
 		return "", err
 	}
@@ -125,35 +128,30 @@ func (at *runScope) markGone(ctx context.Context, c conn, r runRow, begin job.Be
 			return "", err
 		}
 	}
-	var again []sourceRow
-	var below int64
-	for i, s := range sources {
-		switch {
-		case !begin.Afresh && st.goesOn(s):
-			below += s.mark().Records + s.mark().Plan.Records
-		case s.watermark != nil || at.clearsRows():
-			sources[i].rowsIn = gone
-			again = append(again, s)
-		}
+	if st.pass != "" && !begin.Afresh {
+		return st.pass, nil
 	}
-	if begin.Resumed > below {
-		return "", errChangedMeanwhile
+	again := held
+	if !begin.Afresh && !st.whole {
+		again += " AND rows_in > 1" // the others go on
+	}
+	if !at.clearsRows() {
+		again += " AND watermark IS NOT NULL"
 	}
 	// Another mode leaves the source's rows where they are, and a later append must know it.
 	recipe := ""
 	if at.mode != job.Append && !st.emptied {
 		recipe = otherMode
 	}
-	if err := c.updateSources(ctx, again, "rows_in = 3, recipe = '"+recipe+"'"); err != nil {
+	err = c.exec(ctx, "UPDATE towline_sources SET rows_in = 3, recipe = ? WHERE "+again, recipe, at.run.ID)
+	if err != nil {
 		return "", err
-	}
-	if st.pass != "" && !begin.Afresh {
-		return st.pass, nil
 	}
 	// A stopped sync or replace of these rows can no longer be resumed once another starts, or once any job
 	// reads one of its sources.
-	if !st.whole && !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.pass != "" }) {
-		return "", nil
+	passing, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE "+held+" AND pass <> '' LIMIT 1", at.run.ID)
+	if err != nil || !st.whole && len(passing) == 0 {
+		return "", err
 	}
 	return r.pass, c.dropPass(ctx, at.targetID, at.areaID)
 }
@@ -175,16 +173,17 @@ func (c conn) dropPass(ctx context.Context, targetID, areaID string) error {
 }
 
 // start forgets the watermarks that are gone, and lets the run commit batches.
-func (at *runScope) start(ctx context.Context, c conn, r runRow, begin job.Begin, sources []sourceRow) error {
-	again := filter(sources, func(s sourceRow) bool { return s.rowsIn == gone })
-	keeping := filter(again, func(s sourceRow) bool { return s.flags&hasKept != 0 })
-	err := c.inLists(sourceIDs(keeping), func(list string, args []any) error {
-		return c.exec(ctx, "DELETE FROM towline_blobs WHERE owner IN "+list, args...)
-	})
+func (at *runScope) start(ctx context.Context, c conn, r runRow, begin job.Begin) error {
+	keeping, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE "+heldGone+" AND (kept & ?) <> 0",
+		at.run.ID, int(hasKept))
+	for i := 0; i < len(keeping) && err == nil; i++ {
+		err = c.dropBlobs(ctx, keeping[i])
+	}
 	if err != nil {
 		return err
 	}
-	err = c.updateSources(ctx, again, "rows_in = 0, finished = 0, kept = 0, rejected = 0, watermark = NULL")
+	err = c.exec(ctx, "UPDATE towline_sources SET rows_in = 0, finished = 0, kept = 0, rejected = 0, "+
+		"watermark = NULL WHERE "+heldGone, at.run.ID)
 	if err != nil {
 		return err
 	}
@@ -193,18 +192,12 @@ func (at *runScope) start(ctx context.Context, c conn, r runRow, begin job.Begin
 	if err != nil {
 		return err
 	}
-	var records, rejects int64
-	for _, s := range sources {
-		if s.rowsIn != gone && !s.finished {
-			records, rejects = records+s.mark().Records+s.mark().Plan.Records, rejects+s.rejected
-		}
-	}
 	if err := at.supersede(ctx, c); err != nil {
 		return err
 	}
 	return c.exec(ctx,
 		`UPDATE towline_runs SET phase = ?, pass = ?, recipe = ?, resumed = ?, prior_records = ?, prior_rejects = ?
-		WHERE run = ?`, int(loading), r.pass, begin.Recipe, begin.Resumed, records, rejects, at.run.ID)
+		WHERE run = ?`, int(loading), r.pass, begin.Recipe, begin.Resumed, r.priorRecords, r.priorRejects, at.run.ID)
 }
 
 // supersede makes the run the one that stands for its job.

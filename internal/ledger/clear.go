@@ -20,8 +20,23 @@ const maxClearLines = 20_000
 // them: to update, or to count against --max-delete.
 func (at *runScope) clearsRows() bool { return at.run.Target.ByLine && at.mode == job.Append }
 
-// clear removes what earlier runs left of the sources, and readies a replace's staging table.
-func (at *runScope) clear(ctx context.Context, sources []sourceRow) error {
+// clear removes what earlier runs left of the sources that start again, and readies a replace's staging table.
+// realNames is job.Begin.Sources.
+func (at *runScope) clear(ctx context.Context, realNames []string) error {
+	var sources []claim
+	var rejecting []string
+	err := at.reader().eachSource(ctx, func(s sourceRow) {
+		sources = append(sources, claim{id: s.id, name: s.name})
+		if s.rejected > 0 {
+			rejecting = append(rejecting, s.id)
+		}
+	}, heldGone, at.run.ID)
+	if err == nil && at.clearsRows() {
+		err = at.unmask(sources, realNames)
+	}
+	if err != nil {
+		return err
+	}
 	transact := func(ctx context.Context, f func(conn) error) error {
 		if err := at.pace(ctx); err != nil {
 			return err
@@ -33,7 +48,6 @@ func (at *runScope) clear(ctx context.Context, sources []sourceRow) error {
 			return f(c)
 		})
 	}
-	rejecting := sourceIDs(filter(sources, func(s sourceRow) bool { return s.rejected > 0 }))
 	if err := storedRejects.clear(ctx, at.store, rejecting, transact); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func TestFormat1(t *testing.T) {
 		b.equal(b.places(""), "[a.csv:2]")
 
 		appended := b.open(job.Target{Table: "log", Mode: job.Append}, "moved.csv@/data/a.csv")
-		mark := appended.opened.Sources[0].Watermark
+		mark := appended.progress()[0].Watermark
 		b.equal([]any{appended.opened.Finished, mark.Source, mark.Records, mark.Done, string(mark.State),
 			string(mark.Kept)},
 			`[true a.csv 2 true {"at":1} groups]`)

@@ -108,6 +108,7 @@ func limit(text string) (l job.Limit) {
 type attempt struct {
 	bench
 	run      job.Run
+	sources  []job.Source
 	open     job.Open
 	opened   job.Opened
 	session  *Session
@@ -122,8 +123,9 @@ func (b bench) unopened(spec job.Target, sources ...string) *attempt {
 		Target: spec}
 	for _, s := range sources {
 		name, path, _ := strings.Cut(s, "@")
-		a.open.Sources = append(a.open.Sources, job.Source{Name: name, Path: path})
+		a.sources = append(a.sources, job.Source{Name: name, Path: path})
 	}
+	a.open.Sources = job.PagesOf(a.sources)
 	return a
 }
 
@@ -142,9 +144,16 @@ func (b bench) open(spec job.Target, sources ...string) *attempt {
 	return a
 }
 
+func (a *attempt) progress() []job.Progress {
+	a.Helper()
+	all, err := a.opened.Sources.All()
+	a.ok(err)
+	return all
+}
+
 // marks returns the records below each source's watermark.
 func (a *attempt) marks() (records []int64) {
-	for _, s := range a.opened.Sources {
+	for _, s := range a.progress() {
 		records = append(records, s.Watermark.Records)
 	}
 	return records
@@ -152,7 +161,7 @@ func (a *attempt) marks() (records []int64) {
 
 func (a *attempt) request(afresh bool) job.Begin {
 	begin := job.Begin{Recipe: "recipe", Afresh: afresh}
-	for _, s := range a.opened.Sources {
+	for _, s := range a.progress() {
 		if !afresh {
 			a.records[s.Watermark.Source] = s.Watermark.Records
 			begin.Resumed += s.Watermark.Records

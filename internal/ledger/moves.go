@@ -33,7 +33,7 @@ func (l *Ledger) Search(ctx context.Context, run job.Run, search job.Search) ([]
 	var found []job.Watermark
 	err = db.Retry(ctx, nil, func() error {
 		c := at.reader()
-		st, err := at.assess(ctx, c, nil, "")
+		st, err := at.assess(ctx, c, "", nil)
 		if err != nil {
 			return err
 		}
@@ -63,19 +63,19 @@ func (at *runScope) pathOf(s sourceRow, folder string) string {
 	return ""
 }
 
-// hasOthers reports whether some of the sources are new files while the area has files that are
-// not among them.
-func (at *runScope) hasOthers(ctx context.Context, c conn, sources []sourceRow) (bool, error) {
-	if !slices.ContainsFunc(sources, func(s sourceRow) bool { return s.path != "" && s.mark().Records == 0 }) {
-		return false, nil
-	}
-	ids, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE "+onDisk+" LIMIT ?",
-		at.targetID, at.areaID, len(sources)+1)
+// hasOthers reports whether the area has files that are not among the claimed ones.
+func (at *runScope) hasOthers(ctx context.Context, c conn, claims []claim) (others bool, err error) {
+	own := idSet(claims)
+	err = c.each(ctx, func(rows *sql.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		others = others || !own[id]
+		return err
+	}, "SELECT id FROM towline_sources WHERE "+onDisk+" LIMIT ?", at.targetID, at.areaID, len(claims)+1)
 	if absent(err) {
 		return false, nil
 	}
-	own := idSet(sources)
-	return slices.ContainsFunc(ids, func(id string) bool { return !own[id] }), err
+	return others, err
 }
 
 // generation separates a source's name from its number, where others had that name before it.
@@ -84,7 +84,7 @@ const generation = "#"
 // nameNewSources gives the sources that have no id the names they have, if no source had them before,
 // and otherwise the next of name#2, name#3 and so on. Names that only an Open has used are free,
 // so a repeated one chooses the same.
-func (at *runScope) nameNewSources(ctx context.Context, c conn, sources []sourceRow) error {
+func (at *runScope) nameNewSources(ctx context.Context, c conn, sources []claim) error {
 	last := map[string]int{}
 	for _, s := range sources {
 		if s.id == "" {
@@ -127,7 +127,7 @@ func (at *runScope) nameNewSources(ctx context.Context, c conn, sources []source
 }
 
 // release makes these the run's only sources. Others that it held are nowhere once it begins.
-func (at *runScope) release(ctx context.Context, c conn, sources []sourceRow) error {
+func (at *runScope) release(ctx context.Context, c conn, sources []claim) error {
 	held, err := c.texts(ctx, "SELECT id FROM towline_sources WHERE holder = ?", at.run.ID)
 	if err != nil {
 		return err
@@ -145,12 +145,4 @@ func (at *runScope) release(ctx context.Context, c conn, sources []sourceRow) er
 		}
 		return c.exec(ctx, "UPDATE towline_sources SET opened_path = 'nowhere' WHERE id IN "+list, args...)
 	})
-}
-
-func idSet(sources []sourceRow) map[string]bool {
-	ids := make(map[string]bool, len(sources))
-	for _, s := range sources {
-		ids[s.id] = true
-	}
-	return ids
 }

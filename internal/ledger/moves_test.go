@@ -7,7 +7,7 @@ import (
 )
 
 func (a *attempt) names() (names []string) {
-	for _, s := range a.opened.Sources {
+	for _, s := range a.progress() {
 		names = append(names, s.Watermark.Source)
 	}
 	return names

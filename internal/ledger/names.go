@@ -34,11 +34,12 @@ func storedName(id, name string) string {
 	return masked + tag(id)
 }
 
+func (s claim) masked() bool { return strings.HasSuffix(s.name, tag(s.id)) }
+
 // unmask gives the sources whose stored names are masked their real ones, which are among names.
 // Watermarks and rows by line go by those.
-func (at *runScope) unmask(sources []sourceRow, names []string) error {
-	masked := func(s sourceRow) bool { return strings.HasSuffix(s.name, tag(s.id)) }
-	if !slices.ContainsFunc(sources, masked) {
+func (at *runScope) unmask(sources []claim, names []string) error {
+	if !slices.ContainsFunc(sources, claim.masked) {
 		return nil
 	}
 	byID := make(map[string]string, len(names))
@@ -48,7 +49,7 @@ func (at *runScope) unmask(sources []sourceRow, names []string) error {
 	for i, s := range sources {
 		if name, ok := byID[s.id]; ok {
 			sources[i].name = name
-		} else if masked(s) {
+		} else if s.masked() {
 			return job.Usagef("a source was loaded before as %s, "+
 				"and the ledger does not keep the secret in that name; "+
 				"name it as it was named then, or give the job a new --name", strings.TrimSuffix(s.name, tag(s.id)))
@@ -58,8 +59,9 @@ func (at *runScope) unmask(sources []sourceRow, names []string) error {
 }
 
 // namesOf returns all that sources may go by.
-func namesOf(sources []job.Source) (names []string) {
-	for _, s := range sources {
+func namesOf(sources job.Pages[job.Source]) (names []string) {
+	all, _ := sources.All() // find has read them
+	for _, s := range all {
 		names = append(names, s.Name, s.Path)
 	}
 	return names

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/db"
@@ -81,21 +80,23 @@ func (at *runScope) checkMode(ctx context.Context) error {
 // preview answers a dry run.
 func (at *runScope) preview(ctx context.Context, open job.Open, table job.Table) (job.Opened, error) {
 	c := at.reader()
-	var sources []sourceRow
+	var claims []claim
 	err := c.checkFormat(ctx, false)
 	if err == nil {
-		sources, err = at.find(ctx, c, open)
+		claims, err = at.find(ctx, c, open)
 	}
 	if absent(err) {
-		sources, err = make([]sourceRow, len(open.Sources)), nil
-		for i, s := range open.Sources {
-			sources[i].name = s.Name
-		}
+		err = open.Sources.Each(func(_ int, page []job.Source) error {
+			for _, s := range page {
+				claims = append(claims, claim{id: at.sourceID(s.Name), name: s.Name})
+			}
+			return nil
+		})
 	}
 	if err != nil {
 		return job.Opened{}, err
 	}
-	return at.answer(ctx, c, open, sources, table)
+	return at.answer(ctx, c, open, claims, table, "")
 }
 
 func (at *runScope) open(ctx context.Context, c conn, open job.Open, table job.Table) (job.Opened, error) {
@@ -117,14 +118,24 @@ func (at *runScope) open(ctx context.Context, c conn, open job.Open, table job.T
 			return job.Opened{Holder: other.id}, nil
 		}
 	}
-	sources, err := at.find(ctx, c, open)
-	if err == nil && (!repeated || len(open.Moves) > 0 && own.phase == opened) {
-		sources, err = at.take(ctx, c, open, table, running, sources)
-	}
+	claims, err := at.find(ctx, c, open)
 	if err != nil {
 		return job.Opened{}, err
 	}
-	answer, err := at.answer(ctx, c, open, sources, table)
+	lock := ""
+	if !repeated || len(open.Moves) > 0 && own.phase == opened {
+		fenced, err := at.fenceRivals(ctx, c, open.Label, running, claims)
+		if err == nil {
+			err = at.take(ctx, c, open, table, claims)
+		}
+		if err != nil {
+			return job.Opened{}, err
+		}
+		if fenced {
+			lock = c.db.ForUpdate // so the rows are read as those runs left them
+		}
+	}
+	answer, err := at.answer(ctx, c, open, claims, table, lock)
 	if err == nil {
 		err = at.addToReport(ctx, c, report{Emptied: answer.Emptied})
 	}
@@ -149,112 +160,73 @@ func (at *runScope) running(ctx context.Context, c conn) ([]otherRun, error) {
 	return running, err
 }
 
-// take fences the runs that are in this one's way and makes it the holder of its sources. It
-// returns the sources as the fenced runs left them.
-func (at *runScope) take(
-	ctx context.Context, c conn, open job.Open, table job.Table, running []otherRun, sources []sourceRow,
-) ([]sourceRow, error) {
-	var fenced []string
+// fenceRivals fences those of the running runs that are in this one's way, and reports whether any was.
+func (at *runScope) fenceRivals(ctx context.Context, c conn, label string, running []otherRun, claims []claim) (
+	bool, error,
+) {
+	if len(running) == 0 {
+		return false, nil
+	}
+	holders := map[string]bool{}
+	err := c.eachPage(ctx, claims, "", func(page []sourceRow) error {
+		for _, s := range page {
+			holders[s.holder] = true
+		}
+		return nil
+	})
+	if err != nil {
+		return false, err
+	}
+	var rivals []string
 	for _, other := range running {
 		sameRows := at.whole() && other.area == at.areaID && (other.mode == job.Sync || other.mode == job.Replace)
-		if other.job == at.run.Job || sameRows ||
-			slices.ContainsFunc(sources, func(s sourceRow) bool { return s.holder == other.id }) {
-			fenced = append(fenced, other.id)
+		if other.job == at.run.Job || sameRows || holders[other.id] {
+			rivals = append(rivals, other.id)
 		}
 	}
-	if err := c.fence(ctx, fenced, "a later run of "+open.Label+tookOver); err != nil {
-		return nil, err
-	}
-	r := runRow{state: job.Running, phase: opened, pass: at.newPass(sources)}
-	rows := make([][]any, len(sources))
-	for i, s := range sources {
-		path := at.pathID(open.Sources[i].Path)
-		rows[i] = []any{s.id, at.targetID, at.areaID, s.path, path, at.run.ID, []byte(storedName(s.id, s.name))}
-		r.lastSource = s.id
-	}
-	var err error
+	return len(rivals) > 0, c.fence(ctx, rivals, "a later run of "+label+tookOver)
+}
+
+// take makes the run the holder of its sources.
+func (at *runScope) take(ctx context.Context, c conn, open job.Open, table job.Table, claims []claim) (err error) {
 	if len(open.Moves) > 0 {
-		err = at.release(ctx, c, sources)
+		err = at.release(ctx, c, claims)
 	} else {
+		r := runRow{state: job.Running, phase: opened, pass: at.newPass(claims)}
+		if len(claims) > 0 {
+			r.lastSource = claims[len(claims)-1].id
+		}
 		err = at.insertRun(ctx, c, r, open.Label, table.Label)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = c.insert(ctx, "INSERT INTO towline_sources (id, target, area, path, opened_path, holder, name)", rows,
-		c.onDuplicate("id", "holder = new(holder), opened_path = new(opened_path), name = new(name)"))
-	if err != nil || len(fenced) == 0 {
-		return sources, err
-	}
-	current, err := c.sources(ctx, "holder = ?"+c.db.ForUpdate, at.run.ID)
-	byID := make(map[string]sourceRow, len(current))
-	for _, s := range current {
-		byID[s.id] = s
-	}
-	for i, s := range sources {
-		sources[i] = byID[s.id]
-	}
-	return sources, err
+	return open.Sources.Each(func(first int, page []job.Source) error {
+		rows := make([][]any, len(page))
+		for i, s := range page {
+			own, openedPath, path := claims[first+i], at.pathID(s.Path), ""
+			if own.atPath {
+				path = openedPath
+			}
+			rows[i] = []any{own.id, at.targetID, at.areaID, path, openedPath, at.run.ID,
+				[]byte(storedName(own.id, own.name))}
+		}
+		return c.insert(ctx, "INSERT INTO towline_sources (id, target, area, path, opened_path, holder, name)", rows,
+			c.onDuplicate("id", "holder = new(holder), opened_path = new(opened_path), name = new(name)"))
+	})
 }
 
 // passPrefix is the length of the part of a pass that its runs must share.
 const passPrefix = 16
 
 // newPass names the pass that the run would start. It is empty unless it syncs or replaces.
-func (at *runScope) newPass(sources []sourceRow) string {
+func (at *runScope) newPass(claims []claim) string {
 	if !at.whole() {
 		return ""
 	}
-	key := strings.ToLower(strings.Join(at.run.Target.Key, ","))
-	return digest(append([]string{string(at.mode), key}, sourceIDs(sources)...)...)[:passPrefix] + at.run.ID
-}
-
-func (at *runScope) answer(ctx context.Context, c conn, open job.Open, sources []sourceRow, table job.Table) (
-	job.Opened, error,
-) {
-	if err := at.unmask(sources, namesOf(open.Sources)); err != nil {
-		return job.Opened{}, err
+	parts := []string{string(at.mode), strings.ToLower(strings.Join(at.run.Target.Key, ","))}
+	for _, own := range claims {
+		parts = append(parts, own.id)
 	}
-	st, err := at.assess(ctx, c, sources, at.newPass(sources))
-	if err != nil {
-		return job.Opened{}, err
-	}
-	answer := job.Opened{Holder: at.run.ID, Table: table, Sources: make([]*job.Progress, len(sources))}
-	var lastRejects map[string]int64
-	if at.mode == job.Append {
-		if answer.Others, err = at.hasOthers(ctx, c, sources); err != nil {
-			return job.Opened{}, err
-		}
-		if lastRejects, err = c.lastRejects(ctx, sources); err != nil {
-			return job.Opened{}, err
-		}
-	}
-	unfinished := false
-	for i, s := range sources {
-		answer.Emptied = answer.Emptied || st.lost(s)
-		if s.watermark != nil && s.rowsIn != gone {
-			answer.Finished, unfinished = true, unfinished || !s.finished
-		}
-		var finished *job.Watermark
-		if s.finished && s.rowsIn != gone && !st.lost(s) && at.mode != job.Append {
-			finished = new(s.mark())
-		}
-		switch {
-		case st.lost(s):
-			s = sourceRow{name: s.name}
-		case !st.goesOn(s) && finished != nil:
-			s = sourceRow{name: s.name, recipe: s.recipe, rejected: s.rejected, flags: s.flags &^ hasKept}
-		case !st.goesOn(s):
-			s = sourceRow{name: s.name, recipe: s.recipe}
-		}
-		p, err := c.progress(ctx, s)
-		if err != nil {
-			return job.Opened{}, err
-		}
-		p.Finished, p.Exceeded, p.LastReject = finished, s.exceeded == at.limits(), lastRejects[s.id]
-		answer.Sources[i] = &p
-	}
-	answer.Finished = answer.Finished && !unfinished
-	answer.Shape, err = at.shape(ctx, c)
-	return answer, err
+	return digest(parts...)[:passPrefix] + at.run.ID
 }

@@ -35,10 +35,10 @@ func TestRunItAgain(t *testing.T) {
 		b.ok(first.commit(batch))
 
 		second := b.open(appending, "a")
-		got := second.opened.Sources[0]
+		got := second.progress()[0]
 		b.equal(bytes.Equal(got.Watermark.Kept, kept), true)
 		got.Watermark.Kept = nil
-		b.equal(*got, job.Progress{Watermark: batch.Watermarks[0], Recipe: "recipe", Rejects: 1})
+		b.equal(got, job.Progress{Watermark: batch.Watermarks[0], Recipe: "recipe", Rejects: 1})
 		b.equal(second.opened.Finished, false)
 		want := job.Finished{Counts: job.Counts{Read: 5, Resumed: 4, Written: 1, New: 1}, Rejects: 1}
 		b.equal(second.begin(false).write("a", "d=4.").finish(), want)
@@ -49,7 +49,7 @@ func TestRunItAgain(t *testing.T) {
 		b.equal(more.opened.Finished, true)
 		b.equal(more.marks(), []int{5, 0})
 		more.begin(true).finish()
-		b.equal(*b.open(appending, "a").opened.Sources[0], job.Progress{Watermark: job.Watermark{Source: "a"}})
+		b.equal(b.open(appending, "a").progress()[0], job.Progress{Watermark: job.Watermark{Source: "a"}})
 		b.equal(b.places(""), []string{})
 		b.equal(b.sql.Value(b, "SELECT COUNT(*) FROM towline_blobs"), 0)
 		b.holds("a=1 b=2 c=3 d=4")
@@ -111,10 +111,10 @@ func TestRacingRunsCreateOneLedgerAndLeaveOneHolder(t *testing.T) {
 
 func TestASourceIsFoundByPathOrName(t *testing.T) {
 	eachDialect(t, func(b bench) {
-		long := strings.Repeat("é?'\\", 2000) + "\xff"
+		long := strings.Repeat("é?'\\", 2000) + "\x00"
 		b.start(appending, "a@/x/a", long).write("a", "a=1.").write(long, "b=1 c=1.").finish()
 		byPath := b.open(appending, "./other@/x/a", long)
-		b.equal(byPath.opened.Sources[0].Watermark.Source, "a")
+		b.equal(byPath.progress()[0].Watermark.Source, "a")
 		b.equal(byPath.marks(), []int{1, 2})
 		qualified := job.Target{Table: b.sql.Name + ".t", Mode: job.Append}
 		if b.sql.Kind == testkit.SQLite {
@@ -249,7 +249,7 @@ func TestManySources(t *testing.T) {
 		names := strings.Fields(series("%[1]d.log@/logs/%[1]d.log", 5001))
 		a := b.start(appending, names[:5000]...)
 		batch := job.Batch{Number: 1, Counts: job.Counts{Read: 5000, Filtered: 5000}}
-		for _, s := range a.open.Sources {
+		for _, s := range a.sources {
 			batch.Watermarks = append(batch.Watermarks, job.Watermark{Source: s.Name, Records: 1, Done: true})
 		}
 		b.ok(a.commit(batch))

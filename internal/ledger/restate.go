@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -72,22 +71,4 @@ func (at *runScope) retract(ctx context.Context, c conn, record job.Retraction, 
 		return err
 	}
 	return nil
-}
-
-// lastRejects returns, by id, the line of the last stored reject of the sources whose last record
-// may have been half written.
-func (c conn) lastRejects(ctx context.Context, sources []sourceRow) (map[string]int64, error) {
-	lines := map[string]int64{}
-	open := filter(sources, func(s sourceRow) bool {
-		return s.rejected > 0 && s.mark().Done && !s.mark().Terminated
-	})
-	return lines, c.inLists(sourceIDs(open), func(list string, args []any) error {
-		return c.each(ctx, func(rows *sql.Rows) error {
-			var id string
-			var line int64
-			err := rows.Scan(&id, &line)
-			lines[id] = line
-			return err
-		}, "SELECT source, MAX(line) FROM towline_rejects WHERE source IN "+list+" GROUP BY source", args...)
-	})
 }

@@ -18,9 +18,6 @@ func (at *runScope) shapeOwner() string {
 
 // shape returns nil if no run has left one.
 func (at *runScope) shape(ctx context.Context, c conn) (shape *job.Shape, err error) {
-	if at.mode == job.Append {
-		return nil, nil
-	}
 	data, err := c.blob(ctx, "owner = ?", at.shapeOwner())
 	if absent(err) || err == nil && data == nil {
 		return nil, nil

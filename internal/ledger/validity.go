@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/job"
@@ -16,7 +15,10 @@ type validity struct {
 	emptied     bool   // some source has rows in the target, and the target has none
 }
 
-func (at *runScope) assess(ctx context.Context, c conn, sources []sourceRow, newPass string) (validity, error) {
+// assess judges the run's sources, which each visits. Only a run that would start a pass needs them.
+func (at *runScope) assess(ctx context.Context, c conn, newPass string, each func(func(sourceRow)) error) (
+	validity, error,
+) {
 	st := validity{whole: at.whole()}
 	if at.run.Target.Discard {
 		return st, nil
@@ -29,15 +31,21 @@ func (at *runScope) assess(ctx context.Context, c conn, sources []sourceRow, new
 	if err == nil && len(claims) > 0 {
 		st.emptied, err = at.targetEmpty(ctx, c)
 	}
-	if err != nil || !st.whole || len(sources) == 0 {
+	if err != nil || newPass == "" {
 		return st, err
 	}
-	pass := sources[0].pass
-	outsidePass := func(s sourceRow) bool { return s.pass != pass || s.rowsIn == gone || st.lost(s) }
-	if !strings.HasPrefix(pass, newPass[:passPrefix]) || slices.ContainsFunc(sources, outsidePass) {
-		return st, nil
+	pass, first, inPass, staging := "", true, true, false
+	err = each(func(s sourceRow) {
+		if first {
+			pass, first = s.pass, false
+		}
+		inPass = inPass && s.pass == pass && s.rowsIn != gone && !st.lost(s)
+		staging = staging || s.rowsIn == inStaging
+	})
+	if err != nil || !inPass || !strings.HasPrefix(pass, newPass[:passPrefix]) {
+		return st, err
 	}
-	if slices.ContainsFunc(sources, func(s sourceRow) bool { return s.rowsIn == inStaging }) {
+	if staging {
 		tables, err := at.swapped.Leftovers(ctx, c.q)
 		if err != nil {
 			return st, err

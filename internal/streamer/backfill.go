@@ -40,7 +40,7 @@ func (r *run) readyBackfill(ctx context.Context, begin *job.Begin) error {
 	if !r.backfills() {
 		return nil
 	}
-	r.reached = r.inputs[0].from
+	r.reached = r.inputs[0].unpack(r.inputs[0].from)
 	r.coord.update(r.coord.window.SizeForBackfill)
 	if begin.Resumed == 0 {
 		return nil

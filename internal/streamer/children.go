@@ -89,7 +89,7 @@ func (r *run) scanAndReopen(ctx context.Context, in *input, visit func([]record.
 	if err := in.keep(ctx); err != nil {
 		return err
 	}
-	if err := r.scan(ctx, in, in.spellings, visit); err != nil {
+	if err := r.scan(ctx, in, in.layout.Spellings, visit); err != nil {
 		return err
 	}
 	return in.open(ctx)

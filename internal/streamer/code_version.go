@@ -31,11 +31,11 @@ func (r *run) findScripts(ctx context.Context) error {
 
 // otherVersion says what made the job's rows, if not this run's code, and refuses to go on from those unless the
 // user has said so. New records of a finished job may meet an edited script, as a new job's would.
-func (r *run) otherVersion(opened job.Opened) (what string, refusal error) {
+func (r *run) otherVersion() (what string, refusal error) {
 	var code, scripts, same bool
 	own := r.recipe()
-	for _, stored := range opened.Sources {
-		if change := compareRecipes(stored.Recipe, own); stored.Watermark.Records > 0 {
+	for _, in := range r.inputs {
+		if change := compareRecipes(in.stored.recipe, own); in.stored.Records > 0 {
 			code, scripts, same = code || change.code, scripts || change.scripts, same || change == recipeChange{}
 		}
 	}
@@ -47,7 +47,7 @@ func (r *run) otherVersion(opened job.Opened) (what string, refusal error) {
 	default:
 		return "", nil
 	}
-	if !r.spec.AcceptChanges && (code || !opened.Finished) {
+	if !r.spec.AcceptChanges && (code || !r.opened.Finished) {
 		refusal = r.refusal(fmt.Errorf("%s was begun with %s; --accept-changes goes on with this one, "+
 			"and keeps the other's rows", r.Label, what))
 	}
@@ -55,8 +55,8 @@ func (r *run) otherVersion(opened job.Opened) (what string, refusal error) {
 }
 
 // checkVersion is for a run that goes on where an earlier one ended.
-func (r *run) checkVersion(opened job.Opened) error {
-	what, refusal := r.otherVersion(opened)
+func (r *run) checkVersion() error {
+	what, refusal := r.otherVersion()
 	if what != "" && refusal == nil && !r.allComplete() {
 		r.notes.add("the job's earlier rows were made with " + what)
 	}
@@ -66,9 +66,9 @@ func (r *run) checkVersion(opened job.Opened) error {
 // checkRetried is for a finished job whose rejects alone are to run again. A user who asks for that may have
 // mended the script.
 func (r *run) checkRetried(in *input, recipe string) error {
-	change, asked := compareRecipes(in.stored.Recipe, recipe), r.spec.RetryRejects
+	change, asked := compareRecipes(in.stored.recipe, recipe), r.spec.RetryRejects
 	if in.from.Records > 0 && (change.scripts && !asked || change.code && (!asked || !r.spec.AcceptChanges)) {
 		return fmt.Errorf("%s %w", in.name, errRecipe)
 	}
-	return r.checkRecipe(job.Progress{Watermark: in.from, Recipe: in.stored.Recipe}, recipe)
+	return r.checkRecipe(in, in.from, recipe)
 }

@@ -23,7 +23,7 @@ func (r *run) rowHeader(in *input) (*record.Header, error) {
 	if err != nil || len(header.Fields) == 0 {
 		return nil, err
 	}
-	header = &record.Header{Fields: slices.Concat(header.Fields, in.later)}
+	header = &record.Header{Fields: slices.Concat(header.Fields, in.late.fields)}
 	header, err = function.Check(r.spec.Function, r.spec.Target, header, in.namesOwnFields())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", in.name, err)
@@ -131,7 +131,7 @@ func (r *run) widerHeader(ctx context.Context, in *input) (*record.Header, error
 			missing = slices.DeleteFunc(missing, func(name string) bool {
 				at := slices.IndexFunc(last.Fields, folds(name))
 				if at >= 0 {
-					in.later = append(in.later, last.Fields[at])
+					in.late = &lateFields{in.late.lists, append(in.late.fields, last.Fields[at])}
 				}
 				return at >= 0
 			})

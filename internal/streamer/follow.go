@@ -18,51 +18,62 @@ const maxMovesNoted = 3
 // follow gives an append's files the watermarks that they had before they were rotated, compressed
 // or moved, and makes a new source of each file that has taken the place of one. The ledger keeps
 // that only once the run begins.
-func (r *run) follow(ctx context.Context, opened *job.Opened) error {
-	var candidates []*moved.File
-	recipe := r.recipe()
-	for i, in := range r.inputs {
+func (r *run) follow(ctx context.Context) error {
+	recipe, displaced := r.recipe(), false
+	for _, in := range r.inputs {
 		if !in.isFile() {
 			continue
 		}
-		if err := r.checkRecipe(*in.stored, recipe); err != nil && !r.spec.Restart {
+		if err := r.checkRecipe(in, in.stored.mark, recipe); err != nil && !r.spec.Restart {
 			return r.refusal(err)
 		}
 		err := r.verify(ctx, in)
-		_, grown := errors.AsType[*source.GrownError](err)
-		changed := errors.Is(err, source.ErrChanged)
-		if err != nil && !changed && !errors.Is(err, errRecipe) {
+		if err != nil && !errors.Is(err, source.ErrChanged) && !errors.Is(err, errRecipe) {
 			return err
 		}
-		if !in.complete {
-			candidates = append(candidates, &moved.File{
-				Source: in.source, Position: i, Name: in.name, Path: in.id.Path,
-				Stored: in.stored.Watermark, KnownHead: in.from.Head, Displaced: changed && !grown,
-			})
-		}
+		displaced = displaced || in.isDisplaced()
 	}
-	if !opened.Others && !slices.ContainsFunc(candidates, func(f *moved.File) bool { return f.Displaced }) {
+	if !r.opened.Others && !displaced {
 		return nil
+	}
+	var candidates []*moved.File
+	var wereEmpty []string
+	for i, in := range r.inputs {
+		if in.stored.Done && in.stored.Records == 0 {
+			wereEmpty = append(wereEmpty, in.id.Path)
+		}
+		if !in.isFile() || in.complete {
+			continue
+		}
+		f := &moved.File{Source: in.source, Position: i, Name: in.name, Path: in.id.Path,
+			Stored: atStart.Watermark, KnownHead: in.from.Head, Displaced: in.isDisplaced()}
+		if !in.isNew() {
+			f.Stored = new(in.unpack(in.stored.mark))
+		}
+		candidates = append(candidates, f)
 	}
 	search := func(search job.Search) ([]job.Watermark, error) { return r.otherFiles(ctx, search) }
 	if err := moved.Match(ctx, candidates, search); err != nil {
 		return err
 	}
-	var wereEmpty []string
-	for _, in := range r.inputs {
-		if mark := in.stored.Watermark; mark.Done && mark.Records == 0 {
-			wereEmpty = append(wereEmpty, in.id.Path)
-		}
-	}
 	found, edited := moved.Among(candidates, wereEmpty, r.spec.Restart)
 	if edited != nil {
 		const advice = "If it was rotated, name the rotated file too, or their folder"
-		return r.refusal(fmt.Errorf("%w\n%s", r.inputs[edited.Position].mismatch, advice))
+		return r.refusal(fmt.Errorf("%w\n%s", r.inputs[edited.Position].verdict.mismatch, advice))
 	}
 	if len(found) == 0 {
 		return nil
 	}
-	return r.reopen(ctx, found, opened)
+	return r.reopen(ctx, found)
+}
+
+// isDisplaced reports whether a file was found to be another than its watermark's, and not just to have grown.
+func (in *input) isDisplaced() bool {
+	if in.verdict == nil {
+		return false
+	}
+	_, grown := errors.AsType[*source.GrownError](in.verdict.mismatch)
+	return errors.Is(in.verdict.mismatch, source.ErrChanged) && !grown
 }
 
 // otherFiles is the run's moved.Search.
@@ -76,28 +87,26 @@ func (r *run) otherFiles(ctx context.Context, search job.Search) ([]job.Watermar
 }
 
 // reopen opens the job again, with the moved files as the sources that they are.
-func (r *run) reopen(ctx context.Context, found []*moved.File, opened *job.Opened) error {
-	open := r.openRequest()
-	for _, f := range found {
+func (r *run) reopen(ctx context.Context, found []*moved.File) error {
+	open, inputs, terminated := r.openRequest(), make([]*input, len(r.inputs)), make([]bool, len(found))
+	for i, f := range found {
 		open.Moves = append(open.Moves, job.Move{Source: f.Position, From: f.From})
+		inputs[f.Position], terminated[i] = r.inputs[f.Position], r.inputs[f.Position].from.Terminated
 	}
 	reply, err := r.call(ctx, protocol.Call{Open: &open})
+	if err == nil {
+		err = r.adoptAll(reply.Opened, inputs)
+	}
 	if err != nil {
 		return err
 	}
-	*opened = reply.Opened
 	var followed, reused []string
-	for _, f := range found {
-		in := r.inputs[f.Position]
-		terminated := in.from.Terminated
-		if err := in.adopt(opened.Sources[f.Position]); err != nil {
-			return err
-		}
-		if f.From != "" {
-			in.from.Moved = in.name != in.id.Name
+	for i, f := range found {
+		if in := inputs[f.Position]; f.From != "" {
+			r.changeFrom(in, func(from *job.Watermark) { from.Moved = in.name != in.id.Name })
 			followed = append(followed, in.name+" was followed to "+in.id.Name)
-		} else {
-			in.from.Terminated = terminated // the same program writes it
+		} else { // the same program writes it, and ends its lines alike
+			r.changeFrom(in, func(from *job.Watermark) { from.Terminated = terminated[i] })
 			reused = append(reused, in.id.Name+" is a new file at a used path, and goes by "+in.name)
 		}
 	}

@@ -3,7 +3,6 @@ package streamer
 import (
 	"context"
 	"fmt"
-	"reflect"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/record"
@@ -13,73 +12,65 @@ import (
 )
 
 // input is one source of a job, and what the run knows of it. A job may have very many, so what is large is held by
-// pointer, and is replaced, never changed.
+// pointer, is shared where it can be, and is replaced, never changed.
 type input struct {
-	source   source.Source
-	id       job.Source // with --name applied
-	name     string     // what the ledger calls it
-	stored   *job.Progress
-	from     job.Watermark // where this run goes on
-	complete bool          // all of it is committed
+	source source.Source
+	id     job.Source // with --name applied
+	name   string     // what the ledger calls it
+	stored *history
+	from   *mark // where this run goes on
 
-	verified  bool  // it was read up to its watermark
-	mismatch  error // why it cannot go on from there
-	retracted int64 // the line of a committed record that is read again, since it has grown
+	complete bool     // all of it is committed
+	surveyed bool     // its spellings come from all of it
+	checked  bool     // its fields fit the function and the table
+	verdict  *verdict // nil until it was read up to its watermark
 
-	end     *job.Watermark // how far a plan has read it
-	until   int64          // if set, the last record that may be cut
-	records int64          // the last one that was
+	end     *mark // how far a plan has read it
+	until   int64 // if set, the last record that may be cut
+	records int64 // the last one that was
 
 	reader source.Reader // while it is open, at from
 	sample *source.Cut
-	layout *source.Layout
+	layout *source.Layout // its Spellings are nil until they are settled
+	late   *lateFields
+	shared *window.Source // once it is being cut; under the coordinator's lock
+}
 
-	spellings map[string]record.Spelling // nil until they are settled
-	surveyed  bool                       // they come from all of the source
-	arrays    []string                   // repeatable fields that are arrays in every record
-	lists     []string                   // fields that a survey found to repeat
-	later     []record.Field             // that the first records lack, if they were looked for
-	checked   bool                       // its fields fit the function and the table
-	shared    *window.Source             // once it is being cut; under the coordinator's lock
+// lateFields is what a source shows only after its first records.
+type lateFields struct {
+	lists  []string       // fields that a survey found to repeat
+	fields []record.Field // that the first records lack, if they were looked for
 }
 
 // What inputs share until they have their own.
 var (
-	noProgress = &job.Progress{}
-	noEnd      = &job.Watermark{}
-	noSample   = &source.Cut{}
-	noLayout   = &source.Layout{}
+	noSample     = &source.Cut{}
+	noLayout     = &source.Layout{}
+	noLateFields = &lateFields{}
 )
 
 func newInput(s source.Source, id job.Source) *input {
-	return &input{source: s, id: id, stored: noProgress, end: noEnd, sample: noSample, layout: noLayout}
-}
-
-// adopt takes what the ledger knows of the source, and forgets all that was found out about it.
-func (in *input) adopt(stored *job.Progress) error {
-	err := in.closeReader()
-	*in = *newInput(in.source, in.id)
-	in.name, in.from = stored.Watermark.Source, stored.Watermark
-	if !reflect.DeepEqual(*stored, job.Progress{Watermark: job.Watermark{Source: in.name}}) {
-		in.stored = stored
+	return &input{
+		source: s, id: id, name: id.Name, stored: noHistory, from: atStart, end: atStart,
+		sample: noSample, layout: noLayout, late: noLateFields,
 	}
-	return err
 }
 
 // isNew reports whether the ledger has nothing of the source.
-func (in *input) isNew() bool { return in.stored.Watermark.Records == 0 && !in.stored.Watermark.Done }
+func (in *input) isNew() bool { return in.stored.Records == 0 && !in.stored.Done }
 
 // open opens the source at its watermark, unless it is open.
 func (in *input) open(ctx context.Context) error {
 	if in.reader != nil {
 		return nil
 	}
-	reader, err := in.source.Open(ctx, in.from)
+	reader, err := in.source.Open(ctx, in.unpack(in.from))
 	if err != nil {
 		return err
 	}
-	in.reader, in.sample = reader, noSample
-	in.setLayout(reader.Layout())
+	layout := reader.Layout()
+	layout.Spellings, layout.Arrays = in.layout.Spellings, in.layout.Arrays // which the run has settled
+	in.reader, in.sample, in.layout = reader, noSample, &layout
 	if in.source.Traits().Plain && !in.from.Done {
 		return nil
 	}
@@ -134,14 +125,8 @@ func (in *input) parseSample() ([]record.Record, *record.Header, error) {
 }
 
 func (in *input) setSpellings(spellings map[string]record.Spelling) {
-	in.spellings = spellings
-	in.setLayout(*in.layout)
-}
-
-// setLayout adds to a reader's layout what the run has settled.
-func (in *input) setLayout(layout source.Layout) {
-	layout.Spellings, layout.Arrays = in.spellings, in.arrays
-	in.layout = &layout
+	in.layout = new(*in.layout)
+	in.layout.Spellings = spellings
 }
 
 // keep readies a source for a survey, which reads it with a reader of its own.

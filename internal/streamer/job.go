@@ -85,7 +85,7 @@ func (j *Job) nameSources() error {
 		default:
 			in.id.Name = name + "/" + in.id.Name
 		}
-		if !utf8.ValidString(in.id.Name) {
+		if in.name = in.id.Name; !utf8.ValidString(in.name) {
 			return job.Usagef("the name %q is not valid UTF-8; rename the file", in.id.Name)
 		}
 	}
@@ -108,7 +108,7 @@ func (j *Job) series() string {
 	if j.spec.Name != "" {
 		return digest([]string{j.spec.Name})
 	}
-	if slices.ContainsFunc(j.inputs, func(in *input) bool { return in.id.Path == "" }) {
+	if j.any(func(in *input) bool { return in.id.Path == "" }) {
 		return j.ID // a URL's secrets may change
 	}
 	var paths []string
@@ -121,9 +121,12 @@ func (j *Job) series() string {
 
 func (j *Job) isQuery() bool { return j.spec.Reading.Query.SQL != "" }
 
+// any reports whether some source passes a test.
+func (j *Job) any(test func(*input) bool) bool { return slices.ContainsFunc(j.inputs, test) }
+
 // allComplete reports whether earlier runs have committed all of every source.
 func (j *Job) allComplete() bool {
-	return !slices.ContainsFunc(j.inputs, func(in *input) bool { return !in.complete })
+	return !j.any(func(in *input) bool { return !in.complete })
 }
 
 // names returns what the ledger calls the sources.

@@ -3,6 +3,7 @@ package streamer
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/towline/towline/internal/job"
@@ -22,35 +23,57 @@ const (
 
 func (r *run) openRequest() job.Open {
 	open := job.Open{Label: r.Label}
-	for _, in := range r.inputs {
-		open.Sources = append(open.Sources, in.id)
+	for inputs := range slices.Chunk(r.inputs, job.PageSize) {
+		page := make([]job.Source, len(inputs))
+		for i, in := range inputs {
+			page[i] = in.id
+		}
+		open.Sources.Add(page)
 	}
 	return open
 }
 
-// open makes this run the job's holder.
-func (r *run) open(ctx context.Context) (job.Opened, error) {
+// open makes this run the job's holder, and adopts what the ledger knows.
+func (r *run) open(ctx context.Context) error {
 	if err := r.coord.chooseDatabase(ctx); err != nil {
-		return job.Opened{}, err
+		return err
 	}
 	open := r.openRequest()
 	for range maxTakeovers {
 		reply, err := r.call(ctx, protocol.Call{Open: &open})
-		opened := reply.Opened
-		if err == nil && opened.Holder == r.id.ID {
-			r.opened, r.table = true, opened.Table
-			r.coord.update(func() { r.coord.meter.status.Target = opened.Table.Label })
-			return opened, nil
-		}
-		if err == nil {
-			err = r.mayTakeOver(ctx, open)
-		}
 		if err != nil {
-			return job.Opened{}, err
+			return err
 		}
-		open.Previous = opened.Holder
+		if reply.Opened.Holder == r.id.ID {
+			r.holds, r.table = true, reply.Opened.Table
+			r.coord.update(func() { r.coord.meter.status.Target = r.table.Label })
+			return r.adoptAll(reply.Opened, r.inputs)
+		}
+		if err := r.mayTakeOver(ctx, open); err != nil {
+			return err
+		}
+		open.Previous = reply.Opened.Holder
 	}
-	return job.Opened{}, fmt.Errorf("other runs keep starting job %s; stop them and run it once", r.ID)
+	return fmt.Errorf("other runs keep starting job %s; stop them and run it once", r.ID)
+}
+
+// adoptAll takes the ledger's answer for the job, and for those of inputs that are not nil.
+func (r *run) adoptAll(opened job.Opened, inputs []*input) error {
+	answered := 0
+	err := opened.Sources.Each(func(first int, page []job.Progress) (err error) {
+		answered += len(page)
+		for i := 0; i < len(page) && answered <= len(inputs) && err == nil; i++ {
+			if in := inputs[first+i]; in != nil {
+				err = r.adopt(in, page[i])
+			}
+		}
+		return err
+	})
+	if err == nil && answered != len(inputs) {
+		err = fmt.Errorf("the ledger answered for %d sources, not %d", answered, len(inputs))
+	}
+	r.opened, r.opened.Sources = opened, nil
+	return err
 }
 
 // begin readies the ledger and the table for the first batch.
@@ -94,7 +117,7 @@ func (r *run) stop(ctx context.Context, stop job.Stop) job.Finished {
 	stop.Sources = r.refusedSources()
 	r.coord.update(r.coord.window.Halt)
 	var finished job.Finished
-	if r.opened && !r.spec.DryRun {
+	if r.holds && !r.spec.DryRun {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopWithin)
 		defer cancel()
 		reply, err := r.call(ctx, protocol.Call{Stop: &stop})
@@ -117,13 +140,18 @@ func (r *run) mayTakeOver(ctx context.Context, open job.Open) error {
 	looking := r.id
 	looking.DryRun = true
 	reply, err := r.coord.call(ctx, protocol.Call{Run: looking, Open: &open})
-	for _, stored := range reply.Opened.Sources {
-		if err := r.checkRecipe(*stored, r.recipe()); err != nil && !reply.Opened.Emptied {
+	if err != nil || reply.Opened.Emptied {
+		return err
+	}
+	if err := r.adoptAll(reply.Opened, r.inputs); err != nil {
+		return err
+	}
+	recipe := r.recipe()
+	for _, in := range r.inputs {
+		if err := r.checkRecipe(in, in.stored.mark, recipe); err != nil {
 			return r.refusal(err)
 		}
 	}
-	if err == nil && !reply.Opened.Emptied {
-		_, err = r.otherVersion(reply.Opened)
-	}
+	_, err = r.otherVersion()
 	return err
 }

@@ -70,7 +70,7 @@ func (r *run) newPlan(ctx context.Context, earlier *plan.Plan, begin job.Begin) 
 
 func (r *run) addToPlan(ctx context.Context, p *plan.Plan, place int, taken window.Taken) error {
 	result := taken.Result
-	r.inputs[place].end = new(taken.Mark)
+	r.inputs[place].end = r.pack(r.inputs[place], taken.Mark)
 	seen := job.Seen{Rekeyed: result.Rekeyed}
 	seen.AddLeftOut(taken.Cut.Watermark)
 	if err := r.missing.See(seen); err != nil {

@@ -57,10 +57,9 @@ func (r *run) runPlanned(ctx, alive context.Context, begin job.Begin) error {
 	// The watermarks stay where they are. The first source's says how far the plan is committed.
 	var marks []job.Watermark
 	for _, in := range r.inputs {
-		mark := in.from
-		mark.Source = in.name
+		mark := in.unpack(in.from)
 		if !in.complete {
-			mark.Plan.End = in.end
+			mark.Plan.End = new(in.unpack(in.end))
 		}
 		marks = append(marks, mark)
 	}

@@ -26,8 +26,8 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 	r.sayHints(in)
 	table := r.currentTable()
 	if in.source.Traits().Repeats {
-		in.arrays = mapping.Documents(r.spec.Target, table)
-		in.setLayout(*in.layout)
+		in.layout = new(*in.layout)
+		in.layout.Arrays = mapping.Documents(r.spec.Target, table)
 	}
 	if err := r.checkHeader(ctx, in, table); err != nil {
 		return err
@@ -42,7 +42,7 @@ func (r *run) prepare(ctx context.Context, in *input) error {
 // shareLayout lets a source use the layout of the one before it, if they are the same. Most of a folder's are.
 func (r *run) shareLayout(in *input) {
 	if reflect.DeepEqual(r.prepared.lastLayout, in.layout) {
-		in.layout, in.spellings = r.prepared.lastLayout, r.prepared.lastLayout.Spellings
+		in.layout = r.prepared.lastLayout
 	}
 	r.prepared.lastLayout = in.layout
 }

@@ -133,7 +133,7 @@ func (r *run) previewRows(ctx context.Context, in *input, p *job.Preview) (err e
 	if err != nil {
 		return err
 	}
-	t.Mapper.SetSource(in.name, in.spellings, in.source.Traits().Repeats)
+	t.Mapper.SetSource(in.name, in.layout.Spellings, in.source.Traits().Repeats)
 	var encoded []byte
 	var fills []string
 	err = t.Apply(ctx, nil, in.name, records, func(from *record.Record, a function.Answer) (err error) {

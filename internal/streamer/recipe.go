@@ -98,17 +98,17 @@ func compareRecipes(stored, own string) recipeChange {
 // errRecipe means that a source's committed rows were made in another way than this run's would be.
 var errRecipe = errors.New("was begun with another function, mode or way of reading")
 
-// checkRecipe returns an error if going on would mix this run's rows with rows made another way.
-func (r *run) checkRecipe(stored job.Progress, recipe string) error {
-	mark, flags := stored.Watermark, r.spec.Reading.Spelling
+// checkRecipe returns an error if going on from a mark would mix this run's rows with rows made another way.
+func (r *run) checkRecipe(in *input, from *mark, recipe string) error {
+	flags := r.spec.Reading.Spelling
 	// An append also minds rows that a stopped run of another mode left in place.
-	hasRows := mark.Records > 0 || r.spec.Target.Mode == job.Append && !mark.Done && stored.Recipe != ""
-	differs := compareRecipes(stored.Recipe, recipe).otherwise
-	for _, s := range mark.Spellings {
+	hasRows := from.Records > 0 || r.spec.Target.Mode == job.Append && !from.Done && in.stored.recipe != ""
+	differs := compareRecipes(in.stored.recipe, recipe).otherwise
+	for _, s := range from.Spellings {
 		differs = differs || flags.Contradicts(s)
 	}
 	if hasRows && differs {
-		return fmt.Errorf("%s %w", mark.Source, errRecipe)
+		return fmt.Errorf("%s %w", in.name, errRecipe)
 	}
 	return nil
 }

@@ -80,7 +80,7 @@ func (r *run) fillTexts(ctx context.Context) error {
 			return nil
 		}
 		in, next := r.inputs[at], 0
-		err := r.scan(ctx, in, in.spellings, func(records []record.Record) error {
+		err := r.scan(ctx, in, in.layout.Spellings, func(records []record.Record) error {
 			for i := range records {
 				for wanted[next].Line <= records[i].Line {
 					if wanted[next].Line == records[i].Line {
@@ -120,7 +120,7 @@ func (r *run) fillRefusedTexts(ctx context.Context) error {
 		if len(lines) == 0 {
 			continue
 		}
-		err := r.scan(ctx, in, in.spellings, func(records []record.Record) error {
+		err := r.scan(ctx, in, in.layout.Spellings, func(records []record.Record) error {
 			if takeTexts(lines, in.name, records); len(lines) == 0 {
 				return errScanned
 			}
@@ -141,7 +141,7 @@ func (r *run) refusedSources() (marks []job.Watermark) {
 	}
 	for _, in := range r.inputs {
 		if refused[in.name] {
-			marks = append(marks, *in.end)
+			marks = append(marks, in.unpack(in.end))
 		}
 	}
 	return marks

@@ -14,41 +14,36 @@ import (
 )
 
 // resume decides where each source starts: at its watermark, or all of them afresh. It refuses
-// an append that could do neither without doubling or losing rows. Where files have moved,
-// it brings opened up to date.
-func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error) {
+// an append that could do neither without doubling or losing rows.
+func (r *run) resume(ctx context.Context) (job.Begin, error) {
 	begin := job.Begin{Recipe: r.recipe()}
 	appending := r.spec.Target.Mode == job.Append
-	if len(opened.Sources) != len(r.inputs) || slices.Contains(opened.Sources, nil) {
-		return begin, fmt.Errorf("the ledger answered for %d sources, not %d", len(opened.Sources), len(r.inputs))
-	}
-	for i, in := range r.inputs {
-		if err := in.adopt(opened.Sources[i]); err != nil {
-			return begin, err
+	for _, in := range r.inputs {
+		if in.from.Terminated && !appending { // the other modes hold nothing back
+			r.changeFrom(in, func(from *job.Watermark) { from.Terminated = false })
 		}
-		in.from.Terminated = in.from.Terminated && appending // the other modes hold nothing back
 	}
-	if appending && !opened.Emptied {
-		if err := r.follow(ctx, opened); err != nil {
+	if appending && !r.opened.Emptied {
+		if err := r.follow(ctx); err != nil {
 			return begin, err
 		}
 	}
-	if err := r.considerRetry(ctx, *opened); err != nil {
+	if err := r.considerRetry(ctx); err != nil {
 		return begin, err
 	}
-	if r.retry != nil && !appending && opened.Finished {
+	if r.retry != nil && !appending && r.opened.Finished {
 		if only, err := r.retryFinished(ctx, &begin); only || err != nil {
 			return begin, err
 		}
 	}
 
 	var cause error // why it starts afresh
-	begin.Afresh = r.spec.Restart || opened.Emptied || !appending && opened.Finished
-	if stored := opened.Sources[0].Watermark; stored.Plan.Digest != "" && !appending && !r.planned() {
+	begin.Afresh = r.spec.Restart || r.opened.Emptied || !appending && r.opened.Finished
+	if r.inputs[0].stored.Plan.Digest != "" && !appending && !r.planned() {
 		begin.Afresh = true // only a plan knows which records that run committed
 	}
 	if !begin.Afresh {
-		err := r.checkWatermarks(ctx, *opened, begin.Recipe, appending)
+		err := r.checkWatermarks(ctx, begin.Recipe, appending)
 		changed := errors.Is(err, source.ErrChanged) || errors.Is(err, errRecipe)
 		switch {
 		case changed && appending:
@@ -58,17 +53,17 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 		case err != nil:
 			return begin, err
 		default:
-			begin.Afresh = r.outdated(*opened)
+			begin.Afresh = r.outdated()
 		}
 	}
 	if !begin.Afresh {
-		if err := r.checkVersion(*opened); err != nil {
+		if err := r.checkVersion(); err != nil {
 			return begin, err
 		}
 	}
 	for _, in := range r.inputs {
 		if begin.Afresh {
-			in.from, in.complete = job.Watermark{Moved: in.from.Moved}, false
+			in.from, in.complete = r.pack(in, job.Watermark{Moved: in.from.Moved}), false
 			if err := in.closeReader(); err != nil {
 				return begin, err
 			}
@@ -83,30 +78,24 @@ func (r *run) resume(ctx context.Context, opened *job.Opened) (job.Begin, error)
 			return begin, err
 		}
 	}
-	if opened.Emptied && !r.spec.Restart {
+	switch target := r.spec.Target; {
+	case r.opened.Emptied && !r.spec.Restart:
 		r.notes.add("the table was gone or empty, so the job started afresh")
-	}
-	if r.restartDoubles(*opened) {
+	case r.opened.Emptied || !r.spec.Restart || !appending || target.ByLine || target.Discard:
+	case r.any(func(in *input) bool { return in.stored.Records > 0 }):
 		r.notes.add("--restart reads every record again, and the rows that earlier runs added stay in the table")
 	}
 	return begin, nil
 }
 
-// restartDoubles reports whether --restart has an append add rows that the table already got.
-func (r *run) restartDoubles(opened job.Opened) bool {
-	t := r.spec.Target
-	return r.spec.Restart && t.Mode == job.Append && !t.ByLine && !t.Discard && !opened.Emptied &&
-		slices.ContainsFunc(opened.Sources, func(p *job.Progress) bool { return p.Watermark.Records > 0 })
-}
-
 // outdated reports whether a job should start afresh although its sources are as they were. One
 // that would then double its work goes on.
-func (r *run) outdated(opened job.Opened) bool {
+func (r *run) outdated() bool {
 	if r.retry != nil && (r.spec.RetryRejects || r.sameColumns()) {
 		return false // only its rejects can have missed anything
 	}
-	altered := slices.ContainsFunc(r.inputs, func(in *input) bool {
-		if in.from.Columns == "" || in.layout.Format == "" || in.complete && opened.Finished {
+	altered := r.any(func(in *input) bool {
+		if in.from.Columns == "" || in.layout.Format == "" || in.complete && r.opened.Finished {
 			return false
 		}
 		now := r.columnsDigest(in)
@@ -122,9 +111,9 @@ func (r *run) outdated(opened job.Opened) bool {
 				"they lack the values of any new column")
 		}
 		return false
-	case altered, r.planned() && slices.ContainsFunc(r.inputs, r.tableChangedSinceRejects):
+	case altered, r.planned() && r.any(r.tableChangedSinceRejects):
 		r.notes.add("the table was altered, so the job started afresh")
-	case slices.ContainsFunc(opened.Sources, func(p *job.Progress) bool { return p.Exceeded }):
+	case r.any(func(in *input) bool { return in.stored.exceeded }):
 		r.notes.add("the last run failed on its rejects or on --max-delete, so the job started afresh")
 	default:
 		return false
@@ -156,10 +145,10 @@ func (r *run) columnsDigest(in *input) string {
 }
 
 // checkWatermarks reads each source up to its watermark.
-func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe string, appending bool) error {
+func (r *run) checkWatermarks(ctx context.Context, recipe string, appending bool) error {
 	pending := false
 	for _, in := range r.inputs {
-		if err := r.checkRecipe(*in.stored, recipe); err != nil {
+		if err := r.checkRecipe(in, in.stored.mark, recipe); err != nil {
 			return err
 		}
 		if in.isNew() {
@@ -176,7 +165,7 @@ func (r *run) checkWatermarks(ctx context.Context, opened job.Opened, recipe str
 		}
 		err := r.verify(ctx, in)
 		ended := appending && in.from.Done && r.isQuery()
-		if errors.Is(err, source.ErrChanged) && ended && (!opened.Finished || r.retry != nil) {
+		if errors.Is(err, source.ErrChanged) && ended && (!r.opened.Finished || r.retry != nil) {
 			// The query cannot go on, and need not: only the end of its run is left, or its rejects.
 			in.complete = true
 			continue

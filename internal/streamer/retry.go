@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/towline/towline/internal/job"
@@ -26,39 +25,31 @@ func (r *run) tableDigest() string {
 	return digest(names) + "-" + r.table.Digest
 }
 
-// committed returns how far the last runs have read the source.
-func (in *input) committed() job.Watermark {
-	if in.stored.Finished != nil {
-		return in.stored.Finished.Reached()
-	}
-	return in.stored.Watermark.Reached()
-}
-
 // tableChangedSinceRejects reports whether the table has changed since a source's rejects were found.
 func (r *run) tableChangedSinceRejects(in *input) bool {
-	was := in.committed().Table
-	return in.stored.Rejects > 0 && was != "" && was != r.tableDigest()
+	was := in.stored.committed.Table
+	return in.stored.rejects > 0 && was != "" && was != r.tableDigest()
 }
 
 // sameColumns reports whether the table has the columns that the committed records were written to.
 // If it has not, they may lack values, which no retry mends.
 func (r *run) sameColumns() bool {
 	names, _, _ := strings.Cut(r.tableDigest(), "-")
-	return !slices.ContainsFunc(r.inputs, func(in *input) bool {
-		return in.committed().Records > 0 && !strings.HasPrefix(in.committed().Table, names)
+	return !r.any(func(in *input) bool {
+		return in.stored.committed.Records > 0 && !strings.HasPrefix(in.stored.committed.Table, names)
 	})
 }
 
 // wantsRetry reports whether the run should try the stored rejects again, if it goes on from the watermarks.
-func (r *run) wantsRetry(ctx context.Context, opened job.Opened) bool {
+func (r *run) wantsRetry(ctx context.Context) bool {
 	switch {
 	case r.spec.RetryRejects:
 		return true
-	case r.spec.Restart || !slices.ContainsFunc(r.inputs, r.tableChangedSinceRejects):
+	case r.spec.Restart || !r.any(r.tableChangedSinceRejects):
 		return false
 	case r.spec.Target.Mode == job.Append:
 		return true
-	case opened.Finished:
+	case r.opened.Finished:
 		// It would start afresh. A retry saves a program those calls, and is right if the source is the same.
 		return !r.spec.Function.Pure() && !r.isQuery() && r.sameColumns() || r.wouldRedoOwnRows(ctx)
 	}
@@ -78,25 +69,25 @@ func (r *run) wouldRedoOwnRows(ctx context.Context) bool {
 }
 
 // considerRetry gives the run a retry if it should have one.
-func (r *run) considerRetry(ctx context.Context, opened job.Opened) error {
+func (r *run) considerRetry(ctx context.Context) error {
 	if r.spec.RetryRejects && r.spec.Restart {
 		return job.Usagef("--restart reads every record, and --retry-rejects only the rejected ones; give one of them")
 	}
-	if !r.wantsRetry(ctx, opened) {
+	if !r.wantsRetry(ctx) {
 		return nil
 	}
-	if obstacle := r.retryObstacle(opened); obstacle != "" {
+	if obstacle := r.retryObstacle(); obstacle != "" {
 		if r.spec.RetryRejects {
 			return errors.New("the rejects cannot be tried again: " + obstacle)
 		}
-		if r.spec.Target.Mode == job.Append && opened.Finished {
+		if r.spec.Target.Mode == job.Append && r.opened.Finished {
 			r.notes.add("the rejects were not tried again: " + obstacle)
 		}
 		return nil
 	}
 	r.retry = &retryState{}
 	for _, in := range r.inputs {
-		if in.stored.Rejects > 0 || r.spec.Target.Keyed() {
+		if in.stored.rejects > 0 || r.spec.Target.Keyed() {
 			if err := in.source.Keep(ctx); err != nil {
 				return err
 			}
@@ -105,15 +96,15 @@ func (r *run) considerRetry(ctx context.Context, opened job.Opened) error {
 	return nil
 }
 
-func (r *run) retryObstacle(opened job.Opened) string {
+func (r *run) retryObstacle() string {
 	var rejects int64
 	for _, in := range r.inputs {
-		rejects += in.stored.Rejects
+		rejects += in.stored.rejects
 	}
 	switch {
-	case !slices.ContainsFunc(r.inputs, func(in *input) bool { return in.committed().Records > 0 }):
+	case !r.any(func(in *input) bool { return in.stored.committed.Records > 0 }):
 		return "the table has no committed record of this job; run it without --retry-rejects"
-	case !opened.Finished && slices.ContainsFunc(r.inputs, func(in *input) bool { return in.from.Plan.Digest != "" }):
+	case !r.opened.Finished && r.any(func(in *input) bool { return in.from.Plan.Digest != "" }):
 		return "the job was stopped while it wrote in key order; first finish it, without --retry-rejects"
 	case r.spec.Function.PerGroup:
 		return "with --per-group a record cannot run without its group; run the job with --restart"
@@ -130,7 +121,7 @@ func (r *run) retryFinished(ctx context.Context, begin *job.Begin) (bool, error)
 	var err error
 	for i := 0; i < len(r.inputs) && err == nil; i++ {
 		in := r.inputs[i]
-		in.from = in.committed()
+		in.from = in.stored.committed
 		err = r.checkRetried(in, begin.Recipe)
 		begin.Resumed += in.from.Records
 	}

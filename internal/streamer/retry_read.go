@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/mapping"
@@ -55,7 +54,7 @@ func (r *run) findRejected(ctx context.Context) error {
 	defer r.coord.surveying()()
 	later, err := r.newLaterKeys(ctx)
 	for _, in := range r.inputs {
-		wanted := in.stored.Rejects > 0 && (r.spec.RetryRejects || r.tableChangedSinceRejects(in))
+		wanted := in.stored.rejects > 0 && (r.spec.RetryRejects || r.tableChangedSinceRejects(in))
 		if err == nil && (wanted || r.spec.Target.Mode != job.Append) {
 			err = r.findIn(ctx, in, later)
 		}
@@ -71,7 +70,7 @@ func (r *run) newLaterKeys(ctx context.Context) (*retry.LaterKeys, error) {
 	}
 	if !spec.Pure() {
 		spec = job.Function{Where: spec.Where}
-		doubted = slices.ContainsFunc(r.inputs, func(in *input) bool { return in.stored.Doubted })
+		doubted = r.any(func(in *input) bool { return in.stored.doubted })
 	}
 	t, err := transform.New(spec, target, r.table)
 	if err != nil {
@@ -94,7 +93,7 @@ func (r *run) findIn(ctx context.Context, in *input, later *retry.LaterKeys) err
 	}
 	var parser transform.Parser
 	stored := retry.NewMatcher(r.isQuery(), s.layout.Key)
-	if in.stored.Rejects > 0 {
+	if in.stored.rejects > 0 {
 		if err := r.eachReject(ctx, job.ListRejects{Source: in.name, Texts: r.isQuery()}, stored.Add); err != nil {
 			return err
 		}

@@ -64,7 +64,7 @@ func (r *run) cutRejected(ctx context.Context, s *retrySource) error {
 
 // settleRetry removes a source's overtaken rejects, and records the table that the others were tried with.
 func (r *run) settleRetry(ctx context.Context, s *retrySource) error {
-	if r.limited || s.stored.Rejects == 0 {
+	if r.limited || s.stored.rejects == 0 {
 		return nil
 	}
 	var lines []int64
@@ -79,7 +79,7 @@ func (r *run) settleRetry(ctx context.Context, s *retrySource) error {
 			return err
 		}
 	}
-	r.coord.update(func() { s.from.Table = r.tableDigest() })
+	r.changeFrom(s.input, func(from *job.Watermark) { from.Table = r.tableDigest() })
 	_, err := r.call(ctx, protocol.Call{Settle: &job.Settle{Source: s.name, Table: s.from.Table}})
 	return err
 }

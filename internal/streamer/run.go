@@ -42,10 +42,11 @@ type run struct {
 	coord   *coordinator
 	notes   *notes
 	id      job.Run
+	opened  job.Opened // its Sources are with the inputs
 	table   job.Table
 	ddl     string // that made the table, or would
 
-	opened     bool // it holds the job in the ledger
+	holds      bool // it holds the job in the ledger
 	keepsCalls bool // the ledger takes finished calls
 	unplanned  bool // it could be planned, and need not be
 	lacksTexts bool // the rejects that the database found may lack their records' texts
@@ -55,15 +56,16 @@ type run struct {
 	limited bool          // it has stopped cutting at --limit
 	reached job.Watermark // of the last cut
 
-	prepared   prepared
-	since      sinceMark
-	truncation truncation
-	lists      listFindings
-	refused    refusedPlan
-	retry      *retryState   // nil unless it tries stored rejects again
-	missing    *plan.Missing // nil unless it is a sync
-	remembered *job.Shape    // the last good run's, if this one must keep to it
-	shape      *job.Shape    // nil until a source has records
+	sharedMarks []*job.Watermark // the latest that marks share
+	prepared    prepared
+	since       sinceMark
+	truncation  truncation
+	lists       listFindings
+	refused     refusedPlan
+	retry       *retryState   // nil unless it tries stored rejects again
+	missing     *plan.Missing // nil unless it is a sync
+	remembered  *job.Shape    // the last good run's, if this one must keep to it
+	shape       *job.Shape    // nil until a source has records
 }
 
 // Run runs the job until it is done, fails or ctx ends. The receipt is filled in either way.
@@ -158,8 +160,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if err := r.findScripts(ctx); err != nil {
 		return job.Finished{}, err
 	}
-	opened, err := r.open(ctx)
-	if err != nil {
+	if err := r.open(ctx); err != nil {
 		return job.Finished{}, err
 	}
 	if r.programWeighs(r.table.Columns) {
@@ -168,17 +169,16 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if r.isQuery() {
 		r.describeTargetToQuery()
 	}
-	if err := r.recallMark(ctx, opened); err != nil {
+	if err := r.recallMark(ctx); err != nil {
 		return job.Finished{}, err
 	}
-	r.recall(opened)
+	r.recall()
 	r.tellSourcesFields()
-	begin, err := r.resume(ctx, &opened)
+	begin, err := r.resume(ctx)
 	if err != nil {
 		return job.Finished{}, err
 	}
-	err = r.openCalls(ctx, opened)
-	opened.Sources = nil // the inputs have what they need of it
+	err = r.openCalls(ctx, r.opened)
 	if err == nil {
 		err = r.ensureTable(ctx)
 	}
@@ -200,7 +200,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	case r.planned():
 		err = r.runPlanned(ctx, alive, begin)
 	default:
-		err = r.runUnplanned(ctx, alive, begin, opened.Finished)
+		err = r.runUnplanned(ctx, alive, begin)
 	}
 	if err == nil && r.lacksTexts {
 		err = r.fillTexts(ctx)

@@ -29,8 +29,8 @@ func (r *run) scan(
 	}
 	defer reader.Close()
 	layout := reader.Layout()
-	layout.Spellings, layout.Arrays = spellings, in.arrays
-	layout.AddLists(in.lists)
+	layout.Spellings, layout.Arrays = spellings, in.layout.Arrays
+	layout.AddLists(in.late.lists)
 
 	group, ctx := errgroup.WithContext(ctx)
 	cuts := make(chan source.Cut)

@@ -24,9 +24,9 @@ func (r *run) hasShape() bool {
 func (r *run) guardsShape() bool { return r.hasShape() && !r.spec.AcceptChanges }
 
 // recall takes the shape of the last good run, unless no row can be lost by departing from it.
-func (r *run) recall(opened job.Opened) {
-	if r.guardsShape() && opened.Table.Exists && !opened.Emptied {
-		r.remembered = opened.Shape
+func (r *run) recall() {
+	if r.guardsShape() && r.opened.Table.Exists && !r.opened.Emptied {
+		r.remembered = r.opened.Shape
 	}
 }
 
@@ -220,7 +220,7 @@ func (r *run) checkShape(in *input, table job.Table, lists []*listOutline) error
 	if err := cmp.Or(r.addNamedCurrencies(in, "", o, used), r.addLists(in, lists)); err != nil {
 		return err
 	}
-	return r.addCurrencies(in, table, in.spellings)
+	return r.addCurrencies(in, table, in.layout.Spellings)
 }
 
 // addNamedCurrencies adds the value of each field that names a currency, and is not used. prefix starts their names.

@@ -19,7 +19,7 @@ type sinceMark struct {
 }
 
 // recallMark gives a query by --since its mark, if the table holds this function's rows up to there.
-func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
+func (r *run) recallMark(ctx context.Context) error {
 	if r.spec.Reading.Query.Since == "" {
 		return nil
 	}
@@ -27,11 +27,11 @@ func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
 	if err != nil || reply.Mark == nil {
 		return err
 	}
-	if r.spec.RetryRejects && opened.Finished { // its rejects lie before the mark that it left
+	if r.spec.RetryRejects && r.opened.Finished { // its rejects lie before the mark that it left
 		r.since.retried = reply.Mark
 		return nil
 	}
-	empty := opened.Emptied || !r.table.Exists
+	empty := r.opened.Emptied || !r.table.Exists
 	if !empty {
 		answer, err := r.ask(ctx, job.Question{Kind: job.AskOrder, Table: r.table})
 		if err != nil {
@@ -40,8 +40,8 @@ func (r *run) recallMark(ctx context.Context, opened job.Opened) error {
 		empty = answer.Order.Empty
 	}
 	// Another function invalidates the mark only once its rows have landed, so a mistyped one costs nothing.
-	last := opened.Sources[0]
-	r.since.invalid = r.spec.Restart || empty || last.Watermark.Records > 0 && last.Recipe != reply.Mark.Recipe
+	last := r.inputs[0].stored
+	r.since.invalid = r.spec.Restart || empty || last.Records > 0 && last.recipe != reply.Mark.Recipe
 	switch {
 	case r.spec.Restart:
 	case empty:
@@ -80,7 +80,7 @@ func among(hashes []uint64) query.RowTest {
 func (r *run) nextMark(ctx context.Context) (*job.Progress, error) {
 	in, end := r.inputs[0], r.reached
 	if in.complete {
-		end = in.from
+		end = in.unpack(in.from)
 	}
 	mark := &job.Progress{Recipe: r.recipe(), Watermark: job.Watermark{State: end.State, Kept: end.Kept}}
 	key := in.layout.Key

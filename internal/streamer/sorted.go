@@ -117,8 +117,8 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	if err != nil {
 		return err
 	}
-	start := in.from
-	start.Source, start.Done = in.name, false
+	start := in.unpack(in.from)
+	start.Done = false
 	start.Plan = job.PlanMark{Digest: r.planDigest(p, in), Until: in.end.Records}
 	if applied.Digest != "" && applied.Digest != start.Plan.Digest {
 		return r.refusal(fmt.Errorf("%s %w: it, or the table, is not as it was when its first rows landed",
@@ -133,7 +133,7 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	c.enter("")
 	err = r.apply(ctx, p, func(part plan.Part) []job.Watermark {
 		if start.Plan.Records = part.Done; part.Done == p.Records() {
-			return []job.Watermark{*in.end}
+			return []job.Watermark{in.unpack(in.end)}
 		}
 		return []job.Watermark{start}
 	})
@@ -143,6 +143,6 @@ func (r *run) appendSorted(ctx context.Context, in *input, progress *progress) e
 	if err == nil {
 		c.update(c.window.Stream)
 	}
-	in.from, in.until, r.lacksTexts = *in.end, 0, true
+	in.from, in.until, r.lacksTexts = in.end, 0, true
 	return err
 }

@@ -16,7 +16,7 @@ import (
 // ledger and its first records or, where those leave a value with two readings, from all of it.
 func (r *run) settle(ctx context.Context, in *input) error {
 	defer r.shareLayout(in)
-	if err := in.open(ctx); err != nil || in.spellings != nil {
+	if err := in.open(ctx); err != nil || in.layout.Spellings != nil {
 		return err
 	}
 	in.setSpellings(r.withFlags(in.from.Spellings, statedSpellings(in.layout.Columns)))
@@ -27,20 +27,20 @@ func (r *run) settle(ctx context.Context, in *input) error {
 	if err != nil {
 		return err
 	}
-	seen := mapping.NewSpellings(r.spec.Target.Children, in.spellings)
+	seen := mapping.NewSpellings(r.spec.Target.Children, in.layout.Spellings)
 	for i := range records {
 		seen.Add(&records[i])
 	}
 	// A run that was never stopped would take a currency that the start lacks from the whole source.
 	lateCurrency := in.from.Records > 0 && seen.FoundCurrency() && in.source.Keep(ctx) == nil
 	if !seen.Unsettled() && !lateCurrency {
-		in.setSpellings(r.withFlags(in.spellings, seen.Settled()))
+		in.setSpellings(r.withFlags(in.layout.Spellings, seen.Settled()))
 		return nil
 	}
 	if err := in.keep(ctx); err != nil {
 		return err
 	}
-	spellings, err := r.surveySpellings(ctx, in, in.spellings)
+	spellings, err := r.surveySpellings(ctx, in, in.layout.Spellings)
 	if err != nil {
 		return err
 	}

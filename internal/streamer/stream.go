@@ -155,12 +155,12 @@ func (r *run) unblockItems(ctx context.Context, setup protocol.Setup) error {
 }
 
 // runUnplanned commits the sources' records as they come.
-func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished bool) error {
+func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin) error {
 	for _, in := range r.inputs {
 		begin.Resumed += in.from.Plan.Records
 		// A run that sorted a source may have been stopped just before it gave its rejects their texts.
 		maybeSorted := in.from.Records > 0 && in.source.Size() >= largeSource && in.isFile()
-		r.lacksTexts = r.lacksTexts || maybeSorted && !finished
+		r.lacksTexts = r.lacksTexts || maybeSorted && !r.opened.Finished
 	}
 	if err := r.forgetMark(ctx); err != nil {
 		return err
@@ -171,7 +171,7 @@ func (r *run) runUnplanned(ctx, alive context.Context, begin job.Begin, finished
 	if err := r.begin(ctx, begin); err != nil {
 		return err
 	}
-	if r.allComplete() && finished && r.retry == nil {
+	if r.allComplete() && r.opened.Finished && r.retry == nil {
 		r.notes.add("this job had already finished and has no new records, so nothing was written; " +
 			"--restart runs it again, and --retry-rejects only its rejects")
 	}

@@ -52,7 +52,7 @@ func (r *run) surveyColumns(ctx context.Context) ([]column.Column, error) {
 	if len(survey.Fields) == 0 {
 		return nil, nil
 	}
-	survey.Stated, survey.Semicolons = r.statedTypes(), slices.ContainsFunc(r.inputs, (*input).hasSemicolons)
+	survey.Stated, survey.Semicolons = r.statedTypes(), r.any((*input).hasSemicolons)
 	return survey.Columns(r.spec.Target, false)
 }
 
@@ -63,10 +63,12 @@ func (r *run) surveySource(ctx context.Context, in *input, header *record.Header
 		_, unsettled := errors.AsType[*column.UnsettledError](err)
 		switch {
 		case unsettled && !in.surveyed:
-			in.spellings, err = r.surveySpellings(ctx, in, in.spellings)
-		case err == nil && len(lists) > 0 && in.lists == nil:
+			var spellings map[string]record.Spelling
+			spellings, err = r.surveySpellings(ctx, in, in.layout.Spellings)
+			in.setSpellings(spellings)
+		case err == nil && len(lists) > 0 && in.late.lists == nil:
 			// What the first records had inside those elements is not a field any more.
-			in.lists, header = lists, &record.Header{}
+			in.late, header = &lateFields{lists, in.late.fields}, &record.Header{}
 		default:
 			return survey, err
 		}
@@ -102,7 +104,7 @@ func (r *run) surveyRows(ctx context.Context, in *input, header *record.Header) 
 			})
 		})
 	}
-	if err := r.scan(ctx, in, in.spellings, visitors...); err != nil {
+	if err := r.scan(ctx, in, in.layout.Spellings, visitors...); err != nil {
 		return survey, nil, err
 	}
 	survey.Add(&record.Record{Header: header})

@@ -34,7 +34,7 @@ func presetWeights(target *job.Target) {
 }
 
 func (j *Job) allLines() bool {
-	return !slices.ContainsFunc(j.inputs, func(in *input) bool { return !in.source.Traits().Plain })
+	return !j.any(func(in *input) bool { return !in.source.Traits().Plain })
 }
 
 // asksForWeights reports whether the job reads lines, and nothing in it speaks of other columns.

@@ -17,28 +17,35 @@ type match struct {
 	add      func() error
 }
 
-// addMatches adds the matches of one argument or, with --newest, the one that was modified last. Of several
-// that are as new, that is the last by name.
-func (f *finder) addMatches() error {
-	matches := f.matches
-	if f.flags.Newest && len(matches) > 1 {
-		newest := slices.MaxFunc(matches, func(a, b match) int {
-			return cmp.Or(a.modified.Compare(b.modified), strings.Compare(a.name, b.name))
-		})
-		if at := slices.IndexFunc(matches, func(m match) bool { return m.modified.IsZero() }); at >= 0 {
-			return errNoTime(matches[at].name, "--newest")
-		}
-		matches = []match{newest}
+// addMatch adds a file or, with --newest, keeps it for addNewest.
+func (f *finder) addMatch(m match) error {
+	if f.flags.Newest {
+		f.matches = append(f.matches, m)
+		return nil
 	}
-	for _, m := range matches {
-		if err := checkAge(m, f.flags.MaxAge); err != nil {
-			return err
-		}
-		if err := m.add(); err != nil {
-			return err
-		}
+	return m.addWithin(f.flags.MaxAge)
+}
+
+// addNewest adds the match that was modified last. Of several that are as new, that is the last by name.
+func (f *finder) addNewest() error {
+	if len(f.matches) == 0 {
+		return nil
 	}
-	return nil
+	untimed := slices.IndexFunc(f.matches, func(m match) bool { return m.modified.IsZero() })
+	if untimed >= 0 && len(f.matches) > 1 {
+		return errNoTime(f.matches[untimed].name, "--newest")
+	}
+	newest := slices.MaxFunc(f.matches, func(a, b match) int {
+		return cmp.Or(a.modified.Compare(b.modified), strings.Compare(a.name, b.name))
+	})
+	return newest.addWithin(f.flags.MaxAge)
+}
+
+func (m match) addWithin(maxAge time.Duration) error {
+	if err := checkAge(m, maxAge); err != nil {
+		return err
+	}
+	return m.add()
 }
 
 func checkAge(m match, limit time.Duration) error {

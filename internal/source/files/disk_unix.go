@@ -3,7 +3,9 @@
 package files
 
 import (
+	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,4 +21,13 @@ func stampOf(file *os.File) (stamp, error) {
 		return stamp{}, err
 	}
 	return stamp{size: stat.Size, modified: stat.Mtim.Nano(), changed: stat.Ctim.Nano()}, statErr
+}
+
+// numberOf returns what tells a file from all others.
+func numberOf(_ string, info fs.FileInfo) (device, number uint64, known bool) {
+	stat, known := info.Sys().(*syscall.Stat_t)
+	if !known {
+		return 0, 0, false
+	}
+	return uint64(stat.Dev), stat.Ino, true //nolint:unconvert // Dev is narrower on macOS
 }

@@ -30,13 +30,18 @@ func isSlow(from origin) bool {
 
 // file is a source that is made of bytes: a file, a member of an archive, a pipe or a URL.
 type file struct {
-	id       job.Source
+	*treatment
+	id     job.Source
+	origin origin
+	cache  atomic.Value // its format's
+}
+
+// treatment is how a file is read. A job's files share a few, since there may be very many of them.
+type treatment struct {
 	fileType fileType
-	origin   origin
-	flags    *job.Reading     // shared by a job's files, of which there may be very many
-	sheet    string           // the one of flags.Sheets that it stands for
-	evidence *source.Evidence // likewise; nil if there is none
-	cache    atomic.Value     // its format's
+	flags    *job.Reading
+	sheet    string           // the one of flags.Sheets that the file stands for
+	evidence *source.Evidence // nil if there is none
 }
 
 func (f *file) ID() job.Source        { return f.id }
@@ -44,7 +49,7 @@ func (f *file) Traits() source.Traits { return f.fileType.format.Traits() }
 func (f *file) Close() error          { return f.origin.Close() }
 func (f *file) Size() int64           { return f.origin.size() }
 
-// Expect gives a source its evidence, before it is opened.
+// Expect gives a source its evidence, before it is opened. Others of the same Find may get it too.
 func Expect(s source.Source, evidence *source.Evidence) {
 	if f, ok := s.(*file); ok {
 		f.evidence = evidence

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -29,8 +28,8 @@ func Find(ctx context.Context, reading job.Reading) ([]source.Source, error) {
 		return nil, err
 	}
 	f := finder{
-		flags: &reading, files: map[fileKey][]fs.FileInfo{}, names: map[string]bool{},
-		addresses: map[string]string{}, folders: map[string]string{},
+		flags: &reading, files: map[fileKey]bool{}, names: map[string]bool{},
+		addresses: map[string]string{}, folders: map[string]string{}, treatments: map[treatment]*treatment{},
 	}
 	if reading.Database != "" {
 		f.database, _ = job.RealPath(reading.Database) // one that is missing is among no sources
@@ -66,19 +65,29 @@ func FromStream(ctx context.Context, name string, stream io.Reader, reading job.
 	from := newRecordedStream(ctx, func(context.Context) (io.ReadCloser, int64, error) {
 		return io.NopCloser(stream), -1, nil
 	})
-	return &file{id: job.Source{Name: name}, fileType: fileType, origin: from, flags: &reading}, nil
+	treated := &treatment{fileType: fileType, flags: &reading}
+	return &file{treatment: treated, id: job.Source{Name: name}, origin: from}, nil
 }
 
 type finder struct {
-	flags     *job.Reading
-	database  string // Reading.Database, absolute and without links
-	found     []source.Source
-	matches   []match // of the argument that is being added
-	named     int     // how many files the arguments gave, also those that are left out as repeats
-	files     map[fileKey][]fs.FileInfo
-	names     map[string]bool   // of the sources that are not files on disk
-	addresses map[string]string // of URLs, by name
-	folders   map[string]string // as typed, to absolute and without links
+	flags      *job.Reading
+	database   string // Reading.Database, absolute and without links
+	found      []source.Source
+	matches    []match // with --newest, of the argument that is being added
+	named      int     // how many files the arguments gave, also those that are left out as repeats
+	files      map[fileKey]bool
+	names      map[string]bool   // of the sources that are not files on disk
+	addresses  map[string]string // of URLs, by name
+	folders    map[string]string // as typed, to absolute and without links
+	treatments map[treatment]*treatment
+}
+
+// share returns the one copy of a treatment.
+func (f *finder) share(t treatment) *treatment {
+	if f.treatments[t] == nil {
+		f.treatments[t] = new(t)
+	}
+	return f.treatments[t]
 }
 
 // add adds the sources that one argument names.
@@ -89,8 +98,7 @@ func (f *finder) add(ctx context.Context, name string) error {
 	archive, members := splitArchive(name)
 	switch {
 	case name == "-":
-		err = nil
-		f.matchStream(ctx, name, func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil })
+		err = f.matchStream(ctx, name, func() (io.ReadCloser, error) { return io.NopCloser(os.Stdin), nil })
 	case err == nil:
 		err = f.matchPath(ctx, filepath.Clean(name))
 	case remote.Is(name):
@@ -104,7 +112,7 @@ func (f *finder) add(ctx context.Context, name string) error {
 		return source.WithName(name, err)
 	}
 	if err == nil {
-		err = f.addMatches()
+		err = f.addNewest()
 	}
 	if err == nil && f.named == before {
 		return source.WithName(name, errors.New("found no file to read"))
@@ -113,11 +121,11 @@ func (f *finder) add(ctx context.Context, name string) error {
 }
 
 // matchStream is for standard input and pipes.
-func (f *finder) matchStream(ctx context.Context, name string, open func() (io.ReadCloser, error)) {
+func (f *finder) matchStream(ctx context.Context, name string, open func() (io.ReadCloser, error)) error {
 	if !f.isNewName(name) {
-		return
+		return nil
 	}
-	f.matches = append(f.matches, match{name: name, add: func() error {
+	return f.addMatch(match{name: name, add: func() error {
 		from := newRecordedStream(ctx, func(context.Context) (io.ReadCloser, int64, error) {
 			pipe, err := open()
 			return pipe, -1, err
@@ -158,7 +166,8 @@ func (f *finder) addSource(id job.Source, filename string, from origin) error {
 		sheets = f.flags.Sheets
 	}
 	for i, sheet := range sheets {
-		own := &file{id: id, fileType: fileType, origin: from, flags: f.flags, sheet: sheet}
+		treated := f.share(treatment{fileType: fileType, flags: f.flags, sheet: sheet})
+		own := &file{treatment: treated, id: id, origin: from}
 		if i > 0 {
 			own.id.Name += "[" + sheet + "]"
 		}

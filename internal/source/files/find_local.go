@@ -62,26 +62,29 @@ func (f *finder) matchPath(ctx context.Context, name string) error {
 	case info.Mode().IsRegular():
 		return f.matchFile(ctx, name, info)
 	}
-	f.matchStream(ctx, name, func() (io.ReadCloser, error) { return os.Open(name) })
-	return nil
+	return f.matchStream(ctx, name, func() (io.ReadCloser, error) { return os.Open(name) })
 }
 
-// fileKey narrows down which files os.SameFile must compare.
-type fileKey struct{ size, modified int64 }
+// fileKey is the same for all the paths of one file. Its size and time are for file systems that do not number files.
+type fileKey struct {
+	device, number uint64
+	size, modified int64
+}
 
 // isNew reports whether a file or folder is met for the first time.
-func (f *finder) isNew(info fs.FileInfo) bool {
-	key := fileKey{info.Size(), info.ModTime().UnixNano()}
-	if slices.ContainsFunc(f.files[key], func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+func (f *finder) isNew(name string, info fs.FileInfo) bool {
+	key := fileKey{size: info.Size(), modified: info.ModTime().UnixNano()}
+	var known bool
+	if key.device, key.number, known = numberOf(name, info); known && f.files[key] {
+		f.named++
 		return false
 	}
-	f.files[key] = append(f.files[key], info)
+	f.files[key] = true
 	return true
 }
 
 func (f *finder) matchFolder(ctx context.Context, name string, info fs.FileInfo) error {
-	if !f.isNew(info) {
-		f.named++
+	if !f.isNew(name, info) {
 		return nil
 	}
 	entries, err := os.ReadDir(name)
@@ -110,9 +113,8 @@ func (f *finder) matchFile(ctx context.Context, name string, info fs.FileInfo) e
 		return nil
 	}
 	id := job.Source{Name: filepath.ToSlash(name), Path: resolved}
-	f.matches = append(f.matches, match{id.Name, info.ModTime(), func() error {
-		if !f.isNew(info) {
-			f.named++
+	return f.addMatch(match{id.Name, info.ModTime(), func() error {
+		if !f.isNew(name, info) {
 			return nil
 		}
 		disk, err := newDiskFile(name)
@@ -121,7 +123,6 @@ func (f *finder) matchFile(ctx context.Context, name string, info fs.FileInfo) e
 		}
 		return f.addOrigin(ctx, id, id.Name, disk)
 	}})
-	return nil
 }
 
 // resolve returns a file's absolute path without links. Each folder is resolved once.
@@ -139,4 +140,3 @@ func (f *finder) resolve(name string) (string, error) {
 	}
 	return filepath.Join(f.folders[folder], filepath.Base(name)), nil
 }
-

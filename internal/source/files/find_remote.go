@@ -16,6 +16,9 @@ func (f *finder) matchURL(ctx context.Context, address string) error {
 			"load each in a job of its own, with --name", name)
 	}
 	found, err := remote.Find(ctx, address, f.flags.Remote, isHidden)
+	if err != nil {
+		return err
+	}
 	f.addresses[name] = address
 	for _, file := range found {
 		if !f.isNewName(file.Name) {
@@ -29,9 +32,11 @@ func (f *finder) matchURL(ctx context.Context, address string) error {
 			return err
 		}
 		m.add = func() error { return f.addOrigin(ctx, job.Source{Name: file.Name}, file.Path, from) }
-		f.matches = append(f.matches, m)
+		if err := f.addMatch(m); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // download returns the origin of a file that is fetched only once. With --max-age the download starts now,

@@ -102,8 +102,7 @@ func Vacated(ctx context.Context, mark job.Watermark, heir source.Source) bool {
 	if err != nil {
 		return false
 	}
-	like := heir.(*file)
-	old := &file{fileType: like.fileType, origin: disk, flags: like.flags, sheet: like.sheet, evidence: like.evidence}
+	old := &file{treatment: new(*heir.(*file).treatment), origin: disk}
 	old.fileType.compressed = false
 	r, err := old.Open(ctx, mark)
 	if err == nil {

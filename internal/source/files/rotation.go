@@ -36,7 +36,9 @@ func (f *finder) readRotatedAlike() {
 		before := rotation.ReplaceAllString(rotated.id.Name, "")
 		was, err := typeOf(before, *f.flags)
 		if err == nil && rotated.id.Path != "" && formats.ByExtension(was.extension) != nil {
-			rotated.fileType.format, rotated.fileType.extension = was.format, was.extension
+			alike := *rotated.treatment
+			alike.fileType.format, alike.fileType.extension = was.format, was.extension
+			rotated.treatment = f.share(alike)
 		}
 	}
 }

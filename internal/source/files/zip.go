@@ -75,10 +75,9 @@ func (f *finder) matchMembers(ctx context.Context, archive, members string) erro
 	if err != nil {
 		return source.WithName(archive, err)
 	}
-	f.matches = append(f.matches, match{archive, time.Unix(0, disk.found.modified), func() error {
+	return f.addMatch(match{archive, time.Unix(0, disk.found.modified), func() error {
 		return f.addArchive(ctx, job.Source{Name: archive, Path: resolved}, disk, members)
 	}})
-	return nil
 }
 
 // addArchive adds the members that match a glob, or all that are not hidden, in order of name.

@@ -16,7 +16,7 @@ type watermark struct {
 }
 
 func ownWatermark(f *File) watermark {
-	mark := f.Stored
+	mark := *f.Stored
 	if mark.Records == 1 && !mark.Terminated {
 		mark.Head = "" // its first record may have grown
 	}

@@ -6,7 +6,6 @@ package moved
 
 import (
 	"context"
-	"path/filepath"
 
 	"github.com/towline/towline/internal/job"
 	"github.com/towline/towline/internal/source"
@@ -18,9 +17,9 @@ type File struct {
 	Source     source.Source
 	Position   int // among the job's sources
 	Name, Path string
-	Stored     job.Watermark // what the ledger has for its path
-	KnownHead  string        // the Head of the watermark that the run would go on from
-	Displaced  bool          // it does not lead up to Stored
+	Stored     *job.Watermark // what the ledger has for its path
+	KnownHead  string         // the Head of the watermark that the run would go on from
+	Displaced  bool           // it does not lead up to Stored
 
 	// From is set by Match, to the source whose watermark the file goes on from. That may be its own.
 	From string
