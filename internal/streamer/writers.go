@@ -21,6 +21,9 @@ const (
 	// doubtFor is how long a job waits to learn which database a writer cannot reach. It outlasts a
 	// server's restart.
 	doubtFor = time.Minute
+	// staleFor is how long a writer may go on giving the identity that its server had before a restart or a
+	// failover. It outlasts a heartbeat and a ping that gets no answer.
+	staleFor = 8 * time.Second
 	// writerSilence is how long a writer may be silent before a call goes to another.
 	writerSilence = 4 * time.Second
 	// movedFor is how long a run waits for a writer while another server answers at its database's
@@ -38,7 +41,8 @@ type writers struct {
 
 	latest  map[string]heardWriter
 	first   time.Time // when a fitting writer was first heard
-	doubted time.Time // when one was first heard that cannot reach what may be the others' database
+	doubt   []string  // the identities heard, while writers may or may not have the same database
+	doubted time.Time // since when those are the ones
 	moved   time.Time // since when the only writers are at a server that has replaced the job's
 	routes  map[route]bool
 	rejects map[string][]job.Reject
@@ -152,15 +156,10 @@ func (w *writers) choose() error {
 		}
 	}
 	if len(known) > 1 {
-		// One of the same name may be the same one by another route, which shows once it is reached.
+		// One of the same name may be the same one by another route, which shows once each writer has asked it anew.
 		otherName := func(label string) bool { return path.Base(label) != path.Base(known[0]) }
-		if len(labels) < 2 && !slices.ContainsFunc(known, otherName) {
-			if w.doubted.IsZero() {
-				w.doubted = time.Now()
-			}
-			if time.Since(w.doubted) < doubtFor {
-				return nil
-			}
+		if !slices.ContainsFunc(known, otherName) && w.waitsOut(slices.Sorted(maps.Keys(labels))) {
+			return nil
 		}
 		return job.Usagef("the writers point at several databases (%s); pick one with --database, or give --db",
 			strings.Join(slices.Sorted(slices.Values(known)), ", "))
@@ -174,6 +173,17 @@ func (w *writers) choose() error {
 		}
 	}
 	return nil
+}
+
+// waitsOut reports whether writers that give these identities may still come to agree.
+func (w *writers) waitsOut(identities []string) bool {
+	if w.doubted.IsZero() || !slices.Equal(identities, w.doubt) {
+		w.doubt, w.doubted = identities, time.Now()
+	}
+	if len(identities) > 1 {
+		return time.Since(w.doubted) < staleFor
+	}
+	return time.Since(w.doubted) < doubtFor
 }
 
 // pick returns the writer for a call: the last one while it can write, or else any that can.

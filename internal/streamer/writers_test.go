@@ -33,11 +33,38 @@ func TestAWriterThatIsCutOffMayHaveTheSameDatabase(t *testing.T) {
 	}
 
 	w = besideOneAt("proxy/shop")
-	if w.doubted = time.Now().Add(-doubtFor); w.choose() == nil {
+	if w.doubt, w.doubted = []string{"one"}, time.Now().Add(-doubtFor); w.choose() == nil {
 		t.Fatal("the wait has no end")
 	}
 	if besideOneAt("db/other").choose() == nil {
 		t.Fatal("a database of another name was not refused")
+	}
+}
+
+func TestWritersThatAskedBeforeAndAfterARestartHaveOneDatabase(t *testing.T) {
+	tell := func(w *writers, member, identity string) {
+		r := &protocol.WriterRequest{Request: protocol.Request{Member: member}, Label: member + "/shop"}
+		if r.Database = identity; w.latest[member].WriterRequest != nil {
+			r.Seq = 1
+		}
+		w.hear(r)
+	}
+	disagreeing := func() *writers {
+		w := &writers{first: time.Now().Add(-pollWriters)}
+		tell(w, "early", "before")
+		tell(w, "late", "after")
+		if err := w.choose(); err != nil || w.database != "" {
+			t.Fatalf("want a wait, got %q and %v", w.database, err)
+		}
+		return w
+	}
+	w := disagreeing()
+	if tell(w, "early", "after"); w.choose() != nil || w.database != "after" {
+		t.Errorf("want the restarted server, got %q", w.database)
+	}
+	w = disagreeing()
+	if w.doubted = time.Now().Add(-staleFor); w.choose() == nil {
+		t.Error("two servers with a database of one name were not refused")
 	}
 }
 

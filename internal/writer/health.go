@@ -48,7 +48,8 @@ func (m *member) watch(ctx context.Context) {
 		m.returns++
 		m.queue.abandon()
 	}
-	if m.unreachable != nil || m.idle >= doubtAfter {
+	// Until the setup, the streamer may be comparing writers' identities, which a restart or a failover changes.
+	if m.unreachable != nil || m.idle >= doubtAfter || m.setup == nil && !m.link.Own {
 		m.probe(ctx)
 	}
 }
