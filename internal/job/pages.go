@@ -5,7 +5,6 @@ import (
 	"compress/flate"
 	"encoding/json"
 	"fmt"
-	"slices"
 )
 
 // PageSize is how many elements a page of Pages should have.
@@ -14,14 +13,6 @@ const PageSize = 1000
 // Pages is a list with an element for each of a job's sources, of which there may be very many. It is held and
 // sent as pages of compressed JSON, in about a tenth of the memory, and is read a page at a time.
 type Pages[T any] [][]byte
-
-// PagesOf returns the pages of a list.
-func PagesOf[T any](elements []T) (p Pages[T]) {
-	for page := range slices.Chunk(elements, PageSize) {
-		p.Add(page)
-	}
-	return p
-}
 
 // Add adds a page.
 func (p *Pages[T]) Add(page []T) {

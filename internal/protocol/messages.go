@@ -73,7 +73,7 @@ type Setup struct {
 	KeepsCalls bool `json:"keepsCalls,omitempty"`
 }
 
-// Request is a member's request-next, and its heartbeat.
+// Request is a member's request for work, and its heartbeat.
 type Request struct {
 	Member string `json:"member"`
 	Name   string `json:"name"` // for people

@@ -101,7 +101,7 @@ func (m *member) request(heartbeat bool) *protocol.WorkerRequest {
 	return r
 }
 
-// ask sends a request-next if there is anything to say.
+// ask sends a request for items if there is anything to say.
 func (m *member) ask(heartbeat bool, done ...protocol.Done) {
 	inHand := len(m.working)
 	if m.calls != nil {

@@ -53,7 +53,7 @@ type grant struct {
 	backoff backoff
 }
 
-// HearWorker takes in a worker's request-next. It returns the reports that were news.
+// HearWorker takes in a worker's request. It returns the reports that were news.
 func (w *Window) HearWorker(r *protocol.WorkerRequest) (news []protocol.Done) {
 	m, latest := w.workers.hear(r.Request, w.now)
 	if latest {
