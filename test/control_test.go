@@ -2,11 +2,15 @@ package test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/xuri/excelize/v2"
 
 	"github.com/towline/towline/internal/testkit"
 )
@@ -298,5 +302,78 @@ func TestAJobIsFoundByAnyPathToItsFile(t *testing.T) {
 			mustSay(t, d.Run("streamer", "rejects", path, "--db", d.db.URL).Expect(0), "a.csv:5", "4,many")
 		}
 		mustSay(t, d.Run("streamer", "status", d.Dir+"/other/a.csv", "--db", d.db.URL).Expect(1), "has no job")
+	})
+}
+
+func TestAJobIsFoundByWhatHoldsItsSources(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.db.Run(t, "CREATE TABLE stock (sku INT PRIMARY KEY, n INT)")
+		must(t, os.Mkdir(d.Dir+"/in", 0o755))
+		d.Write("in/a.csv", stock(1, 2, 7)+"3,folder\n")
+		d.Write("in.zip", zipOf(t, "b.csv", stock(4, 5, 7)+"6,archive\n"))
+		d.Write("book.xlsx", packed(t, func(w io.Writer) error {
+			book := excelize.NewFile()
+			defer book.Close()
+			_, err := book.NewSheet("Sheet2")
+			for sheet, cells := range map[string][]string{"Sheet1": {"7", "7"}, "Sheet2": {"8", "workbook"}} {
+				err = errors.Join(err, book.SetSheetRow(sheet, "A1", &[]string{"sku", "n"}),
+					book.SetSheetRow(sheet, "A2", &cells))
+			}
+			return errors.Join(err, book.Write(w))
+		}))
+		rejected := map[string]string{"in": "3,folder", "in.zip": "6,archive", "book.xlsx": "workbook"}
+		for _, sources := range []string{"in", "in.zip", "book.xlsx --sheet Sheet1 --sheet Sheet2"} {
+			d.run(3, words(sources+" --table stock --max-rejects 5")...)
+		}
+		for name := range rejected {
+			for _, typed := range []string{name, d.Dir + "/" + name} {
+				d.Run("streamer", "status", typed, "--db", d.db.URL).Expect(3)
+				listed := d.Run("streamer", "rejects", typed, "--db", d.db.URL).Expect(0)
+				for other, text := range rejected {
+					if other == name {
+						mustSay(t, listed, text)
+					} else {
+						mustNotSay(t, listed, text)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestAFileAtThePathWinsOverAnotherOfThatName(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.Write("a.csv", stock(1, 2, 7))
+		first := d.run(0, words("a.csv --table one")...).Job
+		must(t, os.Mkdir(d.Dir+"/new", 0o755))
+		d.Write("new/a.csv", stock(3, 4, 7))
+		second := d.run(0, words("new/a.csv --table two")...).Job
+		must(t, os.Remove(d.Dir+"/a.csv"))
+		mustSay(t, d.Run("streamer", "status", "a.csv", "--db", d.db.URL).Expect(0), first)
+
+		must(t, os.Symlink("new/a.csv", d.Dir+"/a.csv"))
+		status := d.Run("streamer", "status", "a.csv", "--db", d.db.URL).Expect(0)
+		mustSay(t, status, second)
+		mustNotSay(t, status, first)
+	})
+}
+
+func TestALaterSyncOutdatesTheRejectsOfItsScope(t *testing.T) {
+	t.Parallel()
+	eachDesk(t, func(t *testing.T, d *desk) {
+		d.db.Run(t, "CREATE TABLE stock (client INT, sku INT, n INT, PRIMARY KEY (client, sku))")
+		sync := func(status int, file, client, last string) string {
+			d.Write(file, stock(1, 2, 7)+last)
+			return d.run(status, words(file+" --table stock --key sku --mode sync --scope client="+client)...).Job
+		}
+		monday := sync(3, "monday.csv", "1", "3,mended\n")
+		sync(3, "other.csv", "2", "3,standing\n")
+		sync(0, "tuesday.csv", "1", "3,3\n")
+		listed := d.Run("streamer", "rejects", "stock", "--db", d.db.URL).Expect(0)
+		mustSay(t, listed, "3,standing")
+		mustNotSay(t, listed, "3,mended")
+		mustSay(t, d.Run("streamer", "rejects", monday, "--db", d.db.URL).Expect(0), "3,mended")
 	})
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/towline/towline/internal/db/dialects"
 	"github.com/towline/towline/internal/engine"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 )
 
-// withLedgers calls read with the ledgers that may have a job, and the filter by which they know it. They are that of
+// withLedgers calls read with the ledgers that may have a job, and the filter for its name. They are that of
 // --db, those of the writers on --nats or --join, or else the working folder's and that of --discard.
 func withLedgers(
-	cmd *cobra.Command, o options.Reading, name string, read func(ledgers []control.Ledger, filter string) error,
+	cmd *cobra.Command, o options.Reading, name string, read func([]control.Ledger, ledger.Filter) error,
 ) error {
 	var all []control.Ledger
 	var err error
@@ -44,7 +45,9 @@ func withLedgers(
 	if len(all) == 0 {
 		return cmp.Or(err, fmt.Errorf("there is no %s here; name the job's database with --db", engine.DefaultDatabase))
 	}
-	knowing, filter, err := thoseKnowing(cmd.Context(), all, name)
+	filter := ledger.Filter{Name: name}
+	filter.Path, _ = job.RealPath(name) // the file may be gone since
+	knowing, err := thoseKnowing(cmd.Context(), all, filter)
 	if err != nil {
 		return err
 	}
@@ -62,28 +65,24 @@ func localLedgers(url string) []string {
 	})
 }
 
-// thoseKnowing returns the ledgers that have a job or feed of that name, or else of the file that the name leads to.
-// If none has, it returns the first, which then says so.
-func thoseKnowing(
-	ctx context.Context, all []control.Ledger, name string,
-) (knowing []control.Ledger, filter string, err error) {
-	if len(all) == 1 && name == "" {
-		return all, "", nil
+// thoseKnowing returns the ledgers in which a filter names a job or feed. If it names none, it returns the first,
+// which then says so.
+func thoseKnowing(ctx context.Context, all []control.Ledger, filter ledger.Filter) ([]control.Ledger, error) {
+	if len(all) == 1 {
+		return all, nil
 	}
-	file, _ := job.RealPath(name) // the file may be gone since
-	for _, filter := range []string{name, file} {
-		for _, l := range all {
-			jobs, feeds, err := l.Status(ctx, filter)
-			if err != nil {
-				return nil, "", err
-			}
-			if len(jobs)+len(feeds) > 0 {
-				knowing = append(knowing, l)
-			}
+	var knowing []control.Ledger
+	for _, l := range all {
+		jobs, feeds, err := l.Status(ctx, filter)
+		if err != nil {
+			return nil, err
 		}
-		if knowing != nil {
-			return knowing, filter, nil
+		if len(jobs)+len(feeds) > 0 {
+			knowing = append(knowing, l)
 		}
 	}
-	return all[:1], name, nil
+	if knowing == nil {
+		return all[:1], nil
+	}
+	return knowing, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/towline/towline/internal/control"
 	"github.com/towline/towline/internal/job"
+	"github.com/towline/towline/internal/ledger"
 	"github.com/towline/towline/internal/options"
 	"github.com/towline/towline/internal/phrase"
 	"github.com/towline/towline/internal/report"
@@ -42,7 +43,7 @@ func rejectsCommand() *cobra.Command {
 			case o.CSV:
 				write = csvReject(out)
 			}
-			err := withLedgers(cmd, o.Reading, name, func(ledgers []control.Ledger, filter string) error {
+			err := withLedgers(cmd, o.Reading, name, func(ledgers []control.Ledger, filter ledger.Filter) error {
 				if o.Records {
 					return exportRecords(cmd, ledgers, filter, out)
 				}
@@ -53,7 +54,9 @@ func rejectsCommand() *cobra.Command {
 	}, &o)
 }
 
-func eachReject(cmd *cobra.Command, ledgers []control.Ledger, filter string, write func(job.Reject) error) error {
+func eachReject(
+	cmd *cobra.Command, ledgers []control.Ledger, filter ledger.Filter, write func(job.Reject) error,
+) error {
 	none := true
 	for _, l := range ledgers {
 		err := l.Rejects(cmd.Context(), filter, func(r job.Reject) error {
@@ -70,7 +73,7 @@ func eachReject(cmd *cobra.Command, ledgers []control.Ledger, filter string, wri
 	return nil
 }
 
-func exportRecords(cmd *cobra.Command, ledgers []control.Ledger, filter string, out io.Writer) error {
+func exportRecords(cmd *cobra.Command, ledgers []control.Ledger, filter ledger.Filter, out io.Writer) error {
 	var sources []job.Watermark
 	for _, l := range ledgers {
 		found, err := l.Rejecting(cmd.Context(), filter)

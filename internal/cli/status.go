@@ -20,7 +20,7 @@ import (
 	"github.com/towline/towline/internal/report"
 )
 
-const jobHelp = "JOB is the start of a job's id, its --name, its table or one of its sources.\n" +
+const jobHelp = "JOB is the start of a job's id, its --name, its table, one of its sources or their folder.\n" +
 	"With --join or --nats in place of --db, a writer reads its ledger for you."
 
 // quietAfter is how long a running job may go without a commit before its line says what that can mean. The ledger
@@ -40,7 +40,7 @@ func statusCommand() *cobra.Command {
 			var jobs []ledger.Job
 			var feeds []job.Feed
 			named := strings.Join(args, "")
-			err := withLedgers(cmd, o.Reading, named, func(ledgers []control.Ledger, filter string) error {
+			err := withLedgers(cmd, o.Reading, named, func(ledgers []control.Ledger, filter ledger.Filter) error {
 				for _, l := range ledgers {
 					itsJobs, itsFeeds, err := l.Status(cmd.Context(), filter)
 					if err != nil {
@@ -48,9 +48,9 @@ func statusCommand() *cobra.Command {
 					}
 					jobs, feeds = append(jobs, itsJobs...), append(feeds, itsFeeds...)
 				}
-				if len(jobs)+len(feeds) == 0 && filter != "" {
+				if len(jobs)+len(feeds) == 0 && named != "" {
 					return fmt.Errorf("%s has no job that goes by %q; `streamer status` lists them all",
-						ledgers[0].Label, filter)
+						ledgers[0].Label, named)
 				}
 				return nil
 			})

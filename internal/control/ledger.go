@@ -37,8 +37,8 @@ const (
 )
 
 type query struct {
-	Kind   queryKind `json:"kind"`
-	Filter string    `json:"filter,omitempty"`
+	Kind   queryKind     `json:"kind"`
+	Filter ledger.Filter `json:"filter,omitzero"`
 }
 
 type answer struct {
@@ -99,19 +99,19 @@ func (c *Client) through(writer, label string) Ledger {
 }
 
 // Status returns the jobs and the feeds that a filter names.
-func (l Ledger) Status(ctx context.Context, filter string) ([]ledger.Job, []job.Feed, error) {
+func (l Ledger) Status(ctx context.Context, filter ledger.Filter) ([]ledger.Job, []job.Feed, error) {
 	a, err := l.ask(ctx, query{listStatus, filter})
 	return a.Jobs, a.Feeds, err
 }
 
 // Rejecting returns the watermarks of the sources whose rejects Rejects gives.
-func (l Ledger) Rejecting(ctx context.Context, filter string) ([]job.Watermark, error) {
+func (l Ledger) Rejecting(ctx context.Context, filter ledger.Filter) ([]job.Watermark, error) {
 	a, err := l.ask(ctx, query{listRejecting, filter})
 	return a.Sources, err
 }
 
 // Rejects calls each on the rejects that a filter names. It asks for a page when each has had the one before.
-func (l Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
+func (l Ledger) Rejects(ctx context.Context, filter ledger.Filter, each func(job.Reject) error) error {
 	for q := (query{firstRejects, filter}); ; q = (query{Kind: moreRejects}) {
 		page, err := l.ask(ctx, q)
 		for _, r := range page.Rejects {

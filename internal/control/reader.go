@@ -56,30 +56,31 @@ func (r *reader) answer(ctx context.Context, q query) (a answer, err error) {
 	return a, errors.New("the writer does not know this request; run the same release of Towline everywhere")
 }
 
-func (r *reader) status(ctx context.Context, filter string) (answer, error) {
-	jobs, err := ledger.New(r.db).Jobs(ctx, cmp.Or(filter, r.onlyJob))
+func (r *reader) status(ctx context.Context, filter ledger.Filter) (answer, error) {
+	filter.Name = cmp.Or(filter.Name, r.onlyJob)
+	jobs, err := ledger.New(r.db).Jobs(ctx, filter)
 	if err != nil || r.onlyJob != "" {
 		return answer{Jobs: slices.DeleteFunc(jobs, func(j ledger.Job) bool { return j.ID != r.onlyJob })}, err
 	}
 	feeds, err := leases.New(r.db).Feeds(ctx)
-	feeds = slices.DeleteFunc(feeds, func(f job.Feed) bool { return filter != "" && f.Name != filter })
+	feeds = slices.DeleteFunc(feeds, func(f job.Feed) bool { return filter.Name != "" && f.Name != filter.Name })
 	return answer{Jobs: jobs, Feeds: feeds}, err
 }
 
 // narrow returns a filter that names no more than the reader may tell of.
-func (r *reader) narrow(ctx context.Context, filter string) (string, error) {
+func (r *reader) narrow(ctx context.Context, filter ledger.Filter) (ledger.Filter, error) {
 	if r.onlyJob == "" {
 		return filter, nil
 	}
 	named, err := r.status(ctx, filter)
 	if err == nil && len(named.Jobs) == 0 {
 		err = fmt.Errorf("only the streamer of job %s answers, and that job does not go by %q; "+
-			"for another, start a writer or give --db", r.onlyJob, filter)
+			"for another, start a writer or give --db", r.onlyJob, filter.Name)
 	}
-	return r.onlyJob, err
+	return ledger.Filter{Name: r.onlyJob}, err
 }
 
-func (r *reader) rejects(ctx context.Context, filter string) iter.Seq[job.Reject] {
+func (r *reader) rejects(ctx context.Context, filter ledger.Filter) iter.Seq[job.Reject] {
 	return func(yield func(job.Reject) bool) {
 		r.err = ledger.New(r.db).Rejects(ctx, filter, func(reject job.Reject) error {
 			if !yield(reject) {

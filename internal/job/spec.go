@@ -116,6 +116,9 @@ const (
 // Matches reports whether rows are matched by key with those that the target already has.
 func (m Mode) Matches() bool { return m == Upsert || m == Update || m == Sync }
 
+// Whole reports whether a job's sources are all that its table or scope is to hold.
+func (m Mode) Whole() bool { return m == Sync || m == Replace }
+
 // Target says where rows land, and how.
 type Target struct {
 	Table      string   `json:"table"` // t, db.t, or a pattern such as inventory_{day}; empty with Discard

@@ -20,7 +20,7 @@ func TestFormat1(t *testing.T) {
 		db.Run(t, strings.Split(strings.TrimSuffix(string(dump), ";\n"), ";\n")...)
 		b := bench{T: t, Ledger: connect(t, db.URL), sql: db}
 
-		jobs, err := b.Jobs(b.Context(), "log")
+		jobs, err := b.Jobs(b.Context(), Filter{Name: "log"})
 		b.ok(err)
 		b.equal([]any{len(jobs), jobs[0].State, jobs[0].Counts},
 			[]any{1, job.Done, job.Counts{Read: 2, Written: 1, Rejected: 1}})

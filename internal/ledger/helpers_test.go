@@ -300,7 +300,7 @@ func (a *attempt) stop() job.Finished {
 // places returns the stored rejects that filter names, as "source:line".
 func (b bench) places(filter string) (places []string) {
 	b.Helper()
-	b.ok(b.Rejects(b.Context(), filter, func(r job.Reject) error {
+	b.ok(b.Rejects(b.Context(), Filter{Name: filter}, func(r job.Reject) error {
 		places = append(places, fmt.Sprint(r.Source, ":", r.Line))
 		return nil
 	}))

@@ -141,7 +141,7 @@ func (l *Ledger) locate(ctx context.Context, run job.Run) (*runScope, error) {
 }
 
 // whole reports whether the run's sources stand for all the rows of its area.
-func (at *runScope) whole() bool { return at.mode == job.Sync || at.mode == job.Replace }
+func (at *runScope) whole() bool { return at.mode.Whole() }
 
 func (at *runScope) sourceID(name string) string { return digest(at.areaID, at.run.Name, "name", name) }
 

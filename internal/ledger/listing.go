@@ -23,7 +23,7 @@ type listing struct {
 
 // Rejects calls each on the stored rejects of the jobs or the source that filter names, by
 // source and line, the latest run's first. It is an error if a filter names nothing.
-func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Reject) error) error {
+func (l *Ledger) Rejects(ctx context.Context, filter Filter, each func(job.Reject) error) error {
 	list, err := l.listing(ctx, filter)
 	for i := 0; i < len(list.sources) && err == nil; i++ {
 		err = list.eachReject(ctx, list.sources[i], each)
@@ -37,7 +37,7 @@ func (l *Ledger) Rejects(ctx context.Context, filter string, each func(job.Rejec
 }
 
 // Rejecting returns the watermarks of the sources whose rejects Rejects gives. They say how those were read.
-func (l *Ledger) Rejecting(ctx context.Context, filter string) ([]job.Watermark, error) {
+func (l *Ledger) Rejecting(ctx context.Context, filter Filter) ([]job.Watermark, error) {
 	list, err := l.listing(ctx, filter)
 	var marks []job.Watermark
 	for _, s := range list.sources {
@@ -51,7 +51,7 @@ func (l *Ledger) Rejecting(ctx context.Context, filter string) ([]job.Watermark,
 	return marks, err
 }
 
-func (l *Ledger) listing(ctx context.Context, filter string) (listing, error) {
+func (l *Ledger) listing(ctx context.Context, filter Filter) (listing, error) {
 	c, known, err := l.existing(ctx)
 	list := listing{conn: c}
 	if known {
@@ -60,32 +60,40 @@ func (l *Ledger) listing(ctx context.Context, filter string) (listing, error) {
 	if err != nil && !absent(err) {
 		return listing{}, err
 	}
-	if !known && filter != "" {
+	if !known && filter.Name != "" {
 		return listing{}, fmt.Errorf("%s has no job that goes by %q; `streamer status` lists the jobs",
-			l.db.Label(), filter)
+			l.db.Label(), filter.Name)
 	}
 	return list, nil
 }
 
 // find fills the listing, and reports whether filter names anything.
-func (list *listing) find(ctx context.Context, filter string) (bool, error) {
+func (list *listing) find(ctx context.Context, filter Filter) (bool, error) {
 	c := list.conn
 	sources, err := c.sources(ctx, "rejected > 0 AND EXISTS (SELECT 1 FROM towline_rejects r WHERE r.source = id)")
 	if err != nil {
 		return false, err
 	}
-	named, bySource, err := c.sourcesNamed(ctx, filter)
+	named, err := c.selection(ctx, filter)
 	if err != nil {
 		return false, err
 	}
-	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) || bySource[j.ID] })
+	jobs, err := c.jobs(ctx, named.has)
 	if err != nil {
 		return false, err
 	}
 	sortByRun(sources, jobs)
 	var ids []string
+	reloaded := map[string]bool{} // the areas that a later job has synced or replaced
 	for _, j := range jobs {
-		if j.named(filter) {
+		itsOwn := func(s sourceRow) bool { return s.holder == j.run }
+		// Loading such a job's rejects would put old values over new ones.
+		if j.Mode.Whole() && reloaded[j.area] {
+			sources = slices.DeleteFunc(sources, itsOwn)
+			continue
+		}
+		reloaded[j.area] = reloaded[j.area] || j.Mode.Whole() && j.State == job.Done
+		if named.namesWhole(j) {
 			ids = append(ids, j.ID)
 		}
 		if j.State != job.Failed {
@@ -97,37 +105,37 @@ func (list *listing) find(ctx context.Context, filter string) (bool, error) {
 		}
 		// The rejects that stopped a job's last run before it began take the place of an earlier run's.
 		if !j.began && len(r.Rejects) > 0 {
-			sources = slices.DeleteFunc(sources, func(s sourceRow) bool { return s.holder == j.run })
+			sources = slices.DeleteFunc(sources, itsOwn)
 		}
-		if !j.named(filter) {
-			r.keepSource(filter)
+		if !named.namesWhole(j) {
+			r.keepSources(filter.Name)
 		}
 		list.reports = append(list.reports, r)
 	}
-	if filter == "" {
+	if filter.Name == "" {
 		list.sources = sources
 		return true, nil
 	}
-	known := len(named)+len(jobs) > 0
+	known := len(named.sources)+len(jobs) > 0
 	// A source belongs to the job that last began it, and to any whose rejects it still has.
 	err = c.inLists(ids, func(in string, args []any) error {
 		found, err := c.texts(ctx, "SELECT id FROM towline_sources s WHERE rejected > 0 AND (job IN "+in+
 			" OR EXISTS (SELECT 1 FROM towline_rejects r WHERE r.source = s.id AND r.job IN "+in+"))",
 			slices.Concat(args, args)...)
 		for _, id := range found {
-			named[id] = true
+			named.sources[id] = true
 		}
 		return err
 	})
-	list.sources = slices.DeleteFunc(sources, func(s sourceRow) bool { return !named[s.id] })
+	list.sources = slices.DeleteFunc(sources, func(s sourceRow) bool { return !named.sources[s.id] })
 	return known, err
 }
 
-// keepSource drops the rejects of all sources but one, if the report has that one under this very name.
-func (r *report) keepSource(name string) {
-	if slices.ContainsFunc(r.Rejects, func(reject job.Reject) bool { return reject.Source == name }) {
-		r.Rejects = slices.DeleteFunc(r.Rejects, func(reject job.Reject) bool { return reject.Source != name })
-		r.Sources = slices.DeleteFunc(r.Sources, func(mark job.Watermark) bool { return mark.Source != name })
+// keepSources drops the rejects of all sources but those within a name, if the report has any of those.
+func (r *report) keepSources(name string) {
+	if slices.ContainsFunc(r.Rejects, func(reject job.Reject) bool { return within(reject.Source, name) }) {
+		r.Rejects = slices.DeleteFunc(r.Rejects, func(reject job.Reject) bool { return !within(reject.Source, name) })
+		r.Sources = slices.DeleteFunc(r.Sources, func(mark job.Watermark) bool { return !within(mark.Source, name) })
 	}
 }
 

@@ -179,7 +179,7 @@ func (at *runScope) fenceRivals(ctx context.Context, c conn, label string, runni
 	}
 	var rivals []string
 	for _, other := range running {
-		sameRows := at.whole() && other.area == at.areaID && (other.mode == job.Sync || other.mode == job.Replace)
+		sameRows := at.whole() && other.area == at.areaID && other.mode.Whole()
 		if other.job == at.run.Job || sameRows || holders[other.id] {
 			rivals = append(rivals, other.id)
 		}

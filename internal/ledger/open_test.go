@@ -139,10 +139,10 @@ func TestASourceIsFoundByPathOrName(t *testing.T) {
 func TestARefusedRunLeavesAFinishedJob(t *testing.T) {
 	eachDialect(t, func(b bench) {
 		b.start(appending, "a").write("a", "a=1 !.").finish()
-		before, err := b.Jobs(b.Context(), "")
+		before, err := b.Jobs(b.Context(), Filter{})
 		b.ok(err)
 		b.open(appending, "a").stop()
-		after, err := b.Jobs(b.Context(), "")
+		after, err := b.Jobs(b.Context(), Filter{})
 		b.ok(err)
 		b.equal(after, before)
 		b.equal(b.places(after[0].ID), "[a:2]")
@@ -239,7 +239,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		b.open(appending, "a")
 		b.sql.Run(b, "UPDATE towline_ledger SET format = 3")
 		b.fails(b.unopened(appending, "a").tryOpen(), "format 3", "upgrade")
-		_, err := b.Jobs(b.Context(), "")
+		_, err := b.Jobs(b.Context(), Filter{})
 		b.fails(err, "format 3")
 	})
 }

@@ -117,7 +117,7 @@ func TestMaxRejects(t *testing.T) {
 
 func TestJobsAndRejects(t *testing.T) {
 	eachDialect(t, func(b bench) {
-		jobs, err := b.Jobs(b.Context(), "")
+		jobs, err := b.Jobs(b.Context(), Filter{})
 		b.ok(err)
 		b.equal(len(jobs)+len(b.places("")), 0)
 
@@ -138,18 +138,18 @@ func TestJobsAndRejects(t *testing.T) {
 
 		for filter, want := range map[string]int{"": 2, "t": 2, "nightly": 1, one.run.Job[:6]: 1, "./b.csv": 1,
 			"other": 0} {
-			jobs, err := b.Jobs(b.Context(), filter)
+			jobs, err := b.Jobs(b.Context(), Filter{Name: filter})
 			b.ok(err)
 			b.equal(len(jobs), want)
 		}
-		jobs, err = b.Jobs(b.Context(), "c.csv")
+		jobs, err = b.Jobs(b.Context(), Filter{Name: "c.csv"})
 		b.ok(err)
 		b.equal([]any{jobs[0].State, jobs[0].Error, jobs[0].Counts},
 			[]any{job.Failed, "it was stopped", job.Counts{Read: 1, Rejected: 1}})
 		b.equal(len(b.places("nightly")), rejectsPage+3)
 		b.equal(b.places("b.csv"), "[b.csv:2]")
-		b.fails(b.Rejects(b.Context(), "other", nil), "no job", "streamer status")
-		b.fails(b.Rejects(b.Context(), "a.csv",
+		b.fails(b.Rejects(b.Context(), Filter{Name: "other"}, nil), "no job", "streamer status")
+		b.fails(b.Rejects(b.Context(), Filter{Name: "a.csv"},
 			func(r job.Reject) error { return fmt.Errorf("%d bytes", len(r.Text)) }), "65536 bytes")
 	})
 }

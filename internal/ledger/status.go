@@ -3,10 +3,7 @@ package ledger
 import (
 	"context"
 	"database/sql"
-	"path"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/towline/towline/internal/job"
@@ -31,22 +28,21 @@ type Job struct {
 	Error   string     `json:"error,omitempty"`
 	Notes   []string   `json:"notes,omitempty"`
 
-	run   string
-	began bool
+	run, area string
+	began     bool
 }
 
-// Jobs lists the jobs that filter names, latest first. A filter is the start of a job's id, its
-// --name, its table or one of its sources. The empty filter names all.
-func (l *Ledger) Jobs(ctx context.Context, filter string) ([]Job, error) {
+// Jobs lists the jobs that filter names, latest first.
+func (l *Ledger) Jobs(ctx context.Context, filter Filter) ([]Job, error) {
 	c, ok, err := l.existing(ctx)
 	if !ok {
 		return nil, err
 	}
-	_, bySource, err := c.sourcesNamed(ctx, filter)
+	named, err := c.selection(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := c.jobs(ctx, func(j Job) bool { return j.named(filter) || bySource[j.ID] })
+	jobs, err := c.jobs(ctx, named.has)
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		var r report
 		r, err = c.report(ctx, jobs[i].run)
@@ -78,11 +74,6 @@ func (j Job) masked() Job {
 	return j
 }
 
-func (j Job) named(filter string) bool {
-	return strings.HasPrefix(j.ID, filter) || filter == j.Name || filter == j.Source ||
-		filter == j.Target || strings.HasSuffix(j.Target, "."+filter)
-}
-
 // jobs returns the latest jobs that keep accepts. An append that was refused before it began stands
 // for its job only if no other run has begun, since the refusal says nothing of what has landed.
 func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
@@ -94,7 +85,7 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		var started, updated int64
 		var counts string
 		err := rows.Scan(&j.ID, &j.Name, &j.Source, &j.Target, &j.Mode, &j.State, &started, &updated, &counts,
-			&r.resumed, &j.Error, &j.run, &r.phase, &r.priorRejects)
+			&r.resumed, &j.Error, &j.run, &j.area, &r.phase, &r.priorRejects)
 		if err != nil || listed[j.ID] || len(jobs) == MaxJobs {
 			return err
 		}
@@ -113,50 +104,8 @@ func (c conn) jobs(ctx context.Context, keep func(Job) bool) ([]Job, error) {
 		jobs, listed[j.ID] = append(jobs, j), true
 		return err
 	}, `SELECT job, name, source_label, target_label, mode, state, started, updated, counts, resumed, remark,
-		run, phase, prior_rejects FROM towline_runs WHERE superseded = 0 AND phase >= ?
+		run, area, phase, prior_rejects FROM towline_runs WHERE superseded = 0 AND phase >= ?
 		ORDER BY phase = ? AND mode = 'append', started DESC`, int(opened), int(opened))
 	slices.SortStableFunc(jobs, func(a, b Job) int { return b.Started.Compare(a.Started) })
 	return jobs, err
-}
-
-// eachName calls f on every source's id, stored name and job.
-func (c conn) eachName(ctx context.Context, f func(id, name, job string)) error {
-	return c.each(ctx, func(rows *sql.Rows) error {
-		var id, job string
-		var name []byte
-		err := rows.Scan(&id, &name, &job)
-		f(id, string(name), job)
-		return err
-	}, "SELECT id, name, job FROM towline_sources")
-}
-
-// sourcesNamed returns the ids and the jobs of the sources with a name, which is the real one or as it is shown,
-// or with that as their resolved path.
-func (c conn) sourcesNamed(ctx context.Context, name string) (ids, jobs map[string]bool, err error) {
-	if name == "" {
-		return nil, nil, nil
-	}
-	ids, jobs = map[string]bool{}, map[string]bool{}
-	names := []string{name, path.Clean(name), secretsOf(name).Mask(name)}
-	err = c.eachName(ctx, func(id, stored, job string) {
-		shown := storedName(id, stored)
-		if shown == name || slices.Contains(names, strings.TrimSuffix(shown, tag(id))) {
-			ids[id], jobs[job] = true, true
-		}
-	})
-	if err == nil && filepath.IsAbs(name) {
-		err = c.each(ctx, func(rows *sql.Rows) error {
-			var id, job, area, runName, stored string
-			err := rows.Scan(&id, &job, &area, &runName, &stored)
-			if stored == pathID(area, runName, name) {
-				ids[id], jobs[job] = true, true
-			}
-			return err
-		}, "SELECT s.id, r.job, s.area, r.name, s.opened_path FROM towline_sources s "+
-			"JOIN towline_runs r ON r.run = s.holder")
-	}
-	if absent(err) {
-		err = nil
-	}
-	return ids, jobs, err
 }

@@ -25,7 +25,7 @@ func (r *run) planned() bool {
 		r.unplanned {
 		return false
 	}
-	return mode == job.Sync || mode == job.Replace || !r.streams
+	return mode.Whole() || !r.streams
 }
 
 // runPlanned plans the job, judges the plan and applies it.

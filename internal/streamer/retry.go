@@ -137,7 +137,7 @@ func (r *run) retryFinished(ctx context.Context, begin *job.Begin) (bool, error)
 		return false, errNoRetry(err)
 	}
 	// The other rows are in the table itself, and stay there.
-	if mode := r.spec.Target.Mode; mode == job.Sync || mode == job.Replace {
+	if mode := r.spec.Target.Mode; mode.Whole() {
 		mode = job.Append
 		if r.spec.Target.Keyed() {
 			mode = job.Upsert

@@ -94,7 +94,7 @@ func isNoDigit(r rune) bool { return !unicode.IsDigit(r) }
 
 // checkEnds refuses a plan if a file looks cut short, where that could cost data.
 func (r *run) checkEnds(p *plan.Plan) error {
-	whole := r.spec.Target.Mode == job.Sync || r.spec.Target.Mode == job.Replace
+	whole := r.spec.Target.Mode.Whole()
 	if r.shape != nil {
 		r.shape.LastKey = r.truncation.lastKey
 	}

@@ -122,7 +122,7 @@ func (w *jobTarget) isReplica(ctx context.Context, database *db.DB, schema strin
 
 // removes reports whether the job removes the rows that it has not read. Going on from a key
 // would then lose those that have turned up before it.
-func (w *jobTarget) removes() bool { return w.target.Mode == job.Sync || w.target.Mode == job.Replace }
+func (w *jobTarget) removes() bool { return w.target.Mode.Whole() }
 
 // overwrites reports whether the job is an upsert or an update. Each of its runs starts afresh once one has finished.
 func (w *jobTarget) overwrites() bool {
