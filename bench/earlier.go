@@ -21,9 +21,7 @@ func earlierRows(b *bench) []row {
 	server := func(r *trial) testkit.Database { return r.empty(d) }
 	ours, theirs := run("feed", "streamer", server), run("the earlier release", b.earlier, server)
 	return []row{
-		{"earlier-cpu", []*side{ours, theirs},
-			func() float64 { return ours.median(cpuSeconds) / theirs.median(cpuSeconds) }, "%.2f× the " +
-				"CPU", atMost(0.5)},
+		ratio("earlier-cpu", ours, theirs, cpuSeconds, "%.2f× the CPU", atMost(0.5)),
 		speedRatio("earlier-sqlite", run("feed into a new SQLite table", "streamer", (*trial).sqlite),
 			run("the earlier release", b.earlier, (*trial).sqlite), atLeast(2)),
 	}

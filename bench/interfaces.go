@@ -81,13 +81,9 @@ func interfaceRows(b *bench) (rows []row) {
 
 // costRows are the time, CPU time and memory of a side, as multiples of the command's.
 func costRows(name string, ours, command *side) []row {
-	ratio := func(suffix string, f figure, format string) row {
-		return row{name + suffix, []*side{ours, command},
-			func() float64 { return ours.median(f) / command.median(f) }, format, nearCommand}
-	}
 	return []row{
 		timeRatio(name, ours, command, nearCommand),
-		ratio("-cpu", cpuSeconds, "%.2f× the CPU"),
-		ratio("-memory", megabytes, "%.2f× the memory"),
+		ratio(name+"-cpu", ours, command, cpuSeconds, "%.2f× the CPU", nearCommand),
+		ratio(name+"-memory", ours, command, megabytes, "%.2f× the memory", nearCommand),
 	}
 }

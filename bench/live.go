@@ -71,9 +71,7 @@ func liveRows(b *bench) []row {
 		absolute("live-statements", steady, statements, "%.0f statements a minute", atMost(1000)),
 		absolute("live-transactions", steady, transactions, "%.0f transactions a minute", atMost(100)),
 		absolute("live-acknowledgement", steady, slowAck, "%.1f ms at the 99th percentile", atMost(20)),
-		{"live-memory", []*side{tenfold, shared},
-			func() float64 { return tenfold.median(megabytes) / shared.median(megabytes) }, "%.2f× the " +
-				"memory", atMost(1.2)},
+		memoryRatio("live-memory", tenfold, shared),
 	}
 }
 

@@ -29,10 +29,14 @@ func atLeast(limit float64) target { return target{least: limit} }
 // peerGoal is how much faster than a peer Towline aims to be.
 var peerGoal = atLeast(2)
 
+// ratio is a row for one of ours' figures as a multiple of other's.
+func ratio(name string, ours, other *side, f figure, format string, goal target) row {
+	return row{name, []*side{ours, other}, func() float64 { return ours.median(f) / other.median(f) }, format, goal}
+}
+
 // timeRatio is a row for ours' time as a multiple of other's.
 func timeRatio(name string, ours, other *side, goal target) row {
-	return row{name, []*side{ours, other},
-		func() float64 { return ours.median(seconds) / other.median(seconds) }, "%.2f× the time", goal}
+	return ratio(name, ours, other, seconds, "%.2f× the time", goal)
 }
 
 // speedRatio is a row for ours' speed as a multiple of other's.
@@ -43,8 +47,7 @@ func speedRatio(name string, ours, other *side, goal target) row {
 
 // memoryRatio is a row for the memory of a job that is ten times as large as another.
 func memoryRatio(name string, tenfold, other *side) row {
-	return row{name, []*side{tenfold, other},
-		func() float64 { return tenfold.median(megabytes) / other.median(megabytes) }, "%.2f× the memory", atMost(1.2)}
+	return ratio(name, tenfold, other, megabytes, "%.2f× the memory", atMost(1.2))
 }
 
 // absolute is a row for one of ours' figures.

@@ -2,15 +2,11 @@ package test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/xuri/excelize/v2"
 
 	"github.com/towline/towline/internal/testkit"
 )
@@ -312,16 +308,7 @@ func TestAJobIsFoundByWhatHoldsItsSources(t *testing.T) {
 		must(t, os.Mkdir(d.Dir+"/in", 0o755))
 		d.Write("in/a.csv", stock(1, 2, 7)+"3,folder\n")
 		d.Write("in.zip", zipOf(t, "b.csv", stock(4, 5, 7)+"6,archive\n"))
-		d.Write("book.xlsx", packed(t, func(w io.Writer) error {
-			book := excelize.NewFile()
-			defer book.Close()
-			_, err := book.NewSheet("Sheet2")
-			for sheet, cells := range map[string][]string{"Sheet1": {"7", "7"}, "Sheet2": {"8", "workbook"}} {
-				err = errors.Join(err, book.SetSheetRow(sheet, "A1", &[]string{"sku", "n"}),
-					book.SetSheetRow(sheet, "A2", &cells))
-			}
-			return errors.Join(err, book.Write(w))
-		}))
+		d.Write("book.xlsx", sheetsOf(t, "Sheet1", "sku,n\n7,7", "Sheet2", "sku,n\n8,workbook"))
 		rejected := map[string]string{"in": "3,folder", "in.zip": "6,archive", "book.xlsx": "workbook"}
 		for _, sources := range []string{"in", "in.zip", "book.xlsx --sheet Sheet1 --sheet Sheet2"} {
 			d.run(3, words(sources+" --table stock --max-rejects 5")...)

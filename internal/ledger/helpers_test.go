@@ -126,7 +126,6 @@ func (b bench) unopened(spec job.Target, sources ...string) *attempt {
 		name, path, _ := strings.Cut(s, "@")
 		a.sources = append(a.sources, job.Source{Name: name, Path: path})
 	}
-	a.open.Sources = nil
 	for page := range slices.Chunk(a.sources, job.PageSize) {
 		a.open.Sources.Add(page)
 	}

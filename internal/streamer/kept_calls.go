@@ -51,12 +51,12 @@ func (r *run) callsTask(ctx context.Context, task job.CallsTask) (job.Answer, er
 
 // openCalls readies the ledger for the run's finished calls. Those of a stopped run are used, unless the
 // user starts again.
-func (r *run) openCalls(ctx context.Context, opened job.Opened) error {
+func (r *run) openCalls(ctx context.Context) error {
 	if r.spec.Function.Pure() || r.spec.DryRun {
 		return nil
 	}
 	task := job.CountCalls
-	if r.spec.Restart || opened.Finished {
+	if r.spec.Restart || r.opened.Finished {
 		task = job.ClearCalls
 	} else if r.retry != nil {
 		task = job.ClearCallRejects

@@ -89,7 +89,7 @@ func (r *run) previewPlan(ctx, alive context.Context, begin *job.Begin, preview 
 	for _, e := range p.Examples {
 		preview.Examples = append(preview.Examples, describeExample(r.table, e))
 	}
-	if p.Order.Guarded || len(p.Order.Contested) > 0 {
+	if p.Order.Guarded {
 		r.notes.add("the table's checks, other unique indexes, foreign keys and triggers were not tried, " +
 			"and may reject more")
 	}

@@ -78,14 +78,20 @@ func (r *run) resume(ctx context.Context) (job.Begin, error) {
 			return begin, err
 		}
 	}
-	switch target := r.spec.Target; {
-	case r.opened.Emptied && !r.spec.Restart:
+	if r.opened.Emptied && !r.spec.Restart {
 		r.notes.add("the table was gone or empty, so the job started afresh")
-	case r.opened.Emptied || !r.spec.Restart || !appending || target.ByLine || target.Discard:
-	case r.any(func(in *input) bool { return in.stored.Records > 0 }):
+	}
+	if r.restartDoubles() {
 		r.notes.add("--restart reads every record again, and the rows that earlier runs added stay in the table")
 	}
 	return begin, nil
+}
+
+// restartDoubles reports whether --restart has an append add rows that the table already got.
+func (r *run) restartDoubles() bool {
+	t := r.spec.Target
+	return r.spec.Restart && t.Mode == job.Append && !t.ByLine && !t.Discard && !r.opened.Emptied &&
+		r.any(func(in *input) bool { return in.stored.Records > 0 })
 }
 
 // outdated reports whether a job should start afresh although its sources are as they were. One

@@ -178,7 +178,7 @@ func (r *run) attempt(ctx, alive context.Context) (job.Finished, error) {
 	if err != nil {
 		return job.Finished{}, err
 	}
-	err = r.openCalls(ctx, r.opened)
+	err = r.openCalls(ctx)
 	if err == nil {
 		err = r.ensureTable(ctx)
 	}

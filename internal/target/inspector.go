@@ -86,7 +86,7 @@ func (in *Inspector) answer(ctx context.Context, tx *db.Tx, q job.Question) (a j
 
 // order says how a plan must sort its rows, and whether it may write them in that order.
 func (in *Inspector) order(ctx context.Context, s *db.Statement, t *table) (order job.Order, err error) {
-	order = job.Order{Fixed: t.Ordered, Guarded: t.refuses}
+	order = job.Order{Fixed: t.Ordered}
 	for at, contested := range t.Contested {
 		if c := t.Columns[at]; contested {
 			order.Contested = append(order.Contested, at)
@@ -98,6 +98,7 @@ func (in *Inspector) order(ctx context.Context, s *db.Statement, t *table) (orde
 		index, columns = sole, sole.Columns
 		order.Contested = slices.DeleteFunc(order.Contested, func(at int) bool { return slices.Contains(columns, at) })
 	}
+	order.Guarded = t.refuses || len(order.Contested) > 0
 	for _, at := range in.unscoped(columns) {
 		part := job.OrderPart{Column: at}
 		c, err := in.others.collation(ctx, s, collated{t, index, at})
